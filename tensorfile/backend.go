@@ -1,0 +1,87 @@
+package tensorfile
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/narrowfloat/narrow/internal/container"
+)
+
+// A backend adapts one container to this package. Its errors and warnings leave out the path.
+type backend struct {
+	name       string
+	extensions []string
+	kind       container.Kind // what its files are identified as
+
+	open func(file *io.SectionReader, o Options) (*contents, error)
+
+	// plan is given tensors that checkTensors has passed.
+	plan func(tensors []Tensor, metadata map[string]string) (*plan, error)
+}
+
+var backends = []backend{
+	{"safetensors", []string{".safetensors"}, container.Safetensors, openSafetensors, planSafetensors},
+	{"npy", []string{".npy"}, container.NPY, openNPY, planNPY},
+	{"raw", []string{".bin", ".raw"}, container.Unknown, openRaw, planRaw},
+}
+
+// contents is what a backend finds in a file.
+type contents struct {
+	tensors  []Tensor
+	metadata map[string]string
+	warnings []string
+	data     func(i int) io.ReaderAt // the canonical bytes of tensors[i], from offset 0
+	closer   io.Closer               // what the backend holds besides the file, if anything
+}
+
+// A plan is how a backend would write a file.
+type plan struct {
+	header   []byte
+	size     int64 // of the whole file
+	warnings []string
+	data     func(file io.WriterAt, i int) io.WriterAt // takes the canonical bytes of tensors[i], from offset 0
+}
+
+func backendFor(path string) (backend, error) {
+	extension := filepath.Ext(path)
+	for _, b := range backends {
+		if slices.Contains(b.extensions, strings.ToLower(extension)) {
+			return b, nil
+		}
+	}
+	if extension == "" {
+		return backend{}, fmt.Errorf("no extension names the container; use %s", extensionsOf(backends))
+	}
+	return backend{}, fmt.Errorf("extension %s is not supported; use %s", container.Quote(extension), extensionsOf(backends))
+}
+
+// extensionsOf returns a list such as ".npy, .bin or .raw".
+func extensionsOf(backends []backend) string {
+	var all []string
+	for _, b := range backends {
+		all = append(all, b.extensions...)
+	}
+	last := len(all) - 1
+	if last == 0 {
+		return all[0]
+	}
+	return strings.Join(all[:last], ", ") + " or " + all[last]
+}
+
+// soleName is the name of the tensor in a container that has no names.
+const soleName = "data"
+
+// soleTensor begins the plan of a container that has room for one tensor and nothing else.
+func soleTensor(name string, tensors []Tensor, metadata map[string]string) (Tensor, *plan, error) {
+	if len(tensors) != 1 {
+		return Tensor{}, nil, fmt.Errorf("%s files hold one tensor, not %d", name, len(tensors))
+	}
+	p := new(plan)
+	if len(metadata) > 0 {
+		p.warnings = append(p.warnings, fmt.Sprintf("%s files have no place for metadata, so it is left out", name))
+	}
+	return tensors[0], p, nil
+}

@@ -1,0 +1,94 @@
+// Package tensorfile reads and writes tensors, whatever the container.
+//
+// A path's extension, in any case, picks the container:
+//
+//	.safetensors  any number of named tensors, and metadata
+//	.npy          one NumPy array, named "data"
+//	.bin, .raw    one tensor of bare values, named "data"
+//
+// [Open] reads and checks the headers, and [Read] gives a tensor's values. To
+// stream a tensor of any size, [File.Data] and [Writer.Data] expose its
+// canonical bytes: in C order, little-endian, and packed as in a [narrow.Array].
+// They are the same for every container, however it stores them.
+//
+// A header may have 100,000,000 bytes, a file 1,000,000 tensors, and a tensor
+// 64 dimensions. Errors name the file, and quote any text that came from it.
+package tensorfile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/container"
+)
+
+// A Tensor describes an array in a file.
+type Tensor struct {
+	Name string
+
+	// Format is the zero Format for a tensor that is not floating-point.
+	Format narrow.Format
+
+	// DType is the format's full name, or one of bool, i8, u8, i16, u16, i32,
+	// u32, i64, u64, c64 and c128. [Create] ignores it when Format is set.
+	DType string
+
+	// Shape lists the dimensions, outermost first. A scalar has none.
+	Shape []int64
+}
+
+// Len returns the number of elements.
+func (t Tensor) Len() int64 {
+	n := int64(1)
+	for _, dim := range t.Shape {
+		n *= dim
+	}
+	return n
+}
+
+// Size returns the number of canonical bytes.
+func (t Tensor) Size() int64 {
+	if t.isFloat() {
+		return t.Format.Size(t.Len())
+	}
+	d, _ := t.dtype()
+	return t.Len() * int64(d.npy.Size)
+}
+
+func (t Tensor) isFloat() bool { return t.Format != narrow.Format{} }
+
+// isPacked reports whether elements share bytes.
+func (t Tensor) isPacked() bool { return t.isFloat() && t.Format.StorageWidth() < 8 }
+
+func (t Tensor) typeName() string {
+	if t.isFloat() {
+		return t.Format.String()
+	}
+	return t.DType
+}
+
+func cloneTensors(tensors []Tensor) []Tensor {
+	tensors = slices.Clone(tensors)
+	for i := range tensors {
+		tensors[i].Shape = slices.Clone(tensors[i].Shape)
+	}
+	return tensors
+}
+
+// errorf returns an error about t.
+func (t Tensor) errorf(format string, args ...any) error {
+	return fmt.Errorf("tensor %s: %w", container.Quote(t.Name), fmt.Errorf(format, args...))
+}
+
+// inFile returns err, which may be nil, as an error about the file at path.
+func inFile(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+func errNoTensor(path, name string) error {
+	return fmt.Errorf("%s: no tensor is named %s", path, container.Quote(name))
+}

@@ -1,0 +1,134 @@
+package tensorfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/narrowfloat/narrow/internal/atomicfile"
+	"github.com/narrowfloat/narrow/internal/container"
+)
+
+// A Writer is a tensor file in the making. Nothing appears at its path before
+// Commit. It is safe for concurrent use.
+type Writer struct {
+	path     string
+	file     *atomicfile.File
+	tensors  []tensorWriter
+	index    map[string]int
+	warnings []string
+}
+
+// Create starts a file of the given tensors under a temporary name beside path.
+// On Linux it reserves the space, so that a full disk is an error at once.
+// If the container cannot hold the tensors, the error names one that can.
+//
+// The caller writes every tensor through Data, calls Commit, and in any case Close.
+func Create(path string, tensors []Tensor, metadata map[string]string) (*Writer, error) {
+	tensors = cloneTensors(tensors)
+	p, err := planFile(path, tensors, metadata)
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	file, err := atomicfile.Create(path, p.size)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(p.header, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	w := &Writer{path, file, make([]tensorWriter, len(tensors)), indexByName(tensors), p.warnings}
+	for i, t := range tensors {
+		w.tensors[i] = tensorWriter{path: path, tensor: t, data: p.data(file, i)}
+	}
+	return w, nil
+}
+
+// CanHold returns the error with which Create would refuse these tensors, or
+// nil. It does not touch the file system.
+func CanHold(path string, tensors []Tensor) error {
+	_, err := planFile(path, tensors, nil)
+	return inFile(path, err)
+}
+
+func planFile(path string, tensors []Tensor, metadata map[string]string) (*plan, error) {
+	b, err := backendFor(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTensors(tensors); err != nil {
+		return nil, err
+	}
+	p, err := b.plan(tensors, metadata)
+	if err == nil {
+		return p, nil
+	}
+	if others := holders(metadata, tensors); len(others) > 0 {
+		return nil, fmt.Errorf("%w; use %s", err, extensionsOf(others))
+	}
+	if others := holders(metadata, slices.Collect(slices.Chunk(tensors, 1))...); len(others) > 0 {
+		return nil, fmt.Errorf("%w; use %s, with one tensor in each file", err, extensionsOf(others))
+	}
+	return nil, err
+}
+
+// holders returns the backends that could write each of the given files.
+func holders(metadata map[string]string, files ...[]Tensor) []backend {
+	return slices.DeleteFunc(slices.Clone(backends), func(b backend) bool {
+		return len(files) == 0 || slices.ContainsFunc(files, func(tensors []Tensor) bool {
+			_, err := b.plan(tensors, metadata)
+			return err != nil
+		})
+	})
+}
+
+// checkTensors refuses what no container can hold.
+func checkTensors(tensors []Tensor) error {
+	if len(tensors) > container.MaxTensors {
+		return fmt.Errorf("%d tensors are over the limit of %d", len(tensors), container.MaxTensors)
+	}
+	index := indexByName(tensors)
+	for i, t := range tensors {
+		if index[t.Name] != i {
+			return t.errorf("duplicate name")
+		}
+		if _, known := t.dtype(); !known && !t.isFloat() {
+			return t.errorf("it has no Format, and DType %s is no bool, integer or complex type", container.Quote(t.DType))
+		}
+		if _, err := container.Elements(t.Shape); err != nil {
+			return t.errorf("%w", err)
+		}
+	}
+	return nil
+}
+
+// Warnings describes what the container will not record. Each warning names the file.
+func (w *Writer) Warnings() []string { return aboutFile(w.path, w.warnings) }
+
+// Data returns the place for a tensor's canonical bytes. Writes may come in any
+// order and from many goroutines. In a 6-bit format, each must begin at a
+// multiple of 3 bytes, and end at one or at the end of the tensor.
+func (w *Writer) Data(name string) (io.WriterAt, error) {
+	i, ok := w.index[name]
+	if !ok {
+		return nil, errNoTensor(w.path, name)
+	}
+	return &w.tensors[i], nil
+}
+
+// Commit gives the file its name, replacing any older file there and taking its
+// permissions. It refuses if some byte of a tensor has not been written.
+// It does not wait for the data to reach the disk.
+func (w *Writer) Commit() error {
+	for i := range w.tensors {
+		if err := w.tensors[i].complete(); err != nil {
+			return err
+		}
+	}
+	return w.file.Commit()
+}
+
+// Close discards the file unless it has been committed. It may be called again,
+// and while writes are under way.
+func (w *Writer) Close() error { return w.file.Close() }

@@ -1,0 +1,53 @@
+package narrow
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/narrowfloat/narrow/internal/simd"
+)
+
+// Word is any sized integer type.
+type Word interface {
+	~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64
+}
+
+// Convert sets dst[i] to the value of src[i], rounded once under m, for every
+// element of src. It panics if dst is shorter than src.
+//
+// The slices may start at the same address if D is no larger than S, and must
+// not overlap otherwise. The first call for a pair of types and a mode may build
+// a table; later calls do not allocate.
+func Convert[D, S Float](dst []D, src []S, m Mode) {
+	transcode(operandOf(dst), len(dst), operandOf(src), len(src), m)
+}
+
+// Cast returns the memory of src as a slice of D, with no copy, so that a write
+// to either shows in both. Elements are in the machine's byte order.
+//
+// It panics if src does not hold a whole number of D, or is not aligned for D.
+func Cast[D, S Float | Word](src []S) []D {
+	if len(src) == 0 {
+		return nil
+	}
+	var d D
+	start, size := unsafe.Pointer(&src[0]), uintptr(len(src))*unsafe.Sizeof(src[0])
+	if size%unsafe.Sizeof(d) != 0 {
+		panic(fmt.Sprintf("narrow: cannot cast %d bytes to []%T, whose elements take %d", size, d, unsafe.Sizeof(d)))
+	}
+	if uintptr(start)%unsafe.Alignof(d) != 0 {
+		panic(fmt.Sprintf("narrow: cannot cast to []%T from an address that is not a multiple of %d", d, unsafe.Alignof(d)))
+	}
+	return unsafe.Slice((*D)(start), size/unsafe.Sizeof(d))
+}
+
+func operandOf[T Float](s []T) simd.Operand {
+	return simd.Operand{Format: FormatOf[T]().soft(), Bytes: Cast[byte](s)}
+}
+
+func transcode(dst simd.Operand, room int, src simd.Operand, n int, m Mode) {
+	if room < n {
+		panic(fmt.Sprintf("narrow: destination holds %d elements, but source has %d", room, n))
+	}
+	simd.Active.Convert(dst, src, n, m.soft())
+}

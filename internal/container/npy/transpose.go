@@ -161,11 +161,23 @@ func reorder(dst, src []byte, shape []int64, itemSize int) {
 	for top := 0; top < rows; top += band {
 		height := min(band, rows-top)
 		for j, column := range columns {
-			from, to := int(column)+top*itemSize, top*rowSize+j*itemSize
-			for range height {
-				copy(dst[to:to+itemSize], src[from:from+itemSize])
-				from, to = from+itemSize, to+rowSize
-			}
+			scatter(dst[top*rowSize+j*itemSize:], src[int(column)+top*itemSize:][:height*itemSize], itemSize, rowSize)
+		}
+	}
+}
+
+// scatter copies the items of src to every stride bytes of dst.
+func scatter(dst, src []byte, itemSize, stride int) {
+	for from, to := 0, 0; from < len(src); from, to = from+itemSize, to+stride {
+		switch itemSize { // a copy of a constant size needs no call
+		case 2:
+			*(*[2]byte)(dst[to:]) = [2]byte(src[from:])
+		case 4:
+			*(*[4]byte)(dst[to:]) = [4]byte(src[from:])
+		case 8:
+			*(*[8]byte)(dst[to:]) = [8]byte(src[from:])
+		default:
+			copy(dst[to:to+itemSize], src[from:])
 		}
 	}
 }

@@ -1,0 +1,76 @@
+package tensorfile_test
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+func ExampleRead() {
+	f, err := tensorfile.Open("testdata/dtypes.safetensors", tensorfile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer f.Close()
+
+	fmt.Println(tensorfile.Read[float32](f, "float8_e4m3fn"))
+	// Output: [0 0.5 -1 1.5 -3 6] <nil>
+}
+
+// NumPy saves FP8 as untyped bytes, so the caller names the format.
+func ExampleOpen() {
+	f, err := tensorfile.Open("testdata/float8_e4m3fn.npy", tensorfile.Options{Format: narrow.FormatOf[narrow.E4M3FN]()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer f.Close()
+
+	for _, t := range f.Tensors() {
+		fmt.Println(t.Name, t.DType, t.Shape, t.Size(), "bytes")
+	}
+	// Output: data e4m3fn [2 3] 6 bytes
+}
+
+func ExampleCreate() {
+	save := func(path string, values narrow.Array) error {
+		tensors := []tensorfile.Tensor{{Name: "w", Format: values.Format(), Shape: []int64{int64(values.Len())}}}
+		w, err := tensorfile.Create(path, tensors, map[string]string{"format": "pt"})
+		if err != nil {
+			return err
+		}
+		defer w.Close() // discards the file unless Commit succeeds
+
+		data, err := w.Data("w")
+		if err != nil {
+			return err
+		}
+		if _, err := data.WriteAt(values.Bytes(), 0); err != nil {
+			return err
+		}
+		return w.Commit()
+	}
+
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	fp4 := narrow.NewArray(narrow.FormatOf[narrow.E2M1](), 4)
+	narrow.Pack(fp4, []float32{0.4, 1, -2.7, 6}, narrow.Mode{})
+	fmt.Println(save(filepath.Join(dir, "fp4.safetensors"), fp4))
+	// Output: <nil>
+}
+
+func ExampleCanHold() {
+	threeFP4 := []tensorfile.Tensor{{Name: "w", Format: narrow.FormatOf[narrow.E2M1](), Shape: []int64{3}}}
+	fmt.Println(tensorfile.CanHold("w.safetensors", threeFP4))
+	fmt.Println(tensorfile.CanHold("w.npy", threeFP4))
+	// Output:
+	// w.safetensors: tensor "w": 3 elements of F4 do not fill a whole number of bytes, as safetensors requires; use .npy, .bin or .raw
+	// <nil>
+}

@@ -1,0 +1,91 @@
+"""The section on narrow.Convert."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import torch
+from onnx import TensorProto, helper
+
+from . import kernels
+from .data import DTYPES, Bytes, normal
+from .kernels import Call, Operation, Peer
+from .session import Session
+
+TARGETS: dict[tuple[str, str], dict[str, float]] = {
+    ("f32", "f16"): {"cache": 1.5, "memory": 1},
+    ("f16", "f32"): {"cache": 1.5, "memory": 1},
+    ("f32", "bf16"): {"cache": 1.5, "memory": 1},
+    ("bf16", "f32"): {"cache": 1.5, "memory": 1},
+    ("f32", "e4m3fn"): {"cache": 4, "memory": 2},
+    ("e4m3fn", "f32"): {"cache": 8, "memory": 2.3},
+    ("f32", "e5m2"): {"cache": 4, "memory": 2},
+    ("e5m2", "f32"): {"cache": 8, "memory": 2.3},
+    ("bf16", "e4m3fn"): {"cache": 6, "memory": 4},
+    ("f32", "e2m1"): {},
+}
+
+# Neither torch nor onnxruntime converts to e2m1 on a CPU. ml_dtypes stores one in a byte, as narrow.Convert does.
+TORCH_TYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "e4m3fn": torch.float8_e4m3fn,
+    "e5m2": torch.float8_e5m2,
+}
+ONNX_TYPES = {
+    "f32": TensorProto.FLOAT,
+    "f16": TensorProto.FLOAT16,
+    "bf16": TensorProto.BFLOAT16,
+    "e4m3fn": TensorProto.FLOAT8E4M3FN,
+    "e5m2": TensorProto.FLOAT8E5M2,
+}
+
+
+def with_numpy(src: str, dst: str, output: Bytes, source: Bytes, n: int) -> Call:
+    return partial(np.copyto, output.view(DTYPES[dst])[:n], source.view(DTYPES[src])[:n], "unsafe")
+
+
+def with_torch(src: str, dst: str, output: Bytes, source: Bytes, n: int) -> Call:
+    x = torch.from_numpy(source).view(TORCH_TYPES[src])[:n]
+    y = torch.from_numpy(output).view(TORCH_TYPES[dst])[:n]
+    return partial(y.copy_, x)
+
+
+def with_onnxruntime(src: str, dst: str, output: Bytes, source: Bytes, n: int) -> Call:
+    graph = helper.make_graph(
+        nodes=[helper.make_node("Cast", ["x"], ["y"], to=ONNX_TYPES[dst])],
+        name="convert",
+        inputs=[helper.make_tensor_value_info("x", ONNX_TYPES[src], [n])],
+        outputs=[helper.make_tensor_value_info("y", ONNX_TYPES[dst], [n])],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 21)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    runner = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    buffers = runner.io_binding()
+    buffers.bind_input("x", "cpu", 0, ONNX_TYPES[src], [n], source.ctypes.data)
+    buffers.bind_output("y", "cpu", 0, ONNX_TYPES[dst], [n], output.ctypes.data)
+    return partial(runner.run_with_iobinding, buffers)
+
+
+def conversion(src: str, dst: str) -> Operation:
+    pair = {src, dst}
+    peers: dict[str, Peer] = {"numpy" if pair == {"f32", "f16"} else "ml_dtypes": partial(with_numpy, src, dst)}
+    if pair <= TORCH_TYPES.keys():
+        peers["torch"] = partial(with_torch, src, dst)
+    if pair <= ONNX_TYPES.keys():
+        peers["onnxruntime"] = partial(with_onnxruntime, src, dst)
+    return Operation(
+        name=f"{src} to {dst}",
+        kernel=["convert", src, dst],
+        make_input=lambda n: normal(src, n).view(np.uint8),
+        output_size=lambda n: n * DTYPES[dst].itemsize,
+        peers=peers,
+        targets=TARGETS[src, dst],
+    )
+
+
+def report(session: Session) -> Iterator[str]:
+    return kernels.report(session, "Conversions", [conversion(src, dst) for src, dst in TARGETS])

@@ -1,0 +1,146 @@
+"""Races a library call against its peers on one core, in cache and in memory."""
+
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+import numpy as np
+
+from .data import Bytes, allocate
+from .session import BenchError, Session, table_head, table_row, verdict
+
+SIZES = {"cache": 16 << 10, "memory": 32 << 20}
+TURN_SECONDS = 0.03
+BATCH_SECONDS = 3e-4
+SLOW_CALL_SECONDS = 0.06
+SHORTEST_PREFIX = 1 << 20
+
+METHOD = """\
+One thread, in Gelem/s, on 16 Ki elements (cache) and 32 Mi (memory). All contenders get the same normally distributed
+data, the same core, and preallocated buffers aligned to huge pages. A peer's time includes its call from Python.
+A peer marked * is slow enough to be timed on a prefix."""
+
+type Call = Callable[[], object]
+type Peer = Callable[[Bytes, Bytes, int], Call]  # from output, input and a count of elements to the call to time
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    kernel: Sequence[str]  # a key of the worker's table of kernels, then its arguments
+    make_input: Callable[[int], Bytes]
+    output_size: Callable[[int], int]
+    peers: Mapping[str, Peer]
+    targets: Mapping[str, float]  # the least ratio to the best peer, for each of SIZES that has one
+    agree: Callable[[Bytes, Bytes], bool] = np.array_equal
+
+
+@dataclass(frozen=True)
+class Worker:
+    """The Go side of a race. worker/main.go describes the requests."""
+
+    requests: IO[bytes]
+    replies: IO[bytes]
+
+    def prepare(self, kernel: Sequence[str], n: int, source: Bytes, output_size: int) -> Bytes:
+        """Choose the call that later turns time, and return its output."""
+        self._send(Kernel=kernel, N=n, InputSize=source.size, OutputSize=output_size)
+        self.requests.write(source.data)
+        self.requests.flush()
+        return np.frombuffer(self._receive(output_size), np.uint8)
+
+    def rate(self, n: int) -> float:
+        self._send(TurnSeconds=TURN_SECONDS, BatchSeconds=BATCH_SECONDS)
+        return n / float(np.frombuffer(self._receive(8), "<f8")[0]) / 1e9
+
+    def _send(self, **request: object) -> None:
+        self.requests.write(json.dumps(request).encode() + b"\n")
+        self.requests.flush()
+
+    def _receive(self, size: int) -> bytes:
+        reply = self.replies.read(size)
+        if len(reply) < size:
+            raise BenchError("the worker stopped")
+        return reply
+
+
+@contextmanager
+def worker_on_our_core(session: Session) -> Iterator[Worker]:
+    program = session.build("bench/worker")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            assert process.stdin and process.stdout
+            yield Worker(process.stdin, process.stdout)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def seconds_per_call(call: Call, calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
+def peer_rate(call: Call, n: int) -> float:
+    """Return the Gelem/s of the quickest batch of calls in one turn, as the worker's takeTurn does."""
+    call()
+    best = seconds_per_call(call, 1)
+    end = time.perf_counter() + TURN_SECONDS
+    while time.perf_counter() < end:
+        best = min(best, seconds_per_call(call, math.ceil(BATCH_SECONDS / best)))
+    return n / best / 1e9
+
+
+def prefix_length(peer: Peer, output: Bytes, source: Bytes, n: int) -> int:
+    """Shorten the job of a peer that is bound by arithmetic, and so loses nothing by it."""
+    if n <= SHORTEST_PREFIX:
+        return n
+    rate = peer_rate(peer(output, source, SHORTEST_PREFIX), SHORTEST_PREFIX) * 1e9
+    while n > SHORTEST_PREFIX and n / rate > SLOW_CALL_SECONDS:
+        n //= 2
+    return n
+
+
+def race(session: Session, worker: Worker, operation: Operation, n: int) -> dict[str, float]:
+    """Check every peer's output against ours, and return the best rate of each contender."""
+    values = operation.make_input(n)
+    source, output = allocate(values.size), allocate(operation.output_size(n))
+    source[:] = values
+    ours = worker.prepare(operation.kernel, n, source, output.size)
+
+    turns = {"narrow": partial(worker.rate, n)}
+    for name, peer in operation.peers.items():
+        length = prefix_length(peer, output, source, n)
+        call, size = peer(output, source, length), operation.output_size(length)
+        output.fill(0)
+        call()
+        if not operation.agree(ours[:size], output[:size]):
+            raise BenchError(f"{operation.name}: narrow and {name} give different results on {length} elements")
+        turns[name if length == n else name + "*"] = partial(peer_rate, call, length)
+    return {name: max(rates) for name, rates in session.interleave(turns).items()}
+
+
+def report(session: Session, title: str, operations: Sequence[Operation]) -> Iterator[str]:
+    chosen = [operation for operation in operations if session.selects(title.lower(), operation.name)]
+    if not chosen:
+        return
+    yield from table_head(title, METHOD, "operation", "in", "narrow", "best peer", "its rate", "ratio", "target", "met")
+    with worker_on_our_core(session) as worker:
+        for operation in chosen:
+            for place, n in SIZES.items():
+                rates = race(session, worker, operation, n)
+                ours = rates.pop("narrow")
+                peer = max(rates, key=rates.__getitem__)
+                ratio, target = ours / rates[peer], operation.targets.get(place)
+                goal = (f"{target:g}", verdict(ratio >= target)) if target else ("", "")
+                yield table_row(operation.name, place, f"{ours:.3g}", peer, f"{rates[peer]:.3g}", f"{ratio:.2f}", *goal)

@@ -1,29 +1,106 @@
 package simd
 
-import "github.com/narrowfloat/narrow/internal/soft"
+import (
+	"unsafe"
 
-// Operand is one side of a conversion.
+	"github.com/narrowfloat/narrow/internal/soft"
+)
+
+const (
+	// block is the number of elements that assembly handles at a time.
+	block = 64
+
+	// Assembly cannot be preempted, so one call does no more than this many elements.
+	maxCall = 64 << 10
+
+	// An output this large is written around the cache, which it would only flush.
+	streamBytes = 16 << 20
+
+	// A plan of several steps passes this many elements at a time through the stack.
+	relayLength = 1024
+)
+
+// Operand is one side of a conversion. Its bytes may have any alignment.
 type Operand struct {
 	Format soft.Format
 	Bytes  []byte
 	Packed bool // 4-bit and 6-bit codes share bytes, rather than taking one each
 }
 
-// Convert converts n elements of src into dst.
+func (o Operand) isPacked() bool { return o.Packed && o.Format.StorageWidth() < 8 }
+
+// Convert converts n elements of src into dst, as soft.Format.Convert does each.
 func (t Tier) Convert(dst, src Operand, n int, m soft.Mode) {
-	for i := range n {
-		var code uint64
-		if !src.Packed && src.Format.Width() < 8 {
-			code = uint64(src.Bytes[i])
-		} else {
-			code = src.Format.Load(src.Bytes, i)
-		}
-		code, _ = dst.Format.Convert(code, src.Format, m)
-		if !dst.Packed && dst.Format.Width() < 8 {
-			dst.Bytes[i] = byte(code)
-		} else {
-			dst.Format.Store(dst.Bytes, i, code)
-		}
-		m.Index++
+	if n == 0 {
+		return
 	}
+	steps := planFor(dst, src, m)
+	if len(steps) == 1 {
+		t.run(steps[0], dst.Bytes, src.Bytes, n, m)
+	} else {
+		t.relay(steps, dst.Bytes, src.Bytes, n, m)
+	}
+}
+
+// relay runs several steps, a short stretch at a time.
+func (t Tier) relay(steps []*step, dst, src []byte, n int, m soft.Mode) {
+	var buffers [2][4 * relayLength]byte
+	first, last := steps[0], steps[len(steps)-1]
+	for ; n > 0; n -= relayLength {
+		count, from := min(n, relayLength), src
+		for i, s := range steps {
+			to := buffers[i%2][:]
+			if s == last {
+				to = dst
+			}
+			t.run(s, to, from, count, m)
+			from = to
+		}
+		dst, src = dst[count*last.dstBits/8:], src[count*first.srcBits/8:]
+		m.Index += relayLength
+	}
+}
+
+// run does one step, in assembly if the step and the tier have any.
+func (t Tier) run(s *step, dst, src []byte, n int, m soft.Mode) {
+	if t == Scalar || s.kernel == noKernel {
+		s.inGo(dst, src, n, m)
+		return
+	}
+	advance := func(count int) {
+		dst, src, n = dst[count*s.dstBits/8:], src[count*s.srcBits/8:], n-count
+	}
+	// Streaming stores must be aligned, which only a whole number of elements can bring about.
+	gap, size := int(-uintptr(unsafe.Pointer(&dst[0]))%64), s.dstBits/8
+	stream := s.twin != unpack && size > 0 && n >= streamBytes/size && gap%size == 0
+	if stream && gap > 0 {
+		t.runShort(s, dst, src, gap/size)
+		advance(gap / size)
+	}
+	for n >= block {
+		count := min(n&^(block-1), maxCall)
+		t.call(s, &dst[:count*s.dstBits/8][0], &src[:count*s.srcBits/8][0], count, stream)
+		advance(count)
+	}
+	if n > 0 {
+		t.runShort(s, dst, src, n)
+	}
+}
+
+// runShort does less than a block. Padding it spares the Go twin from building a table.
+func (t Tier) runShort(s *step, dst, src []byte, n int) {
+	if s.twin == pack || s.twin == unpack {
+		s.inGo(dst, src, n, soft.Mode{})
+		return
+	}
+	var in, out [4 * block]byte
+	copy(in[:], src[:n*s.srcBits/8])
+	t.call(s, &out[0], &in[0], block, false)
+	copy(dst[:n*s.dstBits/8], out[:])
+}
+
+// view returns the first n elements of b. The supported CPUs allow any alignment.
+func view[T any](b []byte, n int) []T {
+	var element T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b[:n*int(unsafe.Sizeof(element))]))), n)
 }

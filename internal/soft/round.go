@@ -72,7 +72,7 @@ func (f Format) Round(negative bool, significand uint64, exponent int, sticky bo
 		magnitude -= 1 << s.FractionBits
 		odd = kept & 1
 	}
-	_, carry := bits.Add64(rest, m.nudge(negative, odd), 0)
+	_, carry := bits.Add64(rest, m.Nudge(negative, odd), 0)
 	magnitude += carry
 
 	if tiny && m.FlushSubnormals && f.HasSubnormals() && magnitude>>s.FractionBits == 0 {
@@ -100,9 +100,9 @@ func split(x uint64, shift uint) (integer, fraction uint64) {
 	return 0, fraction | bit(fraction<<(shift-64) != x)
 }
 
-// nudge is the amount which, added to the fraction that rounding drops, carries
+// Nudge is the amount which, added to the fraction that rounding drops, carries
 // exactly when the magnitude must go up.
-func (m Mode) nudge(negative bool, odd uint64) uint64 {
+func (m Mode) Nudge(negative bool, odd uint64) uint64 {
 	const half = 1 << 63
 	switch m.Rounding {
 	case ToNearestEven:
@@ -118,27 +118,9 @@ func (m Mode) nudge(negative bool, odd uint64) uint64 {
 	case ToOdd:
 		return odd - 1
 	case Stochastic:
-		return uint64(draw(m.Seed, m.Index)) << 32
+		return uint64(m.Key().Draw(uint32(m.Index))) << 32
 	}
 	panic("narrow: unknown rounding mode")
-}
-
-// draw is the random number of one element. A key covers 2^32 elements, and
-// the rest is 32-bit arithmetic, so that vector lanes can do the same.
-func draw(seed, index uint64) uint32 {
-	key := mix(mix(seed) + index>>32)
-	x := uint32(index) + uint32(key)
-	x = (x ^ x>>16) * 0x7feb352d
-	x = (x ^ x>>15 ^ uint32(key>>32)) * 0x846ca68b
-	return x ^ x>>16
-}
-
-// mix is one step of SplitMix64.
-func mix(x uint64) uint64 {
-	x += 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
 }
 
 // Encode returns the code for x.

@@ -2,11 +2,9 @@ package soft
 
 import "encoding/binary"
 
-// Arrays are little-endian, with the first element in the low bits of a byte.
-// A code narrower than its storage lies in the low bits, but for tf32, which
-// hardware keeps as a float32 with a short fraction.
-
-func (f Format) padding() int {
+// Padding is the number of bits below a stored code. Only tf32 has any:
+// hardware keeps it as a float32 with a short fraction.
+func (f Format) Padding() int {
 	if f == TF32 {
 		return 32 - f.s.width
 	}
@@ -14,6 +12,7 @@ func (f Format) padding() int {
 }
 
 // Load returns the code of element i of an array.
+// Arrays are little-endian, with the first element in the low bits of a byte.
 func (f Format) Load(array []byte, i int) uint64 {
 	var stored uint64
 	switch w := f.StorageWidth(); w {
@@ -22,7 +21,7 @@ func (f Format) Load(array []byte, i int) uint64 {
 	case 16:
 		stored = uint64(binary.LittleEndian.Uint16(array[2*i:]))
 	case 32:
-		stored = uint64(binary.LittleEndian.Uint32(array[4*i:])) >> f.padding()
+		stored = uint64(binary.LittleEndian.Uint32(array[4*i:])) >> f.Padding()
 	case 64:
 		stored = binary.LittleEndian.Uint64(array[8*i:])
 	default:
@@ -44,7 +43,7 @@ func (f Format) Store(array []byte, i int, code uint64) {
 	case 16:
 		binary.LittleEndian.PutUint16(array[2*i:], uint16(code))
 	case 32:
-		binary.LittleEndian.PutUint32(array[4*i:], uint32(code)<<f.padding())
+		binary.LittleEndian.PutUint32(array[4*i:], uint32(code)<<f.Padding())
 	case 64:
 		binary.LittleEndian.PutUint64(array[8*i:], code)
 	default:
@@ -60,14 +59,4 @@ func (f Format) Store(array []byte, i int, code uint64) {
 func bitPosition(i, width int) (at, shift int) {
 	bit := uint64(i) * uint64(width)
 	return int(bit / 8), int(bit % 8)
-}
-
-// Transcode converts n elements of src, in format from, into dst, in format to,
-// one at a time. It is what every conversion kernel must equal.
-func Transcode(dst []byte, to Format, src []byte, from Format, n int, m Mode) {
-	for i := range n {
-		code, _ := to.Convert(from.Load(src, i), from, m)
-		to.Store(dst, i, code)
-		m.Index++
-	}
 }

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"log"
+
+	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// prefetchDistance is how many bytes ahead a streaming kernel asks for its input.
+const prefetchDistance = 2048
+
+// kernel starts a function. Its name gets the instruction set as a suffix.
+func (v isa) kernel(name, signature, doc string) {
+	TEXT(name+v.name, 0, signature)
+	Pragma("noescape")
+	Doc(name + v.name + " " + doc)
+}
+
+func pointer(param string) Mem { return Mem{Base: Load(Param(param), GP64())} }
+
+// address returns where a field of a struct lies, or for an array its first element.
+func address(field gotypes.Component) Mem {
+	basic, err := field.Resolve()
+	if err != nil {
+		basic, err = field.Index(0).Resolve()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	return basic.Addr
+}
+
+// flagParam loads a bool argument.
+func flagParam(name string) reg.Register { return Load(Param(name), GP8()) }
+
+// when emits body behind a test of a flag that is the same for a whole call,
+// so that the branch costs next to nothing.
+func when(flag reg.Register, skip string, body func()) {
+	TESTB(flag, flag)
+	JZ(LabelRef(skip))
+	body()
+	Label(skip)
+}
+
+// countDown repeats body while the argument n, less step each time, is above zero.
+func countDown(step int, body func()) {
+	n := Load(Param("n"), GP64())
+	Label("loop")
+	body()
+	SUBQ(U32(step), n)
+	JG(LabelRef("loop"))
+}
+
+// eachBlock emits the rest of a conversion kernel. A turn of its loop handles as
+// many elements as a vector has bytes: convert reads them and returns the output,
+// as whole or half vectors.
+func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
+	dst, src, stream := pointer("dst"), pointer("src"), flagParam("stream")
+	srcBytes := v.bytes * srcBits / 8
+	store := func(move func(x, to Op), output []vec) (size int) {
+		for _, x := range output {
+			move(x, dst.Offset(size))
+			size += int(x.Size())
+		}
+		return size
+	}
+	countDown(v.bytes, func() {
+		output := convert(src)
+		TESTB(stream, stream)
+		JZ(LabelRef("cached"))
+		for line := 0; line < srcBytes; line += 64 {
+			PREFETCHT0(src.Offset(prefetchDistance + line))
+		}
+		store(VMOVNTDQ, output)
+		JMP(LabelRef("next"))
+		Label("cached")
+		dstBytes := store(func(x, to Op) { VMOVUPS(x, to) }, output)
+		Label("next")
+		ADDQ(U32(srcBytes), src.Base)
+		ADDQ(U32(dstBytes), dst.Base)
+	})
+	when(stream, "done", SFENCE)
+	VZEROUPPER()
+	RET()
+}

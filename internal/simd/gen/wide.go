@@ -1,0 +1,122 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// Predicates of VCMPPS.
+const (
+	equal     = U8(0)
+	unordered = U8(3)
+	notEqual  = U8(4)
+)
+
+// wideFormat is a format that a vector of float32 can be loaded from and rounded to.
+type wideFormat struct {
+	name string
+	bits int
+}
+
+var (
+	f32  = wideFormat{"F32", 32}
+	f16  = wideFormat{"F16", 16}
+	bf16 = wideFormat{"BF16", 16}
+)
+
+// loadFloats returns vector i of the elements at src, as float32.
+func (v isa) loadFloats(from wideFormat, src Mem, i int) vec {
+	src = src.Offset(i * v.bytes * from.bits / 32)
+	switch from {
+	case f16:
+		return v.do(VCVTPH2PS, src)
+	case bf16:
+		return v.do(VPSLLD, U8(16), v.do(VPMOVZXWD, src))
+	}
+	return v.load(src)
+}
+
+func wideKernels(v isa) {
+	for _, from := range []wideFormat{f32, f16, bf16} {
+		for _, to := range []wideFormat{f32, f16, bf16} {
+			if from != to || to == f32 {
+				wideKernel(v, from, to)
+			}
+		}
+	}
+}
+
+func wideKernel(v isa, from, to wideFormat) {
+	v.kernel("convert"+from.name+"To"+to.name, "func(dst, src *byte, n int, limit float32, saturate, stream bool)",
+		"rounds to nearest even, after clamping to ±limit if saturate is set.")
+	sign, quietNaN := v.dwords(1<<31), v.dwords(0x7fc00000)
+	limit := v.do(VBROADCASTSS, Load(Param("limit"), XMM()))
+	lowest, highest := v.hold(v.xor(sign, limit)), v.hold(limit)
+	saturate := flagParam("saturate")
+	round := v.rounder(to)
+
+	v.eachBlock(from.bits, func(src Mem) []vec {
+		floats := make([]vec, 4)
+		for i := range floats {
+			floats[i] = v.canonical(v.loadFloats(from, src, i), sign, quietNaN)
+		}
+		when(saturate, "rounding", func() {
+			// These return their first operand if either is NaN.
+			low, high := v.register(lowest), v.register(highest)
+			for _, x := range floats {
+				VMINPS(x, high, x)
+				VMAXPS(x, low, x)
+			}
+		})
+		return append(round(floats[0], floats[1]), round(floats[2], floats[3])...)
+	})
+}
+
+// canonical drops the payloads of NaNs. It may overwrite x.
+func (v isa) canonical(x vec, sign, quietNaN Op) vec {
+	if v.hasMasks() {
+		isNaN := K()
+		VCMPPS(unordered, x, x, isNaN)
+		VPTERNLOGD(U8(0xea), quietNaN, sign, isNaN, x) // x&sign | quietNaN
+		return x
+	}
+	fraction := v.do(VPSRLD, U8(9), v.do(VCMPPS, unordered, x, x))
+	return v.xor(v.do(VPSRLD, U8(1), fraction), v.or(fraction, x))
+}
+
+// rounder returns the step that narrows two vectors of float32.
+func (v isa) rounder(to wideFormat) func(a, b vec) []vec {
+	switch to {
+	case f16:
+		return func(a, b vec) []vec {
+			halves := []vec{v.half(), v.half()}
+			VCVTPS2PH(U8(0), a, halves[0])
+			VCVTPS2PH(U8(0), b, halves[1])
+			return halves
+		}
+	case bf16:
+		return v.bf16Rounder()
+	}
+	return func(a, b vec) []vec { return []vec{a, b} }
+}
+
+// bf16Rounder uses integers, because VCVTNEPS2BF16 flushes subnormals.
+func (v isa) bf16Rounder() func(a, b vec) []vec {
+	justUnderHalf, one, lastPlace := v.dwords(0x7fff), v.dwords(1), v.dwords(1<<16)
+	order := v.transposition(v.lanes(), 2)
+	round := func(x vec) vec {
+		sum := v.do(VPADDD, justUnderHalf, x)
+		if v.hasMasks() {
+			odd := K()
+			VPTESTMD(lastPlace, x, odd)
+			VPADDD(one, sum, odd, sum)
+		} else {
+			VPADDD(v.do(VPSRLD, U8(16), v.and(lastPlace, x)), sum, sum)
+		}
+		return v.do(VPSRLD, U8(16), sum)
+	}
+	return func(a, b vec) []vec {
+		first, second := round(a), round(b)
+		return []vec{v.permute(v.do(VPACKUSDW, second, first), order)}
+	}
+}

@@ -26,7 +26,7 @@ func NewArray(f Format, n int) Array {
 // alignment. It panics if data is too short.
 func ArrayOf(f Format, data []byte, n int) Array {
 	if n < 0 || int64(n)/2 > int64(len(data)) || f.Size(int64(n)) > int64(len(data)) {
-		panic(fmt.Sprintf("narrow: %d bytes cannot hold %d elements of %v", len(data), n, f))
+		panic(fmt.Sprintf("narrow: %d bytes cannot hold %d elements of %v", len(data), n, f.String()))
 	}
 	return Array{f, data[:f.Size(int64(n))], n}
 }
@@ -67,7 +67,7 @@ func (a Array) Slice(i, j int) Array {
 		panic(fmt.Sprintf("narrow: slice [%d:%d] is outside an array of %d elements", i, j, a.n))
 	}
 	if i%8*a.format.StorageWidth()%8 != 0 {
-		panic(fmt.Sprintf("narrow: element %d of an array of %v does not start a byte", i, a.format))
+		panic(fmt.Sprintf("narrow: element %d of an array of %v does not start a byte", i, a.format.String()))
 	}
 	return ArrayOf(a.format, a.bytes[a.format.Size(int64(i)):], j-i)
 }

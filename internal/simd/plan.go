@@ -19,12 +19,13 @@ func planFor(dst, src Operand, m soft.Mode) []*step {
 	m.Nudge(false, 0) // panics on an unknown rounding, whatever the data
 
 	var steps []*step
+	to, from := dst.Format.Detached(), src.Format.Detached()
 	if src.isPacked() {
-		steps = append(steps, packingStep(unpack, src.Format))
+		steps = append(steps, packingStep(unpack, from))
 	}
-	steps = append(steps, route(dst.Format, src.Format, m)...)
+	steps = append(steps, route(to, from, m)...)
 	if dst.isPacked() {
-		steps = append(steps, packingStep(pack, dst.Format))
+		steps = append(steps, packingStep(pack, to))
 	}
 	plans.Store(key, steps)
 	return steps

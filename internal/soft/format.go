@@ -40,6 +40,7 @@ type Format struct{ s *spec }
 // A magnitude is a code without its sign bit. Magnitudes sort as values do.
 type spec struct {
 	Layout
+	self        Format
 	id          uint32
 	aliases     []string
 	width       int
@@ -132,7 +133,8 @@ func define(l Layout, aliases ...string) Format {
 		s.minExponent--
 	}
 	s.maxExponent = max(int(s.maxFinite>>l.FractionBits)-l.Bias, s.minExponent)
-	return Format{s}
+	s.self = Format{s}
+	return s.self
 }
 
 func (f Format) String() string {
@@ -144,6 +146,10 @@ func (f Format) String() string {
 
 // ID is a number that no other format has.
 func (f Format) ID() uint32 { return f.s.id }
+
+// Detached returns f, by a way that escape analysis does not trace back to f.
+// Keeping the result then leaves a slice stored beside f free to stay on the stack.
+func (f Format) Detached() Format { return f.s.self }
 
 // Layout returns the description that f was made from.
 func (f Format) Layout() Layout { return f.s.Layout }

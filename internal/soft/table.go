@@ -91,7 +91,7 @@ func (f Format) likeness(name string) (best float64) {
 				shared++
 			}
 		}
-		best = max(best, float64(2*shared)/float64(len(spelling)+len(name)-2))
+		best = max(best, float64(2*shared)/float64(len(spelling)-1+max(len(name)-1, 1)))
 	}
 	return best
 }

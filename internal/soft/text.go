@@ -19,10 +19,10 @@ func (f Format) Parse(text string, m Mode) (uint64, Flags, error) {
 	if !negative {
 		unsigned = strings.TrimPrefix(text, "+")
 	}
-	unsigned = strings.ToLower(unsigned)
 	if _, err := strconv.ParseFloat(unsigned, 64); errors.Is(err, strconv.ErrSyntax) || unsigned[0] == '+' || unsigned[0] == '-' {
 		return 0, 0, strconv.ErrSyntax
 	}
+	unsigned = strings.ToLower(unsigned)
 	var code uint64
 	var flags Flags
 	switch unsigned[0] {

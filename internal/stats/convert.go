@@ -84,11 +84,13 @@ func rangeOf(to, from narrow.Format) codeRange {
 	if to.Signed() {
 		mask >>= 1
 	}
-	if to.MinPositive() == to.Decode(0) {
-		return codeRange{} // a zero might become NaN
+	if lacksZero(to) {
+		return codeRange{}
 	}
 	return codeRange{from, mask, uint32(limit)}
 }
+
+func lacksZero(f narrow.Format) bool { return f.Layout().NoZero }
 
 func (r codeRange) holds(a narrow.Array, s *scratch) bool {
 	codes := a.Bytes()
@@ -110,8 +112,11 @@ func (l *Loss) measure(before, after []float32) {
 // examine is the slow way: it looks at each element that has been converted, in float64.
 func (c Converter) examine(l *Loss, dst, src narrow.Array, m narrow.Mode) *Refusal {
 	highest, lowest := dst.Format().Max(), 0.0
-	if dst.Format().Signed() {
+	switch {
+	case dst.Format().Signed():
 		lowest = -highest
+	case lacksZero(dst.Format()) && !m.Saturate:
+		lowest = math.SmallestNonzeroFloat64
 	}
 	var before, after [256]float64
 	for start := 0; start < src.Len(); start += len(before) {

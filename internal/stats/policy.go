@@ -81,7 +81,7 @@ func (c Converter) settle(l *Loss, dst narrow.Array, i int, x float64, m narrow.
 		}
 	case !math.IsInf(x, 0):
 		m.Index += uint64(i)
-		if _, flags := to.Encode(x, m); flags&narrow.Overflow == 0 {
+		if _, flags := to.Encode(x, m); flags&(narrow.Overflow|narrow.Invalid) == 0 {
 			break // it rounded down into range
 		}
 		if c.Overflow == Fail {

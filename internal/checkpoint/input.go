@@ -1,0 +1,91 @@
+// Package checkpoint streams the tensors of a file through a pool of workers, in fixed memory.
+//
+// [Convert] decides what to do with each tensor, then converts, measures and writes it chunk by chunk.
+// [Summarize] only reads. Both stand on [Walk], which merges the chunks' results in order, so that nothing
+// a user sees depends on the number of workers.
+package checkpoint
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// An Input is an open tensor file, with the path by which messages name it.
+type Input struct {
+	*tensorfile.File
+	Path string
+}
+
+// Progress is told how far a pass over the data has come, in bytes of input. Its calls never overlap.
+type Progress interface {
+	Start(activity string, total int64)
+	Advance(bytes int64)
+	Finish()
+}
+
+// Runner says how a pass over the data runs. The zero value uses every core and shows nothing.
+type Runner struct {
+	Workers  int
+	Progress Progress
+}
+
+type silent struct{}
+
+func (silent) Start(string, int64) {}
+func (silent) Advance(int64)       {}
+func (silent) Finish()             {}
+
+// start announces a pass over the sources.
+func (r Runner) start(activity string, sources []source) Progress {
+	if r.Progress == nil {
+		return silent{}
+	}
+	var total int64
+	for _, s := range sources {
+		total += s.Size()
+	}
+	r.Progress.Start(activity, total)
+	return r.Progress
+}
+
+// IsFloat reports whether a tensor's elements are floating-point numbers.
+func IsFloat(t tensorfile.Tensor) bool { return t.Format != narrow.Format{} }
+
+// A source reads the chunks of one tensor. The elements of a tensor that is not floating-point are its bytes.
+type source struct {
+	tensorfile.Tensor
+	path string
+	data io.ReaderAt
+}
+
+func (in Input) source(t tensorfile.Tensor) (source, error) {
+	data, err := in.Data(t.Name)
+	return source{t, in.Path, data}, err
+}
+
+func (s source) extent() Extent {
+	if !IsFloat(s.Tensor) {
+		return Extent{Len: s.Size(), Width: 8}
+	}
+	return Extent{Len: s.Len(), Width: s.Format.StorageWidth()}
+}
+
+// bytes returns the size of n elements.
+func (s source) bytes(n int64) int64 {
+	if !IsFloat(s.Tensor) {
+		return n
+	}
+	return s.Format.Size(n)
+}
+
+// read returns the bytes of a chunk, in the worker's first buffer.
+func (s source) read(c Chunk, scratch *Scratch) ([]byte, error) {
+	buffer := scratch.Buffer(0, int(s.bytes(int64(c.Len))))
+	if n, err := s.data.ReadAt(buffer, s.bytes(c.Start)); n < len(buffer) {
+		return nil, fmt.Errorf("%w (reading tensor %q)", err, s.Name)
+	}
+	return buffer, nil
+}

@@ -1,0 +1,104 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/stats"
+)
+
+// refusalError says which value of a tensor was refused, why, and what gets past it.
+func refusalError(s source, target narrow.Format, index int64, r *stats.Refusal) error {
+	var why, remedy string
+	switch r.Cause {
+	case stats.OutOfRange:
+		why, remedy = fmt.Sprintf("is out of range for %v", target), "--overflow saturate clamps it to "+limit(target)
+	case stats.NoInf:
+		why, remedy = fmt.Sprintf("has no code in %v", target), "--overflow saturate clamps it to "+limit(target)
+	case stats.NoNaN:
+		why = fmt.Sprintf("has no code in %v", target)
+	case stats.Negative:
+		why, remedy = fmt.Sprintf("is negative and %v has no sign", target), "--overflow nonfinite makes it NaN"
+	}
+	if remedy != "" {
+		remedy += ", or "
+	}
+	return fmt.Errorf("%s: tensor %q, index %s: %s %s; %s--skip copies the tensor as it is",
+		s.path, s.Name, Position(s.Shape, index), Value(s.Format, r.Value), why, remedy)
+}
+
+// limit spells what saturation gives.
+func limit(f narrow.Format) string {
+	if !f.Signed() {
+		return Value(f, f.Max())
+	}
+	return "±" + Value(f, f.Max())
+}
+
+// Value spells a value of a format: as a float32 would print, unless the format is wider.
+func Value(f narrow.Format, x float64) string {
+	if f.Width() > 32 {
+		return strconv.FormatFloat(x, 'g', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'g', -1, 32)
+}
+
+// Position spells a flat index and, for a tensor of several dimensions, its coordinates: "337 [5, 17]".
+func Position(shape []int64, index int64) string {
+	flat := strconv.FormatInt(index, 10)
+	if len(shape) < 2 {
+		return flat
+	}
+	coordinates := make([]string, len(shape))
+	for i, n := range slices.Backward(shape) {
+		coordinates[i] = strconv.FormatInt(index%n, 10)
+		index /= n
+	}
+	return flat + " [" + strings.Join(coordinates, ", ") + "]"
+}
+
+// lossWarnings tells of the values that a user would not want to miss, in one line for each kind.
+func lossWarnings(r Result, o Options) []string {
+	var warnings []string
+	if r.Loss.Overflow > 0 && o.Converter.Overflow == stats.Auto {
+		warnings = append(warnings, fmt.Sprintf("out of range for %v and clamped to %s: %s; see --overflow",
+			o.Target, limit(o.Target), tally(r, func(l stats.Loss) int64 { return l.Overflow })))
+	}
+	if r.Loss.NaN > 0 {
+		warnings = append(warnings, "NaN in the input: "+tally(r, func(l stats.Loss) int64 { return l.NaN }))
+	}
+	if r.Loss.Inf > 0 {
+		warnings = append(warnings, "Inf in the input: "+tally(r, func(l stats.Loss) int64 { return l.Inf }))
+	}
+	return warnings
+}
+
+// tally says how many values count finds and where: `39 values in "w" and 2 other tensors`.
+func tally(r Result, count func(stats.Loss) int64) string {
+	var worst Step
+	tensors := 0
+	for _, s := range r.Steps {
+		if s.Converted() && count(s.Loss) > 0 {
+			tensors++
+			if count(s.Loss) > count(worst.Loss) {
+				worst = s
+			}
+		}
+	}
+	text := fmt.Sprintf("%s in %q", Count(count(r.Loss), "value"), worst.From.Name)
+	if tensors > 1 {
+		text += " and " + Count(int64(tensors-1), "other tensor")
+	}
+	return text
+}
+
+// Count spells a number of things: "1 tensor", "20,000 tensors".
+func Count(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+}

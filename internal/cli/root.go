@@ -1,0 +1,91 @@
+// Package cli is the narrow command. Each subcommand has a file, and a line in newRoot.
+//
+// A subcommand returns its errors for [Run] to print, and prints its result with printResult.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/simd"
+)
+
+// exitError is the status for bad usage, bad input and I/O errors.
+const exitError = 2
+
+// errCheckFailed gives status 1 and no message, for a check that has printed what it found.
+var errCheckFailed = errors.New("the check failed")
+
+// Main runs the command that the process was started with, and exits.
+func Main() {
+	status := Run(os.Args[1:], os.Stdout, os.Stderr)
+	if status > exitSignal {
+		dieOfSignal(status - exitSignal)
+	}
+	os.Exit(status)
+}
+
+// Run runs one command and returns its exit status.
+func Run(args []string, stdout, stderr io.Writer) int {
+	err := execute(newRoot(stdout, stderr), args)
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, errCheckFailed) {
+		return 1
+	}
+	fmt.Fprintln(stderr, report.StyleOf(stderr).Error("narrow:"), report.Escape(err.Error()))
+	if stop, ok := errors.AsType[interruption](err); ok {
+		return exitSignal + int(stop.signal)
+	}
+	return exitError
+}
+
+func execute(root *cobra.Command, args []string) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	if simd.EnvError != nil {
+		return simd.EnvError
+	}
+	root.SetArgs(protectNegatives(root, args))
+	return root.Execute()
+}
+
+func newRoot(stdout, stderr io.Writer) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "narrow",
+		Short: "Convert and inspect tensors in the small floating-point formats of ML hardware",
+		Long: `narrow converts and inspects tensors in the small floating-point formats of ML
+hardware: f16, bf16, FP8, FP6 and FP4. Each value is rounded once, and the
+result is the same on every CPU.`,
+		Example: `  narrow info examples/silero-vad.safetensors
+  narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn`,
+		Version:       currentVersion().line(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(flagError)
+	root.Flags().Bool("version", false, "print the version and the SIMD tier in use")
+	root.AddCommand(
+		newCompare(),
+		newConvert(),
+		newFormats(),
+		newInfo(),
+		newVectors(),
+		newVersion(),
+	)
+	asGroup(root)
+	addBuiltins(root)
+	return root
+}

@@ -1,0 +1,128 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// A Listing is the report of `narrow info`.
+type Listing struct {
+	Container string
+	Tensors   []tensorfile.Tensor
+	Metadata  map[string]string
+	Summaries map[string]stats.Summary // by name; nil without --stats
+}
+
+// Text returns a line for each tensor, the metadata and the totals.
+func (l Listing) Text(style Style) string {
+	var all stats.Summary
+	for _, s := range l.Summaries {
+		all.Add(s)
+	}
+	unread := l.Summaries == nil
+	table := Table{Columns: []Column{
+		{Title: "tensor"},
+		{Title: "dtype"},
+		{Title: "shape"},
+		{Title: "size", Right: true, Hidden: !unread},
+		{Title: "min", Right: true, Hidden: unread},
+		{Title: "max", Right: true, Hidden: unread},
+		{Title: "zeros", Right: true, Hidden: unread},
+		{Title: "NaN", Right: true, Hidden: all.NaN == 0},
+		{Title: "Inf", Right: true, Hidden: all.Inf == 0},
+	}}
+	var elements, bytes int64
+	for _, t := range l.Tensors {
+		cells := []string{t.Name, t.DType, shapeText(t.Shape), sizeText(t.Size())}
+		if s, ok := l.Summaries[t.Name]; ok {
+			cells = append(cells, summaryCells(s)...)
+		}
+		table.Row(cells...)
+		elements += t.Len()
+		bytes += t.Size()
+	}
+	if len(l.Summaries) > 1 {
+		table.Total(append([]string{"total", "", "", ""}, summaryCells(all)...)...)
+	}
+
+	text := ""
+	if len(l.Tensors) > 0 {
+		text = table.Text(style) + "\n"
+	}
+	text += l.metadata(style) + fmt.Sprintf("%s: %s, %s, %s", l.Container,
+		checkpoint.Count(int64(len(l.Tensors)), "tensor"), checkpoint.Count(elements, "element"), sizeText(bytes))
+	if !unread {
+		text += fmt.Sprintf("; %s NaN, %s Inf", humanize.Comma(all.NaN), humanize.Comma(all.Inf))
+	}
+	return text + ".\n"
+}
+
+func summaryCells(s stats.Summary) []string {
+	low, high := "-", "-"
+	if s.Finite() > 0 {
+		low, high = numberText(s.Min, 5), numberText(s.Max, 5)
+	}
+	return []string{low, high, humanize.Comma(s.Zeros), humanize.Comma(s.NaN), humanize.Comma(s.Inf)}
+}
+
+// metadata gives each key one line. A value can be a whole configuration or an image, so it is shortened.
+func (l Listing) metadata(style Style) string {
+	const minValueWidth = 40
+	if len(l.Metadata) == 0 {
+		return ""
+	}
+	table := Table{Columns: []Column{{Title: "metadata"}, {Title: "value"}}}
+	keyWidth := len(table.Columns[0].Title)
+	for key := range l.Metadata {
+		keyWidth = max(keyWidth, len(key))
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.Metadata)) {
+		table.Row(key, elide(Escape(l.Metadata[key]), max(minValueWidth, screenWidth-len(gap)-keyWidth)))
+	}
+	return table.Text(style) + "\n"
+}
+
+type listingJSON struct {
+	Container string            `json:"container"`
+	Metadata  map[string]string `json:"metadata,omitempty"`
+	Tensors   []tensorJSON      `json:"tensors"`
+}
+
+type tensorJSON struct {
+	Name  string  `json:"name"`
+	DType string  `json:"dtype"`
+	Shape []int64 `json:"shape"`
+	Bytes int64   `json:"bytes"`
+	*summaryJSON
+}
+
+type summaryJSON struct {
+	Min   *Number `json:"min"`
+	Max   *Number `json:"max"`
+	Zeros int64   `json:"zeros"`
+	NaN   int64   `json:"nan"`
+	Inf   int64   `json:"inf"`
+}
+
+// Document returns the value that --json prints.
+func (l Listing) Document() any {
+	doc := listingJSON{Container: l.Container, Metadata: l.Metadata, Tensors: make([]tensorJSON, len(l.Tensors))}
+	for i, t := range l.Tensors {
+		entry := tensorJSON{Name: t.Name, DType: t.DType, Shape: dimensions(t.Shape), Bytes: t.Size()}
+		if s, ok := l.Summaries[t.Name]; ok {
+			entry.summaryJSON = &summaryJSON{Zeros: s.Zeros, NaN: s.NaN, Inf: s.Inf}
+			if s.Finite() > 0 {
+				entry.Min, entry.Max = new(Number(s.Min)), new(Number(s.Max))
+			}
+		}
+		doc.Tensors[i] = entry
+	}
+	return doc
+}

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rivo/uniseg"
+)
+
+const (
+	gap = "  "
+	// minNameWidth is the least that a table shortens its first column to.
+	minNameWidth = 16
+	// maxPadding keeps one enormous cell from padding every other row to its width.
+	maxPadding = 120
+)
+
+// A Column describes one column of a [Table].
+type Column struct {
+	Title    string
+	Right    bool // aligned as numbers are
+	Hidden   bool // never shown
+	Optional bool // left out if the table would otherwise be too wide
+}
+
+// A Table lays out rows in columns. It escapes every cell.
+type Table struct {
+	Columns []Column
+	// Width, unless 0, is the width to fit: by leaving out optional columns, then by shortening the first column.
+	Width int
+	rows  []row
+}
+
+type row struct {
+	cells  []string
+	strong bool
+	note   bool // one cell that runs across the columns
+}
+
+// Row adds a row. It may have fewer cells than there are columns.
+func (t *Table) Row(cells ...string) { t.add(row{cells: cells}) }
+
+// Total adds a row that stands out.
+func (t *Table) Total(cells ...string) { t.add(row{cells: cells, strong: true}) }
+
+// Note adds a line that is not cut into columns.
+func (t *Table) Note(text string) { t.add(row{cells: []string{text}, note: true}) }
+
+func (t *Table) add(r row) {
+	r.cells = slices.Clone(r.cells)
+	for i, cell := range r.cells {
+		r.cells[i] = Escape(cell)
+	}
+	t.rows = append(t.rows, r)
+}
+
+// Text returns the titles and the rows, each ending in a newline.
+func (t *Table) Text(style Style) string {
+	titles := row{strong: true}
+	for _, c := range t.Columns {
+		titles.cells = append(titles.cells, c.Title)
+	}
+	rows := append([]row{titles}, t.rows...)
+	widths := t.widths(rows)
+	var b strings.Builder
+	for _, r := range rows {
+		line := t.line(r, widths)
+		if r.strong {
+			line = style.Strong(line)
+		}
+		b.WriteString(line + "\n")
+	}
+	return b.String()
+}
+
+// widths returns the width of each column, which is 0 for one that is not shown.
+func (t *Table) widths(rows []row) []int {
+	widths := make([]int, len(t.Columns))
+	for _, r := range rows {
+		for i, cell := range r.cells {
+			if !r.note && !t.Columns[i].Hidden {
+				widths[i] = max(widths[i], min(uniseg.StringWidth(cell), maxPadding))
+			}
+		}
+	}
+	if t.Width == 0 {
+		return widths
+	}
+	excess := -t.Width - len(gap)
+	for _, width := range widths {
+		if width > 0 {
+			excess += width + len(gap)
+		}
+	}
+	for i, c := range t.Columns {
+		if excess > 0 && c.Optional && widths[i] > 0 {
+			excess -= widths[i] + len(gap)
+			widths[i] = 0
+		}
+	}
+	if excess > 0 {
+		widths[0] = max(widths[0]-excess, min(widths[0], minNameWidth))
+	}
+	return widths
+}
+
+func (t *Table) line(r row, widths []int) string {
+	if r.note {
+		return r.cells[0]
+	}
+	var cells []string
+	for i, cell := range r.cells {
+		if widths[i] == 0 {
+			continue
+		}
+		if t.Width > 0 {
+			cell = elide(cell, widths[i])
+		}
+		padding := strings.Repeat(" ", max(0, widths[i]-uniseg.StringWidth(cell)))
+		if t.Columns[i].Right {
+			cells = append(cells, padding+cell)
+		} else {
+			cells = append(cells, cell+padding)
+		}
+	}
+	return strings.TrimRight(strings.Join(cells, gap), " ")
+}
+
+// elide fits s into width columns by cutting out its middle, since names differ at either end.
+func elide(s string, width int) string {
+	const mark = "…"
+	total := uniseg.StringWidth(s)
+	if total <= width {
+		return s
+	}
+	headEnd := (width - 1) / 2
+	tailStart := total - (width - 1 - headEnd)
+	var head, tail strings.Builder
+	for at, g := 0, uniseg.NewGraphemes(s); g.Next(); at += g.Width() {
+		switch {
+		case at+g.Width() <= headEnd:
+			head.WriteString(g.Str())
+		case at >= tailStart:
+			tail.WriteString(g.Str())
+		}
+	}
+	return head.String() + mark + tail.String()
+}

@@ -24,10 +24,10 @@ var tierNames = []string{"scalar", "neon", "avx2", "avx512"}
 
 func (t Tier) String() string { return tierNames[t] }
 
-var (
 // Active is the best tier that the CPU has and NARROW_SIMD allows.
 // EnvError is set, and the variable ignored, if it names no tier.
-var Active, EnvError = choose(os.Getenv("NARROW_SIMD"), Available())
+var (
+	Active, EnvError = choose(os.Getenv("NARROW_SIMD"), Available())
 )
 
 func choose(limit string, available []Tier) (Tier, error) {

@@ -381,3 +381,9 @@ func BenchmarkCheck(b *testing.B) {
 		}
 	}
 }
+
+func TestTheExamplesOfCheckPass(test *testing.T) {
+	t = test
+	ExampleCheck()
+	ExampleKernel()
+}

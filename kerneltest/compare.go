@@ -92,7 +92,7 @@ func Compare(got, want *Array, t Tolerance, inputs ...*Array) Result {
 	judge := tolerance.NewJudge(got.typ.elem, want.typ.elem, tolerance.Tolerance(t), maxShown)
 	for row := range got.Rows() {
 		if got.typ.elem != want.typ.elem || !bytes.Equal(got.row(row), want.row(row)) {
-			judge.Compare(&c.Tally, int64(row*got.Cols()), got.decode(row), want.decode(row))
+			tolerance.Compare(judge, &c.Tally, int64(row*got.Cols()), got.decode(row), want.decode(row))
 		}
 	}
 	return c.result()
@@ -101,11 +101,9 @@ func Compare(got, want *Array, t Tolerance, inputs ...*Array) Result {
 func sameShape(a, b *Array) bool { return a.Rows() == b.Rows() && a.Cols() == b.Cols() }
 
 // decode goes one element at a time, so that the kernels of package narrow have no say in their own tests.
-func (a *Array) decode(row int) tolerance.Run {
-	t, run := a.typ.elem, tolerance.Run{Bytes: a.row(row), Values: make([]float64, a.Cols())}
-	for col := range run.Values {
-		run.Values[col] = t.Decode(t.Load(run.Bytes, col))
-	}
+func (a *Array) decode(row int) tolerance.Run[float64] {
+	run := tolerance.Run[float64]{Bytes: a.row(row), Values: make([]float64, a.Cols())}
+	a.typ.elem.DecodeEach(run.Values, run.Bytes)
 	return run
 }
 
@@ -149,8 +147,7 @@ func (c *comparison) describe() string {
 	place := func(index int64) string { return c.got.locate(c.split(index)) }
 	lines := []string{fmt.Sprintf("wrong values: %d of %d", c.Mismatches, c.got.Rows()*c.got.Cols())}
 	for _, d := range c.First {
-		line := fmt.Sprintf("%s: got %s, want %s: %s",
-			place(d.Index), c.got.typ.elem.Describe(d.Got), c.want.typ.elem.Describe(d.Want), d.Explain())
+		line := place(d.Index) + ": " + d.Describe(c.got.typ.elem, c.want.typ.elem)
 		for _, input := range c.inputs {
 			line += fmt.Sprintf("; %s = %s", input.name(), input.typ.elem.Describe(input.Bits(c.split(d.Index))))
 		}

@@ -117,6 +117,13 @@ func (t Type) Decode(code uint64) float64 {
 	return float64(code)
 }
 
+// DecodeEach fills values from the first elements of data, one at a time and with no kernel's help.
+func (t Type) DecodeEach(values []float64, data []byte) {
+	for i := range values {
+		values[i] = t.Decode(t.Load(data, i))
+	}
+}
+
 // Exact returns the value of a finite code.
 func (t Type) Exact(code uint64) *big.Float {
 	switch {

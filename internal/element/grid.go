@@ -5,20 +5,20 @@ import "math"
 // Grid is the spacing of a type's values: even up to the smallest normal, and doubling with each
 // power of two from there. It goes on past the largest value.
 type Grid struct {
-	MinNormal float64 // +Inf where the spacing never changes
-	minStep   float64
-	scale     float64 // steps in one step of float64, from MinNormal upwards
+	normal  int64 // the Magnitude of the smallest normal, or of Inf where the spacing never changes
+	minStep float64
+	scale   float64 // steps in one step of float64, among the normals
 }
 
 // Grid returns the spacing of t.
-func (t Type) Grid() Grid {
+func (t Type) Grid() *Grid {
 	switch f := t.format; {
 	case !t.IsFloat():
-		return Grid{MinNormal: math.Inf(1), minStep: 1}
+		return &Grid{normal: Magnitude(math.Inf(1)), minStep: 1}
 	case t.isTwosComplement():
-		return Grid{MinNormal: math.Inf(1), minStep: f.MinPositive()}
+		return &Grid{normal: Magnitude(math.Inf(1)), minStep: f.MinPositive()}
 	default:
-		return Grid{MinNormal: f.MinNormal(), minStep: f.MinPositive(), scale: math.Ldexp(1, f.Layout().FractionBits-52)}
+		return &Grid{Magnitude(f.MinNormal()), f.MinPositive(), math.Ldexp(1, f.Layout().FractionBits-52)}
 	}
 }
 
@@ -28,29 +28,29 @@ func (t Type) isTwosComplement() bool {
 
 // Steps returns the distance between two finite numbers, which need not lie on the grid.
 // The two zeros are one point, so the smallest values of either sign are two steps apart.
-func (g Grid) Steps(x, y float64) float64 {
-	a, b := math.Abs(x), math.Abs(y)
-	if (x < 0) != (y < 0) {
-		return g.between(0, a) + g.between(0, b)
+func (g *Grid) Steps(x, y float64) float64 {
+	a, b := Magnitude(x), Magnitude(y)
+	if math.Signbit(x) != math.Signbit(y) {
+		return g.Between(0, a) + g.Between(0, b)
 	}
-	return g.between(a, b)
+	return g.Between(min(a, b), max(a, b))
 }
 
-// between is Steps for magnitudes. The bits of a positive float64 count its own steps.
-func (g Grid) between(a, b float64) float64 {
-	i, j := int64(math.Float64bits(a)), int64(math.Float64bits(b))
-	low, high := min(i, j), max(i, j)
-	normal := int64(math.Float64bits(g.MinNormal))
-	if low >= normal {
-		return float64(high-low) * g.scale
-	}
-	even := math.Float64frombits(uint64(min(high, normal))) - math.Float64frombits(uint64(low))
-	return even/g.minStep + float64(float64(max(high-normal, 0))*g.scale)
+// Magnitude returns the bits of |x|, which sort as the values do and count the steps of float64.
+func Magnitude(x float64) int64 { return int64(math.Float64bits(x) &^ (1 << 63)) }
+
+// Between is Steps from one [Magnitude] up to another. It has no branch, and is kept small to inline.
+func (g *Grid) Between(low, high int64) float64 {
+	even := math.Float64frombits(uint64(min(high, g.normal))) - math.Float64frombits(uint64(min(low, g.normal)))
+	return even/g.minStep + float64(float64(max(high, g.normal)-max(low, g.normal))*g.scale)
 }
 
-// step returns the distance from the magnitude x, which lies on the grid, to the next point.
-func (g Grid) step(x float64) float64 {
-	if x < g.MinNormal {
+// IsSubnormal reports whether x lies below the smallest normal of a floating-point grid.
+func (g *Grid) IsSubnormal(x float64) bool { return g.scale > 0 && Magnitude(x) < g.normal }
+
+// step returns the distance from the positive x, which lies on the grid, to the next point.
+func (g *Grid) step(x float64) float64 {
+	if Magnitude(x) < g.normal {
 		return g.minStep
 	}
 	_, exp := math.Frexp(x)

@@ -62,7 +62,7 @@ func (t Type) Ties(target Type) []uint64 {
 }
 
 // tieBeyond returns the point halfway from x to its neighbour away from zero.
-func tieBeyond(x float64, g Grid) float64 {
+func tieBeyond(x float64, g *Grid) float64 {
 	return x + math.Copysign(g.step(math.Abs(x)), x)/2
 }
 
@@ -82,7 +82,7 @@ type Picker struct {
 	Edges []uint64 // as from EdgesInto
 
 	t, target Type
-	grid      Grid   // of the target
+	grid      *Grid  // of the target
 	low, span uint64 // the codes of ordinary magnitudes
 	negate    uint64 // what to flip to make one negative
 }

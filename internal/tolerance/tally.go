@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/element"
 )
 
 // Reason is the kind of a difference.
@@ -26,8 +28,12 @@ type Difference struct {
 	Steps, Abs, Rel float64 // +Inf unless both are finite
 }
 
-// Explain says in a few words how the two differ.
-func (d Difference) Explain() string {
+// Describe gives both values with their bits, and says in a few words how they differ.
+func (d Difference) Describe(got, want element.Type) string {
+	return fmt.Sprintf("got %s, want %s: %s", got.Describe(d.Got), want.Describe(d.Want), d.explain())
+}
+
+func (d Difference) explain() string {
 	switch d.Reason {
 	case ZeroSign:
 		return "wrong sign of zero"
@@ -38,11 +44,10 @@ func (d Difference) Explain() string {
 	case NonFinite:
 		return "not finite"
 	}
-	return "off by " + FormatSteps(d.Steps)
+	return "off by " + formatSteps(d.Steps)
 }
 
-// FormatSteps returns "1 step", "0.5 steps" and so on.
-func FormatSteps(steps float64) string {
+func formatSteps(steps float64) string {
 	if steps == 1 {
 		return "1 step"
 	}
@@ -95,7 +100,7 @@ func (t *Tally) Worst(place func(index int64) string) string {
 		return ""
 	}
 	return fmt.Sprintf("worst: %s at %s; absolute %.3g at %s; relative %.3g at %s",
-		FormatSteps(t.WorstSteps.Steps), place(t.WorstSteps.Index),
+		formatSteps(t.WorstSteps.Steps), place(t.WorstSteps.Index),
 		t.WorstAbs.Abs, place(t.WorstAbs.Index), t.WorstRel.Rel, place(t.WorstRel.Index))
 }
 

@@ -20,26 +20,30 @@ type Tolerance struct {
 }
 
 // A Run is consecutive elements, as stored and as decoded.
-type Run struct {
+type Run[T float32 | float64] struct {
 	Bytes  []byte
-	Values []float64
+	Values []T // exact, but for integers beyond 2^53
 }
 
 // A Judge compares runs of one type with runs of another. It is safe for concurrent use.
 type Judge struct {
 	Tolerance
 	got, want  element.Type
-	grid       element.Grid
+	grid       *element.Grid
 	keep       int
-	exactBelow float64 // from here on, an integer may have been rounded in Run.Values
+	maxSteps   float64 // Steps, or less than any if that is zero: a tiny error can round to no steps
+	exactBelow int64   // the magnitude from which a value is not finite, or may be a rounded integer
 	signedZero bool    // whether got has a -0
 }
 
 // NewJudge returns a Judge that measures in steps of got and keeps the first few mismatches.
 func NewJudge(got, want element.Type, t Tolerance, keep int) *Judge {
-	j := &Judge{Tolerance: t, got: got, want: want, grid: got.Grid(), keep: keep, exactBelow: math.Inf(1)}
+	j := &Judge{Tolerance: t, got: got, want: want, grid: got.Grid(), keep: keep, exactBelow: element.Magnitude(math.Inf(1))}
 	if !got.IsFloat() || !want.IsFloat() {
-		j.exactBelow = 1 << 53
+		j.exactBelow = element.Magnitude(1 << 53)
+	}
+	if j.maxSteps = t.Steps; t.Steps == 0 {
+		j.maxSteps = -1
 	}
 	zero := got.Decode(got.Encode(math.Copysign(0, -1)))
 	j.signedZero = zero == 0 && math.Signbit(zero)
@@ -47,48 +51,88 @@ func NewJudge(got, want element.Type, t Tolerance, keep int) *Judge {
 }
 
 // Compare adds to a tally two runs of equal length, whose first elements have the given index.
-func (j *Judge) Compare(t *Tally, index int64, got, want Run) {
-	for i, g := range got.Values {
-		w := want.Values[i]
-		abs, ordinary := math.Abs(g-w), math.Abs(w) < j.exactBelow && math.Abs(g) < j.exactBelow
-		if ordinary && math.Float64bits(g) == math.Float64bits(w) {
-			continue
+func Compare[T float32 | float64](j *Judge, t *Tally, index int64, got, want Run[T]) {
+	for i := 0; ; i++ {
+		if i += skim(j, t, got.Values[i:], want.Values[i:]); i == len(got.Values) {
+			return
 		}
+		d := Difference{Index: index + int64(i), Got: j.got.Load(got.Bytes, i), Want: j.want.Load(want.Bytes, i)}
+		j.examine(t, d, float64(got.Values[i]), float64(want.Values[i]))
+	}
+}
 
-		var reason Reason
-		var steps float64
-		switch {
-		case ordinary && g != 0:
-			steps = j.grid.Steps(g, w)
-		case ordinary:
-			steps, reason = j.grid.Steps(g, w), j.whyZero(g, w)
-			if j.allows(t, reason) {
-				continue
-			}
-		case isFinite(g) && isFinite(w):
-			if abs, steps = j.largeDistance(got.Bytes, want.Bytes, i); abs == 0 {
-				continue
-			}
-		default:
-			if reason, differ := j.compareNonFinite(t, got, want, i); differ {
-				t.NonFinite++
-				if t.Mismatches++; len(t.First) < j.keep {
-					inf := math.Inf(1)
-					t.First = append(t.First, j.difference(index, got, want, i, reason, inf, inf))
-				}
-			}
-			continue
+// skim counts mismatches for as long as counting is all there is to do, and returns how far it came.
+// Between two formats nearly every pair differs, so no branch here depends on whether one does.
+func skim[T float32 | float64](j *Judge, t *Tally, got, want []T) int {
+	want = want[:len(got)]
+	worstRel, recording := min(t.WorstRel.Rel, math.MaxFloat64), bit(len(t.First) < j.keep)
+	for i := range got {
+		g, w := float64(got[i]), float64(want[i])
+		a, b := element.Magnitude(g), element.Magnitude(w)
+		if max(a, b) >= j.exactBelow || math.Float64bits(g)^math.Float64bits(w) >= 1<<63 || j.Flush && a == 0 && b != 0 {
+			return i
 		}
+		abs, size := math.Abs(g-w), math.Abs(w)
+		steps := j.grid.Between(min(a, b), max(a, b))
+		mismatch := j.exceeds(steps, abs, size)
+		if mismatch&recording != 0 || steps > t.WorstSteps.Steps || abs > t.WorstAbs.Abs || abs > worstRel*size {
+			return i
+		}
+		t.Mismatches += mismatch
+	}
+	return len(got)
+}
 
-		if steps > t.WorstSteps.Steps || abs > t.WorstAbs.Abs || abs > t.WorstRel.Rel*math.Abs(w) {
-			t.noteWorst(j.difference(index, got, want, i, reason, steps, abs))
+// exceeds returns 1 if an error in a value of the given size is outside every bound, and otherwise 0.
+func (j *Judge) exceeds(steps, abs, size float64) int64 {
+	return bit(steps > j.maxSteps) & bit(abs > j.Abs+float64(j.Rel*size))
+}
+
+func bit(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// examine judges any pair, given its place and codes in d and its values.
+func (j *Judge) examine(t *Tally, d Difference, g, w float64) {
+	var mismatch bool
+	if isFinite(g) && isFinite(w) {
+		j.measure(&d, g, w)
+		if j.allows(t, d.Reason) {
+			return
 		}
-		if reason != ZeroSign && (steps <= j.Steps && j.Steps > 0 || abs <= j.Abs+float64(j.Rel*math.Abs(w))) {
-			continue
+		t.noteWorst(d)
+		mismatch = d.Reason == ZeroSign || j.exceeds(d.Steps, d.Abs, math.Abs(w)) == 1
+	} else {
+		mismatch = j.examineNonFinite(t, &d, g, w)
+	}
+	if !mismatch {
+		return
+	}
+	if t.Mismatches++; len(t.First) < j.keep {
+		t.First = append(t.First, d)
+	}
+}
+
+// measure fills in the errors of a finite pair, and their kind.
+func (j *Judge) measure(d *Difference, g, w float64) {
+	if j.got == j.want && d.Got == d.Want {
+		return
+	}
+	d.Abs, d.Steps = math.Abs(g-w), j.grid.Steps(g, w)
+	if max(element.Magnitude(g), element.Magnitude(w)) >= j.exactBelow {
+		exact := new(big.Float).SetPrec(53).Sub(j.got.Exact(d.Got), j.want.Exact(d.Want))
+		if d.Abs, _ = exact.Abs(exact).Float64(); !j.got.IsFloat() {
+			d.Steps = d.Abs
 		}
-		if t.Mismatches++; len(t.First) < j.keep {
-			t.First = append(t.First, j.difference(index, got, want, i, reason, steps, abs))
-		}
+	}
+	if d.Abs > 0 {
+		d.Rel = d.Abs / math.Abs(w)
+	}
+	if g == 0 && math.Float64bits(g) != math.Float64bits(w) {
+		d.Reason = j.whyZero(g, w)
 	}
 }
 
@@ -98,7 +142,7 @@ func (j *Judge) whyZero(g, w float64) Reason {
 	switch {
 	case w == 0:
 		return ZeroSign
-	case sameSign && math.Abs(w) < j.grid.MinNormal && !math.IsInf(j.grid.MinNormal, 0):
+	case sameSign && j.grid.IsSubnormal(w):
 		return Flushed
 	}
 	return Value
@@ -117,46 +161,22 @@ func (j *Judge) allows(t *Tally, reason Reason) bool {
 	return true
 }
 
-// largeDistance measures from the codes, for integers that a float64 cannot hold.
-func (j *Judge) largeDistance(got, want []byte, i int) (abs, steps float64) {
-	gotCode, wantCode := j.got.Load(got, i), j.want.Load(want, i)
-	if j.got == j.want && gotCode == wantCode {
-		return 0, 0
+// examineNonFinite judges a pair with an infinity or a NaN, which no bound brings near anything.
+func (j *Judge) examineNonFinite(t *Tally, d *Difference, g, w float64) (mismatch bool) {
+	d.Reason, d.Steps, d.Abs, d.Rel = NonFinite, math.Inf(1), math.Inf(1), math.Inf(1)
+	mismatch = g != w
+	if math.IsNaN(g) && math.IsNaN(w) {
+		gotCode, wantCode := d.Got, d.Want
+		if f := j.got.Format(); f != j.want.Format() {
+			// A payload means nothing in another format, which leaves the sign.
+			gotCode, _ = f.Encode(g, narrow.Mode{})
+			wantCode, _ = f.Encode(w, narrow.Mode{})
+		}
+		d.Reason, mismatch = NaNBits, gotCode != wantCode && j.NaNBits
+		t.NaNs += bit(gotCode != wantCode && !j.NaNBits)
 	}
-	abs, _ = new(big.Float).SetPrec(53).Sub(j.got.Exact(gotCode), j.want.Exact(wantCode)).Float64()
-	if abs = math.Abs(abs); j.got.IsFloat() {
-		return abs, j.grid.Steps(j.got.Decode(gotCode), j.want.Decode(wantCode))
-	}
-	return abs, abs
-}
-
-// compareNonFinite judges a pair with an infinity or a NaN, which no distance brings near anything.
-func (j *Judge) compareNonFinite(t *Tally, got, want Run, i int) (reason Reason, differ bool) {
-	g, w := got.Values[i], want.Values[i]
-	if !math.IsNaN(g) || !math.IsNaN(w) {
-		return NonFinite, g != w
-	}
-	gotCode, wantCode := j.got.Load(got.Bytes, i), j.want.Load(want.Bytes, i)
-	if f := j.got.Format(); f != j.want.Format() {
-		// A payload means nothing in another format, which leaves the sign.
-		gotCode, _ = f.Encode(g, narrow.Mode{})
-		wantCode, _ = f.Encode(w, narrow.Mode{})
-	}
-	if gotCode != wantCode && !j.NaNBits {
-		t.NaNs++
-	}
-	return NaNBits, gotCode != wantCode && j.NaNBits
-}
-
-func (j *Judge) difference(index int64, got, want Run, i int, reason Reason, steps, abs float64) Difference {
-	d := Difference{
-		Index: index + int64(i), Got: j.got.Load(got.Bytes, i), Want: j.want.Load(want.Bytes, i),
-		Reason: reason, Steps: steps, Abs: abs, Rel: abs,
-	}
-	if abs > 0 && isFinite(want.Values[i]) {
-		d.Rel = abs / math.Abs(want.Values[i])
-	}
-	return d
+	t.NonFinite += bit(mismatch)
+	return mismatch
 }
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

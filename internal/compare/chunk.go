@@ -1,0 +1,58 @@
+package compare
+
+import (
+	"bytes"
+
+	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/tolerance"
+)
+
+// block is the number of elements decoded at a time, which keeps them in the first-level cache.
+const block = 2048
+
+func (t *Tensor) compareChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (*findings, error) {
+	got, err := t.Got.read(c, scratch.Buffer(0, t.Got.Type.Size(c.Len)))
+	if err != nil {
+		return nil, err
+	}
+	want, err := t.Want.read(c, scratch.Buffer(1, t.Want.Type.Size(c.Len)))
+	if err != nil || t.Got.Type == t.Want.Type && bytes.Equal(got, want) {
+		return nil, err
+	}
+	return t.decodeChunk(c, got, want), nil
+}
+
+// measureChunk finds the signal of a chunk that compareChunk had no need to decode.
+func (t *Tensor) measureChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (*findings, error) {
+	if t.decoded[c.Start] {
+		return nil, nil
+	}
+	want, err := t.Want.read(c, scratch.Buffer(0, t.Want.Type.Size(c.Len)))
+	if err != nil {
+		return nil, err
+	}
+	return t.decodeChunk(c, want, want), nil
+}
+
+func (t *Tensor) decodeChunk(c checkpoint.Chunk, got, want []byte) *findings {
+	if t.Got.fitsFloat32() && t.Want.fitsFloat32() {
+		return compareAs[float32](t, c, got, want)
+	}
+	return compareAs[float64](t, c, got, want)
+}
+
+func compareAs[T float32 | float64](t *Tensor, c checkpoint.Chunk, got, want []byte) *findings {
+	f, values := new(findings), make([]T, 2*min(block, c.Len))
+	for start := 0; start < c.Len; start += block {
+		n := min(block, c.Len-start)
+		w := decode(&t.Want, values[:n], want, start)
+		g := w
+		if t.Got.Type != t.Want.Type || !bytes.HasPrefix(got[t.Got.Type.Size(start):], w.Bytes) {
+			g = decode(&t.Got, values[n:2*n], got, start)
+			tolerance.Compare(t.judge, &f.Tally, c.Start+int64(start), g, w)
+		}
+		f.loss.Add(stats.Measure(g.Values, w.Values))
+	}
+	return f
+}

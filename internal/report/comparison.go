@@ -1,0 +1,254 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/compare"
+	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/tolerance"
+)
+
+// A Comparison is the report of `narrow compare`.
+type Comparison struct {
+	Tensors []compare.Tensor
+	Verbose bool
+}
+
+// Text returns the differences of names and shapes, a table of the tensors whose values differ,
+// the first mismatches, and the verdict.
+func (c Comparison) Text(style Style) string {
+	var problems, failed, passed []*compare.Tensor
+	var allowed tolerance.Tally
+	identical := true
+	for i := range c.Tensors {
+		t := &c.Tensors[i]
+		switch {
+		case t.Problem != "":
+			problems = append(problems, t)
+		case !t.Equal:
+			failed = append(failed, t)
+		case c.Verbose || t.WorstAbs.Abs > 0:
+			passed = append(passed, t)
+		}
+		identical = identical && t.Mismatches+t.SignedZeros+t.Flushed == 0 && t.WorstAbs.Abs == 0
+		allowed.SignedZeros += t.SignedZeros
+		allowed.Flushed += t.Flushed
+		allowed.NaNs += t.NaNs
+	}
+
+	parts := []string{c.problemText(problems), c.table(append(failed, passed...), style)}
+	for _, t := range c.shorten(failed, 1) {
+		parts = append(parts, mismatchText(t, style))
+	}
+	var text strings.Builder
+	for _, part := range parts {
+		if part != "" {
+			text.WriteString(part + "\n")
+		}
+	}
+	if uses := allowed.Allowed(); uses != "" {
+		text.WriteString(uses + "\n")
+	}
+	return text.String() + c.verdict(len(problems)+len(failed), identical, style) + "\n"
+}
+
+// maxListed keeps each list short enough for the whole report to fit a screen.
+const maxListed = 8
+
+func (c Comparison) shorten(tensors []*compare.Tensor, most int) []*compare.Tensor {
+	if c.Verbose {
+		return tensors
+	}
+	return tensors[:min(len(tensors), most)]
+}
+
+func moreText(hidden int) string {
+	return fmt.Sprintf("and %s more; -v lists all", humanize.Comma(int64(hidden)))
+}
+
+func (c Comparison) problemText(tensors []*compare.Tensor) string {
+	var text strings.Builder
+	shown := c.shorten(tensors, maxListed)
+	for _, t := range shown {
+		fmt.Fprintf(&text, "%s: %s\n", Escape(t.Name), describeProblem(t))
+	}
+	if len(shown) < len(tensors) {
+		text.WriteString(moreText(len(tensors)-len(shown)) + "\n")
+	}
+	return text.String()
+}
+
+func describeProblem(t *compare.Tensor) string {
+	switch t.Problem {
+	case compare.Missing:
+		return "missing from GOT"
+	case compare.Extra:
+		return "not in WANT"
+	case compare.Shape:
+		return fmt.Sprintf("got shape %s, want %s", shapeText(t.Got.Shape), shapeText(t.Want.Shape))
+	case compare.DType:
+		return fmt.Sprintf("got type %s, which cannot be compared with %s", t.Got.DType, t.Want.DType)
+	}
+	return ""
+}
+
+func (c Comparison) table(tensors []*compare.Tensor, style Style) string {
+	if len(tensors) == 0 {
+		return ""
+	}
+	table := Table{Columns: []Column{
+		{Title: "tensor"},
+		{Title: "got", Optional: true},
+		{Title: "want", Optional: true},
+		{Title: "mismatches", Right: true},
+		{Title: "max ULP", Right: true},
+		{Title: "max error", Right: true},
+		{Title: "SNR dB", Right: true},
+		{Title: "result"},
+	}}
+	if !c.Verbose {
+		table.Width = screenWidth
+	}
+	shown := c.shorten(tensors, maxListed)
+	for _, t := range shown {
+		result, snr := "differs", "-"
+		if t.Equal {
+			result = "ok"
+		} else if t.LowSNR {
+			result = "low SNR"
+		}
+		if !math.IsInf(t.SNR, 1) {
+			snr = fmt.Sprintf("%.1f", t.SNR)
+		}
+		table.Row(t.Name, t.Got.DType, t.Want.DType, humanize.Comma(t.Mismatches),
+			numberText(t.WorstSteps.Steps, 4), numberText(t.WorstAbs.Abs, 3), snr, result)
+	}
+	if len(shown) < len(tensors) {
+		table.Note(moreText(len(tensors) - len(shown)))
+	}
+	return table.Text(style)
+}
+
+// remedies name the flag that decides whether a kind of difference counts.
+var remedies = map[tolerance.Reason]string{
+	tolerance.ZeroSign: " (see --allow signed-zero)",
+	tolerance.Flushed:  " (see --allow flush)",
+}
+
+func mismatchText(t *compare.Tensor, style Style) string {
+	place := func(index int64) string { return checkpoint.Position(t.Shape, index) }
+	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s", Escape(t.Name),
+		humanize.Comma(t.Mismatches), checkpoint.Count(t.Len(), "element"))) + "\n"
+	for _, d := range t.First {
+		text += fmt.Sprintf("  at %s: %s%s\n", place(d.Index), d.Describe(t.Got.Type, t.Want.Type), remedies[d.Reason])
+	}
+	if worst := t.Worst(place); worst != "" {
+		text += "  " + worst + "\n"
+	}
+	return text
+}
+
+func (c Comparison) verdict(different int, identical bool, style Style) string {
+	var elements int64
+	for i := range c.Tensors {
+		elements += c.Tensors[i].Len()
+	}
+	tensors := checkpoint.Count(int64(len(c.Tensors)), "tensor")
+	if different > 0 {
+		return fmt.Sprintf("%s %s of %s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors)
+	}
+	word := "Within tolerance:"
+	if identical {
+		word = "Equal:"
+	}
+	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, checkpoint.Count(elements, "element"))
+}
+
+type comparisonJSON struct {
+	Equal   bool           `json:"equal"`
+	Tensors []comparedJSON `json:"tensors"`
+}
+
+type comparedJSON struct {
+	Name        string          `json:"name"`
+	Equal       bool            `json:"equal"`
+	Problem     compare.Problem `json:"problem,omitempty"`
+	Message     string          `json:"message,omitempty"`
+	Elements    int64           `json:"elements"`
+	Mismatches  int64           `json:"mismatches"`
+	NonFinite   int64           `json:"non_finite"`
+	MaxULP      *Number         `json:"max_ulp"`
+	MaxAbsError *Number         `json:"max_abs_error"`
+	MaxRelError *Number         `json:"max_rel_error"`
+	SNR         *Number         `json:"snr_db"`
+	Worst       *worstJSON      `json:"worst,omitempty"`
+	Allowed     allowedJSON     `json:"allowed"`
+	First       []mismatchJSON  `json:"first"`
+}
+
+// worstJSON has the index of each of the largest errors.
+type worstJSON struct {
+	ULP int64 `json:"ulp"`
+	Abs int64 `json:"abs"`
+	Rel int64 `json:"rel"`
+}
+
+type allowedJSON struct {
+	SignedZero int64 `json:"signed_zero"`
+	Flush      int64 `json:"flush"`
+	NaNBits    int64 `json:"nan_bits"`
+}
+
+type mismatchJSON struct {
+	Index    int64  `json:"index"`
+	Got      any    `json:"got"`
+	Want     any    `json:"want"`
+	GotBits  string `json:"got_bits"`
+	WantBits string `json:"want_bits"`
+}
+
+// Document returns the value that --json prints.
+func (c Comparison) Document() any {
+	doc := comparisonJSON{Equal: compare.AllEqual(c.Tensors), Tensors: make([]comparedJSON, len(c.Tensors))}
+	for i := range c.Tensors {
+		doc.Tensors[i] = comparedDocument(&c.Tensors[i])
+	}
+	return doc
+}
+
+func comparedDocument(t *compare.Tensor) comparedJSON {
+	doc := comparedJSON{
+		Name: t.Name, Equal: t.Equal, Problem: t.Problem, Message: describeProblem(t),
+		Elements: t.Len(), Mismatches: t.Mismatches, NonFinite: t.NonFinite,
+		Allowed: allowedJSON{t.SignedZeros, t.Flushed, t.NaNs}, First: []mismatchJSON{},
+	}
+	if t.Problem != "" {
+		doc.Mismatches = t.Len()
+		return doc
+	}
+	doc.MaxULP, doc.MaxAbsError = new(Number(t.WorstSteps.Steps)), new(Number(t.WorstAbs.Abs))
+	doc.MaxRelError, doc.SNR = new(Number(t.WorstRel.Rel)), new(Number(t.SNR))
+	if t.WorstAbs.Abs > 0 {
+		doc.Worst = &worstJSON{t.WorstSteps.Index, t.WorstAbs.Index, t.WorstRel.Index}
+	}
+	for _, d := range t.First {
+		got, want := t.Got.Type, t.Want.Type
+		doc.First = append(doc.First,
+			mismatchJSON{d.Index, valueDocument(got, d.Got), valueDocument(want, d.Want), got.Hex(d.Got), want.Hex(d.Want)})
+	}
+	return doc
+}
+
+// valueDocument keeps every digit of an integer.
+func valueDocument(t element.Type, code uint64) any {
+	if t.IsFloat() {
+		return Number(t.Decode(code))
+	}
+	return json.Number(t.Decimal(code))
+}

@@ -82,6 +82,7 @@ result is the same on every CPU.`,
 		newConvert(),
 		newFormats(),
 		newInfo(),
+		newShow(),
 		newVectors(),
 		newVersion(),
 	)

@@ -26,7 +26,7 @@ var layers = [][]string{
 		"internal/container/gguf", "internal/container/onnx", "internal/container/text"},
 	{"."},
 	{"block", "nmath", "internal/element", "internal/stats"},
-	{"vec", "internal/layout", "internal/tolerance"},
+	{"vec", "internal/layout", "internal/describe", "internal/tolerance"},
 	{"tensorfile", "kerneltest/...", "internal/glsl/...", "internal/vm/..."},
 	{"internal/checkpoint", "shader"},
 	{"internal/compare", "internal/vectors"},

@@ -13,12 +13,12 @@ const (
 	// Assembly cannot be preempted, so one call does no more than this many elements.
 	maxCall = 64 << 10
 
-	// An output this large is written around the cache, which it would only flush.
-	streamBytes = 16 << 20
-
 	// A plan of several steps passes this many elements at a time through the stack.
 	relayLength = 1024
 )
+
+// streamBytes is the size from which an output is written around the cache, which it would only flush.
+var streamBytes = streamingThreshold()
 
 // Operand is one side of a conversion. Its bytes may have any alignment.
 type Operand struct {

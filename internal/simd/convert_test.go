@@ -81,12 +81,14 @@ func TestTunedPairsHaveAssembly(t *testing.T) {
 	}
 }
 
-// Every tail length, and every code of a source of up to 16 bits.
+// Every tail length, streaming stores, and every code of a source of up to 16 bits.
 func TestTunedPairs(t *testing.T) {
 	for _, tier := range simd.Available() {
 		for _, pair := range tunedPairs() {
 			for _, m := range nearest {
-				check(t, name(tier, pair[0], pair[1], m), conversion(tier, pair[0], pair[1], m))
+				k := conversion(tier, pair[0], pair[1], m)
+				k.Lengths = kerneltest.Lengths(1000, 8300)
+				check(t, name(tier, pair[0], pair[1], m), k)
 			}
 		}
 	}
@@ -210,54 +212,4 @@ func TestBitsAboveTheWidthAreIgnored(t *testing.T) {
 				dst[i] = math.Float32frombits(x >> 13 << 13)
 			}
 		}))
-}
-
-// One pair for each kernel. At this size soft is slow, so the reference is the Go twin.
-func TestStreamingStores(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs long arrays")
-	}
-	pairs := slices.DeleteFunc(tunedPairs(), func(pair [2]soft.Format) bool {
-		return !slices.Contains(pair[:], soft.E4M3FN) && min(pair[0].Width(), pair[1].Width()) <= 8
-	})
-	for _, tier := range simd.Available()[1:] {
-		for _, pair := range pairs {
-			to, from := pair[0], pair[1]
-			t.Run(name(tier, to, from, soft.Mode{}), func(t *testing.T) {
-				t.Parallel()
-				n := simd.StreamBytes/int(to.Size(1)) + 77
-				array := func(f soft.Format, offset int) *kerneltest.Array {
-					return kerneltest.NewArray(kerneltest.Packed(narrow.Format(f)), kerneltest.Layout{Cols: n, Offset: offset})
-				}
-				src, got, want := array(from, 3), array(to, 12), array(to, 0)
-				src.Fill(kerneltest.Pattern(primePattern...))
-				simd.Scalar.Convert(operand(want.Row(0)), operand(src.Row(0)), n, soft.Mode{})
-				if err := kerneltest.Watch(func() {
-					tier.Convert(operand(got.Row(0)), operand(src.Row(0)), n, soft.Mode{})
-				}, src, got); err != nil {
-					t.Fatal(err)
-				}
-				if !slices.Equal(got.Bytes(), want.Bytes()) {
-					t.Fatal(kerneltest.Compare(got, want, kerneltest.Tolerance{NaNBits: true}, src).Err())
-				}
-			})
-		}
-	}
-}
-
-// primePattern has a period that no block size divides.
-var primePattern = func() []byte {
-	a := kerneltest.NewArray(kerneltest.TypeOf[uint8](), kerneltest.Layout{Cols: 10007, Seed: 1})
-	a.Fill(kerneltest.RandomBits())
-	return a.Bytes()
-}()
-
-func BenchmarkConvert(b *testing.B) {
-	for _, tier := range simd.Available() {
-		for _, pair := range tunedPairs() {
-			b.Run(name(tier, pair[0], pair[1], soft.Mode{}), func(b *testing.B) {
-				kerneltest.Benchmark(b, conversion(tier, pair[0], pair[1], soft.Mode{}), 16<<10)
-			})
-		}
-	}
 }

@@ -15,6 +15,8 @@ type encoding struct {
 	nan      uint16 // the code for NaN
 	signBit  uint8
 	signless uint8 // this code becomes 0 whatever the sign
+
+	unusualSign bool // signBit is not 0x80, or signless is in use
 }
 
 // fit sets e for rounding to nearest even, and reports whether the kernels can do f.
@@ -41,5 +43,6 @@ func (e *encoding) fit(f soft.Format, m soft.Mode) bool {
 		e.signless = 0
 	case soft.NaNIEEE, soft.NaNAllOnes:
 	}
+	e.unusualSign = f.Width() != 8 || l.NaN == soft.NaNNone || l.NaN == soft.NaNNegativeZero
 	return ceiling < soft.BF16.Max()
 }

@@ -2,9 +2,10 @@ package simd
 
 import "github.com/narrowfloat/narrow/internal/soft"
 
-const StreamBytes = streamBytes
-
 var Choose = choose
+
+// Tests take the streaming path from this size up, whatever the CPU.
+func init() { streamBytes = 8 << 10 }
 
 // AllAssembly reports whether every step of a conversion has a kernel.
 func AllAssembly(dst, src Operand, m soft.Mode) bool {

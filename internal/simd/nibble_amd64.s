@@ -15,18 +15,19 @@ TEXT ·packNibblesAVX2(SB), $32-25
 	MOVQ         n+16(FP), BX
 
 loop:
+	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y0
 	VPMADDUBSW   (SP), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPACKUSWB    X1, X0, X1
 	TESTB        DL, DL
 	JZ           cached
-	PREFETCHT0   2048(CX)
 	VMOVNTDQ     X1, (AX)
 	JMP          next
 
 cached:
-	VMOVUPS X1, (AX)
+	VMOVUPS    X1, (AX)
+	PREFETCHT0 1024(AX)
 
 next:
 	ADDQ  $0x00000020, CX
@@ -54,18 +55,19 @@ TEXT ·unpackNibblesAVX2(SB), $32-25
 	MOVQ         n+16(FP), BX
 
 loop:
+	PREFETCHT0 1024(CX)
 	VPMOVZXBW  (CX), Y0
 	VPSLLW     $0x04, Y0, Y1
 	VPOR       Y1, Y0, Y0
 	VPAND      (SP), Y0, Y0
 	TESTB      DL, DL
 	JZ         cached
-	PREFETCHT0 2048(CX)
 	VMOVNTDQ   Y0, (AX)
 	JMP        next
 
 cached:
-	VMOVUPS Y0, (AX)
+	VMOVUPS    Y0, (AX)
+	PREFETCHT0 1024(AX)
 
 next:
 	ADDQ  $0x00000010, CX
@@ -92,17 +94,18 @@ TEXT ·packNibblesAVX512(SB), $0-25
 	MOVQ         n+16(FP), BX
 
 loop:
+	PREFETCHT0 1024(CX)
 	VMOVUPS    (CX), Z1
 	VPMADDUBSW Z0, Z1, Z1
 	VPMOVWB    Z1, Y1
 	TESTB      DL, DL
 	JZ         cached
-	PREFETCHT0 2048(CX)
 	VMOVNTDQ   Y1, (AX)
 	JMP        next
 
 cached:
-	VMOVUPS Y1, (AX)
+	VMOVUPS    Y1, (AX)
+	PREFETCHT0 1024(AX)
 
 next:
 	ADDQ  $0x00000040, CX
@@ -129,18 +132,19 @@ TEXT ·unpackNibblesAVX512(SB), $0-25
 	MOVQ         n+16(FP), BX
 
 loop:
+	PREFETCHT0 1024(CX)
 	VPMOVZXBW  (CX), Z1
 	VPSLLW     $0x04, Z1, Z2
 	VPORD      Z2, Z1, Z1
 	VPANDD     Z0, Z1, Z1
 	TESTB      DL, DL
 	JZ         cached
-	PREFETCHT0 2048(CX)
 	VMOVNTDQ   Z1, (AX)
 	JMP        next
 
 cached:
-	VMOVUPS Z1, (AX)
+	VMOVUPS    Z1, (AX)
+	PREFETCHT0 1024(AX)
 
 next:
 	ADDQ  $0x00000020, CX

@@ -2,7 +2,11 @@
 
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"math"
+
+	"golang.org/x/sys/cpu"
+)
 
 // Available lists the tiers that this CPU and build can run, the best last.
 func Available() []Tier {
@@ -15,4 +19,12 @@ func Available() []Tier {
 		return []Tier{Scalar, AVX2}
 	}
 	return []Tier{Scalar, AVX2, AVX512}
+}
+
+func streamingThreshold() int {
+	// On Skylake and Cascade Lake servers, one core stores faster through the cache than around it.
+	if cpu.X86.HasAVX512F && !cpu.X86.HasAVX512VBMI {
+		return math.MaxInt
+	}
+	return 16 << 20
 }

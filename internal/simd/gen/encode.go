@@ -21,68 +21,86 @@ func encodeKernel(v isa, from wideFormat) {
 	magnitudeOf, withSign := v.magnitudeEncoder(e), v.signer(e)
 	load, putInOrder := v.wordLoader(from)
 	v.eachBlock(from.bits, func(src Mem) []vec {
-		first, second := load(src, 0), load(src, 1)
+		first, firstMagnitudes := load(src, 0)
+		second, secondMagnitudes := load(src, 1)
 		signs := v.do(VPACKSSWB, second, first)
-		first, second = magnitudeOf(first), magnitudeOf(second)
+		first, second = magnitudeOf(firstMagnitudes), magnitudeOf(secondMagnitudes)
 		return []vec{putInOrder(withSign(v.do(VPACKUSWB, second, first), signs))}
 	})
 }
 
 // wordLoader returns a step that loads half a block as bf16, in whatever order
 // is quickest, and a step that sorts the bytes packed from two such halves.
-func (v isa) wordLoader(from wideFormat) (load func(src Mem, half int) vec, putInOrder func(vec) vec) {
+func (v isa) wordLoader(from wideFormat) (load func(src Mem, half int) (signs, magnitudes vec), putInOrder func(vec) vec) {
+	magnitudeMask := v.words(0x7fff)
 	if from == bf16 {
 		order := v.transposition(v.lanes(), 2)
-		return func(src Mem, half int) vec { return v.load(src.Offset(half * v.bytes)) },
-			func(x vec) vec { return v.permute(x, order) }
+		load = func(src Mem, half int) (signs, magnitudes vec) {
+			words := v.load(src.Offset(half * v.bytes))
+			return words, v.and(magnitudeMask, words)
+		}
+		return load, func(x vec) vec { return v.permute(x, order) }
 	}
-	one, interleave := v.words(1), v.wordInterleaver()
+	one, split := v.words(1), v.wordSplitter()
 	unzip := v.literal("unzip", 1, func(i int) int { return i&8 | i&3<<1 | i&4>>2 })
 	order := v.transposition(v.lanes(), 1)
-	load = func(src Mem, half int) vec {
-		a, b := v.loadFloats(from, src, 2*half), v.loadFloats(from, src, 2*half+1)
-		high := interleave(v.do(VPSRLD, U8(16), a), b)
-		low := interleave(a, v.do(VPSLLD, U8(16), b))
-		return v.or(v.do(VPMINUW, one, low), high)
+	load = func(src Mem, half int) (signs, magnitudes vec) {
+		high, low := split(v.loadFloats(from, src, 2*half), v.loadFloats(from, src, 2*half+1))
+		sticky := v.do(VPMINUW, one, low)
+		if v == avx2 {
+			return high, v.and(magnitudeMask, v.or(sticky, high))
+		}
+		VPTERNLOGD(U8(0xa8), magnitudeMask, high, sticky) // (sticky | high) & magnitudeMask
+		return high, sticky
 	}
 	return load, func(x vec) vec { return v.permute(v.do(VPSHUFB, unzip, x), order) }
 }
 
-// wordInterleaver returns a step that takes the even words of one vector and the odd words of another.
-func (v isa) wordInterleaver() func(even, odd vec) vec {
-	if !v.hasMasks() {
-		return func(even, odd vec) vec {
-			x := v.vec()
-			VPBLENDW(U8(0xaa), odd, even, x)
-			return x
+// wordSplitter returns a step that takes the high and the low words of two
+// vectors of dwords, from a and b by turns. It may overwrite both.
+func (v isa) wordSplitter() func(a, b vec) (high, low vec) {
+	if v == avx2 {
+		return func(a, b vec) (high, low vec) {
+			high, low = v.vec(), v.vec()
+			VPBLENDW(U8(0xaa), b, v.do(VPSRLD, U8(16), a), high)
+			VPBLENDW(U8(0xaa), v.do(VPSLLD, U8(16), b), a, low)
+			return high, low
 		}
 	}
-	bits, oddWords := GP32(), K()
-	MOVL(U32(0xaaaaaaaa), bits)
-	KMOVD(bits, oddWords)
-	return func(even, odd vec) vec { return v.do(VPBLENDMW, odd, even, oddWords) }
+	swapWords := v.literal("swapWords", 1, func(i int) int { return i&15 ^ 2 })
+	bits, evenWords, oddWords := GP64(), K(), K()
+	MOVQ(U64(0x3333333333333333), bits)
+	KMOVQ(bits, evenWords)
+	KNOTQ(evenWords, oddWords)
+	return func(a, b vec) (high, low vec) {
+		high = v.load(b)
+		VPSHUFB(swapWords, a, evenWords, high)
+		VPSHUFB(swapWords, b, oddWords, a)
+		return high, a
+	}
 }
 
-// magnitudeEncoder returns the step that turns bf16 words into codes without a sign.
+// magnitudeEncoder returns the step that turns bf16 magnitudes into codes without a sign.
 func (v isa) magnitudeEncoder(e gotypes.Component) func(vec) vec {
 	field := func(name string) Op { return v.broadcast(VPBROADCASTW, address(e.Field(name))) }
 	floor, ceiling, normal, nan := field("floor"), field("ceiling"), field("normal"), field("nan")
-	magnitudeMask, exponentMask, hiddenBit := v.words(0x7fff), v.words(0x7f80), v.words(0x80)
+	exponentMask, hiddenBit := v.words(0x7f80), v.words(0x80)
 	shiftLeft, round := v.wordShifter(), v.highByteRounder()
 
-	return func(word vec) vec {
-		magnitude := v.and(magnitudeMask, word)
+	return func(magnitude vec) vec {
 		x := v.do(VPMINUW, ceiling, v.do(VPSUBUSW, floor, magnitude))
 		// Each binade above the floor is worth one more bit of code, up to the
 		// smallest normal. From there, what is left of the exponent is the code's own.
 		binades := v.do(VPMINUW, normal, v.and(exponentMask, x))
 		significand := v.do(VPADDW, hiddenBit, v.do(VPSUBW, binades, x))
-		code := round(shiftLeft(significand, v.do(VPSRLW, U8(7), binades)))
+		rounded := round(shiftLeft(significand, v.do(VPSRLW, U8(7), binades)))
 		if v.hasMasks() {
-			isNaN := K()
-			VPCMPGTW(exponentMask, magnitude, isNaN)
-			return v.do(VPBLENDMW, nan, code, isNaN)
+			isNumber, code := K(), v.load(nan)
+			VPCMPW(lessOrEqual, exponentMask, magnitude, isNumber)
+			VPSRLW(U8(8), rounded, isNumber, code)
+			return code
 		}
+		code := v.do(VPSRLW, U8(8), rounded)
 		VPBLENDVB(v.do(VPCMPGTW, exponentMask, magnitude), nan, code, code)
 		return code
 	}
@@ -98,7 +116,7 @@ func (v isa) wordShifter() func(x, count vec) vec {
 	return func(x, count vec) vec { return v.do(VPMULLW, v.lookup(powers, v.or(noHighByte, count)), x) }
 }
 
-// highByteRounder returns a step that divides each word by 256, to nearest even.
+// highByteRounder returns a step that rounds each word to its high byte, to nearest even.
 func (v isa) highByteRounder() func(vec) vec {
 	justUnderHalf, one, lastPlace := v.words(0x7f), v.words(1), v.words(0x100)
 	return func(x vec) vec {
@@ -110,22 +128,34 @@ func (v isa) highByteRounder() func(vec) vec {
 		} else {
 			VPADDW(v.do(VPSRLW, U8(8), v.and(lastPlace, x)), sum, sum)
 		}
-		return v.do(VPSRLW, U8(8), sum)
+		return sum
 	}
 }
 
 // signer returns the step that gives each code the sign in the top bit of a byte of signs.
+// It overwrites both.
 func (v isa) signer(e gotypes.Component) func(codes, signs vec) vec {
 	signBit := v.broadcast(VPBROADCASTB, address(e.Field("signBit")))
 	signless := v.broadcast(VPBROADCASTB, address(e.Field("signless")))
+	unusual := Load(e.Field("unusualSign"), GP8())
 	return func(codes, signs vec) vec {
-		signed := v.or(v.andNot(signBit, v.lookup(signBit, signs)), codes)
-		if !v.hasMasks() {
-			return v.andNot(signed, v.do(VPCMPEQB, signless, codes))
+		when(unusual, "sign", func() {
+			moved := v.xor(signBit, v.lookup(signBit, signs))
+			if v.hasMasks() {
+				keep := K()
+				VPCMPB(notEqual, signless, codes, keep)
+				VMOVDQU8_Z(moved, keep, signs)
+				VMOVDQU8_Z(codes, keep, codes)
+			} else {
+				drop := v.do(VPCMPEQB, signless, codes)
+				VPANDN(moved, drop, signs)
+				VPANDN(codes, drop, codes)
+			}
+		})
+		if v == avx2 {
+			return v.or(v.and(signBit, signs), codes)
 		}
-		keep := K()
-		VPCMPB(notEqual, signless, codes, keep)
-		VMOVDQU8_Z(signed, keep, signed)
-		return signed
+		VPTERNLOGD(U8(0xf8), signBit, signs, codes) // codes | signs&signBit
+		return codes
 	}
 }

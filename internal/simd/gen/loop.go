@@ -9,8 +9,15 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// prefetchDistance is how many bytes ahead a streaming kernel asks for its input.
-const prefetchDistance = 2048
+// prefetchDistance is how many bytes ahead a kernel asks for memory.
+const prefetchDistance = 1024
+
+// prefetch asks for the lines that lie ahead of the given bytes.
+func prefetch(at Mem, size int) {
+	for line := 0; line < size; line += 64 {
+		PREFETCHT0(at.Offset(prefetchDistance + line))
+	}
+}
 
 // kernel starts a function. Its name gets the instruction set as a suffix.
 func (v isa) kernel(name, signature, doc string) {
@@ -68,16 +75,15 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 		return size
 	}
 	countDown(v.bytes, func() {
+		prefetch(src, srcBytes)
 		output := convert(src)
 		TESTB(stream, stream)
 		JZ(LabelRef("cached"))
-		for line := 0; line < srcBytes; line += 64 {
-			PREFETCHT0(src.Offset(prefetchDistance + line))
-		}
 		store(VMOVNTDQ, output)
 		JMP(LabelRef("next"))
 		Label("cached")
 		dstBytes := store(func(x, to Op) { VMOVUPS(x, to) }, output)
+		prefetch(dst, dstBytes)
 		Label("next")
 		ADDQ(U32(srcBytes), src.Base)
 		ADDQ(U32(dstBytes), dst.Base)

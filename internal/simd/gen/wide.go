@@ -5,11 +5,12 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-// Predicates of VCMPPS.
+// Predicates of VCMPPS and VPCMP.
 const (
-	equal     = U8(0)
-	unordered = U8(3)
-	notEqual  = U8(4)
+	equal       = U8(0)
+	lessOrEqual = U8(2)
+	unordered   = U8(3)
+	notEqual    = U8(4)
 )
 
 // wideFormat is a format that a vector of float32 can be loaded from and rounded to.

@@ -20,6 +20,7 @@ var families = map[string]func(isa){
 	"decode":  decodeKernels,
 	"nibble":  nibbleKernels,
 	"measure": measureKernels,
+	"dot":     dotKernels,
 }
 
 func main() {

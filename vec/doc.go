@@ -1,0 +1,10 @@
+// Package vec applies the functions of package nmath to slices, and has sums and products of vectors.
+//
+// Each element gets the bits that [nmath] would give it, whatever the length, the alignment and the CPU.
+//
+// Sources must have one length, and a destination at least that; otherwise the call panics.
+// A destination may be one of the sources, and must not overlap them in any other way.
+//
+// Calls run on the calling goroutine, and are safe to make from several. The first call of a function
+// for a type may build a table, in a few milliseconds; later calls do not allocate.
+package vec

@@ -18,6 +18,8 @@ linters:
         - name: exported
           arguments: [disable-stuttering-check]
         - name: package-comments
+    staticcheck:
+      dot-import-whitelist: [github.com/mmcloughlin/avo/build]
     unconvert:
       # A conversion to a float type forces a rounding, and so stops the compiler from fusing a*b+c.
       fast-math: false

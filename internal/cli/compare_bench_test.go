@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -41,7 +42,7 @@ func BenchmarkCompare(b *testing.B) {
 				for err == nil {
 					_, err = f.Read(buffer)
 				}
-				if f.Close(); err != io.EOF {
+				if f.Close(); !errors.Is(err, io.EOF) {
 					b.Fatal(err)
 				}
 			}

@@ -142,6 +142,9 @@ var remedies = map[tolerance.Reason]string{
 }
 
 func mismatchText(t *compare.Tensor, style Style) string {
+	if t.Mismatches == 0 {
+		return "" // only its SNR failed
+	}
 	place := func(index int64) string { return checkpoint.Position(t.Shape, index) }
 	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s", Escape(t.Name),
 		humanize.Comma(t.Mismatches), checkpoint.Count(t.Len(), "element"))) + "\n"

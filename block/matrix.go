@@ -1,0 +1,202 @@
+package block
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/soft"
+)
+
+// Matrix is a quantized matrix. The value at row r and column c is
+//
+//	Elements[r*Cols + c] × Global.apply(Scales[r/Block.Rows][c/Block.Cols])
+//
+// with each operation rounded to float32. Blocks at the bottom and right edges may be partial.
+//
+// A caller may fill one in around existing bytes, and should then call [Matrix.Validate].
+// Like its arrays, a Matrix is a view: copies of it share their elements.
+type Matrix struct {
+	Rows, Cols int
+	Block      Shape
+	Elements   narrow.Array // row by row, in any format of at most 8 bits
+	Scales     narrow.Array // row by row, in the shape of Block.Grid, in any format of 8 to 32 bits
+	Global     Global
+}
+
+// Global is a scale for a whole matrix, which is applied to the scale of each block.
+// The zero Global is none.
+type Global struct {
+	Op    Op
+	Scale float32
+}
+
+// Op says what a global scale does.
+type Op uint8
+
+// Writers of NVFP4 disagree, and the results differ in the last bit.
+const (
+	None     Op = iota
+	Multiply    // ModelOpt's weight_scale_2
+	Divide      // compressed-tensors' weight_global_scale
+)
+
+func (g Global) apply(scale float32) float32 {
+	switch g.Op {
+	case Multiply:
+		scale *= g.Scale
+	case Divide:
+		scale /= g.Scale
+	case None:
+		return scale
+	}
+	if scale != scale {
+		return float32(math.NaN()) // CPUs differ in the sign of the NaNs they make
+	}
+	return scale
+}
+
+// MatrixOf returns a view of bytes that are laid out as s has them. The slices may be
+// longer than [Scheme.Size] says. The caller sets Global, or leaves that to [QuantizeInto].
+func MatrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (Matrix, error) {
+	if err := s.check(rows, cols, o); err != nil {
+		return Matrix{}, err
+	}
+	elementBytes, scaleBytes := s.Size(int64(rows), int64(cols), o)
+	if int64(len(elements)) < elementBytes || int64(len(scales)) < scaleBytes {
+		return Matrix{}, fmt.Errorf("%d×%d in %v takes %d bytes of elements and %d of scales, but there are %d and %d",
+			rows, cols, s, elementBytes, scaleBytes, len(elements), len(scales))
+	}
+	m := Matrix{Rows: rows, Cols: cols, Block: s.Block()}
+	down, across := m.grid()
+	m.Elements = narrow.ArrayOf(s.ElementFormat(), elements, rows*cols)
+	m.Scales = narrow.ArrayOf(s.ScaleFormat(o), scales, down*across)
+	return m, nil
+}
+
+// Reset gives m a new shape and scheme, ready for [QuantizeInto]. It reuses m's memory,
+// up to the capacity of its arrays' bytes, and allocates only if that is too little.
+// The zero Matrix may be reset. The values that m then holds are unspecified.
+func (m *Matrix) Reset(rows, cols int, s Scheme, o Options) error {
+	if err := s.check(rows, cols, o); err != nil {
+		return err
+	}
+	elements, scales := s.Size(int64(rows), int64(cols), o)
+	fresh, err := MatrixOf(resize(m.Elements.Bytes(), elements), resize(m.Scales.Bytes(), scales), rows, cols, s, o)
+	if err == nil {
+		*m = fresh
+	}
+	return err
+}
+
+func resize(b []byte, size int64) []byte {
+	if int64(cap(b)) < size {
+		return make([]byte, size)
+	}
+	return b[:size]
+}
+
+func (s Scheme) check(rows, cols int, o Options) error {
+	if err := o.Validate(s); err != nil {
+		return err
+	}
+	if err := checkShape(rows, cols); err != nil {
+		return err
+	}
+	if !s.Fits(int64(cols)) {
+		return fmt.Errorf("%v needs rows of a multiple of %d elements, not %d", s, s.Block().Cols, cols)
+	}
+	return nil
+}
+
+// checkShape leaves room to count the bytes of four-byte scales for every element.
+func checkShape(rows, cols int) error {
+	if rows < 0 || cols < 0 || max(rows, 1) > math.MaxInt/4/max(cols, 1) {
+		return fmt.Errorf("a matrix cannot be %d×%d", rows, cols)
+	}
+	return nil
+}
+
+// Scheme returns the scheme whose element format, scale format and block shape m has, or zero if there is none.
+func (m *Matrix) Scheme() Scheme {
+	o := Options{ScaleFormat: m.Scales.Format()}
+	for s := FP8Tensor; int(s) < len(recipes); s++ {
+		if s.Block() == m.Block && s.ElementFormat() == m.Elements.Format() && s.ScaleFormat(o) == o.ScaleFormat {
+			return s
+		}
+	}
+	return 0
+}
+
+// Validate reports whether the shape, formats and lengths of m agree.
+// It reads neither elements nor scales; see [Matrix.CheckScales].
+func (m *Matrix) Validate() error {
+	if err := checkShape(m.Rows, m.Cols); err != nil {
+		return err
+	}
+	element, scale := m.Elements.Format(), m.Scales.Format()
+	switch {
+	case m.Block.Rows < 0 || m.Block.Cols < 0:
+		return fmt.Errorf("a block cannot be %d×%d", m.Block.Rows, m.Block.Cols)
+	case m.Global.Op > Divide:
+		return fmt.Errorf("unknown operation %d for the global scale", m.Global.Op)
+	case element == narrow.Format{} || element.Width() > 8:
+		return fmt.Errorf("the elements are %s; want a format of at most 8 bits", element.String())
+	case scale == narrow.Format{} || scale.StorageWidth() < 8 || scale.StorageWidth() > 32:
+		return fmt.Errorf("the scales are %s; want a format of 8 to 32 bits", scale.String())
+	case m.Cols%8*element.StorageWidth()%8 != 0 || m.Block.Cols%8*element.StorageWidth()%8 != 0:
+		return fmt.Errorf("rows of %d and blocks of %d elements of %s do not both fill whole bytes",
+			m.Cols, m.Block.Cols, element.String())
+	case m.Elements.Len() != m.Rows*m.Cols:
+		return fmt.Errorf("%d×%d takes %d elements, but there are %d", m.Rows, m.Cols, m.Rows*m.Cols, m.Elements.Len())
+	}
+	if down, across := m.grid(); m.Scales.Len() != down*across {
+		height, width := m.blockSize()
+		return fmt.Errorf("%d×%d in blocks of %d×%d takes %d×%d scales, but there are %d",
+			m.Rows, m.Cols, height, width, down, across, m.Scales.Len())
+	}
+	return nil
+}
+
+func (m *Matrix) mustBeValid() {
+	if err := m.Validate(); err != nil {
+		panic("block: " + err.Error())
+	}
+}
+
+func (m *Matrix) grid() (down, across int) {
+	rows, cols := m.Block.Grid(int64(m.Rows), int64(m.Cols))
+	return int(rows), int(cols)
+}
+
+// blockSize is the shape of a block, with no zeros.
+func (m *Matrix) blockSize() (height, width int) {
+	height, width = m.Block.Rows, m.Block.Cols
+	if height == 0 {
+		height = max(m.Rows, 1)
+	}
+	if width == 0 {
+		width = max(m.Cols, 1)
+	}
+	return height, width
+}
+
+// Band returns a view of rows i to j-1.
+// It panics unless row i starts a block, or all those rows lie in one block.
+func (m *Matrix) Band(i, j int) Matrix {
+	height, _ := m.blockSize()
+	if i < 0 || j < i || j > m.Rows || i%height != 0 && i%height+j-i > height {
+		panic(fmt.Sprintf("block: rows [%d:%d] are no band of %d rows in blocks of %d", i, j, m.Rows, height))
+	}
+	band := *m
+	band.Rows = j - i
+	band.Elements = m.Elements.Slice(i*m.Cols, j*m.Cols)
+	if m.Block.Rows != 0 {
+		down, across := band.grid()
+		band.Scales = m.Scales.Slice(i/height*across, (i/height+down)*across)
+	}
+	return band
+}
+
+func (m *Matrix) elementFormat() soft.Format { return soft.Format(m.Elements.Format()) }
+func (m *Matrix) scaleFormat() soft.Format   { return soft.Format(m.Scales.Format()) }

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/layout"
 )
 
 // Options supplies what a file does not say. Where the file does say, an
@@ -21,6 +22,10 @@ type Options struct {
 
 	// Shape is the shape of a raw file. If it is nil, the tensor has one dimension.
 	Shape []int64
+
+	// Stored lists the tensors as the headers do, with elements and scales apart,
+	// and neither decodes nor refuses any.
+	Stored bool
 }
 
 // ErrNeedsFormat is wrapped by the error of [Open] when Options.Format is needed.
@@ -43,46 +48,71 @@ func (o Options) agree(tensors []Tensor) error {
 	return nil
 }
 
-// A File is an open tensor file. It is safe for concurrent use.
+// A File is an open tensor file or model directory. It is safe for concurrent use.
 type File struct {
-	path      string
+	handle
 	container string
-	file      *os.File
-	contents  *contents
-	index     map[string]int
+	warnings  []string
 }
 
-// Open opens a tensor file. It reads the headers only, and checks them against
-// the file's size, so that a damaged or foreign file is refused at once.
+type handle = layout.Handle
+
+// Open opens a tensor file or a model directory. It reads the headers only, and checks
+// them against the sizes of the files, so that a damaged or foreign one is refused at once.
 func Open(path string, o Options) (*File, error) {
-	// Looking first avoids opening a pipe, which could wait for ever.
-	info, err := os.Stat(path)
+	open := openFile
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		open = openDirectory
+	}
+	f, err := open(path, o)
 	if err != nil {
-		return nil, inFile(path, errors.Unwrap(err))
+		return nil, err
 	}
-	if info.IsDir() {
-		return nil, fmt.Errorf("%s: is a directory; give a file that ends in %s", path, extensionsOf(backends))
+	if o.hasFormat() || o.Shape != nil {
+		if err := o.agree(f.Tensors()); err != nil {
+			return nil, errors.Join(inFile(path, err), f.Close())
+		}
 	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: is not a regular file", path)
-	}
-	b, err := backendFor(path)
+	return f, nil
+}
+
+func openFile(path string, o Options) (*File, error) {
+	file, err := newLazyFile(path)
 	if err != nil {
 		return nil, inFile(path, err)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, inFile(path, errors.Unwrap(err))
+	var c *contents
+	b, err := backendFor(path)
+	if err == nil {
+		c, err = b.load(file.section(), o)
 	}
-	c, err := b.load(io.NewSectionReader(wholeReader{file}, 0, info.Size()), o)
 	if err != nil {
 		return nil, errors.Join(inFile(path, err), file.Close())
 	}
-	f := &File{path: path, container: b.name, file: file, contents: c, index: indexByName(c.tensors)}
-	if err := o.agree(c.tensors); err != nil {
-		return nil, errors.Join(inFile(path, err), f.Close())
-	}
+	// The file is closed first, which ends any long read that the backend would wait for.
+	m := &layout.Model{Path: path, Shards: []*layout.Shard{c.shard(path, file.info.Size())}, Closer: closers{file, c.closer}}
+	f := newFile(m, b.name, o)
+	f.warnings = aboutFile(path, c.warnings)
 	return f, nil
+}
+
+func newFile(m *layout.Model, container string, o Options) *File {
+	if o.Stored {
+		m.List()
+	} else {
+		m.Describe()
+	}
+	return &File{handle: m.Handle(), container: container}
+}
+
+func (c *contents) shard(path string, size int64) *layout.Shard {
+	s := &layout.Shard{Name: filepath.Base(path), Path: path, Size: size, Metadata: c.metadata}
+	s.Tensors = make([]*layout.Stored, len(c.tensors))
+	for i, t := range c.tensors {
+		s.Tensors[i] = &layout.Stored{Name: t.Name, Format: t.Format, DType: t.DType, Shape: t.Shape, Size: t.Size(),
+			Data: namedReader{c.data(i), path}}
+	}
+	return s
 }
 
 // load opens a file, and explains a failure by what the file really is, if that shows.
@@ -108,25 +138,34 @@ func disguise(file *io.SectionReader, want container.Kind) error {
 	return nil
 }
 
-func indexByName(tensors []Tensor) map[string]int {
-	index := make(map[string]int, len(tensors))
-	for i, t := range tensors {
-		index[t.Name] = i
-	}
-	return index
-}
-
-// Container returns "safetensors", "npy" or "raw".
+// Container returns "safetensors", "npy", "raw" or "directory".
 func (f *File) Container() string { return f.container }
 
-// Tensors returns a new list of the tensors, in the order of their data in the file.
-func (f *File) Tensors() []Tensor { return cloneTensors(f.contents.tensors) }
+// Tensors returns a new list of the tensors, in the order of the shards and of the data in each.
+// A scaled tensor appears once, without its scales.
+func (f *File) Tensors() []Tensor {
+	tensors := make([]Tensor, len(layout.Of(f).Tensors))
+	for i, t := range layout.Of(f).Tensors {
+		tensors[i] = Tensor{Name: t.Name, Format: t.Format(), DType: t.DType(), Shape: slices.Clone(t.Shape)}
+	}
+	return tensors
+}
 
 // Metadata returns a copy of the file's metadata, or nil if it has none.
-func (f *File) Metadata() map[string]string { return maps.Clone(f.contents.metadata) }
+// Where the shards of a directory differ, the first that has a key gives its value.
+func (f *File) Metadata() (metadata map[string]string) {
+	for _, shard := range slices.Backward(layout.Of(f).Shards) {
+		if metadata == nil {
+			metadata = maps.Clone(shard.Metadata)
+		} else {
+			maps.Copy(metadata, shard.Metadata)
+		}
+	}
+	return metadata
+}
 
 // Warnings describes what Open had to assume. Each warning names the file.
-func (f *File) Warnings() []string { return aboutFile(f.path, f.contents.warnings) }
+func (f *File) Warnings() []string { return slices.Clone(f.warnings) }
 
 func aboutFile(path string, warnings []string) (named []string) {
 	for _, warning := range warnings {
@@ -139,39 +178,29 @@ func aboutFile(path string, warnings []string) (named []string) {
 // is safe for concurrent use. Where the file stores the canonical bytes, they
 // are read straight into the caller's buffer.
 //
+// A scaled tensor is decoded to float32 as it is read, and a scale that is NaN
+// or Inf is an error. So is any part of a tensor in a layout that is not known.
+//
 // An npy array of over 16 MiB in Fortran order is put in C order in a
 // temporary file of its own size, which lasts until Close.
 func (f *File) Data(name string) (*io.SectionReader, error) {
-	i, ok := f.index[name]
-	if !ok {
-		return nil, errNoTensor(f.path, name)
+	t, err := f.tensor(name)
+	if err != nil {
+		return nil, err
 	}
-	return io.NewSectionReader(namedReader{f.contents.data(i), f.path}, 0, f.contents.tensors[i].Size()), nil
+	return t.Values()
 }
 
-// Close closes the file. Readers from Data must not be used afterwards.
-func (f *File) Close() error {
-	// The file goes first, which ends any long read that the backend would wait for.
-	err := f.file.Close()
-	if f.contents.closer != nil {
-		err = errors.Join(err, f.contents.closer.Close())
+func (f *File) tensor(name string) (*layout.Tensor, error) {
+	m := layout.Of(f)
+	if t := m.Tensor(name); t != nil {
+		return t, nil
 	}
-	return err
+	return nil, errNoTensor(m.Path, name)
 }
 
-// A wholeReader is asked only for bytes that the file had when it was opened.
-type wholeReader struct{ file *os.File }
-
-func (r wholeReader) ReadAt(p []byte, off int64) (int, error) {
-	n, err := r.file.ReadAt(p, off)
-	if errors.Is(err, io.EOF) {
-		return n, fmt.Errorf("the file has shrunk since it was opened: %w", io.ErrUnexpectedEOF)
-	}
-	if named, ok := errors.AsType[*fs.PathError](err); ok {
-		return n, named.Err // callers add the path
-	}
-	return n, err
-}
+// Close closes the files. Readers from Data must not be used afterwards.
+func (f *File) Close() error { return layout.Of(f).Close() }
 
 // A namedReader adds a path to errors.
 type namedReader struct {

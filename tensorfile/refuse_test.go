@@ -170,7 +170,7 @@ func TestBadPaths(t *testing.T) {
 	}
 	check(t, os.Mkdir(dir, 0o777))
 	_, err := tensorfile.Open(dir, options(""))
-	wantError(t, err, dir, "is a directory", supported)
+	wantError(t, err, dir, "has no .safetensors file")
 }
 
 // FuzzOpen requires that a file is either refused, or can be read to its end.

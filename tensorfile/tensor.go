@@ -6,6 +6,10 @@
 //	.npy          one NumPy array, named "data"
 //	.bin, .raw    one tensor of bare values, named "data"
 //
+// [Open] also takes a model directory, whose shards it joins. In a quantized
+// checkpoint, it finds the scales of each tensor and decodes with them. It knows
+// the layouts of compressed-tensors, DeepSeek, gpt-oss, ModelOpt and ComfyUI FP8.
+//
 // [Open] reads and checks the headers, and [Read] gives a tensor's values. To
 // stream a tensor of any size, [File.Data] and [Writer.Data] expose its
 // canonical bytes: in C order, little-endian, and packed as in a [narrow.Array].
@@ -27,11 +31,13 @@ import (
 type Tensor struct {
 	Name string
 
-	// Format is the zero Format for a tensor that is not floating-point.
+	// Format is the zero Format for a tensor that is not floating-point,
+	// and f32 for one that is scaled.
 	Format narrow.Format
 
 	// DType is the format's full name, or one of bool, i8, u8, i16, u16, i32,
-	// u32, i64, u64, c64 and c128. [Create] ignores it when Format is set.
+	// u32, i64, u64, c64 and c128. For a scaled tensor it is the scheme, such as
+	// nvfp4. [Create] ignores it when Format is set.
 	DType string
 
 	// Shape lists the dimensions, outermost first. A scalar has none.

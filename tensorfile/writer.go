@@ -132,3 +132,11 @@ func (w *Writer) Commit() error {
 // Close discards the file unless it has been committed. It may be called again,
 // and while writes are under way.
 func (w *Writer) Close() error { return w.file.Close() }
+
+func indexByName(tensors []Tensor) map[string]int {
+	index := make(map[string]int, len(tensors))
+	for i, t := range tensors {
+		index[t.Name] = i
+	}
+	return index
+}

@@ -87,6 +87,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.checkFlags(cmd); err != nil {
 		return usageError(cmd, err)
 	}
+	c.input.options.Stored = true // the conversion does not decode scaled tensors
 	in, err := c.input.open(cmd, args[0])
 	if err != nil {
 		return err

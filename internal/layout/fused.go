@@ -1,0 +1,36 @@
+package layout
+
+import (
+	"slices"
+	"strings"
+)
+
+// fusedModules lists the layers that loaders join into one matrix.
+var fusedModules = [][]string{
+	{"q_proj", "k_proj", "v_proj"},
+	{"gate_proj", "up_proj"},
+	{"w1", "w3"},
+	{"wq_a", "wkv_a_with_mqa"},
+	{"q_a_proj", "kv_a_proj_with_mqa"},
+	{"to_q", "to_k", "to_v"},
+}
+
+// Module returns the name of the layer that a weight belongs to, as a config spells it.
+func Module(tensor string) string { return strings.TrimSuffix(tensor, ".weight") }
+
+// FusedGroup returns a key that is the same for the weights that loaders join into one matrix, such as
+// "model.layers.0.mlp.{gate_proj,up_proj}", or "" for a tensor that stands alone. The members of a group must be
+// all quantized or all dense, and share one NVFP4 global scale.
+func FusedGroup(tensor string) string {
+	module, isWeight := strings.CutSuffix(tensor, ".weight")
+	if !isWeight {
+		return ""
+	}
+	cut := strings.LastIndexByte(module, '.') + 1
+	for _, group := range fusedModules {
+		if slices.Contains(group, module[cut:]) {
+			return module[:cut] + "{" + strings.Join(group, ",") + "}"
+		}
+	}
+	return ""
+}

@@ -11,11 +11,17 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import conversions, files
+from . import blocks, conversions, files, functions, models
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
-SECTIONS: list[Callable[[Session], Iterator[str]]] = [conversions.report, files.report]
+SECTIONS: list[Callable[[Session], Iterator[str]]] = [
+    conversions.report,
+    blocks.report,
+    functions.report,
+    files.report,
+    models.report,
+]
 PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime"]
 
 

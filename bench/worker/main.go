@@ -24,7 +24,9 @@ import (
 type kernel func(args []string, output, input []byte, n int) (func(), error)
 
 var kernels = map[string]kernel{
-	"convert": convert,
+	"convert":  convert,
+	"block":    scaled,
+	"function": function,
 }
 
 type request struct {

@@ -78,11 +78,16 @@ result is the same on every CPU.`,
 	root.SetFlagErrorFunc(flagError)
 	root.Flags().Bool("version", false, "print the version and the SIMD tier in use")
 	root.AddCommand(
+		newCheck(),
 		newCompare(),
 		newConvert(),
+		newDebugger(),
+		newEval(),
+		newExplore(),
 		newFormats(),
 		newInfo(),
 		newShow(),
+		newSweep(),
 		newVectors(),
 		newVersion(),
 	)

@@ -6,3 +6,9 @@ package simd
 //go:generate go run -C gen . -family nibble
 //go:generate go run -C gen . -family measure
 //go:generate go run -C gen . -family dot
+//go:generate go run -C gen . -family quantize
+//go:generate go run -C gen . -family dequantize
+//go:generate go run -C gen . -family scaleddot
+//go:generate go run -C gen . -family arithmetic
+//go:generate go run -C gen . -family logb
+//go:generate go run -C gen . -family lookup

@@ -15,12 +15,18 @@ import (
 
 // families maps the stem of an output file to the kernels in it.
 var families = map[string]func(isa){
-	"wide":    wideKernels,
-	"encode":  encodeKernels,
-	"decode":  decodeKernels,
-	"nibble":  nibbleKernels,
-	"measure": measureKernels,
-	"dot":     dotKernels,
+	"wide":       wideKernels,
+	"encode":     encodeKernels,
+	"decode":     decodeKernels,
+	"nibble":     nibbleKernels,
+	"measure":    measureKernels,
+	"dot":        dotKernels,
+	"quantize":   quantizeKernels,
+	"dequantize": dequantizeKernels,
+	"scaleddot":  scaledDotKernels,
+	"arithmetic": arithmeticKernels,
+	"logb":       logbKernels,
+	"lookup":     lookupKernels,
 }
 
 func main() {

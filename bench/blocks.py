@@ -1,0 +1,9 @@
+"""Quantizing, decoding and multiplying scaled matrices."""
+
+from collections.abc import Iterator
+
+from .session import Session
+
+
+def report(session: Session) -> Iterator[str]:
+    yield from ()

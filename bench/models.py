@@ -1,0 +1,9 @@
+"""Converting a model directory, beside cp."""
+
+from collections.abc import Iterator
+
+from .session import Session
+
+
+def report(session: Session) -> Iterator[str]:
+    yield from ()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -50,4 +51,29 @@ func (in Input) unmatched(flag, glob string) error {
 		hint = fmt.Sprintf("a pattern must match a whole name, as %q would", wider)
 	}
 	return fmt.Errorf("%s: %s %q matches no tensor; %s", in.Path, flag, glob, hint)
+}
+
+// filter returns, for each tensor of the input, the reason why the patterns leave it out, or "".
+// It fails if they let in a tensor that cannot be decoded.
+func (in Input) filter(onlyGlobs, skipGlobs []string) ([]Reason, error) {
+	only, err := in.Match("--only", onlyGlobs)
+	if err != nil {
+		return nil, err
+	}
+	skip, err := in.Match("--skip", skipGlobs)
+	if err != nil {
+		return nil, err
+	}
+	reasons := make([]Reason, len(only))
+	for i, t := range layout.Of(in).Tensors {
+		switch {
+		case skip[i]:
+			reasons[i] = Skipped
+		case len(onlyGlobs) > 0 && !only[i]:
+			reasons[i] = NotSelected
+		case t.Refusal != nil:
+			return nil, t.Refusal
+		}
+	}
+	return reasons, nil
 }

@@ -4,46 +4,71 @@ import (
 	"context"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
 // Summarize reads every floating-point tensor and returns its range and special values, by name.
+// It decodes scaled tensors, and leaves out those that cannot be decoded.
 func Summarize(ctx context.Context, in Input, r Runner) (map[string]stats.Summary, error) {
-	var sources []source
-	var extents []Extent
-	for _, t := range in.Tensors() {
-		if !IsFloat(t) {
-			continue
+	var tensors []*layout.Tensor
+	for _, t := range layout.Of(in).Tensors {
+		if t.Refusal == nil && (t.Scaled != nil || t.Stored.IsFloat()) {
+			tensors = append(tensors, t.Untransposed())
 		}
-		s, err := in.source(t)
-		if err != nil {
-			return nil, err
-		}
-		sources, extents = append(sources, s), append(extents, s.extent())
 	}
-
-	progress := r.start("reading", sources)
-	defer progress.Finish()
-	summaries := make([]stats.Summary, len(sources))
-	err := Walk(ctx, r.Workers, extents,
+	summaries := make([]stats.Summary, len(tensors))
+	err := Scan(ctx, r, "reading", tensors,
 		func(c Chunk, scratch *Scratch) (stats.Summary, error) {
-			data, err := sources[c.Tensor].read(c, scratch)
-			if err != nil {
-				return stats.Summary{}, err
+			if t := tensors[c.Tensor]; t.Format().Width() > 32 {
+				return summarizeAs[float64](t, c, scratch)
 			}
-			return stats.Summarize(narrow.ArrayOf(sources[c.Tensor].Format, data, c.Len)), nil
+			return summarizeAs[float32](tensors[c.Tensor], c, scratch)
 		},
-		func(c Chunk, s stats.Summary) {
-			summaries[c.Tensor].Add(s)
-			progress.Advance(sources[c.Tensor].bytes(int64(c.Len)))
-		})
+		func(c Chunk, s stats.Summary) { summaries[c.Tensor].Add(s) })
 	if err != nil {
 		return nil, err
 	}
 
-	byName := make(map[string]stats.Summary, len(sources))
-	for i, s := range sources {
-		byName[s.Name] = summaries[i]
+	byName := make(map[string]stats.Summary, len(tensors))
+	for i, t := range tensors {
+		byName[t.Name] = summaries[i]
 	}
 	return byName, nil
+}
+
+func summarizeAs[T float32 | float64](t *layout.Tensor, c Chunk, scratch *Scratch) (stats.Summary, error) {
+	values, err := ScanValues[T](t, c, scratch, 0)
+	if err != nil {
+		return stats.Summary{}, err
+	}
+	return stats.Summarize(narrow.ArrayOf(narrow.FormatOf[T](), narrow.Cast[byte](values), c.Len)), nil
+}
+
+// Scan is [Walk] over floating-point tensors that are only read, with a progress bar.
+func Scan[R any](ctx context.Context, r Runner, activity string, tensors []*layout.Tensor,
+	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
+) error {
+	extents := make([]Extent, len(tensors))
+	var total int64
+	for i, t := range tensors {
+		extents[i] = Extent{Len: t.Len(), Width: max(t.Format().StorageWidth(), 32)}
+		total += t.Stored.Size
+	}
+	if r.Progress == nil || total == 0 {
+		return Walk(ctx, r.Workers, extents, work, merge)
+	}
+	r.Progress.Start(activity, total)
+	defer r.Progress.Finish()
+	return Walk(ctx, r.Workers, extents, work, func(c Chunk, result R) {
+		merge(c, result)
+		t := tensors[c.Tensor]
+		r.Progress.Advance(int64(float64(t.Stored.Size) * float64(c.Len) / float64(t.Len())))
+	})
+}
+
+// ScanValues decodes a chunk of t into the worker's i'th buffer.
+func ScanValues[T narrow.Float](t *layout.Tensor, c Chunk, scratch *Scratch, i int) ([]T, error) {
+	values := narrow.Cast[T](scratch.Buffer(i, int(narrow.FormatOf[T]().Size(int64(c.Len)))))
+	return values, layout.Read(values, t, c.Start)
 }

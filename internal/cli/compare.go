@@ -27,16 +27,18 @@ func newCompare() *cobra.Command {
 	var c compareCommand
 	cmd := &cobra.Command{
 		Use:   "compare GOT WANT",
-		Short: "Compare the values of two tensor files",
+		Short: "Compare the values of two files or model directories",
 		Long: `Compare the values of GOT with those of WANT, tensor by tensor, whatever their
-containers and formats. Exit with status 1 if they differ.
+containers, formats and schemes. Exit with status 1 if they differ.
 
 Tensors are paired by name; two files of one tensor each are paired whatever
 the names. By default values must be equal: any NaN equals any NaN, and +0
 differs from -0. Integer tensors are always compared exactly.
 
 A finite value passes if it is within --ulp, or if
-|got - want| <= atol + rtol * |want|.`,
+|got - want| <= atol + rtol * |want|.
+
+A scaled tensor is decoded to f32, so that is the format of its steps.`,
 		Example: `  # Is every FP8 weight the nearest to the original?
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
   narrow compare fp8.safetensors examples/silero-vad.safetensors --ulp 0.5
@@ -57,6 +59,7 @@ A finite value passes if it is within --ulp, or if
 		c.allow, "signed-zero", "flush")
 	flags.BoolVar(&t.NaNBits, "nan-bits", false, "demand that NaNs have the same bits")
 	flags.StringArrayVar(&c.options.Only, "only", nil, "compare only tensors that match `GLOB`; repeatable")
+	flags.BoolVar(&c.input.options.Stored, "stored", false, "compare elements and scales apart, undecoded")
 	c.input.add(cmd)
 	addParsedFlag(cmd, &c.want.Format, "want-from", "the `FORMAT` of WANT, in place of --from", narrow.ParseFormat, formatNames()...)
 	addParsedFlag(cmd, &c.want.Shape, "want-shape", "the `SHAPE` of WANT, in place of --shape", parseShape)
@@ -146,7 +149,8 @@ func (o *operand) open(cmd *cobra.Command) (err error) {
 		return nil
 	}
 	var plainErr error
-	if o.Input, plainErr = new(inputFlags).open(cmd, o.path); plainErr != nil {
+	plain := inputFlags{options: tensorfile.Options{Stored: o.options.Stored}}
+	if o.Input, plainErr = plain.open(cmd, o.path); plainErr != nil {
 		return err
 	}
 	o.disagreement = err

@@ -4,14 +4,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/report"
 )
 
 func newFormats() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "formats",
-		Short: "List the formats and their limits",
+		Short: "List the formats, their limits, and the schemes",
 		Long: `List the formats and their limits. Epsilon is the step above 1.
+
+Then list the schemes, in which each block of elements shares a scale. Their
+bits are those of an element and its share of the scale.
 
 Wherever a format is named, case is ignored and the spellings of torch,
 safetensors, ONNX and GLSL work too. Note that e4m3 means e4m3fn, while
@@ -21,7 +25,7 @@ float8_e4m3 means e4m3ieee.`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return printResult(cmd, report.Formats(narrow.Formats()))
+			return printResult(cmd, report.Formats{Formats: narrow.Formats(), Schemes: block.Schemes()})
 		},
 	}
 	addJSONFlag(cmd)

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/report"
 )
 
@@ -16,9 +19,12 @@ func newInfo() *cobra.Command {
 	var c infoCommand
 	cmd := &cobra.Command{
 		Use:   "info IN",
-		Short: "List the tensors of a file",
-		Long: `List the tensors and metadata of a .safetensors, .npy, .bin or .raw file.
-Only the header is read, unless --stats asks for more.`,
+		Short: "List the tensors of a file or a model directory",
+		Long: `List the tensors and metadata of a tensor file or a model directory. Only the
+headers are read, unless --stats asks for more.
+
+A scaled tensor appears once, with its scheme as its type, the shape that it has
+when decoded, and the size of its elements and scales together.`,
 		Example: `  narrow info examples/silero-vad.safetensors
   narrow info examples/silero-vad.safetensors --stats --json`,
 		Args: arguments(1, "IN"),
@@ -26,6 +32,7 @@ Only the header is read, unless --stats asks for more.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().BoolVar(&c.stats, "stats", false, "read the data for its range, zeros, NaN and Inf")
+	cmd.Flags().BoolVar(&c.input.options.Stored, "stored", false, "list elements and scales apart, as the headers do")
 	c.input.add(cmd)
 	addJSONFlag(cmd)
 	return cmd
@@ -37,11 +44,24 @@ func (c *infoCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer in.Close()
-	listing := report.Listing{Container: in.Container(), Tensors: in.Tensors(), Metadata: in.Metadata()}
+	model := layout.Of(in)
+	printWarnings(cmd, refusalWarnings(model.Refusals()))
+	listing := report.Listing{Container: in.Container(), Model: model, Metadata: in.Metadata()}
 	if c.stats {
 		if listing.Summaries, err = checkpoint.Summarize(cmd.Context(), in, c.input.runner(cmd)); err != nil {
 			return err
 		}
 	}
 	return printResult(cmd, listing)
+}
+
+// refusalWarnings names the first tensor that cannot be decoded, and counts the rest.
+func refusalWarnings(refusals []*layout.Fault) []string {
+	switch len(refusals) {
+	case 0:
+		return nil
+	case 1:
+		return []string{refusals[0].Error()}
+	}
+	return []string{fmt.Sprintf("%v; %s cannot be decoded", refusals[0], checkpoint.Count(int64(len(refusals)), "tensor"))}
 }

@@ -1,11 +1,14 @@
 package compare
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -26,6 +29,10 @@ func pair(got, want checkpoint.Input, only []string) ([]Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(refusal(got, gots), refusal(want, wants)); err != nil {
+		return nil, err
+	}
+	gots, wants = withoutLoneScales(got, gots, want), withoutLoneScales(want, wants, got)
 	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors())+len(want.Tensors()) == 2) {
 		t := newTensor(gots[0], wants[0])
 		if isUnnamed(want) {
@@ -57,6 +64,32 @@ func pair(got, want checkpoint.Input, only []string) ([]Tensor, error) {
 		}
 	}
 	return append(problems, pairs...), nil
+}
+
+// refusal returns the reason why one of the tensors has no values to compare, if there is one.
+func refusal(in checkpoint.Input, tensors []tensorfile.Tensor) error {
+	for _, t := range tensors {
+		if fault := layout.Of(in).Tensor(t.Name).Refusal; fault != nil {
+			return fmt.Errorf("%w; --stored compares elements and scales as they are stored", fault)
+		}
+	}
+	return nil
+}
+
+// withoutLoneScales drops the activation scales among the tensors of a file if the other file has none:
+// they are no weights, and decoding a checkpoint removes them.
+func withoutLoneScales(in checkpoint.Input, tensors []tensorfile.Tensor, other checkpoint.Input) []tensorfile.Tensor {
+	isScale := func(t *layout.Tensor) bool { return t.Stored.Role == layout.ActivationScale }
+	if slices.ContainsFunc(layout.Of(other).Tensors, isScale) {
+		return tensors
+	}
+	kept := slices.DeleteFunc(slices.Clone(tensors), func(t tensorfile.Tensor) bool {
+		return isScale(layout.Of(in).Tensor(t.Name)) && layout.Of(other).Tensor(t.Name) == nil
+	})
+	if len(kept) == 0 {
+		return tensors // they are all that was asked for
+	}
+	return kept
 }
 
 // isUnnamed reports whether a file has the one tensor of a container that stores no names.

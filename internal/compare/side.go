@@ -1,13 +1,13 @@
 package compare
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/tolerance"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -17,12 +17,12 @@ type Side struct {
 	tensorfile.Tensor
 	Type element.Type // of the numbers compared
 
-	path string
-	data io.ReaderAt
+	scaled bool
+	data   io.ReaderAt
 }
 
 func (s *Side) open(in checkpoint.Input) (err error) {
-	s.path = in.Path
+	s.scaled = layout.Of(in).Tensor(s.Name).Scaled != nil
 	s.data, err = in.Data(s.Name)
 	return err
 }
@@ -33,10 +33,10 @@ func (s *Side) read(c checkpoint.Chunk, buffer []byte) ([]byte, error) {
 	if n == len(buffer) {
 		return buffer, nil
 	}
-	if errors.Is(err, io.EOF) {
-		err = errors.New("the file was cut short while it was being read")
+	if s.scaled {
+		return nil, err // it names the tensor
 	}
-	return nil, fmt.Errorf("%s: tensor %q: %w", s.path, s.Name, err)
+	return nil, fmt.Errorf("%w (reading tensor %q)", err, s.Name)
 }
 
 // fitsFloat32 reports whether every value is exact in float32, where the kernels are fastest.

@@ -227,6 +227,13 @@ func (r *recognizer) hasActivationScale(c *candidate) bool {
 	return slices.ContainsFunc(inputScales, func(leaf string) bool { return r.stored[c.layer+leaf] != nil })
 }
 
+// HasInputScale reports whether the layer of a scaled tensor has a scale for its input.
+func (s *Scaled) HasInputScale() bool {
+	return slices.ContainsFunc(s.Companions, func(c *Stored) bool {
+		return slices.Contains(inputScales, c.Name[strings.LastIndexByte(c.Name, '.')+1:])
+	})
+}
+
 // findCompanions gives activation scales and markers their roles, and their layers.
 func (r *recognizer) findCompanions() {
 	for s := range r.AllStored {

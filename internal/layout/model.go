@@ -154,6 +154,17 @@ func (m *Model) Refusal() error {
 	return nil
 }
 
+// Refusals returns the reason for each quantized tensor that cannot be decoded, once for all its parts.
+func (m *Model) Refusals() (refusals []*Fault) {
+	seen := map[*Fault]bool{nil: true}
+	for _, t := range m.Tensors {
+		if !seen[t.Refusal] {
+			seen[t.Refusal], refusals = true, append(refusals, t.Refusal)
+		}
+	}
+	return refusals
+}
+
 // DType returns the scheme of a scaled tensor, and the stored type of any other.
 func (t *Tensor) DType() string {
 	if t.Scaled != nil {

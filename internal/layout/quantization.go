@@ -39,6 +39,7 @@ type Quantization struct {
 	// DeepSeek and gpt-oss
 	BlockSize    []int64  `json:"weight_block_size"`
 	NotConverted []string `json:"modules_to_not_convert"`
+	Activations  string   `json:"activation_scheme"`
 
 	// ModelOpt
 	Algorithm string   `json:"quant_algo"`
@@ -50,6 +51,9 @@ type Group struct {
 	Targets []string `json:"targets"`
 	Format  string   `json:"format"`
 	Weights *Weights `json:"weights"`
+	Inputs  struct {
+		Dynamic any `json:"dynamic"` // true, false or "local"; nil if inputs are not quantized
+	} `json:"input_activations"`
 }
 
 // Weights says how a Group's weights are quantized.

@@ -193,14 +193,3 @@ func (d decoder) ReadAt(p []byte, offset int64) (done int, err error) {
 	}
 	return done, nil
 }
-
-// Untransposed returns t with its dimensions in the stored order, in which blocks run along the rows.
-func (t *Tensor) Untransposed() *Tensor {
-	if t.Scaled == nil || !t.Scaled.Transposed {
-		return t
-	}
-	stored, scaled := *t, *t.Scaled
-	scaled.Transposed = false
-	stored.Scaled, stored.Shape = &scaled, []int64{t.Shape[0], t.Shape[2], t.Shape[1]}
-	return &stored
-}

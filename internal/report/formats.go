@@ -1,17 +1,23 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 )
 
 // Formats is the report of `narrow formats`.
-type Formats []narrow.Format
+type Formats struct {
+	Formats []narrow.Format
+	Schemes []block.Scheme
+}
 
-// Text returns a line for each format.
-func (formats Formats) Text(style Style) string {
+// Text returns a line for each format, and one for each scheme.
+func (r Formats) Text(style Style) string {
 	table := Table{Columns: []Column{
 		{Title: "format"},
 		{Title: "bits", Right: true},
@@ -23,7 +29,7 @@ func (formats Formats) Text(style Style) string {
 		{Title: "NaN"},
 	}}
 	yesNo := map[bool]string{true: "yes", false: "no"}
-	for _, f := range formats {
+	for _, f := range r.Formats {
 		subnormal := "-"
 		if f.HasSubnormals() {
 			subnormal = limitText(f.MinPositive())
@@ -31,7 +37,51 @@ func (formats Formats) Text(style Style) string {
 		table.Row(f.String(), strconv.Itoa(f.Width()), numberText(f.Max(), 7), limitText(f.MinNormal()), subnormal,
 			limitText(f.Epsilon()), yesNo[f.HasInf()], yesNo[f.HasNaN()])
 	}
+	return table.Text(style) + "\n" + r.schemeText(style)
+}
+
+func (r Formats) schemeText(style Style) string {
+	table := Table{Columns: []Column{
+		{Title: "scheme"}, {Title: "bits", Right: true}, {Title: "element"}, {Title: "block"}, {Title: "scale"}, {Title: "scale rules"},
+	}}
+	for _, s := range r.Schemes {
+		scale := s.ScaleFormat(block.Options{}).String()
+		if s.HasGlobalScale() {
+			scale += ", global f32"
+		}
+		table.Row(s.String(), numberText(schemeBits(s), 3), s.ElementFormat().String(), blockText(s.Block()), scale,
+			cmp.Or(strings.Join(ruleNames(s), ", "), "-"))
+	}
 	return table.Text(style)
+}
+
+// schemeBits leaves out a scale for a whole row or tensor, whose share depends on the shape.
+func schemeBits(s block.Scheme) float64 {
+	bits := float64(s.ElementFormat().Width())
+	if n := s.Block().Rows * s.Block().Cols; n > 0 {
+		bits += float64(s.ScaleFormat(block.Options{}).Width()) / float64(n)
+	}
+	return bits
+}
+
+func blockText(b block.Shape) string {
+	switch {
+	case b.Rows == 0:
+		return "tensor"
+	case b.Cols == 0:
+		return "row"
+	case b.Rows == 1:
+		return strconv.Itoa(b.Cols)
+	}
+	return shapeText([]int64{int64(b.Rows), int64(b.Cols)})
+}
+
+func ruleNames(s block.Scheme) []string {
+	names := []string{}
+	for _, rule := range s.ScaleRules() {
+		names = append(names, rule.String())
+	}
+	return names
 }
 
 // limitText spells a power of two as such, which is both short and exact.
@@ -44,26 +94,50 @@ func limitText(x float64) string {
 
 type formatJSON struct {
 	Name         string   `json:"name"`
-	Bits         int      `json:"bits"`
+	Kind         string   `json:"kind"`
+	Bits         float64  `json:"bits"`
 	Max          float64  `json:"max"`
 	MinNormal    float64  `json:"min_normal"`
 	MinSubnormal *float64 `json:"min_subnormal"`
 	Epsilon      float64  `json:"epsilon"`
 	HasInf       bool     `json:"has_inf"`
 	HasNaN       bool     `json:"has_nan"`
+	*schemeJSON
 }
 
-// Document returns the value that --json prints.
-func (formats Formats) Document() any {
-	doc := make([]formatJSON, len(formats))
-	for i, f := range formats {
-		doc[i] = formatJSON{
-			Name: f.String(), Bits: f.Width(), Max: f.Max(), MinNormal: f.MinNormal(), Epsilon: f.Epsilon(),
-			HasInf: f.HasInf(), HasNaN: f.HasNaN(),
+type schemeJSON struct {
+	Element     string   `json:"element"`
+	Block       [2]int   `json:"block"`
+	Scale       string   `json:"scale"`
+	GlobalScale bool     `json:"global_scale"`
+	ScaleRules  []string `json:"scale_rules"`
+}
+
+// Document returns the value that --json prints. A scheme has the limits of its elements.
+func (r Formats) Document() any {
+	var doc []formatJSON
+	for _, f := range r.Formats {
+		doc = append(doc, formatDocument(f))
+	}
+	for _, s := range r.Schemes {
+		row := formatDocument(s.ElementFormat())
+		row.schemeJSON = &schemeJSON{
+			Element: row.Name, Block: [2]int{s.Block().Rows, s.Block().Cols},
+			Scale: s.ScaleFormat(block.Options{}).String(), GlobalScale: s.HasGlobalScale(), ScaleRules: ruleNames(s),
 		}
-		if f.HasSubnormals() {
-			doc[i].MinSubnormal = new(f.MinPositive())
-		}
+		row.Name, row.Kind, row.Bits = s.String(), "scheme", schemeBits(s)
+		doc = append(doc, row)
 	}
 	return doc
+}
+
+func formatDocument(f narrow.Format) formatJSON {
+	row := formatJSON{
+		Name: f.String(), Kind: "format", Bits: float64(f.Width()), Max: f.Max(), MinNormal: f.MinNormal(),
+		Epsilon: f.Epsilon(), HasInf: f.HasInf(), HasNaN: f.HasNaN(),
+	}
+	if f.HasSubnormals() {
+		row.MinSubnormal = new(f.MinPositive())
+	}
+	return row
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,14 +9,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 // A Listing is the report of `narrow info`.
 type Listing struct {
 	Container string
-	Tensors   []tensorfile.Tensor
+	Model     *layout.Model
 	Metadata  map[string]string
 	Summaries map[string]stats.Summary // by name; nil without --stats
 }
@@ -39,29 +40,68 @@ func (l Listing) Text(style Style) string {
 		{Title: "Inf", Right: true, Hidden: all.Inf == 0},
 	}}
 	var elements, bytes int64
-	for _, t := range l.Tensors {
-		cells := []string{t.Name, t.DType, shapeText(t.Shape), sizeText(t.Size())}
+	for _, t := range l.Model.Tensors {
+		cells := []string{t.Name, t.DType(), shapeText(t.Shape), sizeText(t.StoredSize())}
 		if s, ok := l.Summaries[t.Name]; ok {
 			cells = append(cells, summaryCells(s)...)
 		}
 		table.Row(cells...)
 		elements += t.Len()
-		bytes += t.Size()
+		bytes += t.StoredSize()
 	}
 	if len(l.Summaries) > 1 {
 		table.Total(append([]string{"total", "", "", ""}, summaryCells(all)...)...)
 	}
 
 	text := ""
-	if len(l.Tensors) > 0 {
+	if len(l.Model.Tensors) > 0 {
 		text = table.Text(style) + "\n"
 	}
-	text += l.metadata(style) + fmt.Sprintf("%s: %s, %s, %s", l.Container,
-		checkpoint.Count(int64(len(l.Tensors)), "tensor"), checkpoint.Count(elements, "element"), sizeText(bytes))
+	text += l.metadata(style) + l.schemes(style) + l.Container + ": "
+	if l.Model.IsDirectory {
+		text += checkpoint.Count(int64(len(l.Model.Shards)), "shard") + ", "
+	}
+	text += fmt.Sprintf("%s, %s, %s",
+		checkpoint.Count(int64(len(l.Model.Tensors)), "tensor"), checkpoint.Count(elements, "element"), sizeText(bytes))
 	if !unread {
 		text += fmt.Sprintf("; %s NaN, %s Inf", humanize.Comma(all.NaN), humanize.Comma(all.Inf))
 	}
 	return text + ".\n"
+}
+
+// schemes sums up a quantized checkpoint by type, the largest share first.
+func (l Listing) schemes(style Style) string {
+	if !l.Model.IsScaled() {
+		return ""
+	}
+	type kind struct {
+		dtype  string
+		layout layout.Name
+	}
+	type share struct{ tensors, elements, bytes int64 }
+	shares := map[kind]share{}
+	for _, t := range l.Model.Tensors {
+		k := kind{t.DType(), layoutOf(t)}
+		shares[k] = share{shares[k].tensors + 1, shares[k].elements + t.Len(), shares[k].bytes + t.StoredSize()}
+	}
+	table := Table{Columns: []Column{
+		{Title: "dtype"}, {Title: "layout"},
+		{Title: "tensors", Right: true}, {Title: "elements", Right: true}, {Title: "size", Right: true},
+	}}
+	for _, k := range slices.SortedFunc(maps.Keys(shares), func(a, b kind) int {
+		return cmp.Or(cmp.Compare(shares[b].bytes, shares[a].bytes), cmp.Compare(a.dtype, b.dtype), cmp.Compare(a.layout, b.layout))
+	}) {
+		s := shares[k]
+		table.Row(k.dtype, cmp.Or(string(k.layout), "-"), humanize.Comma(s.tensors), humanize.Comma(s.elements), sizeText(s.bytes))
+	}
+	return table.Text(style) + "\n"
+}
+
+func layoutOf(t *layout.Tensor) layout.Name {
+	if t.Scaled == nil {
+		return ""
+	}
+	return t.Scaled.Layout
 }
 
 func summaryCells(s stats.Summary) []string {
@@ -100,6 +140,10 @@ type tensorJSON struct {
 	DType string  `json:"dtype"`
 	Shape []int64 `json:"shape"`
 	Bytes int64   `json:"bytes"`
+
+	Shard   string      `json:"shard,omitempty"`
+	Layout  layout.Name `json:"layout,omitempty"`
+	Refusal string      `json:"refusal,omitempty"`
 	*summaryJSON
 }
 
@@ -113,9 +157,15 @@ type summaryJSON struct {
 
 // Document returns the value that --json prints.
 func (l Listing) Document() any {
-	doc := listingJSON{Container: l.Container, Metadata: l.Metadata, Tensors: make([]tensorJSON, len(l.Tensors))}
-	for i, t := range l.Tensors {
-		entry := tensorJSON{Name: t.Name, DType: t.DType, Shape: dimensions(t.Shape), Bytes: t.Size()}
+	doc := listingJSON{Container: l.Container, Metadata: l.Metadata, Tensors: make([]tensorJSON, len(l.Model.Tensors))}
+	for i, t := range l.Model.Tensors {
+		entry := tensorJSON{Name: t.Name, DType: t.DType(), Shape: dimensions(t.Shape), Bytes: t.StoredSize(), Layout: layoutOf(t)}
+		if l.Model.IsDirectory {
+			entry.Shard = t.Stored.Shard.Name
+		}
+		if t.Refusal != nil {
+			entry.Refusal = t.Refusal.Message
+		}
 		if s, ok := l.Summaries[t.Name]; ok {
 			entry.summaryJSON = &summaryJSON{Zeros: s.Zeros, NaN: s.NaN, Inf: s.Inf}
 			if s.Finite() > 0 {

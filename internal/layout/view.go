@@ -1,0 +1,41 @@
+package layout
+
+import "github.com/narrowfloat/narrow"
+
+// AsStored returns a tensor whose values are those stored for t, so that [Read] neither scales nor refuses them.
+// For a scaled tensor these are its elements, in the order of [Tensor.Untransposed].
+func (t *Tensor) AsStored() *Tensor {
+	return t.view(t.Stored, t.elementFormat(), t.Untransposed().Shape)
+}
+
+// Scales returns a tensor of the scales of t, which must be scaled. The global scale is not applied to them.
+func (t *Tensor) Scales() *Tensor {
+	return t.view(t.Scaled.Scales, t.Scaled.ScaleFormat, t.Scaled.Scales.Shape)
+}
+
+func (t *Tensor) view(s *Stored, f narrow.Format, shape []int64) *Tensor {
+	plain := *s
+	plain.Format, plain.Shape = f, shape
+	return &Tensor{Name: s.Name, Shape: shape, Stored: &plain, model: t.model}
+}
+
+// Untransposed returns t with its dimensions in the stored order, in which blocks run along the rows.
+func (t *Tensor) Untransposed() *Tensor {
+	if t.Scaled == nil || !t.Scaled.Transposed {
+		return t
+	}
+	stored, scaled := *t, *t.Scaled
+	scaled.Transposed = false
+	stored.Scaled, stored.Shape = &scaled, []int64{t.Shape[0], t.Shape[2], t.Shape[1]}
+	return &stored
+}
+
+// IndexOfStored returns the index in t of the element that has the given index in [Tensor.Untransposed].
+func (t *Tensor) IndexOfStored(index int64) int64 {
+	if t.Scaled == nil || !t.Scaled.Transposed {
+		return index
+	}
+	rows, cols := t.Shape[2], t.Shape[1]
+	matrix, row, col := index/cols/rows, index/cols%rows, index%cols
+	return (matrix*cols+col)*rows + row
+}

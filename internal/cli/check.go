@@ -1,7 +1,90 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/audit"
+	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+type checkCommand struct {
+	input   inputFlags
+	options audit.Options
+	verbose bool
+}
 
 func newCheck() *cobra.Command {
-	return &cobra.Command{Use: "check", Hidden: true}
+	var c checkCommand
+	cmd := &cobra.Command{
+		Use:   "check IN",
+		Short: "Audit a checkpoint for bad values, scales, config and index",
+		Long: `Read all of a tensor file or a model directory, and list what is wrong with it.
+Exit with status 1 if anything is. The kinds of finding are:
+
+  index          the index and the shards disagree, or a shard is unreadable
+  config         config.json and the tensors disagree
+  missing-scale  a quantized tensor lacks a scale
+  scale          a scale is NaN, Inf, negative, of the wrong shape, or unused
+  fused-scale    layers that loaders fuse differ in global scale or scheme
+  nan, inf       a tensor holds such a value
+  range          with --fits, a tensor is out of the format's range`,
+		Example: `  narrow check examples/silero-vad.safetensors
+
+  # Would a cast to f16 overflow?
+  narrow check examples/silero-vad.safetensors --fits f16`,
+		Args: arguments(1, "IN"),
+		RunE: c.run,
+	}
+	cmd.Flags().SortFlags = false
+	addParsedFlag(cmd, &c.options.Fits, "fits", "also demand that values lie in the range of `FORMAT`", narrow.ParseFormat, formatNames()...)
+	c.input.add(cmd)
+	addJSONFlag(cmd)
+	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "list every finding")
+	return cmd
+}
+
+func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
+	model, err := c.open(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	c.options.Runner = c.input.runner(cmd)
+	result, err := audit.Model(cmd.Context(), model, c.options)
+	if err != nil {
+		return err
+	}
+	printWarnings(cmd, append(refusalWarnings(result.Undecoded), result.Warnings...))
+	if err := printResult(cmd, report.Audit{Result: result, Verbose: c.verbose}); err != nil {
+		return err
+	}
+	if len(result.Findings) > 0 {
+		return errCheckFailed
+	}
+	return nil
+}
+
+// open accepts a damaged directory, since its damage is what there is to report.
+func (c *checkCommand) open(cmd *cobra.Command, path string) (*layout.Model, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		in, err := c.input.open(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		return layout.Of(in), nil
+	}
+	file, err := tensorfile.Open(path, c.input.options) // its warnings would only repeat the findings
+	if damage, ok := errors.AsType[*layout.Damage](err); ok {
+		return damage.Model, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return layout.Of(file), nil
 }

@@ -3,6 +3,7 @@ package simd_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -212,4 +213,29 @@ func TestBitsAboveTheWidthAreIgnored(t *testing.T) {
 				dst[i] = math.Float32frombits(x >> 13 << 13)
 			}
 		}))
+}
+
+// Every high half meets low halves that hold one bit, or lie beside a tie of f16 or bf16.
+// Unlike TestEveryFloat32, this is quick enough for an emulator.
+func TestEveryHighHalf(t *testing.T) {
+	lows := []uint64{0, 0x0fff, 0x1001, 0x2fff, 0x3000, 0x7fff, 0x8001, 0xffff}
+	for bit := range 16 {
+		lows = append(lows, 1<<bit)
+	}
+	targets := slices.Concat(wide, tiny)
+	if testing.Short() {
+		lows, targets = []uint64{0, 1, 0x8000}, []soft.Format{soft.BF16, soft.E4M3FN}
+	}
+	tiers := simd.Available()
+	best := tiers[len(tiers)-1]
+	for _, to := range targets {
+		k := conversion(best, to, soft.F32, soft.Mode{})
+		k.Lengths = []int{len(lows) << 16}
+		k.In[0].Fill = func(a *kerneltest.Array, _ *rand.Rand) {
+			for i := range a.Cols() {
+				a.SetBits(0, i, uint64(i/len(lows))<<16|lows[i%len(lows)])
+			}
+		}
+		check(t, name(best, to, soft.F32, soft.Mode{}), k)
+	}
 }

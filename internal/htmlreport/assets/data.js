@@ -1,0 +1,132 @@
+// The report as write.go lays it out, and the wording of its figures.
+
+import { pageData } from "../../web/assets/dom.js";
+
+/**
+ * @typedef {object} Report Its arrays from names on have an entry for each tensor.
+ * @property {"convert" | "sweep" | "compare"} command
+ * @property {string} input
+ * @property {string} against
+ * @property {[string, string][]} facts
+ * @property {string[]} warnings
+ * @property {Target[]} targets
+ * @property {string[]} words shapes, types and notes are places in this
+ * @property {Record<number, Span | undefined>} ranges by type
+ * @property {string[]} names
+ * @property {number[]} shapes
+ * @property {number[]} types
+ * @property {number[]} elements
+ * @property {number[]} bytes
+ * @property {number[][]} magnitudes zeros, non-finite values, the lowest binade, and then the counts
+ */
+
+/** @typedef {number | null} Figure null where nothing was measured */
+
+/**
+ * @typedef {object} Target
+ * @property {string} name
+ * @property {number} totalBytes
+ * @property {[Figure]} totalSNR
+ * @property {number[]} types
+ * @property {number[]} notes
+ * @property {number[]} bytes
+ * @property {Figure[]} snr
+ * @property {Figure[]} maxError
+ * @property {number[]} [overflow]
+ * @property {number[]} [underflow]
+ * @property {number[]} [differs]
+ * @property {number[]} [mismatches]
+ * @property {Figure[]} [maxULP]
+ */
+
+/** @typedef {{element: string, scaled: boolean, oneScale: boolean, minPositive: number, minNormal: number, max: number}} Span */
+
+export const report = /** @type {Report} */ (pageData());
+export const comparing = report.command === "compare";
+
+const grouped = new Intl.NumberFormat("en");
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+/**
+ * @param {number[]} [numbers]
+ * @returns {number}
+ */
+export function sum(numbers = []) {
+  return numbers.reduce((total, n) => total + n, 0);
+}
+
+/**
+ * @param {Target} target
+ * @returns {number[]} the tensors that have figures
+ */
+export function measuredIn(target) {
+  return [...target.snr.keys()].filter((i) => target.snr[i] !== null);
+}
+
+/**
+ * @param {Target} target
+ * @returns {number | undefined} the tensor with the lowest SNR, unless none lost anything
+ */
+export function worstIn(target) {
+  const lowest = target.snr.reduce((/** @type {number} */ low, snr) => Math.min(low, snr ?? Infinity), Infinity);
+  return lowest < Infinity ? target.snr.indexOf(lowest) : undefined;
+}
+
+/**
+ * @param {Target} target
+ * @param {number} tensor
+ * @returns {boolean} whether it overflowed, or failed a comparison
+ */
+export function isFlagged(target, tensor) {
+  return Boolean(target.overflow?.[tensor] || target.differs?.[tensor]);
+}
+
+/**
+ * @param {number} n
+ * @param {string} [noun] in the singular
+ * @returns {string}
+ */
+export function countText(n, noun) {
+  return grouped.format(n) + (noun ? ` ${noun}${n === 1 ? "" : "s"}` : "");
+}
+
+/**
+ * @param {number} bytes
+ * @returns {string} in powers of 1000, as the command prints sizes
+ */
+export function sizeText(bytes) {
+  const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+  const unit = units.findIndex((_, power) => bytes < 999.5 * 1000 ** power);
+  return `${threeDigits.format(bytes / 1000 ** unit)} ${units[unit]}`;
+}
+
+/**
+ * @param {Figure} snr
+ * @returns {string}
+ */
+export function snrText(snr) {
+  if (snr === null) return "–";
+  if (snr === Infinity) return "exact";
+  return `${snr === -Infinity ? "−∞" : snr.toFixed(1).replace("-", "−")} dB`;
+}
+
+/**
+ * @param {Figure} x
+ * @returns {string} three digits of it
+ */
+export function figureText(x) {
+  if (x === null) return "–";
+  if (x === Infinity) return "∞";
+  return x === 0 || (x >= 1e-3 && x < 1e6) ? threeDigits.format(x) : x.toExponential(2);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ * @returns {string} a percentage that reads 0 or 100 only if it is
+ */
+export function shareText(part, whole) {
+  const percent = part && (100 * part) / whole;
+  if (percent > 0 && percent < 0.01) return "<0.01%";
+  return percent >= 99.95 && percent < 100 ? ">99.9%" : `${threeDigits.format(percent)}%`;
+}

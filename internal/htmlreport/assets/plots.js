@@ -1,0 +1,203 @@
+// The three plots of SNR. Each draws at most a dot for every few pixels, however many tensors there are.
+
+import { label, line, linear, startDrawing, ticks } from "../../web/assets/axes.js";
+import { byId, fill, html, svg } from "../../web/assets/dom.js";
+import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText } from "./data.js";
+
+/** @import { Scale } from "../../web/assets/axes.js" */
+/** @import { Figure, Target } from "./data.js" */
+/** @typedef {{x: number, y: number, item: number}} Dot */
+/** @typedef {{drawing: SVGElement, left: number, right: number, top: number, bottom: number, y: (snr: Figure) => number}} Plot */
+
+/**
+ * Starts a plot with SNR up its side. An infinite SNR gets a lane of its own.
+ * @param {HTMLElement} container
+ * @param {number} height
+ * @param {string} description
+ * @param {Figure[]} figures
+ * @returns {Plot | undefined} nothing if there is no figure to draw
+ */
+function startPlot(container, height, description, figures) {
+  if (figures.every((snr) => snr === null)) {
+    fill(container, html("p", { class: "empty" }, "Nothing was measured."));
+    return undefined;
+  }
+  const { drawing, width } = startDrawing(container, height, description);
+  const left = 52, right = width - 10, top = 10, bottom = height - 24;
+  let low = Infinity, high = -Infinity;
+  for (const snr of figures) {
+    if (snr !== null && Number.isFinite(snr)) [low, high] = [Math.min(low, snr), Math.max(high, snr)];
+  }
+  const exact = figures.includes(Infinity), lost = figures.includes(-Infinity), margin = Math.max((high - low) / 10, 1);
+  const scale = linear(low - margin, high + margin, bottom - (lost ? 28 : 0), top + (exact ? 22 : 0));
+  const lane = low > high ? (top + bottom) / 2 : top;
+  const y = (/** @type {Figure} */ snr) => (snr === Infinity ? lane : snr === -Infinity ? bottom - 8 : scale(snr ?? 0));
+
+  const levels = low > high ? [] : ticks(low - margin, high + margin, height / 36);
+  for (const snr of [...levels, ...(exact ? [Infinity] : []), ...(lost ? [-Infinity] : [])]) {
+    drawing.append(line("grid", left, y(snr), right, y(snr)), label(left - 8, y(snr) + 4, "end", snrText(snr).replace(".0", "")));
+  }
+  drawing.append(line("axis", left, bottom, right, bottom));
+  return { drawing, left, right, top, bottom, y };
+}
+
+/**
+ * Draws the dots, names the one nearest the pointer, and passes on a click.
+ * @param {HTMLElement} container
+ * @param {SVGElement} drawing
+ * @param {Dot[]} dots
+ * @param {{radius: number, flagged: (item: number) => boolean, describe: (item: number) => [string, string], pick: (item: number) => void}} how
+ * @returns {void}
+ */
+function drawDots(container, drawing, dots, { radius, flagged, describe, pick }) {
+  const circle = (/** @type {Dot} */ { x, y }) =>
+    `M${(x - radius).toFixed(1)} ${y.toFixed(1)}a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
+  const ring = svg("circle", { class: "ring", r: radius + 3, visibility: "hidden" }), tip = html("div", { class: "tip", hidden: true });
+  drawing.append(
+    svg("path", { class: dots.length > 1000 ? "dot faint" : "dot", d: dots.filter((dot) => !flagged(dot.item)).map(circle).join("") }),
+    svg("path", { class: "dot bad", d: dots.filter((dot) => flagged(dot.item)).map(circle).join("") }), ring);
+  container.append(tip);
+
+  const nearest = (/** @type {MouseEvent} */ event) => {
+    const box = drawing.getBoundingClientRect();
+    const distance = (/** @type {Dot} */ dot) => Math.hypot(dot.x + box.left - event.clientX, dot.y + box.top - event.clientY);
+    const best = dots.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    return distance(best) < 24 ? best : undefined;
+  };
+  const point = (/** @type {Dot | undefined} */ dot) => {
+    tip.hidden = !dot;
+    ring.setAttribute("visibility", dot ? "visible" : "hidden");
+    drawing.classList.toggle("pointing", Boolean(dot));
+    if (!dot) return;
+    const [name, figures] = describe(dot.item);
+    fill(tip, html("b", {}, name), figures);
+    ring.setAttribute("transform", `translate(${dot.x} ${dot.y})`);
+    tip.style.left = `${dot.x < container.clientWidth / 2 ? dot.x + 12 : dot.x - 12 - tip.offsetWidth}px`;
+    tip.style.top = `${dot.y - tip.offsetHeight / 2}px`;
+  };
+  drawing.addEventListener("pointermove", (event) => point(nearest(event)));
+  drawing.addEventListener("pointerleave", () => point(undefined));
+  drawing.addEventListener("click", (event) => {
+    const dot = nearest(event);
+    if (dot) pick(dot.item);
+  });
+}
+
+/**
+ * Draws a dot for each measured tensor. Where several fall on one spot, the one most worth a look stands for them.
+ * @param {HTMLElement} container
+ * @param {Plot} plot
+ * @param {Target} target
+ * @param {Scale} x from a tensor's number
+ * @param {(tensor: number) => void} open
+ * @returns {void}
+ */
+function drawTensorDots(container, plot, target, x, open) {
+  const measured = measuredIn(target), flagged = (/** @type {number} */ i) => isFlagged(target, i);
+  /** @type {Map<number, Dot>} */
+  const spots = new Map();
+  for (const item of measured) {
+    const dot = { x: x(item), y: plot.y(target.snr[item]), item };
+    const spot = Math.round(dot.x / 2) * 1000 + Math.round(dot.y / 2), rival = spots.get(spot);
+    if (!rival || (Number(flagged(item)) - Number(flagged(rival.item)) || dot.y - rival.y) > 0) spots.set(spot, dot);
+  }
+  drawDots(container, plot.drawing, [...spots.values()], {
+    radius: measured.length <= 120 ? 4 : measured.length <= 2000 ? 2.5 : 1.75,
+    flagged,
+    describe: (i) => [
+      report.names[i],
+      `${snrText(target.snr[i])} · ${sizeText(target.bytes[i])}${flagged(i) ? ` · ${comparing ? "differs" : "overflowed"}` : ""}`,
+    ],
+    pick: open,
+  });
+}
+
+/**
+ * @param {Target} target
+ * @param {(tensor: number) => void} open
+ * @returns {void}
+ */
+export function drawSNR(target, open) {
+  const container = byId("snr"), measured = measuredIn(target);
+  const plot = startPlot(container, 190, `The SNR of ${countText(measured.length, "tensor")}. The table has the same figures.`, target.snr);
+  if (!plot) return;
+  const { drawing, left, right, bottom, y } = plot;
+  const rank = new Int32Array(report.names.length);
+  measured.forEach((tensor, place) => { rank[tensor] = place; });
+  const scale = linear(-0.5, measured.length - 0.5, left, right), x = (/** @type {number} */ tensor) => scale(rank[tensor]);
+
+  const pitch = (right - left) / measured.length;
+  if (pitch >= 4) drawing.append(...measured.map((i) => line("stem", x(i), bottom, x(i), y(target.snr[i]))));
+  // As many names as fit, evenly spread, each cut to the end of it that tells tensors apart.
+  const every = Math.ceil((pitch >= 64 ? pitch : 170) / pitch), room = Math.floor((every * pitch) / 6.4);
+  for (let place = Math.floor((every - 1) / 2); place < measured.length; place += every) {
+    const name = report.names[measured[place]], text = name.length > room ? `…${name.slice(1 - room)}` : name;
+    if (scale(place) + 3 * text.length > right + 10) continue;
+    drawing.append(line("axis", scale(place), bottom, scale(place), bottom + 4), label(scale(place), bottom + 17, "middle", text));
+  }
+
+  const [overall] = target.totalSNR, marked = overall !== null && Number.isFinite(overall) && y(overall) >= plot.top && y(overall) <= bottom;
+  if (marked) drawing.append(line("marker", left, y(overall), right, y(overall)));
+  drawTensorDots(container, plot, target, x, open);
+  if (marked) drawing.append(label(right, y(overall) - 8, "end", `all together ${snrText(overall)}`, "strong halo"));
+}
+
+/**
+ * @param {Target} target
+ * @param {(tensor: number) => void} open
+ * @returns {void}
+ */
+export function drawSizes(target, open) {
+  const container = byId("size");
+  const plot = startPlot(container, 230, "The SNR of each tensor against its size. The table has the same figures.", target.snr);
+  if (!plot) return;
+  const decade = (/** @type {number} */ tensor) => Math.log10(Math.max(target.bytes[tensor], 1));
+  const decades = measuredIn(target).map(decade);
+  const low = Math.floor(decades.reduce((a, b) => Math.min(a, b))), high = Math.floor(decades.reduce((a, b) => Math.max(a, b))) + 1;
+  const x = linear(low, high, plot.left + 12, plot.right - 12);
+  for (const tick of ticks(low, high, (plot.right - plot.left) / 48, 1)) {
+    plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(10 ** tick)));
+  }
+  drawTensorDots(container, plot, target, (tensor) => x(decade(tensor)), open);
+}
+
+/**
+ * Plots the targets of a sweep, and joins those that no smaller one beats.
+ * @param {Target} chosen
+ * @param {(target: Target) => void} choose
+ * @returns {void}
+ */
+export function drawTradeoff(chosen, choose) {
+  const container = byId("tradeoff"), { targets } = report;
+  const height = Math.max(230, byId("targets").offsetHeight);
+  const plot = startPlot(container, height, "The SNR of each target against its size.", targets.map((target) => target.totalSNR[0]));
+  if (!plot) return;
+  const sizes = targets.map((target) => target.totalBytes), low = Math.min(...sizes) * 0.8, high = Math.max(...sizes, 1) * 1.15;
+  const x = linear(low, high, plot.left, plot.right - 12);
+  for (const tick of ticks(low, high, (plot.right - plot.left) / 64, 1)) {
+    plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(tick)));
+  }
+  const dots = targets
+    .flatMap((target, item) => (target.totalSNR[0] === null ? [] : { x: x(target.totalBytes), y: plot.y(target.totalSNR[0]), item }))
+    .sort((a, b) => a.x - b.x || a.y - b.y);
+  const frontier = dots.filter((dot, i) => dots.slice(0, i).every((smaller) => dot.y < smaller.y));
+  plot.drawing.append(svg("polyline", { class: "frontier", points: frontier.map((dot) => `${dot.x},${dot.y}`).join(" ") }));
+
+  const taken = dots.map((dot) => ({ x: dot.x - 5, y: dot.y, width: 10 }));
+  for (const dot of dots) {
+    const target = targets[dot.item], width = 6.5 * target.name.length;
+    const places = [0, -12, 12, -24, 24].flatMap((dy) => [dot.x + 11, dot.x - 11 - width].map((start) => ({ x: start, y: dot.y + dy, width })));
+    const place = places.find((a) => a.x > plot.left && a.x + width < plot.right + 10 && a.y > 5 && a.y < plot.bottom - 4
+      && taken.every((b) => Math.abs(a.y - b.y) >= 11 || a.x > b.x + b.width || b.x > a.x + width)) ?? places[0];
+    taken.push(place);
+    const kind = target === chosen ? "strong halo" : "halo";
+    plot.drawing.append(place.x > dot.x ? label(place.x, place.y + 4, "start", target.name, kind) : label(dot.x - 11, place.y + 4, "end", target.name, kind));
+    if (target === chosen) plot.drawing.append(svg("circle", { class: "ring", cx: dot.x, cy: dot.y, r: 7.5 }));
+  }
+  drawDots(container, plot.drawing, dots, {
+    radius: 4.5,
+    flagged: () => false,
+    describe: (k) => [targets[k].name, `${snrText(targets[k].totalSNR[0])} · ${sizeText(targets[k].totalBytes)}`],
+    pick: (k) => choose(targets[k]),
+  });
+}

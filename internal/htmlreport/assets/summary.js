@@ -1,0 +1,90 @@
+// The heading, the totals, and a sweep's table of targets.
+
+import { byId, fill, html } from "../../web/assets/dom.js";
+import { comparing, countText, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
+
+/** @import { Target } from "./data.js" */
+
+/** @returns {void} */
+export function drawHeading() {
+  const { command, input, against, facts, warnings, targets } = report;
+  const short = (/** @type {string} */ path) => path.split(/[/\\](?=.)/).at(-1) ?? path;
+  const [first, second] = short(input) === short(against) ? [input, against] : [short(input), short(against)];
+  const [link, other] = {
+    convert: ["to", targets[0].name],
+    sweep: ["in", targets.length > 1 ? countText(targets.length, "target") : targets[0].name],
+    compare: ["against", second],
+  }[command];
+  fill(byId("command"), command);
+  fill(byId("title"), first, html("span", {}, ` ${link} `), other);
+
+  const paths = [[comparing ? "got" : "input", input === first ? "" : input], ["want", against === second ? "" : against]];
+  fill(byId("facts"), ...[...paths, ...facts].map(([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  byId("warnings").hidden = warnings.length === 0;
+  for (const warning of warnings) byId("warnings").append(html("p", { class: "notice" }, warning));
+}
+
+/**
+ * @param {string} name
+ * @param {string} figure
+ * @param {string} remark
+ * @param {boolean} [bad]
+ * @returns {HTMLElement}
+ */
+function tile(name, figure, remark, bad = false) {
+  return html("div", { class: "card" },
+    html("dt", {}, name), html("dd", { class: bad ? "figure bad" : "figure" }, figure), html("dd", { class: "hint" }, remark));
+}
+
+/**
+ * @param {Target} target
+ * @returns {void}
+ */
+export function drawTotals(target) {
+  const measured = measuredIn(target), worst = worstIn(target), all = report.names.length;
+  const values = sum(measured.map((i) => report.elements[i]));
+  const suffix = report.command === "sweep" ? ` in ${target.name}` : "";
+  const overall = tile(`SNR${suffix}`, snrText(target.totalSNR[0]), `over ${countText(measured.length)} of ${countText(all, "tensor")}`);
+  const lowest = worst === undefined
+    ? tile("Lowest SNR", "–", measured.length ? "no finite value changed" : "nothing was measured")
+    : tile("Lowest SNR", snrText(target.snr[worst]), report.names[worst]);
+
+  if (comparing) {
+    const differing = sum(target.differs), mismatches = sum(target.mismatches);
+    fill(byId("totals"),
+      differing
+        ? tile("Verdict", "Different", `in ${countText(differing)} of ${countText(all, "tensor")}`, true)
+        : tile("Verdict", "Equal", `${countText(all, "tensor")} within the tolerance`),
+      tile("Mismatches", countText(mismatches), `${shareText(mismatches, values)} of ${countText(values, "value")}`),
+      overall, lowest);
+    return;
+  }
+  const before = sum(report.bytes), overflow = sum(target.overflow), underflow = sum(target.underflow);
+  fill(byId("totals"),
+    tile(`Size${suffix}`, sizeText(target.totalBytes), before ? `${shareText(target.totalBytes, before)} of ${sizeText(before)}` : ""),
+    overall, lowest,
+    overflow
+      ? tile("Overflowed", countText(overflow, "value"), `and ${shareText(underflow, values)} became zero`, true)
+      : tile("Became zero", shareText(underflow, values), `${countText(underflow)} of ${countText(values, "value")}`));
+}
+
+/**
+ * @param {Target} chosen
+ * @param {(target: Target) => void} choose
+ * @returns {void}
+ */
+export function drawTargets(chosen, choose) {
+  const values = sum(report.elements);
+  const rows = report.targets.map((target, k) => {
+    const worst = worstIn(target);
+    const cells = [
+      sizeText(target.totalBytes), values ? ((8 * target.totalBytes) / values).toFixed(2) : "–",
+      snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
+    ];
+    return html("tr", { class: target === chosen && "chosen", click: () => choose(target) },
+      html("th", { scope: "row" }, html("button", { id: `target-${k}`, "aria-pressed": String(target === chosen) }, target.name)),
+      ...cells.map((text) => html("td", { class: "number" }, text)));
+  });
+  const titles = ["Target", "Size", "Bits", "SNR", "Lowest"].map((title, i) => html("th", { class: i > 0 && "number" }, title));
+  fill(byId("targets"), html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
+}

@@ -1,0 +1,208 @@
+// The table of tensors. Only one page of it is ever in the document.
+
+import { byId, field, fill, html, keepingFocus } from "../../web/assets/dom.js";
+import { comparing, countText, figureText, report, sizeText, snrText } from "./data.js";
+import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
+
+/** @import { Figure, Target } from "./data.js" */
+
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(tensor: number) => string} text
+ * @property {(tensor: number) => Figure} [figure] to sort by; without it the text is sorted
+ * @property {1 | -1} [direction] of the first click, which should bring the worst or largest to the top
+ * @property {(tensor: number) => string | false} [kind] the class of a cell
+ */
+
+const pageLength = 25;
+const collator = new Intl.Collator("en", { numeric: true }); // layer 2 comes before layer 10
+
+/**
+ * @param {Target} target
+ * @returns {Column[]}
+ */
+function columnsOf(target) {
+  /** @type {(title: string, places: number[], kind?: string) => Column} */
+  const words = (title, places, kind) => ({ title, text: (i) => report.words[places[i]], kind: () => kind ?? false });
+  /** @type {(title: string, figures: Figure[], text: (figure: Figure) => string) => Column} */
+  const numbers = (title, figures, text) => ({ title, text: (i) => text(figures[i]), figure: (i) => figures[i], direction: -1 });
+  /** @type {(title: string, counts: number[] | undefined, alarming: boolean) => Column} */
+  const tally = (title, counts = [], alarming) => ({
+    title,
+    text: (i) => (target.snr[i] === null ? "–" : countText(counts[i])),
+    figure: (i) => (target.snr[i] === null ? null : counts[i]),
+    direction: -1,
+    kind: (i) => (counts[i] ? alarming && "bad" : "quiet"),
+  });
+  /** @type {Column} */
+  const verdict = {
+    title: "Result",
+    text: (i) => (target.differs?.[i] ? "differs" : "equal"),
+    figure: (i) => target.differs?.[i] ?? 0,
+    direction: -1,
+    kind: (i) => (target.differs?.[i] ? "bad" : "quiet"),
+  };
+  return [
+    { title: "Name", text: (i) => report.names[i] },
+    ...(comparing ? [verdict] : []),
+    { ...numbers("SNR", target.snr, snrText), direction: 1 },
+    numbers("Max error", target.maxError, figureText),
+    ...(comparing
+      ? [numbers("Max ULP", target.maxULP ?? [], figureText), tally("Mismatches", target.mismatches, true)]
+      : [tally("Overflow", target.overflow, true), tally("Underflow", target.underflow, false)]),
+    { ...words("Shape", report.shapes), figure: (i) => report.elements[i], direction: -1 },
+    numbers("Size", target.bytes, (bytes) => sizeText(bytes ?? 0)),
+    ...(comparing ? [words("Got", target.types), words("Want", report.types)] : [words("From", report.types), words("To", target.types)]),
+    ...(target.notes.some((note) => report.words[note]) ? [words("Note", target.notes, "note")] : []),
+  ];
+}
+
+/**
+ * Sorts in place. Ties keep their order, and a tensor without the figure comes last in either direction.
+ * @param {number[]} tensors
+ * @param {Column} column
+ * @param {number} direction
+ * @returns {void}
+ */
+function sortTensors(tensors, { text, figure }, direction) {
+  if (!figure) {
+    tensors.sort((a, b) => direction * collator.compare(text(a), text(b)));
+    return;
+  }
+  tensors.sort((a, b) => {
+    const x = figure(a), y = figure(b);
+    if (x === y) return 0;
+    return x === null ? 1 : y === null ? -1 : x < y ? -direction : direction;
+  });
+}
+
+export class TensorTable {
+  target = report.targets[0];
+  columns = columnsOf(this.target);
+  sortedBy = comparing ? "Result" : "SNR";
+  direction = comparing ? -1 : 1;
+  /** @type {number[]} every tensor */
+  sorted = [];
+  /** @type {number[]} those that pass the filter */
+  matching = [];
+  page = 0;
+  /** @type {number | undefined} the tensor whose histogram is shown */
+  opened;
+
+  constructor() {
+    byId("filter").addEventListener("input", () => this.filter());
+    byId("previous").addEventListener("click", () => this.turn(-1));
+    byId("next").addEventListener("click", () => this.turn(1));
+  }
+
+  /**
+   * @param {Target} target
+   * @returns {void}
+   */
+  show(target) {
+    this.target = target;
+    this.columns = columnsOf(target);
+    this.sorted = [...report.names.keys()];
+    for (const column of this.columns.filter(({ title }) => title === "SNR")) sortTensors(this.sorted, column, 1);
+    this.sort();
+  }
+
+  /** @returns {void} */
+  sort() {
+    const column = this.columns.find(({ title }) => title === this.sortedBy);
+    if (column) sortTensors(this.sorted, column, this.direction);
+    this.filter();
+  }
+
+  /** @returns {void} */
+  filter() {
+    const parts = field("filter").value.toLowerCase().split(/[\s*]+/).filter(Boolean);
+    this.matching = this.sorted.filter((i) => parts.every((part) => report.names[i].toLowerCase().includes(part)));
+    this.page = 0;
+    this.draw();
+  }
+
+  /**
+   * @param {number} pages
+   * @returns {void}
+   */
+  turn(pages) {
+    this.page += pages;
+    this.draw();
+    if (field(pages > 0 ? "next" : "previous").disabled) byId(pages > 0 ? "previous" : "next").focus();
+  }
+
+  /**
+   * Turns to a tensor and opens it.
+   * @param {number} tensor
+   * @returns {void}
+   */
+  reveal(tensor) {
+    if (!this.matching.includes(tensor)) {
+      field("filter").value = "";
+      this.filter();
+    }
+    this.opened = tensor;
+    this.page = Math.floor(this.matching.indexOf(tensor) / pageLength);
+    this.draw();
+    byId(`tensor-${tensor}`).focus({ preventScroll: true });
+    byId(`tensor-${tensor}`).scrollIntoView({ block: "center" });
+  }
+
+  /**
+   * @param {Column} column
+   * @returns {HTMLElement}
+   */
+  heading({ title, figure, direction = 1 }) {
+    const current = title === this.sortedBy;
+    const click = () => {
+      this.direction = current ? -this.direction : direction;
+      this.sortedBy = title;
+      this.sort();
+    };
+    return html("th", { scope: "col", class: Boolean(figure) && "number", "aria-sort": current && (this.direction > 0 ? "ascending" : "descending") },
+      html("button", { id: `sort-${title.toLowerCase().replace(" ", "-")}`, click }, title));
+  }
+
+  /**
+   * @param {number} tensor
+   * @param {SVGElement | undefined} sparkline
+   * @returns {HTMLElement}
+   */
+  row(tensor, sparkline) {
+    const open = tensor === this.opened;
+    const click = () => {
+      this.opened = open ? undefined : tensor;
+      this.draw();
+    };
+    const cells = this.columns.slice(1).map(({ text, figure, kind }) =>
+      html("td", { class: [figure && "number", kind?.(tensor)].filter(Boolean).join(" ") }, text(tensor)));
+    return html("tr", { class: open ? "row chosen" : "row", click },
+      html("th", { scope: "row" }, html("button", { class: "name", id: `tensor-${tensor}`, "aria-expanded": String(open) }, report.names[tensor])),
+      ...cells, html("td", {}, sparkline));
+  }
+
+  /** @returns {void} */
+  draw() {
+    const start = this.page * pageLength, total = this.matching.length, tensors = this.matching.slice(start, start + pageLength);
+    const pictures = sparklines(this.target, tensors), detail = html("div");
+    const rows = tensors.flatMap((tensor, k) => [
+      this.row(tensor, pictures[k]),
+      tensor === this.opened && html("tr", { class: "detail" }, html("td", { colspan: this.columns.length + 1 }, detail)),
+    ]);
+    keepingFocus(() => fill(byId("tensors"),
+      html("thead", {}, html("tr", {}, ...this.columns.map((column) => this.heading(column)), html("th", { scope: "col" }, "Magnitudes"))),
+      html("tbody", {}, ...rows)));
+    if (this.opened !== undefined && detail.isConnected) {
+      detail.style.width = `${Math.min(byId("table-frame").clientWidth, 720)}px`;
+      drawTensorMagnitudes(detail, this.target, this.opened);
+    }
+
+    const paged = total > pageLength;
+    fill(byId("shown"), paged ? `${countText(start + 1)}–${countText(start + tensors.length)} of ${countText(total)}` : countText(total, "tensor"));
+    byId("pager").hidden = !paged;
+    field("previous").disabled = start === 0;
+    field("next").disabled = start + pageLength >= total;
+  }
+}

@@ -1,0 +1,100 @@
+// Building elements. Strings only ever become text nodes and attribute values, never markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | number | boolean | undefined | (() => void)>} Attributes */
+
+/**
+ * A function listens for the event that its key names. False and undefined are left out.
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ * @returns {E}
+ */
+function furnish(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, String(value));
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} attributes
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[K]}
+ */
+export function html(tag, attributes = {}, ...children) {
+  return furnish(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Attributes} attributes
+ * @param {...Child} children
+ * @returns {SVGElement}
+ */
+export function svg(tag, attributes = {}, ...children) {
+  return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * Replaces the children of an element.
+ * @param {Element} element
+ * @param {...Child} children
+ * @returns {void}
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flatMap((child) => child || []));
+}
+
+/**
+ * @param {string} id
+ * @returns {HTMLElement}
+ */
+export function byId(id) {
+  const element = document.getElementById(id);
+  if (!element) throw new Error(`the page has no #${id}`);
+  return element;
+}
+
+/**
+ * @param {string} id of an input, a select or a textarea
+ * @returns {HTMLInputElement}
+ */
+export function field(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/**
+ * Redraws part of the page, and gives the focus back to the element that has the id of the one that had it.
+ * @param {() => void} redraw
+ * @returns {void}
+ */
+export function keepingFocus(redraw) {
+  const id = document.activeElement?.id;
+  redraw();
+  if (id) document.getElementById(id)?.focus({ preventScroll: true });
+}
+
+/**
+ * Calls redraw whenever the page's width changes. Charts are drawn to the pixel, so that their text keeps its size.
+ * @param {() => void} redraw
+ * @returns {void}
+ */
+export function onResize(redraw) {
+  let width = document.body.clientWidth;
+  new ResizeObserver(() => {
+    if (width === document.body.clientWidth) return;
+    width = document.body.clientWidth;
+    requestAnimationFrame(redraw);
+  }).observe(document.body);
+}
+
+/** @returns {unknown} what the Go side put in the page */
+export function pageData() {
+  return JSON.parse(byId("data").textContent);
+}

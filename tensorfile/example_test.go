@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -19,6 +20,48 @@ func ExampleRead() {
 
 	fmt.Println(tensorfile.Read[float32](f, "float8_e4m3fn"))
 	// Output: [0 0.5 -1 1.5 -3 6] <nil>
+}
+
+// A model directory opens as one file. This one is in DeepSeek's FP8, with a scale in another shard than its weight.
+func ExampleOpen_directory() {
+	model, err := tensorfile.Open("testdata/quantized/deepseek", tensorfile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	for _, t := range model.Tensors() {
+		fmt.Println(t.Name, t.DType, t.Shape)
+	}
+	w, err := tensorfile.Read[narrow.BF16](model, "model.layers.0.mlp.down_proj.weight")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(len(w), "values")
+	// Output:
+	// model.layers.0.mlp.down_proj.weight fp8-block [130 140]
+	// model.norm.weight bf16 [8]
+	// model.layers.0.self_attn.o_proj.weight fp8-block [3 257]
+	// 18200 values
+}
+
+// A scaled tensor can stay quantized, for package block or for a kernel of one's own.
+func ExampleReadMatrix() {
+	model, err := tensorfile.Open("testdata/quantized/modelopt-nvfp4", tensorfile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	w, err := tensorfile.ReadMatrix(model, "model.layers.0.mlp.down_proj.weight")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(w.Scheme(), w.Rows, w.Cols, len(w.Elements.Bytes()), len(w.Scales.Bytes()))
+
+	x, y := make([]float32, w.Cols), make([]float32, w.Rows)
+	block.MatVec(y, w, x)
+	// Output: nvfp4 9 64 288 36
 }
 
 // NumPy saves FP8 as untyped bytes, so the caller names the format.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
 )
 
@@ -29,4 +30,18 @@ func Read[T narrow.Float](f *File, name string) ([]T, error) {
 		return nil, err
 	}
 	return values, nil
+}
+
+// ReadMatrix returns a scaled tensor without decoding it, whatever its layout. A scale
+// that is NaN or Inf is an error.
+//
+// The matrices of a stack, such as the experts of a layer, follow one another down the
+// rows, and [block.Matrix.Band] gives one of them. Rows are always those of the file,
+// even for the experts of gpt-oss, which [Read] transposes as transformers does.
+func ReadMatrix(f *File, name string) (*block.Matrix, error) {
+	t, err := f.tensor(name)
+	if err != nil {
+		return nil, err
+	}
+	return t.Untransposed().Matrix()
 }

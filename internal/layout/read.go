@@ -93,21 +93,29 @@ func readAligned[T narrow.Float](dst []T, t *Tensor, start int64, s *scratch) er
 	for done := 0; done < len(dst); done += m.Elements.Len() {
 		p := t.Scaled.Grid.piece(start+int64(done), int64(len(dst)-done))
 		m.Rows, m.Cols, m.Block, m.Elements = p.rows, p.cols, p.block, elements.Slice(done, done+p.rows*p.cols)
-		if m.Scales, err = t.Scaled.Scales.array(&s.scales, t.Scaled.ScaleFormat, p.firstScale, int(p.scales)); err != nil {
+		if err := t.readScales(&m, &s.scales, p.firstScale, int(p.scales)); err != nil {
 			return err
 		}
-		if m.Scales.Format().Width() > 32 {
-			wide := m.Scales
-			m.Scales = narrow.NewArray(f32, wide.Len())
-			narrow.Transcode(m.Scales, wide, narrow.Mode{})
-		}
-		if err := m.CheckScales(); err != nil {
-			if bad, ok := errors.AsType[*block.ScaleError](err); ok {
-				return t.badScale(bad, p.firstScale)
-			}
-			return t.errorf("%v", err)
-		}
 		block.Dequantize(dst[done:], &m)
+	}
+	return nil
+}
+
+// readScales completes m with n scales from the given index on, and checks them.
+func (t *Tensor) readScales(m *block.Matrix, buffer *[]byte, first int64, n int) (err error) {
+	if m.Scales, err = t.Scaled.Scales.array(buffer, t.Scaled.ScaleFormat, first, n); err != nil {
+		return err
+	}
+	if m.Scales.Format().Width() > 32 {
+		wide := m.Scales
+		m.Scales = narrow.NewArray(f32, n)
+		narrow.Transcode(m.Scales, wide, narrow.Mode{})
+	}
+	if err := m.CheckScales(); err != nil {
+		if bad, ok := errors.AsType[*block.ScaleError](err); ok {
+			return t.badScale(bad, first)
+		}
+		return t.errorf("%v", err)
 	}
 	return nil
 }

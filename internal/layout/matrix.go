@@ -1,0 +1,42 @@
+package layout
+
+import (
+	"math"
+
+	"github.com/narrowfloat/narrow/block"
+)
+
+// Matrix reads the elements and scales of t into memory. All but the last dimension make the rows.
+func (t *Tensor) Matrix() (*block.Matrix, error) {
+	switch {
+	case t.Refusal != nil:
+		return nil, t.Refusal
+	case t.Scaled == nil:
+		return nil, t.errorf("is %s, and has no scales", t.DType())
+	case t.Len() > math.MaxInt/8:
+		return nil, t.errorf("%d elements are too many for a matrix", t.Len())
+	}
+	s, last := t.Scaled, max(len(t.Shape)-1, 0)
+	rows, cols := product(t.Shape[:last]), product(t.Shape[last:])
+	m := &block.Matrix{Rows: int(rows), Cols: int(cols)}
+	switch g := s.Grid; {
+	case s.Scheme == block.FP8Tensor.String():
+	case s.Scheme == block.FP8Channel.String():
+		m.Block.Rows = int(max(g.Cols/max(cols, 1), 1)) // more than one if each expert has a scale
+	case g.Rows != rows:
+		return nil, t.errorf("its matrices end in partial blocks, so they do not join into one")
+	default:
+		m.Block = block.Shape{Rows: int(g.Block.Rows), Cols: int(g.Block.Cols)}
+	}
+	var err error
+	if m.Global, err = s.GlobalScale(); err != nil {
+		return nil, err
+	}
+	if m.Elements, err = t.Stored.array(new([]byte), s.ElementFormat, 0, m.Rows*m.Cols); err != nil {
+		return nil, err
+	}
+	if err := t.readScales(m, new([]byte), 0, int(s.Scales.Len())); err != nil {
+		return nil, err
+	}
+	return m, nil
+}

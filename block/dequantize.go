@@ -26,7 +26,7 @@ func Dequantize[T narrow.Float](dst []T, m *Matrix) {
 	stream := simd.Streams(len(out.Bytes))
 	for i := 0; i < n; {
 		count, factors := r.run(i, n)
-		simd.Active.Dequantize(r.codec, out.From(i), r.elements.From(i).Bytes, count, factors, stream)
+		simd.Active.Dequantize(r.codec, out.From(i), r.elements.From(i).Bytes, count, &factors, stream)
 		i += count
 	}
 }
@@ -50,10 +50,6 @@ func (r *scaleReader) hasTable() bool { return r.scales.Format.StorageWidth() ==
 
 // read fills factors from the scales that start at the given index.
 func (r *scaleReader) read(factors []float32, index int) {
-	if r.hasTable() {
-		simd.LookUpFloats(factors, r.scales.Bytes[index:index+len(factors)], &r.byCode)
-		return
-	}
 	simd.Active.Convert(simd.Floats(factors), r.scales.From(index), len(factors), soft.Mode{})
 	r.applyGlobal(factors)
 }
@@ -76,7 +72,7 @@ type reader struct {
 	height, width int // of a block
 	shift         uint
 
-	window     [512]float32 // holds the factors from index first to last-1
+	window     [512]float32 // holds the factors from index first to end-1
 	first, end int
 }
 
@@ -103,9 +99,13 @@ func (r *reader) open(m *Matrix) {
 func (r *reader) run(i, end int) (n int, f simd.Factors) {
 	row, col := i/r.cols, i%r.cols
 	index := row/r.height*r.across + col/r.width
-	n, f.Shift = min(end-i, r.cols-col), r.shift
-	if col%r.width != 0 || r.shift == simd.OneFactor {
+	n = min(end-i, r.cols-col)
+	if f.Shift = r.shift; col%r.width != 0 || r.shift == simd.OneFactor {
 		n, f.Shift = min(n, r.width-col%r.width), simd.OneFactor
+	}
+	if r.hasTable() {
+		f.Values, f.Codes = r.byCode[:], r.scales.Bytes[index:]
+		return n, f
 	}
 	blocks := min((n-1)>>f.Shift+1, len(r.window))
 	if index < r.first || index+blocks > r.end {

@@ -36,7 +36,7 @@ func (j *job) fp8Tensor() bool {
 		if peakOf(j.src.From(i), n) >= infinity {
 			return false
 		}
-		j.encode(i, n, simd.Factors{Values: scale[:], Shift: simd.OneFactor}, n)
+		j.encode(i, n, &simd.Factors{Values: scale[:], Shift: simd.OneFactor}, n)
 	}
 	return true
 }
@@ -49,7 +49,7 @@ func (j *job) fp8Rows() bool {
 			return false
 		}
 		scale := [1]float32{j.setFP8Scale(row, peak)}
-		j.encode(row*cols, cols, simd.Factors{Values: scale[:], Shift: simd.OneFactor}, cols)
+		j.encode(row*cols, cols, &simd.Factors{Values: scale[:], Shift: simd.OneFactor}, cols)
 	}
 	return true
 }
@@ -92,7 +92,7 @@ func (j *job) fp8TileRun(top, left, height, width int) bool {
 		scales[i] = j.setFP8Scale(top>>tileShift*across+left>>tileShift+i, peak)
 	}
 	for row := top; row < top+height; row++ {
-		j.encode(row*cols+left, width, simd.Factors{Values: scales[:], Shift: tileShift}, cols)
+		j.encode(row*cols+left, width, &simd.Factors{Values: scales[:], Shift: tileShift}, cols)
 	}
 	return true
 }

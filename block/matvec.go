@@ -20,7 +20,7 @@ func MatVec(dst []float32, m *Matrix, x []float32) {
 		for col := 0; col < m.Cols; {
 			i := row*m.Cols + col
 			n, factors := r.run(i, i+min(m.Cols-col, len(buffer)))
-			simd.Active.Dequantize(r.codec, simd.Floats(buffer[:]), r.elements.From(i).Bytes, n, factors, false)
+			simd.Active.Dequantize(r.codec, simd.Floats(buffer[:]), r.elements.From(i).Bytes, n, &factors, false)
 			for j, w := range buffer[:n] {
 				sum += float32(w * x[col+j])
 			}

@@ -93,7 +93,7 @@ func (j *job) run(s Scheme) bool {
 }
 
 // encode writes n elements from index i on. Meanwhile it fetches the values that lie ahead of them by the given count.
-func (j *job) encode(i, n int, factors simd.Factors, ahead int) {
+func (j *job) encode(i, n int, factors *simd.Factors, ahead int) {
 	j.quantizer.Mode.Index = uint64(j.options.Index) + uint64(i)
 	j.quantizer.Ahead = ahead * (j.src.Format.StorageWidth() / 8)
 	elements := j.m.Elements.Bytes()[j.m.Elements.Format().Size(int64(i)):]

@@ -15,79 +15,82 @@ const maxBlocks = stretch / 16
 // shortBlocks does the schemes whose blocks are 16 or 32 elements of a row.
 func (j *job) shortBlocks(f family) bool {
 	var (
-		peakBuffer   [maxBlocks]uint32
-		factorBuffer [maxBlocks]float32
-		mxScales     mxRule
-		nvScales     scaleReader
+		peakBuffer [maxBlocks]uint32
+		scratch    [maxBlocks]float32
+		mxScales   simd.ExponentRule
+		nvScales   scaleReader
+		search     = simd.Search{Codec: j.quantizer.Codec, Shift: uint(bits.TrailingZeros(uint(j.m.Block.Cols)))}
+		factors    = simd.Factors{Shift: search.Shift}
 	)
 	switch f {
 	case mx:
-		mxScales, j.quantizer.Divide = j.mxRule(), false
+		mxScales, factors.Values, j.quantizer.Divide = j.mxRule(), mxReciprocals[:], false
+		search.Scales, search.Highest, search.Offsets = simd.CodecOf(soft.E8M0).Values(), mxScales.Highest, mxOffsets
 	case nv:
 		j.m.Global = globalScale(j.options)
 		nvScales.open(j.m)
+		factors.Values = nvScales.byCode[:]
+		search.Scales, search.Lowest, search.Highest, search.Offsets = &nvScales.byCode, 1, int32(soft.E4M3FN.MaxCode()), nvOffsets
 	default:
+		factors.Values = scratch[:]
 		if j.options.Rounding == narrow.ToNearestEven {
 			j.quantizer.Divide, j.quantizer.Mode.Rounding = false, soft.ToNearestAway
 		}
 	}
-	shift, search := uint(bits.TrailingZeros(uint(j.m.Block.Cols))), j.options.ScaleRule == Search
+	scales := simd.Operand{Format: j.m.scaleFormat(), Bytes: j.m.Scales.Bytes()}
 	for i, total := 0, j.m.Elements.Len(); i < total; i += stretch {
 		n := min(total-i, stretch)
-		peaks, factors := peakBuffer[:n>>shift], factorBuffer[:n>>shift]
-		simd.Active.BlockPeaks(peaks, j.src.From(i), n, shift)
+		peaks, codes := peakBuffer[:n>>factors.Shift], scales.From(i>>factors.Shift)
+		simd.Active.BlockPeaks(peaks, j.src.From(i), n, factors.Shift)
 		if simd.Active.Peak(narrow.Cast[byte](peaks), 32, math.MaxInt32) >= infinity {
 			return false
 		}
-		codes := j.m.Scales.Slice(i>>shift, (i+n)>>shift).Bytes()
 		switch f {
 		case mx:
-			mxScales.choose(codes, peaks)
-			if search {
-				j.searchMX(i, codes, peaks, mxScales)
-			}
-			simd.LookUpFloats(factors, codes, &mxReciprocals)
+			factors.Codes = codes.Bytes[:len(peaks)]
+			simd.Active.Exponents(factors.Codes, peaks, &mxScales)
 		case nv:
-			chooseNV(codes, peaks, factors, j.m.Global)
-			if search {
-				j.searchNV(i, codes, peaks, &nvScales.byCode)
-			}
-			simd.LookUpFloats(factors, codes, &nvScales.byCode)
+			factors.Codes = codes.Bytes[:len(peaks)]
+			chooseNV(codes, narrow.Cast[float32](peaks), scratch[:], j.m.Global)
 		default:
-			chooseQ8(codes, peaks, factors, j.quantizer.Divide)
+			chooseQ8(codes, narrow.Cast[float32](peaks), scratch[:], j.quantizer.Divide)
 		}
-		j.encode(i, n, simd.Factors{Values: factors, Shift: shift}, n)
+		if j.options.ScaleRule == Search {
+			j.search(&search, i, factors.Codes, peaks)
+		}
+		j.encode(i, n, &factors, n)
 	}
 	return true
 }
 
-// An mxRule turns the bits of a peak into the code of a scale.
-type mxRule struct {
-	carry   uint32 // added to the peak, it carries into the exponent when the scale must double
-	top     int32  // the exponent of the largest element
-	highest int32  // the last code under which every element is finite
+// The codes that a search tries, counted from that of Floor or Max. NVFP4 looks mostly upwards: a scale
+// half as large again, which takes the peak to 4 rather than to 6, often suits the other elements better.
+var (
+	mxOffsets = []int32{0, 1, -1}
+	nvOffsets = []int32{0, -1, 1, -2, 2, 3, 4, 5, 6}
+)
+
+// search improves the codes of the blocks from element i on.
+func (j *job) search(s *simd.Search, i int, codes []byte, peaks []uint32) {
+	var values [stretch]float32
+	simd.Active.Convert(simd.Floats(values[:]), j.src.From(i), len(codes)<<s.Shift, soft.Mode{})
+	simd.Active.Search(s, codes, peaks, values[:])
 }
 
-func (j *job) mxRule() mxRule {
+func (j *job) mxRule() simd.ExponentRule {
 	const fraction = 1<<23 - 1
 	largest := j.m.elementFormat().Max()
-	r := mxRule{top: int32(math.Ilogb(largest))}
-	r.highest = 127 + int32(math.Ilogb(j.ceiling().Max())) - r.top
+	r := simd.ExponentRule{Top: int32(math.Ilogb(largest))}
+	// Under a larger scale, the largest element would not be finite.
+	r.Highest = 127 + int32(math.Ilogb(j.ceiling().Max())) - r.Top
 	switch j.options.ScaleRule {
-	case Floor:
+	case Floor, Search:
 	case Ceil:
-		r.carry = fraction - math.Float32bits(float32(largest))&fraction
+		r.Carry = fraction - math.Float32bits(float32(largest))&fraction
 	default:
-		r.carry = 1 << 21
+		r.Carry = 1 << 21
 	}
 	return r
-}
-
-func (r mxRule) choose(codes []byte, peaks []uint32) {
-	codes = codes[:len(peaks)]
-	for i, peak := range peaks {
-		codes[i] = byte(min(max(int32((peak+r.carry)>>23)-r.top, 0), r.highest))
-	}
 }
 
 // mxReciprocals are exact, so to multiply by one is to divide by the scale.
@@ -121,30 +124,20 @@ func globalScale(o Options) Global {
 }
 
 // chooseNV never gives a scale of zero, which could not be divided by.
-func chooseNV(codes []byte, peaks []uint32, scratch []float32, g Global) {
-	const smallest = 0x3b000000 // 2^-9
-	ideal := narrow.Cast[uint32](scratch)[:len(peaks)]
-	for i, peak := range peaks {
-		scale := math.Float32frombits(peak) / nvElement
-		if g.Op == Divide {
-			scale *= g.Scale
-		} else {
-			scale /= g.Scale
-		}
-		ideal[i] = max(math.Float32bits(scale), smallest)
+func chooseNV(codes simd.Operand, peaks, scratch []float32, g Global) {
+	ratio := simd.Ratio{Over: nvElement, Times: g.Scale, ThenOver: 1, Least: 0x1p-9, Most: nvScale}
+	if g.Op == Multiply {
+		ratio.Times, ratio.ThenOver = 1, g.Scale
 	}
-	simd.Active.Convert(simd.Operand{Format: soft.E4M3FN, Bytes: codes}, simd.Floats(scratch), len(peaks), soft.Mode{Saturate: true})
+	simd.Active.Ratios(scratch, peaks, &ratio)
+	simd.Active.Convert(codes, simd.Floats(scratch), len(peaks), soft.Mode{})
 }
 
 // chooseQ8 stores the scales and sets the factors. To match ggml, those are reciprocals of
 // the scales before rounding. To honour a direction of rounding, they are the stored scales.
-func chooseQ8(codes []byte, peaks []uint32, factors []float32, asStored bool) {
-	const largest = 65504
+func chooseQ8(scales simd.Operand, peaks, factors []float32, asStored bool) {
 	factors = factors[:len(peaks)]
-	for i, peak := range peaks {
-		factors[i] = min(math.Float32frombits(peak)/127, largest)
-	}
-	scales := simd.Operand{Format: soft.F16, Bytes: codes}
+	simd.Active.Ratios(factors, peaks, &simd.Ratio{Over: 127, Times: 1, ThenOver: 1, Most: 65504})
 	simd.Active.Convert(scales, simd.Floats(factors), len(peaks), soft.Mode{})
 	if asStored {
 		simd.Active.Convert(simd.Floats(factors), scales, len(peaks), soft.Mode{})

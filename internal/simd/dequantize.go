@@ -1,31 +1,53 @@
 package simd
 
-import "github.com/narrowfloat/narrow/internal/soft"
+import (
+	"unsafe"
+
+	"github.com/narrowfloat/narrow/internal/soft"
+)
 
 // Dequantize multiplies n packed elements by their factors in float32, and rounds each product into dst.
 // Stream says that dst is part of an output too large for the cache.
-func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f Factors, stream bool) {
-	t.dequantizeInGo(c, dst, src, n, f)
+func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, stream bool) {
+	done, to := 0, widenessOf(dst.Format)
+	if t != Scalar && to != notWide && c.packing != noAssemblyPacking {
+		var at cursor
+		stream = stream && uintptr(unsafe.Pointer(unsafe.SliceData(dst.Bytes)))%64 == 0
+		for whole, size := n&^(block-1), to.size(); done < whole; {
+			end := done + f.seek(&at, done, whole)
+			t.dequantize(to, &dst.Bytes[done*size : end*size][0], &src[c.size(done):c.size(end)][0], end-done, c, &at, stream)
+			done = end
+		}
+	}
+	if done < n {
+		t.dequantizeInGo(c, dst, src, done, n, f)
+	}
 }
 
 // Streams reports whether an output of this many bytes should be written around the cache.
 func Streams(size int) bool { return size >= streamBytes }
 
-func (t Tier) dequantizeInGo(c *Codec, dst Operand, src []byte, n int, f Factors) {
+func (t Tier) dequantizeInGo(c *Codec, dst Operand, src []byte, start, n int, f *Factors) {
 	var buffer [relayLength]float32
-	var unpacked [relayLength]byte
-	for i := 0; i < n; i += relayLength {
-		x, codes := buffer[:min(n-i, relayLength)], src[c.size(i):]
-		if c.format.StorageWidth() < 8 {
-			unpackCodes(c.format, unpacked[:len(x)], codes)
-			codes = unpacked[:]
-		}
-		for j := 0; j < len(x); {
-			factor, count := f.of(i+j, len(x)-j)
-			c.multiply(x[j:j+count], codes[j:], factor)
-			j += count
-		}
+	for i := start; i < n; i += relayLength {
+		x := buffer[:min(n-i, relayLength)]
+		c.decode(x, src, i, f)
 		t.Convert(dst.From(i), Floats(x), len(x), soft.Mode{})
+	}
+}
+
+// decode sets x, which has at most relayLength values, to the products of the elements from i on.
+func (c *Codec) decode(x []float32, src []byte, i int, f *Factors) {
+	codes := src[c.size(i):]
+	if c.width < 8 {
+		var unpacked [relayLength]byte
+		unpackCodes(c.format, unpacked[:len(x)], codes)
+		codes = unpacked[:]
+	}
+	for j := 0; j < len(x); {
+		factor, count := f.of(i+j, len(x)-j)
+		c.multiply(x[j:j+count], codes[j:], factor)
+		j += count
 	}
 }
 
@@ -34,9 +56,4 @@ func (c *Codec) multiply(dst []float32, codes []byte, factor float32) {
 	for i, code := range codes {
 		dst[i] = scaledProduct(c.values[code], factor)
 	}
-}
-
-// LookUpFloats sets dst[i] to table[codes[i]].
-func LookUpFloats(dst []float32, codes []byte, table *[256]float32) {
-	lookUp(view[uint32](Floats(dst).Bytes, len(dst)), codes, view[uint32](Floats(table[:]).Bytes, len(table)))
 }

@@ -15,15 +15,66 @@ type Quantizer struct {
 }
 
 // Quantize scales each of n finite values in float32, and rounds the result once into the packed dst.
-func (t Tier) Quantize(q *Quantizer, dst []byte, src Operand, n int, f Factors) {
-	t.quantizeInGo(q, dst, src, n, f)
+// The factors must not be negative, nor make a NaN.
+func (t Tier) Quantize(q *Quantizer, dst []byte, src Operand, n int, f *Factors) {
+	done, from := 0, widenessOf(src.Format)
+	tiesAway := q.Mode.Rounding == soft.ToNearestAway && q.Codec.packing == asIntegers
+	if t != Scalar && from != notWide && q.Codec.CanRound() && (q.Mode.Rounding == soft.ToNearestEven || tiesAway) {
+		var c cursor
+		for whole, size := n&^(block-1), from.size(); done < whole; {
+			end := done + f.seek(&c, done, whole)
+			t.quantize(from, &dst[q.Codec.size(done):q.Codec.size(end)][0], &src.Bytes[done*size : end*size][0], end-done, q, &c, tiesAway)
+			done = end
+		}
+	}
+	if done < n {
+		t.quantizeInGo(q, dst, src, done, n, f)
+	}
 }
 
-func (t Tier) quantizeInGo(q *Quantizer, dst []byte, src Operand, n int, f Factors) {
+// A grid describes the magnitudes of a format to the kernels, which round in float32.
+type grid struct {
+	normal  float32 // the start of the last binade that is as finely spaced as zero's neighbours
+	largest float32
+	lift    float32 // takes the start of a binade to the float32 whose last place is that binade's step
+
+	// These turn the two words of a lifted sum into a code: ((low×weights[0] + high×weights[1]) - base) × lower >> 16.
+	weights     uint32
+	base, lower uint16
+
+	largestCode uint8
+	signBits    uint8 // flipped in a negative element
+}
+
+func gridOf(f soft.Format, packing uint8) grid {
+	l := f.Layout()
+	g := grid{
+		normal: float32(f.MinNormal()), largest: float32(f.Max()),
+		largestCode: uint8(f.MaxCode()), signBits: uint8(f.SignBit()),
+	}
+	fraction := l.FractionBits
+	switch {
+	case packing == asIntegers:
+		fraction, g.normal, g.signBits = 7, 128*float32(f.Decode(1)), math.MaxUint8
+	case packing == noAssemblyPacking || !isSignMagnitude(f) || l.NaN == soft.NaNNegativeZero || !holds(soft.F16, f, 0):
+		return grid{}
+	case fraction == 0: // a tie would go to the even significand, and not to the even code
+		return grid{}
+	}
+	g.lift = float32(int32(1) << (23 - fraction))
+	g.weights, g.lower = 1<<16|1<<(7-fraction), 1<<(9+fraction)
+	g.base = uint16(math.Float32bits(g.normal*g.lift) >> 16)
+	return g
+}
+
+// CanRound reports whether the kernels can quantize to the format, and search for its scales.
+func (c *Codec) CanRound() bool { return c.grid.lift != 0 }
+
+func (t Tier) quantizeInGo(q *Quantizer, dst []byte, src Operand, start, n int, f *Factors) {
 	var buffer [relayLength]float32
 	m, elements := q.Mode, Operand{q.Codec.format, dst, true}
-	m.Saturate = true
-	for i := 0; i < n; i += relayLength {
+	m.Saturate, m.Index = true, m.Index+uint64(start)
+	for i := start; i < n; i += relayLength {
 		x := buffer[:min(n-i, relayLength)]
 		t.Convert(Floats(x), src.From(i), len(x), soft.Mode{})
 		for j := 0; j < len(x); {

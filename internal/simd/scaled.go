@@ -8,40 +8,83 @@ import (
 	"github.com/narrowfloat/narrow/internal/soft"
 )
 
-// Factors gives a number to each element of a run: element i has Values[i>>Shift].
-// Shift is at least 4.
+// Factors gives a number to each element of a run. Element i is in block b = i>>Shift, where Shift
+// is at least 4. Its number is Values[b] or, if there are Codes, Values[Codes[b]] out of 256.
+// A NaN among them must have no payload.
 type Factors struct {
 	Values []float32
+	Codes  []byte
 	Shift  uint
 }
 
-// OneFactor is the Shift under which a whole run has the first value.
+// OneFactor is the Shift under which a whole run is one block.
 const OneFactor = 62
 
 // of returns the factor of element i, and how many of the n elements from i on share it.
-func (f Factors) of(i, n int) (factor float32, count int) {
-	size := int64(1) << f.Shift
-	return f.Values[i>>f.Shift], int(min(int64(n), size-int64(i)&(size-1)))
+func (f *Factors) of(i, n int) (factor float32, count int) {
+	size, index := int64(1)<<f.Shift, i>>f.Shift
+	if f.Codes != nil {
+		index = int(f.Codes[index])
+	}
+	return f.Values[index], int(min(int64(n), size-int64(i)&(size-1)))
 }
 
-// from returns the factors of the elements from i on.
-// Element i must start a block, or share its block with all that will be used.
-func (f Factors) from(i int) Factors { return Factors{f.Values[i>>f.Shift:], f.Shift} }
+// A cursor is how a kernel finds its factors: that of element i is values[codes[i/16*step>>32]].
+type cursor struct {
+	values *float32
+	codes  *byte
+	step   uint64
+}
+
+// counting stands in for the codes of factors that have none.
+var counting = func() (codes [256]byte) {
+	for i := range codes {
+		codes[i] = byte(i)
+	}
+	return codes
+}()
+
+// seek points c at element i, and returns how many of the elements before end one call of a kernel may take.
+// From zero, these counts lead only to the start of a block, or to a call that lies within one.
+func (f *Factors) seek(c *cursor, i, end int) (n int) {
+	n, first := min(end-i, maxCall), i>>f.Shift
+	c.step = 1 << 32 >> (f.Shift - 4)
+	if f.Codes != nil {
+		c.values, c.codes = &f.Values[:256][0], &f.Codes[first : (i+n-1)>>f.Shift+1][0]
+		return n
+	}
+	n = min(n, len(counting)<<min(f.Shift, 16))
+	c.values, c.codes = &f.Values[first : (i+n-1)>>f.Shift+1][0], &counting[0]
+	return n
+}
 
 // A Codec is what the scaled kernels know about a format of at most 8 bits.
 type Codec struct {
 	values   [256]float32 // of each code
 	format   soft.Format
-	packing  packing
-	encoding encoding
-	decoding decoding
+	width    int // in storage
+	packing  uint8
+	nibbles  planes   // of the values, for asNibbles
+	decoding decoding // for asSextets and asOctets
+	grid     grid     // zero if the kernels cannot round to the format
 }
 
-// packing is the way that the kernels read and write the elements.
-type packing uint8
+// planes holds the low and the high bytes of 16 values in bf16.
+type planes [2][16]uint8
 
+// fit reports whether the values are exact in bf16.
+func (p *planes) fit(values []float32) (exact bool) {
+	var rest uint16
+	for i, value := range values[:len(p[0])] {
+		bits := math.Float32bits(value)
+		p[0][i], p[1][i], rest = uint8(bits>>16), uint8(bits>>24), rest|uint16(bits)
+	}
+	return rest == 0
+}
+
+// The ways that the kernels read and write elements. The generator loads only fields of basic types.
 const (
-	noAssemblyPacking packing = iota
+	noAssemblyPacking uint8 = iota
 	asNibbles
 	asSextets
 	asOctets
@@ -55,30 +98,30 @@ func CodecOf(f soft.Format) *Codec {
 	if c, ok := codecs.Load(f.ID()); ok {
 		return c.(*Codec)
 	}
-	c := &Codec{format: f.Detached()}
+	c := &Codec{format: f.Detached(), width: f.StorageWidth()}
 	table := buildTable(soft.F32, f, soft.Mode{})
 	copy(c.values[:], view[float32](table, len(c.values)))
-	switch {
-	case f.Layout().TwosComplement && f.Width() == 8:
+	switch tame := holds(soft.F16, f, 0); {
+	case f.Layout().TwosComplement && f.Width() == 8 && tame:
 		c.packing = asIntegers
-	case !c.encoding.fit(f, soft.Mode{Saturate: true}):
-	case f.Width() == 4:
+	case c.width == 4 && c.nibbles.fit(c.values[:]):
 		c.packing = asNibbles
-	case c.decoding.fit(table, 32) == noKernel:
-	case f.Width() == 6:
+	case c.width == 4 || c.decoding.fit(table, 32) == noKernel:
+	case c.width == 6:
 		c.packing = asSextets
-	default:
+	case c.width == 8:
 		c.packing = asOctets
 	}
-	codecs.Store(f.ID(), c)
-	return c
+	c.grid = gridOf(f, c.packing)
+	stored, _ := codecs.LoadOrStore(f.ID(), c)
+	return stored.(*Codec)
 }
 
 // Values returns the value of each code. The caller must not change them.
 func (c *Codec) Values() *[256]float32 { return &c.values }
 
 // size is the number of bytes that n elements take.
-func (c *Codec) size(n int) int { return int(c.format.Size(int64(n))) }
+func (c *Codec) size(n int) int { return n/8*c.width + (n%8*c.width+7)/8 }
 
 // From returns the elements of o from i on. Element i must start a byte, unless o is not packed.
 func (o Operand) From(i int) Operand {
@@ -115,6 +158,14 @@ func widenessOf(f soft.Format) wideness {
 		return wideBF16
 	}
 	return notWide
+}
+
+// size is the number of bytes in a value.
+func (w wideness) size() int {
+	if w == wideF32 {
+		return 4
+	}
+	return 2
 }
 
 // scaledProduct is value×factor, with the NaN that amd64 gives.

@@ -11,10 +11,14 @@ func decodeKernels(v isa) {
 	decodeKernel(v, "decodeToF32", 32, "does the same, and puts the word in the top half of 32 bits.")
 }
 
-// decodeKernel builds the low and the high byte of each word from four 16-entry lookups.
 func decodeKernel(v isa, name string, dstBits int, doc string) {
 	v.kernel(name, "func(dst, src *byte, n int, d *decoding, stream bool)", doc)
-	d := Dereference(Param("d"))
+	decode := v.widener(dstBits, v.planeDecoder(Dereference(Param("d"))))
+	v.eachBlock(8, func(src Mem) []vec { return decode(src) })
+}
+
+// planeDecoder returns the step that builds the low and the high byte of each code's word from four 16-entry lookups.
+func (v isa) planeDecoder(d gotypes.Component) func(codes vec) [2]vec {
 	octets := func(field gotypes.Component) Op { return v.broadcast(VPBROADCASTB, address(field)) }
 	offset, magnitudes, topStart := octets(d.Field("offset")), octets(d.Field("magnitudes")), octets(d.Field("topStart"))
 	hasOddOne := Load(d.Field("hasOddOne"), GP8())
@@ -26,12 +30,9 @@ func decodeKernel(v isa, name string, dstBits int, doc string) {
 			tables[plane][i] = v.table(address(d.Field("planes").Index(plane).Field(name)))
 		}
 	}
-	nibble, sixteenAndUp, negativeZero, zero := v.octets(0x0f), v.octets(0x70), v.octets(0x80), v.zero()
-	// Unpacking works within lanes, so deal the codes out to the lanes first.
-	order := v.transposition(dstBits/8, 32/dstBits)
+	nibble, sixteenAndUp, negativeZero := v.octets(0x0f), v.octets(0x70), v.octets(0x80)
 
-	v.eachBlock(8, func(src Mem) []vec {
-		codes := v.permute(src, order)
+	return func(codes vec) [2]vec {
 		moved, magnitude := v.do(VPADDB, offset, codes), v.and(magnitudes, codes)
 		row, column := v.and(nibble, v.do(VPSRLW, U8(4), moved)), v.and(nibble, moved)
 		bottom, top := v.do(VPADDB, sixteenAndUp, magnitude), v.do(VPSUBB, topStart, magnitude)
@@ -41,7 +42,17 @@ func decodeKernel(v isa, name string, dstBits int, doc string) {
 			planes[i] = v.xor3(v.lookup(t[2], bottom), v.lookup(t[3], top), ordinary)
 		}
 		when(hasOddOne, "unpack", func() { v.replaceWhereEqual(codes, negativeZero, planes, oddOne) })
+		return planes
+	}
+}
 
+// widener returns a step from a vector of codes to their words or, in the top half of 32 bits, their floats.
+func (v isa) widener(dstBits int, planesOf func(codes vec) [2]vec) func(codes Op) []vec {
+	zero := v.zero()
+	// Unpacking works within lanes, so deal the codes out to the lanes first.
+	order := v.transposition(dstBits/8, 32/dstBits)
+	return func(codes Op) []vec {
+		planes := planesOf(v.permute(codes, order))
 		words := []vec{v.do(VPUNPCKLBW, planes[1], planes[0]), v.do(VPUNPCKHBW, planes[1], planes[0])}
 		if dstBits == 16 {
 			return words
@@ -51,7 +62,7 @@ func decodeKernel(v isa, name string, dstBits int, doc string) {
 			floats = append(floats, v.do(VPUNPCKLWD, x, zero), v.do(VPUNPCKHWD, x, zero))
 		}
 		return floats
-	})
+	}
 }
 
 // replaceWhereEqual overwrites the bytes of each plane at which a equals b.

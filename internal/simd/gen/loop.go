@@ -47,18 +47,43 @@ func flagParam(name string) reg.Register { return Load(Param(name), GP8()) }
 // so that the branch costs next to nothing.
 func when(flag reg.Register, skip string, body func()) {
 	TESTB(flag, flag)
-	JZ(LabelRef(skip))
+	JZ(LabelRef(scope + skip))
 	body()
-	Label(skip)
+	Label(scope + skip)
+}
+
+// scope starts the labels of the variant that is being emitted.
+var scope string
+
+// variants emits a whole body for each value of a byte, from first on. A body must not run off its end.
+func variants(selector gotypes.Component, first int, names []string, body func(value int)) {
+	outer, value := scope, Load(selector, GP8())
+	for i, name := range names[1:] {
+		CMPB(value, U8(first+1+i))
+		JEQ(LabelRef(outer + name))
+	}
+	for i, name := range names {
+		scope = outer + name + "_"
+		if i > 0 {
+			Label(outer + name)
+		}
+		body(first + i)
+	}
+	scope = outer
+}
+
+func leave() {
+	VZEROUPPER()
+	RET()
 }
 
 // countDown repeats body while the argument n, less step each time, is above zero.
 func countDown(step int, body func()) {
 	n := Load(Param("n"), GP64())
-	Label("loop")
+	Label(scope + "loop")
 	body()
 	SUBQ(U32(step), n)
-	JG(LabelRef("loop"))
+	JG(LabelRef(scope + "loop"))
 }
 
 // eachBlock emits the rest of a conversion kernel. A turn of its loop handles as
@@ -78,17 +103,16 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 		prefetch(src, srcBytes)
 		output := convert(src)
 		TESTB(stream, stream)
-		JZ(LabelRef("cached"))
+		JZ(LabelRef(scope + "cached"))
 		store(VMOVNTDQ, output)
-		JMP(LabelRef("next"))
-		Label("cached")
+		JMP(LabelRef(scope + "next"))
+		Label(scope + "cached")
 		dstBytes := store(func(x, to Op) { VMOVUPS(x, to) }, output)
 		prefetch(dst, dstBytes)
-		Label("next")
+		Label(scope + "next")
 		ADDQ(U32(srcBytes), src.Base)
 		ADDQ(U32(dstBytes), dst.Base)
 	})
 	when(stream, "done", SFENCE)
-	VZEROUPPER()
-	RET()
+	leave()
 }

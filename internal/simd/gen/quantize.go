@@ -1,3 +1,164 @@
 package main
 
-func quantizeKernels(isa) {}
+import (
+	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+func quantizeKernels(v isa) {
+	for _, from := range []wideFormat{f32, f16, bf16} {
+		quantizeKernel(v, from)
+		blockPeakKernel(v, from)
+	}
+	exponentKernel(v)
+	ratioKernel(v)
+	searchKernel(v)
+}
+
+func quantizeKernel(v isa, from wideFormat) {
+	v.kernel("quantize"+from.name, "func(dst, src *byte, n int, c *Codec, f *cursor, divide, tiesAway bool, ahead int)",
+		"scales each value, and rounds it to the nearest element.")
+	c := Dereference(Param("c"))
+	eachPacking(c, func(p packing) {
+		variants(Param("divide"), 0, []string{"multiply", "divide"}, func(divide int) {
+			v.quantizeLoop(from, p, c.Field("grid"), []func(...Op){VMULPS, VDIVPS}[divide])
+		})
+	})
+}
+
+func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, scale func(...Op)) {
+	dst, src, ahead := pointer("dst"), pointer("src"), Load(Param("ahead"), GP64())
+	load, order := v.magnitudeLoader(from, scale)
+	round := v.floatEncoder
+	if p == integers {
+		round = v.integerEncoder
+	}
+	encode, store := round(grid), v.packer(p)
+	largest := v.broadcast(VPBROADCASTB, address(grid.Field("largestCode")))
+	signBits := v.register(v.broadcast(VPBROADCASTB, address(grid.Field("signBits"))))
+	srcBytes := v.bytes * from.bits / 8
+
+	countDown(v.bytes, func() {
+		for line := 0; line < srcBytes; line += 64 {
+			PREFETCHT0(src.Idx(ahead, 1).Offset(line))
+		}
+		var signs, words [2]vec
+		for half := range words {
+			var a, b vec
+			signs[half], a, b = load(src, half)
+			words[half] = encode(a, b)
+		}
+		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, words[1], words[0]))
+		ifPositive := v.lookup(signBits, v.do(VPACKSSWB, signs[1], signs[0]))
+		codes = v.xor3(signBits, ifPositive, codes)
+		if p == integers {
+			codes = v.do(VPSUBB, v.xor(signBits, ifPositive), codes)
+		}
+		store(dst, v.permute(codes, order))
+		prefetch(dst, 1)
+		ADDQ(U32(srcBytes), src.Base)
+		ADDQ(U32(v.bytes*p.bits()/8), dst.Base)
+	})
+	leave()
+}
+
+// magnitudeLoader returns a step that loads half a turn: two vectors of scaled magnitudes, and their signs in the
+// words that packing those would give. It also returns the order that sorts the bytes packed from two such halves.
+func (v isa) magnitudeLoader(from wideFormat, scale func(...Op)) (load func(src Mem, half int) (signs, a, b vec), order Op) {
+	next := factorReader()
+	if from != bf16 {
+		magnitudeMask := v.register(v.dwords(1<<31 - 1))
+		return func(src Mem, half int) (signs, a, b vec) {
+			a, b, factors := v.loadFloats(from, src, 2*half), v.loadFloats(from, src, 2*half+1), v.factorVectors(next, 2)
+			return v.do(VPACKSSDW, b, a), v.do(scale, factors[0], v.and(magnitudeMask, a)), v.do(scale, factors[1], v.and(magnitudeMask, b))
+		}, v.transposition(v.lanes(), 1)
+	}
+	magnitudeMask, zero := v.words(0x7fff), v.zero()
+	var secondBlock Op
+	if v == avx512 {
+		secondBlock = opmask(0xff00)
+	}
+	return func(src Mem, half int) (signs, a, b vec) {
+		words, factor := v.load(src.Offset(half*v.bytes)), v.do(VBROADCASTSS, next())
+		if v == avx512 {
+			VBROADCASTSS(next(), secondBlock, factor)
+		}
+		magnitudes := v.and(magnitudeMask, words)
+		return words, v.do(scale, factor, v.do(VPUNPCKLWD, magnitudes, zero)), v.do(scale, factor, v.do(VPUNPCKHWD, magnitudes, zero))
+	}, v.transposition(v.lanes(), 2)
+}
+
+// binadeFinder returns a step that gives the power of two at or below each magnitude, or the smallest normal.
+func (v isa) binadeFinder(grid gotypes.Component) func(vec) vec {
+	exponentMask, normal := v.register(v.dwords(0x7f800000)), v.register(v.constantFrom(grid.Field("normal")))
+	return func(x vec) vec { return v.do(VPMAXSD, normal, v.and(exponentMask, x)) }
+}
+
+// floatEncoder returns a step from two vectors of magnitudes to words that hold their codes, or more if they overflow.
+//
+// The addition of a large power of two rounds a magnitude, and leaves its
+// significand in the low word of the sum and its exponent in the high word.
+func (v isa) floatEncoder(grid gotypes.Component) func(a, b vec) vec {
+	binadeOf, lift := v.binadeFinder(grid), v.register(v.constantFrom(grid.Field("lift")))
+	weights := v.register(v.constantFrom(grid.Field("weights")))
+	base, lower := v.broadcast(VPBROADCASTW, address(grid.Field("base"))), v.broadcast(VPBROADCASTW, address(grid.Field("lower")))
+	round := func(x vec) vec {
+		VFMADD231PS(lift, binadeOf(x), x)
+		return v.do(VPMADDWD, weights, x)
+	}
+	return func(a, b vec) vec {
+		first, second := round(a), round(b)
+		return v.do(VPMULHUW, lower, v.do(VPSUBW, base, v.do(VPACKSSDW, second, first)))
+	}
+}
+
+// integerEncoder is floatEncoder for evenly spaced elements.
+func (v isa) integerEncoder(grid gotypes.Component) func(a, b vec) vec {
+	large := v.do(VMULPS, v.constantFrom(grid.Field("lift")), v.register(v.constantFrom(grid.Field("normal"))))
+	// A tie has an even last bit. To set that bit takes it upwards, and takes no other value past a tie.
+	flag, low := GP32(), XMM()
+	MOVBLZX(flagParam("tiesAway"), flag)
+	VMOVD(flag, low)
+	nudge := v.do(VPBROADCASTD, low)
+	round := func(x vec) vec { return v.do(VPSUBD, large, v.do(VADDPS, large, v.or(nudge, x))) }
+	return func(a, b vec) vec {
+		first, second := round(a), round(b)
+		return v.do(VPACKSSDW, second, first)
+	}
+}
+
+// packer returns the step that stores a vector of codes.
+func (v isa) packer(p packing) func(dst Mem, codes vec) {
+	switch p {
+	case nibbles:
+		weights := v.words(16<<8 | 1)
+		return func(dst Mem, codes vec) {
+			pairs := v.do(VPMADDUBSW, weights, codes)
+			if v == avx512 {
+				VPMOVWB(pairs, dst)
+				return
+			}
+			low, high := v.halves(pairs)
+			VPACKUSWB(high, low, high)
+			VMOVUPS(high, dst)
+		}
+	case sextets:
+		pairWeights, quadWeights := v.words(64<<8|1), v.dwords(4096<<16|1)
+		threeOfFour := func(i int) int { return i + i/3 }
+		inLanes := v.literal("threeBytesOfFour", 1, func(i int) int { return threeOfFour(i%16) % 16 })
+		acrossLanes := v.literal("threeDwordsOfFour", 4, threeOfFour)
+		return func(dst Mem, codes vec) {
+			quads := v.do(VPMADDWD, quadWeights, v.do(VPMADDUBSW, pairWeights, codes))
+			packed := v.permute(v.do(VPSHUFB, inLanes, quads), acrossLanes)
+			low, high := v.halves(packed)
+			VMOVUPS(low, dst)
+			if v == avx512 {
+				VMOVUPS(high.(vec).AsX(), dst.Offset(32))
+			} else {
+				VMOVQ(high, dst.Offset(16))
+			}
+		}
+	}
+	return func(dst Mem, codes vec) { VMOVUPS(codes, dst) }
+}

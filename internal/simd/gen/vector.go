@@ -97,6 +97,14 @@ func (v isa) hold(x vec) Op {
 	if v == avx512 {
 		return x
 	}
+	return v.spill(x)
+}
+
+// spill returns a constant on the stack, where even AVX-512 runs out of registers.
+func (v isa) spill(x Op) Op {
+	if IsMem(x) {
+		return x
+	}
 	slot := AllocLocal(v.bytes)
 	VMOVUPS(x, slot)
 	return slot
@@ -117,13 +125,15 @@ func (v isa) octets(x uint8) Op { return v.dwords(uint32(x) * 0x01010101) }
 func (v isa) broadcast(instruction func(...Op), from Op) Op { return v.hold(v.do(instruction, from)) }
 
 // table returns a constant with the same 16 bytes in each lane.
-func (v isa) table(from Op) Op {
+func (v isa) table(from Op) Op { return v.hold(v.inEachLane(from)) }
+
+func (v isa) inEachLane(from Op) vec {
 	if v == avx512 {
 		return v.do(VBROADCASTI32X4, from)
 	}
 	x := v.vec()
 	VBROADCASTI128(from, x)
-	return v.hold(x)
+	return x
 }
 
 // lookup returns table[index] for each byte, or zero where the index has its top bit set.

@@ -1,0 +1,78 @@
+//go:build !purego
+
+package simd
+
+func (t Tier) quantize(from wideness, dst, src *byte, n int, q *Quantizer, f *cursor, tiesAway bool) {
+	switch wide := t == AVX512; {
+	case from == wideBF16 && wide:
+		quantizeBF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	case from == wideBF16:
+		quantizeBF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	case from == wideF16 && wide:
+		quantizeF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	case from == wideF16:
+		quantizeF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	case wide:
+		quantizeF32AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	default:
+		quantizeF32AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+	}
+}
+
+func (t Tier) dequantize(to wideness, dst, src *byte, n int, c *Codec, f *cursor, stream bool) {
+	switch wide := t == AVX512; {
+	case to == wideBF16 && wide:
+		dequantizeToBF16AVX512(dst, src, n, c, f, stream)
+	case to == wideBF16:
+		dequantizeToBF16AVX2(dst, src, n, c, f, stream)
+	case to == wideF16 && wide:
+		dequantizeToF16AVX512(dst, src, n, c, f, stream)
+	case to == wideF16:
+		dequantizeToF16AVX2(dst, src, n, c, f, stream)
+	case wide:
+		dequantizeToF32AVX512(dst, src, n, c, f, stream)
+	default:
+		dequantizeToF32AVX2(dst, src, n, c, f, stream)
+	}
+}
+
+func (t Tier) blockPeaks(from wideness, peaks *uint32, src *byte, n int, shift uint8) {
+	switch wide := t == AVX512; {
+	case from == wideBF16 && wide:
+		blockPeaksBF16AVX512(peaks, src, n, shift)
+	case from == wideBF16:
+		blockPeaksBF16AVX2(peaks, src, n, shift)
+	case from == wideF16 && wide:
+		blockPeaksF16AVX512(peaks, src, n, shift)
+	case from == wideF16:
+		blockPeaksF16AVX2(peaks, src, n, shift)
+	case wide:
+		blockPeaksF32AVX512(peaks, src, n, shift)
+	default:
+		blockPeaksF32AVX2(peaks, src, n, shift)
+	}
+}
+
+func (t Tier) exponents(codes *byte, peaks *uint32, n int, r *ExponentRule) {
+	if t == AVX512 {
+		exponentsAVX512(codes, peaks, n, r)
+	} else {
+		exponentsAVX2(codes, peaks, n, r)
+	}
+}
+
+func (t Tier) ratios(scales, peaks *float32, n int, r *Ratio) {
+	if t == AVX512 {
+		ratiosAVX512(scales, peaks, n, r)
+	} else {
+		ratiosAVX2(scales, peaks, n, r)
+	}
+}
+
+func (t Tier) search(s *Search, codes *byte, peaks *uint32, x *float32, n int) {
+	if t == AVX512 {
+		searchAVX512(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0])
+	} else {
+		searchAVX2(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0])
+	}
+}

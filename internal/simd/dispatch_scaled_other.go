@@ -1,0 +1,10 @@
+//go:build !amd64 || purego
+
+package simd
+
+func (Tier) quantize(wideness, *byte, *byte, int, *Quantizer, *cursor, bool) { panic(noAssembly) }
+func (Tier) dequantize(wideness, *byte, *byte, int, *Codec, *cursor, bool)   { panic(noAssembly) }
+func (Tier) blockPeaks(wideness, *uint32, *byte, int, uint8)                 { panic(noAssembly) }
+func (Tier) exponents(*byte, *uint32, int, *ExponentRule)                    { panic(noAssembly) }
+func (Tier) ratios(*float32, *float32, int, *Ratio)                          { panic(noAssembly) }
+func (Tier) search(*Search, *byte, *uint32, *float32, int)                   { panic(noAssembly) }

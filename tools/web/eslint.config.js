@@ -3,7 +3,7 @@
 import js from "@eslint/js";
 
 const browser = [
-  "AbortController", "document", "fetch", "history", "HTMLElement", "location", "requestAnimationFrame", "ResizeObserver",
+  "document", "fetch", "history", "location", "requestAnimationFrame", "ResizeObserver",
   "URLSearchParams", "window",
 ];
 

@@ -92,12 +92,12 @@ export function countText(n, noun) {
 
 /**
  * @param {number} bytes
- * @returns {string} in powers of 1000, as the command prints sizes
+ * @returns {string} in powers of 1024, as the command prints sizes
  */
 export function sizeText(bytes) {
-  const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
-  const unit = units.findIndex((_, power) => bytes < 999.5 * 1000 ** power);
-  return `${threeDigits.format(bytes / 1000 ** unit)} ${units[unit]}`;
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  const unit = units.findIndex((_, power) => bytes < 999.5 * 1024 ** power);
+  return `${threeDigits.format(bytes / 1024 ** unit)} ${units[unit]}`;
 }
 
 /**

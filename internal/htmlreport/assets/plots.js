@@ -151,14 +151,14 @@ export function drawSizes(target, open) {
   const container = byId("size");
   const plot = startPlot(container, 230, "The SNR of each tensor against its size. The table has the same figures.", target.snr);
   if (!plot) return;
-  const decade = (/** @type {number} */ tensor) => Math.log10(Math.max(target.bytes[tensor], 1));
-  const decades = measuredIn(target).map(decade);
-  const low = Math.floor(decades.reduce((a, b) => Math.min(a, b))), high = Math.floor(decades.reduce((a, b) => Math.max(a, b))) + 1;
+  const binade = (/** @type {number} */ tensor) => Math.log2(Math.max(target.bytes[tensor], 1));
+  const binades = measuredIn(target).map(binade);
+  const low = Math.floor(binades.reduce((a, b) => Math.min(a, b))), high = Math.floor(binades.reduce((a, b) => Math.max(a, b))) + 1;
   const x = linear(low, high, plot.left + 12, plot.right - 12);
-  for (const tick of ticks(low, high, (plot.right - plot.left) / 48, 1)) {
-    plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(10 ** tick)));
+  for (const tick of ticks(low, high, (plot.right - plot.left) / 52, 1)) {
+    plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(2 ** tick)));
   }
-  drawTensorDots(container, plot, target, (tensor) => x(decade(tensor)), open);
+  drawTensorDots(container, plot, target, (tensor) => x(binade(tensor)), open);
 }
 
 /**
@@ -172,9 +172,10 @@ export function drawTradeoff(chosen, choose) {
   const height = Math.max(230, byId("targets").offsetHeight);
   const plot = startPlot(container, height, "The SNR of each target against its size.", targets.map((target) => target.totalSNR[0]));
   if (!plot) return;
-  const sizes = targets.map((target) => target.totalBytes), low = Math.min(...sizes) * 0.8, high = Math.max(...sizes, 1) * 1.15;
+  const sizes = targets.map((target) => target.totalBytes), low = Math.min(...sizes) * 0.8, high = Math.max(...sizes, 2) * 1.15;
   const x = linear(low, high, plot.left, plot.right - 12);
-  for (const tick of ticks(low, high, (plot.right - plot.left) / 64, 1)) {
+  const unit = 1024 ** Math.floor(Math.log2(high / 2) / 10);
+  for (const tick of ticks(low / unit, high / unit, (plot.right - plot.left) / 64).map((n) => n * unit)) {
     plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(tick)));
   }
   const dots = targets

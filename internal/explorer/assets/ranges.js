@@ -1,0 +1,76 @@
+// The chart of range and precision. Positions along it are base-2 logarithms.
+
+import { label, line, linear, powerLabel, startDrawing, ticks } from "../../web/assets/axes.js";
+import { byId, svg } from "../../web/assets/dom.js";
+import { catalogue, state } from "./state.js";
+
+/** @import { Scale } from "../../web/assets/axes.js" */
+/** @import { Actions, Reading } from "./number.js" */
+/** @import { FormatFacts } from "./state.js" */
+
+/** The chart can be fitted to the range of each of these formats. */
+export const zooms = ["f16", "f32", "f64"];
+
+const pixelsPerBit = 1.5;
+
+/**
+ * @param {number | null} position of the number
+ * @returns {[number, number]}
+ */
+function shownRange(position) {
+  const choices = catalogue.formats.filter(({ name }) => zooms.includes(name));
+  const { low, high } = choices.find(({ name }) => name === state.zoom)
+    ?? choices.find((format) => position === null || (position >= format.low - 2 && position <= format.high + 2))
+    ?? choices[choices.length - 1];
+  const margin = (high - low) / 14;
+  return [low - margin, high + margin];
+}
+
+/**
+ * Returns the outline of a format's bar, which steps up by one bit in each binade of subnormals.
+ * @param {FormatFacts} format
+ * @param {Scale} x
+ * @param {number} middle
+ * @returns {string}
+ */
+function outline({ low, high, precision }, x, middle) {
+  const steps = Array.from({ length: precision }, (_, i) => ({ start: x(low + i), half: ((i + 1) * pixelsPerBit) / 2 }));
+  const top = steps.map(({ start, half }) => `H${start}V${middle - half}`).join("");
+  const bottom = steps.reverse().map(({ start, half }) => `V${middle + half}H${start}`).join("");
+  return `M${x(low)} ${middle}${top}H${x(high)}${bottom}z`;
+}
+
+/**
+ * @param {Reading} reading
+ * @param {Actions} actions
+ * @returns {void}
+ */
+export function drawRanges({ position, rows, chosen, input }, actions) {
+  const { formats } = catalogue, heights = formats.map(({ precision }) => Math.max(21, precision * pixelsPerBit + 8));
+  const top = 20, bottom = heights.reduce((a, b) => a + b, top);
+  const description = formats.map(({ name, min, max, precision }) => `${name}: ${min} to ${max}, ${precision} significant bits`).join("; ");
+  const { drawing, width } = startDrawing(byId("ranges"), bottom + 24, description);
+  const roomy = width > 620, left = 92, right = width - (roomy ? 200 : 30);
+  const [low, high] = shownRange(position), scale = linear(low, high, left, right);
+  const x = (/** @type {number} */ at) => Math.max(left, Math.min(scale(at), right));
+
+  const bars = svg("g");
+  let y = top;
+  formats.forEach((format, i) => {
+    const middle = y + heights[i] / 2;
+    drawing.append(svg("rect", { class: i === chosen ? "row chosen" : "row", x: 0, y, width, height: heights[i], rx: 3, click: () => actions.chooseFormat(format.name) }));
+    bars.append(
+      svg("path", { class: rows[i].lost ? "missed" : "span", d: outline(format, x, middle) }),
+      label(6, middle + 4, "start", format.name, "name"),
+      label(right + 26, middle + 4, "end", String(format.precision)));
+    if (roomy) bars.append(label(width - 90, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
+    y += heights[i];
+  });
+  for (const tick of ticks(low, high, (right - left) / 46, 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
+  drawing.append(bars, label(right + 26, 12, "end", "Bits"));
+  if (roomy) drawing.append(label(width - 90, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
+  if (position !== null && position > low && position < high) {
+    const text = input.length > 14 ? `${input.slice(0, 13)}…` : input;
+    drawing.append(line("marker", x(position), top - 3, x(position), bottom), label(Math.min(x(position), right - 3.5 * text.length), 12, "middle", text, "strong"));
+  }
+}

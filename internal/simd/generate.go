@@ -12,3 +12,4 @@ package simd
 //go:generate go run -C gen . -family arithmetic
 //go:generate go run -C gen . -family logb
 //go:generate go run -C gen . -family lookup
+//go:generate go run -C gen . -family lanes

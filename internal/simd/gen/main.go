@@ -25,6 +25,7 @@ var families = map[string]func(isa){
 	"dequantize": dequantizeKernels,
 	"scaleddot":  scaledDotKernels,
 	"arithmetic": arithmeticKernels,
+	"lanes":      laneKernels,
 	"logb":       logbKernels,
 	"lookup":     lookupKernels,
 }

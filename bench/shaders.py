@@ -1,0 +1,9 @@
+"""Running shaders, beside lavapipe."""
+
+from collections.abc import Iterator
+
+from .session import Session
+
+
+def report(session: Session) -> Iterator[str]:
+    yield from ()

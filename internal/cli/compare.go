@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/compare"
+	"github.com/narrowfloat/narrow/internal/htmlreport"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -20,6 +21,7 @@ type compareCommand struct {
 	input   inputFlags
 	want    tensorfile.Options // where WANT differs from GOT
 	options compare.Options
+	page    pageFlag
 	verbose bool
 }
 
@@ -63,6 +65,7 @@ A scaled tensor is decoded to f32, so that is the format of its steps.`,
 	c.input.add(cmd)
 	addParsedFlag(cmd, &c.want.Format, "want-from", "the `FORMAT` of WANT, in place of --from", narrow.ParseFormat, formatNames()...)
 	addParsedFlag(cmd, &c.want.Shape, "want-shape", "the `SHAPE` of WANT, in place of --shape", parseShape)
+	c.page.add(cmd)
 	addJSONFlag(cmd)
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "list every tensor, and the first mismatches of each")
 	return cmd
@@ -97,9 +100,15 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.open(cmd, &got, &want); err != nil {
 		return err
 	}
-	c.options.Runner = c.input.runner(cmd)
+	if err := c.page.check(cmd, "", args...); err != nil {
+		return err
+	}
+	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
 	tensors, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
 	if err != nil {
+		return err
+	}
+	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Input, want.Input, tensors) }); err != nil {
 		return err
 	}
 	if err := printResult(cmd, report.Comparison{Tensors: tensors, Verbose: c.verbose}); err != nil {

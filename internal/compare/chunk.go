@@ -3,6 +3,7 @@ package compare
 import (
 	"bytes"
 
+	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/internal/tolerance"
@@ -17,10 +18,14 @@ func (t *Tensor) compareChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (
 		return nil, err
 	}
 	want, err := t.Want.read(c, scratch.Buffer(1, t.Want.Type.Size(c.Len)))
-	if err != nil || t.Got.Type == t.Want.Type && bytes.Equal(got, want) {
+	if err != nil || !t.profile && t.Got.Type == t.Want.Type && bytes.Equal(got, want) {
 		return nil, err
 	}
-	return t.decodeChunk(c, got, want), nil
+	f := t.decodeChunk(c, got, want)
+	if t.profile {
+		f.magnitudes.Count(narrow.ArrayOf(t.Want.Type.Format(), want, c.Len))
+	}
+	return f, nil
 }
 
 // measureChunk finds the signal of a chunk that compareChunk had no need to decode.

@@ -22,6 +22,8 @@ type Options struct {
 	Tolerance tolerance.Tolerance
 	MinSNR    *float64 // if set, what a tensor must reach
 	Only      []string
+	// Profile decodes equal bytes too, for the Magnitudes of every tensor and for [SNR].
+	Profile bool
 }
 
 // A Tensor is the comparison of one tensor of each file.
@@ -37,6 +39,9 @@ type Tensor struct {
 	LowSNR bool    // below Options.MinSNR
 	Equal  bool    // within the tolerance
 
+	Magnitudes stats.Histogram // of Want's values, under Options.Profile
+
+	profile bool
 	judge   *tolerance.Judge
 	loss    stats.Loss
 	decoded map[int64]bool // the starts of the chunks that are part of loss
@@ -65,7 +70,7 @@ func Files(ctx context.Context, got, want checkpoint.Input, o Options) ([]Tensor
 		return nil, err
 	}
 	for i := range tensors {
-		if err := tensors[i].prepare(got, want, o.Tolerance); err != nil {
+		if err := tensors[i].prepare(got, want, o); err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +79,7 @@ func Files(ctx context.Context, got, want checkpoint.Input, o Options) ([]Tensor
 	if err := walk(ctx, o.Runner, "comparing", tensors, paired, (*Tensor).compareChunk); err != nil {
 		return nil, err
 	}
-	noisy := func(t *Tensor) bool { return t.loss.MaxError > 0 }
+	noisy := func(t *Tensor) bool { return t.loss.MaxError > 0 && !t.profile }
 	if err := walk(ctx, o.Runner, "measuring", tensors, noisy, (*Tensor).measureChunk); err != nil {
 		return nil, err
 	}
@@ -89,13 +94,25 @@ func AllEqual(tensors []Tensor) bool {
 	return !slices.ContainsFunc(tensors, func(t Tensor) bool { return !t.Equal })
 }
 
+// SNR returns that of all the floating-point tensors together. They must have been compared with Options.Profile.
+func SNR(tensors []Tensor) float64 {
+	var all stats.Loss
+	for i := range tensors {
+		if tensors[i].profile {
+			all.Add(tensors[i].loss)
+		}
+	}
+	return all.SNR()
+}
+
 func (t *Tensor) isFloat() bool { return t.Got.Type.IsFloat() && t.Want.Type.IsFloat() }
 
-func (t *Tensor) prepare(got, want checkpoint.Input, tol tolerance.Tolerance) error {
+func (t *Tensor) prepare(got, want checkpoint.Input, o Options) error {
 	if t.Problem != "" {
 		return nil
 	}
-	if !t.isFloat() {
+	tol := o.Tolerance
+	if t.profile = o.Profile && t.isFloat(); !t.isFloat() {
 		tol = tolerance.Tolerance{SignedZero: true} // an integer zero has no sign to get wrong
 	}
 	t.judge = tolerance.NewJudge(t.Got.Type, t.Want.Type, tol, keep)
@@ -124,7 +141,8 @@ func (t *Tensor) conclude(o Options) {
 // findings are what one chunk adds to its tensor.
 type findings struct {
 	tolerance.Tally
-	loss stats.Loss
+	loss       stats.Loss
+	magnitudes stats.Histogram
 }
 
 // walk applies work to each chunk of the chosen tensors. Work returns nil for a chunk that it did not decode.
@@ -160,6 +178,7 @@ func walk(ctx context.Context, r checkpoint.Runner, activity string, tensors []T
 			}
 			t.judge.Merge(&t.Tally, &f.Tally)
 			t.loss.Add(f.loss)
+			t.Magnitudes.Add(f.magnitudes)
 			if decoded[c.Tensor] == nil {
 				decoded[c.Tensor] = map[int64]bool{}
 			}

@@ -27,6 +27,9 @@ func (s *Side) open(in checkpoint.Input) (err error) {
 	return err
 }
 
+// IsScaled reports whether the values are decoded from elements and scales.
+func (s *Side) IsScaled() bool { return s.scaled }
+
 // read fills a buffer of the chunk's size. A chunk starts at a multiple of 8 elements.
 func (s *Side) read(c checkpoint.Chunk, buffer []byte) ([]byte, error) {
 	n, err := s.data.ReadAt(buffer, c.Start/8*int64(s.Type.StorageWidth()))

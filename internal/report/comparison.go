@@ -76,7 +76,7 @@ func (c Comparison) problemText(tensors []*compare.Tensor) string {
 	var text strings.Builder
 	shown := c.shorten(tensors, maxListed)
 	for _, t := range shown {
-		fmt.Fprintf(&text, "%s: %s\n", Escape(t.Name), describeProblem(t))
+		fmt.Fprintf(&text, "%s: %s\n", Escape(t.Name), DescribeProblem(t))
 	}
 	if len(shown) < len(tensors) {
 		text.WriteString(moreText(len(tensors)-len(shown)) + "\n")
@@ -84,7 +84,8 @@ func (c Comparison) problemText(tensors []*compare.Tensor) string {
 	return text.String()
 }
 
-func describeProblem(t *compare.Tensor) string {
+// DescribeProblem says why the values of a tensor were not compared, or returns "".
+func DescribeProblem(t *compare.Tensor) string {
 	switch t.Problem {
 	case compare.Missing:
 		return "missing from GOT"
@@ -153,6 +154,9 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	}
 	if worst := t.Worst(place); worst != "" {
 		text += "  " + worst + "\n"
+	}
+	if t.Got.IsScaled() && !t.Want.IsScaled() {
+		text += "  GOT is " + t.Got.DType + ", in steps of f32; --min-snr suits a quantized tensor\n"
 	}
 	return text
 }
@@ -227,7 +231,7 @@ func (c Comparison) Document() any {
 
 func comparedDocument(t *compare.Tensor) comparedJSON {
 	doc := comparedJSON{
-		Name: t.Name, Equal: t.Equal, Problem: t.Problem, Message: describeProblem(t),
+		Name: t.Name, Equal: t.Equal, Problem: t.Problem, Message: DescribeProblem(t),
 		Elements: t.Len(), Mismatches: t.Mismatches, NonFinite: t.NonFinite,
 		Allowed: allowedJSON{t.SignedZeros, t.Flushed, t.NaNs}, First: []mismatchJSON{},
 	}

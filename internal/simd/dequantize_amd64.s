@@ -6,7 +6,7 @@
 
 // func dequantizeToF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dequantizeToF32AVX2(SB), $1344-41
+TEXT ·dequantizeToF32AVX2(SB), $3712-41
 	MOVQ           c+24(FP), AX
 	MOVB           1040(AX), CL
 	CMPB           CL, $0x02
@@ -15,32 +15,34 @@ TEXT ·dequantizeToF32AVX2(SB), $1344-41
 	JEQ            octets
 	CMPB           CL, $0x04
 	JEQ            integers
+	LEAQ           32(SP), CX
+	ANDQ           $-32, CX
 	VBROADCASTI128 1041(AX), Y0
 	VBROADCASTI128 1057(AX), Y1
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X2
 	VPBROADCASTD   X2, Y2
-	VMOVUPS        Y2, (SP)
+	VMOVUPS        Y2, (CX)
 	VXORPS         Y2, Y2, Y2
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y3
-	VMOVUPS        Y3, 32(SP)
+	VMOVUPS        Y3, 32(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), CX
-	MOVQ           8(AX), DX
+	MOVQ           (AX), DX
+	MOVQ           8(AX), BX
 	MOVQ           16(AX), AX
-	XORQ           BX, BX
-	MOVQ           dst+0(FP), SI
-	MOVQ           src+8(FP), DI
-	MOVB           stream+40(FP), R8
-	MOVQ           n+16(FP), R9
+	XORQ           SI, SI
+	MOVQ           dst+0(FP), DI
+	MOVQ           src+8(FP), R8
+	MOVB           stream+40(FP), R9
+	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVZXBW    (DI), Y3
+	PREFETCHT0   1024(R8)
+	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
-	VPAND        (SP), Y3, Y3
-	VMOVUPS      32(SP), Y4
+	VPAND        (CX), Y3, Y3
+	VMOVUPS      32(CX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPSHUFB      Y3, Y0, Y4
 	VPSHUFB      Y3, Y1, Y3
@@ -50,42 +52,42 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y7
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y8
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y7
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y3, Y3
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           nibbles_cached
-	VMOVNTDQ     Y4, (SI)
-	VMOVNTDQ     Y5, 32(SI)
-	VMOVNTDQ     Y6, 64(SI)
-	VMOVNTDQ     Y3, 96(SI)
+	VMOVNTDQ     Y4, (DI)
+	VMOVNTDQ     Y5, 32(DI)
+	VMOVNTDQ     Y6, 64(DI)
+	VMOVNTDQ     Y3, 96(DI)
 	JMP          nibbles_next
 
 nibbles_cached:
-	VMOVUPS    Y4, (SI)
-	VMOVUPS    Y5, 32(SI)
-	VMOVUPS    Y6, 64(SI)
-	VMOVUPS    Y3, 96(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    Y5, 32(DI)
+	VMOVUPS    Y6, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000010, R8
+	ADDQ  $0x00000080, DI
+	SUBQ  $0x00000020, R10
 	JG    nibbles_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    nibbles_done
 	SFENCE
 
@@ -94,125 +96,127 @@ nibbles_done:
 	RET
 
 sextets:
+	LEAQ           960(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 64(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 96(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 128(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 160(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 192(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 224(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 256(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 288(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 320(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 352(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 384(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 416(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 448(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 512(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 544(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 576(SP)
+	VMOVUPS        Y1, 512(CX)
 	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 608(SP)
+	VMOVUPS        Y1, 544(CX)
 	MOVL           $0x00000fff, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(SP)
+	VMOVUPS        Y1, 576(CX)
 	MOVL           $0x0fff0000, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(SP)
+	VMOVUPS        Y1, 608(CX)
 	MOVL           $0x003f003f, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 704(SP)
+	VMOVUPS        Y1, 640(CX)
 	MOVL           $0x3f003f00, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 736(SP)
+	VMOVUPS        Y1, 672(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	XORQ           DI, DI
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1024(R8)
-	VBROADCASTI128 (R8), Y1
-	VINSERTI128    $0x01, 8(R8), Y1, Y1
-	VPSHUFB        608(SP), Y1, Y1
-	VPAND          640(SP), Y1, Y2
+	PREFETCHT0     1024(R9)
+	VBROADCASTI128 (R9), Y1
+	VINSERTI128    $0x01, 8(R9), Y1, Y1
+	VPSHUFB        544(CX), Y1, Y1
+	VPAND          576(CX), Y1, Y2
 	VPSLLD         $0x04, Y1, Y1
-	VPAND          672(SP), Y1, Y1
+	VPAND          608(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VPAND          704(SP), Y1, Y2
+	VPAND          640(CX), Y1, Y2
 	VPSLLW         $0x02, Y1, Y1
-	VPAND          736(SP), Y1, Y1
+	VPAND          672(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VMOVUPS        576(SP), Y2
+	VMOVUPS        512(CX), Y2
 	VPERMD         Y1, Y2, Y1
-	VPADDB         64(SP), Y1, Y2
-	VPAND          96(SP), Y1, Y3
+	VPADDB         (CX), Y1, Y2
+	VPAND          32(CX), Y1, Y3
 	VPSRLW         $0x04, Y2, Y4
-	VPAND          480(SP), Y4, Y4
-	VPAND          480(SP), Y2, Y2
-	VPADDB         512(SP), Y3, Y5
-	VPSUBB         128(SP), Y3, Y3
-	VMOVUPS        192(SP), Y6
+	VPAND          416(CX), Y4, Y4
+	VPAND          416(CX), Y2, Y2
+	VPADDB         448(CX), Y3, Y5
+	VPSUBB         64(CX), Y3, Y3
+	VMOVUPS        128(CX), Y6
 	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        224(SP), Y7
+	VMOVUPS        160(CX), Y7
 	VPSHUFB        Y2, Y7, Y7
 	VPXOR          Y6, Y7, Y6
-	VMOVUPS        256(SP), Y7
+	VMOVUPS        192(CX), Y7
 	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        288(SP), Y8
+	VMOVUPS        224(CX), Y8
 	VPSHUFB        Y3, Y8, Y8
 	VPXOR          Y8, Y6, Y6
 	VPXOR          Y7, Y6, Y6
-	VMOVUPS        352(SP), Y7
+	VMOVUPS        288(CX), Y7
 	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        384(SP), Y7
+	VMOVUPS        320(CX), Y7
 	VPSHUFB        Y2, Y7, Y2
 	VPXOR          Y4, Y2, Y2
-	VMOVUPS        416(SP), Y4
+	VMOVUPS        352(CX), Y4
 	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        448(SP), Y5
+	VMOVUPS        384(CX), Y5
 	VPSHUFB        Y3, Y5, Y3
 	VPXOR          Y3, Y2, Y2
 	VPXOR          Y4, Y2, Y2
-	TESTB          CL, CL
+	TESTB          DL, DL
 	JZ             sextets_unpack
-	VPCMPEQB       544(SP), Y1, Y1
-	VPBLENDVB      Y1, 160(SP), Y6, Y6
-	VPBLENDVB      Y1, 320(SP), Y2, Y2
+	VPCMPEQB       480(CX), Y1, Y1
+	VPBLENDVB      Y1, 96(CX), Y6, Y6
+	VPBLENDVB      Y1, 256(CX), Y2, Y2
 
 sextets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -221,42 +225,42 @@ sextets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y2, Y2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           sextets_cached
-	VMOVNTDQ     Y3, (DI)
-	VMOVNTDQ     Y1, 32(DI)
-	VMOVNTDQ     Y4, 64(DI)
-	VMOVNTDQ     Y2, 96(DI)
+	VMOVNTDQ     Y3, (R8)
+	VMOVNTDQ     Y1, 32(R8)
+	VMOVNTDQ     Y4, 64(R8)
+	VMOVNTDQ     Y2, 96(R8)
 	JMP          sextets_next
 
 sextets_cached:
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y4, 64(DI)
-	VMOVUPS    Y2, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
+	VMOVUPS    Y3, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y4, 64(R8)
+	VMOVUPS    Y2, 96(R8)
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
 
 sextets_next:
-	ADDQ  $0x00000018, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000018, R9
+	ADDQ  $0x00000080, R8
+	SUBQ  $0x00000020, R11
 	JG    sextets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    sextets_done
 	SFENCE
 
@@ -265,96 +269,98 @@ sextets_done:
 	RET
 
 octets:
+	LEAQ           1888(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 768(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 800(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 832(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 864(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 896(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 928(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 960(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 992(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 1024(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 1056(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 1088(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 1120(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 1152(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1184(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1216(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1248(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 1280(SP)
+	VMOVUPS        Y1, 512(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	XORQ           DI, DI
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1024(R8)
-	VMOVUPS    1280(SP), Y1
-	VPERMD     (R8), Y1, Y1
-	VPADDB     768(SP), Y1, Y2
-	VPAND      800(SP), Y1, Y3
+	PREFETCHT0 1024(R9)
+	VMOVUPS    512(CX), Y1
+	VPERMD     (R9), Y1, Y1
+	VPADDB     (CX), Y1, Y2
+	VPAND      32(CX), Y1, Y3
 	VPSRLW     $0x04, Y2, Y4
-	VPAND      1184(SP), Y4, Y4
-	VPAND      1184(SP), Y2, Y2
-	VPADDB     1216(SP), Y3, Y5
-	VPSUBB     832(SP), Y3, Y3
-	VMOVUPS    896(SP), Y6
+	VPAND      416(CX), Y4, Y4
+	VPAND      416(CX), Y2, Y2
+	VPADDB     448(CX), Y3, Y5
+	VPSUBB     64(CX), Y3, Y3
+	VMOVUPS    128(CX), Y6
 	VPSHUFB    Y4, Y6, Y6
-	VMOVUPS    928(SP), Y7
+	VMOVUPS    160(CX), Y7
 	VPSHUFB    Y2, Y7, Y7
 	VPXOR      Y6, Y7, Y6
-	VMOVUPS    960(SP), Y7
+	VMOVUPS    192(CX), Y7
 	VPSHUFB    Y5, Y7, Y7
-	VMOVUPS    992(SP), Y8
+	VMOVUPS    224(CX), Y8
 	VPSHUFB    Y3, Y8, Y8
 	VPXOR      Y8, Y6, Y6
 	VPXOR      Y7, Y6, Y6
-	VMOVUPS    1056(SP), Y7
+	VMOVUPS    288(CX), Y7
 	VPSHUFB    Y4, Y7, Y4
-	VMOVUPS    1088(SP), Y7
+	VMOVUPS    320(CX), Y7
 	VPSHUFB    Y2, Y7, Y2
 	VPXOR      Y4, Y2, Y2
-	VMOVUPS    1120(SP), Y4
+	VMOVUPS    352(CX), Y4
 	VPSHUFB    Y5, Y4, Y4
-	VMOVUPS    1152(SP), Y5
+	VMOVUPS    384(CX), Y5
 	VPSHUFB    Y3, Y5, Y3
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
-	TESTB      CL, CL
+	TESTB      DL, DL
 	JZ         octets_unpack
-	VPCMPEQB   1248(SP), Y1, Y1
-	VPBLENDVB  Y1, 864(SP), Y6, Y6
-	VPBLENDVB  Y1, 1024(SP), Y2, Y2
+	VPCMPEQB   480(CX), Y1, Y1
+	VPBLENDVB  Y1, 96(CX), Y6, Y6
+	VPBLENDVB  Y1, 256(CX), Y2, Y2
 
 octets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -363,42 +369,42 @@ octets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y2, Y2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           octets_cached
-	VMOVNTDQ     Y3, (DI)
-	VMOVNTDQ     Y1, 32(DI)
-	VMOVNTDQ     Y4, 64(DI)
-	VMOVNTDQ     Y2, 96(DI)
+	VMOVNTDQ     Y3, (R8)
+	VMOVNTDQ     Y1, 32(R8)
+	VMOVNTDQ     Y4, 64(R8)
+	VMOVNTDQ     Y2, 96(R8)
 	JMP          octets_next
 
 octets_cached:
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y4, 64(DI)
-	VMOVUPS    Y2, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
+	VMOVUPS    Y3, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y4, 64(R8)
+	VMOVUPS    Y2, 96(R8)
+	PREFETCHT0 1024(R8)
+	PREFETCHT0 1088(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000020, R9
+	ADDQ  $0x00000080, R8
+	SUBQ  $0x00000020, R11
 	JG    octets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    octets_done
 	SFENCE
 
@@ -407,68 +413,70 @@ octets_done:
 	RET
 
 integers:
+	LEAQ         2816(SP), CX
+	ANDQ         $-32, CX
 	VPBROADCASTD 4(AX), Y0
-	VMOVUPS      Y0, 1312(SP)
+	VMOVUPS      Y0, (CX)
 	MOVQ         f+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
 	MOVQ         16(AX), AX
-	XORQ         BX, BX
-	MOVQ         dst+0(FP), SI
-	MOVQ         src+8(FP), DI
-	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	XORQ         SI, SI
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVSXBD    (DI), Y0
+	PREFETCHT0   1024(R8)
+	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
-	VMULPS       1312(SP), Y0, Y0
-	VPMOVSXBD    8(DI), Y1
+	VMULPS       (CX), Y0, Y0
+	VPMOVSXBD    8(R8), Y1
 	VCVTDQ2PS    Y1, Y1
-	VMULPS       1312(SP), Y1, Y1
-	VPMOVSXBD    16(DI), Y2
+	VMULPS       (CX), Y1, Y1
+	VPMOVSXBD    16(R8), Y2
 	VCVTDQ2PS    Y2, Y2
-	VMULPS       1312(SP), Y2, Y2
-	VPMOVSXBD    24(DI), Y3
+	VMULPS       (CX), Y2, Y2
+	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
-	VMULPS       1312(SP), Y3, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y4
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y5
+	VMULPS       (CX), Y3, Y3
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y4
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           integers_cached
-	VMOVNTDQ     Y0, (SI)
-	VMOVNTDQ     Y1, 32(SI)
-	VMOVNTDQ     Y2, 64(SI)
-	VMOVNTDQ     Y3, 96(SI)
+	VMOVNTDQ     Y0, (DI)
+	VMOVNTDQ     Y1, 32(DI)
+	VMOVNTDQ     Y2, 64(DI)
+	VMOVNTDQ     Y3, 96(DI)
 	JMP          integers_next
 
 integers_cached:
-	VMOVUPS    Y0, (SI)
-	VMOVUPS    Y1, 32(SI)
-	VMOVUPS    Y2, 64(SI)
-	VMOVUPS    Y3, 96(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
 
 integers_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000020, R8
+	ADDQ  $0x00000080, DI
+	SUBQ  $0x00000020, R10
 	JG    integers_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    integers_done
 	SFENCE
 
@@ -490,7 +498,7 @@ GLOBL fourBytesForThreeAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dequantizeToF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
-TEXT ·dequantizeToF16AVX2(SB), $1344-41
+TEXT ·dequantizeToF16AVX2(SB), $3712-41
 	MOVQ           c+24(FP), AX
 	MOVB           1040(AX), CL
 	CMPB           CL, $0x02
@@ -499,32 +507,34 @@ TEXT ·dequantizeToF16AVX2(SB), $1344-41
 	JEQ            octets
 	CMPB           CL, $0x04
 	JEQ            integers
+	LEAQ           32(SP), CX
+	ANDQ           $-32, CX
 	VBROADCASTI128 1041(AX), Y0
 	VBROADCASTI128 1057(AX), Y1
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X2
 	VPBROADCASTD   X2, Y2
-	VMOVUPS        Y2, (SP)
+	VMOVUPS        Y2, (CX)
 	VXORPS         Y2, Y2, Y2
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y3
-	VMOVUPS        Y3, 32(SP)
+	VMOVUPS        Y3, 32(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), CX
-	MOVQ           8(AX), DX
+	MOVQ           (AX), DX
+	MOVQ           8(AX), BX
 	MOVQ           16(AX), AX
-	XORQ           BX, BX
-	MOVQ           dst+0(FP), SI
-	MOVQ           src+8(FP), DI
-	MOVB           stream+40(FP), R8
-	MOVQ           n+16(FP), R9
+	XORQ           SI, SI
+	MOVQ           dst+0(FP), DI
+	MOVQ           src+8(FP), R8
+	MOVB           stream+40(FP), R9
+	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVZXBW    (DI), Y3
+	PREFETCHT0   1024(R8)
+	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
-	VPAND        (SP), Y3, Y3
-	VMOVUPS      32(SP), Y4
+	VPAND        (CX), Y3, Y3
+	VMOVUPS      32(CX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPSHUFB      Y3, Y0, Y4
 	VPSHUFB      Y3, Y1, Y3
@@ -534,16 +544,16 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y7
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y8
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y7
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
@@ -552,27 +562,27 @@ nibbles_loop:
 	VCVTPS2PH    $0x00, Y5, X5
 	VCVTPS2PH    $0x00, Y6, X6
 	VCVTPS2PH    $0x00, Y3, X3
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           nibbles_cached
-	VMOVNTDQ     X4, (SI)
-	VMOVNTDQ     X5, 16(SI)
-	VMOVNTDQ     X6, 32(SI)
-	VMOVNTDQ     X3, 48(SI)
+	VMOVNTDQ     X4, (DI)
+	VMOVNTDQ     X5, 16(DI)
+	VMOVNTDQ     X6, 32(DI)
+	VMOVNTDQ     X3, 48(DI)
 	JMP          nibbles_next
 
 nibbles_cached:
-	VMOVUPS    X4, (SI)
-	VMOVUPS    X5, 16(SI)
-	VMOVUPS    X6, 32(SI)
-	VMOVUPS    X3, 48(SI)
-	PREFETCHT0 1024(SI)
+	VMOVUPS    X4, (DI)
+	VMOVUPS    X5, 16(DI)
+	VMOVUPS    X6, 32(DI)
+	VMOVUPS    X3, 48(DI)
+	PREFETCHT0 1024(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, DI
-	ADDQ  $0x00000040, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000010, R8
+	ADDQ  $0x00000040, DI
+	SUBQ  $0x00000020, R10
 	JG    nibbles_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    nibbles_done
 	SFENCE
 
@@ -581,125 +591,127 @@ nibbles_done:
 	RET
 
 sextets:
+	LEAQ           960(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 64(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 96(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 128(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 160(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 192(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 224(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 256(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 288(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 320(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 352(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 384(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 416(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 448(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 512(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 544(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 576(SP)
+	VMOVUPS        Y1, 512(CX)
 	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 608(SP)
+	VMOVUPS        Y1, 544(CX)
 	MOVL           $0x00000fff, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(SP)
+	VMOVUPS        Y1, 576(CX)
 	MOVL           $0x0fff0000, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(SP)
+	VMOVUPS        Y1, 608(CX)
 	MOVL           $0x003f003f, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 704(SP)
+	VMOVUPS        Y1, 640(CX)
 	MOVL           $0x3f003f00, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 736(SP)
+	VMOVUPS        Y1, 672(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	XORQ           DI, DI
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1024(R8)
-	VBROADCASTI128 (R8), Y1
-	VINSERTI128    $0x01, 8(R8), Y1, Y1
-	VPSHUFB        608(SP), Y1, Y1
-	VPAND          640(SP), Y1, Y2
+	PREFETCHT0     1024(R9)
+	VBROADCASTI128 (R9), Y1
+	VINSERTI128    $0x01, 8(R9), Y1, Y1
+	VPSHUFB        544(CX), Y1, Y1
+	VPAND          576(CX), Y1, Y2
 	VPSLLD         $0x04, Y1, Y1
-	VPAND          672(SP), Y1, Y1
+	VPAND          608(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VPAND          704(SP), Y1, Y2
+	VPAND          640(CX), Y1, Y2
 	VPSLLW         $0x02, Y1, Y1
-	VPAND          736(SP), Y1, Y1
+	VPAND          672(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VMOVUPS        576(SP), Y2
+	VMOVUPS        512(CX), Y2
 	VPERMD         Y1, Y2, Y1
-	VPADDB         64(SP), Y1, Y2
-	VPAND          96(SP), Y1, Y3
+	VPADDB         (CX), Y1, Y2
+	VPAND          32(CX), Y1, Y3
 	VPSRLW         $0x04, Y2, Y4
-	VPAND          480(SP), Y4, Y4
-	VPAND          480(SP), Y2, Y2
-	VPADDB         512(SP), Y3, Y5
-	VPSUBB         128(SP), Y3, Y3
-	VMOVUPS        192(SP), Y6
+	VPAND          416(CX), Y4, Y4
+	VPAND          416(CX), Y2, Y2
+	VPADDB         448(CX), Y3, Y5
+	VPSUBB         64(CX), Y3, Y3
+	VMOVUPS        128(CX), Y6
 	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        224(SP), Y7
+	VMOVUPS        160(CX), Y7
 	VPSHUFB        Y2, Y7, Y7
 	VPXOR          Y6, Y7, Y6
-	VMOVUPS        256(SP), Y7
+	VMOVUPS        192(CX), Y7
 	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        288(SP), Y8
+	VMOVUPS        224(CX), Y8
 	VPSHUFB        Y3, Y8, Y8
 	VPXOR          Y8, Y6, Y6
 	VPXOR          Y7, Y6, Y6
-	VMOVUPS        352(SP), Y7
+	VMOVUPS        288(CX), Y7
 	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        384(SP), Y7
+	VMOVUPS        320(CX), Y7
 	VPSHUFB        Y2, Y7, Y2
 	VPXOR          Y4, Y2, Y2
-	VMOVUPS        416(SP), Y4
+	VMOVUPS        352(CX), Y4
 	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        448(SP), Y5
+	VMOVUPS        384(CX), Y5
 	VPSHUFB        Y3, Y5, Y3
 	VPXOR          Y3, Y2, Y2
 	VPXOR          Y4, Y2, Y2
-	TESTB          CL, CL
+	TESTB          DL, DL
 	JZ             sextets_unpack
-	VPCMPEQB       544(SP), Y1, Y1
-	VPBLENDVB      Y1, 160(SP), Y6, Y6
-	VPBLENDVB      Y1, 320(SP), Y2, Y2
+	VPCMPEQB       480(CX), Y1, Y1
+	VPBLENDVB      Y1, 96(CX), Y6, Y6
+	VPBLENDVB      Y1, 256(CX), Y2, Y2
 
 sextets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -708,16 +720,16 @@ sextets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
@@ -726,27 +738,27 @@ sextets_unpack:
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y2, X2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           sextets_cached
-	VMOVNTDQ     X3, (DI)
-	VMOVNTDQ     X1, 16(DI)
-	VMOVNTDQ     X4, 32(DI)
-	VMOVNTDQ     X2, 48(DI)
+	VMOVNTDQ     X3, (R8)
+	VMOVNTDQ     X1, 16(R8)
+	VMOVNTDQ     X4, 32(R8)
+	VMOVNTDQ     X2, 48(R8)
 	JMP          sextets_next
 
 sextets_cached:
-	VMOVUPS    X3, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X4, 32(DI)
-	VMOVUPS    X2, 48(DI)
-	PREFETCHT0 1024(DI)
+	VMOVUPS    X3, (R8)
+	VMOVUPS    X1, 16(R8)
+	VMOVUPS    X4, 32(R8)
+	VMOVUPS    X2, 48(R8)
+	PREFETCHT0 1024(R8)
 
 sextets_next:
-	ADDQ  $0x00000018, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000018, R9
+	ADDQ  $0x00000040, R8
+	SUBQ  $0x00000020, R11
 	JG    sextets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    sextets_done
 	SFENCE
 
@@ -755,96 +767,98 @@ sextets_done:
 	RET
 
 octets:
+	LEAQ           1888(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 768(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 800(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 832(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 864(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 896(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 928(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 960(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 992(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 1024(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 1056(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 1088(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 1120(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 1152(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1184(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1216(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1248(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 1280(SP)
+	VMOVUPS        Y1, 512(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	XORQ           DI, DI
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1024(R8)
-	VMOVUPS    1280(SP), Y1
-	VPERMD     (R8), Y1, Y1
-	VPADDB     768(SP), Y1, Y2
-	VPAND      800(SP), Y1, Y3
+	PREFETCHT0 1024(R9)
+	VMOVUPS    512(CX), Y1
+	VPERMD     (R9), Y1, Y1
+	VPADDB     (CX), Y1, Y2
+	VPAND      32(CX), Y1, Y3
 	VPSRLW     $0x04, Y2, Y4
-	VPAND      1184(SP), Y4, Y4
-	VPAND      1184(SP), Y2, Y2
-	VPADDB     1216(SP), Y3, Y5
-	VPSUBB     832(SP), Y3, Y3
-	VMOVUPS    896(SP), Y6
+	VPAND      416(CX), Y4, Y4
+	VPAND      416(CX), Y2, Y2
+	VPADDB     448(CX), Y3, Y5
+	VPSUBB     64(CX), Y3, Y3
+	VMOVUPS    128(CX), Y6
 	VPSHUFB    Y4, Y6, Y6
-	VMOVUPS    928(SP), Y7
+	VMOVUPS    160(CX), Y7
 	VPSHUFB    Y2, Y7, Y7
 	VPXOR      Y6, Y7, Y6
-	VMOVUPS    960(SP), Y7
+	VMOVUPS    192(CX), Y7
 	VPSHUFB    Y5, Y7, Y7
-	VMOVUPS    992(SP), Y8
+	VMOVUPS    224(CX), Y8
 	VPSHUFB    Y3, Y8, Y8
 	VPXOR      Y8, Y6, Y6
 	VPXOR      Y7, Y6, Y6
-	VMOVUPS    1056(SP), Y7
+	VMOVUPS    288(CX), Y7
 	VPSHUFB    Y4, Y7, Y4
-	VMOVUPS    1088(SP), Y7
+	VMOVUPS    320(CX), Y7
 	VPSHUFB    Y2, Y7, Y2
 	VPXOR      Y4, Y2, Y2
-	VMOVUPS    1120(SP), Y4
+	VMOVUPS    352(CX), Y4
 	VPSHUFB    Y5, Y4, Y4
-	VMOVUPS    1152(SP), Y5
+	VMOVUPS    384(CX), Y5
 	VPSHUFB    Y3, Y5, Y3
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
-	TESTB      CL, CL
+	TESTB      DL, DL
 	JZ         octets_unpack
-	VPCMPEQB   1248(SP), Y1, Y1
-	VPBLENDVB  Y1, 864(SP), Y6, Y6
-	VPBLENDVB  Y1, 1024(SP), Y2, Y2
+	VPCMPEQB   480(CX), Y1, Y1
+	VPBLENDVB  Y1, 96(CX), Y6, Y6
+	VPBLENDVB  Y1, 256(CX), Y2, Y2
 
 octets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -853,16 +867,16 @@ octets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
@@ -871,27 +885,27 @@ octets_unpack:
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y2, X2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           octets_cached
-	VMOVNTDQ     X3, (DI)
-	VMOVNTDQ     X1, 16(DI)
-	VMOVNTDQ     X4, 32(DI)
-	VMOVNTDQ     X2, 48(DI)
+	VMOVNTDQ     X3, (R8)
+	VMOVNTDQ     X1, 16(R8)
+	VMOVNTDQ     X4, 32(R8)
+	VMOVNTDQ     X2, 48(R8)
 	JMP          octets_next
 
 octets_cached:
-	VMOVUPS    X3, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X4, 32(DI)
-	VMOVUPS    X2, 48(DI)
-	PREFETCHT0 1024(DI)
+	VMOVUPS    X3, (R8)
+	VMOVUPS    X1, 16(R8)
+	VMOVUPS    X4, 32(R8)
+	VMOVUPS    X2, 48(R8)
+	PREFETCHT0 1024(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000020, R9
+	ADDQ  $0x00000040, R8
+	SUBQ  $0x00000020, R11
 	JG    octets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    octets_done
 	SFENCE
 
@@ -900,42 +914,44 @@ octets_done:
 	RET
 
 integers:
+	LEAQ         2816(SP), CX
+	ANDQ         $-32, CX
 	VPBROADCASTD 4(AX), Y0
-	VMOVUPS      Y0, 1312(SP)
+	VMOVUPS      Y0, (CX)
 	MOVQ         f+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
 	MOVQ         16(AX), AX
-	XORQ         BX, BX
-	MOVQ         dst+0(FP), SI
-	MOVQ         src+8(FP), DI
-	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	XORQ         SI, SI
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVSXBD    (DI), Y0
+	PREFETCHT0   1024(R8)
+	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
-	VMULPS       1312(SP), Y0, Y0
-	VPMOVSXBD    8(DI), Y1
+	VMULPS       (CX), Y0, Y0
+	VPMOVSXBD    8(R8), Y1
 	VCVTDQ2PS    Y1, Y1
-	VMULPS       1312(SP), Y1, Y1
-	VPMOVSXBD    16(DI), Y2
+	VMULPS       (CX), Y1, Y1
+	VPMOVSXBD    16(R8), Y2
 	VCVTDQ2PS    Y2, Y2
-	VMULPS       1312(SP), Y2, Y2
-	VPMOVSXBD    24(DI), Y3
+	VMULPS       (CX), Y2, Y2
+	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
-	VMULPS       1312(SP), Y3, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y4
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y5
+	VMULPS       (CX), Y3, Y3
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y4
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
@@ -944,27 +960,27 @@ integers_loop:
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
 	VCVTPS2PH    $0x00, Y3, X3
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           integers_cached
-	VMOVNTDQ     X0, (SI)
-	VMOVNTDQ     X1, 16(SI)
-	VMOVNTDQ     X2, 32(SI)
-	VMOVNTDQ     X3, 48(SI)
+	VMOVNTDQ     X0, (DI)
+	VMOVNTDQ     X1, 16(DI)
+	VMOVNTDQ     X2, 32(DI)
+	VMOVNTDQ     X3, 48(DI)
 	JMP          integers_next
 
 integers_cached:
-	VMOVUPS    X0, (SI)
-	VMOVUPS    X1, 16(SI)
-	VMOVUPS    X2, 32(SI)
-	VMOVUPS    X3, 48(SI)
-	PREFETCHT0 1024(SI)
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, 16(DI)
+	VMOVUPS    X2, 32(DI)
+	VMOVUPS    X3, 48(DI)
+	PREFETCHT0 1024(DI)
 
 integers_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000040, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000020, R8
+	ADDQ  $0x00000040, DI
+	SUBQ  $0x00000020, R10
 	JG    integers_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    integers_done
 	SFENCE
 
@@ -974,7 +990,7 @@ integers_done:
 
 // func dequantizeToBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dequantizeToBF16AVX2(SB), $1856-41
+TEXT ·dequantizeToBF16AVX2(SB), $3712-41
 	MOVQ           c+24(FP), AX
 	MOVB           1040(AX), CL
 	CMPB           CL, $0x02
@@ -983,46 +999,48 @@ TEXT ·dequantizeToBF16AVX2(SB), $1856-41
 	JEQ            octets
 	CMPB           CL, $0x04
 	JEQ            integers
+	LEAQ           32(SP), CX
+	ANDQ           $-32, CX
 	VBROADCASTI128 1041(AX), Y0
 	VBROADCASTI128 1057(AX), Y1
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X2
 	VPBROADCASTD   X2, Y2
-	VMOVUPS        Y2, (SP)
+	VMOVUPS        Y2, (CX)
 	VXORPS         Y2, Y2, Y2
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y3
-	VMOVUPS        Y3, 32(SP)
+	VMOVUPS        Y3, 32(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), CX
-	MOVQ           8(AX), DX
+	MOVQ           (AX), DX
+	MOVQ           8(AX), BX
 	MOVQ           16(AX), AX
-	XORQ           BX, BX
-	MOVL           $0x00007fff, SI
-	VMOVD          SI, X3
+	XORQ           SI, SI
+	MOVL           $0x00007fff, DI
+	VMOVD          DI, X3
 	VPBROADCASTD   X3, Y3
-	VMOVUPS        Y3, 64(SP)
-	MOVL           $0x00000001, SI
-	VMOVD          SI, X3
+	VMOVUPS        Y3, 64(CX)
+	MOVL           $0x00000001, DI
+	VMOVD          DI, X3
 	VPBROADCASTD   X3, Y3
-	VMOVUPS        Y3, 96(SP)
-	MOVL           $0x00010000, SI
-	VMOVD          SI, X3
+	VMOVUPS        Y3, 96(CX)
+	MOVL           $0x00010000, DI
+	VMOVD          DI, X3
 	VPBROADCASTD   X3, Y3
-	VMOVUPS        Y3, 128(SP)
+	VMOVUPS        Y3, 128(CX)
 	VMOVUPS        transpose2x2AVX2<>+0(SB), Y3
-	VMOVUPS        Y3, 160(SP)
-	MOVQ           dst+0(FP), SI
-	MOVQ           src+8(FP), DI
-	MOVB           stream+40(FP), R8
-	MOVQ           n+16(FP), R9
+	VMOVUPS        Y3, 160(CX)
+	MOVQ           dst+0(FP), DI
+	MOVQ           src+8(FP), R8
+	MOVB           stream+40(FP), R9
+	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVZXBW    (DI), Y3
+	PREFETCHT0   1024(R8)
+	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
-	VPAND        (SP), Y3, Y3
-	VMOVUPS      32(SP), Y4
+	VPAND        (CX), Y3, Y3
+	VMOVUPS      32(CX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPSHUFB      Y3, Y0, Y4
 	VPSHUFB      Y3, Y1, Y3
@@ -1032,63 +1050,63 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y7
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y8
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y7
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y3, Y3
-	VPADDD       64(SP), Y4, Y7
-	VPAND        128(SP), Y4, Y4
+	VPADDD       64(CX), Y4, Y7
+	VPAND        128(CX), Y4, Y4
 	VPSRLD       $0x10, Y4, Y4
 	VPADDD       Y4, Y7, Y7
 	VPSRLD       $0x10, Y7, Y4
-	VPADDD       64(SP), Y5, Y7
-	VPAND        128(SP), Y5, Y5
+	VPADDD       64(CX), Y5, Y7
+	VPAND        128(CX), Y5, Y5
 	VPSRLD       $0x10, Y5, Y5
 	VPADDD       Y5, Y7, Y7
 	VPSRLD       $0x10, Y7, Y5
 	VPACKUSDW    Y5, Y4, Y4
-	VMOVUPS      160(SP), Y5
+	VMOVUPS      160(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VPADDD       64(SP), Y6, Y5
-	VPAND        128(SP), Y6, Y6
+	VPADDD       64(CX), Y6, Y5
+	VPAND        128(CX), Y6, Y6
 	VPSRLD       $0x10, Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	VPSRLD       $0x10, Y5, Y5
-	VPADDD       64(SP), Y3, Y6
-	VPAND        128(SP), Y3, Y3
+	VPADDD       64(CX), Y3, Y6
+	VPAND        128(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y6, Y6
 	VPSRLD       $0x10, Y6, Y3
 	VPACKUSDW    Y3, Y5, Y3
-	VMOVUPS      160(SP), Y5
+	VMOVUPS      160(CX), Y5
 	VPERMD       Y3, Y5, Y3
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           nibbles_cached
-	VMOVNTDQ     Y4, (SI)
-	VMOVNTDQ     Y3, 32(SI)
+	VMOVNTDQ     Y4, (DI)
+	VMOVNTDQ     Y3, 32(DI)
 	JMP          nibbles_next
 
 nibbles_cached:
-	VMOVUPS    Y4, (SI)
-	VMOVUPS    Y3, 32(SI)
-	PREFETCHT0 1024(SI)
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    Y3, 32(DI)
+	PREFETCHT0 1024(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, DI
-	ADDQ  $0x00000040, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000010, R8
+	ADDQ  $0x00000040, DI
+	SUBQ  $0x00000020, R10
 	JG    nibbles_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    nibbles_done
 	SFENCE
 
@@ -1097,139 +1115,141 @@ nibbles_done:
 	RET
 
 sextets:
+	LEAQ           960(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 192(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 224(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 256(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 288(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 320(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 352(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 384(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 416(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 448(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 480(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 512(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 544(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 576(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 608(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 640(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 672(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 704(SP)
+	VMOVUPS        Y1, 512(CX)
 	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 736(SP)
+	VMOVUPS        Y1, 544(CX)
 	MOVL           $0x00000fff, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 768(SP)
+	VMOVUPS        Y1, 576(CX)
 	MOVL           $0x0fff0000, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 800(SP)
+	VMOVUPS        Y1, 608(CX)
 	MOVL           $0x003f003f, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 832(SP)
+	VMOVUPS        Y1, 640(CX)
 	MOVL           $0x3f003f00, AX
 	VMOVD          AX, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 864(SP)
+	VMOVUPS        Y1, 672(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVL           $0x00007fff, DI
-	VMOVD          DI, X1
+	XORQ           DI, DI
+	MOVL           $0x00007fff, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 896(SP)
-	MOVL           $0x00000001, DI
-	VMOVD          DI, X1
+	VMOVUPS        Y1, 704(CX)
+	MOVL           $0x00000001, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 928(SP)
-	MOVL           $0x00010000, DI
-	VMOVD          DI, X1
+	VMOVUPS        Y1, 736(CX)
+	MOVL           $0x00010000, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 960(SP)
+	VMOVUPS        Y1, 768(CX)
 	VMOVUPS        transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 992(SP)
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	VMOVUPS        Y1, 800(CX)
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1024(R8)
-	VBROADCASTI128 (R8), Y1
-	VINSERTI128    $0x01, 8(R8), Y1, Y1
-	VPSHUFB        736(SP), Y1, Y1
-	VPAND          768(SP), Y1, Y2
+	PREFETCHT0     1024(R9)
+	VBROADCASTI128 (R9), Y1
+	VINSERTI128    $0x01, 8(R9), Y1, Y1
+	VPSHUFB        544(CX), Y1, Y1
+	VPAND          576(CX), Y1, Y2
 	VPSLLD         $0x04, Y1, Y1
-	VPAND          800(SP), Y1, Y1
+	VPAND          608(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VPAND          832(SP), Y1, Y2
+	VPAND          640(CX), Y1, Y2
 	VPSLLW         $0x02, Y1, Y1
-	VPAND          864(SP), Y1, Y1
+	VPAND          672(CX), Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VMOVUPS        704(SP), Y2
+	VMOVUPS        512(CX), Y2
 	VPERMD         Y1, Y2, Y1
-	VPADDB         192(SP), Y1, Y2
-	VPAND          224(SP), Y1, Y3
+	VPADDB         (CX), Y1, Y2
+	VPAND          32(CX), Y1, Y3
 	VPSRLW         $0x04, Y2, Y4
-	VPAND          608(SP), Y4, Y4
-	VPAND          608(SP), Y2, Y2
-	VPADDB         640(SP), Y3, Y5
-	VPSUBB         256(SP), Y3, Y3
-	VMOVUPS        320(SP), Y6
+	VPAND          416(CX), Y4, Y4
+	VPAND          416(CX), Y2, Y2
+	VPADDB         448(CX), Y3, Y5
+	VPSUBB         64(CX), Y3, Y3
+	VMOVUPS        128(CX), Y6
 	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        352(SP), Y7
+	VMOVUPS        160(CX), Y7
 	VPSHUFB        Y2, Y7, Y7
 	VPXOR          Y6, Y7, Y6
-	VMOVUPS        384(SP), Y7
+	VMOVUPS        192(CX), Y7
 	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        416(SP), Y8
+	VMOVUPS        224(CX), Y8
 	VPSHUFB        Y3, Y8, Y8
 	VPXOR          Y8, Y6, Y6
 	VPXOR          Y7, Y6, Y6
-	VMOVUPS        480(SP), Y7
+	VMOVUPS        288(CX), Y7
 	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        512(SP), Y7
+	VMOVUPS        320(CX), Y7
 	VPSHUFB        Y2, Y7, Y2
 	VPXOR          Y4, Y2, Y2
-	VMOVUPS        544(SP), Y4
+	VMOVUPS        352(CX), Y4
 	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        576(SP), Y5
+	VMOVUPS        384(CX), Y5
 	VPSHUFB        Y3, Y5, Y3
 	VPXOR          Y3, Y2, Y2
 	VPXOR          Y4, Y2, Y2
-	TESTB          CL, CL
+	TESTB          DL, DL
 	JZ             sextets_unpack
-	VPCMPEQB       672(SP), Y1, Y1
-	VPBLENDVB      Y1, 288(SP), Y6, Y6
-	VPBLENDVB      Y1, 448(SP), Y2, Y2
+	VPCMPEQB       480(CX), Y1, Y1
+	VPBLENDVB      Y1, 96(CX), Y6, Y6
+	VPBLENDVB      Y1, 256(CX), Y2, Y2
 
 sextets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -1238,63 +1258,63 @@ sextets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y2, Y2
-	VPADDD       896(SP), Y3, Y5
-	VPAND        960(SP), Y3, Y3
+	VPADDD       704(CX), Y3, Y5
+	VPAND        768(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y5, Y5
 	VPSRLD       $0x10, Y5, Y3
-	VPADDD       896(SP), Y1, Y5
-	VPAND        960(SP), Y1, Y1
+	VPADDD       704(CX), Y1, Y5
+	VPAND        768(CX), Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
 	VPADDD       Y1, Y5, Y5
 	VPSRLD       $0x10, Y5, Y1
 	VPACKUSDW    Y1, Y3, Y1
-	VMOVUPS      992(SP), Y3
+	VMOVUPS      800(CX), Y3
 	VPERMD       Y1, Y3, Y1
-	VPADDD       896(SP), Y4, Y3
-	VPAND        960(SP), Y4, Y4
+	VPADDD       704(CX), Y4, Y3
+	VPAND        768(CX), Y4, Y4
 	VPSRLD       $0x10, Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
-	VPADDD       896(SP), Y2, Y4
-	VPAND        960(SP), Y2, Y2
+	VPADDD       704(CX), Y2, Y4
+	VPAND        768(CX), Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPADDD       Y2, Y4, Y4
 	VPSRLD       $0x10, Y4, Y2
 	VPACKUSDW    Y2, Y3, Y2
-	VMOVUPS      992(SP), Y3
+	VMOVUPS      800(CX), Y3
 	VPERMD       Y2, Y3, Y2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           sextets_cached
-	VMOVNTDQ     Y1, (DI)
-	VMOVNTDQ     Y2, 32(DI)
+	VMOVNTDQ     Y1, (R8)
+	VMOVNTDQ     Y2, 32(R8)
 	JMP          sextets_next
 
 sextets_cached:
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	PREFETCHT0 1024(DI)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y2, 32(R8)
+	PREFETCHT0 1024(R8)
 
 sextets_next:
-	ADDQ  $0x00000018, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000018, R9
+	ADDQ  $0x00000040, R8
+	SUBQ  $0x00000020, R11
 	JG    sextets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    sextets_done
 	SFENCE
 
@@ -1303,110 +1323,112 @@ sextets_done:
 	RET
 
 octets:
+	LEAQ           1888(SP), CX
+	ANDQ           $-32, CX
 	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, 1024(SP)
+	VMOVUPS        Y0, (CX)
 	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 1056(SP)
+	VMOVUPS        Y0, 32(CX)
 	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 1088(SP)
-	MOVB           1204(AX), CL
+	VMOVUPS        Y0, 64(CX)
+	MOVB           1204(AX), DL
 	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 1120(SP)
+	VMOVUPS        Y0, 96(CX)
 	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 1152(SP)
+	VMOVUPS        Y0, 128(CX)
 	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 1184(SP)
+	VMOVUPS        Y0, 160(CX)
 	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 1216(SP)
+	VMOVUPS        Y0, 192(CX)
 	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 1248(SP)
+	VMOVUPS        Y0, 224(CX)
 	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 1280(SP)
+	VMOVUPS        Y0, 256(CX)
 	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 1312(SP)
+	VMOVUPS        Y0, 288(CX)
 	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 1344(SP)
+	VMOVUPS        Y0, 320(CX)
 	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 1376(SP)
+	VMOVUPS        Y0, 352(CX)
 	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 1408(SP)
+	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1440(SP)
+	VMOVUPS        Y0, 416(CX)
 	MOVL           $0x70707070, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1472(SP)
+	VMOVUPS        Y0, 448(CX)
 	MOVL           $0x80808080, AX
 	VMOVD          AX, X0
 	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 1504(SP)
+	VMOVUPS        Y0, 480(CX)
 	VXORPS         Y0, Y0, Y0
 	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 1536(SP)
+	VMOVUPS        Y1, 512(CX)
 	MOVQ           f+32(FP), AX
-	MOVQ           (AX), DX
-	MOVQ           8(AX), BX
+	MOVQ           (AX), BX
+	MOVQ           8(AX), SI
 	MOVQ           16(AX), AX
-	XORQ           SI, SI
-	MOVL           $0x00007fff, DI
-	VMOVD          DI, X1
+	XORQ           DI, DI
+	MOVL           $0x00007fff, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 1568(SP)
-	MOVL           $0x00000001, DI
-	VMOVD          DI, X1
+	VMOVUPS        Y1, 544(CX)
+	MOVL           $0x00000001, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 1600(SP)
-	MOVL           $0x00010000, DI
-	VMOVD          DI, X1
+	VMOVUPS        Y1, 576(CX)
+	MOVL           $0x00010000, R8
+	VMOVD          R8, X1
 	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 1632(SP)
+	VMOVUPS        Y1, 608(CX)
 	VMOVUPS        transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 1664(SP)
-	MOVQ           dst+0(FP), DI
-	MOVQ           src+8(FP), R8
-	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	VMOVUPS        Y1, 640(CX)
+	MOVQ           dst+0(FP), R8
+	MOVQ           src+8(FP), R9
+	MOVB           stream+40(FP), R10
+	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1024(R8)
-	VMOVUPS    1536(SP), Y1
-	VPERMD     (R8), Y1, Y1
-	VPADDB     1024(SP), Y1, Y2
-	VPAND      1056(SP), Y1, Y3
+	PREFETCHT0 1024(R9)
+	VMOVUPS    512(CX), Y1
+	VPERMD     (R9), Y1, Y1
+	VPADDB     (CX), Y1, Y2
+	VPAND      32(CX), Y1, Y3
 	VPSRLW     $0x04, Y2, Y4
-	VPAND      1440(SP), Y4, Y4
-	VPAND      1440(SP), Y2, Y2
-	VPADDB     1472(SP), Y3, Y5
-	VPSUBB     1088(SP), Y3, Y3
-	VMOVUPS    1152(SP), Y6
+	VPAND      416(CX), Y4, Y4
+	VPAND      416(CX), Y2, Y2
+	VPADDB     448(CX), Y3, Y5
+	VPSUBB     64(CX), Y3, Y3
+	VMOVUPS    128(CX), Y6
 	VPSHUFB    Y4, Y6, Y6
-	VMOVUPS    1184(SP), Y7
+	VMOVUPS    160(CX), Y7
 	VPSHUFB    Y2, Y7, Y7
 	VPXOR      Y6, Y7, Y6
-	VMOVUPS    1216(SP), Y7
+	VMOVUPS    192(CX), Y7
 	VPSHUFB    Y5, Y7, Y7
-	VMOVUPS    1248(SP), Y8
+	VMOVUPS    224(CX), Y8
 	VPSHUFB    Y3, Y8, Y8
 	VPXOR      Y8, Y6, Y6
 	VPXOR      Y7, Y6, Y6
-	VMOVUPS    1312(SP), Y7
+	VMOVUPS    288(CX), Y7
 	VPSHUFB    Y4, Y7, Y4
-	VMOVUPS    1344(SP), Y7
+	VMOVUPS    320(CX), Y7
 	VPSHUFB    Y2, Y7, Y2
 	VPXOR      Y4, Y2, Y2
-	VMOVUPS    1376(SP), Y4
+	VMOVUPS    352(CX), Y4
 	VPSHUFB    Y5, Y4, Y4
-	VMOVUPS    1408(SP), Y5
+	VMOVUPS    384(CX), Y5
 	VPSHUFB    Y3, Y5, Y3
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
-	TESTB      CL, CL
+	TESTB      DL, DL
 	JZ         octets_unpack
-	VPCMPEQB   1504(SP), Y1, Y1
-	VPBLENDVB  Y1, 1120(SP), Y6, Y6
-	VPBLENDVB  Y1, 1280(SP), Y2, Y2
+	VPCMPEQB   480(CX), Y1, Y1
+	VPBLENDVB  Y1, 96(CX), Y6, Y6
+	VPBLENDVB  Y1, 256(CX), Y2, Y2
 
 octets_unpack:
 	VPUNPCKLBW   Y2, Y6, Y1
@@ -1415,63 +1437,63 @@ octets_unpack:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y6
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y5
+	MOVQ         DI, R12
+	ADDQ         AX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y2, Y2
-	VPADDD       1568(SP), Y3, Y5
-	VPAND        1632(SP), Y3, Y3
+	VPADDD       544(CX), Y3, Y5
+	VPAND        608(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y5, Y5
 	VPSRLD       $0x10, Y5, Y3
-	VPADDD       1568(SP), Y1, Y5
-	VPAND        1632(SP), Y1, Y1
+	VPADDD       544(CX), Y1, Y5
+	VPAND        608(CX), Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
 	VPADDD       Y1, Y5, Y5
 	VPSRLD       $0x10, Y5, Y1
 	VPACKUSDW    Y1, Y3, Y1
-	VMOVUPS      1664(SP), Y3
+	VMOVUPS      640(CX), Y3
 	VPERMD       Y1, Y3, Y1
-	VPADDD       1568(SP), Y4, Y3
-	VPAND        1632(SP), Y4, Y4
+	VPADDD       544(CX), Y4, Y3
+	VPAND        608(CX), Y4, Y4
 	VPSRLD       $0x10, Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
-	VPADDD       1568(SP), Y2, Y4
-	VPAND        1632(SP), Y2, Y2
+	VPADDD       544(CX), Y2, Y4
+	VPAND        608(CX), Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPADDD       Y2, Y4, Y4
 	VPSRLD       $0x10, Y4, Y2
 	VPACKUSDW    Y2, Y3, Y2
-	VMOVUPS      1664(SP), Y3
+	VMOVUPS      640(CX), Y3
 	VPERMD       Y2, Y3, Y2
-	TESTB        R9, R9
+	TESTB        R10, R10
 	JZ           octets_cached
-	VMOVNTDQ     Y1, (DI)
-	VMOVNTDQ     Y2, 32(DI)
+	VMOVNTDQ     Y1, (R8)
+	VMOVNTDQ     Y2, 32(R8)
 	JMP          octets_next
 
 octets_cached:
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	PREFETCHT0 1024(DI)
+	VMOVUPS    Y1, (R8)
+	VMOVUPS    Y2, 32(R8)
+	PREFETCHT0 1024(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
+	ADDQ  $0x00000020, R9
+	ADDQ  $0x00000040, R8
+	SUBQ  $0x00000020, R11
 	JG    octets_loop
-	TESTB R9, R9
+	TESTB R10, R10
 	JZ    octets_done
 	SFENCE
 
@@ -1480,103 +1502,105 @@ octets_done:
 	RET
 
 integers:
+	LEAQ         2816(SP), CX
+	ANDQ         $-32, CX
 	VPBROADCASTD 4(AX), Y0
-	VMOVUPS      Y0, 1696(SP)
+	VMOVUPS      Y0, (CX)
 	MOVQ         f+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
 	MOVQ         16(AX), AX
-	XORQ         BX, BX
-	MOVL         $0x00007fff, SI
-	VMOVD        SI, X0
+	XORQ         SI, SI
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1728(SP)
-	MOVL         $0x00000001, SI
-	VMOVD        SI, X0
+	VMOVUPS      Y0, 32(CX)
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1760(SP)
-	MOVL         $0x00010000, SI
-	VMOVD        SI, X0
+	VMOVUPS      Y0, 64(CX)
+	MOVL         $0x00010000, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1792(SP)
+	VMOVUPS      Y0, 96(CX)
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 1824(SP)
-	MOVQ         dst+0(FP), SI
-	MOVQ         src+8(FP), DI
-	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	VMOVUPS      Y0, 128(CX)
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1024(DI)
-	VPMOVSXBD    (DI), Y0
+	PREFETCHT0   1024(R8)
+	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
-	VMULPS       1696(SP), Y0, Y0
-	VPMOVSXBD    8(DI), Y1
+	VMULPS       (CX), Y0, Y0
+	VPMOVSXBD    8(R8), Y1
 	VCVTDQ2PS    Y1, Y1
-	VMULPS       1696(SP), Y1, Y1
-	VPMOVSXBD    16(DI), Y2
+	VMULPS       (CX), Y1, Y1
+	VPMOVSXBD    16(R8), Y2
 	VCVTDQ2PS    Y2, Y2
-	VMULPS       1696(SP), Y2, Y2
-	VPMOVSXBD    24(DI), Y3
+	VMULPS       (CX), Y2, Y2
+	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
-	VMULPS       1696(SP), Y3, Y3
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y4
-	MOVQ         BX, R10
-	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Y5
+	VMULPS       (CX), Y3, Y3
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y4
+	MOVQ         SI, R11
+	ADDQ         AX, SI
+	SHRQ         $0x20, R11
+	MOVBQZX      (BX)(R11*1), R11
+	VBROADCASTSS (DX)(R11*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
-	VPADDD       1728(SP), Y0, Y4
-	VPAND        1792(SP), Y0, Y0
+	VPADDD       32(CX), Y0, Y4
+	VPAND        96(CX), Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
 	VPADDD       Y0, Y4, Y4
 	VPSRLD       $0x10, Y4, Y0
-	VPADDD       1728(SP), Y1, Y4
-	VPAND        1792(SP), Y1, Y1
+	VPADDD       32(CX), Y1, Y4
+	VPAND        96(CX), Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
 	VPADDD       Y1, Y4, Y4
 	VPSRLD       $0x10, Y4, Y1
 	VPACKUSDW    Y1, Y0, Y0
-	VMOVUPS      1824(SP), Y1
+	VMOVUPS      128(CX), Y1
 	VPERMD       Y0, Y1, Y0
-	VPADDD       1728(SP), Y2, Y1
-	VPAND        1792(SP), Y2, Y2
+	VPADDD       32(CX), Y2, Y1
+	VPAND        96(CX), Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
-	VPADDD       1728(SP), Y3, Y2
-	VPAND        1792(SP), Y3, Y3
+	VPADDD       32(CX), Y3, Y2
+	VPAND        96(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPACKUSDW    Y2, Y1, Y1
-	VMOVUPS      1824(SP), Y2
+	VMOVUPS      128(CX), Y2
 	VPERMD       Y1, Y2, Y1
-	TESTB        R8, R8
+	TESTB        R9, R9
 	JZ           integers_cached
-	VMOVNTDQ     Y0, (SI)
-	VMOVNTDQ     Y1, 32(SI)
+	VMOVNTDQ     Y0, (DI)
+	VMOVNTDQ     Y1, 32(DI)
 	JMP          integers_next
 
 integers_cached:
-	VMOVUPS    Y0, (SI)
-	VMOVUPS    Y1, 32(SI)
-	PREFETCHT0 1024(SI)
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	PREFETCHT0 1024(DI)
 
 integers_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000040, SI
-	SUBQ  $0x00000020, R9
+	ADDQ  $0x00000020, R8
+	ADDQ  $0x00000040, DI
+	SUBQ  $0x00000020, R10
 	JG    integers_loop
-	TESTB R8, R8
+	TESTB R9, R9
 	JZ    integers_done
 	SFENCE
 

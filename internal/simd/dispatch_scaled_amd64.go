@@ -76,3 +76,18 @@ func (t Tier) search(s *Search, codes *byte, peaks *uint32, x *float32, n int) {
 		searchAVX2(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0])
 	}
 }
+
+func (t Tier) scaledDot(p *Products, src *byte, x *float32, n int, c *Codec, f *cursor) float32 {
+	if t == AVX512 {
+		return scaledDotAVX512(p, src, x, n, c, f)
+	}
+	return scaledDotAVX2(p, src, x, n, c, f)
+}
+
+func (t Tier) dotMXFP4(dst *float32, elements, scales *byte, rows, apart int, x *float32, n int, tables *byte) {
+	if t == AVX512 {
+		dotMXFP4AVX512(dst, elements, scales, rows, apart, x, n, tables)
+	} else {
+		dotMXFP4AVX2(dst, elements, scales, rows, apart, x, n, tables)
+	}
+}

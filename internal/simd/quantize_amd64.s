@@ -6,7 +6,7 @@
 
 // func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·quantizeF32AVX2(SB), $2624-56
+TEXT ·quantizeF32AVX2(SB), $3456-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -18,60 +18,62 @@ TEXT ·quantizeF32AVX2(SB), $2624-56
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         32(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVUPS      (SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      64(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 96(SP)
-	VMOVUPS      96(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 128(SP)
-	VMOVUPS      128(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 160(SP)
-	VMOVUPS      160(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 192(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 224(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 288(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 320(SP)
-	VMOVUPS      320(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -86,15 +88,15 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(SP), Y6, Y6
-	VPMULHUW     224(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -109,83 +111,85 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(SP), Y7, Y7
-	VPMULHUW     224(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(SP), Y6, Y6
+	VPMINUB      288(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_multiply_loop
 	VZEROUPPER
 	RET
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         448(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 352(SP)
-	VMOVUPS      352(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 384(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 416(SP)
-	VMOVUPS      416(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 448(SP)
-	VMOVUPS      448(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 480(SP)
-	VMOVUPS      480(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 512(SP)
-	VMOVUPS      512(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 544(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 576(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 608(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 640(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 672(SP)
-	VMOVUPS      672(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -200,15 +204,15 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       544(SP), Y6, Y6
-	VPMULHUW     576(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -223,23 +227,23 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       544(SP), Y7, Y7
-	VPMULHUW     576(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      640(SP), Y6, Y6
+	VPMINUB      288(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      384(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   608(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_divide_loop
 	VZEROUPPER
@@ -249,68 +253,70 @@ sextets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         864(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 704(SP)
-	VMOVUPS      704(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 736(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 768(SP)
-	VMOVUPS      768(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 800(SP)
-	VMOVUPS      800(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 832(SP)
-	VMOVUPS      832(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 864(SP)
-	VMOVUPS      864(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 896(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 928(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 960(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 992(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1024(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1056(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1088(SP)
+	VMOVUPS      Y5, 1248(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1120(SP)
-	VMOVUPS      1120(SP), Y5
+	VMOVUPS      Y5, 1280(SP)
+	VMOVUPS      1280(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -325,15 +331,15 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       896(SP), Y6, Y6
-	VPMULHUW     928(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -348,95 +354,97 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       896(SP), Y7, Y7
-	VPMULHUW     928(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1088(SP), Y6, Y6
+	VPMINUB      1248(SP), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      736(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   960(SP), Y6, Y6
-	VPMADDWD     992(SP), Y6, Y6
-	VPSHUFB      1024(SP), Y6, Y6
-	VMOVUPS      1056(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_multiply_loop
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         1344(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1152(SP)
-	VMOVUPS      1152(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1184(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1216(SP)
-	VMOVUPS      1216(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1248(SP)
-	VMOVUPS      1248(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1280(SP)
-	VMOVUPS      1280(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1312(SP)
-	VMOVUPS      1312(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1344(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1376(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1408(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1440(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1472(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1504(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1536(SP)
+	VMOVUPS      Y5, 1728(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1568(SP)
-	VMOVUPS      1568(SP), Y5
+	VMOVUPS      Y5, 1760(SP)
+	VMOVUPS      1760(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -451,15 +459,15 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       1344(SP), Y6, Y6
-	VPMULHUW     1376(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -474,27 +482,27 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       1344(SP), Y7, Y7
-	VPMULHUW     1376(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1536(SP), Y6, Y6
+	VPMINUB      1728(SP), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1184(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   1408(SP), Y6, Y6
-	VPMADDWD     1440(SP), Y6, Y6
-	VPSHUFB      1472(SP), Y6, Y6
-	VMOVUPS      1504(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_divide_loop
 	VZEROUPPER
@@ -504,56 +512,58 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         1824(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1600(SP)
-	VMOVUPS      1600(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1632(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1664(SP)
-	VMOVUPS      1664(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1696(SP)
-	VMOVUPS      1696(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1728(SP)
-	VMOVUPS      1728(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1760(SP)
-	VMOVUPS      1760(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1792(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1824(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1856(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1888(SP)
-	VMOVUPS      1888(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -568,15 +578,15 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       1792(SP), Y6, Y6
-	VPMULHUW     1824(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -591,76 +601,78 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       1792(SP), Y7, Y7
-	VPMULHUW     1824(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1856(SP), Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1632(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_multiply_loop
 	VZEROUPPER
 	RET
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         2240(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1920(SP)
-	VMOVUPS      1920(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1952(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1984(SP)
-	VMOVUPS      1984(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 2016(SP)
-	VMOVUPS      2016(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 2048(SP)
-	VMOVUPS      2048(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 2080(SP)
-	VMOVUPS      2080(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 2112(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 2144(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 2176(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 2208(SP)
-	VMOVUPS      2208(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	VMOVUPS      32(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -675,15 +687,15 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       2112(SP), Y6, Y6
-	VPMULHUW     2144(SP), Y6, Y6
-	VMOVUPS      64(DX), Y7
-	VMOVUPS      96(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -698,20 +710,20 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       2112(SP), Y7, Y7
-	VPMULHUW     2144(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      2176(SP), Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1952(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_divide_loop
 	VZEROUPPER
@@ -721,48 +733,50 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         2656(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2240(SP)
-	VMOVUPS      2240(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2272(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2304(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2336(SP)
-	VMOVUPS      2336(SP), Y1
-	VMULPS       2304(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2368(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2400(SP)
-	VMOVUPS      2400(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y4
-	VMOVUPS      32(DX), Y5
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y6
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y6
 	VPACKSSDW    Y5, Y4, Y7
 	VPAND        Y0, Y4, Y4
 	VMULPS       Y6, Y4, Y4
@@ -775,13 +789,13 @@ integers_multiply_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y4, Y4
-	VMOVUPS      64(DX), Y5
-	VMOVUPS      96(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	VMOVUPS      64(BX), Y5
+	VMOVUPS      96(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y6, Y5, Y9
 	VPAND        Y0, Y5, Y5
 	VMULPS       Y8, Y5, Y5
@@ -795,67 +809,69 @@ integers_multiply_loop:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      2368(SP), Y4, Y4
+	VPMINUB      128(CX), Y4, Y4
 	VPACKSSWB    Y9, Y7, Y5
 	VPSHUFB      Y5, Y3, Y5
 	VPXOR        Y5, Y4, Y4
 	VPXOR        Y3, Y4, Y4
 	VPXOR        Y3, Y5, Y5
 	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      2272(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_multiply_loop
 	VZEROUPPER
 	RET
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         3072(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2432(SP)
-	VMOVUPS      2432(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2464(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2496(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2528(SP)
-	VMOVUPS      2528(SP), Y1
-	VMULPS       2496(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2560(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2592(SP)
-	VMOVUPS      2592(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Y4
-	VMOVUPS      32(DX), Y5
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y6
+	PREFETCHT0   (BX)(SI*1)
+	PREFETCHT0   64(BX)(SI*1)
+	VMOVUPS      (BX), Y4
+	VMOVUPS      32(BX), Y5
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y6
 	VPACKSSDW    Y5, Y4, Y7
 	VPAND        Y0, Y4, Y4
 	VDIVPS       Y6, Y4, Y4
@@ -868,13 +884,13 @@ integers_divide_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y4, Y4
-	VMOVUPS      64(DX), Y5
-	VMOVUPS      96(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	VMOVUPS      64(BX), Y5
+	VMOVUPS      96(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y6, Y5, Y9
 	VPAND        Y0, Y5, Y5
 	VDIVPS       Y8, Y5, Y5
@@ -888,19 +904,19 @@ integers_divide_loop:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      2560(SP), Y4, Y4
+	VPMINUB      128(CX), Y4, Y4
 	VPACKSSWB    Y9, Y7, Y5
 	VPSHUFB      Y5, Y3, Y5
 	VPXOR        Y5, Y4, Y4
 	VPXOR        Y3, Y4, Y4
 	VPXOR        Y3, Y5, Y5
 	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      2464(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_divide_loop
 	VZEROUPPER
@@ -1131,7 +1147,7 @@ GLOBL blocksOfLanes2InAVX2<>(SB), RODATA|NOPTR, $32
 
 // func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·quantizeF16AVX2(SB), $2624-56
+TEXT ·quantizeF16AVX2(SB), $3456-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -1143,59 +1159,61 @@ TEXT ·quantizeF16AVX2(SB), $2624-56
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         32(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	VMOVUPS      (SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      64(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 96(SP)
-	VMOVUPS      96(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 128(SP)
-	VMOVUPS      128(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 160(SP)
-	VMOVUPS      160(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 192(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 224(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 288(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 320(SP)
-	VMOVUPS      320(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -1210,15 +1228,15 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(SP), Y6, Y6
-	VPMULHUW     224(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -1233,82 +1251,84 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(SP), Y7, Y7
-	VPMULHUW     224(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(SP), Y6, Y6
+	VPMINUB      288(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_multiply_loop
 	VZEROUPPER
 	RET
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         448(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 352(SP)
-	VMOVUPS      352(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 384(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 416(SP)
-	VMOVUPS      416(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 448(SP)
-	VMOVUPS      448(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 480(SP)
-	VMOVUPS      480(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 512(SP)
-	VMOVUPS      512(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 544(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 576(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 608(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 640(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 672(SP)
-	VMOVUPS      672(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -1323,15 +1343,15 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       544(SP), Y6, Y6
-	VPMULHUW     576(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -1346,23 +1366,23 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       544(SP), Y7, Y7
-	VPMULHUW     576(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      640(SP), Y6, Y6
+	VPMINUB      288(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      384(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   608(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_divide_loop
 	VZEROUPPER
@@ -1372,67 +1392,69 @@ sextets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         864(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 704(SP)
-	VMOVUPS      704(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 736(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 768(SP)
-	VMOVUPS      768(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 800(SP)
-	VMOVUPS      800(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 832(SP)
-	VMOVUPS      832(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 864(SP)
-	VMOVUPS      864(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 896(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 928(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 960(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 992(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1024(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1056(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1088(SP)
+	VMOVUPS      Y5, 1248(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1120(SP)
-	VMOVUPS      1120(SP), Y5
+	VMOVUPS      Y5, 1280(SP)
+	VMOVUPS      1280(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -1447,15 +1469,15 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       896(SP), Y6, Y6
-	VPMULHUW     928(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -1470,94 +1492,96 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       896(SP), Y7, Y7
-	VPMULHUW     928(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1088(SP), Y6, Y6
+	VPMINUB      1248(SP), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      736(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   960(SP), Y6, Y6
-	VPMADDWD     992(SP), Y6, Y6
-	VPSHUFB      1024(SP), Y6, Y6
-	VMOVUPS      1056(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_multiply_loop
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         1344(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1152(SP)
-	VMOVUPS      1152(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1184(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1216(SP)
-	VMOVUPS      1216(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1248(SP)
-	VMOVUPS      1248(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1280(SP)
-	VMOVUPS      1280(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1312(SP)
-	VMOVUPS      1312(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1344(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1376(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1408(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1440(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1472(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1504(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1536(SP)
+	VMOVUPS      Y5, 1728(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1568(SP)
-	VMOVUPS      1568(SP), Y5
+	VMOVUPS      Y5, 1760(SP)
+	VMOVUPS      1760(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -1572,15 +1596,15 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       1344(SP), Y6, Y6
-	VPMULHUW     1376(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -1595,27 +1619,27 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       1344(SP), Y7, Y7
-	VPMULHUW     1376(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1536(SP), Y6, Y6
+	VPMINUB      1728(SP), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1184(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   1408(SP), Y6, Y6
-	VPMADDWD     1440(SP), Y6, Y6
-	VPSHUFB      1472(SP), Y6, Y6
-	VMOVUPS      1504(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_divide_loop
 	VZEROUPPER
@@ -1625,55 +1649,57 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         1824(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1600(SP)
-	VMOVUPS      1600(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1632(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1664(SP)
-	VMOVUPS      1664(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1696(SP)
-	VMOVUPS      1696(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1728(SP)
-	VMOVUPS      1728(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1760(SP)
-	VMOVUPS      1760(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1792(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1824(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1856(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1888(SP)
-	VMOVUPS      1888(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VMULPS       Y8, Y6, Y6
@@ -1688,15 +1714,15 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       1792(SP), Y6, Y6
-	VPMULHUW     1824(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VMULPS       Y10, Y7, Y7
@@ -1711,75 +1737,77 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       1792(SP), Y7, Y7
-	VPMULHUW     1824(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1856(SP), Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1632(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_multiply_loop
 	VZEROUPPER
 	RET
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         2240(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1920(SP)
-	VMOVUPS      1920(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1952(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1984(SP)
-	VMOVUPS      1984(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 2016(SP)
-	VMOVUPS      2016(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 2048(SP)
-	VMOVUPS      2048(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 2080(SP)
-	VMOVUPS      2080(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 2112(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 2144(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 2176(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 2208(SP)
-	VMOVUPS      2208(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y6
-	VCVTPH2PS    16(DX), Y7
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y6
+	VCVTPH2PS    16(BX), Y7
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y7, Y6, Y9
 	VPAND        Y0, Y6, Y6
 	VDIVPS       Y8, Y6, Y6
@@ -1794,15 +1822,15 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y8, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       2112(SP), Y6, Y6
-	VPMULHUW     2144(SP), Y6, Y6
-	VCVTPH2PS    32(DX), Y7
-	VCVTPH2PS    48(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y10
+	VPSUBW       192(CX), Y6, Y6
+	VPMULHUW     224(CX), Y6, Y6
+	VCVTPH2PS    32(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPACKSSDW    Y8, Y7, Y11
 	VPAND        Y0, Y7, Y7
 	VDIVPS       Y10, Y7, Y7
@@ -1817,20 +1845,20 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       2112(SP), Y7, Y7
-	VPMULHUW     2144(SP), Y7, Y7
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      2176(SP), Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
 	VPACKSSWB    Y11, Y9, Y7
 	VPSHUFB      Y7, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1952(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_divide_loop
 	VZEROUPPER
@@ -1840,47 +1868,49 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         2656(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2240(SP)
-	VMOVUPS      2240(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2272(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2304(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2336(SP)
-	VMOVUPS      2336(SP), Y1
-	VMULPS       2304(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2368(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2400(SP)
-	VMOVUPS      2400(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y4
-	VCVTPH2PS    16(DX), Y5
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y6
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y4
+	VCVTPH2PS    16(BX), Y5
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y6
 	VPACKSSDW    Y5, Y4, Y7
 	VPAND        Y0, Y4, Y4
 	VMULPS       Y6, Y4, Y4
@@ -1893,13 +1923,13 @@ integers_multiply_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y4, Y4
-	VCVTPH2PS    32(DX), Y5
-	VCVTPH2PS    48(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	VCVTPH2PS    32(BX), Y5
+	VCVTPH2PS    48(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y6, Y5, Y9
 	VPAND        Y0, Y5, Y5
 	VMULPS       Y8, Y5, Y5
@@ -1913,66 +1943,68 @@ integers_multiply_loop:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      2368(SP), Y4, Y4
+	VPMINUB      128(CX), Y4, Y4
 	VPACKSSWB    Y9, Y7, Y5
 	VPSHUFB      Y5, Y3, Y5
 	VPXOR        Y5, Y4, Y4
 	VPXOR        Y3, Y4, Y4
 	VPXOR        Y3, Y5, Y5
 	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      2272(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_multiply_loop
 	VZEROUPPER
 	RET
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
+	LEAQ         3072(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2432(SP)
-	VMOVUPS      2432(SP), Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2464(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2496(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2528(SP)
-	VMOVUPS      2528(SP), Y1
-	VMULPS       2496(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2560(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2592(SP)
-	VMOVUPS      2592(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VCVTPH2PS    (DX), Y4
-	VCVTPH2PS    16(DX), Y5
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y6
+	PREFETCHT0   (BX)(SI*1)
+	VCVTPH2PS    (BX), Y4
+	VCVTPH2PS    16(BX), Y5
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y6
 	VPACKSSDW    Y5, Y4, Y7
 	VPAND        Y0, Y4, Y4
 	VDIVPS       Y6, Y4, Y4
@@ -1985,13 +2017,13 @@ integers_divide_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y4, Y4
-	VCVTPH2PS    32(DX), Y5
-	VCVTPH2PS    48(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y8
+	VCVTPH2PS    32(BX), Y5
+	VCVTPH2PS    48(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y8
 	VPACKSSDW    Y6, Y5, Y9
 	VPAND        Y0, Y5, Y5
 	VDIVPS       Y8, Y5, Y5
@@ -2005,19 +2037,19 @@ integers_divide_loop:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      2560(SP), Y4, Y4
+	VPMINUB      128(CX), Y4, Y4
 	VPACKSSWB    Y9, Y7, Y5
 	VPSHUFB      Y5, Y3, Y5
 	VPXOR        Y5, Y4, Y4
 	VPXOR        Y3, Y4, Y4
 	VPXOR        Y3, Y5, Y5
 	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      2464(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_divide_loop
 	VZEROUPPER
@@ -2188,7 +2220,7 @@ of32_loop:
 
 // func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·quantizeBF16AVX2(SB), $2624-56
+TEXT ·quantizeBF16AVX2(SB), $3456-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -2200,59 +2232,61 @@ TEXT ·quantizeBF16AVX2(SB), $2624-56
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         32(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      64(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 96(SP)
-	VMOVUPS      96(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 128(SP)
-	VMOVUPS      128(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 160(SP)
-	VMOVUPS      160(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 192(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 224(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 288(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 320(SP)
-	VMOVUPS      320(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        (SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VMULPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2266,15 +2300,15 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(SP), Y7, Y7
-	VPMULHUW     224(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        (SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VMULPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2288,82 +2322,84 @@ nibbles_multiply_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(SP), Y9, Y9
-	VPMULHUW     224(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      288(SP), Y7, Y7
+	VPMINUB      288(CX), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_multiply_loop
 	VZEROUPPER
 	RET
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         448(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 352(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 384(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 416(SP)
-	VMOVUPS      416(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 448(SP)
-	VMOVUPS      448(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 480(SP)
-	VMOVUPS      480(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 512(SP)
-	VMOVUPS      512(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 544(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 576(SP)
-	MOVL         $0x10011001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x10011001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 608(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 640(SP)
+	VMOVUPS      Y5, 288(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 672(SP)
-	VMOVUPS      672(SP), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 
 nibbles_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        352(SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VDIVPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2377,15 +2413,15 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       544(SP), Y7, Y7
-	VPMULHUW     576(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        352(SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VDIVPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2399,23 +2435,23 @@ nibbles_divide_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       544(SP), Y9, Y9
-	VPMULHUW     576(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      640(SP), Y7, Y7
+	VPMINUB      288(CX), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      384(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   608(SP), Y6, Y6
+	VPMADDUBSW   256(CX), Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000010, CX
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000020, AX
 	JG           nibbles_divide_loop
 	VZEROUPPER
@@ -2425,67 +2461,69 @@ sextets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         864(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 704(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 736(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 768(SP)
-	VMOVUPS      768(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 800(SP)
-	VMOVUPS      800(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 832(SP)
-	VMOVUPS      832(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 864(SP)
-	VMOVUPS      864(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 896(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 928(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 960(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 992(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1024(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1056(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1088(SP)
+	VMOVUPS      Y5, 1248(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1120(SP)
-	VMOVUPS      1120(SP), Y5
+	VMOVUPS      Y5, 1280(SP)
+	VMOVUPS      1280(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        704(SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VMULPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2499,15 +2537,15 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       896(SP), Y7, Y7
-	VPMULHUW     928(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        704(SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VMULPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2521,94 +2559,96 @@ sextets_multiply_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       896(SP), Y9, Y9
-	VPMULHUW     928(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      1088(SP), Y7, Y7
+	VPMINUB      1248(SP), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      736(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   960(SP), Y6, Y6
-	VPMADDWD     992(SP), Y6, Y6
-	VPSHUFB      1024(SP), Y6, Y6
-	VMOVUPS      1056(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_multiply_loop
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         1344(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1152(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1184(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1216(SP)
-	VMOVUPS      1216(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1248(SP)
-	VMOVUPS      1248(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1280(SP)
-	VMOVUPS      1280(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1312(SP)
-	VMOVUPS      1312(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1344(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1376(SP)
-	MOVL         $0x40014001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 224(CX)
+	MOVL         $0x40014001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1408(SP)
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X5
+	VMOVUPS      Y5, 256(CX)
+	MOVL         $0x10000001, R11
+	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 1440(SP)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1472(SP)
+	VMOVUPS      Y5, 320(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 1504(SP)
+	VMOVUPS      Y5, 352(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1536(SP)
+	VMOVUPS      Y5, 1728(SP)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1568(SP)
-	VMOVUPS      1568(SP), Y5
+	VMOVUPS      Y5, 1760(SP)
+	VMOVUPS      1760(SP), Y5
 	MOVQ         n+16(FP), AX
 
 sextets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        1152(SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VDIVPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2622,15 +2662,15 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       1344(SP), Y7, Y7
-	VPMULHUW     1376(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        1152(SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VDIVPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2644,27 +2684,27 @@ sextets_divide_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       1344(SP), Y9, Y9
-	VPMULHUW     1376(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      1536(SP), Y7, Y7
+	VPMINUB      1728(SP), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1184(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   1408(SP), Y6, Y6
-	VPMADDWD     1440(SP), Y6, Y6
-	VPSHUFB      1472(SP), Y6, Y6
-	VMOVUPS      1504(SP), Y7
+	VPMADDUBSW   256(CX), Y6, Y6
+	VPMADDWD     288(CX), Y6, Y6
+	VPSHUFB      320(CX), Y6, Y6
+	VMOVUPS      352(CX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (CX)
-	VMOVQ        X7, 16(CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000018, CX
+	VMOVUPS      X6, (DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000018, DX
 	SUBQ         $0x00000020, AX
 	JG           sextets_divide_loop
 	VZEROUPPER
@@ -2674,55 +2714,57 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         1824(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1600(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1632(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1664(SP)
-	VMOVUPS      1664(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 1696(SP)
-	VMOVUPS      1696(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 1728(SP)
-	VMOVUPS      1728(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 1760(SP)
-	VMOVUPS      1760(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 1792(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 1824(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 1856(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 1888(SP)
-	VMOVUPS      1888(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        1600(SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VMULPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2736,15 +2778,15 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       1792(SP), Y7, Y7
-	VPMULHUW     1824(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        1600(SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VMULPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2758,75 +2800,77 @@ octets_multiply_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       1792(SP), Y9, Y9
-	VPMULHUW     1824(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      1856(SP), Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1632(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_multiply_loop
 	VZEROUPPER
 	RET
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         2240(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 1920(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 1952(SP)
-	MOVL         $0x7f800000, R10
-	VMOVD        R10, X1
+	VMOVUPS      Y1, 32(CX)
+	MOVL         $0x7f800000, R11
+	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 1984(SP)
-	VMOVUPS      1984(SP), Y1
+	VMOVUPS      Y1, 64(CX)
+	VMOVUPS      64(CX), Y1
 	VPBROADCASTD 1208(AX), Y2
-	VMOVUPS      Y2, 2016(SP)
-	VMOVUPS      2016(SP), Y2
+	VMOVUPS      Y2, 96(CX)
+	VMOVUPS      96(CX), Y2
 	VPBROADCASTD 1216(AX), Y3
-	VMOVUPS      Y3, 2048(SP)
-	VMOVUPS      2048(SP), Y3
+	VMOVUPS      Y3, 128(CX)
+	VMOVUPS      128(CX), Y3
 	VPBROADCASTD 1220(AX), Y4
-	VMOVUPS      Y4, 2080(SP)
-	VMOVUPS      2080(SP), Y4
+	VMOVUPS      Y4, 160(CX)
+	VMOVUPS      160(CX), Y4
 	VPBROADCASTW 1224(AX), Y5
-	VMOVUPS      Y5, 2112(SP)
+	VMOVUPS      Y5, 192(CX)
 	VPBROADCASTW 1226(AX), Y5
-	VMOVUPS      Y5, 2144(SP)
+	VMOVUPS      Y5, 224(CX)
 	VPBROADCASTB 1228(AX), Y5
-	VMOVUPS      Y5, 2176(SP)
+	VMOVUPS      Y5, 256(CX)
 	VPBROADCASTB 1229(AX), Y5
-	VMOVUPS      Y5, 2208(SP)
-	VMOVUPS      2208(SP), Y5
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 
 octets_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        1920(SP), Y6, Y8
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VDIVPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2840,15 +2884,15 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       2112(SP), Y7, Y7
-	VPMULHUW     2144(SP), Y7, Y7
-	VMOVUPS      32(DX), Y8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y9
-	VPAND        1920(SP), Y8, Y10
+	VPSUBW       192(CX), Y7, Y7
+	VPMULHUW     224(CX), Y7, Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPAND        (CX), Y8, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VDIVPS       Y9, Y11, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2862,20 +2906,20 @@ octets_divide_loop:
 	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
 	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       2112(SP), Y9, Y9
-	VPMULHUW     2144(SP), Y9, Y9
+	VPSUBW       192(CX), Y9, Y9
+	VPMULHUW     224(CX), Y9, Y9
 	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      2176(SP), Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
 	VPACKSSWB    Y8, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
 	VPXOR        Y6, Y7, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      1952(SP), Y7
+	VMOVUPS      32(CX), Y7
 	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y6, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           octets_divide_loop
 	VZEROUPPER
@@ -2885,47 +2929,49 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         2656(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2240(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2272(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2304(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2336(SP)
-	VMOVUPS      2336(SP), Y1
-	VMULPS       2304(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2368(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2400(SP)
-	VMOVUPS      2400(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_multiply_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y4
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y5
-	VPAND        2240(SP), Y4, Y6
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y4
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y5
+	VPAND        (CX), Y4, Y6
 	VPUNPCKLWD   Y6, Y0, Y7
 	VMULPS       Y5, Y7, Y7
 	VPUNPCKHWD   Y6, Y0, Y6
@@ -2937,13 +2983,13 @@ integers_multiply_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y6, Y5
-	VMOVUPS      32(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        2240(SP), Y6, Y8
+	VMOVUPS      32(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VMULPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -2956,66 +3002,68 @@ integers_multiply_loop:
 	VPSUBD       Y1, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
 	VPACKUSWB    Y7, Y5, Y5
-	VPMINUB      2368(SP), Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
 	VPACKSSWB    Y6, Y4, Y4
 	VPSHUFB      Y4, Y3, Y4
 	VPXOR        Y4, Y5, Y5
 	VPXOR        Y3, Y5, Y5
 	VPXOR        Y3, Y4, Y4
 	VPSUBB       Y4, Y5, Y4
-	VMOVUPS      2272(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_multiply_loop
 	VZEROUPPER
 	RET
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
+	LEAQ         3072(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         ahead+48(FP), SI
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 2432(SP)
+	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 2464(SP)
+	VMOVUPS      Y1, 32(CX)
 	VPBROADCASTD 1216(AX), Y1
-	VMOVUPS      Y1, 2496(SP)
+	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1208(AX), Y1
-	VMOVUPS      Y1, 2528(SP)
-	VMOVUPS      2528(SP), Y1
-	VMULPS       2496(SP), Y1, Y1
-	MOVB         tiesAway+41(FP), R10
-	MOVBLZX      R10, R10
-	VMOVD        R10, X2
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      96(CX), Y1
+	VMULPS       64(CX), Y1, Y1
+	MOVB         tiesAway+41(FP), R11
+	MOVBLZX      R11, R11
+	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
 	VPBROADCASTB 1228(AX), Y3
-	VMOVUPS      Y3, 2560(SP)
+	VMOVUPS      Y3, 128(CX)
 	VPBROADCASTB 1229(AX), Y3
-	VMOVUPS      Y3, 2592(SP)
-	VMOVUPS      2592(SP), Y3
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 
 integers_divide_loop:
-	PREFETCHT0   (DX)(BX*1)
-	VMOVUPS      (DX), Y4
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y5
-	VPAND        2432(SP), Y4, Y6
+	PREFETCHT0   (BX)(SI*1)
+	VMOVUPS      (BX), Y4
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y5
+	VPAND        (CX), Y4, Y6
 	VPUNPCKLWD   Y6, Y0, Y7
 	VDIVPS       Y5, Y7, Y7
 	VPUNPCKHWD   Y6, Y0, Y6
@@ -3027,13 +3075,13 @@ integers_divide_loop:
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
 	VPACKSSDW    Y5, Y6, Y5
-	VMOVUPS      32(DX), Y6
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Y7
-	VPAND        2432(SP), Y6, Y8
+	VMOVUPS      32(BX), Y6
+	MOVQ         R10, R11
+	ADDQ         DI, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R9)(R11*1), R11
+	VBROADCASTSS (R8)(R11*4), Y7
+	VPAND        (CX), Y6, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VDIVPS       Y7, Y9, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -3046,19 +3094,19 @@ integers_divide_loop:
 	VPSUBD       Y1, Y7, Y7
 	VPACKSSDW    Y7, Y8, Y7
 	VPACKUSWB    Y7, Y5, Y5
-	VPMINUB      2560(SP), Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
 	VPACKSSWB    Y6, Y4, Y4
 	VPSHUFB      Y4, Y3, Y4
 	VPXOR        Y4, Y5, Y5
 	VPXOR        Y3, Y5, Y5
 	VPXOR        Y3, Y4, Y4
 	VPSUBB       Y4, Y5, Y4
-	VMOVUPS      2464(SP), Y5
+	VMOVUPS      32(CX), Y5
 	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (CX)
-	PREFETCHT0   1024(CX)
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000020, CX
+	VMOVUPS      Y4, (DX)
+	PREFETCHT0   1024(DX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000020, DX
 	SUBQ         $0x00000020, AX
 	JG           integers_divide_loop
 	VZEROUPPER
@@ -3294,98 +3342,100 @@ loop:
 
 // func searchAVX2(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·searchAVX2(SB), $832-64
+TEXT ·searchAVX2(SB), $960-64
 	MOVB         shift+40(FP), AL
 	CMPB         AL, $0x05
 	JEQ          of32
-	MOVQ         codes+0(FP), AX
-	MOVQ         peaks+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         scales+56(FP), BX
-	MOVQ         s+32(FP), SI
-	VPBROADCASTD 24(SI), Y0
-	VMOVUPS      Y0, (SP)
-	VPBROADCASTD 28(SI), Y0
-	VMOVUPS      Y0, 32(SP)
-	MOVL         $0x000000fd, DI
-	VMOVD        DI, X0
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         codes+0(FP), CX
+	MOVQ         peaks+8(FP), DX
+	MOVQ         x+16(FP), BX
+	MOVQ         scales+56(FP), SI
+	MOVQ         s+32(FP), DI
+	VPBROADCASTD 24(DI), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTD 28(DI), Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVL         $0x000000fd, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 64(SP)
-	MOVL         $0x000000fe, DI
-	VMOVD        DI, X0
+	VMOVUPS      Y0, 64(AX)
+	MOVL         $0x000000fe, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 96(SP)
-	MOVL         $0x7f800000, DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVQ         c+48(FP), DI
+	VMOVUPS      Y0, 96(AX)
 	MOVL         $0x7f800000, R8
 	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
-	VMOVUPS      160(SP), Y0
-	VPBROADCASTD 1208(DI), Y1
-	VMOVUPS      Y1, 192(SP)
-	VMOVUPS      192(SP), Y1
-	VPBROADCASTD 1216(DI), Y2
-	VMOVUPS      Y2, 224(SP)
-	VPBROADCASTD 1212(DI), Y2
-	VMOVUPS      Y2, 256(SP)
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X2
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         c+48(FP), R8
+	MOVL         $0x7f800000, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 160(AX)
+	VMOVUPS      160(AX), Y0
+	VPBROADCASTD 1208(R8), Y1
+	VMOVUPS      Y1, 192(AX)
+	VMOVUPS      192(AX), Y1
+	VPBROADCASTD 1216(R8), Y2
+	VMOVUPS      Y2, 224(AX)
+	VPBROADCASTD 1212(R8), Y2
+	VMOVUPS      Y2, 256(AX)
+	MOVL         $0x7fffffff, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
-	VMOVUPS      Y2, 288(SP)
+	VMOVUPS      Y2, 288(AX)
 	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y2
-	VMOVUPS      Y2, 320(SP)
-	MOVQ         n+24(FP), DI
+	VMOVUPS      Y2, 320(AX)
+	MOVQ         n+24(FP), R8
 
 of16_loop:
-	VMOVUPS   (CX), Y2
+	VMOVUPS   (DX), Y2
 	VPSRLD    $0x17, Y2, Y2
-	VPMINSD   64(SP), Y2, Y2
-	VMOVUPS   96(SP), Y3
+	VPMINSD   64(AX), Y2, Y2
+	VMOVUPS   96(AX), Y3
 	VPSUBD    Y2, Y3, Y2
 	VPSLLD    $0x17, Y2, Y2
-	VMOVUPS   Y2, 384(SP)
-	VPMOVZXBD (AX), Y2
-	VMOVUPS   128(SP), Y3
-	MOVQ      32(SI), R8
-	MOVQ      40(SI), R9
+	VMOVUPS   Y2, 384(AX)
+	VPMOVZXBD (CX), Y2
+	VMOVUPS   128(AX), Y3
+	MOVQ      32(DI), R9
+	MOVQ      40(DI), R10
 
 of16_trial:
-	VPBROADCASTD (R8), Y4
-	VPMOVZXBD    (AX), Y5
+	VPBROADCASTD (R9), Y4
+	VPMOVZXBD    (CX), Y5
 	VPADDD       Y4, Y5, Y4
-	VPMAXSD      (SP), Y4, Y4
-	VPMINSD      32(SP), Y4, Y4
-	VMOVUPS      Y4, 352(SP)
-	MOVL         352(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y4
-	VMOVUPS      (DX), Y5
-	VPAND        288(SP), Y5, Y5
+	VPMAXSD      (AX), Y4, Y4
+	VPMINSD      32(AX), Y4, Y4
+	VMOVUPS      Y4, 352(AX)
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y4
+	VMOVUPS      (BX), Y5
+	VPAND        288(AX), Y5, Y5
 	VDIVPS       Y4, Y5, Y6
-	VPMINSD      256(SP), Y6, Y6
+	VPMINSD      256(AX), Y6, Y6
 	VPAND        Y0, Y6, Y7
 	VPMAXSD      Y1, Y7, Y7
-	VFMADD231PS  224(SP), Y7, Y6
-	VFNMADD231PS 224(SP), Y7, Y6
-	VBROADCASTSS 384(SP), Y7
+	VFMADD231PS  224(AX), Y7, Y6
+	VFNMADD231PS 224(AX), Y7, Y6
+	VBROADCASTSS 384(AX), Y7
 	VMULPS       Y4, Y6, Y4
 	VSUBPS       Y4, Y5, Y4
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y4, Y4, Y4
-	MOVL         356(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      64(DX), Y6
-	VPAND        288(SP), Y6, Y6
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      64(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      256(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  224(SP), Y8, Y7
-	VFNMADD231PS 224(SP), Y8, Y7
-	VBROADCASTSS 388(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 388(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
@@ -3393,32 +3443,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         360(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      128(DX), Y6
-	VPAND        288(SP), Y6, Y6
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      128(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      256(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  224(SP), Y8, Y7
-	VFNMADD231PS 224(SP), Y8, Y7
-	VBROADCASTSS 392(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 392(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         364(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      192(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      192(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 396(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 396(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3429,32 +3479,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         352(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      32(DX), Y6
-	VPAND        288(SP), Y6, Y6
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      32(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      256(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  224(SP), Y8, Y7
-	VFNMADD231PS 224(SP), Y8, Y7
-	VBROADCASTSS 384(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 384(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         356(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      96(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      96(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 388(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 388(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3462,32 +3512,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         360(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      160(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      160(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 392(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 392(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         364(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      224(DX), Y8
-	VPAND        288(SP), Y8, Y8
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      224(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      256(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  224(SP), Y10, Y9
-	VFNMADD231PS 224(SP), Y10, Y9
-	VBROADCASTSS 396(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 396(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3501,32 +3551,32 @@ of16_trial:
 	VPERM2F128   $0x20, Y5, Y4, Y6
 	VPERM2F128   $0x31, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         368(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      256(DX), Y6
-	VPAND        288(SP), Y6, Y6
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      256(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      256(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  224(SP), Y8, Y7
-	VFNMADD231PS 224(SP), Y8, Y7
-	VBROADCASTSS 400(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 400(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         372(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      320(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      320(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 404(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 404(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3534,32 +3584,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         376(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      384(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      384(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 408(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 408(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         380(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      448(DX), Y8
-	VPAND        288(SP), Y8, Y8
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      448(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      256(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  224(SP), Y10, Y9
-	VFNMADD231PS 224(SP), Y10, Y9
-	VBROADCASTSS 412(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 412(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3570,32 +3620,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         368(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      288(DX), Y7
-	VPAND        288(SP), Y7, Y7
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      288(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      256(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  224(SP), Y9, Y8
-	VFNMADD231PS 224(SP), Y9, Y8
-	VBROADCASTSS 400(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 400(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         372(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      352(DX), Y8
-	VPAND        288(SP), Y8, Y8
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      352(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      256(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  224(SP), Y10, Y9
-	VFNMADD231PS 224(SP), Y10, Y9
-	VBROADCASTSS 404(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 404(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3603,32 +3653,32 @@ of16_trial:
 	VSHUFPS      $0x88, Y7, Y6, Y8
 	VSHUFPS      $0xdd, Y7, Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	MOVL         376(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      416(DX), Y8
-	VPAND        288(SP), Y8, Y8
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      416(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      256(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  224(SP), Y10, Y9
-	VFNMADD231PS 224(SP), Y10, Y9
-	VBROADCASTSS 408(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 408(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y7, Y7, Y7
-	MOVL         380(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      480(DX), Y9
-	VPAND        288(SP), Y9, Y9
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      480(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      256(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  224(SP), Y11, Y10
-	VFNMADD231PS 224(SP), Y11, Y10
-	VBROADCASTSS 412(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 412(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
@@ -3645,115 +3695,117 @@ of16_trial:
 	VPERM2F128   $0x20, Y5, Y4, Y6
 	VPERM2F128   $0x31, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	VMOVUPS      320(SP), Y5
+	VMOVUPS      320(AX), Y5
 	VPERMD       Y4, Y5, Y4
 	VPCMPGTD     Y4, Y3, Y5
-	VPBLENDVB    Y5, 352(SP), Y2, Y2
+	VPBLENDVB    Y5, 352(AX), Y2, Y2
 	VPMINSD      Y4, Y3, Y3
-	ADDQ         $0x04, R8
-	DECQ         R9
+	ADDQ         $0x04, R9
+	DECQ         R10
 	JNZ          of16_trial
 	VEXTRACTF128 $0x01, Y2, X3
 	VPACKUSDW    X3, X2, X3
 	VPACKUSWB    X3, X3, X3
-	VMOVQ        X3, (AX)
-	ADDQ         $0x00000008, AX
-	ADDQ         $0x00000020, CX
-	ADDQ         $0x00000200, DX
-	SUBQ         $0x00000008, DI
+	VMOVQ        X3, (CX)
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000200, BX
+	SUBQ         $0x00000008, R8
 	JG           of16_loop
 	VZEROUPPER
 	RET
 
 of32:
-	MOVQ         codes+0(FP), AX
-	MOVQ         peaks+8(FP), CX
-	MOVQ         x+16(FP), DX
-	MOVQ         scales+56(FP), BX
-	MOVQ         s+32(FP), SI
-	VPBROADCASTD 24(SI), Y0
-	VMOVUPS      Y0, 416(SP)
-	VPBROADCASTD 28(SI), Y0
-	VMOVUPS      Y0, 448(SP)
-	MOVL         $0x000000fd, DI
-	VMOVD        DI, X0
+	LEAQ         512(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         codes+0(FP), CX
+	MOVQ         peaks+8(FP), DX
+	MOVQ         x+16(FP), BX
+	MOVQ         scales+56(FP), SI
+	MOVQ         s+32(FP), DI
+	VPBROADCASTD 24(DI), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTD 28(DI), Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVL         $0x000000fd, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 480(SP)
-	MOVL         $0x000000fe, DI
-	VMOVD        DI, X0
+	VMOVUPS      Y0, 64(AX)
+	MOVL         $0x000000fe, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 512(SP)
-	MOVL         $0x7f800000, DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 544(SP)
-	MOVQ         c+48(FP), DI
+	VMOVUPS      Y0, 96(AX)
 	MOVL         $0x7f800000, R8
 	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 576(SP)
-	VMOVUPS      576(SP), Y0
-	VPBROADCASTD 1208(DI), Y1
-	VMOVUPS      Y1, 608(SP)
-	VMOVUPS      608(SP), Y1
-	VPBROADCASTD 1216(DI), Y2
-	VMOVUPS      Y2, 640(SP)
-	VPBROADCASTD 1212(DI), Y2
-	VMOVUPS      Y2, 672(SP)
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X2
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         c+48(FP), R8
+	MOVL         $0x7f800000, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 160(AX)
+	VMOVUPS      160(AX), Y0
+	VPBROADCASTD 1208(R8), Y1
+	VMOVUPS      Y1, 192(AX)
+	VMOVUPS      192(AX), Y1
+	VPBROADCASTD 1216(R8), Y2
+	VMOVUPS      Y2, 224(AX)
+	VPBROADCASTD 1212(R8), Y2
+	VMOVUPS      Y2, 256(AX)
+	MOVL         $0x7fffffff, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
-	VMOVUPS      Y2, 704(SP)
+	VMOVUPS      Y2, 288(AX)
 	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y2
-	VMOVUPS      Y2, 736(SP)
-	MOVQ         n+24(FP), DI
+	VMOVUPS      Y2, 320(AX)
+	MOVQ         n+24(FP), R8
 
 of32_loop:
-	VMOVUPS   (CX), Y2
+	VMOVUPS   (DX), Y2
 	VPSRLD    $0x17, Y2, Y2
-	VPMINSD   480(SP), Y2, Y2
-	VMOVUPS   512(SP), Y3
+	VPMINSD   64(AX), Y2, Y2
+	VMOVUPS   96(AX), Y3
 	VPSUBD    Y2, Y3, Y2
 	VPSLLD    $0x17, Y2, Y2
-	VMOVUPS   Y2, 800(SP)
-	VPMOVZXBD (AX), Y2
-	VMOVUPS   544(SP), Y3
-	MOVQ      32(SI), R8
-	MOVQ      40(SI), R9
+	VMOVUPS   Y2, 384(AX)
+	VPMOVZXBD (CX), Y2
+	VMOVUPS   128(AX), Y3
+	MOVQ      32(DI), R9
+	MOVQ      40(DI), R10
 
 of32_trial:
-	VPBROADCASTD (R8), Y4
-	VPMOVZXBD    (AX), Y5
+	VPBROADCASTD (R9), Y4
+	VPMOVZXBD    (CX), Y5
 	VPADDD       Y4, Y5, Y4
-	VPMAXSD      416(SP), Y4, Y4
-	VPMINSD      448(SP), Y4, Y4
-	VMOVUPS      Y4, 768(SP)
-	MOVL         768(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y4
-	VMOVUPS      (DX), Y5
-	VPAND        704(SP), Y5, Y5
+	VPMAXSD      (AX), Y4, Y4
+	VPMINSD      32(AX), Y4, Y4
+	VMOVUPS      Y4, 352(AX)
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y4
+	VMOVUPS      (BX), Y5
+	VPAND        288(AX), Y5, Y5
 	VDIVPS       Y4, Y5, Y6
-	VPMINSD      672(SP), Y6, Y6
+	VPMINSD      256(AX), Y6, Y6
 	VPAND        Y0, Y6, Y7
 	VPMAXSD      Y1, Y7, Y7
-	VFMADD231PS  640(SP), Y7, Y6
-	VFNMADD231PS 640(SP), Y7, Y6
-	VBROADCASTSS 800(SP), Y7
+	VFMADD231PS  224(AX), Y7, Y6
+	VFNMADD231PS 224(AX), Y7, Y6
+	VBROADCASTSS 384(AX), Y7
 	VMULPS       Y4, Y6, Y4
 	VSUBPS       Y4, Y5, Y4
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y4, Y4, Y4
-	MOVL         772(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      128(DX), Y6
-	VPAND        704(SP), Y6, Y6
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      128(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      672(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  640(SP), Y8, Y7
-	VFNMADD231PS 640(SP), Y8, Y7
-	VBROADCASTSS 804(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 388(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
@@ -3761,32 +3813,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         776(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      256(DX), Y6
-	VPAND        704(SP), Y6, Y6
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      256(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      672(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  640(SP), Y8, Y7
-	VFNMADD231PS 640(SP), Y8, Y7
-	VBROADCASTSS 808(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 392(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         780(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      384(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      384(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 812(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 396(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3797,32 +3849,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         768(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      32(DX), Y6
-	VPAND        704(SP), Y6, Y6
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      32(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      672(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  640(SP), Y8, Y7
-	VFNMADD231PS 640(SP), Y8, Y7
-	VBROADCASTSS 800(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 384(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         772(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      160(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      160(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 804(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 388(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3830,32 +3882,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         776(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      288(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      288(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 808(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 392(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         780(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      416(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      416(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 812(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 396(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3869,32 +3921,32 @@ of32_trial:
 	VPERM2F128   $0x20, Y5, Y4, Y6
 	VPERM2F128   $0x31, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         768(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      64(DX), Y6
-	VPAND        704(SP), Y6, Y6
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      64(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      672(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  640(SP), Y8, Y7
-	VFNMADD231PS 640(SP), Y8, Y7
-	VBROADCASTSS 800(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 384(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         772(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      192(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      192(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 804(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 388(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -3902,32 +3954,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         776(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      320(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      320(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 808(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 392(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         780(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      448(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      448(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 812(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 396(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3938,32 +3990,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         768(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      96(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         352(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      96(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 800(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 384(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         772(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      224(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         356(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      224(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 804(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 388(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -3971,32 +4023,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y7, Y6, Y8
 	VSHUFPS      $0xdd, Y7, Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	MOVL         776(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      352(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         360(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      352(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 808(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 392(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y7, Y7, Y7
-	MOVL         780(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      480(DX), Y9
-	VPAND        704(SP), Y9, Y9
+	MOVL         364(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      480(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      672(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  640(SP), Y11, Y10
-	VFNMADD231PS 640(SP), Y11, Y10
-	VBROADCASTSS 812(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 396(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
@@ -4013,32 +4065,32 @@ of32_trial:
 	VPERM2F128   $0x20, Y5, Y4, Y6
 	VPERM2F128   $0x31, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	MOVL         784(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y5
-	VMOVUPS      512(DX), Y6
-	VPAND        704(SP), Y6, Y6
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y5
+	VMOVUPS      512(BX), Y6
+	VPAND        288(AX), Y6, Y6
 	VDIVPS       Y5, Y6, Y7
-	VPMINSD      672(SP), Y7, Y7
+	VPMINSD      256(AX), Y7, Y7
 	VPAND        Y0, Y7, Y8
 	VPMAXSD      Y1, Y8, Y8
-	VFMADD231PS  640(SP), Y8, Y7
-	VFNMADD231PS 640(SP), Y8, Y7
-	VBROADCASTSS 816(SP), Y8
+	VFMADD231PS  224(AX), Y8, Y7
+	VFNMADD231PS 224(AX), Y8, Y7
+	VBROADCASTSS 400(AX), Y8
 	VMULPS       Y5, Y7, Y5
 	VSUBPS       Y5, Y6, Y5
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y5, Y5, Y5
-	MOVL         788(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      640(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      640(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 820(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 404(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
@@ -4046,32 +4098,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         792(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      768(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      768(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 824(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 408(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         796(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      896(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      896(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 828(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 412(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -4082,32 +4134,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         784(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      544(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      544(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 816(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 400(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         788(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      672(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      672(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 820(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 404(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -4115,32 +4167,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y7, Y6, Y8
 	VSHUFPS      $0xdd, Y7, Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	MOVL         792(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      800(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      800(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 824(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 408(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y7, Y7, Y7
-	MOVL         796(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      928(DX), Y9
-	VPAND        704(SP), Y9, Y9
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      928(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      672(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  640(SP), Y11, Y10
-	VFNMADD231PS 640(SP), Y11, Y10
-	VBROADCASTSS 828(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 412(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
@@ -4154,32 +4206,32 @@ of32_trial:
 	VPERM2F128   $0x20, Y6, Y5, Y7
 	VPERM2F128   $0x31, Y6, Y5, Y5
 	VADDPS       Y7, Y5, Y5
-	MOVL         784(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y6
-	VMOVUPS      576(DX), Y7
-	VPAND        704(SP), Y7, Y7
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VMOVUPS      576(BX), Y7
+	VPAND        288(AX), Y7, Y7
 	VDIVPS       Y6, Y7, Y8
-	VPMINSD      672(SP), Y8, Y8
+	VPMINSD      256(AX), Y8, Y8
 	VPAND        Y0, Y8, Y9
 	VPMAXSD      Y1, Y9, Y9
-	VFMADD231PS  640(SP), Y9, Y8
-	VFNMADD231PS 640(SP), Y9, Y8
-	VBROADCASTSS 816(SP), Y9
+	VFMADD231PS  224(AX), Y9, Y8
+	VFNMADD231PS 224(AX), Y9, Y8
+	VBROADCASTSS 400(AX), Y9
 	VMULPS       Y6, Y8, Y6
 	VSUBPS       Y6, Y7, Y6
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y6, Y6, Y6
-	MOVL         788(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      704(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      704(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 820(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 404(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
@@ -4187,32 +4239,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y7, Y6, Y8
 	VSHUFPS      $0xdd, Y7, Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	MOVL         792(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      832(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      832(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 824(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 408(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y7, Y7, Y7
-	MOVL         796(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      960(DX), Y9
-	VPAND        704(SP), Y9, Y9
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      960(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      672(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  640(SP), Y11, Y10
-	VFNMADD231PS 640(SP), Y11, Y10
-	VBROADCASTSS 828(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 412(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
@@ -4223,32 +4275,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y7, Y6, Y8
 	VSHUFPS      $0xdd, Y7, Y6, Y6
 	VADDPS       Y8, Y6, Y6
-	MOVL         784(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y7
-	VMOVUPS      608(DX), Y8
-	VPAND        704(SP), Y8, Y8
+	MOVL         368(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y7
+	VMOVUPS      608(BX), Y8
+	VPAND        288(AX), Y8, Y8
 	VDIVPS       Y7, Y8, Y9
-	VPMINSD      672(SP), Y9, Y9
+	VPMINSD      256(AX), Y9, Y9
 	VPAND        Y0, Y9, Y10
 	VPMAXSD      Y1, Y10, Y10
-	VFMADD231PS  640(SP), Y10, Y9
-	VFNMADD231PS 640(SP), Y10, Y9
-	VBROADCASTSS 816(SP), Y10
+	VFMADD231PS  224(AX), Y10, Y9
+	VFNMADD231PS 224(AX), Y10, Y9
+	VBROADCASTSS 400(AX), Y10
 	VMULPS       Y7, Y9, Y7
 	VSUBPS       Y7, Y8, Y7
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y7, Y7, Y7
-	MOVL         788(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      736(DX), Y9
-	VPAND        704(SP), Y9, Y9
+	MOVL         372(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      736(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      672(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  640(SP), Y11, Y10
-	VFNMADD231PS 640(SP), Y11, Y10
-	VBROADCASTSS 820(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 404(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
@@ -4256,32 +4308,32 @@ of32_trial:
 	VSHUFPS      $0x88, Y8, Y7, Y9
 	VSHUFPS      $0xdd, Y8, Y7, Y7
 	VADDPS       Y9, Y7, Y7
-	MOVL         792(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y8
-	VMOVUPS      864(DX), Y9
-	VPAND        704(SP), Y9, Y9
+	MOVL         376(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y8
+	VMOVUPS      864(BX), Y9
+	VPAND        288(AX), Y9, Y9
 	VDIVPS       Y8, Y9, Y10
-	VPMINSD      672(SP), Y10, Y10
+	VPMINSD      256(AX), Y10, Y10
 	VPAND        Y0, Y10, Y11
 	VPMAXSD      Y1, Y11, Y11
-	VFMADD231PS  640(SP), Y11, Y10
-	VFNMADD231PS 640(SP), Y11, Y10
-	VBROADCASTSS 824(SP), Y11
+	VFMADD231PS  224(AX), Y11, Y10
+	VFNMADD231PS 224(AX), Y11, Y10
+	VBROADCASTSS 408(AX), Y11
 	VMULPS       Y8, Y10, Y8
 	VSUBPS       Y8, Y9, Y8
 	VMULPS       Y11, Y8, Y8
 	VMULPS       Y8, Y8, Y8
-	MOVL         796(SP), R10
-	VBROADCASTSS (BX)(R10*4), Y9
-	VMOVUPS      992(DX), Y10
-	VPAND        704(SP), Y10, Y10
+	MOVL         380(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y9
+	VMOVUPS      992(BX), Y10
+	VPAND        288(AX), Y10, Y10
 	VDIVPS       Y9, Y10, Y11
-	VPMINSD      672(SP), Y11, Y11
+	VPMINSD      256(AX), Y11, Y11
 	VPAND        Y0, Y11, Y12
 	VPMAXSD      Y1, Y12, Y12
-	VFMADD231PS  640(SP), Y12, Y11
-	VFNMADD231PS 640(SP), Y12, Y11
-	VBROADCASTSS 828(SP), Y12
+	VFMADD231PS  224(AX), Y12, Y11
+	VFNMADD231PS 224(AX), Y12, Y11
+	VBROADCASTSS 412(AX), Y12
 	VMULPS       Y9, Y11, Y9
 	VSUBPS       Y9, Y10, Y9
 	VMULPS       Y12, Y9, Y9
@@ -4301,22 +4353,22 @@ of32_trial:
 	VPERM2F128   $0x20, Y5, Y4, Y6
 	VPERM2F128   $0x31, Y5, Y4, Y4
 	VADDPS       Y6, Y4, Y4
-	VMOVUPS      736(SP), Y5
+	VMOVUPS      320(AX), Y5
 	VPERMD       Y4, Y5, Y4
 	VPCMPGTD     Y4, Y3, Y5
-	VPBLENDVB    Y5, 768(SP), Y2, Y2
+	VPBLENDVB    Y5, 352(AX), Y2, Y2
 	VPMINSD      Y4, Y3, Y3
-	ADDQ         $0x04, R8
-	DECQ         R9
+	ADDQ         $0x04, R9
+	DECQ         R10
 	JNZ          of32_trial
 	VEXTRACTF128 $0x01, Y2, X3
 	VPACKUSDW    X3, X2, X3
 	VPACKUSWB    X3, X3, X3
-	VMOVQ        X3, (AX)
-	ADDQ         $0x00000008, AX
-	ADDQ         $0x00000020, CX
-	ADDQ         $0x00000400, DX
-	SUBQ         $0x00000008, DI
+	VMOVQ        X3, (CX)
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000400, BX
+	SUBQ         $0x00000008, R8
 	JG           of32_loop
 	VZEROUPPER
 	RET

@@ -160,12 +160,13 @@ func searchKernel(v isa) {
 	v.kernel("search", "func(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)",
 		"does as Search.best for n blocks.")
 	eachBlockSize(func(size int) {
+		v.alignSlots(14)
 		codes, peaks, x, scales := pointer("codes"), pointer("peaks"), pointer("x"), pointer("scales")
 		s := Dereference(Param("s"))
 		lowest, highest := v.constantFrom(s.Field("Lowest")), v.constantFrom(s.Field("Highest"))
 		largestExponent, twiceBias, infinity := v.dwords(253), v.dwords(254), v.dwords(0x7f800000)
 		errorOf, reduce := v.errorFinder(), blockFolder{v, VADDPS, size}.reducer()
-		trials, units := AllocLocal(v.bytes), AllocLocal(v.bytes)
+		trials, units := v.slot(), v.slot()
 		blocks := v.bytes / 4
 
 		countDown(blocks, func() {

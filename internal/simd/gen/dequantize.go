@@ -12,6 +12,7 @@ func dequantizeKernels(v isa) {
 			"multiplies each element by its factor, and rounds the product to nearest even.")
 		c := Dereference(Param("c"))
 		eachPacking(c, func(p packing) {
+			v.alignSlots(28)
 			decode, round := v.scaledDecoder(p, c), v.rounder(to)
 			v.eachBlock(p.bits(), func(src Mem) []vec {
 				x := decode(src)

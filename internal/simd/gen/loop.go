@@ -23,6 +23,7 @@ func prefetch(at Mem, size int) {
 func (v isa) kernel(name, signature, doc string) {
 	TEXT(name+v.name, 0, signature)
 	Pragma("noescape")
+	aligned.slots = 0
 	Doc(name + v.name + " " + doc)
 }
 

@@ -28,6 +28,7 @@ func quantizeKernel(v isa, from wideFormat) {
 }
 
 func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, scale func(...Op)) {
+	v.alignSlots(12)
 	dst, src, ahead := pointer("dst"), pointer("src"), Load(Param("ahead"), GP64())
 	load, order := v.magnitudeLoader(from, scale)
 	round := v.floatEncoder

@@ -105,8 +105,34 @@ func (v isa) spill(x Op) Op {
 	if IsMem(x) {
 		return x
 	}
-	slot := AllocLocal(v.bytes)
+	slot := v.slot()
 	VMOVUPS(x, slot)
+	return slot
+}
+
+// aligned is what is left of the room that alignSlots made in the kernel being emitted.
+var aligned struct {
+	next  Mem
+	slots int
+}
+
+// alignSlots makes room for vectors that do not straddle cache lines. Go aligns a frame to 8 bytes only.
+func (v isa) alignSlots(slots int) {
+	if v == avx512 {
+		return // its constants are in registers
+	}
+	aligned.next, aligned.slots = Mem{Base: GP64()}, slots
+	LEAQ(AllocLocal((slots+1)*v.bytes).Offset(v.bytes), aligned.next.Base)
+	ANDQ(I8(-v.bytes), aligned.next.Base)
+}
+
+// slot returns room for a vector on the stack.
+func (v isa) slot() Mem {
+	if aligned.slots == 0 {
+		return AllocLocal(v.bytes)
+	}
+	slot := aligned.next
+	aligned.next, aligned.slots = slot.Offset(v.bytes), aligned.slots-1
 	return slot
 }
 

@@ -1,3 +1,99 @@
 package main
 
-func arithmeticKernels(isa) {}
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// operations are in the order of package simd's constants.
+var operations = []struct {
+	name  string
+	arity int
+}{{"add", 2}, {"sub", 2}, {"mul", 2}, {"div", 2}, {"recip", 1}, {"sqrt", 1}, {"fma", 3}}
+
+func arithmeticKernels(v isa) {
+	for _, f := range []wideFormat{f16, bf16, f32, doubles.wideFormat} {
+		v.kernel("calculate"+f.name, "func(dst, x, y, z *byte, n int, op uint8)", "does op on n bytes, as Calculate does.")
+		at, n, op := GP64(), Load(Param("n"), GP64()), Load(Param("op"), GP8())
+		dst, sources := pointer("dst").Idx(at, 1), []Mem{pointer("x"), pointer("y"), pointer("z")}
+		XORQ(at, at)
+		for number, operation := range operations[1:] {
+			CMPB(op, U8(number+1))
+			JE(LabelRef(operation.name))
+		}
+		for _, operation := range operations {
+			Label(operation.name)
+			for offset := 0; offset < 2*v.bytes; offset += v.bytes {
+				var operands []Mem
+				for _, src := range sources[:operation.arity] {
+					operands = append(operands, src.Idx(at, 1).Offset(offset))
+				}
+				VMOVUPS(v.calculate(operation.name, f, operands), dst.Offset(offset))
+			}
+			ADDQ(U32(2*v.bytes), at)
+			CMPQ(at, n)
+			JL(LabelRef(operation.name))
+			VZEROUPPER()
+			RET()
+		}
+	}
+}
+
+// calculate returns one vector of results.
+func (v isa) calculate(op string, f wideFormat, sources []Mem) vec {
+	if f.bits > 16 {
+		l := map[wideFormat]floatLanes{f32: singles, doubles.wideFormat: doubles}[f]
+		var x []vec
+		for _, src := range sources {
+			x = append(x, v.load(src))
+		}
+		return v.withPlainNaNs(l, v.operate(op, l, x))
+	}
+	words := v.viaSingles(f, sources, func(x []vec) vec {
+		if op == "fma" {
+			return v.fusedToOdd(f, x[0], x[1], x[2])
+		}
+		return v.operate(op, singles, x)
+	}, v.halfToEven)
+	v.setWordsWhereNaN(f, v.withoutSign(16, words), words)
+	return words
+}
+
+func (v isa) operate(op string, l floatLanes, x []vec) vec {
+	switch op {
+	case "recip":
+		return v.do(l.div, x[0], v.load(v.number(l, 1)))
+	case "sqrt":
+		return v.do(l.sqrt, x[0])
+	case "fma":
+		l.fma(x[2], x[1], x[0])
+		return x[0]
+	}
+	return v.do(map[string]func(...Op){"add": l.add, "sub": l.sub, "mul": l.mul, "div": l.div}[op], x[1], x[0])
+}
+
+// halfToEven rounds a float32 to bf16, and leaves rubbish in its low half.
+func (v isa) halfToEven(x vec) vec {
+	odd := v.and(v.everyLane(32, 1), v.do(VPSRLD, U8(16), x))
+	return v.do(VPADDD, odd, v.do(VPADDD, v.everyLane(32, 0x7fff), x))
+}
+
+// fusedToOdd returns x*y + z as a float32 that is on a tie of f only if it is exact. It may overwrite x.
+func (v isa) fusedToOdd(f wideFormat, x, y, z vec) vec {
+	var sum, lost vec
+	if f == f16 { // the product is exact, so this is a two-sum
+		product := v.do(VMULPS, y, x)
+		sum = v.do(VADDPS, z, product)
+		fromZ := v.do(VSUBPS, product, sum)
+		lost = v.do(VADDPS, v.do(VSUBPS, fromZ, z), v.do(VSUBPS, v.do(VSUBPS, fromZ, sum), product))
+	} else {
+		// A product of bf16 may be out of range, so it stays fused. The loss then goes unseen only beside
+		// a z of over 2^8 times its size, where a product of 16 bits cannot come so near a tie and miss it.
+		sum = v.load(x)
+		VFMADD213PS(z, y, sum)
+		VFMSUB213PS(sum, y, x)
+		lost = v.do(VADDPS, z, x)
+	}
+	truncated := v.do(VPSUBD, v.do(VPSRLD, U8(31), v.xor(lost, sum)), sum)
+	return v.whereFloats(singles, lost, orderedNotEqual, v.single(0))(v.or(v.everyLane(32, 1), truncated), sum)
+}

@@ -1,0 +1,8 @@
+//go:build !amd64 || purego
+
+package simd
+
+import "github.com/narrowfloat/narrow/internal/soft"
+
+func (Tier) calculate(Operation, soft.Format, *byte, *byte, *byte, *byte, int)   { panic(noAssembly) }
+func (Tier) compute(Formula, soft.Format, *byte, *byte, int, *corrections, bool) { panic(noAssembly) }

@@ -1,0 +1,131 @@
+package vec
+
+import (
+	"fmt"
+	"iter"
+	"sync"
+	"unsafe"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/soft"
+)
+
+// A function that has no table or kernel is applied to stretches of elements, decoded to float64 on the stack.
+const stretch = 512
+
+type stage [2][stretch]float64
+
+// stretches yields the start and the length of each stretch of two sources.
+func stretches(length, other int) iter.Seq2[int, int] {
+	sameLength(length, other)
+	return func(yield func(at, n int) bool) {
+		for at := 0; at < length; at += stretch {
+			if !yield(at, min(length-at, stretch)) {
+				return
+			}
+		}
+	}
+}
+
+func decode[T narrow.Float](values []float64, src []T) []float64 {
+	narrow.Convert(values, src[:len(values)], narrow.Mode{})
+	return values
+}
+
+func encode[T narrow.Float](dst []T, values []float64) { narrow.Convert(dst, values, narrow.Mode{}) }
+
+func bytesOf[T narrow.Float](s []T) []byte { return narrow.Cast[byte](s) }
+
+func haveRoom(room, n int) {
+	if room < n {
+		panic(fmt.Sprintf("vec: the destination holds %d elements, but the source has %d", room, n))
+	}
+}
+
+type tableKey struct {
+	function *mathfn.Unary
+	format   soft.Format
+}
+
+var (
+	tables sync.Map // tableKey to *simd.Table
+
+	formulas = map[*mathfn.Unary]simd.Formula{
+		mathfn.Exp: simd.ExpFormula, mathfn.Log: simd.LogFormula, mathfn.Tanh: simd.TanhFormula, mathfn.Logb: simd.LogbFormula,
+	}
+)
+
+func tableOf(fn *mathfn.Unary, f soft.Format) *simd.Table {
+	table, ok := tables.Load(tableKey{fn, f})
+	if !ok {
+		table, _ = tables.LoadOrStore(tableKey{fn, f}, simd.NewTable(f, fn.Code, formulas[fn]))
+	}
+	return table.(*simd.Table)
+}
+
+func unary[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
+	haveRoom(len(dst), len(src))
+	if f := formatOf[T](); f.Width() <= mathfn.MaxWidth {
+		simd.Active.Lookup(tableOf(fn, f), bytesOf(dst), bytesOf(src))
+	} else {
+		unaryByValue(fn, dst, src)
+	}
+}
+
+func unaryByValue[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
+	var values [stretch]float64
+	f := formatOf[T]()
+	for at, n := range stretches(len(src), len(src)) {
+		for i, x := range decode(values[:n], src[at:]) {
+			values[i] = fn.Value(f, x)
+		}
+		encode(dst[at:], values[:n])
+	}
+}
+
+// pair applies two functions to one source, which may be either destination.
+func pair[T narrow.Float](first, second *mathfn.Unary, firstDst, secondDst, src []T) {
+	haveRoom(min(len(firstDst), len(secondDst)), len(src))
+	if unsafe.SliceData(firstDst) == unsafe.SliceData(src) {
+		first, second, firstDst, secondDst = second, first, secondDst, firstDst
+	}
+	unary(first, firstDst, src)
+	unary(second, secondDst, src)
+}
+
+func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
+	haveRoom(len(dst), len(x))
+	var s stage
+	f := formatOf[T]()
+	for at, n := range stretches(len(x), len(y)) {
+		a, b := decode(s[0][:n], x[at:]), decode(s[1][:n], y[at:])
+		for i := range a {
+			a[i] = fn.Value(f, a[i], b[i])
+		}
+		encode(dst[at:], a)
+	}
+}
+
+func withInt[T narrow.Float](fn *mathfn.WithInt, dst, x []T, y []int32) {
+	haveRoom(len(dst), len(x))
+	var values [stretch]float64
+	f := formatOf[T]()
+	for at, n := range stretches(len(x), len(y)) {
+		for i, a := range decode(values[:n], x[at:]) {
+			values[i] = fn.Value(f, a, int(y[at+i]))
+		}
+		encode(dst[at:], values[:n])
+	}
+}
+
+func integers[T narrow.Float](fn func(float64) int, dst []int32, src []T) {
+	haveRoom(len(dst), len(src))
+	var values [stretch]float64
+	for at, n := range stretches(len(src), len(src)) {
+		for i, x := range decode(values[:n], src[at:]) {
+			dst[at+i] = int32(fn(x))
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package vec
+
+import (
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/simd"
+)
+
+// Add sets dst[i] to x[i] + y[i].
+func Add[T narrow.Float](dst, x, y []T) { calculate(simd.Add, dst, x, y, y) }
+
+// Sub sets dst[i] to x[i] - y[i].
+func Sub[T narrow.Float](dst, x, y []T) { calculate(simd.Sub, dst, x, y, y) }
+
+// Mul sets dst[i] to x[i] * y[i].
+func Mul[T narrow.Float](dst, x, y []T) { calculate(simd.Mul, dst, x, y, y) }
+
+// Div sets dst[i] to x[i] / y[i].
+func Div[T narrow.Float](dst, x, y []T) { calculate(simd.Div, dst, x, y, y) }
+
+// Recip sets dst[i] to 1 / src[i].
+func Recip[T narrow.Float](dst, src []T) { calculate(simd.Recip, dst, src, src, src) }
+
+// Sqrt sets dst[i] to [nmath.Sqrt] of src[i].
+func Sqrt[T narrow.Float](dst, src []T) { calculate(simd.Sqrt, dst, src, src, src) }
+
+// FMA sets dst[i] to x[i]*y[i] + z[i], rounded once.
+func FMA[T narrow.Float](dst, x, y, z []T) { calculate(simd.FMA, dst, x, y, z) }
+
+// calculate takes three sources for any operation, which ignores those that it does not need.
+func calculate[T narrow.Float](op simd.Operation, dst, x, y, z []T) {
+	sameLength(len(x), len(y))
+	sameLength(len(x), len(z))
+	haveRoom(len(dst), len(x))
+	simd.Active.Calculate(op, formatOf[T](), bytesOf(dst[:len(x)]), [3][]byte{bytesOf(x), bytesOf(y), bytesOf(z)})
+}
+
+// Dim sets dst[i] to [nmath.Dim] of x[i] and y[i].
+func Dim[T narrow.Float](dst, x, y []T) { binary(mathfn.Dim, dst, x, y) }
+
+// Mod sets dst[i] to [nmath.Mod] of x[i] and y[i].
+func Mod[T narrow.Float](dst, x, y []T) { binary(mathfn.Mod, dst, x, y) }
+
+// Remainder sets dst[i] to [nmath.Remainder] of x[i] and y[i].
+func Remainder[T narrow.Float](dst, x, y []T) { binary(mathfn.Remainder, dst, x, y) }
+
+// Remquo sets dst[i] and quotient[i] to [nmath.Remquo] of x[i] and y[i].
+func Remquo[T narrow.Float](dst []T, quotient []int32, x, y []T) {
+	haveRoom(min(len(dst), len(quotient)), len(x))
+	var s stage
+	for at, n := range stretches(len(x), len(y)) {
+		a, b := decode(s[0][:n], x[at:]), decode(s[1][:n], y[at:])
+		for i := range a {
+			rest, low := mathfn.Remquo(a[i], b[i])
+			a[i], quotient[at+i] = rest, int32(low)
+		}
+		encode(dst[at:], a)
+	}
+}
+
+// Fmin sets dst[i] to [nmath.Fmin] of x[i] and y[i].
+func Fmin[T narrow.Float](dst, x, y []T) { binary(mathfn.Fmin, dst, x, y) }
+
+// Fmax sets dst[i] to [nmath.Fmax] of x[i] and y[i].
+func Fmax[T narrow.Float](dst, x, y []T) { binary(mathfn.Fmax, dst, x, y) }
+
+// MinMag sets dst[i] to [nmath.MinMag] of x[i] and y[i].
+func MinMag[T narrow.Float](dst, x, y []T) { binary(mathfn.MinMag, dst, x, y) }
+
+// MaxMag sets dst[i] to [nmath.MaxMag] of x[i] and y[i].
+func MaxMag[T narrow.Float](dst, x, y []T) { binary(mathfn.MaxMag, dst, x, y) }

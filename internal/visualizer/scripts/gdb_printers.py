@@ -1,0 +1,114 @@
+"""Shows narrow floats as numbers in gdb. Written by `narrow debugger gdb`; load it with `source FILE.py`."""
+
+from __future__ import annotations
+
+import gdb  # type: ignore[import-untyped]
+import gdb.printing  # type: ignore[import-untyped]
+
+from codes import TYPES, expanded, rows, summary
+
+
+def known_name(value_type: gdb.Type) -> str | None:
+    """Returns the first name in a chain of typedefs that is in the table."""
+    while value_type.name not in TYPES:
+        if value_type.code != gdb.TYPE_CODE_TYPEDEF:
+            return None
+        value_type = value_type.target()
+    return str(value_type.name)
+
+
+def read_word(value: gdb.Value, size: int) -> int | None:
+    stored = value.type.strip_typedefs()
+    if stored.code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM):
+        return int(value) if stored.sizeof >= size else None
+    if stored.sizeof != size:
+        return None
+    # A cast to an array keeps the bits even of a _Float16, and needs no address.
+    unsigned = gdb.selected_inferior().architecture().integer_type(8 * size, False)
+    return int(value.cast(unsigned.array(0))[0])
+
+
+def recognize(value: gdb.Value) -> tuple[str, int] | None:
+    """Returns a value's name in the table and its bits. Without them, gdb is left to print it as it would."""
+    is_reference = value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+    name = known_name(value.type.strip_typedefs().target() if is_reference else value.type)
+    if name is None:
+        return None
+    _, _, size, field = TYPES[name]
+    try:
+        value = value.referenced_value() if is_reference else value
+        for member in filter(None, field.split(".")):
+            value = value[member]
+        word = read_word(value, size)
+    except gdb.error:  # optimized out, unreadable, or another type of the same name
+        return None
+    return None if word is None else (name, word)
+
+
+def row_value(name: str, text: str) -> float:
+    """Returns a row as a number, because an IDE would get text as an array of characters."""
+    if text in ("true", "false"):
+        return text == "true"
+    return float(text) if name.endswith(("]", "value", "significand")) else int(text, 0)
+
+
+class Number:
+    def __init__(self, name: str, word: int) -> None:
+        self._name, self._word = name, word
+
+    def to_string(self) -> str:
+        return summary(self._name, self._word)
+
+
+class NumberWithRows(Number):
+    def children(self) -> list[tuple[str, float]]:
+        found = rows(self._name, self._word)
+        # To an IDE, gdb gives {...} in place of the summary of anything with children.
+        if len(TYPES[self._name][1]) == 1:
+            found.insert(0, ("value", self.to_string()))
+        return [(name, row_value(name, text)) for name, text in found]
+
+
+class RowsSetting(gdb.Parameter):  # type: ignore[misc]
+    """When on, a narrow float has rows for its sign, class and bit fields, which an IDE can expand.
+    When off, it is only a number, which keeps an array readable at the prompt."""
+
+    set_doc = "Set whether narrow floats expand into rows."
+    show_doc = "Show whether narrow floats expand into rows."
+
+    def __init__(self) -> None:
+        super().__init__("print narrow-rows", gdb.COMMAND_DATA, gdb.PARAM_BOOLEAN)
+
+
+class Printer(gdb.printing.PrettyPrinter):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("narrow")
+        self._rows = RowsSetting()
+
+    def __call__(self, value: gdb.Value) -> Number | None:
+        found = recognize(value)
+        if found is None:
+            return None
+        return NumberWithRows(*found) if self._rows.value else Number(*found)
+
+
+class Command(gdb.Command):  # type: ignore[misc]
+    """Print a narrow float with its sign, class and bit fields.
+    Usage: narrow EXPRESSION"""
+
+    def __init__(self) -> None:
+        super().__init__("narrow", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, expression: str, _from_tty: bool) -> None:
+        if not expression:
+            raise gdb.GdbError("Usage: narrow EXPRESSION")
+        try:
+            value = gdb.parse_and_eval(expression)
+            found = recognize(value)
+            print(expanded(*found) if found else value)
+        except gdb.error as error:
+            raise gdb.GdbError(str(error)) from None
+
+
+gdb.printing.register_pretty_printer(None, Printer(), replace=True)
+Command()

@@ -71,12 +71,15 @@ func (f *showFlags) run(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("seed") && f.mode.Rounding != narrow.Stochastic {
 		return errors.New("--seed needs --rounding stochastic")
 	}
-	shown := report.Shown{SideBySide: strings.EqualFold(args[0], everyFormat)}
+	if f.bits && (cmd.Flags().Changed("rounding") || cmd.Flags().Changed("overflow")) {
+		return errors.New("--bits takes codes as they are; --rounding and --overflow apply to numbers")
+	}
+	shown := report.Shown{SideBySide: strings.EqualFold(args[0], everyFormat), Codes: f.bits}
 	formats := narrow.Formats()
 	if !shown.SideBySide {
 		format, err := narrow.ParseFormat(args[0])
 		if err != nil {
-			return err
+			return fmt.Errorf("%w (%s shows every format)", err, everyFormat)
 		}
 		formats = []narrow.Format{format}
 	}

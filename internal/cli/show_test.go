@@ -62,7 +62,7 @@ func TestShowDrawsAfreshForEachValue(t *testing.T) {
 
 func TestShowText(t *testing.T) {
 	out, _ := run(t, 0, "show f16 --bits 0x7bff")
-	matches(t, out, `value +65504\n`, `bits +0 11110 1111111111\n`, `below +65472 \(0x7bfe\)`, `above +inf`, `error +0 \(exact\)`)
+	matches(t, out, `^code 0x7bff in f16\n`, `value +65504\n`, `bits +0 11110 1111111111\n`, `below +65472 \(0x7bfe\)`, `above +inf`, `error +0 \(exact\)`)
 	out, _ = run(t, 0, "show e4m3fn 0.3 1e-400")
 	matches(t, out, `exponent +-2 \(stored as 5, with bias 7\)`, `error +0.0125 \(0.4 ulp\)`, `error +0 \(not exact.*underflow\)`)
 }
@@ -87,6 +87,8 @@ func TestShowRefusals(t *testing.T) {
 	for line, want := range map[string]string{
 		"f16":                            `missing VALUE`,
 		"fp8 1":                          `e4m3fn or e5m2`,
+		"al 1":                           `all shows every format`,
+		"f16 --bits 1 --rounding up":     `--bits takes codes as they are`,
 		"f16 1 one":                      `"one" is not a number; want a decimal`,
 		"all 1,5":                        `"1,5" is not a number; want a decimal`,
 		"f16 -1,5":                       `"-1,5" is not a number; want a decimal`,

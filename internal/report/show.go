@@ -21,6 +21,7 @@ const (
 type Shown struct {
 	Inputs     []ShownInput
 	SideBySide bool // a line for each format, instead of all the detail
+	Codes      bool // the inputs are codes, not numbers
 }
 
 // ShownInput is one argument, and what it is in each format.
@@ -34,6 +35,9 @@ func (s Shown) Text(style Style) string {
 	var paragraphs []string
 	for _, input := range s.Inputs {
 		title := elide(Escape(input.Text), screenWidth-20)
+		if s.Codes {
+			title = "code " + title
+		}
 		if s.SideBySide {
 			paragraphs = append(paragraphs, style.Strong(title+" in each format")+"\n"+sideBySide(input.Values, style))
 			continue

@@ -41,6 +41,7 @@ type Array struct {
 	typ     Type
 	layout  Layout
 	rowSize int
+	align   int // if set, what the address must be a multiple of, even against a fence
 	rand    *rand.Rand
 
 	region     *region
@@ -131,7 +132,7 @@ func (a *Array) place(l Layout) {
 	case FenceBefore:
 		a.start = r.low
 	case FenceAfter:
-		a.start = r.high - size
+		a.start = r.high - roundUp(size, max(a.align, 1))
 	}
 	a.layout, a.rowSize, a.end = l, a.typ.elem.Size(l.Cols), a.start+size
 	a.low, a.high = max(a.start-guard, r.low), min(a.end+guard, r.high)

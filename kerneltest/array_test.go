@@ -148,6 +148,9 @@ func TestMisusePanicsWithAReason(t *testing.T) {
 	layout := func(l kerneltest.Layout) func() { return func() { kerneltest.NewArray(f32, l) } }
 	odd := kerneltest.NewArray(kerneltest.Packed(format(t, "f32")), kerneltest.Layout{Cols: 2, Offset: 1})
 	widen := func([]uint16, []uint8) {}
+	check := func(change func(*kerneltest.Kernel)) func() {
+		return func() { kerneltest.Check(t, with(kerneltest.Unary(widen, widen), change)) }
+	}
 	for want, misuse := range map[string]func(){
 		"invalid layout":        layout(kerneltest.Layout{Cols: -1}),
 		"too large":             layout(kerneltest.Layout{Rows: math.MaxInt / 2, Cols: 4}),
@@ -160,9 +163,11 @@ func TestMisusePanicsWithAReason(t *testing.T) {
 		"row 1 is outside":      func() { odd.At(1, 0) },
 		"not packed":            func() { kerneltest.FromSlice([]narrow.E2M1{{}}).Row(0) },
 		"Func and Reference":    func() { kerneltest.Check(t, kerneltest.Kernel{}) },
-		"InPlace needs": func() {
-			kerneltest.Check(t, with(kerneltest.Unary(widen, widen), func(k *kerneltest.Kernel) { k.InPlace = true }))
-		},
+		"Abs:NaN":               func() { kerneltest.Compare(odd, odd, kerneltest.Tolerance{Abs: math.NaN()}) },
+		"Steps:-1":              check(func(k *kerneltest.Kernel) { k.Tolerance.Steps = -1 }),
+		"not be negative":       check(func(k *kerneltest.Kernel) { k.Lengths = []int{-1} }),
+		"Align of out is 24":    check(func(k *kerneltest.Kernel) { k.Out.Align = 24 }),
+		"InPlace needs":         check(func(k *kerneltest.Kernel) { k.InPlace = true }),
 	} {
 		mustMatch(t, fmt.Sprint(kerneltest.Watch(misuse)), "^panicked: kerneltest: .*"+want)
 	}

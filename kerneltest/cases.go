@@ -3,6 +3,7 @@ package kerneltest
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/narrowfloat/narrow/internal/element"
 )
@@ -12,6 +13,7 @@ type testCase struct {
 	rows, cols int
 	values     string // what kind they are, for messages
 	fill       func(input int) Fill
+	onePlace   bool // only its values are new, so it needs no fences and no run in place
 }
 
 // maxSweep is the most elements that a run through combinations of codes may have.
@@ -52,12 +54,12 @@ func (p *planner) cases() iter.Seq[testCase] {
 					continue
 				}
 				previous = cols
-				if !yield(testCase{rows, cols, "ordinary", p.ordinary}) || !yield(testCase{rows, cols, "awkward", p.awkward}) {
+				if !yield(p.ordinaryCase(rows, cols)) || !yield(testCase{rows: rows, cols: cols, values: "awkward", fill: p.awkward}) {
 					return
 				}
 			}
 		}
-		for _, c := range p.sweeps(rowCounts[0]) {
+		for _, c := range slices.Concat(p.tails(rowCounts[0]), p.sweeps(rowCounts[0])) {
 			if !yield(c) {
 				return
 			}
@@ -65,9 +67,12 @@ func (p *planner) cases() iter.Seq[testCase] {
 	}
 }
 
-func (p *planner) roundUp(cols int) int {
-	m := max(p.Multiple, 1)
-	return cols + (m-cols%m)%m
+func (p *planner) roundUp(cols int) int { return roundUp(cols, max(p.Multiple, 1)) }
+
+func roundUp(n, multiple int) int { return n + (multiple-n%multiple)%multiple }
+
+func (p *planner) ordinaryCase(rows, cols int) testCase {
+	return testCase{rows: rows, cols: cols, values: "ordinary", fill: p.ordinary}
 }
 
 // ordinary values keep a kernel on its fast path, and the result of a reduction from being NaN.
@@ -97,6 +102,41 @@ type axis struct {
 	code  func(i int) uint64
 }
 
+func (p *planner) edges(input int) axis {
+	list := p.pickers[input].Edges
+	return axis{input, len(list), func(n int) uint64 { return list[n] }}
+}
+
+func (p *planner) everyCode(input int) axis {
+	return axis{input, 1 << p.width(input), func(n int) uint64 { return uint64(n) }}
+}
+
+func (p *planner) width(input int) int { return p.In[input].Type.elem.Width() }
+
+// tails returns the cases that bring each edge value of each input, or each code of a narrow one, to
+// every place of two rows: the shortest, and one that leaves a remainder for every size of vector.
+// A sweep reaches only a kernel's main loop, and chance puts too few values in the rest.
+func (p *planner) tails(rows int) (cases []testCase) {
+	if p.Quick {
+		return nil
+	}
+	axes, turns := make([]axis, len(p.free)), 0
+	for n, i := range p.free {
+		if axes[n] = p.edges(i); p.width(i) <= 8 {
+			axes[n] = p.everyCode(i)
+		}
+		turns = max(turns, axes[n].size)
+	}
+	for _, cols := range []int{1, max(128-p.roundUp(1), 3*p.roundUp(1))} {
+		for turn := range turns {
+			// Each input moves at its own pace along the row, so that they meet in many combinations.
+			fill := p.along(axes, func(n, i int) int { return turn + (n+1)*i })
+			cases = append(cases, testCase{rows: rows, cols: p.roundUp(cols), values: "edge", fill: fill, onePlace: true})
+		}
+	}
+	return cases
+}
+
 // sweeps returns the cases that go through lists: the edges of the inputs against each other, and
 // every code, in all combinations if they are few enough and otherwise input by input.
 func (p *planner) sweeps(rows int) []testCase {
@@ -107,10 +147,9 @@ func (p *planner) sweeps(rows int) []testCase {
 	var edges, codes []axis
 	totalWidth := 0
 	for _, i := range p.free {
-		list, width := p.pickers[i].Edges, p.In[i].Type.elem.Width()
-		edges = append(edges, axis{i, len(list), func(n int) uint64 { return list[n] }})
-		if totalWidth += width; width <= maxWidth {
-			codes = append(codes, axis{i, 1 << width, func(n int) uint64 { return uint64(n) }})
+		edges = append(edges, p.edges(i))
+		if totalWidth += p.width(i); p.width(i) <= maxWidth {
+			codes = append(codes, p.everyCode(i))
 		}
 	}
 	if len(p.free) > 0 && totalWidth <= maxWidth {
@@ -131,20 +170,27 @@ func (p *planner) sweeps(rows int) []testCase {
 	return cases
 }
 
-// sweep returns a case with every combination of the axes, and awkward values in the other inputs.
+// sweep returns a case with every combination of the axes.
 func (p *planner) sweep(rows int, values string, axes ...axis) testCase {
-	size, fills := 1, map[int]Fill{}
-	for _, x := range axes {
-		period := size
-		fills[x.input] = func(a *Array, _ *rand.Rand) {
-			a.generate(func(i int) uint64 { return x.code(i / period % x.size) })
-		}
+	size, periods := 1, make([]int, len(axes))
+	for n, x := range axes {
+		periods[n] = size
 		size *= x.size
 	}
-	return testCase{rows, p.roundUp((size + rows - 1) / rows), values, func(input int) Fill {
-		if fill, ok := fills[input]; ok {
-			return fill
+	fill := p.along(axes, func(n, i int) int { return i / periods[n] })
+	return testCase{rows: rows, cols: p.roundUp((size + rows - 1) / rows), values: values, fill: fill}
+}
+
+// along gives element i of the input of axis n the code at position(n, i), going round the axis as
+// often as it takes. Other inputs get awkward values.
+func (p *planner) along(axes []axis, position func(n, i int) int) func(input int) Fill {
+	return func(input int) Fill {
+		n := slices.IndexFunc(axes, func(x axis) bool { return x.input == input })
+		if n < 0 {
+			return p.awkward(input)
 		}
-		return p.awkward(input)
-	}}
+		return func(a *Array, _ *rand.Rand) {
+			a.generate(func(i int) uint64 { return axes[n].code(position(n, i) % axes[n].size) })
+		}
+	}
 }

@@ -6,10 +6,11 @@ import "testing"
 // with a description and the seed that replays it.
 //
 // Each length is tried with ordinary values, and with a mix of edge values, ties of the output type
-// and random bits. Longer cases then go through the edges of the inputs against each other, and
+// and random bits. Each edge value is then tried alone, and at every place of a row of 127, so that it
+// meets the code for a tail. Longer cases go through the edges of the inputs against each other, and
 // through every code of each input of up to 16 bits.
 //
-// Each case runs with its own misalignment and stride for each array, then with all of them against
+// Each length runs with its own misalignment and stride for each array, then with all of them against
 // an unreadable page at the end, then at the start. Check reports whatever [Watch] and [Compare]
 // would, and also output that was never written and inputs that changed.
 func Check(t testing.TB, k Kernel) {
@@ -22,8 +23,8 @@ func Check(t testing.TB, k Kernel) {
 			return
 		}
 	}
-	if c.allowed.SignedZeros+c.allowed.Flushed > 0 {
-		t.Log(c.allowed.Allowed())
+	if uses := c.allowed.Allowed(); uses != "" {
+		t.Log(uses)
 	}
 }
 
@@ -34,7 +35,7 @@ func Benchmark(b *testing.B, k Kernel, length int) {
 	b.Helper()
 	c := newChecker(b, k)
 	defer c.close()
-	tc := testCase{1, c.plan.roundUp(length), "ordinary", c.plan.ordinary}
+	tc := c.plan.ordinaryCase(1, c.plan.roundUp(length))
 	if len(k.Rows) > 0 {
 		tc.rows = k.Rows[0]
 	}

@@ -294,8 +294,9 @@ func TestEveryPairOfFormatsPasses(t *testing.T) {
 
 func TestAllowancesAreCounted(t *testing.T) {
 	for want, k := range map[string]kerneltest.Kernel{
-		`^allowed: sign of zero ×\d+$`:      tolerating(negateBut(0x8000, 0), kerneltest.Tolerance{SignedZero: true}),
-		`^allowed: flushed subnormal ×\d+$`: tolerating(negateBut(0x03ff, 0), kerneltest.Tolerance{Flush: true}),
+		`^allowed: sign of zero ×\d+$`:        tolerating(negateBut(0x8000, 0), kerneltest.Tolerance{SignedZero: true}),
+		`^allowed: flushed subnormal ×\d+$`:   tolerating(negateBut(0x03ff, 0), kerneltest.Tolerance{Flush: true}),
+		`^allowed: NaN with other bits ×\d+$`: negateBut(0x7e01, 0x7e00),
 	} {
 		r := record(t, k)
 		mustMatch(t, r.failure, `^$`)

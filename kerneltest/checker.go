@@ -37,7 +37,10 @@ func newChecker(t testing.TB, k Kernel) *checker {
 		panic("kerneltest: a Kernel needs both Func and Reference")
 	case slices.ContainsFunc(k.Rows, func(n int) bool { return n < 1 }):
 		panic("kerneltest: a Kernel's Rows must be positive")
+	case slices.ContainsFunc(k.Lengths, func(n int) bool { return n < 0 }):
+		panic("kerneltest: a Kernel's Lengths must not be negative")
 	}
+	k.Tolerance.validate()
 	c := &checker{Kernel: k, seed: k.Seed, operands: append([]Operand{k.Out}, k.In...)}
 	if text := os.Getenv(seedVariable); text != "" {
 		var err error
@@ -56,6 +59,9 @@ func newChecker(t testing.TB, k Kernel) *checker {
 		}
 		if op.Type == (Type{}) {
 			panic("kerneltest: " + name + " of a Kernel needs a Type from TypeOf or Packed")
+		}
+		if op.Align < 0 || op.Align > 0 && cacheLine%op.Align != 0 {
+			panic(fmt.Sprintf("kerneltest: the Align of %s is %d, but must be a power of two up to %d", name, op.Align, cacheLine))
 		}
 		c.original = append(c.original, &Array{typ: op.Type, layout: Layout{Name: name}, rand: c.rand})
 		c.live = append(c.live, &Array{typ: op.Type, layout: Layout{Name: name}, rand: c.rand})
@@ -93,9 +99,12 @@ type placement struct {
 // check runs one case in every placement. Guards come before fences because they tell more.
 func (c *checker) check(tc testCase) error {
 	c.generate(tc)
-	shared := []int{0}
+	shared, fences := []int{0}, []Fence{NoFence, FenceAfter, FenceBefore}
+	if tc.onePlace {
+		fences = fences[:1]
+	}
 	for i, in := range c.In {
-		if c.InPlace && c.canShare(in) && sameShape(c.original[0], c.original[1+i]) {
+		if c.InPlace && !tc.onePlace && c.canShare(in) && sameShape(c.original[0], c.original[1+i]) {
 			shared = append(shared, 1+i)
 		}
 	}
@@ -103,7 +112,7 @@ func (c *checker) check(tc testCase) error {
 		if err := c.runReference(sharedIn); err != nil {
 			return fmt.Errorf("%s, the reference:\n%w", tc.describe(), err)
 		}
-		for _, fence := range []Fence{NoFence, FenceAfter, FenceBefore} {
+		for _, fence := range fences {
 			p := placement{fence, true, sharedIn}
 			if err := c.runKernel(p); err != nil {
 				return fmt.Errorf("%s, %s:\n%w", tc.describe(), c.describePlacement(p), err)
@@ -143,7 +152,9 @@ func (c *checker) generate(tc testCase) {
 	for i, op := range c.operands {
 		l := Layout{Rows: tc.rows, Cols: tc.cols}
 		if op.Shape != nil {
-			l.Rows, l.Cols = op.Shape(tc.rows, tc.cols)
+			if l.Rows, l.Cols = op.Shape(tc.rows, tc.cols); l.Rows == 0 {
+				l.Cols = 0 // a Layout has one row at least
+			}
 		}
 		a := c.original[i]
 		a.reuse(l)
@@ -191,21 +202,21 @@ func (a *Array) reuse(l Layout) {
 func (c *checker) load(p placement) []*Array {
 	operands := slices.Clone(c.live)
 	for i, a := range c.live {
-		from := c.original[i]
-		l := Layout{Rows: from.Rows(), Cols: from.Cols(), Fence: p.fence}
+		from, align := c.original[i], c.operands[i].align()
+		if i == 0 {
+			align = max(align, c.operands[p.sharedIn].align())
+		}
+		l := Layout{Rows: from.Rows(), Cols: from.Cols(), Stride: roundUp(from.rowSize, align), Fence: p.fence}
 		if p.scatter {
-			align := a.typ.align
-			if i == 0 {
-				align = max(align, c.live[p.sharedIn].typ.align)
-			}
 			if p.fence == NoFence {
 				l.Offset = c.rand.IntN(cacheLine/align) * align
 			}
 			// Rows touch in one case of four, for a kernel may have a shortcut for that.
 			if l.Rows > 1 && c.rand.IntN(4) > 0 {
-				l.Stride = from.rowSize + (1+c.rand.IntN(2*cacheLine/align))*align
+				l.Stride += (1 + c.rand.IntN(2*cacheLine/align)) * align
 			}
 		}
+		a.align = align
 		a.reuse(l)
 		a.copyFrom(from)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
@@ -14,7 +15,7 @@ import (
 // differs from -0, and any NaN equals any NaN.
 //
 // Two finite values pass if they are within Steps, or if |got-want| <= Abs + Rel*|want|.
-// No bound brings an infinity or a NaN near anything else.
+// No bound brings an infinity or a NaN near anything else. A bound that is negative or NaN panics.
 type Tolerance struct {
 	// Steps counts the values of got's type that lie between the two (ULPs), across zero too.
 	// It has a fraction when want's type is finer: 0.5 asks for a nearest value.
@@ -30,6 +31,13 @@ type Tolerance struct {
 
 	// NaNBits demands that NaNs have the same bits or, between two formats, the same sign.
 	NaNBits bool
+}
+
+// validate matters most for a NaN, which no error exceeds.
+func (t Tolerance) validate() {
+	if least := min(t.Steps, t.Abs, t.Rel); least < 0 || math.IsNaN(least) {
+		panic(fmt.Sprintf("kerneltest: the bounds of a Tolerance must be zero or more: %+v", t))
+	}
 }
 
 // ORC returns the rule by which the test suite of ORC, the Oil Runtime Compiler, compares arrays of
@@ -76,6 +84,7 @@ const maxShown = 5
 // Arrays of different shapes mismatch everywhere. The inputs serve only to describe a mismatch, and
 // must have the shape of got.
 func Compare(got, want *Array, t Tolerance, inputs ...*Array) Result {
+	t.validate()
 	if !sameShape(got, want) {
 		return Result{
 			Mismatches: max(got.Rows()*got.Cols(), want.Rows()*want.Cols(), 1),

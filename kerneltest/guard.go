@@ -21,7 +21,7 @@ import (
 //   - left another rounding mode or flush-to-zero setting in MXCSR (amd64) or FPCR (arm64).
 //
 // It puts guards and registers back, so that one failure does not cause the next.
-// A fault in C, or on another goroutine, still ends the process.
+// An illegal instruction, or a fault in C or on another goroutine, still ends the process.
 func Watch(kernel func(), arrays ...*Array) error {
 	err := call(kernel, arrays)
 	for _, a := range arrays {
@@ -55,6 +55,10 @@ func describePanic(cause any, arrays []*Array) string {
 	fault, ok := cause.(interface{ Addr() uintptr })
 	if !ok {
 		return fmt.Sprint("panicked: ", cause)
+	}
+	// An x86 reports no address for a misaligned access, which the system passes on as zero or all ones.
+	if fault.Addr() == 0 || fault.Addr() == ^uintptr(0) {
+		return "faulted with no address, as a misaligned vector access does; see Operand.Align"
 	}
 	for _, a := range arrays {
 		if i := fault.Addr() - a.region.address(0); i < uintptr(len(a.region.bytes)) {

@@ -24,13 +24,14 @@ type Kernel struct {
 	// Rows lists the numbers of rows to try, for a kernel that takes a stride. Nil means one row.
 	Rows []int
 
-	// Lengths lists the row lengths to try. Nil means [Lengths](1000, 4099).
+	// Lengths lists the row lengths to try. Nil means [Lengths](1000, 4099). The runs through edge values
+	// and codes choose their own, so a kernel of one length needs a [Fixed] Shape on every operand.
 	Lengths []int
 
 	// Multiple, if set, rounds every length up to a multiple of it, for a kernel of whole blocks.
 	Multiple int
 
-	// Quick leaves out the long runs through every code of the inputs of over 8 bits.
+	// Quick leaves out the edge values in tails, and the runs through every code of inputs of over 8 bits.
 	Quick bool
 
 	// Seed fixes the random choices. Zero means a new seed for each check.
@@ -43,13 +44,20 @@ type Operand struct {
 	Type Type
 
 	// Shape gives the operand's shape in a case of the given shape: 1×1 for a sum, or rows×cols/32 for
-	// the scales of blocks. Nil means the shape of the case.
+	// the scales of blocks. Nil means the shape of the case, and only such an input is run through its
+	// edge values and codes.
 	Shape func(rows, cols int) (int, int)
+
+	// Align, if set, starts every row at a multiple of so many bytes, a power of two up to 64.
+	// A read between the end of the last row and the next such multiple then goes unseen.
+	Align int
 
 	// Fill, for an input, replaces all the values that Check would choose, for a kernel with a limited
 	// domain. For the output, it says that the kernel reads or keeps what is there, and gives that.
 	Fill Fill
 }
+
+func (op Operand) align() int { return max(op.Type.align, op.Align) }
 
 // Fixed returns an [Operand.Shape] of one row of n elements, for the output of a reduction or for a table.
 func Fixed(n int) func(rows, cols int) (int, int) {

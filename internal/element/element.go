@@ -25,9 +25,7 @@ type Type struct {
 // Packed returns the type of the elements of a [narrow.Array].
 func Packed(f narrow.Format) Type {
 	t := Unpacked(f, f.StorageWidth())
-	if f == narrow.Format(soft.TF32) {
-		t.shift = t.storage - t.width
-	}
+	t.shift = uint8(soft.Format(f).Padding())
 	return t
 }
 

@@ -11,10 +11,9 @@ import (
 func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, stream bool) {
 	done, to := 0, widenessOf(dst.Format)
 	if t != Scalar && to != notWide && c.packing != noAssemblyPacking {
-		var at cursor
 		stream = stream && uintptr(unsafe.Pointer(unsafe.SliceData(dst.Bytes)))%64 == 0
 		for whole, size := n&^(block-1), to.size(); done < whole; {
-			end := done + f.seek(&at, done, whole)
+			at, end := f.seek(done, whole)
 			t.dequantize(to, &dst.Bytes[done*size : end*size][0], &src[c.size(done):c.size(end)][0], end-done, c, &at, stream)
 			done = end
 		}

@@ -20,10 +20,9 @@ func (t Tier) Quantize(q *Quantizer, dst []byte, src Operand, n int, f *Factors)
 	done, from := 0, widenessOf(src.Format)
 	tiesAway := q.Mode.Rounding == soft.ToNearestAway && q.Codec.packing == asIntegers
 	if t != Scalar && from != notWide && q.Codec.CanRound() && (q.Mode.Rounding == soft.ToNearestEven || tiesAway) {
-		var c cursor
 		for whole, size := n&^(block-1), from.size(); done < whole; {
-			end := done + f.seek(&c, done, whole)
-			t.quantize(from, &dst[q.Codec.size(done):q.Codec.size(end)][0], &src.Bytes[done*size : end*size][0], end-done, q, &c, tiesAway)
+			at, end := f.seek(done, whole)
+			t.quantize(from, &dst[q.Codec.size(done):q.Codec.size(end)][0], &src.Bytes[done*size : end*size][0], end-done, q, &at, tiesAway)
 			done = end
 		}
 	}

@@ -44,18 +44,16 @@ var counting = func() (codes [256]byte) {
 	return codes
 }()
 
-// seek points c at element i, and returns how many of the elements before end one call of a kernel may take.
-// From zero, these counts lead only to the start of a block, or to a call that lies within one.
-func (f *Factors) seek(c *cursor, i, end int) (n int) {
-	n, first := min(end-i, maxCall), i>>f.Shift
-	c.step = 1 << 32 >> (f.Shift - 4)
+// seek returns a cursor at element i, and the end of the elements before limit that one call of a kernel may take.
+// From zero, these ends lead only to the start of a block, or to a call that lies within one.
+func (f *Factors) seek(i, limit int) (c cursor, end int) {
+	first, step := i>>f.Shift, uint64(1)<<32>>(f.Shift-4)
 	if f.Codes != nil {
-		c.values, c.codes = &f.Values[:256][0], &f.Codes[first : (i+n-1)>>f.Shift+1][0]
-		return n
+		end = i + min(limit-i, maxCall)
+		return cursor{&f.Values[:256][0], &f.Codes[first : (end-1)>>f.Shift+1][0], step}, end
 	}
-	n = min(n, len(counting)<<min(f.Shift, 16))
-	c.values, c.codes = &f.Values[first : (i+n-1)>>f.Shift+1][0], &counting[0]
-	return n
+	end = i + min(limit-i, maxCall, len(counting)<<min(f.Shift, 16))
+	return cursor{&f.Values[first : (end-1)>>f.Shift+1][0], &counting[0], step}, end
 }
 
 // A Codec is what the scaled kernels know about a format of at most 8 bits.

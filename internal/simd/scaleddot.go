@@ -16,9 +16,8 @@ type Products [32]float32
 func (t Tier) AddProducts(p *Products, column int, c *Codec, src []byte, f *Factors, x []float32) (total float32) {
 	done := 0
 	if t != Scalar && c.packing != noAssemblyPacking && column%len(p) == 0 {
-		var at cursor
 		for whole := len(x) &^ (block - 1); done < whole; {
-			end := done + f.seek(&at, done, whole)
+			at, end := f.seek(done, whole)
 			total = t.scaledDot(p, &src[c.size(done):c.size(end)][0], &x[done], end-done, c, &at)
 			done = end
 		}

@@ -91,6 +91,10 @@ func TestGoProgram(t *testing.T) {
 			"f16 ["+strings.Repeat("0, ", 999)+"2]", "1.5", "  bits = 0x3e00", "e2m1 [0.5, 1, -6]")
 	})
 
+	t.Run("a name stays text", func(t *testing.T) {
+		hasLines(t, inDelve(t, program, "source "+save(t, "names.star", `print("\n".join(TYPES.keys()))`)), "main.Misspelt", awkwardName)
+	})
+
 	t.Run("gdb", func(t *testing.T) {
 		hasLines(t, inGDB(t, program, "main.stop", nil, "print one", "print matrix"), "= 1.5", "= {{448, -0}, {0.001953125, nan}}")
 	})

@@ -55,6 +55,18 @@ func (a Array) SetBits(i int, bits uint64) {
 // At returns the exact value of element i.
 func (a Array) At(i int) float64 { return a.format.Decode(a.Bits(i)) }
 
+// String returns the values, as a slice of them would print.
+func (a Array) String() string {
+	values := make([]any, a.n)
+	for i := range values {
+		values[i] = a.At(i)
+		if x := a.At(i); a.format.Width() <= 32 && float64(float32(x)) == x {
+			values[i] = float32(x)
+		}
+	}
+	return fmt.Sprint(values)
+}
+
 func (a Array) checkIndex(i int) {
 	if i < 0 || i >= a.n {
 		panic(fmt.Sprintf("narrow: index %d is outside an array of %d elements", i, a.n))

@@ -56,10 +56,10 @@ func ExampleArray() {
 	fp4 := narrow.NewArray(narrow.FormatOf[narrow.E2M1](), 4)
 	narrow.Pack(fp4, []float32{0.4, 1.6, -3, 9}, narrow.Mode{})
 	fmt.Printf("% x\n", fp4.Bytes())
-	fmt.Println(fp4.At(0), fp4.At(1), fp4.At(2), fp4.At(3))
+	fmt.Println(fp4)
 	// Output:
 	// 31 7d
-	// 0.5 1.5 -3 6
+	// [0.5 1.5 -3 6]
 }
 
 // IEEE P3109's 8-bit signed format with precision 3 and infinities.

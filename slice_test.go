@@ -33,15 +33,22 @@ func TestConvertDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestConvertNarrowsInPlace(t *testing.T) {
-	for _, m := range []narrow.Mode{{}, {Rounding: narrow.ToZero}, {Rounding: narrow.Stochastic}} {
-		src := ramp(3001)
-		want := make([]narrow.E5M2, len(src))
-		narrow.Convert(want, src, m)
-		got := narrow.Cast[narrow.E5M2](src)[:len(src)]
-		narrow.Convert(got, src, m)
-		if !slices.Equal(got, want) {
-			t.Errorf("%v differs in place", m.Rounding)
+func TestEveryPairNarrowsInPlace(t *testing.T) {
+	const n = 2*1024 + 68 // past the stretches that a conversion of several steps works in
+	modes, turn := []narrow.Mode{{}, {Rounding: narrow.ToZero}, {Rounding: narrow.Stochastic}}, 0
+	for _, from := range narrow.Formats() {
+		for _, to := range narrow.Formats() {
+			if to.StorageWidth() > from.StorageWidth() {
+				continue
+			}
+			turn++
+			m, src, want := modes[turn%len(modes)], narrow.NewArray(from, n), narrow.NewArray(to, n)
+			narrow.Pack(src, ramp(n), narrow.Mode{})
+			narrow.Transcode(want, src, m)
+			got := narrow.ArrayOf(to, src.Bytes(), n)
+			if narrow.Transcode(got, src, m); !bytes.Equal(got.Bytes(), want.Bytes()) {
+				t.Errorf("%v to %v under %v differs in place", from, to, m.Rounding)
+			}
 		}
 	}
 }

@@ -94,6 +94,32 @@ func TestShortest(t *testing.T) {
 	}
 }
 
+// Sixteen digits tell apart any two values of 49 bits, though float64 may need seventeen for them.
+func TestShortestOfALongFraction(t *testing.T) {
+	f := must(narrow.NewFormat(narrow.Layout{Name: "long", ExponentBits: 8, FractionBits: 48, Bias: 127}))
+	for bits := uint64(130) << 48; bits < 131<<48; bits += 1<<40 + 12345 { // from 8 to 16
+		text := f.Shortest(bits)
+		if back, _, _ := f.Parse(text, narrow.Mode{}); back != bits || len(text) > len(".")+16 {
+			t.Fatalf("%#x prints as %s, which is %#x", bits, text, back)
+		}
+	}
+}
+
+func TestAnArrayPrintsItsValues(t *testing.T) {
+	for name, want := range map[string]string{
+		"e2m1": "[0 -6 6]", "f16": "[0.099975586 -Inf +Inf]", "f64": "[0.1 -1.00000000001e+10 +Inf]",
+	} {
+		a := narrow.NewArray(format(name), 3)
+		narrow.Pack(a, []float64{0.1, -1e10 - 0.1, math.Inf(1)}, narrow.Mode{})
+		if got := fmt.Sprint(a); got != want {
+			t.Errorf("%s prints as %s, want %s", name, got, want)
+		}
+	}
+	if got := fmt.Sprint(narrow.Array{}); got != "[]" {
+		t.Errorf("the zero Array prints as %s", got)
+	}
+}
+
 func TestVerbs(t *testing.T) {
 	x := narrow.F16{Bits: 0x2e66}
 	for verb, want := range map[string]string{

@@ -84,17 +84,17 @@ func (f Format) Shortest(code uint64) string {
 	x := f.Decode(code)
 	if x != 0 && !math.IsNaN(x) && !math.IsInf(x, 0) {
 		want, _ := f.Encode(x, Mode{})
-		// Beyond 15 digits the candidate would not survive its trip through float64.
-		for digits := 1; digits <= 15; digits++ {
+		// Where 16 digits are too few, float64's own shortest form is the answer.
+		for digits := 1; digits <= 16; digits++ {
 			mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(x, 'e', digits-1, 64), "e")
 			nearest, _ := strconv.ParseInt(strings.Replace(mantissa, ".", "", 1), 10, 64)
 			scale, _ := strconv.Atoi(exponent)
 			// At a power of two the gaps differ, so the second nearest may be the one that returns.
 			for _, n := range []int64{nearest, nearest + 1, nearest - 1} {
-				text := strconv.FormatInt(n, 10) + "e" + strconv.Itoa(scale-digits+1)
+				candidate, _ := strconv.ParseFloat(strconv.FormatInt(n, 10)+"e"+strconv.Itoa(scale-digits+1), 64)
+				text := strconv.FormatFloat(candidate, 'g', -1, 64)
 				if got, flags, _ := f.Parse(text, Mode{}); got == want && flags&Overflow == 0 {
-					short, _ := strconv.ParseFloat(text, 64)
-					return strconv.FormatFloat(short, 'g', -1, 64)
+					return text
 				}
 			}
 		}

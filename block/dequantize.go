@@ -29,6 +29,9 @@ func Dequantize[T narrow.Float](dst []T, m *Matrix) {
 		simd.Active.Dequantize(r.codec, out.From(i), r.elements.From(i).Bytes, count, &factors, stream)
 		i += count
 	}
+	if stream {
+		simd.Active.Fence()
+	}
 }
 
 // A scaleReader gives the factors that multiply the elements: the scales, with the global scale applied.

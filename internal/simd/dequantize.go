@@ -7,7 +7,7 @@ import (
 )
 
 // Dequantize multiplies n packed elements by their factors in float32, and rounds each product into dst.
-// Stream says that dst is part of an output too large for the cache.
+// Stream says that dst is part of an output too large for the cache, and that the caller will call Fence.
 func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, stream bool) {
 	done, to := 0, widenessOf(dst.Format)
 	if t != Scalar && to != notWide && c.packing != noAssemblyPacking {
@@ -20,6 +20,14 @@ func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, s
 	}
 	if done < n {
 		t.dequantizeInGo(c, dst, src, done, n, f)
+	}
+}
+
+// Fence makes what Dequantize has streamed as visible to other goroutines as any other store.
+// It costs too much to do for each row.
+func (t Tier) Fence() {
+	if t != Scalar {
+		t.fence()
 	}
 }
 

@@ -19,6 +19,11 @@ func dequantizeToF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, strea
 //go:noescape
 func dequantizeToBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 
+// fenceAVX2 waits for streaming stores.
+//
+//go:noescape
+func fenceAVX2()
+
 // dequantizeToF32AVX512 multiplies each element by its factor, and rounds the product to nearest even.
 //
 //go:noescape

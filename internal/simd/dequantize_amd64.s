@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func dequantizeToF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·dequantizeToF32AVX2(SB), $3712-41
 	MOVQ           c+24(FP), AX
 	MOVB           1040(AX), CL
@@ -83,220 +83,128 @@ nibbles_cached:
 	PREFETCHT0 1088(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000020, R10
-	JG    nibbles_loop
-	TESTB R9, R9
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000010, R8
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000020, R10
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	LEAQ           960(SP), CX
-	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 384(CX)
-	MOVL           $0x0f0f0f0f, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 416(CX)
-	MOVL           $0x70707070, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 448(CX)
-	MOVL           $0x80808080, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 512(CX)
-	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 544(CX)
-	MOVL           $0x00000fff, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 576(CX)
-	MOVL           $0x0fff0000, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 608(CX)
-	MOVL           $0x003f003f, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(CX)
-	MOVL           $0x3f003f00, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(CX)
-	MOVQ           f+32(FP), AX
-	MOVQ           (AX), BX
-	MOVQ           8(AX), SI
-	MOVQ           16(AX), AX
-	XORQ           DI, DI
-	MOVQ           dst+0(FP), R8
-	MOVQ           src+8(FP), R9
-	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	LEAQ         960(SP), CX
+	ANDQ         $-32, CX
+	VPBROADCASTW 1076(AX), Y0
+	VMOVUPS      Y0, (CX)
+	VPBROADCASTW 1078(AX), Y0
+	VMOVUPS      Y0, 32(CX)
+	VPBROADCASTD 1080(AX), Y0
+	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      64(CX), Y0
+	VMOVUPS      wordsOfSextets0AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      wordsOfSextets1AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 128(CX)
+	VMOVUPS      sextetsToTopAVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 160(CX)
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
+	MOVQ         16(AX), AX
+	XORQ         SI, SI
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     1024(R9)
-	VBROADCASTI128 (R9), Y1
-	VINSERTI128    $0x01, 8(R9), Y1, Y1
-	VPSHUFB        544(CX), Y1, Y1
-	VPAND          576(CX), Y1, Y2
-	VPSLLD         $0x04, Y1, Y1
-	VPAND          608(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VPAND          640(CX), Y1, Y2
-	VPSLLW         $0x02, Y1, Y1
-	VPAND          672(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VMOVUPS        512(CX), Y2
-	VPERMD         Y1, Y2, Y1
-	VPADDB         (CX), Y1, Y2
-	VPAND          32(CX), Y1, Y3
-	VPSRLW         $0x04, Y2, Y4
-	VPAND          416(CX), Y4, Y4
-	VPAND          416(CX), Y2, Y2
-	VPADDB         448(CX), Y3, Y5
-	VPSUBB         64(CX), Y3, Y3
-	VMOVUPS        128(CX), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        160(CX), Y7
-	VPSHUFB        Y2, Y7, Y7
-	VPXOR          Y6, Y7, Y6
-	VMOVUPS        192(CX), Y7
-	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        224(CX), Y8
-	VPSHUFB        Y3, Y8, Y8
-	VPXOR          Y8, Y6, Y6
-	VPXOR          Y7, Y6, Y6
-	VMOVUPS        288(CX), Y7
-	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        320(CX), Y7
-	VPSHUFB        Y2, Y7, Y2
-	VPXOR          Y4, Y2, Y2
-	VMOVUPS        352(CX), Y4
-	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        384(CX), Y5
-	VPSHUFB        Y3, Y5, Y3
-	VPXOR          Y3, Y2, Y2
-	VPXOR          Y4, Y2, Y2
-	TESTB          DL, DL
-	JZ             sextets_unpack
-	VPCMPEQB       480(CX), Y1, Y1
-	VPBLENDVB      Y1, 96(CX), Y6, Y6
-	VPBLENDVB      Y1, 256(CX), Y2, Y2
-
-sextets_unpack:
-	VPUNPCKLBW   Y2, Y6, Y1
-	VPUNPCKHBW   Y2, Y6, Y2
-	VPUNPCKLWD   Y1, Y0, Y3
-	VPUNPCKHWD   Y1, Y0, Y1
-	VPUNPCKLWD   Y2, Y0, Y4
-	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
-	VMULPS       Y5, Y3, Y3
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y2, Y2
-	TESTB        R10, R10
-	JZ           sextets_cached
-	VMOVNTDQ     Y3, (R8)
-	VMOVNTDQ     Y1, 32(R8)
-	VMOVNTDQ     Y4, 64(R8)
-	VMOVNTDQ     Y2, 96(R8)
-	JMP          sextets_next
+	PREFETCHT0     1024(R8)
+	VBROADCASTI128 (R8), Y1
+	VPSHUFB        96(CX), Y1, Y1
+	VPMULLW        160(CX), Y1, Y1
+	VPMULHW        (CX), Y1, Y1
+	VPAND          32(CX), Y1, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VCVTPH2PS      X1, Y1
+	VMULPS         Y0, Y1, Y1
+	VCVTPH2PS      X2, Y2
+	VMULPS         Y0, Y2, Y2
+	VBROADCASTI128 8(R8), Y3
+	VPSHUFB        128(CX), Y3, Y3
+	VPMULLW        160(CX), Y3, Y3
+	VPMULHW        (CX), Y3, Y3
+	VPAND          32(CX), Y3, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VCVTPH2PS      X3, Y3
+	VMULPS         Y0, Y3, Y3
+	VCVTPH2PS      X4, Y4
+	VMULPS         Y0, Y4, Y4
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y5
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y6
+	VMULPS         Y5, Y1, Y1
+	VMULPS         Y5, Y2, Y2
+	VMULPS         Y6, Y3, Y3
+	VMULPS         Y6, Y4, Y4
+	TESTB          R9, R9
+	JZ             sextets_cached
+	VMOVNTDQ       Y1, (DI)
+	VMOVNTDQ       Y2, 32(DI)
+	VMOVNTDQ       Y3, 64(DI)
+	VMOVNTDQ       Y4, 96(DI)
+	JMP            sextets_next
 
 sextets_cached:
-	VMOVUPS    Y3, (R8)
-	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y4, 64(R8)
-	VMOVUPS    Y2, 96(R8)
-	PREFETCHT0 1024(R8)
-	PREFETCHT0 1088(R8)
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
 
 sextets_next:
-	ADDQ  $0x00000018, R9
-	ADDQ  $0x00000080, R8
-	SUBQ  $0x00000020, R11
-	JG    sextets_loop
-	TESTB R10, R10
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000018, R8
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000020, R10
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
 	LEAQ           1888(SP), CX
 	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
+	VPBROADCASTB   1212(AX), Y0
 	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
+	VPBROADCASTB   1213(AX), Y0
 	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
+	VPBROADCASTB   1214(AX), Y0
 	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
+	MOVB           1215(AX), DL
+	VPBROADCASTB   1216(AX), Y0
 	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
+	VBROADCASTI128 1084(AX), Y0
 	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
+	VBROADCASTI128 1100(AX), Y0
 	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
+	VBROADCASTI128 1116(AX), Y0
 	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
+	VBROADCASTI128 1132(AX), Y0
 	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
+	VPBROADCASTB   1217(AX), Y0
 	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
+	VBROADCASTI128 1148(AX), Y0
 	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
+	VBROADCASTI128 1164(AX), Y0
 	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
+	VBROADCASTI128 1180(AX), Y0
 	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
+	VBROADCASTI128 1196(AX), Y0
 	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
@@ -400,15 +308,10 @@ octets_cached:
 	PREFETCHT0 1088(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R9
-	ADDQ  $0x00000080, R8
-	SUBQ  $0x00000020, R11
-	JG    octets_loop
-	TESTB R10, R10
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000080, R8
+	SUBQ $0x00000020, R11
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -472,15 +375,10 @@ integers_cached:
 	PREFETCHT0 1088(DI)
 
 integers_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000020, R10
-	JG    integers_loop
-	TESTB R9, R9
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000020, R8
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000020, R10
+	JG   integers_loop
 	VZEROUPPER
 	RET
 
@@ -490,11 +388,23 @@ DATA transpose4x2AVX2<>+16(SB)/8, $0x0000000300000001
 DATA transpose4x2AVX2<>+24(SB)/8, $0x0000000700000005
 GLOBL transpose4x2AVX2<>(SB), RODATA|NOPTR, $32
 
-DATA fourBytesForThreeAVX2<>+0(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX2<>+8(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX2<>+16(SB)/8, $0x0909080706060504
-DATA fourBytesForThreeAVX2<>+24(SB)/8, $0x0f0f0e0d0c0c0b0a
-GLOBL fourBytesForThreeAVX2<>(SB), RODATA|NOPTR, $32
+DATA wordsOfSextets0AVX2<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX2<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX2<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX2<>+24(SB)/8, $0x0c0b0b0a0a090a09
+GLOBL wordsOfSextets0AVX2<>(SB), RODATA|NOPTR, $32
+
+DATA wordsOfSextets1AVX2<>+0(SB)/8, $0x0706060505040504
+DATA wordsOfSextets1AVX2<>+8(SB)/8, $0x0a09090808070807
+DATA wordsOfSextets1AVX2<>+16(SB)/8, $0x0d0c0c0b0b0a0b0a
+DATA wordsOfSextets1AVX2<>+24(SB)/8, $0x000f0f0e0e0d0e0d
+GLOBL wordsOfSextets1AVX2<>(SB), RODATA|NOPTR, $32
+
+DATA sextetsToTopAVX2<>+0(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+8(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+16(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+24(SB)/8, $0x0100004000100400
+GLOBL sextetsToTopAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dequantizeToF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -578,223 +488,131 @@ nibbles_cached:
 	PREFETCHT0 1024(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
-	JG    nibbles_loop
-	TESTB R9, R9
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000010, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	LEAQ           960(SP), CX
-	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 384(CX)
-	MOVL           $0x0f0f0f0f, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 416(CX)
-	MOVL           $0x70707070, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 448(CX)
-	MOVL           $0x80808080, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 512(CX)
-	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 544(CX)
-	MOVL           $0x00000fff, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 576(CX)
-	MOVL           $0x0fff0000, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 608(CX)
-	MOVL           $0x003f003f, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(CX)
-	MOVL           $0x3f003f00, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(CX)
-	MOVQ           f+32(FP), AX
-	MOVQ           (AX), BX
-	MOVQ           8(AX), SI
-	MOVQ           16(AX), AX
-	XORQ           DI, DI
-	MOVQ           dst+0(FP), R8
-	MOVQ           src+8(FP), R9
-	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	LEAQ         960(SP), CX
+	ANDQ         $-32, CX
+	VPBROADCASTW 1076(AX), Y0
+	VMOVUPS      Y0, (CX)
+	VPBROADCASTW 1078(AX), Y0
+	VMOVUPS      Y0, 32(CX)
+	VPBROADCASTD 1080(AX), Y0
+	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      64(CX), Y0
+	VMOVUPS      wordsOfSextets0AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      wordsOfSextets1AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 128(CX)
+	VMOVUPS      sextetsToTopAVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 160(CX)
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
+	MOVQ         16(AX), AX
+	XORQ         SI, SI
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     1024(R9)
-	VBROADCASTI128 (R9), Y1
-	VINSERTI128    $0x01, 8(R9), Y1, Y1
-	VPSHUFB        544(CX), Y1, Y1
-	VPAND          576(CX), Y1, Y2
-	VPSLLD         $0x04, Y1, Y1
-	VPAND          608(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VPAND          640(CX), Y1, Y2
-	VPSLLW         $0x02, Y1, Y1
-	VPAND          672(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VMOVUPS        512(CX), Y2
-	VPERMD         Y1, Y2, Y1
-	VPADDB         (CX), Y1, Y2
-	VPAND          32(CX), Y1, Y3
-	VPSRLW         $0x04, Y2, Y4
-	VPAND          416(CX), Y4, Y4
-	VPAND          416(CX), Y2, Y2
-	VPADDB         448(CX), Y3, Y5
-	VPSUBB         64(CX), Y3, Y3
-	VMOVUPS        128(CX), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        160(CX), Y7
-	VPSHUFB        Y2, Y7, Y7
-	VPXOR          Y6, Y7, Y6
-	VMOVUPS        192(CX), Y7
-	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        224(CX), Y8
-	VPSHUFB        Y3, Y8, Y8
-	VPXOR          Y8, Y6, Y6
-	VPXOR          Y7, Y6, Y6
-	VMOVUPS        288(CX), Y7
-	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        320(CX), Y7
-	VPSHUFB        Y2, Y7, Y2
-	VPXOR          Y4, Y2, Y2
-	VMOVUPS        352(CX), Y4
-	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        384(CX), Y5
-	VPSHUFB        Y3, Y5, Y3
-	VPXOR          Y3, Y2, Y2
-	VPXOR          Y4, Y2, Y2
-	TESTB          DL, DL
-	JZ             sextets_unpack
-	VPCMPEQB       480(CX), Y1, Y1
-	VPBLENDVB      Y1, 96(CX), Y6, Y6
-	VPBLENDVB      Y1, 256(CX), Y2, Y2
-
-sextets_unpack:
-	VPUNPCKLBW   Y2, Y6, Y1
-	VPUNPCKHBW   Y2, Y6, Y2
-	VPUNPCKLWD   Y1, Y0, Y3
-	VPUNPCKHWD   Y1, Y0, Y1
-	VPUNPCKLWD   Y2, Y0, Y4
-	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
-	VMULPS       Y5, Y3, Y3
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y2, Y2
-	VCVTPS2PH    $0x00, Y3, X3
-	VCVTPS2PH    $0x00, Y1, X1
-	VCVTPS2PH    $0x00, Y4, X4
-	VCVTPS2PH    $0x00, Y2, X2
-	TESTB        R10, R10
-	JZ           sextets_cached
-	VMOVNTDQ     X3, (R8)
-	VMOVNTDQ     X1, 16(R8)
-	VMOVNTDQ     X4, 32(R8)
-	VMOVNTDQ     X2, 48(R8)
-	JMP          sextets_next
+	PREFETCHT0     1024(R8)
+	VBROADCASTI128 (R8), Y1
+	VPSHUFB        96(CX), Y1, Y1
+	VPMULLW        160(CX), Y1, Y1
+	VPMULHW        (CX), Y1, Y1
+	VPAND          32(CX), Y1, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VCVTPH2PS      X1, Y1
+	VMULPS         Y0, Y1, Y1
+	VCVTPH2PS      X2, Y2
+	VMULPS         Y0, Y2, Y2
+	VBROADCASTI128 8(R8), Y3
+	VPSHUFB        128(CX), Y3, Y3
+	VPMULLW        160(CX), Y3, Y3
+	VPMULHW        (CX), Y3, Y3
+	VPAND          32(CX), Y3, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VCVTPH2PS      X3, Y3
+	VMULPS         Y0, Y3, Y3
+	VCVTPH2PS      X4, Y4
+	VMULPS         Y0, Y4, Y4
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y5
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y6
+	VMULPS         Y5, Y1, Y1
+	VMULPS         Y5, Y2, Y2
+	VMULPS         Y6, Y3, Y3
+	VMULPS         Y6, Y4, Y4
+	VCVTPS2PH      $0x00, Y1, X1
+	VCVTPS2PH      $0x00, Y2, X2
+	VCVTPS2PH      $0x00, Y3, X3
+	VCVTPS2PH      $0x00, Y4, X4
+	TESTB          R9, R9
+	JZ             sextets_cached
+	VMOVNTDQ       X1, (DI)
+	VMOVNTDQ       X2, 16(DI)
+	VMOVNTDQ       X3, 32(DI)
+	VMOVNTDQ       X4, 48(DI)
+	JMP            sextets_next
 
 sextets_cached:
-	VMOVUPS    X3, (R8)
-	VMOVUPS    X1, 16(R8)
-	VMOVUPS    X4, 32(R8)
-	VMOVUPS    X2, 48(R8)
-	PREFETCHT0 1024(R8)
+	VMOVUPS    X1, (DI)
+	VMOVUPS    X2, 16(DI)
+	VMOVUPS    X3, 32(DI)
+	VMOVUPS    X4, 48(DI)
+	PREFETCHT0 1024(DI)
 
 sextets_next:
-	ADDQ  $0x00000018, R9
-	ADDQ  $0x00000040, R8
-	SUBQ  $0x00000020, R11
-	JG    sextets_loop
-	TESTB R10, R10
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000018, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
 	LEAQ           1888(SP), CX
 	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
+	VPBROADCASTB   1212(AX), Y0
 	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
+	VPBROADCASTB   1213(AX), Y0
 	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
+	VPBROADCASTB   1214(AX), Y0
 	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
+	MOVB           1215(AX), DL
+	VPBROADCASTB   1216(AX), Y0
 	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
+	VBROADCASTI128 1084(AX), Y0
 	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
+	VBROADCASTI128 1100(AX), Y0
 	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
+	VBROADCASTI128 1116(AX), Y0
 	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
+	VBROADCASTI128 1132(AX), Y0
 	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
+	VPBROADCASTB   1217(AX), Y0
 	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
+	VBROADCASTI128 1148(AX), Y0
 	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
+	VBROADCASTI128 1164(AX), Y0
 	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
+	VBROADCASTI128 1180(AX), Y0
 	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
+	VBROADCASTI128 1196(AX), Y0
 	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
@@ -901,15 +719,10 @@ octets_cached:
 	PREFETCHT0 1024(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R9
-	ADDQ  $0x00000040, R8
-	SUBQ  $0x00000020, R11
-	JG    octets_loop
-	TESTB R10, R10
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000040, R8
+	SUBQ $0x00000020, R11
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -976,20 +789,15 @@ integers_cached:
 	PREFETCHT0 1024(DI)
 
 integers_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
-	JG    integers_loop
-	TESTB R9, R9
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000020, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   integers_loop
 	VZEROUPPER
 	RET
 
 // func dequantizeToBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·dequantizeToBF16AVX2(SB), $3712-41
 	MOVQ           c+24(FP), AX
 	MOVB           1040(AX), CL
@@ -1102,255 +910,163 @@ nibbles_cached:
 	PREFETCHT0 1024(DI)
 
 nibbles_next:
-	ADDQ  $0x00000010, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
-	JG    nibbles_loop
-	TESTB R9, R9
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000010, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	LEAQ           960(SP), CX
-	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 384(CX)
-	MOVL           $0x0f0f0f0f, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 416(CX)
-	MOVL           $0x70707070, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 448(CX)
-	MOVL           $0x80808080, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 512(CX)
-	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 544(CX)
-	MOVL           $0x00000fff, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 576(CX)
-	MOVL           $0x0fff0000, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 608(CX)
-	MOVL           $0x003f003f, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(CX)
-	MOVL           $0x3f003f00, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(CX)
-	MOVQ           f+32(FP), AX
-	MOVQ           (AX), BX
-	MOVQ           8(AX), SI
-	MOVQ           16(AX), AX
-	XORQ           DI, DI
-	MOVL           $0x00007fff, R8
-	VMOVD          R8, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 704(CX)
-	MOVL           $0x00000001, R8
-	VMOVD          R8, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 736(CX)
-	MOVL           $0x00010000, R8
-	VMOVD          R8, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 768(CX)
-	VMOVUPS        transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 800(CX)
-	MOVQ           dst+0(FP), R8
-	MOVQ           src+8(FP), R9
-	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	LEAQ         960(SP), CX
+	ANDQ         $-32, CX
+	VPBROADCASTW 1076(AX), Y0
+	VMOVUPS      Y0, (CX)
+	VPBROADCASTW 1078(AX), Y0
+	VMOVUPS      Y0, 32(CX)
+	VPBROADCASTD 1080(AX), Y0
+	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      64(CX), Y0
+	VMOVUPS      wordsOfSextets0AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      wordsOfSextets1AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 128(CX)
+	VMOVUPS      sextetsToTopAVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 160(CX)
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), DX
+	MOVQ         8(AX), BX
+	MOVQ         16(AX), AX
+	XORQ         SI, SI
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      Y1, 192(CX)
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      Y1, 224(CX)
+	MOVL         $0x00010000, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      Y1, 256(CX)
+	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 288(CX)
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), R8
+	MOVB         stream+40(FP), R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     1024(R9)
-	VBROADCASTI128 (R9), Y1
-	VINSERTI128    $0x01, 8(R9), Y1, Y1
-	VPSHUFB        544(CX), Y1, Y1
-	VPAND          576(CX), Y1, Y2
-	VPSLLD         $0x04, Y1, Y1
-	VPAND          608(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VPAND          640(CX), Y1, Y2
-	VPSLLW         $0x02, Y1, Y1
-	VPAND          672(CX), Y1, Y1
-	VPOR           Y2, Y1, Y1
-	VMOVUPS        512(CX), Y2
+	PREFETCHT0     1024(R8)
+	VBROADCASTI128 (R8), Y1
+	VPSHUFB        96(CX), Y1, Y1
+	VPMULLW        160(CX), Y1, Y1
+	VPMULHW        (CX), Y1, Y1
+	VPAND          32(CX), Y1, Y1
+	VEXTRACTF128   $0x01, Y1, X2
+	VCVTPH2PS      X1, Y1
+	VMULPS         Y0, Y1, Y1
+	VCVTPH2PS      X2, Y2
+	VMULPS         Y0, Y2, Y2
+	VBROADCASTI128 8(R8), Y3
+	VPSHUFB        128(CX), Y3, Y3
+	VPMULLW        160(CX), Y3, Y3
+	VPMULHW        (CX), Y3, Y3
+	VPAND          32(CX), Y3, Y3
+	VEXTRACTF128   $0x01, Y3, X4
+	VCVTPH2PS      X3, Y3
+	VMULPS         Y0, Y3, Y3
+	VCVTPH2PS      X4, Y4
+	VMULPS         Y0, Y4, Y4
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y5
+	MOVQ           SI, R11
+	ADDQ           AX, SI
+	SHRQ           $0x20, R11
+	MOVBQZX        (BX)(R11*1), R11
+	VBROADCASTSS   (DX)(R11*4), Y6
+	VMULPS         Y5, Y1, Y1
+	VMULPS         Y5, Y2, Y2
+	VMULPS         Y6, Y3, Y3
+	VMULPS         Y6, Y4, Y4
+	VPADDD         192(CX), Y1, Y5
+	VPAND          256(CX), Y1, Y1
+	VPSRLD         $0x10, Y1, Y1
+	VPADDD         Y1, Y5, Y5
+	VPSRLD         $0x10, Y5, Y1
+	VPADDD         192(CX), Y2, Y5
+	VPAND          256(CX), Y2, Y2
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         Y2, Y5, Y5
+	VPSRLD         $0x10, Y5, Y2
+	VPACKUSDW      Y2, Y1, Y1
+	VMOVUPS        288(CX), Y2
 	VPERMD         Y1, Y2, Y1
-	VPADDB         (CX), Y1, Y2
-	VPAND          32(CX), Y1, Y3
-	VPSRLW         $0x04, Y2, Y4
-	VPAND          416(CX), Y4, Y4
-	VPAND          416(CX), Y2, Y2
-	VPADDB         448(CX), Y3, Y5
-	VPSUBB         64(CX), Y3, Y3
-	VMOVUPS        128(CX), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VMOVUPS        160(CX), Y7
-	VPSHUFB        Y2, Y7, Y7
-	VPXOR          Y6, Y7, Y6
-	VMOVUPS        192(CX), Y7
-	VPSHUFB        Y5, Y7, Y7
-	VMOVUPS        224(CX), Y8
-	VPSHUFB        Y3, Y8, Y8
-	VPXOR          Y8, Y6, Y6
-	VPXOR          Y7, Y6, Y6
-	VMOVUPS        288(CX), Y7
-	VPSHUFB        Y4, Y7, Y4
-	VMOVUPS        320(CX), Y7
-	VPSHUFB        Y2, Y7, Y2
-	VPXOR          Y4, Y2, Y2
-	VMOVUPS        352(CX), Y4
-	VPSHUFB        Y5, Y4, Y4
-	VMOVUPS        384(CX), Y5
-	VPSHUFB        Y3, Y5, Y3
-	VPXOR          Y3, Y2, Y2
-	VPXOR          Y4, Y2, Y2
-	TESTB          DL, DL
-	JZ             sextets_unpack
-	VPCMPEQB       480(CX), Y1, Y1
-	VPBLENDVB      Y1, 96(CX), Y6, Y6
-	VPBLENDVB      Y1, 256(CX), Y2, Y2
-
-sextets_unpack:
-	VPUNPCKLBW   Y2, Y6, Y1
-	VPUNPCKHBW   Y2, Y6, Y2
-	VPUNPCKLWD   Y1, Y0, Y3
-	VPUNPCKHWD   Y1, Y0, Y1
-	VPUNPCKLWD   Y2, Y0, Y4
-	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
-	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
-	VMULPS       Y5, Y3, Y3
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y2, Y2
-	VPADDD       704(CX), Y3, Y5
-	VPAND        768(CX), Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VPADDD       Y3, Y5, Y5
-	VPSRLD       $0x10, Y5, Y3
-	VPADDD       704(CX), Y1, Y5
-	VPAND        768(CX), Y1, Y1
-	VPSRLD       $0x10, Y1, Y1
-	VPADDD       Y1, Y5, Y5
-	VPSRLD       $0x10, Y5, Y1
-	VPACKUSDW    Y1, Y3, Y1
-	VMOVUPS      800(CX), Y3
-	VPERMD       Y1, Y3, Y1
-	VPADDD       704(CX), Y4, Y3
-	VPAND        768(CX), Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VPADDD       Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VPADDD       704(CX), Y2, Y4
-	VPAND        768(CX), Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VPADDD       Y2, Y4, Y4
-	VPSRLD       $0x10, Y4, Y2
-	VPACKUSDW    Y2, Y3, Y2
-	VMOVUPS      800(CX), Y3
-	VPERMD       Y2, Y3, Y2
-	TESTB        R10, R10
-	JZ           sextets_cached
-	VMOVNTDQ     Y1, (R8)
-	VMOVNTDQ     Y2, 32(R8)
-	JMP          sextets_next
+	VPADDD         192(CX), Y3, Y2
+	VPAND          256(CX), Y3, Y3
+	VPSRLD         $0x10, Y3, Y3
+	VPADDD         Y3, Y2, Y2
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         192(CX), Y4, Y3
+	VPAND          256(CX), Y4, Y4
+	VPSRLD         $0x10, Y4, Y4
+	VPADDD         Y4, Y3, Y3
+	VPSRLD         $0x10, Y3, Y3
+	VPACKUSDW      Y3, Y2, Y2
+	VMOVUPS        288(CX), Y3
+	VPERMD         Y2, Y3, Y2
+	TESTB          R9, R9
+	JZ             sextets_cached
+	VMOVNTDQ       Y1, (DI)
+	VMOVNTDQ       Y2, 32(DI)
+	JMP            sextets_next
 
 sextets_cached:
-	VMOVUPS    Y1, (R8)
-	VMOVUPS    Y2, 32(R8)
-	PREFETCHT0 1024(R8)
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	PREFETCHT0 1024(DI)
 
 sextets_next:
-	ADDQ  $0x00000018, R9
-	ADDQ  $0x00000040, R8
-	SUBQ  $0x00000020, R11
-	JG    sextets_loop
-	TESTB R10, R10
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000018, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
 	LEAQ           1888(SP), CX
 	ANDQ           $-32, CX
-	VPBROADCASTB   1201(AX), Y0
+	VPBROADCASTB   1212(AX), Y0
 	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
+	VPBROADCASTB   1213(AX), Y0
 	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
+	VPBROADCASTB   1214(AX), Y0
 	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DL
-	VPBROADCASTB   1205(AX), Y0
+	MOVB           1215(AX), DL
+	VPBROADCASTB   1216(AX), Y0
 	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
+	VBROADCASTI128 1084(AX), Y0
 	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
+	VBROADCASTI128 1100(AX), Y0
 	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
+	VBROADCASTI128 1116(AX), Y0
 	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
+	VBROADCASTI128 1132(AX), Y0
 	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
+	VPBROADCASTB   1217(AX), Y0
 	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
+	VBROADCASTI128 1148(AX), Y0
 	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
+	VBROADCASTI128 1164(AX), Y0
 	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
+	VBROADCASTI128 1180(AX), Y0
 	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
+	VBROADCASTI128 1196(AX), Y0
 	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
@@ -1489,15 +1205,10 @@ octets_cached:
 	PREFETCHT0 1024(R8)
 
 octets_next:
-	ADDQ  $0x00000020, R9
-	ADDQ  $0x00000040, R8
-	SUBQ  $0x00000020, R11
-	JG    octets_loop
-	TESTB R10, R10
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000040, R8
+	SUBQ $0x00000020, R11
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -1596,15 +1307,10 @@ integers_cached:
 	PREFETCHT0 1024(DI)
 
 integers_next:
-	ADDQ  $0x00000020, R8
-	ADDQ  $0x00000040, DI
-	SUBQ  $0x00000020, R10
-	JG    integers_loop
-	TESTB R9, R9
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000020, R8
+	ADDQ $0x00000040, DI
+	SUBQ $0x00000020, R10
+	JG   integers_loop
 	VZEROUPPER
 	RET
 
@@ -1614,9 +1320,15 @@ DATA transpose2x2AVX2<>+16(SB)/8, $0x0000000300000002
 DATA transpose2x2AVX2<>+24(SB)/8, $0x0000000700000006
 GLOBL transpose2x2AVX2<>(SB), RODATA|NOPTR, $32
 
+// func fenceAVX2()
+// Requires: MMX+
+TEXT ·fenceAVX2(SB), $0
+	SFENCE
+	RET
+
 // func dequantizeToF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·dequantizeToF32AVX512(SB), $256-41
+TEXT ·dequantizeToF32AVX512(SB), $0-41
 	MOVQ            c+24(FP), AX
 	MOVB            1040(AX), CL
 	CMPB            CL, $0x02
@@ -1700,189 +1412,121 @@ nibbles_cached:
 	PREFETCHT0 1216(SI)
 
 nibbles_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000100, SI
-	SUBQ  $0x00000040, R9
-	JG    nibbles_loop
-	TESTB R8, R8
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000100, SI
+	SUBQ $0x00000040, R9
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
-	MOVL            $0x0f0f0f0f, AX
-	VMOVD           AX, X13
-	VPBROADCASTD    X13, Z13
-	MOVL            $0x70707070, AX
-	VMOVD           AX, X14
-	VPBROADCASTD    X14, Z14
-	MOVL            $0x80808080, AX
-	VMOVD           AX, X15
-	VPBROADCASTD    X15, Z15
-	VXORPS          Z16, Z16, Z16
-	VMOVUPS         transpose4x4AVX512<>+0(SB), Z17
-	VMOVUPS         fourBytesForThreeAVX512<>+0(SB), Z18
-	MOVL            $0x00000fff, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, (SP)
-	MOVL            $0x0fff0000, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 64(SP)
-	MOVL            $0x003f003f, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 128(SP)
-	MOVL            $0x3f003f00, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 192(SP)
-	MOVQ            f+32(FP), AX
-	MOVQ            (AX), DX
-	MOVQ            8(AX), BX
-	MOVQ            16(AX), AX
-	XORQ            SI, SI
-	MOVQ            dst+0(FP), DI
-	MOVQ            src+8(FP), R8
-	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	VPBROADCASTW 1076(AX), Z0
+	VPBROADCASTW 1078(AX), Z1
+	VPBROADCASTD 1080(AX), Z2
+	VMOVUPS      wordsOfSextets0AVX512<>+0(SB), Z3
+	VMOVUPS      wordsOfSextets1AVX512<>+0(SB), Z4
+	VMOVUPS      sextetsToTopAVX512<>+0(SB), Z5
+	MOVL         $0x0000ff00, AX
+	KMOVW        AX, K1
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), AX
+	XORQ         BX, BX
+	MOVQ         dst+0(FP), SI
+	MOVQ         src+8(FP), DI
+	MOVB         stream+40(FP), R8
+	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      1024(R8)
-	VBROADCASTI32X4 (R8), Z19
-	VINSERTI32X4    $0x01, 12(R8), Z19, Z19
-	VINSERTI32X4    $0x02, 24(R8), Z19, Z19
-	VINSERTI32X4    $0x03, 32(R8), Z19, Z19
-	VPSHUFB         Z18, Z19, Z19
-	VPANDD          (SP), Z19, Z20
-	VPSLLD          $0x04, Z19, Z19
-	VPANDD          64(SP), Z19, Z19
-	VPORD           Z20, Z19, Z19
-	VPANDD          128(SP), Z19, Z20
-	VPSLLW          $0x02, Z19, Z19
-	VPANDD          192(SP), Z19, Z19
-	VPORD           Z20, Z19, Z19
-	VPERMD          Z19, Z17, Z19
-	VPADDB          Z0, Z19, Z20
-	VPANDD          Z1, Z19, Z21
-	VPSRLW          $0x04, Z20, Z22
-	VPANDD          Z13, Z22, Z22
-	VPANDD          Z13, Z20, Z20
-	VPADDB          Z14, Z21, Z23
-	VPSUBB          Z2, Z21, Z21
-	VPSHUFB         Z22, Z4, Z24
-	VPSHUFB         Z20, Z5, Z25
-	VPXORD          Z24, Z25, Z24
-	VPSHUFB         Z23, Z6, Z25
-	VPSHUFB         Z21, Z7, Z26
-	VPTERNLOGD      $0x96, Z25, Z26, Z24
-	VPSHUFB         Z22, Z9, Z22
-	VPSHUFB         Z20, Z10, Z20
-	VPXORD          Z22, Z20, Z20
-	VPSHUFB         Z23, Z11, Z22
-	VPSHUFB         Z21, Z12, Z21
-	VPTERNLOGD      $0x96, Z22, Z21, Z20
-	TESTB           CL, CL
-	JZ              sextets_unpack
-	VPCMPEQB        Z15, Z19, K1
-	VMOVDQU8        Z3, K1, Z24
-	VMOVDQU8        Z8, K1, Z20
-
-sextets_unpack:
-	VPUNPCKLBW   Z20, Z24, Z19
-	VPUNPCKHBW   Z20, Z24, Z20
-	VPUNPCKLWD   Z19, Z16, Z21
-	VPUNPCKHWD   Z19, Z16, Z19
-	VPUNPCKLWD   Z20, Z16, Z22
-	VPUNPCKHWD   Z20, Z16, Z20
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z23
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z24
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z25
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z26
-	VMULPS       Z23, Z21, Z21
-	VMULPS       Z24, Z19, Z19
-	VMULPS       Z25, Z22, Z22
-	VMULPS       Z26, Z20, Z20
-	TESTB        R9, R9
-	JZ           sextets_cached
-	VMOVNTDQ     Z21, (DI)
-	VMOVNTDQ     Z19, 64(DI)
-	VMOVNTDQ     Z22, 128(DI)
-	VMOVNTDQ     Z20, 192(DI)
-	JMP          sextets_next
+	PREFETCHT0      1024(DI)
+	VBROADCASTI32X4 (DI), Z6
+	VBROADCASTI32X4 12(DI), K1, Z6
+	VPSHUFB         Z3, Z6, Z6
+	VPMULLW         Z5, Z6, Z6
+	VPMULHW         Z0, Z6, Z6
+	VPANDD          Z1, Z6, Z6
+	VEXTRACTF64X4   $0x01, Z6, Y7
+	VCVTPH2PS       Y6, Z6
+	VMULPS          Z2, Z6, Z6
+	VCVTPH2PS       Y7, Z7
+	VMULPS          Z2, Z7, Z7
+	VBROADCASTI32X4 24(DI), Z8
+	VBROADCASTI32X4 32(DI), K1, Z8
+	VPSHUFB         Z4, Z8, Z8
+	VPMULLW         Z5, Z8, Z8
+	VPMULHW         Z0, Z8, Z8
+	VPANDD          Z1, Z8, Z8
+	VEXTRACTF64X4   $0x01, Z8, Y9
+	VCVTPH2PS       Y8, Z8
+	VMULPS          Z2, Z8, Z8
+	VCVTPH2PS       Y9, Z9
+	VMULPS          Z2, Z9, Z9
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z10
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z11
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z12
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z13
+	VMULPS          Z10, Z6, Z6
+	VMULPS          Z11, Z7, Z7
+	VMULPS          Z12, Z8, Z8
+	VMULPS          Z13, Z9, Z9
+	TESTB           R8, R8
+	JZ              sextets_cached
+	VMOVNTDQ        Z6, (SI)
+	VMOVNTDQ        Z7, 64(SI)
+	VMOVNTDQ        Z8, 128(SI)
+	VMOVNTDQ        Z9, 192(SI)
+	JMP             sextets_next
 
 sextets_cached:
-	VMOVUPS    Z21, (DI)
-	VMOVUPS    Z19, 64(DI)
-	VMOVUPS    Z22, 128(DI)
-	VMOVUPS    Z20, 192(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-	PREFETCHT0 1152(DI)
-	PREFETCHT0 1216(DI)
+	VMOVUPS    Z6, (SI)
+	VMOVUPS    Z7, 64(SI)
+	VMOVUPS    Z8, 128(SI)
+	VMOVUPS    Z9, 192(SI)
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	PREFETCHT0 1216(SI)
 
 sextets_next:
-	ADDQ  $0x00000030, R8
-	ADDQ  $0x00000100, DI
-	SUBQ  $0x00000040, R10
-	JG    sextets_loop
-	TESTB R9, R9
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000030, DI
+	ADDQ $0x00000100, SI
+	SUBQ $0x00000040, R9
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
+	VPBROADCASTB    1212(AX), Z0
+	VPBROADCASTB    1213(AX), Z1
+	VPBROADCASTB    1214(AX), Z2
+	MOVB            1215(AX), CL
+	VPBROADCASTB    1216(AX), Z3
+	VBROADCASTI32X4 1084(AX), Z4
+	VBROADCASTI32X4 1100(AX), Z5
+	VBROADCASTI32X4 1116(AX), Z6
+	VBROADCASTI32X4 1132(AX), Z7
+	VPBROADCASTB    1217(AX), Z8
+	VBROADCASTI32X4 1148(AX), Z9
+	VBROADCASTI32X4 1164(AX), Z10
+	VBROADCASTI32X4 1180(AX), Z11
+	VBROADCASTI32X4 1196(AX), Z12
 	MOVL            $0x0f0f0f0f, AX
 	VMOVD           AX, X13
 	VPBROADCASTD    X13, Z13
@@ -1982,15 +1626,10 @@ octets_cached:
 	PREFETCHT0 1216(DI)
 
 octets_next:
-	ADDQ  $0x00000040, R8
-	ADDQ  $0x00000100, DI
-	SUBQ  $0x00000040, R10
-	JG    octets_loop
-	TESTB R9, R9
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000040, R8
+	ADDQ $0x00000100, DI
+	SUBQ $0x00000040, R10
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -2063,15 +1702,10 @@ integers_cached:
 	PREFETCHT0 1216(SI)
 
 integers_next:
-	ADDQ  $0x00000040, DI
-	ADDQ  $0x00000100, SI
-	SUBQ  $0x00000040, R9
-	JG    integers_loop
-	TESTB R8, R8
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000040, DI
+	ADDQ $0x00000100, SI
+	SUBQ $0x00000040, R9
+	JG   integers_loop
 	VZEROUPPER
 	RET
 
@@ -2085,19 +1719,39 @@ DATA transpose4x4AVX512<>+48(SB)/8, $0x0000000700000003
 DATA transpose4x4AVX512<>+56(SB)/8, $0x0000000f0000000b
 GLOBL transpose4x4AVX512<>(SB), RODATA|NOPTR, $64
 
-DATA fourBytesForThreeAVX512<>+0(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+8(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+16(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+24(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+32(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+40(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+48(SB)/8, $0x0909080706060504
-DATA fourBytesForThreeAVX512<>+56(SB)/8, $0x0f0f0e0d0c0c0b0a
-GLOBL fourBytesForThreeAVX512<>(SB), RODATA|NOPTR, $64
+DATA wordsOfSextets0AVX512<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX512<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX512<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX512<>+24(SB)/8, $0x0c0b0b0a0a090a09
+DATA wordsOfSextets0AVX512<>+32(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX512<>+40(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX512<>+48(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX512<>+56(SB)/8, $0x0c0b0b0a0a090a09
+GLOBL wordsOfSextets0AVX512<>(SB), RODATA|NOPTR, $64
+
+DATA wordsOfSextets1AVX512<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets1AVX512<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets1AVX512<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets1AVX512<>+24(SB)/8, $0x0c0b0b0a0a090a09
+DATA wordsOfSextets1AVX512<>+32(SB)/8, $0x0706060505040504
+DATA wordsOfSextets1AVX512<>+40(SB)/8, $0x0a09090808070807
+DATA wordsOfSextets1AVX512<>+48(SB)/8, $0x0d0c0c0b0b0a0b0a
+DATA wordsOfSextets1AVX512<>+56(SB)/8, $0x000f0f0e0e0d0e0d
+GLOBL wordsOfSextets1AVX512<>(SB), RODATA|NOPTR, $64
+
+DATA sextetsToTopAVX512<>+0(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+8(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+16(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+24(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+32(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+40(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+48(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+56(SB)/8, $0x0100004000100400
+GLOBL sextetsToTopAVX512<>(SB), RODATA|NOPTR, $64
 
 // func dequantizeToF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·dequantizeToF16AVX512(SB), $256-41
+TEXT ·dequantizeToF16AVX512(SB), $0-41
 	MOVQ            c+24(FP), AX
 	MOVB            1040(AX), CL
 	CMPB            CL, $0x02
@@ -2183,191 +1837,123 @@ nibbles_cached:
 	PREFETCHT0 1088(SI)
 
 nibbles_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000040, R9
-	JG    nibbles_loop
-	TESTB R8, R8
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
-	MOVL            $0x0f0f0f0f, AX
-	VMOVD           AX, X13
-	VPBROADCASTD    X13, Z13
-	MOVL            $0x70707070, AX
-	VMOVD           AX, X14
-	VPBROADCASTD    X14, Z14
-	MOVL            $0x80808080, AX
-	VMOVD           AX, X15
-	VPBROADCASTD    X15, Z15
-	VXORPS          Z16, Z16, Z16
-	VMOVUPS         transpose4x4AVX512<>+0(SB), Z17
-	VMOVUPS         fourBytesForThreeAVX512<>+0(SB), Z18
-	MOVL            $0x00000fff, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, (SP)
-	MOVL            $0x0fff0000, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 64(SP)
-	MOVL            $0x003f003f, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 128(SP)
-	MOVL            $0x3f003f00, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 192(SP)
-	MOVQ            f+32(FP), AX
-	MOVQ            (AX), DX
-	MOVQ            8(AX), BX
-	MOVQ            16(AX), AX
-	XORQ            SI, SI
-	MOVQ            dst+0(FP), DI
-	MOVQ            src+8(FP), R8
-	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	VPBROADCASTW 1076(AX), Z0
+	VPBROADCASTW 1078(AX), Z1
+	VPBROADCASTD 1080(AX), Z2
+	VMOVUPS      wordsOfSextets0AVX512<>+0(SB), Z3
+	VMOVUPS      wordsOfSextets1AVX512<>+0(SB), Z4
+	VMOVUPS      sextetsToTopAVX512<>+0(SB), Z5
+	MOVL         $0x0000ff00, AX
+	KMOVW        AX, K1
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), AX
+	XORQ         BX, BX
+	MOVQ         dst+0(FP), SI
+	MOVQ         src+8(FP), DI
+	MOVB         stream+40(FP), R8
+	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      1024(R8)
-	VBROADCASTI32X4 (R8), Z19
-	VINSERTI32X4    $0x01, 12(R8), Z19, Z19
-	VINSERTI32X4    $0x02, 24(R8), Z19, Z19
-	VINSERTI32X4    $0x03, 32(R8), Z19, Z19
-	VPSHUFB         Z18, Z19, Z19
-	VPANDD          (SP), Z19, Z20
-	VPSLLD          $0x04, Z19, Z19
-	VPANDD          64(SP), Z19, Z19
-	VPORD           Z20, Z19, Z19
-	VPANDD          128(SP), Z19, Z20
-	VPSLLW          $0x02, Z19, Z19
-	VPANDD          192(SP), Z19, Z19
-	VPORD           Z20, Z19, Z19
-	VPERMD          Z19, Z17, Z19
-	VPADDB          Z0, Z19, Z20
-	VPANDD          Z1, Z19, Z21
-	VPSRLW          $0x04, Z20, Z22
-	VPANDD          Z13, Z22, Z22
-	VPANDD          Z13, Z20, Z20
-	VPADDB          Z14, Z21, Z23
-	VPSUBB          Z2, Z21, Z21
-	VPSHUFB         Z22, Z4, Z24
-	VPSHUFB         Z20, Z5, Z25
-	VPXORD          Z24, Z25, Z24
-	VPSHUFB         Z23, Z6, Z25
-	VPSHUFB         Z21, Z7, Z26
-	VPTERNLOGD      $0x96, Z25, Z26, Z24
-	VPSHUFB         Z22, Z9, Z22
-	VPSHUFB         Z20, Z10, Z20
-	VPXORD          Z22, Z20, Z20
-	VPSHUFB         Z23, Z11, Z22
-	VPSHUFB         Z21, Z12, Z21
-	VPTERNLOGD      $0x96, Z22, Z21, Z20
-	TESTB           CL, CL
-	JZ              sextets_unpack
-	VPCMPEQB        Z15, Z19, K1
-	VMOVDQU8        Z3, K1, Z24
-	VMOVDQU8        Z8, K1, Z20
-
-sextets_unpack:
-	VPUNPCKLBW   Z20, Z24, Z19
-	VPUNPCKHBW   Z20, Z24, Z20
-	VPUNPCKLWD   Z19, Z16, Z21
-	VPUNPCKHWD   Z19, Z16, Z19
-	VPUNPCKLWD   Z20, Z16, Z22
-	VPUNPCKHWD   Z20, Z16, Z20
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z23
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z24
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z25
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z26
-	VMULPS       Z23, Z21, Z21
-	VMULPS       Z24, Z19, Z19
-	VMULPS       Z25, Z22, Z22
-	VMULPS       Z26, Z20, Z20
-	VCVTPS2PH    $0x00, Z21, Y21
-	VCVTPS2PH    $0x00, Z19, Y19
-	VCVTPS2PH    $0x00, Z22, Y22
-	VCVTPS2PH    $0x00, Z20, Y20
-	TESTB        R9, R9
-	JZ           sextets_cached
-	VMOVNTDQ     Y21, (DI)
-	VMOVNTDQ     Y19, 32(DI)
-	VMOVNTDQ     Y22, 64(DI)
-	VMOVNTDQ     Y20, 96(DI)
-	JMP          sextets_next
+	PREFETCHT0      1024(DI)
+	VBROADCASTI32X4 (DI), Z6
+	VBROADCASTI32X4 12(DI), K1, Z6
+	VPSHUFB         Z3, Z6, Z6
+	VPMULLW         Z5, Z6, Z6
+	VPMULHW         Z0, Z6, Z6
+	VPANDD          Z1, Z6, Z6
+	VEXTRACTF64X4   $0x01, Z6, Y7
+	VCVTPH2PS       Y6, Z6
+	VMULPS          Z2, Z6, Z6
+	VCVTPH2PS       Y7, Z7
+	VMULPS          Z2, Z7, Z7
+	VBROADCASTI32X4 24(DI), Z8
+	VBROADCASTI32X4 32(DI), K1, Z8
+	VPSHUFB         Z4, Z8, Z8
+	VPMULLW         Z5, Z8, Z8
+	VPMULHW         Z0, Z8, Z8
+	VPANDD          Z1, Z8, Z8
+	VEXTRACTF64X4   $0x01, Z8, Y9
+	VCVTPH2PS       Y8, Z8
+	VMULPS          Z2, Z8, Z8
+	VCVTPH2PS       Y9, Z9
+	VMULPS          Z2, Z9, Z9
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z10
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z11
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z12
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z13
+	VMULPS          Z10, Z6, Z6
+	VMULPS          Z11, Z7, Z7
+	VMULPS          Z12, Z8, Z8
+	VMULPS          Z13, Z9, Z9
+	VCVTPS2PH       $0x00, Z6, Y6
+	VCVTPS2PH       $0x00, Z7, Y7
+	VCVTPS2PH       $0x00, Z8, Y8
+	VCVTPS2PH       $0x00, Z9, Y9
+	TESTB           R8, R8
+	JZ              sextets_cached
+	VMOVNTDQ        Y6, (SI)
+	VMOVNTDQ        Y7, 32(SI)
+	VMOVNTDQ        Y8, 64(SI)
+	VMOVNTDQ        Y9, 96(SI)
+	JMP             sextets_next
 
 sextets_cached:
-	VMOVUPS    Y21, (DI)
-	VMOVUPS    Y19, 32(DI)
-	VMOVUPS    Y22, 64(DI)
-	VMOVUPS    Y20, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
+	VMOVUPS    Y6, (SI)
+	VMOVUPS    Y7, 32(SI)
+	VMOVUPS    Y8, 64(SI)
+	VMOVUPS    Y9, 96(SI)
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
 
 sextets_next:
-	ADDQ  $0x00000030, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000040, R10
-	JG    sextets_loop
-	TESTB R9, R9
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000030, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
+	VPBROADCASTB    1212(AX), Z0
+	VPBROADCASTB    1213(AX), Z1
+	VPBROADCASTB    1214(AX), Z2
+	MOVB            1215(AX), CL
+	VPBROADCASTB    1216(AX), Z3
+	VBROADCASTI32X4 1084(AX), Z4
+	VBROADCASTI32X4 1100(AX), Z5
+	VBROADCASTI32X4 1116(AX), Z6
+	VBROADCASTI32X4 1132(AX), Z7
+	VPBROADCASTB    1217(AX), Z8
+	VBROADCASTI32X4 1148(AX), Z9
+	VBROADCASTI32X4 1164(AX), Z10
+	VBROADCASTI32X4 1180(AX), Z11
+	VBROADCASTI32X4 1196(AX), Z12
 	MOVL            $0x0f0f0f0f, AX
 	VMOVD           AX, X13
 	VPBROADCASTD    X13, Z13
@@ -2469,15 +2055,10 @@ octets_cached:
 	PREFETCHT0 1088(DI)
 
 octets_next:
-	ADDQ  $0x00000040, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000040, R10
-	JG    octets_loop
-	TESTB R9, R9
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000040, R8
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000040, R10
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -2552,21 +2133,16 @@ integers_cached:
 	PREFETCHT0 1088(SI)
 
 integers_next:
-	ADDQ  $0x00000040, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000040, R9
-	JG    integers_loop
-	TESTB R8, R8
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000040, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   integers_loop
 	VZEROUPPER
 	RET
 
 // func dequantizeToBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·dequantizeToBF16AVX512(SB), $256-41
+TEXT ·dequantizeToBF16AVX512(SB), $0-41
 	MOVQ            c+24(FP), AX
 	MOVB            1040(AX), CL
 	CMPB            CL, $0x02
@@ -2674,213 +2250,145 @@ nibbles_cached:
 	PREFETCHT0 1088(SI)
 
 nibbles_next:
-	ADDQ  $0x00000020, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000040, R9
-	JG    nibbles_loop
-	TESTB R8, R8
-	JZ    nibbles_done
-	SFENCE
-
-nibbles_done:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   nibbles_loop
 	VZEROUPPER
 	RET
 
 sextets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
-	MOVL            $0x0f0f0f0f, AX
-	VMOVD           AX, X13
-	VPBROADCASTD    X13, Z13
-	MOVL            $0x70707070, AX
-	VMOVD           AX, X14
-	VPBROADCASTD    X14, Z14
-	MOVL            $0x80808080, AX
-	VMOVD           AX, X15
-	VPBROADCASTD    X15, Z15
-	VXORPS          Z16, Z16, Z16
-	VMOVUPS         transpose4x4AVX512<>+0(SB), Z17
-	VMOVUPS         fourBytesForThreeAVX512<>+0(SB), Z18
-	MOVL            $0x00000fff, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, (SP)
-	MOVL            $0x0fff0000, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 64(SP)
-	MOVL            $0x003f003f, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 128(SP)
-	MOVL            $0x3f003f00, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 192(SP)
-	MOVQ            f+32(FP), AX
-	MOVQ            (AX), DX
-	MOVQ            8(AX), BX
-	MOVQ            16(AX), AX
-	XORQ            SI, SI
-	MOVL            $0x00007fff, DI
-	VMOVD           DI, X19
-	VPBROADCASTD    X19, Z19
-	MOVL            $0x00000001, DI
-	VMOVD           DI, X20
-	VPBROADCASTD    X20, Z20
-	MOVL            $0x00010000, DI
-	VMOVD           DI, X21
-	VPBROADCASTD    X21, Z21
-	VMOVUPS         transpose4x2AVX512<>+0(SB), Z22
-	MOVQ            dst+0(FP), DI
-	MOVQ            src+8(FP), R8
-	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	VPBROADCASTW 1076(AX), Z0
+	VPBROADCASTW 1078(AX), Z1
+	VPBROADCASTD 1080(AX), Z2
+	VMOVUPS      wordsOfSextets0AVX512<>+0(SB), Z3
+	VMOVUPS      wordsOfSextets1AVX512<>+0(SB), Z4
+	VMOVUPS      sextetsToTopAVX512<>+0(SB), Z5
+	MOVL         $0x0000ff00, AX
+	KMOVW        AX, K1
+	MOVQ         f+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), AX
+	XORQ         BX, BX
+	MOVL         $0x00007fff, SI
+	VMOVD        SI, X6
+	VPBROADCASTD X6, Z6
+	MOVL         $0x00000001, SI
+	VMOVD        SI, X7
+	VPBROADCASTD X7, Z7
+	MOVL         $0x00010000, SI
+	VMOVD        SI, X8
+	VPBROADCASTD X8, Z8
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z9
+	MOVQ         dst+0(FP), SI
+	MOVQ         src+8(FP), DI
+	MOVB         stream+40(FP), R8
+	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      1024(R8)
-	VBROADCASTI32X4 (R8), Z23
-	VINSERTI32X4    $0x01, 12(R8), Z23, Z23
-	VINSERTI32X4    $0x02, 24(R8), Z23, Z23
-	VINSERTI32X4    $0x03, 32(R8), Z23, Z23
-	VPSHUFB         Z18, Z23, Z23
-	VPANDD          (SP), Z23, Z24
-	VPSLLD          $0x04, Z23, Z23
-	VPANDD          64(SP), Z23, Z23
-	VPORD           Z24, Z23, Z23
-	VPANDD          128(SP), Z23, Z24
-	VPSLLW          $0x02, Z23, Z23
-	VPANDD          192(SP), Z23, Z23
-	VPORD           Z24, Z23, Z23
-	VPERMD          Z23, Z17, Z23
-	VPADDB          Z0, Z23, Z24
-	VPANDD          Z1, Z23, Z25
-	VPSRLW          $0x04, Z24, Z26
-	VPANDD          Z13, Z26, Z26
-	VPANDD          Z13, Z24, Z24
-	VPADDB          Z14, Z25, Z27
-	VPSUBB          Z2, Z25, Z25
-	VPSHUFB         Z26, Z4, Z28
-	VPSHUFB         Z24, Z5, Z29
-	VPXORD          Z28, Z29, Z28
-	VPSHUFB         Z27, Z6, Z29
-	VPSHUFB         Z25, Z7, Z30
-	VPTERNLOGD      $0x96, Z29, Z30, Z28
-	VPSHUFB         Z26, Z9, Z26
-	VPSHUFB         Z24, Z10, Z24
-	VPXORD          Z26, Z24, Z24
-	VPSHUFB         Z27, Z11, Z26
-	VPSHUFB         Z25, Z12, Z25
-	VPTERNLOGD      $0x96, Z26, Z25, Z24
-	TESTB           CL, CL
-	JZ              sextets_unpack
-	VPCMPEQB        Z15, Z23, K1
-	VMOVDQU8        Z3, K1, Z28
-	VMOVDQU8        Z8, K1, Z24
-
-sextets_unpack:
-	VPUNPCKLBW   Z24, Z28, Z23
-	VPUNPCKHBW   Z24, Z28, Z24
-	VPUNPCKLWD   Z23, Z16, Z25
-	VPUNPCKHWD   Z23, Z16, Z23
-	VPUNPCKLWD   Z24, Z16, Z26
-	VPUNPCKHWD   Z24, Z16, Z24
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z27
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z28
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z29
-	MOVQ         SI, R11
-	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z30
-	VMULPS       Z27, Z25, Z25
-	VMULPS       Z28, Z23, Z23
-	VMULPS       Z29, Z26, Z26
-	VMULPS       Z30, Z24, Z24
-	VPADDD       Z19, Z25, Z27
-	VPTESTMD     Z21, Z25, K1
-	VPADDD       Z20, Z27, K1, Z27
-	VPSRLD       $0x10, Z27, Z25
-	VPADDD       Z19, Z23, Z27
-	VPTESTMD     Z21, Z23, K1
-	VPADDD       Z20, Z27, K1, Z27
-	VPSRLD       $0x10, Z27, Z23
-	VPACKUSDW    Z23, Z25, Z23
-	VPERMD       Z23, Z22, Z23
-	VPADDD       Z19, Z26, Z25
-	VPTESTMD     Z21, Z26, K1
-	VPADDD       Z20, Z25, K1, Z25
-	VPSRLD       $0x10, Z25, Z25
-	VPADDD       Z19, Z24, Z26
-	VPTESTMD     Z21, Z24, K1
-	VPADDD       Z20, Z26, K1, Z26
-	VPSRLD       $0x10, Z26, Z24
-	VPACKUSDW    Z24, Z25, Z24
-	VPERMD       Z24, Z22, Z24
-	TESTB        R9, R9
-	JZ           sextets_cached
-	VMOVNTDQ     Z23, (DI)
-	VMOVNTDQ     Z24, 64(DI)
-	JMP          sextets_next
+	PREFETCHT0      1024(DI)
+	VBROADCASTI32X4 (DI), Z10
+	VBROADCASTI32X4 12(DI), K1, Z10
+	VPSHUFB         Z3, Z10, Z10
+	VPMULLW         Z5, Z10, Z10
+	VPMULHW         Z0, Z10, Z10
+	VPANDD          Z1, Z10, Z10
+	VEXTRACTF64X4   $0x01, Z10, Y11
+	VCVTPH2PS       Y10, Z10
+	VMULPS          Z2, Z10, Z10
+	VCVTPH2PS       Y11, Z11
+	VMULPS          Z2, Z11, Z11
+	VBROADCASTI32X4 24(DI), Z12
+	VBROADCASTI32X4 32(DI), K1, Z12
+	VPSHUFB         Z4, Z12, Z12
+	VPMULLW         Z5, Z12, Z12
+	VPMULHW         Z0, Z12, Z12
+	VPANDD          Z1, Z12, Z12
+	VEXTRACTF64X4   $0x01, Z12, Y13
+	VCVTPH2PS       Y12, Z12
+	VMULPS          Z2, Z12, Z12
+	VCVTPH2PS       Y13, Z13
+	VMULPS          Z2, Z13, Z13
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z14
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z15
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z16
+	MOVQ            BX, R10
+	ADDQ            AX, BX
+	SHRQ            $0x20, R10
+	MOVBQZX         (DX)(R10*1), R10
+	VBROADCASTSS    (CX)(R10*4), Z17
+	VMULPS          Z14, Z10, Z10
+	VMULPS          Z15, Z11, Z11
+	VMULPS          Z16, Z12, Z12
+	VMULPS          Z17, Z13, Z13
+	VPADDD          Z6, Z10, Z14
+	VPTESTMD        Z8, Z10, K2
+	VPADDD          Z7, Z14, K2, Z14
+	VPSRLD          $0x10, Z14, Z10
+	VPADDD          Z6, Z11, Z14
+	VPTESTMD        Z8, Z11, K2
+	VPADDD          Z7, Z14, K2, Z14
+	VPSRLD          $0x10, Z14, Z11
+	VPACKUSDW       Z11, Z10, Z10
+	VPERMD          Z10, Z9, Z10
+	VPADDD          Z6, Z12, Z11
+	VPTESTMD        Z8, Z12, K2
+	VPADDD          Z7, Z11, K2, Z11
+	VPSRLD          $0x10, Z11, Z11
+	VPADDD          Z6, Z13, Z12
+	VPTESTMD        Z8, Z13, K2
+	VPADDD          Z7, Z12, K2, Z12
+	VPSRLD          $0x10, Z12, Z12
+	VPACKUSDW       Z12, Z11, Z11
+	VPERMD          Z11, Z9, Z11
+	TESTB           R8, R8
+	JZ              sextets_cached
+	VMOVNTDQ        Z10, (SI)
+	VMOVNTDQ        Z11, 64(SI)
+	JMP             sextets_next
 
 sextets_cached:
-	VMOVUPS    Z23, (DI)
-	VMOVUPS    Z24, 64(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
+	VMOVUPS    Z10, (SI)
+	VMOVUPS    Z11, 64(SI)
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
 
 sextets_next:
-	ADDQ  $0x00000030, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000040, R10
-	JG    sextets_loop
-	TESTB R9, R9
-	JZ    sextets_done
-	SFENCE
-
-sextets_done:
+	ADDQ $0x00000030, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   sextets_loop
 	VZEROUPPER
 	RET
 
 octets:
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), CL
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
+	VPBROADCASTB    1212(AX), Z0
+	VPBROADCASTB    1213(AX), Z1
+	VPBROADCASTB    1214(AX), Z2
+	MOVB            1215(AX), CL
+	VPBROADCASTB    1216(AX), Z3
+	VBROADCASTI32X4 1084(AX), Z4
+	VBROADCASTI32X4 1100(AX), Z5
+	VBROADCASTI32X4 1116(AX), Z6
+	VBROADCASTI32X4 1132(AX), Z7
+	VPBROADCASTB    1217(AX), Z8
+	VBROADCASTI32X4 1148(AX), Z9
+	VBROADCASTI32X4 1164(AX), Z10
+	VBROADCASTI32X4 1180(AX), Z11
+	VBROADCASTI32X4 1196(AX), Z12
 	MOVL            $0x0f0f0f0f, AX
 	VMOVD           AX, X13
 	VPBROADCASTD    X13, Z13
@@ -3004,15 +2512,10 @@ octets_cached:
 	PREFETCHT0 1088(DI)
 
 octets_next:
-	ADDQ  $0x00000040, R8
-	ADDQ  $0x00000080, DI
-	SUBQ  $0x00000040, R10
-	JG    octets_loop
-	TESTB R9, R9
-	JZ    octets_done
-	SFENCE
-
-octets_done:
+	ADDQ $0x00000040, R8
+	ADDQ $0x00000080, DI
+	SUBQ $0x00000040, R10
+	JG   octets_loop
 	VZEROUPPER
 	RET
 
@@ -3109,15 +2612,10 @@ integers_cached:
 	PREFETCHT0 1088(SI)
 
 integers_next:
-	ADDQ  $0x00000040, DI
-	ADDQ  $0x00000080, SI
-	SUBQ  $0x00000040, R9
-	JG    integers_loop
-	TESTB R8, R8
-	JZ    integers_done
-	SFENCE
-
-integers_done:
+	ADDQ $0x00000040, DI
+	ADDQ $0x00000080, SI
+	SUBQ $0x00000040, R9
+	JG   integers_loop
 	VZEROUPPER
 	RET
 

@@ -91,3 +91,5 @@ func (t Tier) dotMXFP4(dst *float32, elements, scales *byte, rows, apart int, x 
 		dotMXFP4AVX2(dst, elements, scales, rows, apart, x, n, tables)
 	}
 }
+
+func (Tier) fence() { fenceAVX2() }

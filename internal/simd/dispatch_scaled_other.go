@@ -10,3 +10,4 @@ func (Tier) ratios(*float32, *float32, int, *Ratio)                             
 func (Tier) search(*Search, *byte, *uint32, *float32, int)                      { panic(noAssembly) }
 func (Tier) scaledDot(*Products, *byte, *float32, int, *Codec, *cursor) float32 { panic(noAssembly) }
 func (Tier) dotMXFP4(*float32, *byte, *byte, int, int, *float32, int, *byte)    { panic(noAssembly) }
+func (Tier) fence()                                                             { panic(noAssembly) }

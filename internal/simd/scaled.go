@@ -62,9 +62,10 @@ type Codec struct {
 	format   soft.Format
 	width    int // in storage
 	packing  uint8
-	nibbles  planes   // of the values, for asNibbles
-	decoding decoding // for asSextets and asOctets
-	grid     grid     // zero if the kernels cannot round to the format
+	nibbles  planes    // of the values, for asNibbles
+	sextets  embedding // for asSextets
+	decoding decoding  // for asOctets
+	grid     grid      // zero if the kernels cannot round to the format
 }
 
 // planes holds the low and the high bytes of 16 values in bf16.
@@ -78,6 +79,27 @@ func (p *planes) fit(values []float32) (exact bool) {
 		p[0][i], p[1][i], rest = uint8(bits>>16), uint8(bits>>24), rest|uint16(bits)
 	}
 	return rest == 0
+}
+
+// An embedding moves a 6-bit code from the top of a word down to where an f16 has
+// its last bits of exponent, so that subnormals meet. The sign stays behind.
+type embedding struct {
+	lower, mask uint16  // the f16 is word×lower>>16 & mask, in signed arithmetic
+	scale       float32 // takes the f16 to the value
+}
+
+// fit reports whether every value comes out right.
+func (e *embedding) fit(f soft.Format, values []float32) bool {
+	l := f.Layout()
+	shift := max(5-l.ExponentBits, 2)
+	*e = embedding{1 << (16 - shift), 0x8000 | 0x7c00>>shift, float32(math.Ldexp(1, 15-l.Bias))}
+	for code, value := range values[:64] {
+		half := uint16(int16(code<<10)>>shift) & e.mask
+		if math.Float32bits(float32(soft.F16.Decode(uint64(half)))*e.scale) != math.Float32bits(value) {
+			return false
+		}
+	}
+	return true
 }
 
 // The ways that the kernels read and write elements. The generator loads only fields of basic types.
@@ -104,10 +126,9 @@ func CodecOf(f soft.Format) *Codec {
 		c.packing = asIntegers
 	case c.width == 4 && c.nibbles.fit(c.values[:]):
 		c.packing = asNibbles
-	case c.width == 4 || c.decoding.fit(table, 32) == noKernel:
-	case c.width == 6:
+	case c.width == 6 && c.sextets.fit(f, c.values[:]):
 		c.packing = asSextets
-	case c.width == 8:
+	case c.width == 8 && c.decoding.fit(table, 32) != noKernel:
 		c.packing = asOctets
 	}
 	c.grid = gridOf(f, c.packing)
@@ -123,12 +144,11 @@ func (c *Codec) size(n int) int { return n/8*c.width + (n%8*c.width+7)/8 }
 
 // From returns the elements of o from i on. Element i must start a byte, unless o is not packed.
 func (o Operand) From(i int) Operand {
-	if o.isPacked() {
-		o.Bytes = o.Bytes[o.Format.Size(int64(i)):]
-	} else {
-		o.Bytes = o.Bytes[i*((o.Format.StorageWidth()+7)/8):]
+	width := o.Format.StorageWidth()
+	if !o.Packed {
+		width = max(width, 8)
 	}
-	return o
+	return Operand{o.Format, o.Bytes[int64(i)*int64(width)>>3:], o.Packed}
 }
 
 // Floats returns the operand that shares its memory with x.

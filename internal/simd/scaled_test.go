@@ -222,6 +222,7 @@ func TestDequantize(t *testing.T) {
 						In:  append([]kerneltest.Operand{packed(from)}, c.operands(anyFactor)...),
 						Func: func(out *kerneltest.Array, in []*kerneltest.Array) {
 							tier.Dequantize(simd.CodecOf(from), operand(out.Row(0)), in[0].Bytes(), out.Cols(), c.factors(in), stream)
+							tier.Fence()
 						},
 						Reference: func(out *kerneltest.Array, in []*kerneltest.Array) {
 							for i := range out.Cols() {

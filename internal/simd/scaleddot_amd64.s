@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func scaledDotAVX2(p *Products, src *byte, x *float32, n int, c *Codec, f *cursor) float32
-// Requires: AVX, AVX2, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·scaledDotAVX2(SB), $3200-52
 	MOVQ           c+32(FP), AX
 	MOVB           1040(AX), CL
@@ -96,175 +96,93 @@ nibbles_loop:
 	RET
 
 sextets:
-	LEAQ           832(SP), CX
-	ANDQ           $-32, CX
-	MOVQ           p+0(FP), DX
-	MOVQ           src+8(FP), BX
-	MOVQ           x+16(FP), SI
-	VPBROADCASTB   1201(AX), Y0
-	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
-	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
-	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DI
-	VPBROADCASTB   1205(AX), Y0
-	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
-	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
-	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
-	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
-	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
-	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
-	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
-	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
-	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
-	VMOVUPS        Y0, 384(CX)
-	MOVL           $0x0f0f0f0f, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 416(CX)
-	MOVL           $0x70707070, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 448(CX)
-	MOVL           $0x80808080, AX
-	VMOVD          AX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVUPS        Y0, 480(CX)
-	VXORPS         Y0, Y0, Y0
-	VMOVUPS        transpose4x2AVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 512(CX)
-	VMOVUPS        fourBytesForThreeAVX2<>+0(SB), Y1
-	VMOVUPS        Y1, 544(CX)
-	MOVL           $0x00000fff, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 576(CX)
-	MOVL           $0x0fff0000, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 608(CX)
-	MOVL           $0x003f003f, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 640(CX)
-	MOVL           $0x3f003f00, AX
-	VMOVD          AX, X1
-	VPBROADCASTD   X1, Y1
-	VMOVUPS        Y1, 672(CX)
-	MOVQ           f+40(FP), AX
-	MOVQ           (AX), R8
-	MOVQ           8(AX), R9
-	MOVQ           16(AX), AX
-	XORQ           R10, R10
-	VMOVUPS        (DX), Y1
-	VMOVUPS        32(DX), Y2
-	VMOVUPS        64(DX), Y3
-	VMOVUPS        96(DX), Y4
-	MOVQ           n+24(FP), R11
+	LEAQ         832(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         p+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVQ         x+16(FP), SI
+	VPBROADCASTW 1076(AX), Y0
+	VMOVUPS      Y0, (CX)
+	VPBROADCASTW 1078(AX), Y0
+	VMOVUPS      Y0, 32(CX)
+	VPBROADCASTD 1080(AX), Y0
+	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      64(CX), Y0
+	VMOVUPS      wordsOfSextets0AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 96(CX)
+	VMOVUPS      wordsOfSextets1AVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 128(CX)
+	VMOVUPS      sextetsToTopAVX2<>+0(SB), Y1
+	VMOVUPS      Y1, 160(CX)
+	MOVQ         f+40(FP), AX
+	MOVQ         (AX), DI
+	MOVQ         8(AX), R8
+	MOVQ         16(AX), AX
+	XORQ         R9, R9
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	VMOVUPS      96(DX), Y4
+	MOVQ         n+24(FP), R10
 
 sextets_loop:
 	PREFETCHT0     1024(BX)
 	VBROADCASTI128 (BX), Y5
-	VINSERTI128    $0x01, 8(BX), Y5, Y5
-	VPSHUFB        544(CX), Y5, Y5
-	VPAND          576(CX), Y5, Y6
-	VPSLLD         $0x04, Y5, Y5
-	VPAND          608(CX), Y5, Y5
-	VPOR           Y6, Y5, Y5
-	VPAND          640(CX), Y5, Y6
-	VPSLLW         $0x02, Y5, Y5
-	VPAND          672(CX), Y5, Y5
-	VPOR           Y6, Y5, Y5
-	VMOVUPS        512(CX), Y6
-	VPERMD         Y5, Y6, Y5
-	VPADDB         (CX), Y5, Y6
-	VPAND          32(CX), Y5, Y7
-	VPSRLW         $0x04, Y6, Y8
-	VPAND          416(CX), Y8, Y8
-	VPAND          416(CX), Y6, Y6
-	VPADDB         448(CX), Y7, Y9
-	VPSUBB         64(CX), Y7, Y7
-	VMOVUPS        128(CX), Y10
-	VPSHUFB        Y8, Y10, Y10
-	VMOVUPS        160(CX), Y11
-	VPSHUFB        Y6, Y11, Y11
-	VPXOR          Y10, Y11, Y10
-	VMOVUPS        192(CX), Y11
-	VPSHUFB        Y9, Y11, Y11
-	VMOVUPS        224(CX), Y12
-	VPSHUFB        Y7, Y12, Y12
-	VPXOR          Y12, Y10, Y10
-	VPXOR          Y11, Y10, Y10
-	VMOVUPS        288(CX), Y11
-	VPSHUFB        Y8, Y11, Y8
-	VMOVUPS        320(CX), Y11
-	VPSHUFB        Y6, Y11, Y6
-	VPXOR          Y8, Y6, Y6
-	VMOVUPS        352(CX), Y8
-	VPSHUFB        Y9, Y8, Y8
-	VMOVUPS        384(CX), Y9
-	VPSHUFB        Y7, Y9, Y7
-	VPXOR          Y7, Y6, Y6
-	VPXOR          Y8, Y6, Y6
-	TESTB          DI, DI
-	JZ             sextets_unpack
-	VPCMPEQB       480(CX), Y5, Y5
-	VPBLENDVB      Y5, 96(CX), Y10, Y10
-	VPBLENDVB      Y5, 256(CX), Y6, Y6
-
-sextets_unpack:
-	VPUNPCKLBW   Y6, Y10, Y5
-	VPUNPCKHBW   Y6, Y10, Y6
-	VPUNPCKLWD   Y5, Y0, Y7
-	VPUNPCKHWD   Y5, Y0, Y5
-	VPUNPCKLWD   Y6, Y0, Y8
-	VPUNPCKHWD   Y6, Y0, Y6
-	MOVQ         R10, R12
-	ADDQ         AX, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	MOVQ         R10, R12
-	ADDQ         AX, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y9, Y7, Y7
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y10, Y8, Y8
-	VMULPS       Y10, Y6, Y6
-	VFMADD231PS  (SI), Y7, Y1
-	VFMADD231PS  32(SI), Y5, Y2
-	VFMADD231PS  64(SI), Y8, Y3
-	VFMADD231PS  96(SI), Y6, Y4
-	ADDQ         $0x00000018, BX
-	ADDQ         $0x00000080, SI
-	SUBQ         $0x00000020, R11
-	JG           sextets_loop
-	VMOVUPS      Y1, (DX)
-	VMOVUPS      Y2, 32(DX)
-	VMOVUPS      Y3, 64(DX)
-	VMOVUPS      Y4, 96(DX)
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VPERMQ       $0x4e, Y1, Y0
-	VADDPS       Y0, Y1, Y1
-	VPSHUFD      $0x4e, Y1, Y0
-	VADDPS       Y0, Y1, Y1
-	VPSHUFD      $0xb1, Y1, Y0
-	VADDPS       Y0, Y1, Y1
-	VMOVSS       X1, ret+48(FP)
+	VPSHUFB        96(CX), Y5, Y5
+	VPMULLW        160(CX), Y5, Y5
+	VPMULHW        (CX), Y5, Y5
+	VPAND          32(CX), Y5, Y5
+	VEXTRACTF128   $0x01, Y5, X6
+	VCVTPH2PS      X5, Y5
+	VMULPS         Y0, Y5, Y5
+	VCVTPH2PS      X6, Y6
+	VMULPS         Y0, Y6, Y6
+	VBROADCASTI128 8(BX), Y7
+	VPSHUFB        128(CX), Y7, Y7
+	VPMULLW        160(CX), Y7, Y7
+	VPMULHW        (CX), Y7, Y7
+	VPAND          32(CX), Y7, Y7
+	VEXTRACTF128   $0x01, Y7, X8
+	VCVTPH2PS      X7, Y7
+	VMULPS         Y0, Y7, Y7
+	VCVTPH2PS      X8, Y8
+	VMULPS         Y0, Y8, Y8
+	MOVQ           R9, R11
+	ADDQ           AX, R9
+	SHRQ           $0x20, R11
+	MOVBQZX        (R8)(R11*1), R11
+	VBROADCASTSS   (DI)(R11*4), Y9
+	MOVQ           R9, R11
+	ADDQ           AX, R9
+	SHRQ           $0x20, R11
+	MOVBQZX        (R8)(R11*1), R11
+	VBROADCASTSS   (DI)(R11*4), Y10
+	VMULPS         Y9, Y5, Y5
+	VMULPS         Y9, Y6, Y6
+	VMULPS         Y10, Y7, Y7
+	VMULPS         Y10, Y8, Y8
+	VFMADD231PS    (SI), Y5, Y1
+	VFMADD231PS    32(SI), Y6, Y2
+	VFMADD231PS    64(SI), Y7, Y3
+	VFMADD231PS    96(SI), Y8, Y4
+	ADDQ           $0x00000018, BX
+	ADDQ           $0x00000080, SI
+	SUBQ           $0x00000020, R10
+	JG             sextets_loop
+	VMOVUPS        Y1, (DX)
+	VMOVUPS        Y2, 32(DX)
+	VMOVUPS        Y3, 64(DX)
+	VMOVUPS        Y4, 96(DX)
+	VADDPS         Y3, Y1, Y1
+	VADDPS         Y4, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VPERMQ         $0x4e, Y1, Y0
+	VADDPS         Y0, Y1, Y1
+	VPSHUFD        $0x4e, Y1, Y0
+	VADDPS         Y0, Y1, Y1
+	VPSHUFD        $0xb1, Y1, Y0
+	VADDPS         Y0, Y1, Y1
+	VMOVSS         X1, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -274,32 +192,32 @@ octets:
 	MOVQ           p+0(FP), DX
 	MOVQ           src+8(FP), BX
 	MOVQ           x+16(FP), SI
-	VPBROADCASTB   1201(AX), Y0
+	VPBROADCASTB   1212(AX), Y0
 	VMOVUPS        Y0, (CX)
-	VPBROADCASTB   1202(AX), Y0
+	VPBROADCASTB   1213(AX), Y0
 	VMOVUPS        Y0, 32(CX)
-	VPBROADCASTB   1203(AX), Y0
+	VPBROADCASTB   1214(AX), Y0
 	VMOVUPS        Y0, 64(CX)
-	MOVB           1204(AX), DI
-	VPBROADCASTB   1205(AX), Y0
+	MOVB           1215(AX), DI
+	VPBROADCASTB   1216(AX), Y0
 	VMOVUPS        Y0, 96(CX)
-	VBROADCASTI128 1073(AX), Y0
+	VBROADCASTI128 1084(AX), Y0
 	VMOVUPS        Y0, 128(CX)
-	VBROADCASTI128 1089(AX), Y0
+	VBROADCASTI128 1100(AX), Y0
 	VMOVUPS        Y0, 160(CX)
-	VBROADCASTI128 1105(AX), Y0
+	VBROADCASTI128 1116(AX), Y0
 	VMOVUPS        Y0, 192(CX)
-	VBROADCASTI128 1121(AX), Y0
+	VBROADCASTI128 1132(AX), Y0
 	VMOVUPS        Y0, 224(CX)
-	VPBROADCASTB   1206(AX), Y0
+	VPBROADCASTB   1217(AX), Y0
 	VMOVUPS        Y0, 256(CX)
-	VBROADCASTI128 1137(AX), Y0
+	VBROADCASTI128 1148(AX), Y0
 	VMOVUPS        Y0, 288(CX)
-	VBROADCASTI128 1153(AX), Y0
+	VBROADCASTI128 1164(AX), Y0
 	VMOVUPS        Y0, 320(CX)
-	VBROADCASTI128 1169(AX), Y0
+	VBROADCASTI128 1180(AX), Y0
 	VMOVUPS        Y0, 352(CX)
-	VBROADCASTI128 1185(AX), Y0
+	VBROADCASTI128 1196(AX), Y0
 	VMOVUPS        Y0, 384(CX)
 	MOVL           $0x0f0f0f0f, AX
 	VMOVD          AX, X0
@@ -490,11 +408,23 @@ DATA transpose4x2AVX2<>+16(SB)/8, $0x0000000300000001
 DATA transpose4x2AVX2<>+24(SB)/8, $0x0000000700000005
 GLOBL transpose4x2AVX2<>(SB), RODATA|NOPTR, $32
 
-DATA fourBytesForThreeAVX2<>+0(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX2<>+8(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX2<>+16(SB)/8, $0x0909080706060504
-DATA fourBytesForThreeAVX2<>+24(SB)/8, $0x0f0f0e0d0c0c0b0a
-GLOBL fourBytesForThreeAVX2<>(SB), RODATA|NOPTR, $32
+DATA wordsOfSextets0AVX2<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX2<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX2<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX2<>+24(SB)/8, $0x0c0b0b0a0a090a09
+GLOBL wordsOfSextets0AVX2<>(SB), RODATA|NOPTR, $32
+
+DATA wordsOfSextets1AVX2<>+0(SB)/8, $0x0706060505040504
+DATA wordsOfSextets1AVX2<>+8(SB)/8, $0x0a09090808070807
+DATA wordsOfSextets1AVX2<>+16(SB)/8, $0x0d0c0c0b0b0a0b0a
+DATA wordsOfSextets1AVX2<>+24(SB)/8, $0x000f0f0e0e0d0e0d
+GLOBL wordsOfSextets1AVX2<>(SB), RODATA|NOPTR, $32
+
+DATA sextetsToTopAVX2<>+0(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+8(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+16(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX2<>+24(SB)/8, $0x0100004000100400
+GLOBL sextetsToTopAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dotMXFP4AVX2(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -622,7 +552,7 @@ GLOBL nibbleOfLaneAVX2<>(SB), RODATA|NOPTR, $32
 
 // func scaledDotAVX512(p *Products, src *byte, x *float32, n int, c *Codec, f *cursor) float32
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·scaledDotAVX512(SB), $256-52
+TEXT ·scaledDotAVX512(SB), $0-52
 	MOVQ            c+32(FP), AX
 	MOVB            1040(AX), CL
 	CMPB            CL, $0x02
@@ -713,152 +643,94 @@ nibbles_loop:
 	RET
 
 sextets:
-	MOVQ            p+0(FP), CX
-	MOVQ            src+8(FP), DX
-	MOVQ            x+16(FP), BX
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), SI
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
-	MOVL            $0x0f0f0f0f, AX
-	VMOVD           AX, X13
-	VPBROADCASTD    X13, Z13
-	MOVL            $0x70707070, AX
-	VMOVD           AX, X14
-	VPBROADCASTD    X14, Z14
-	MOVL            $0x80808080, AX
-	VMOVD           AX, X15
-	VPBROADCASTD    X15, Z15
-	VXORPS          Z16, Z16, Z16
-	VMOVUPS         transpose4x4AVX512<>+0(SB), Z17
-	VMOVUPS         fourBytesForThreeAVX512<>+0(SB), Z18
-	MOVL            $0x00000fff, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, (SP)
-	MOVL            $0x0fff0000, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 64(SP)
-	MOVL            $0x003f003f, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 128(SP)
-	MOVL            $0x3f003f00, AX
-	VMOVD           AX, X19
-	VPBROADCASTD    X19, Z19
-	VMOVUPS         Z19, 192(SP)
-	MOVQ            f+40(FP), AX
-	MOVQ            (AX), DI
-	MOVQ            8(AX), R8
-	MOVQ            16(AX), AX
-	XORQ            R9, R9
-	VMOVUPS         (CX), Z19
-	VMOVUPS         64(CX), Z20
-	MOVQ            n+24(FP), R10
+	MOVQ         p+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         x+16(FP), BX
+	VPBROADCASTW 1076(AX), Z0
+	VPBROADCASTW 1078(AX), Z1
+	VPBROADCASTD 1080(AX), Z2
+	VMOVUPS      wordsOfSextets0AVX512<>+0(SB), Z3
+	VMOVUPS      wordsOfSextets1AVX512<>+0(SB), Z4
+	VMOVUPS      sextetsToTopAVX512<>+0(SB), Z5
+	MOVL         $0x0000ff00, AX
+	KMOVW        AX, K1
+	MOVQ         f+40(FP), AX
+	MOVQ         (AX), SI
+	MOVQ         8(AX), DI
+	MOVQ         16(AX), AX
+	XORQ         R8, R8
+	VMOVUPS      (CX), Z6
+	VMOVUPS      64(CX), Z7
+	MOVQ         n+24(FP), R9
 
 sextets_loop:
 	PREFETCHT0      1024(DX)
-	VBROADCASTI32X4 (DX), Z21
-	VINSERTI32X4    $0x01, 12(DX), Z21, Z21
-	VINSERTI32X4    $0x02, 24(DX), Z21, Z21
-	VINSERTI32X4    $0x03, 32(DX), Z21, Z21
-	VPSHUFB         Z18, Z21, Z21
-	VPANDD          (SP), Z21, Z22
-	VPSLLD          $0x04, Z21, Z21
-	VPANDD          64(SP), Z21, Z21
-	VPORD           Z22, Z21, Z21
-	VPANDD          128(SP), Z21, Z22
-	VPSLLW          $0x02, Z21, Z21
-	VPANDD          192(SP), Z21, Z21
-	VPORD           Z22, Z21, Z21
-	VPERMD          Z21, Z17, Z21
-	VPADDB          Z0, Z21, Z22
-	VPANDD          Z1, Z21, Z23
-	VPSRLW          $0x04, Z22, Z24
-	VPANDD          Z13, Z24, Z24
-	VPANDD          Z13, Z22, Z22
-	VPADDB          Z14, Z23, Z25
-	VPSUBB          Z2, Z23, Z23
-	VPSHUFB         Z24, Z4, Z26
-	VPSHUFB         Z22, Z5, Z27
-	VPXORD          Z26, Z27, Z26
-	VPSHUFB         Z25, Z6, Z27
-	VPSHUFB         Z23, Z7, Z28
-	VPTERNLOGD      $0x96, Z27, Z28, Z26
-	VPSHUFB         Z24, Z9, Z24
-	VPSHUFB         Z22, Z10, Z22
-	VPXORD          Z24, Z22, Z22
-	VPSHUFB         Z25, Z11, Z24
-	VPSHUFB         Z23, Z12, Z23
-	VPTERNLOGD      $0x96, Z24, Z23, Z22
-	TESTB           SI, SI
-	JZ              sextets_unpack
-	VPCMPEQB        Z15, Z21, K1
-	VMOVDQU8        Z3, K1, Z26
-	VMOVDQU8        Z8, K1, Z22
-
-sextets_unpack:
-	VPUNPCKLBW   Z22, Z26, Z21
-	VPUNPCKHBW   Z22, Z26, Z22
-	VPUNPCKLWD   Z21, Z16, Z23
-	VPUNPCKHWD   Z21, Z16, Z21
-	VPUNPCKLWD   Z22, Z16, Z24
-	VPUNPCKHWD   Z22, Z16, Z22
-	MOVQ         R9, R11
-	ADDQ         AX, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z25
-	MOVQ         R9, R11
-	ADDQ         AX, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z26
-	MOVQ         R9, R11
-	ADDQ         AX, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z27
-	MOVQ         R9, R11
-	ADDQ         AX, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z28
-	VMULPS       Z25, Z23, Z23
-	VMULPS       Z26, Z21, Z21
-	VMULPS       Z27, Z24, Z24
-	VMULPS       Z28, Z22, Z22
-	VFMADD231PS  (BX), Z23, Z19
-	VFMADD231PS  64(BX), Z21, Z20
-	VFMADD231PS  128(BX), Z24, Z19
-	VFMADD231PS  192(BX), Z22, Z20
-	ADDQ         $0x00000030, DX
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x00000040, R10
-	JG           sextets_loop
-	VMOVUPS      Z19, (CX)
-	VMOVUPS      Z20, 64(CX)
-	VADDPS       Z20, Z19, Z19
-	VSHUFF32X4   $0x4e, Z19, Z19, Z0
-	VADDPS       Z0, Z19, Z19
-	VSHUFF32X4   $0xb1, Z19, Z19, Z0
-	VADDPS       Z0, Z19, Z19
-	VPSHUFD      $0x4e, Z19, Z0
-	VADDPS       Z0, Z19, Z19
-	VPSHUFD      $0xb1, Z19, Z0
-	VADDPS       Z0, Z19, Z19
-	VMOVSS       X19, ret+48(FP)
+	VBROADCASTI32X4 (DX), Z8
+	VBROADCASTI32X4 12(DX), K1, Z8
+	VPSHUFB         Z3, Z8, Z8
+	VPMULLW         Z5, Z8, Z8
+	VPMULHW         Z0, Z8, Z8
+	VPANDD          Z1, Z8, Z8
+	VEXTRACTF64X4   $0x01, Z8, Y9
+	VCVTPH2PS       Y8, Z8
+	VMULPS          Z2, Z8, Z8
+	VCVTPH2PS       Y9, Z9
+	VMULPS          Z2, Z9, Z9
+	VBROADCASTI32X4 24(DX), Z10
+	VBROADCASTI32X4 32(DX), K1, Z10
+	VPSHUFB         Z4, Z10, Z10
+	VPMULLW         Z5, Z10, Z10
+	VPMULHW         Z0, Z10, Z10
+	VPANDD          Z1, Z10, Z10
+	VEXTRACTF64X4   $0x01, Z10, Y11
+	VCVTPH2PS       Y10, Z10
+	VMULPS          Z2, Z10, Z10
+	VCVTPH2PS       Y11, Z11
+	VMULPS          Z2, Z11, Z11
+	MOVQ            R8, R10
+	ADDQ            AX, R8
+	SHRQ            $0x20, R10
+	MOVBQZX         (DI)(R10*1), R10
+	VBROADCASTSS    (SI)(R10*4), Z12
+	MOVQ            R8, R10
+	ADDQ            AX, R8
+	SHRQ            $0x20, R10
+	MOVBQZX         (DI)(R10*1), R10
+	VBROADCASTSS    (SI)(R10*4), Z13
+	MOVQ            R8, R10
+	ADDQ            AX, R8
+	SHRQ            $0x20, R10
+	MOVBQZX         (DI)(R10*1), R10
+	VBROADCASTSS    (SI)(R10*4), Z14
+	MOVQ            R8, R10
+	ADDQ            AX, R8
+	SHRQ            $0x20, R10
+	MOVBQZX         (DI)(R10*1), R10
+	VBROADCASTSS    (SI)(R10*4), Z15
+	VMULPS          Z12, Z8, Z8
+	VMULPS          Z13, Z9, Z9
+	VMULPS          Z14, Z10, Z10
+	VMULPS          Z15, Z11, Z11
+	VFMADD231PS     (BX), Z8, Z6
+	VFMADD231PS     64(BX), Z9, Z7
+	VFMADD231PS     128(BX), Z10, Z6
+	VFMADD231PS     192(BX), Z11, Z7
+	ADDQ            $0x00000030, DX
+	ADDQ            $0x00000100, BX
+	SUBQ            $0x00000040, R9
+	JG              sextets_loop
+	VMOVUPS         Z6, (CX)
+	VMOVUPS         Z7, 64(CX)
+	VADDPS          Z7, Z6, Z6
+	VSHUFF32X4      $0x4e, Z6, Z6, Z0
+	VADDPS          Z0, Z6, Z6
+	VSHUFF32X4      $0xb1, Z6, Z6, Z0
+	VADDPS          Z0, Z6, Z6
+	VPSHUFD         $0x4e, Z6, Z0
+	VADDPS          Z0, Z6, Z6
+	VPSHUFD         $0xb1, Z6, Z0
+	VADDPS          Z0, Z6, Z6
+	VMOVSS          X6, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -866,20 +738,20 @@ octets:
 	MOVQ            p+0(FP), CX
 	MOVQ            src+8(FP), DX
 	MOVQ            x+16(FP), BX
-	VPBROADCASTB    1201(AX), Z0
-	VPBROADCASTB    1202(AX), Z1
-	VPBROADCASTB    1203(AX), Z2
-	MOVB            1204(AX), SI
-	VPBROADCASTB    1205(AX), Z3
-	VBROADCASTI32X4 1073(AX), Z4
-	VBROADCASTI32X4 1089(AX), Z5
-	VBROADCASTI32X4 1105(AX), Z6
-	VBROADCASTI32X4 1121(AX), Z7
-	VPBROADCASTB    1206(AX), Z8
-	VBROADCASTI32X4 1137(AX), Z9
-	VBROADCASTI32X4 1153(AX), Z10
-	VBROADCASTI32X4 1169(AX), Z11
-	VBROADCASTI32X4 1185(AX), Z12
+	VPBROADCASTB    1212(AX), Z0
+	VPBROADCASTB    1213(AX), Z1
+	VPBROADCASTB    1214(AX), Z2
+	MOVB            1215(AX), SI
+	VPBROADCASTB    1216(AX), Z3
+	VBROADCASTI32X4 1084(AX), Z4
+	VBROADCASTI32X4 1100(AX), Z5
+	VBROADCASTI32X4 1116(AX), Z6
+	VBROADCASTI32X4 1132(AX), Z7
+	VPBROADCASTB    1217(AX), Z8
+	VBROADCASTI32X4 1148(AX), Z9
+	VBROADCASTI32X4 1164(AX), Z10
+	VBROADCASTI32X4 1180(AX), Z11
+	VBROADCASTI32X4 1196(AX), Z12
 	MOVL            $0x0f0f0f0f, AX
 	VMOVD           AX, X13
 	VPBROADCASTD    X13, Z13
@@ -1067,15 +939,35 @@ DATA transpose4x4AVX512<>+48(SB)/8, $0x0000000700000003
 DATA transpose4x4AVX512<>+56(SB)/8, $0x0000000f0000000b
 GLOBL transpose4x4AVX512<>(SB), RODATA|NOPTR, $64
 
-DATA fourBytesForThreeAVX512<>+0(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+8(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+16(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+24(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+32(SB)/8, $0x0505040302020100
-DATA fourBytesForThreeAVX512<>+40(SB)/8, $0x0b0b0a0908080706
-DATA fourBytesForThreeAVX512<>+48(SB)/8, $0x0909080706060504
-DATA fourBytesForThreeAVX512<>+56(SB)/8, $0x0f0f0e0d0c0c0b0a
-GLOBL fourBytesForThreeAVX512<>(SB), RODATA|NOPTR, $64
+DATA wordsOfSextets0AVX512<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX512<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX512<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX512<>+24(SB)/8, $0x0c0b0b0a0a090a09
+DATA wordsOfSextets0AVX512<>+32(SB)/8, $0x0302020101000100
+DATA wordsOfSextets0AVX512<>+40(SB)/8, $0x0605050404030403
+DATA wordsOfSextets0AVX512<>+48(SB)/8, $0x0908080707060706
+DATA wordsOfSextets0AVX512<>+56(SB)/8, $0x0c0b0b0a0a090a09
+GLOBL wordsOfSextets0AVX512<>(SB), RODATA|NOPTR, $64
+
+DATA wordsOfSextets1AVX512<>+0(SB)/8, $0x0302020101000100
+DATA wordsOfSextets1AVX512<>+8(SB)/8, $0x0605050404030403
+DATA wordsOfSextets1AVX512<>+16(SB)/8, $0x0908080707060706
+DATA wordsOfSextets1AVX512<>+24(SB)/8, $0x0c0b0b0a0a090a09
+DATA wordsOfSextets1AVX512<>+32(SB)/8, $0x0706060505040504
+DATA wordsOfSextets1AVX512<>+40(SB)/8, $0x0a09090808070807
+DATA wordsOfSextets1AVX512<>+48(SB)/8, $0x0d0c0c0b0b0a0b0a
+DATA wordsOfSextets1AVX512<>+56(SB)/8, $0x000f0f0e0e0d0e0d
+GLOBL wordsOfSextets1AVX512<>(SB), RODATA|NOPTR, $64
+
+DATA sextetsToTopAVX512<>+0(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+8(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+16(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+24(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+32(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+40(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+48(SB)/8, $0x0100004000100400
+DATA sextetsToTopAVX512<>+56(SB)/8, $0x0100004000100400
+GLOBL sextetsToTopAVX512<>(SB), RODATA|NOPTR, $64
 
 // func dotMXFP4AVX512(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+

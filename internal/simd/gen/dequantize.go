@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
@@ -14,11 +16,17 @@ func dequantizeKernels(v isa) {
 		eachPacking(c, func(p packing) {
 			v.alignSlots(28)
 			decode, round := v.scaledDecoder(p, c), v.rounder(to)
-			v.eachBlock(p.bits(), func(src Mem) []vec {
+			v.eachBlockUnfenced(p.bits(), func(src Mem) []vec {
 				x := decode(src)
 				return append(round(x[0], x[1]), round(x[2], x[3])...)
 			})
+			leave()
 		})
+	}
+	if v == avx2 {
+		v.kernel("fence", "func()", "waits for streaming stores.")
+		SFENCE()
+		RET()
 	}
 }
 
@@ -52,33 +60,41 @@ func (v isa) elementDecoder(p packing, c gotypes.Component) func(src Mem) []vec 
 			pairs := v.do(VPMOVZXBW, src)
 			return widen(v.and(mask, v.or(v.do(VPSLLW, U8(4), pairs), pairs)))
 		}
+	case sextets:
+		return v.sextetDecoder(c.Field("sextets"))
 	}
 	widen := v.widener(32, v.planeDecoder(c.Field("decoding")))
-	if p == sextets {
-		unpack := v.sextetLoader()
-		return func(src Mem) []vec { return widen(unpack(src)) }
-	}
 	return func(src Mem) []vec { return widen(src) }
 }
 
-// sextetLoader returns a step that gives each 6-bit code a byte of its own.
-func (v isa) sextetLoader() func(src Mem) vec {
-	// A lane needs 12 bytes. The last takes its 4 others from before them, so as not to read past the end.
-	start := func(lane int) int { return min(12*lane, 12*v.lanes()-16) }
-	spread := v.literal("fourBytesForThree", 1, func(i int) int { return i/4*3 + min(i%4, 2) - start(i/16) })
-	lowPair, highPair := v.spill(v.dwords(0xfff)), v.spill(v.dwords(0xfff<<16))
-	lowCode, highCode := v.spill(v.words(0x3f)), v.spill(v.words(0x3f<<8))
-	return func(src Mem) vec {
-		x := v.inEachLane(src)
-		for lane := 1; lane < v.lanes(); lane++ {
+// sextetDecoder makes an f16 of each code, as the simd.embedding e says.
+func (v isa) sextetDecoder(e gotypes.Component) func(src Mem) []vec {
+	lower, mask := v.broadcast(VPBROADCASTW, address(e.Field("lower"))), v.broadcast(VPBROADCASTW, address(e.Field("mask")))
+	scale := v.register(v.constantFrom(e.Field("scale")))
+	// Each 16 codes take 12 bytes, but a load takes 16. The last of a turn starts early, so as not to pass the end.
+	start := func(group int) int { return min(12*group, 12*v.lanes()-16) }
+	var spread [2]Op
+	for half := range spread {
+		spread[half] = v.literal(fmt.Sprint("wordsOfSextets", half), 1, func(i int) int {
+			code := (half*v.bytes + i) / 2
+			return (6*code/8 + i%2 - start(code/16)) % 16
+		})
+	}
+	toTop := v.literal("sextetsToTop", 2, func(code int) int { return 1 << (10 - 6*code%8) })
+	var upperHalf Op
+	if v == avx512 {
+		upperHalf = opmask(0xff00)
+	}
+	return func(src Mem) (floats []vec) {
+		for half := range spread {
+			group := half * v.lanes() / 2
+			x := v.inEachLane(src.Offset(start(group)))
 			if v == avx512 {
-				VINSERTI32X4(U8(lane), src.Offset(start(lane)), x, x)
-			} else {
-				VINSERTI128(U8(lane), src.Offset(start(lane)), x, x)
+				VBROADCASTI32X4(src.Offset(start(group+1)), upperHalf, x)
 			}
+			low, high := v.halves(v.and(mask, v.do(VPMULHW, lower, v.do(VPMULLW, toTop, v.do(VPSHUFB, spread[half], x)))))
+			floats = append(floats, v.do(VMULPS, scale, v.do(VCVTPH2PS, low)), v.do(VMULPS, scale, v.do(VCVTPH2PS, high)))
 		}
-		quads := v.do(VPSHUFB, spread, x)
-		pairs := v.or(v.and(lowPair, quads), v.and(highPair, v.do(VPSLLD, U8(4), quads)))
-		return v.or(v.and(lowCode, pairs), v.and(highCode, v.do(VPSLLW, U8(2), pairs)))
+		return floats
 	}
 }

@@ -91,6 +91,12 @@ func countDown(step int, body func()) {
 // many elements as a vector has bytes: convert reads them and returns the output,
 // as whole or half vectors.
 func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
+	when(v.eachBlockUnfenced(srcBits, convert), "done", SFENCE)
+	leave()
+}
+
+// eachBlockUnfenced emits the loop of eachBlock, and returns the flag that says whether its stores were streamed.
+func (v isa) eachBlockUnfenced(srcBits int, convert func(src Mem) []vec) reg.Register {
 	dst, src, stream := pointer("dst"), pointer("src"), flagParam("stream")
 	srcBytes := v.bytes * srcBits / 8
 	store := func(move func(x, to Op), output []vec) (size int) {
@@ -114,6 +120,5 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 		ADDQ(U32(srcBytes), src.Base)
 		ADDQ(U32(dstBytes), dst.Base)
 	})
-	when(stream, "done", SFENCE)
-	leave()
+	return stream
 }

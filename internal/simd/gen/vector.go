@@ -97,14 +97,6 @@ func (v isa) hold(x vec) Op {
 	if v == avx512 {
 		return x
 	}
-	return v.spill(x)
-}
-
-// spill returns a constant on the stack, where even AVX-512 runs out of registers.
-func (v isa) spill(x Op) Op {
-	if IsMem(x) {
-		return x
-	}
 	slot := v.slot()
 	VMOVUPS(x, slot)
 	return slot

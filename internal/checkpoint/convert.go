@@ -3,81 +3,173 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
+
+// A Target is a format or a scheme. The other is zero.
+type Target struct {
+	Format narrow.Format
+	Scheme block.Scheme
+}
+
+// IsScheme reports whether the target has scales.
+func (t Target) IsScheme() bool { return t.Scheme != 0 }
+
+func (t Target) String() string {
+	if t.IsScheme() {
+		return t.Scheme.String()
+	}
+	return t.Format.String()
+}
 
 // Options describe a conversion.
 type Options struct {
 	Runner
 	Output     string // may be empty in a dry run
-	Target     narrow.Format
-	Converter  stats.Converter
-	Only, Skip []string // globs of tensor names; Skip wins
-	MinSNR     *float64 // in dB; a tensor that would fall below it is copied
-	DryRun     bool     // measure and write nothing
-	Force      bool     // replace an existing output
+	Target     Target
+	Layout     Layout // which must hold the scheme
+	ScaleRule  block.ScaleRule
+	Converter  stats.Converter // a scheme has no use for its Overflow
+	Only, Skip []string        // globs of tensor names; Skip wins
+	MinSNR     *float64        // in dB; a tensor that would fall below it is kept
+	Histograms bool            // count the magnitudes of the tensors that are converted
+	DryRun     bool            // measure and write nothing
+	Force      bool            // replace an existing output
+
+	// These are for a directory.
+	Resume bool // keep the shards that an earlier run finished
+	Part   Part
 }
+
+// A Part is one of Count shares of a directory's shards. The zero Part is the whole.
+type Part struct{ Index, Count int }
 
 // A Result says what a conversion did.
 type Result struct {
-	Steps    []Step     // in the order of the input
-	Loss     stats.Loss // of the converted tensors together
-	Warnings []string
+	Steps     []*Step    // in the order of the input; those of its shards, for a Part
+	Loss      stats.Loss // of the converted tensors together
+	Warnings  []string
+	Directory *Directory // nil unless the output is one
 }
 
-// Convert writes the input's tensors to o.Output, those that it can and may in the target format.
-// If it fails, or ctx ends, it leaves no file behind and an older output as it was.
+// Convert writes the input's tensors to o.Output, those that it can and may in the target. If it fails, or ctx ends,
+// it leaves an older output as it was, and nothing else but the finished shards of a directory in their staging folder.
 func Convert(ctx context.Context, in Input, o Options) (Result, error) {
-	steps, err := plan(in, o)
+	j := &job{Options: o, in: in, model: layout.Of(in), peaks: map[string]float32{}}
+	j.toDirectory = j.model.IsDirectory && !namesTensorFile(o.Output)
+	if !j.toDirectory && (o.Resume || o.Part != Part{}) {
+		return Result{}, fmt.Errorf("%s: --resume and --part are for converting a model directory to a directory", in.Path)
+	}
+	if err := j.plan(); err != nil {
+		return Result{}, err
+	}
+	j.crew = newCrew(j.Workers, j.bufferSizes()...)
+
+	r, err := Result{Steps: j.steps}, error(nil)
+	if j.toDirectory {
+		r, err = j.convertDirectory(ctx)
+	} else {
+		err = j.convertFile(ctx)
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	j := &job{Options: o, in: in, steps: steps}
-	if err := j.checkOutput(); err != nil {
-		return Result{}, err
-	}
-	if o.DryRun || o.MinSNR != nil {
-		if err := j.measure(ctx); err != nil {
-			return Result{}, err
-		}
-	}
-	if !o.DryRun {
-		if err := j.write(ctx); err != nil {
-			return Result{}, err
-		}
-	}
-
-	r := Result{Steps: steps}
-	for _, s := range steps {
+	for _, s := range r.Steps {
 		if s.Converted() {
 			r.Loss.Add(s.Loss)
 		}
 	}
-	r.Warnings = append(j.warnings, lossWarnings(r, o)...)
+	r.Warnings = slices.Concat(j.warnings, j.planWarnings(), lossWarnings(r, o))
 	return r, nil
+}
+
+// namesTensorFile reports whether a path has the extension of a container.
+func namesTensorFile(path string) bool {
+	return tensorfile.CanHold(path, []tensorfile.Tensor{{Name: "data", Format: f32}}) == nil
 }
 
 type job struct {
 	Options
-	in       Input
-	steps    []Step
-	measured bool // the steps have their Loss
+	in          Input
+	model       *layout.Model
+	toDirectory bool
+	denseFormat narrow.Format // for values that come from scaled tensors, where the target does not say
+
+	steps    []*Step
+	markers  map[*layout.Shard][]*layout.Stored // those of no layer that still hold
+	peaks    map[string]float32                 // the largest magnitude in each Matrix.Group that has been scanned
+	crew     []Scratch
 	warnings []string
 }
 
-// checkOutput finds what would stop the writing before any data is read.
-func (j *job) checkOutput() error {
+func (j *job) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.warnings, text) {
+		j.warnings = append(j.warnings, text)
+	}
+}
+
+func (j *job) convertFile(ctx context.Context) error {
+	if err := j.checkFile(); err != nil {
+		return err
+	}
+	if j.DryRun || j.MinSNR != nil {
+		if err := j.measure(ctx, j.steps); err != nil {
+			return err
+		}
+		if err := j.checkFile(); err != nil || j.DryRun {
+			return err
+		}
+	}
+	w, err := tensorfile.Create(j.Output, j.outputs(j.steps, j.model.Shards...), j.metadata(j.in.Metadata(), j.steps))
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	progress := j.Begin("converting", bytesIn(j.steps))
+	defer progress.Finish()
+	if err := j.write(ctx, w, progress, j.steps, j.model.Shards...); err != nil {
+		return err
+	}
+	// A long job gives another program time to make a file of the same name.
+	if err := CheckOutput(j.Output, j.Force, j.shardPaths()...); err != nil {
+		return err
+	}
+	j.warnings = append(j.warnings, w.Warnings()...)
+	return w.Commit()
+}
+
+func (j *job) shardPaths() (paths []string) {
+	for _, shard := range j.model.Shards {
+		paths = append(paths, shard.Path)
+	}
+	return paths
+}
+
+// checkFile finds what would stop the writing of a single file.
+func (j *job) checkFile() error {
 	if j.DryRun && j.Output == "" {
 		return nil
 	}
-	if err := CheckOutput(j.Output, j.Force || j.DryRun, j.in.Path); err != nil {
+	if err := CheckOutput(j.Output, j.Force || j.DryRun, j.shardPaths()...); err != nil {
 		return err
 	}
-	err := tensorfile.CanHold(j.Output, outputs(j.steps))
-	if err != nil && j.skippingHelps() {
+	return j.checkContainer(j.Output, j.steps, j.model.Shards...)
+}
+
+// checkContainer says why a file of the given name could not hold what the steps write, and what would help.
+func (j *job) checkContainer(path string, steps []*Step, shards ...*layout.Shard) error {
+	err := tensorfile.CanHold(path, j.outputs(steps, shards...))
+	switch {
+	case err == nil:
+	case j.Target.IsScheme() && j.Layout != Dense && len(steps) == 1 && namesTensorFile(path):
+		err = fmt.Errorf("%w, or --layout dense for the values after a round trip", err)
+	case j.skippingHelps(path, steps):
 		err = fmt.Errorf("%w, or --skip such tensors", err)
 	}
 	return err
@@ -85,48 +177,24 @@ func (j *job) checkOutput() error {
 
 // skippingHelps reports whether the container refuses only some of the conversions, as safetensors does
 // for an odd number of FP4 values.
-func (j *job) skippingHelps() bool {
-	tensors, converts := outputs(j.steps), false
-	for i, s := range j.steps {
-		if tensorfile.CanHold(j.Output, tensors[i:i+1]) != nil {
-			tensors[i] = s.From
+func (j *job) skippingHelps(path string, steps []*Step) bool {
+	var tensors []tensorfile.Tensor
+	converts := false
+	for _, s := range steps {
+		written := j.tensorsOf(s)
+		if tensorfile.CanHold(path, written) != nil {
+			written = []tensorfile.Tensor{headerOf(s.Tensor.Stored)}
 		} else if s.Converted() {
 			converts = true
 		}
+		tensors = append(tensors, written...)
 	}
-	return converts && tensorfile.CanHold(j.Output, tensors) == nil
+	return converts && tensorfile.CanHold(path, tensors) == nil
 }
 
-func (j *job) measure(ctx context.Context) error {
-	if err := j.pass(ctx, "measuring", nil); err != nil {
-		return err
-	}
-	j.measured = true
-	if j.MinSNR == nil {
-		return nil
-	}
-	keepBelow(j.steps, *j.MinSNR)
-	return j.checkOutput()
-}
-
-func (j *job) write(ctx context.Context) error {
-	metadata := j.in.Metadata()
-	if _, ok := metadata[quantizationKey]; ok && !quantizationHolds(j.steps) {
-		delete(metadata, quantizationKey)
-		j.warnings = append(j.warnings, "the metadata key "+quantizationKey+" no longer holds and was dropped")
-	}
-	w, err := tensorfile.Create(j.Output, outputs(j.steps), metadata)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	if err := j.pass(ctx, "converting", w); err != nil {
-		return err
-	}
-	// A long job gives another program time to make a file of the same name.
-	if err := CheckOutput(j.Output, j.Force, j.in.Path); err != nil {
-		return err
-	}
-	j.warnings = append(j.warnings, w.Warnings()...)
-	return w.Commit()
-}
+var (
+	f64  = narrow.FormatOf[float64]()
+	f32  = narrow.FormatOf[float32]()
+	f16  = narrow.FormatOf[narrow.F16]()
+	bf16 = narrow.FormatOf[narrow.BF16]()
+)

@@ -48,7 +48,7 @@ func convertWatched(t *testing.T, w *watcher, minSNR *float64) (files []string, 
 	}
 	defer file.Close()
 	_, err = Convert(t.Context(), Input{file, "in.bin"}, Options{
-		Runner: Runner{Progress: w}, Output: "out.bin", Target: narrow.FormatOf[narrow.F16](), MinSNR: minSNR,
+		Runner: Runner{Progress: w}, Output: "out.bin", Target: Target{Format: f16}, MinSNR: minSNR,
 	})
 	files, _ = filepath.Glob("*")
 	return files, err

@@ -1,8 +1,11 @@
-// Package checkpoint streams the tensors of a file through a pool of workers, in fixed memory.
+// Package checkpoint streams the tensors of a file or a model directory through a pool of workers, in fixed memory.
 //
-// [Convert] decides what to do with each tensor, then converts, measures and writes it chunk by chunk.
-// [Summarize] only reads. Both stand on [Walk], which merges the chunks' results in order, so that nothing
-// a user sees depends on the number of workers.
+// [Convert] plans a [Step] for each tensor from the headers alone, with [Choose] if the target is a scheme. It then
+// makes up to three passes over the data: one to measure, one to find the largest magnitudes that scales depend on,
+// and one to write. A directory is written shard by shard into a staging folder, which several runs may share.
+//
+// Every pass stands on [Walk], which merges the chunks' results in order, so that nothing a user sees depends on
+// the number of workers.
 package checkpoint
 
 import (
@@ -40,12 +43,17 @@ func (silent) Finish()             {}
 
 // start announces a pass over the sources.
 func (r Runner) start(activity string, sources []source) Progress {
-	if r.Progress == nil {
-		return silent{}
-	}
 	var total int64
 	for _, s := range sources {
 		total += s.Size()
+	}
+	return r.Begin(activity, total)
+}
+
+// Begin announces a pass over so many bytes, and returns where to report its progress.
+func (r Runner) Begin(activity string, total int64) Progress {
+	if r.Progress == nil {
+		return silent{}
 	}
 	r.Progress.Start(activity, total)
 	return r.Progress

@@ -156,6 +156,8 @@ const (
 	beforeBuffer
 	afterBuffer
 	turnBuffer
+	denseBuffer
+	buffers
 )
 
 func bufferOf[T narrow.Float](s *Scratch, i, n int) []T {

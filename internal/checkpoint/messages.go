@@ -2,14 +2,13 @@ package checkpoint
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -50,25 +49,14 @@ func Value(f narrow.Format, x float64) string {
 }
 
 // Position spells a flat index and, for a tensor of several dimensions, its coordinates: "337 [5, 17]".
-func Position(shape []int64, index int64) string {
-	flat := strconv.FormatInt(index, 10)
-	if len(shape) < 2 {
-		return flat
-	}
-	coordinates := make([]string, len(shape))
-	for i, n := range slices.Backward(shape) {
-		coordinates[i] = strconv.FormatInt(index%n, 10)
-		index /= n
-	}
-	return flat + " [" + strings.Join(coordinates, ", ") + "]"
-}
+func Position(shape []int64, index int64) string { return layout.Position(shape, index) }
 
 // lossWarnings tells of the values that a user would not want to miss, in one line for each kind.
 func lossWarnings(r Result, o Options) []string {
 	var warnings []string
 	if r.Loss.Overflow > 0 && o.Converter.Overflow == stats.Auto {
 		warnings = append(warnings, fmt.Sprintf("out of range for %v and clamped to %s: %s; see --overflow",
-			o.Target, limit(o.Target), tally(r, func(l stats.Loss) int64 { return l.Overflow })))
+			o.Target, limit(o.Target.Format), tally(r, func(l stats.Loss) int64 { return l.Overflow })))
 	}
 	if r.Loss.NaN > 0 {
 		warnings = append(warnings, "NaN in the input: "+tally(r, func(l stats.Loss) int64 { return l.NaN }))
@@ -81,7 +69,7 @@ func lossWarnings(r Result, o Options) []string {
 
 // tally says how many values count finds and where: `39 values in "w" and 2 other tensors`.
 func tally(r Result, count func(stats.Loss) int64) string {
-	var worst Step
+	worst := new(Step)
 	tensors := 0
 	for _, s := range r.Steps {
 		if s.Converted() && count(s.Loss) > 0 {
@@ -91,7 +79,7 @@ func tally(r Result, count func(stats.Loss) int64) string {
 			}
 		}
 	}
-	text := fmt.Sprintf("%s in %q", Count(count(r.Loss), "value"), worst.From.Name)
+	text := fmt.Sprintf("%s in %q", Count(count(r.Loss), "value"), worst.Tensor.Name)
 	if tensors > 1 {
 		text += " and " + Count(int64(tensors-1), "other tensor")
 	}

@@ -8,63 +8,193 @@ import (
 	"io"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
-// pass streams the tensors once. With no writer it only measures, and does not read the tensors that are copied.
-func (j *job) pass(ctx context.Context, activity string, w *tensorfile.Writer) error {
-	converter := j.Converter
-	converter.SkipErrors = converter.SkipErrors || j.measured
+// A task is the work that a pass does on one stored tensor or one matrix.
+type task struct {
+	Extent
+	bytes int64 // that the progress bar is told of, in all
+	run   func(Chunk, *Scratch) (outturn, error)
+	merge func(outturn) // may be nil
+}
 
-	transfers := make([]transfer, 0, len(j.steps))
-	sources := make([]source, 0, len(j.steps))
-	extents := make([]Extent, 0, len(j.steps))
-	for i := range j.steps {
-		if w == nil && !j.steps[i].Converted() {
-			continue
-		}
-		t, err := j.transfer(&j.steps[i], w)
-		if err != nil {
-			return err
-		}
-		transfers, sources, extents = append(transfers, t), append(sources, t.in), append(extents, t.extent())
+// An outturn is what was found in one chunk.
+type outturn struct {
+	Figures
+	peak float32
+}
+
+func (j *job) perform(ctx context.Context, tasks []task, progress Progress) error {
+	extents := make([]Extent, len(tasks))
+	for i, t := range tasks {
+		extents[i] = t.Extent
 	}
-
-	progress := j.start(activity, sources)
-	defer progress.Finish()
-	return Walk(ctx, j.Workers, extents,
-		func(c Chunk, scratch *Scratch) (stats.Loss, error) {
-			return transfers[c.Tensor].run(c, scratch, converter)
-		},
-		func(c Chunk, loss stats.Loss) {
-			t := &transfers[c.Tensor]
-			if !j.measured {
-				t.loss.Add(loss)
+	return walk(ctx, j.crew, extents,
+		func(c Chunk, scratch *Scratch) (outturn, error) { return tasks[c.Tensor].run(c, scratch) },
+		func(c Chunk, o outturn) {
+			t := &tasks[c.Tensor]
+			if t.merge != nil {
+				t.merge(o)
 			}
-			progress.Advance(t.in.bytes(int64(c.Len)))
+			upTo := func(n int64) int64 { return int64(float64(n) / float64(t.Len) * float64(t.bytes)) }
+			progress.Advance(upTo(c.Start+int64(c.Len)) - upTo(c.Start))
 		})
 }
 
-// A transfer carries the chunks of one tensor from the input to the output.
-type transfer struct {
-	in     source
-	target narrow.Format // the zero Format for a copy
-	loss   *stats.Loss
-	out    io.WriterAt // nil when measuring
-	stream uint64      // of element 0, for stochastic rounding
+// measure converts the steps and writes nothing. It then applies MinSNR.
+func (j *job) measure(ctx context.Context, steps []*Step) error {
+	if j.MinSNR != nil {
+		steps = j.withUnits(steps)
+	}
+	var converted []*Step
+	for _, s := range steps {
+		if s.Converted() && !s.measured {
+			converted = append(converted, s)
+		}
+	}
+	progress := j.Begin("measuring", bytesIn(converted))
+	defer progress.Finish()
+	if err := j.write(ctx, nil, progress, converted); err != nil {
+		return err
+	}
+	if j.MinSNR != nil {
+		j.keepFragile(steps)
+	}
+	return nil
 }
 
-func (j *job) transfer(step *Step, w *tensorfile.Writer) (transfer, error) {
-	in, err := j.in.source(step.From)
-	t := transfer{in: in, loss: &step.Loss}
-	if step.Converted() {
-		t.target, t.stream = j.Target, streamOf(step.From.Name)
+// write streams the steps, and the markers of the shards, into w. If that is nil, it only measures.
+func (j *job) write(ctx context.Context, w *tensorfile.Writer, progress Progress, steps []*Step, shards ...*layout.Shard) error {
+	if err := j.scan(ctx, steps, progress); err != nil {
+		return err
 	}
-	if err == nil && w != nil {
-		t.out, err = w.Data(step.To.Name)
+	p := pass{job: j, w: w, tasks: make([]task, 0, len(steps))}
+	for _, s := range steps {
+		p.add(s)
 	}
-	return t, err
+	for _, shard := range shards {
+		for _, marker := range j.markers[shard] {
+			p.copy(marker)
+		}
+	}
+	if p.err != nil {
+		return p.err
+	}
+	if err := j.perform(ctx, p.tasks, progress); err != nil {
+		return err
+	}
+	for _, s := range steps {
+		s.measured, s.credited = true, 0
+	}
+	return nil
+}
+
+// A pass collects the tasks that write one file.
+type pass struct {
+	*job
+	w     *tensorfile.Writer
+	tasks []task
+	err   error
+}
+
+// A sink takes the bytes of one tensor of the output. Without a file, it discards them.
+type sink struct {
+	name string
+	data io.WriterAt
+}
+
+func (p *pass) sink(name string) sink {
+	s := sink{name: name}
+	if p.w != nil && p.err == nil {
+		s.data, p.err = p.w.Data(name)
+	}
+	return s
+}
+
+func (s sink) put(data []byte, offset int64) error {
+	if s.data == nil {
+		return nil
+	}
+	if _, err := s.data.WriteAt(data, offset); err != nil {
+		return fmt.Errorf("%w (writing tensor %q)", err, s.name)
+	}
+	return nil
+}
+
+func (p *pass) add(s *Step) {
+	switch {
+	case s.Action == Dropped:
+	case s.Action == Copied:
+		for _, part := range copiedParts(s.Tensor) {
+			p.copy(part)
+		}
+	case s.matrices == nil:
+		p.convert(s)
+	default:
+		for i := range s.matrices {
+			p.quantize(s, &s.matrices[i])
+		}
+	}
+}
+
+func (p *pass) copy(stored *layout.Stored) {
+	in, out := source{byteTensor(stored.Name, []int64{stored.Size}), p.in.Path, stored.Data}, p.sink(stored.Name)
+	p.tasks = append(p.tasks, task{Extent: in.extent(), bytes: stored.Size,
+		run: func(c Chunk, scratch *Scratch) (outturn, error) {
+			data, err := in.read(c, scratch)
+			if err == nil {
+				err = out.put(data, c.Start)
+			}
+			return outturn{}, err
+		}})
+}
+
+// tally returns the function that adds up a step's figures, or nil if they are known or of no interest.
+func (s *Step) tally() func(outturn) {
+	if s.measured || !s.Converted() {
+		return nil
+	}
+	return func(o outturn) {
+		s.Loss.Add(o.Loss)
+		s.Magnitudes.Add(o.Magnitudes)
+	}
+}
+
+func (p *pass) convert(s *Step) {
+	t, tally := s.Tensor, s.tally()
+	values, err := t.Values()
+	if err != nil {
+		p.err = err
+		return
+	}
+	c := &conversion{
+		in: source{floatTensor(t.Name, t.Format(), t.Shape), p.in.Path, values}, out: p.sink(t.Name),
+		target: s.format, converter: p.Converter, stream: streamOf(t.Name), counts: p.Histograms && tally != nil,
+	}
+	if s.Action == Decoded {
+		c.converter = stats.Converter{Overflow: stats.Nonfinite}
+	}
+	c.converter.SkipErrors = c.converter.SkipErrors || tally == nil
+	extent := Extent{Len: t.Len(), Width: max(t.Format().StorageWidth(), s.format.StorageWidth())}
+	p.tasks = append(p.tasks, task{extent, s.BytesIn(), func(chunk Chunk, scratch *Scratch) (outturn, error) {
+		o, err := c.run(chunk, scratch)
+		return o, p.explainScale(err)
+	}, tally})
+}
+
+// explainScale adds a way past a scale that is NaN or Inf, if err is about one and there is a way.
+func (j *job) explainScale(err error) error {
+	fault, ok := errors.AsType[*layout.Fault](err)
+	switch {
+	case !ok:
+		return err
+	case j.Target.IsScheme() && j.toDirectory:
+		return fault
+	}
+	return fmt.Errorf("%w; --skip copies the tensor as it is", fault)
 }
 
 // streamOf depends on the name alone, so that a tensor rounds the same way whatever else its file holds.
@@ -74,35 +204,30 @@ func streamOf(name string) uint64 {
 	return hash.Sum64()
 }
 
-func (t *transfer) converts() bool { return t.target != narrow.Format{} }
-
-func (t *transfer) extent() Extent {
-	e := t.in.extent()
-	if t.converts() {
-		e.Width = max(e.Width, t.target.StorageWidth())
-	}
-	return e
+// A conversion carries the chunks of one tensor to a plain format.
+type conversion struct {
+	in        source
+	out       sink
+	target    narrow.Format
+	converter stats.Converter
+	stream    uint64 // of element 0, for stochastic rounding
+	counts    bool   // magnitudes
 }
 
-func (t *transfer) run(c Chunk, scratch *Scratch, converter stats.Converter) (loss stats.Loss, err error) {
-	data, err := t.in.read(c, scratch)
+func (v *conversion) run(c Chunk, scratch *Scratch) (o outturn, err error) {
+	data, err := v.in.read(c, scratch)
 	if err != nil {
-		return loss, err
+		return o, err
 	}
-	offset := t.in.bytes(c.Start)
-	if t.converts() {
-		src := narrow.ArrayOf(t.in.Format, data, c.Len)
-		data, offset = scratch.Buffer(1, int(t.target.Size(int64(c.Len)))), t.target.Size(c.Start)
-		data[len(data)-1] = 0 // the bits after the last packed element
-		loss, err = converter.Convert(narrow.ArrayOf(t.target, data, c.Len), src, t.stream+uint64(c.Start))
-		if refusal, ok := errors.AsType[*stats.Refusal](err); ok {
-			err = refusalError(t.in, t.target, c.Start+int64(refusal.Index), refusal)
-		}
+	src := narrow.ArrayOf(v.in.Format, data, c.Len)
+	data = scratch.Buffer(1, int(v.target.Size(int64(c.Len))))
+	data[len(data)-1] = 0 // the bits after the last packed element
+	o.Loss, err = v.converter.Convert(narrow.ArrayOf(v.target, data, c.Len), src, v.stream+uint64(c.Start))
+	if refusal, ok := errors.AsType[*stats.Refusal](err); ok {
+		return o, refusalError(v.in, v.target, c.Start+int64(refusal.Index), refusal)
 	}
-	if err == nil && t.out != nil {
-		if _, err = t.out.WriteAt(data, offset); err != nil {
-			err = fmt.Errorf("%w (writing tensor %q)", err, t.in.Name)
-		}
+	if v.counts {
+		o.Magnitudes.Count(src)
 	}
-	return loss, err
+	return o, v.out.put(data, v.target.Size(c.Start))
 }

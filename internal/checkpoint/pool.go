@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -12,8 +13,8 @@ import (
 const (
 	// chunkBytes is the size of a chunk in the widest form that its elements take.
 	chunkBytes = 1 << 20
-	// maxWorkers holds the buffers, two a worker, to 32 MiB however many workers are asked for.
-	maxWorkers = 32 << 20 / (2 * chunkBytes)
+	// bufferBytes limits the buffers of all workers together, however many workers are asked for.
+	bufferBytes = 32 << 20
 	// window is how many chunks the workers may run ahead of the oldest unfinished one.
 	window = 256
 	// alignment is a cache line, and the width of the widest vector.
@@ -24,10 +25,16 @@ const (
 type Extent struct {
 	Len   int64 // elements; 0 leaves the tensor out
 	Width int   // bits of an element in the widest form that the work gives it
+	Step  int64 // elements in a chunk; if 0, it follows from Width
 }
 
-// step is a multiple of 64 elements, so that packed chunks start on a byte and fill whole vectors.
-func (e Extent) step() int64 { return int64(chunkBytes*8/e.Width) &^ 63 }
+// step is by default a multiple of 64 elements, so that packed chunks start on a byte and fill whole vectors.
+func (e Extent) step() int64 {
+	if e.Step > 0 {
+		return e.Step
+	}
+	return int64(chunkBytes*8/e.Width) &^ 63
+}
 
 // A Chunk is a run of elements of one tensor.
 type Chunk struct {
@@ -37,7 +44,10 @@ type Chunk struct {
 }
 
 // Scratch is the memory of one worker. It is reused from chunk to chunk.
-type Scratch struct{ buffers [][]byte }
+type Scratch struct {
+	buffers [][]byte
+	sizes   []int // the most that will be asked of each buffer, where that is known
+}
 
 // Buffer returns the worker's i'th buffer, with a length of size and unspecified contents.
 // It starts on a multiple of 64 bytes.
@@ -46,7 +56,11 @@ func (s *Scratch) Buffer(i, size int) []byte {
 		s.buffers = append(s.buffers, nil)
 	}
 	if len(s.buffers[i]) < size {
-		raw := make([]byte, max(size, chunkBytes)+alignment)
+		most := chunkBytes
+		if i < len(s.sizes) {
+			most = s.sizes[i]
+		}
+		raw := make([]byte, max(size, most)+alignment)
 		s.buffers[i] = raw[-uintptr(unsafe.Pointer(&raw[0]))%alignment:]
 	}
 	return s.buffers[i][:size:size]
@@ -60,14 +74,30 @@ func (s *Scratch) Buffer(i, size int) []byte {
 func Walk[R any](ctx context.Context, workers int, extents []Extent,
 	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
 ) error {
+	return walk(ctx, newCrew(workers, chunkBytes, chunkBytes), extents, work, merge)
+}
+
+// newCrew returns the memory of as many workers as are asked for and can have buffers of the given sizes.
+func newCrew(workers int, sizes ...int) []Scratch {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
+	total := 0
+	for _, size := range sizes {
+		total += size
+	}
+	return slices.Repeat([]Scratch{{sizes: sizes}}, min(workers, max(bufferBytes/total, 1)))
+}
+
+// walk is Walk with a crew that may serve again.
+func walk[R any](ctx context.Context, crew []Scratch, extents []Extent,
+	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
+) error {
 	p := &pool[R]{extents: extents, work: work, merge: merge}
 	p.room.L = &p.mu
 	var group sync.WaitGroup
-	for range min(workers, maxWorkers) {
-		group.Go(func() { p.serve(ctx) })
+	for i := range crew {
+		group.Go(func() { p.serve(ctx, &crew[i]) })
 	}
 	group.Wait()
 	return cmp.Or(context.Cause(ctx), p.err)
@@ -97,14 +127,13 @@ type outcome[R any] struct {
 	ready  bool
 }
 
-func (p *pool[R]) serve(ctx context.Context) {
-	var scratch Scratch
+func (p *pool[R]) serve(ctx context.Context, scratch *Scratch) {
 	for ctx.Err() == nil {
 		chunk, number, ok := p.take()
 		if !ok {
 			return
 		}
-		result, err := p.try(chunk, &scratch)
+		result, err := p.try(chunk, scratch)
 		p.finish(number, outcome[R]{chunk, result, err, true})
 	}
 }

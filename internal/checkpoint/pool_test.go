@@ -13,9 +13,9 @@ import (
 func nothing[R any](Chunk, R) {}
 
 func TestWalkCoversEveryElementInOrder(t *testing.T) {
-	extents := []Extent{{0, 8}, {3*chunkBytes + 1, 8}, {0, 16}, {5 * chunkBytes, 6}, {chunkBytes / 8, 64}}
+	extents := []Extent{{0, 8, 0}, {3*chunkBytes + 1, 8, 0}, {0, 16, 0}, {5 * chunkBytes, 6, 0}, {chunkBytes / 8, 64, 0}}
 	for i := range 3 * window {
-		extents = append(extents, Extent{int64(i % 3), 32})
+		extents = append(extents, Extent{int64(i % 3), 32, 0})
 	}
 	var first []Chunk
 	for _, workers := range []int{1, 0, 5, 1000} {
@@ -44,7 +44,7 @@ func TestWalkCoversEveryElementInOrder(t *testing.T) {
 func TestWalkReportsTheEarliestError(t *testing.T) {
 	laterFailed := make(chan struct{})
 	var merged []int
-	err := Walk(t.Context(), 2, slices.Repeat([]Extent{{1, 8}}, 1000),
+	err := Walk(t.Context(), 2, slices.Repeat([]Extent{{1, 8, 0}}, 1000),
 		func(c Chunk, _ *Scratch) (int, error) {
 			switch c.Tensor {
 			case 2:
@@ -65,7 +65,7 @@ func TestWalkReportsTheEarliestError(t *testing.T) {
 func TestWalkWaitsForASlowChunk(t *testing.T) {
 	windowFull := make(chan struct{})
 	var merged atomic.Int64
-	err := Walk(t.Context(), 2, slices.Repeat([]Extent{{1, 8}}, 3*window),
+	err := Walk(t.Context(), 2, slices.Repeat([]Extent{{1, 8, 0}}, 3*window),
 		func(c Chunk, _ *Scratch) (int, error) {
 			switch {
 			case c.Tensor == 0:
@@ -86,7 +86,7 @@ func TestWalkWaitsForASlowChunk(t *testing.T) {
 func TestWalkStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	stop := errors.New("stop")
-	err := Walk(ctx, 3, []Extent{{1 << 60, 8}}, func(Chunk, *Scratch) (int, error) {
+	err := Walk(ctx, 3, []Extent{{1 << 60, 8, 0}}, func(Chunk, *Scratch) (int, error) {
 		cancel(stop)
 		return 0, nil
 	}, nothing)
@@ -96,7 +96,7 @@ func TestWalkStopsWithItsContext(t *testing.T) {
 }
 
 func TestWalkSurvivesAPanic(t *testing.T) {
-	err := Walk(t.Context(), 2, []Extent{{1, 8}}, func(Chunk, *Scratch) (int, error) { panic("bug") }, nothing)
+	err := Walk(t.Context(), 2, []Extent{{1, 8, 0}}, func(Chunk, *Scratch) (int, error) { panic("bug") }, nothing)
 	if err == nil || err.Error() != "internal error: bug" {
 		t.Errorf("error %v", err)
 	}

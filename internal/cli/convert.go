@@ -11,45 +11,53 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/htmlreport"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/simd"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
-// schemes are the targets that come with scales. As a target, mxint8 is the scheme and not its element format.
-var schemes = []string{
-	"fp8-tensor", "fp8-channel", "fp8-block", "mxfp8", "mxfp8-e5m2", "mxfp6-e2m3", "mxfp6-e3m2", "mxfp4", "mxint8",
-	"nvfp4", "q8_0",
-}
-
 type convertCommand struct {
 	input   inputFlags
 	options checkpoint.Options
+	page    pageFlag
 	verbose bool
 }
 
 func newConvert() *cobra.Command {
 	var c convertCommand
 	cmd := &cobra.Command{
-		Use:   "convert IN OUT --to FORMAT",
-		Short: "Convert tensors to another format, and report what was lost",
-		Long: `Convert the floating-point tensors of IN to another format, write them to OUT,
-and report what was lost. Integer and bool tensors are copied.
+		Use:   "convert IN OUT --to TARGET",
+		Short: "Convert or quantize a tensor file or a model, and report what was lost",
+		Long: `Convert the tensors of IN, write them to OUT, and report what was lost.
 
-The extensions pick the containers: .safetensors, .npy, or .bin and .raw for
-bare little-endian values. OUT appears only once it is complete.
+A format, such as bf16 or e4m3fn, converts every floating-point tensor. On a
+quantized checkpoint it decodes the scaled tensors: --to bf16 dequantizes.
+
+A scheme, such as fp8-block, mxfp4 or nvfp4, quantizes the matrices and adds
+their scales. Embeddings, the output head, routers and norms stay as they are.
+
+IN is a Hugging Face model directory, or a file whose extension picks the
+container: .safetensors, .npy, or .bin and .raw for bare little-endian values.
+OUT appears only once it is complete.
 
 In the report, SNR is the ratio of signal to rounding noise: higher is better,
 and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 		Example: `  # Convert every tensor to FP8.
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
 
-  # See what FP4 would lose, and write nothing.
-  narrow convert examples/silero-vad.safetensors --to e2m1 --dry-run
+  # Quantize the matrices to NVFP4, and decode them again.
+  narrow convert examples/silero-vad.safetensors fp4.safetensors --to nvfp4
+  narrow convert fp4.safetensors back.safetensors --to bf16
+
+  # See what MXFP4 would lose, and write nothing.
+  narrow convert examples/silero-vad.safetensors --to mxfp4 --dry-run
 
   # Keep the biases, and any tensor that would fall below 31 dB.
   narrow convert examples/silero-vad.safetensors mixed.safetensors \
@@ -59,8 +67,14 @@ and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 	}
 	o, flags := &c.options, cmd.Flags()
 	flags.SortFlags = false
-	addParsedFlag(cmd, &o.Target, "to", "the target `FORMAT`, such as f16, bf16 or e4m3fn;\n\"narrow formats\" lists them",
+	addParsedFlag(cmd, &o.Target, "to", "the `TARGET`: a format or a scheme;\n\"narrow formats\" lists them",
 		parseTarget, targetNames()...)
+	addParsedFlag(cmd, &o.Layout, "layout",
+		"`LAYOUT` of a scheme: compressed-tensors (default),\ndeepseek, comfy, gpt-oss, or dense (the values\nafter a round trip)",
+		parseWord[checkpoint.Layout], checkpoint.LayoutNames(0)...)
+	addParsedFlag(cmd, &o.ScaleRule, "scale-rule",
+		"`RULE` for MX: even (default), floor, ceil or search;\nfor nvfp4: max (default) or search",
+		parseWord[block.ScaleRule], "even", "floor", "ceil", "max", "search")
 	addRoundingFlag(cmd, &o.Converter.Rounding)
 	flags.Uint64Var(&o.Converter.Seed, "seed", 0, "seed stochastic rounding with `N`")
 	addParsedFlag(cmd, &o.Converter.Overflow, "overflow",
@@ -73,6 +87,9 @@ and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 	flags.BoolVar(&o.DryRun, "dry-run", false, "measure and report only; OUT may be left out")
 	flags.BoolVar(&o.Converter.SkipErrors, "no-stats", false, "skip the error figures, for speed")
 	flags.BoolVar(&o.Force, "force", false, "replace OUT if it exists")
+	flags.BoolVar(&o.Resume, "resume", false, "keep the shards that an earlier run finished")
+	addParsedFlag(cmd, &o.Part, "part", "do share `I/N` of a model's shards, I from 0", parsePart)
+	c.page.add(cmd)
 	c.input.add(cmd)
 	addJSONFlag(cmd)
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "list every tensor, not just the worst")
@@ -87,7 +104,10 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.checkFlags(cmd); err != nil {
 		return usageError(cmd, err)
 	}
-	c.input.options.Stored = true // the conversion does not decode scaled tensors
+	if err := c.page.check(cmd, c.options.Output, args[0]); err != nil {
+		return err
+	}
+	c.options.Histograms = c.page.wanted()
 	in, err := c.input.open(cmd, args[0])
 	if err != nil {
 		return err
@@ -104,36 +124,99 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	printWarnings(cmd, result.Warnings)
-	return printResult(cmd, report.Conversion{
+	r := report.Conversion{
 		Input: in.Path, Options: c.options, Result: result,
 		SIMD: simd.Active.String(), Elapsed: time.Since(start), Verbose: c.verbose,
-	})
+	}
+	if err := c.page.write(cmd, func() htmlreport.Page { return conversionPage(r) }); err != nil {
+		return err
+	}
+	return printResult(cmd, r)
 }
 
 func (c *convertCommand) checkFlags(cmd *cobra.Command) error {
 	switch o := c.options; {
 	case !cmd.Flags().Changed("to"):
-		return errors.New("missing --to FORMAT, such as --to bf16 or --to e4m3fn")
+		return errors.New("missing --to TARGET, such as --to bf16, --to e4m3fn or --to nvfp4")
 	case o.Output == "" && !o.DryRun:
 		return errors.New("missing OUT, which only --dry-run can do without")
 	case cmd.Flags().Changed("seed") && o.Converter.Rounding != narrow.Stochastic:
 		return errors.New("--seed needs --rounding stochastic")
 	case o.MinSNR != nil && o.Converter.SkipErrors:
 		return errors.New("--min-snr needs the figures that --no-stats skips")
+	case c.page.wanted() && o.Converter.SkipErrors:
+		return errors.New("--report needs the figures that --no-stats skips")
+	case o.Target.IsScheme():
+		return c.checkSchemeFlags(cmd)
+	}
+	for _, flag := range []string{"layout", "scale-rule"} {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s is for a scheme, such as mxfp4, and %v is a plain format", flag, c.options.Target)
+		}
 	}
 	return nil
 }
 
-func isScheme(name string) bool { return slices.Contains(schemes, strings.ToLower(name)) }
-
-func targetNames() []string { return slices.DeleteFunc(formatNames(), isScheme) }
-
-func parseTarget(name string) (narrow.Format, error) {
-	if isScheme(name) {
-		return narrow.Format{}, fmt.Errorf("%s is a scheme with scales, and this version converts to plain formats only: %s",
-			strings.ToLower(name), strings.Join(targetNames(), ", "))
+func (c *convertCommand) checkSchemeFlags(cmd *cobra.Command) error {
+	o, scheme := &c.options, c.options.Target.Scheme
+	if cmd.Flags().Changed("overflow") {
+		return fmt.Errorf("--overflow is for plain formats; %v scales values into range, and refuses NaN and Inf", scheme)
 	}
-	return narrow.ParseFormat(name)
+	if err := (block.Options{ScaleRule: o.ScaleRule}).Validate(scheme); err != nil {
+		return fmt.Errorf("--scale-rule: %w", err)
+	}
+	if rules := scheme.ScaleRules(); o.ScaleRule == 0 && len(rules) > 0 {
+		o.ScaleRule = rules[0]
+	}
+	switch {
+	case o.Layout.Holds(scheme):
+	case o.Output == "" && !cmd.Flags().Changed("layout"):
+		o.Layout = checkpoint.Dense
+	default:
+		return fmt.Errorf("the %v layout cannot hold %v; use --layout %s",
+			o.Layout, scheme, english.WordSeries(checkpoint.LayoutNames(scheme), "or"))
+	}
+	return nil
+}
+
+func targetNames() []string {
+	names := formatNames()
+	for _, s := range block.Schemes() {
+		if !slices.Contains(names, s.String()) {
+			names = append(names, s.String())
+		}
+	}
+	return names
+}
+
+// parseTarget takes mxint8 for the scheme, and not for its element format.
+func parseTarget(name string) (checkpoint.Target, error) {
+	if scheme, err := block.ParseScheme(name); err == nil {
+		return checkpoint.Target{Scheme: scheme}, nil
+	}
+	format, err := narrow.ParseFormat(name)
+	if err != nil {
+		var near []string
+		for _, s := range block.Schemes() {
+			if lower := strings.ToLower(name); len(lower) > 2 && (strings.Contains(s.String(), lower) || strings.HasPrefix(lower, s.String()[:3])) {
+				near = append(near, s.String())
+			}
+		}
+		if len(near) > 0 {
+			err = fmt.Errorf("%w; for a scheme with scales, use %s", err, english.WordSeries(near, "or"))
+		}
+	}
+	return checkpoint.Target{Format: format}, err
+}
+
+func parsePart(text string) (checkpoint.Part, error) {
+	before, after, _ := strings.Cut(text, "/")
+	index, errIndex := strconv.Atoi(before)
+	count, errCount := strconv.Atoi(after)
+	if errIndex != nil || errCount != nil || index < 0 || index >= count {
+		return checkpoint.Part{}, fmt.Errorf("%q is not I/N with I from 0 to N-1, such as 0/4", text)
+	}
+	return checkpoint.Part{Index: index, Count: count}, nil
 }
 
 func parseDecibels(text string) (*float64, error) {

@@ -15,7 +15,7 @@ const exitSignal = 128
 type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string {
-	return "stopped by a signal (" + i.signal.String() + "); nothing was written"
+	return "stopped by a signal (" + i.signal.String() + "); the output was not written"
 }
 
 // catchSignals returns a context that ends on Ctrl-C, SIGTERM or SIGHUP, so that a job can remove its temporary file.

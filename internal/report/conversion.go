@@ -9,13 +9,17 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
-// tableRows is how many tensors the summary lists. With the lines around them they fit a screen of 24.
-const tableRows = 10
+// The table lists as many tensors as fit a screen of 24 lines, within limits.
+const (
+	tableRows, fewestRows = 10, 3
+	screenLines           = 24 - 5 // less the table's head, note and total, and two blank lines
+)
 
 // A Conversion is the report of `narrow convert`.
 type Conversion struct {
@@ -31,15 +35,20 @@ func (c Conversion) measured() bool { return !c.Options.Converter.SkipErrors }
 
 // Text returns the worst tensors, the copied ones and a summary.
 func (c Conversion) Text(style Style) string {
+	if d := c.Result.Directory; d != nil && d.Already {
+		return Escape(c.Options.Output) + " is complete, from this input and these options.\n"
+	}
 	var converted, copied []*checkpoint.Step
-	for i := range c.Result.Steps {
-		if s := &c.Result.Steps[i]; s.Converted() {
+	for _, s := range c.Result.Steps {
+		if s.Converted() {
 			converted = append(converted, s)
 		} else {
 			copied = append(copied, s)
 		}
 	}
-	sections := []string{c.losses(converted, style), c.copies(copied, style), c.summary(converted, len(copied))}
+	copies, summary := c.copies(copied, style), c.summary(converted, copied)
+	rows := min(tableRows, max(screenLines-strings.Count(copies+summary, "\n")-len(c.Result.Warnings), fewestRows))
+	sections := []string{c.losses(converted, rows, style), copies, summary}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 
@@ -50,7 +59,7 @@ func worstFirst(a, b *checkpoint.Step) int {
 	return cmp.Or(cmp.Compare(a.Loss.SNR(), b.Loss.SNR()), cmp.Compare(specials(b.Loss), specials(a.Loss)))
 }
 
-func (c Conversion) losses(steps []*checkpoint.Step, style Style) string {
+func (c Conversion) losses(steps []*checkpoint.Step, rows int, style Style) string {
 	total := c.Result.Loss
 	lossless := specials(total) == 0 && (!c.measured() || math.IsInf(total.SNR(), 1))
 	if len(steps) == 0 || lossless && !c.Verbose {
@@ -70,12 +79,12 @@ func (c Conversion) losses(steps []*checkpoint.Step, style Style) string {
 	shown := slices.SortedStableFunc(slices.Values(steps), worstFirst)
 	if !c.Verbose {
 		table.Width = screenWidth
-		if len(shown) > tableRows+1 { // the line that stands for the rest is no shorter than one row
-			shown = shown[:tableRows]
+		if len(shown) > rows+1 { // the line that stands for the rest is no shorter than one row
+			shown = shown[:rows]
 		}
 	}
 	for _, s := range shown {
-		table.Row(lossCells(s.From.Name, shapeText(s.From.Shape), s.From.DType, s.Loss)...)
+		table.Row(lossCells(s.Tensor.Name, shapeText(s.Tensor.Shape), s.Tensor.DType(), s.Loss)...)
 	}
 	if rest := len(steps) - len(shown); rest > 0 {
 		table.Note(fmt.Sprintf("… and %s more; -v lists all", humanize.Comma(int64(rest))))
@@ -112,27 +121,31 @@ func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
 	}
 	if c.Verbose || len(steps) <= fewCopies {
 		for _, s := range steps {
-			table.Row(s.From.Name, reasonText(s))
+			table.Row(s.Tensor.Name, KeptText(s))
 		}
 		return table.Text(style)
 	}
 	var first []*checkpoint.Step
-	counts := map[checkpoint.Reason]int64{}
+	counts := map[string]int64{}
+	kind := func(s *checkpoint.Step) string { return withAction(s, string(s.Reason)) }
 	for _, s := range steps {
-		if counts[s.Reason]++; counts[s.Reason] == 1 {
+		if counts[kind(s)]++; counts[kind(s)] == 1 {
 			first = append(first, s)
 		}
 	}
 	for _, s := range first {
-		if others := counts[s.Reason] - 1; others > 0 {
-			table.Row(s.From.Name+" and "+humanize.Comma(others)+" more", string(s.Reason))
+		if others := counts[kind(s)] - 1; others > 0 {
+			table.Row(s.Tensor.Name+" and "+humanize.Comma(others)+" more", kind(s))
 			table.Columns[0].Title = "copied (-v lists all)"
 		} else {
-			table.Row(s.From.Name, reasonText(s))
+			table.Row(s.Tensor.Name, KeptText(s))
 		}
 	}
 	return table.Text(style)
 }
+
+// KeptText says why a tensor was not converted, and what became of it unless it was copied.
+func KeptText(s *checkpoint.Step) string { return withAction(s, reasonText(s)) }
 
 func reasonText(s *checkpoint.Step) string {
 	if s.Reason == checkpoint.BelowMinSNR {
@@ -141,34 +154,92 @@ func reasonText(s *checkpoint.Step) string {
 	return string(s.Reason)
 }
 
-func (c Conversion) summary(converted []*checkpoint.Step, copied int) string {
-	convert, andCopy := "Converted", "copied"
-	if c.Options.DryRun {
-		convert, andCopy = "Would convert", "copy"
+// withAction adds to a reason what was done, unless that was to copy.
+func withAction(s *checkpoint.Step, reason string) string {
+	switch s.Action {
+	case checkpoint.Dropped:
+		return reason + "; dropped"
+	case checkpoint.Decoded:
+		return reason + "; decoded to " + s.To
 	}
-	did := convert + " " + checkpoint.Count(int64(len(converted)), "tensor")
+	return reason
+}
+
+func (c Conversion) summary(converted, others []*checkpoint.Step) string {
+	verb := func(did, would string) string {
+		if c.Options.DryRun {
+			return would
+		}
+		return did
+	}
+	did := verb("Converted ", "Would convert ") + checkpoint.Count(int64(len(converted)), "tensor")
 	if from := sourceFormats(converted); len(from) == 1 {
 		did += " from " + from[0]
 	}
 	did += " to " + c.Options.Target.String()
+	if c.Options.Target.IsScheme() && c.Options.Layout == checkpoint.Dense {
+		did += " and back"
+	}
 	if loss := c.Result.Loss; len(converted) > 0 && c.measured() && math.IsInf(loss.SNR(), 1) && loss.Overflow == 0 {
 		did += " exactly"
 	}
-	if copied > 0 {
-		did += " and " + andCopy + " " + humanize.Comma(int64(copied))
+	counts, clauses := map[checkpoint.Action]int64{}, []string{did}
+	for _, s := range others {
+		counts[s.Action]++
 	}
+	for _, action := range []struct {
+		checkpoint.Action
+		would string
+	}{{checkpoint.Copied, "copy"}, {checkpoint.Decoded, "decode"}, {checkpoint.Dropped, "drop"}} {
+		if n := counts[action.Action]; n > 0 {
+			clauses = append(clauses, verb(string(action.Action), action.would)+" "+humanize.Comma(n))
+		}
+	}
+	return english.WordSeries(clauses, "and") + ".\n" + c.leftOut() + c.outcome()
+}
 
-	total := c.total()
+// leftOut lists the files of a directory that were not copied.
+func (c Conversion) leftOut() string {
+	d := c.Result.Directory
+	if d == nil || len(d.LeftOut) == 0 || d.Pending > 0 {
+		return ""
+	}
+	const lead = "Files left out: "
+	names, rest := d.LeftOut, ""
+	for !c.Verbose && len(names) > 1 && len(lead+strings.Join(names, ", ")+rest) >= screenWidth {
+		names = names[:min(len(names)-1, screenWidth)]
+		rest = fmt.Sprintf(" and %d more; -v lists all", len(d.LeftOut)-len(names))
+	}
+	return lead + Escape(strings.Join(names, ", ")) + rest + ".\n"
+}
+
+func (c Conversion) outcome() string {
+	total, d := c.total(), c.Result.Directory
 	sizes := sizeText(total.BytesIn) + " → " + sizeText(total.BytesOut)
 	if c.Options.DryRun {
-		return fmt.Sprintf("%s.\nDry run, nothing written: %s.\n", did, sizes)
+		return fmt.Sprintf("Dry run, nothing written: %s.\n", sizes)
 	}
-	after := fmt.Sprintf(": %s in %s.", sizes, durationText(c.Elapsed))
-	path := Escape(c.Options.Output)
-	if !c.Verbose {
-		path = elide(path, screenWidth-len("Wrote ")-len(after))
+	var before string
+	if d != nil && d.Resumed > 0 {
+		before = fmt.Sprintf("Kept %s from an earlier run.\n", checkpoint.Count(int64(d.Resumed), "shard"))
 	}
-	return did + ".\nWrote " + path + after + "\n"
+	line := func(lead, after string) string {
+		path := Escape(c.Options.Output)
+		if !c.Verbose {
+			path = elide(path, screenWidth-len(lead)-len(after))
+		}
+		return lead + path + after + "\n"
+	}
+	cost := fmt.Sprintf(": %s in %s.", sizes, durationText(c.Elapsed))
+	part := c.Options.Part
+	if part.Count <= 1 {
+		return before + line("Wrote ", cost)
+	}
+	before += fmt.Sprintf("Part %d/%d wrote %d of %s%s\n", part.Index, part.Count, d.Written, checkpoint.Count(int64(d.Shards), "shard"), cost)
+	if d.Pending > 0 {
+		return before + line("", fmt.Sprintf(" waits for %s from other parts.", checkpoint.Count(int64(d.Pending), "shard")))
+	}
+	return before + line("", " is complete.")
 }
 
 func durationText(d time.Duration) string {
@@ -182,8 +253,8 @@ func durationText(d time.Duration) string {
 func sourceFormats(steps []*checkpoint.Step) []string {
 	var formats []string
 	for _, s := range steps {
-		if !slices.Contains(formats, s.From.DType) {
-			formats = append(formats, s.From.DType)
+		if !slices.Contains(formats, s.Tensor.DType()) {
+			formats = append(formats, s.Tensor.DType())
 		}
 	}
 	return formats

@@ -1,19 +1,34 @@
 package report
 
 import (
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
 type conversionJSON struct {
-	Input   string     `json:"input"`
-	Output  *string    `json:"output"`
-	Target  string     `json:"target"`
-	DryRun  bool       `json:"dry_run"`
-	SIMD    string     `json:"simd"`
-	Seconds float64    `json:"seconds"`
-	Total   figures    `json:"total"`
-	Tensors []stepJSON `json:"tensors"`
+	Input     string          `json:"input"`
+	Output    *string         `json:"output"`
+	Target    string          `json:"target"`
+	Layout    string          `json:"layout,omitempty"`
+	ScaleRule block.ScaleRule `json:"scale_rule,omitempty"`
+	DryRun    bool            `json:"dry_run"`
+	SIMD      string          `json:"simd"`
+	Seconds   float64         `json:"seconds"`
+	Total     figures         `json:"total"`
+	Tensors   []stepJSON      `json:"tensors"`
+
+	Directory *directoryJSON `json:"directory,omitempty"`
+}
+
+type directoryJSON struct {
+	Complete bool     `json:"complete"`
+	Shards   int      `json:"shards"`
+	Written  int      `json:"written"`
+	Resumed  int      `json:"resumed"`
+	Pending  int      `json:"pending"`
+	Copied   []string `json:"copied_files"`
+	LeftOut  []string `json:"left_out_files"`
 }
 
 type stepJSON struct {
@@ -49,14 +64,23 @@ func (c Conversion) Document() any {
 	if c.Options.Output != "" {
 		doc.Output = &c.Options.Output
 	}
+	if c.Options.Target.IsScheme() {
+		doc.Layout, doc.ScaleRule = c.Options.Layout.String(), c.Options.ScaleRule
+	}
+	if d := c.Result.Directory; d != nil {
+		doc.Directory = &directoryJSON{
+			Complete: d.Pending == 0 && !c.Options.DryRun, Shards: d.Shards, Written: d.Written, Resumed: d.Resumed, Pending: d.Pending,
+			Copied: append([]string{}, d.Copied...), LeftOut: append([]string{}, d.LeftOut...),
+		}
+	}
 	for i, s := range c.Result.Steps {
-		action, loss := "converted", s.Loss
+		loss := s.Loss
 		if !s.Converted() {
-			action, loss = "copied", stats.Loss{}
+			loss = stats.Loss{}
 		}
 		doc.Tensors[i] = stepJSON{
-			Name: s.From.Name, Shape: dimensions(s.From.Shape), From: s.From.DType, To: s.To.DType,
-			Action: action, Reason: reasonText(&s), figures: c.figures(loss, s),
+			Name: s.Tensor.Name, Shape: dimensions(s.Tensor.Shape), From: s.Tensor.DType(), To: s.To,
+			Action: string(s.Action), Reason: reasonText(s), figures: c.figures(loss, s),
 		}
 	}
 	return doc
@@ -64,15 +88,15 @@ func (c Conversion) Document() any {
 
 func (c Conversion) total() figures { return c.figures(c.Result.Loss, c.Result.Steps...) }
 
-func (c Conversion) figures(loss stats.Loss, steps ...checkpoint.Step) figures {
+func (c Conversion) figures(loss stats.Loss, steps ...*checkpoint.Step) figures {
 	f := figures{Overflow: loss.Overflow, NaN: loss.NaN, Inf: loss.Inf}
 	if c.measured() {
 		f.SNR, f.MaxError, f.Underflow = new(Number(loss.SNR())), new(Number(loss.MaxError)), new(loss.Underflow)
 	}
 	for _, s := range steps {
-		f.Elements += s.From.Len()
-		f.BytesIn += s.From.Size()
-		f.BytesOut += s.To.Size()
+		f.Elements += s.Tensor.Len()
+		f.BytesIn += s.BytesIn()
+		f.BytesOut += s.BytesOut
 	}
 	return f
 }

@@ -2,7 +2,10 @@
 // measures what that lost. Its figures are the same in every SIMD tier.
 package stats
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Loss is what a conversion did to some elements.
 type Loss struct {
@@ -34,6 +37,32 @@ func (l Loss) SNR() float64 {
 	}
 	binades := float64(l.signal.exponent - l.noise.exponent)
 	return 10 * (math.Log10(l.signal.sum) - math.Log10(l.noise.sum) + float64(binades*math.Ln2/math.Ln10))
+}
+
+// storedLoss is a Loss with every field in sight.
+type storedLoss struct {
+	Elements, Overflow, Underflow, NaN, Inf int64
+	MaxError, Signal, Noise                 float64
+	SignalExponent, NoiseExponent           int64
+}
+
+// MarshalBinary keeps every bit, so that a job can go on from the figures of another.
+func (l Loss) MarshalBinary() ([]byte, error) {
+	return binary.Append(nil, binary.LittleEndian, storedLoss{
+		l.Elements, l.Overflow, l.Underflow, l.NaN, l.Inf,
+		l.MaxError, l.signal.sum, l.noise.sum, int64(l.signal.exponent), int64(l.noise.exponent),
+	})
+}
+
+// UnmarshalBinary reads what MarshalBinary gives.
+func (l *Loss) UnmarshalBinary(data []byte) error {
+	var s storedLoss
+	_, err := binary.Decode(data, binary.LittleEndian, &s)
+	*l = Loss{
+		s.Elements, s.Overflow, s.Underflow, s.NaN, s.Inf,
+		s.MaxError, energy{s.Signal, int(s.SignalExponent)}, energy{s.Noise, int(s.NoiseExponent)},
+	}
+	return err
 }
 
 // energy is a sum of squares, sum × 2^exponent. The squares of float64 need the extra range.

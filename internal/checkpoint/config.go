@@ -1,0 +1,277 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/layout"
+)
+
+type object = map[string]any
+
+// dtypeNames has the formats that loaders compute in, as a config spells them.
+var dtypeNames = map[narrow.Format]string{f16: "float16", bf16: "bfloat16", f32: "float32", f64: "float64"}
+
+var dtypeKeys = []string{"dtype", "torch_dtype"}
+
+// declaredFormat returns the format of a model's dense weights according to its config, or else bf16.
+func declaredFormat(config *layout.Object) narrow.Format {
+	for _, c := range []*layout.Object{config, config.Object("text_config")} {
+		for _, key := range dtypeKeys {
+			for format, name := range dtypeNames {
+				if strings.TrimPrefix(c.Text(key), "torch.") == name {
+					return format
+				}
+			}
+		}
+	}
+	return bf16
+}
+
+func (j *job) convertsAny() bool { return slices.ContainsFunc(j.steps, (*Step).Converted) }
+
+// config returns the output's config.json, once every step is settled.
+func (j *job) config() ([]byte, error) {
+	config := j.model.Config.Clone()
+	var errs []error
+	if name := dtypeNames[j.Target.Format]; name != "" && j.convertsAny() {
+		if !slices.ContainsFunc(dtypeKeys, config.Has) {
+			errs = append(errs, config.Set(dtypeKeys[0], name))
+		}
+		errs = append(errs, eachConfig(config, func(c *layout.Object) (err error) {
+			for _, key := range dtypeKeys {
+				if c.Has(key) {
+					err = errors.Join(err, c.Set(key, name))
+				}
+			}
+			return err
+		}))
+	}
+	lasts := j.keepsQuantization()
+	errs = append(errs, eachConfig(config, func(c *layout.Object) (err error) {
+		for _, key := range []string{layout.QuantizationKey, layout.CompressionKey} {
+			if lasts {
+				err = errors.Join(err, j.exemptDecoded(c, key))
+			} else {
+				c.Delete(key)
+			}
+		}
+		return err
+	}))
+	if declared := j.quantizationConfig(); declared != nil {
+		errs = append(errs, config.Set(layout.QuantizationKey, declared))
+	}
+	text, err := config.Encode()
+	return text, errors.Join(append(errs, err)...)
+}
+
+// eachConfig lets edit change a config and those of its parts, such as text_config.
+func eachConfig(config *layout.Object, edit func(*layout.Object) error) error {
+	errs := []error{edit(config)}
+	for _, key := range config.Keys() {
+		isPart := strings.HasSuffix(key, "_config") && key != layout.QuantizationKey && key != layout.CompressionKey
+		if part := config.Object(key); isPart && part != nil {
+			errs = append(errs, edit(part), config.Set(key, part))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// exemptDecoded adds the layers that are no longer quantized to what a lasting quantization leaves alone.
+func (j *job) exemptDecoded(holder *layout.Object, key string) error {
+	declared := holder.Object(key)
+	decoded := j.modules(func(s *Step) bool { return s.Converted() && s.Tensor.Scaled != nil })
+	if declared == nil || len(decoded) == 0 {
+		return nil
+	}
+	list, spell := "modules_to_not_convert", plainSpelling
+	switch j.model.Quantization.Layout() {
+	case layout.CompressedTensors:
+		list, spell = "ignore", patternSpelling
+	case layout.ModelOpt:
+		if list = "ignore"; declared.Has("exclude_modules") {
+			list = "exclude_modules"
+		}
+	}
+	var names []string
+	if err := declared.Get(list, &names); err != nil {
+		return err
+	}
+	scaled := j.modules(func(s *Step) bool { return s.Action == Copied && s.isQuantizedInput() })
+	return errors.Join(declared.Set(list, append(names, spellings(decoded, scaled, spell)...)), holder.Set(key, declared))
+}
+
+// modules returns the layers of the steps that are wanted.
+func (j *job) modules(wanted func(*Step) bool) (names []string) {
+	for _, s := range j.steps {
+		switch name := s.Tensor.Name; {
+		case !wanted(s):
+		case isStack(s.Tensor):
+			names = append(names, unitOf(name))
+		default:
+			names = append(names, layout.Module(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// quantizationConfig returns what declares the scheme to a loader, or nil if nothing does.
+func (j *job) quantizationConfig() object {
+	if !j.Target.IsScheme() || !j.convertsAny() {
+		return nil
+	}
+	switch j.Layout {
+	case CompressedTensors:
+		format, group := compressedGroup(j.Target.Scheme)
+		return object{
+			"quant_method": "compressed-tensors", "format": format, "quantization_status": "compressed",
+			"config_groups": object{"group_0": group}, "ignore": j.denseModules(patternSpelling),
+		}
+	case DeepSeek:
+		height, width := blockSize(j.Target.Scheme)
+		return object{
+			"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "weight_block_size": []int64{height, width},
+			"modules_to_not_convert": j.denseModules(plainSpelling),
+		}
+	case GPTOSS:
+		return object{"quant_method": "mxfp4", "modules_to_not_convert": j.denseModules(plainSpelling)}
+	}
+	return nil
+}
+
+// compressedGroup describes a scheme as the presets of compressed-tensors do, of those that need no calibration.
+func compressedGroup(s block.Scheme) (format string, group object) {
+	height, width := blockSize(s)
+	weights := object{"num_bits": s.ElementFormat().Width(), "type": "float", "symmetric": true, "dynamic": false}
+	inputs := object{"num_bits": 8, "type": "float", "symmetric": true, "dynamic": true, "strategy": "token"}
+	format = "float-quantized"
+	switch s {
+	case block.FP8Tensor:
+		weights["strategy"] = "tensor"
+	case block.FP8Channel:
+		weights["strategy"] = "channel"
+	case block.FP8Block:
+		maps.Copy(weights, object{"strategy": "block", "block_structure": []int64{height, width}})
+		maps.Copy(inputs, object{"strategy": "group", "group_size": width})
+	case block.NVFP4:
+		format, inputs = "nvfp4-pack-quantized", nil
+		maps.Copy(weights, object{"strategy": "tensor_group", "group_size": width, "scale_dtype": "torch.float8_e4m3fn"})
+	default:
+		if format, inputs = "mxfp8-quantized", nil; s == block.MXFP4 {
+			format = "mxfp4-pack-quantized"
+		}
+		maps.Copy(weights, object{"strategy": "group", "group_size": width, "scale_dtype": "torch.uint8"})
+	}
+	return format, object{"targets": []string{"Linear"}, "format": format, "weights": weights, "input_activations": inputs}
+}
+
+// denseModules lists the layers that a loader must not take for quantized. A tied head is one, though it has no tensor.
+func (j *job) denseModules(spell spelling) []string {
+	quantized := j.modules((*Step).Converted)
+	dense := j.modules(func(s *Step) bool {
+		t := s.Tensor
+		return !s.Converted() && (isStack(t) || len(t.Shape) == 2 && isWeight(t.Name))
+	})
+	for _, head := range []string{"lm_head", architectureOf(j.model.Config).tiedHead} {
+		if head != "" && !slices.Contains(dense, head) && !slices.ContainsFunc(quantized, func(name string) bool { return bareName(name) == head }) {
+			dense = append(dense, head)
+		}
+	}
+	return spellings(dense, quantized, spell)
+}
+
+// wrappers are the modules that transformers adds, drops and reorders as it loads a multimodal model.
+var wrappers = regexp.MustCompile(`^(model\.|language_model\.)*`)
+
+func bareName(module string) string { return module[len(wrappers.FindString(module)):] }
+
+// A spelling names a layer by its bare name, however it is wrapped, or returns "". If the name is ambiguous,
+// that of a quantized layer ends in it.
+type spelling func(bare string, ambiguous bool) string
+
+func patternSpelling(bare string, ambiguous bool) string {
+	if ambiguous {
+		return `re:(model\.|language_model\.)*` + regexp.QuoteMeta(bare) + "$"
+	}
+	return `re:(.*\.)?` + regexp.QuoteMeta(bare) + "$"
+}
+
+// plainSpelling is for the loaders that look for a name within another.
+func plainSpelling(bare string, ambiguous bool) string {
+	if ambiguous {
+		return ""
+	}
+	return bare
+}
+
+// spellings returns the names of dense layers, each followed by a spelling that fits it once it is loaded.
+func spellings(dense, quantized []string, spell spelling) (names []string) {
+	endings, bare := map[string]bool{}, map[string]bool{}
+	for _, name := range quantized {
+		bare[bareName(name)] = true
+		for more := true; more; _, name, more = strings.Cut(name, ".") {
+			endings[name] = true
+		}
+	}
+	seen := map[string]bool{"": true}
+	for _, name := range dense {
+		forms := []string{name}
+		if short := bareName(name); !bare[short] {
+			forms = append(forms, spell(short, endings[short]))
+		}
+		for _, form := range forms {
+			if !seen[form] {
+				names, seen[form] = append(names, form), true
+			}
+		}
+	}
+	return names
+}
+
+// metadata returns that of a file which holds the steps, given that of its source.
+func (j *job) metadata(source map[string]string, steps []*Step) map[string]string {
+	metadata := map[string]string{}
+	maps.Copy(metadata, source)
+	declares := j.Target.IsScheme() && j.Layout == Comfy
+	if !j.keepsQuantization() {
+		for _, key := range []string{layout.ComfyMetadataKey, layout.QuantizationKey} {
+			if _, present := metadata[key]; present && (!declares || key != layout.ComfyMetadataKey) {
+				j.warn("the metadata key %s no longer holds and was dropped", key)
+			}
+			delete(metadata, key)
+		}
+	}
+
+	var comfy struct {
+		Version string         `json:"format_version"`
+		Layers  map[string]any `json:"layers"`
+	}
+	comfy.Version, comfy.Layers = "1.0", object{}
+	_ = json.Unmarshal([]byte(metadata[layout.ComfyMetadataKey]), &comfy) // what cannot be read lists no layer
+	changed := false
+	for _, s := range steps {
+		switch module := layout.Module(s.Tensor.Name); {
+		case s.Converted() && declares:
+			if comfy.Layers == nil {
+				comfy.Layers = object{}
+			}
+			comfy.Layers[module], changed = object{"format": "float8_e4m3fn"}, true
+		case s.Converted():
+			for _, name := range []string{module, strings.TrimPrefix(module, "model.diffusion_model.")} {
+				changed = changed || comfy.Layers[name] != nil
+				delete(comfy.Layers, name)
+			}
+		}
+	}
+	if text, err := json.Marshal(comfy); changed && err == nil {
+		metadata[layout.ComfyMetadataKey] = string(text)
+	}
+	return metadata
+}

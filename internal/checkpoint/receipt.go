@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/gob"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/narrowfloat/narrow/internal/layout"
+)
+
+// A receipt says that a shard is finished, and what was learnt on the way.
+type receipt struct {
+	Size int64
+	// Boot is set if the shard was not flushed to disk. It may not have outlasted a restart of the machine.
+	Boot                string
+	Measured, Histogram bool
+	Steps               []stepReceipt
+}
+
+type stepReceipt struct {
+	Reason Reason
+	Figures
+}
+
+// bootID is "" on a system that does not tell its restarts apart.
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(id)
+})
+
+func (d *directoryJob) putReceipt(shard int, size int64) error {
+	r := receipt{Size: size, Measured: !d.Converter.SkipErrors, Histogram: d.Histograms}
+	if !d.shared() {
+		r.Boot = bootID()
+	}
+	for _, s := range d.byShard[shard] {
+		r.Steps = append(r.Steps, stepReceipt{s.Reason, s.Figures})
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(r); err != nil {
+		return err
+	}
+	return d.area.putBytes(receiptDir, strconv.Itoa(shard), data.Bytes())
+}
+
+// receiptFor returns nil unless the shard is finished, and still there.
+func (d *directoryJob) receiptFor(shard int) *receipt {
+	var r receipt
+	data, err := os.ReadFile(d.area.path(receiptDir, strconv.Itoa(shard)))
+	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&r) != nil ||
+		len(r.Steps) != len(d.byShard[shard]) || r.Boot != "" && r.Boot != bootID() {
+		return nil
+	}
+	if info, err := os.Stat(d.area.path(modelDir, d.model.Shards[shard].Name)); r.Size > 0 && (err != nil || info.Size() != r.Size) {
+		return nil
+	}
+	return &r
+}
+
+// restore takes a shard's choices from its receipt, and its figures if they are all that this run wants.
+// The caller then settles the plan.
+func (d *directoryJob) restore(shard int, r *receipt) {
+	enough := (r.Measured || d.Converter.SkipErrors) && (r.Histogram || !d.Histograms)
+	for i, s := range d.byShard[shard] {
+		if kept := r.Steps[i].Reason; kept != "" && s.Converted() {
+			d.keep(s, kept)
+		}
+		if !s.measured && (enough || !s.Converted()) {
+			s.Figures, s.measured = r.Steps[i].Figures, true
+		}
+	}
+}
+
+// key returns a digest of all that the output's bytes depend on: the program, the options and the input's files.
+func (d *directoryJob) key() (string, error) {
+	hash := sha256.New()
+	if build, ok := debug.ReadBuildInfo(); ok {
+		fmt.Fprintln(hash, build.Main.Version)
+	}
+	o, least := d.Options, "none"
+	if o.MinSNR != nil {
+		least = fmt.Sprint(*o.MinSNR)
+	}
+	fmt.Fprintf(hash, "%v %v %v %v %d %v %q %q %s\n", o.Target, o.Layout, o.ScaleRule,
+		o.Converter.Rounding, o.Converter.Seed, o.Converter.Overflow, o.Only, o.Skip, least)
+
+	// The files that are only copied are read last, by the run that completes the directory.
+	names := []string{layout.ConfigName, layout.ModelOptConfigName, d.model.IndexName}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || !exists(filepath.Join(d.in.Path, name)) })
+	for _, shard := range d.model.Shards {
+		names = append(names, shard.Name)
+	}
+	for _, name := range names {
+		fmt.Fprintf(hash, "%q\n", name)
+		if err := identify(hash, filepath.Join(d.in.Path, filepath.FromSlash(name))); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:10]), nil
+}
+
+// identify writes a file's size and time, and samples of it, since archives and images give all files one time.
+func identify(w io.Writer, path string) error {
+	const samples, sampleBytes = 16, 4096
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(w, info.Size(), info.ModTime().UnixNano())
+	buffer := make([]byte, sampleBytes)
+	for i := range int64(samples) {
+		sample := io.NewSectionReader(file, max(info.Size()-sampleBytes, 0)/(samples-1)*i, sampleBytes)
+		if _, err := io.CopyBuffer(w, sample, buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}

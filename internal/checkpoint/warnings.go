@@ -1,0 +1,111 @@
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/layout"
+)
+
+// planWarnings tells of an output that is not what its maker is likely to expect.
+func (j *job) planWarnings() []string {
+	var warnings []string
+	if j.Target.IsScheme() {
+		warnings = append(warnings, j.denseWarning())
+	}
+	if doubt := j.loaderDoubt(); doubt != "" {
+		warnings = append(warnings, "no loader is known to accept the result: "+doubt)
+	}
+	return slices.DeleteFunc(warnings, func(w string) bool { return w == "" })
+}
+
+// denseWarning is "" unless most of the model stays dense.
+func (j *job) denseWarning() string {
+	var all, dense int64
+	byReason := map[Reason]int64{}
+	for _, s := range j.steps {
+		n := s.Tensor.Len()
+		if all += n; !s.Converted() {
+			dense += n
+			byReason[s.Reason] += n
+		}
+	}
+	if dense <= all/2 {
+		return ""
+	}
+	var chief Reason
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		if byReason[reason] > byReason[chief] {
+			chief = reason
+		}
+	}
+	text := fmt.Sprintf("%.0f%% of the elements are not quantized; the main reason is %q", 100*float64(dense)/float64(all), chief)
+	switch chief {
+	case PartialBlocks:
+		text += ", and --layout deepseek takes partial blocks"
+	case NotMatrix, UnknownOrientation, Embedding, Tower, NotLinear:
+		text += ", and --only overrides the choice of tensors"
+	}
+	return text
+}
+
+var splitExpert = regexp.MustCompile(`\.experts\.\d+\.`)
+
+// loaderDoubt returns the first reason to think that loaders will refuse or misread the output, or "".
+func (j *job) loaderDoubt() string {
+	a := architectureOf(j.model.Config)
+	stacksOnly := a.stacking == inputsFirst || a.stacking == interleaved
+	find := func(test func(*Step) bool) (string, bool) {
+		if i := slices.IndexFunc(j.steps, test); i >= 0 {
+			return j.steps[i].Tensor.Name, true
+		}
+		return "", false
+	}
+	if !j.convertsAny() {
+		return ""
+	}
+	if !j.Target.IsScheme() || j.Layout == Dense {
+		name, split := find(func(s *Step) bool { return s.Tensor.Scaled != nil && splitExpert.MatchString(s.Tensor.Name) })
+		switch {
+		case !j.toDirectory:
+		case !j.Target.IsScheme() && j.Target.Format.Width() < 16:
+			return fmt.Sprintf("its weights are %v with no scales; --to fp8-channel gives FP8 that loads", j.Target)
+		case split && stacksOnly:
+			return fmt.Sprintf("experts such as %q stay apart, but once dense this model has them in stacks", name)
+		case j.keepsQuantization() && j.model.Quantization.Layout() == layout.ModelOpt:
+			return "ModelOpt's own config does not list the layers that were decoded"
+		}
+		return ""
+	}
+	switch {
+	case j.Target.Scheme == block.MXFP8E5M2:
+		return "compressed-tensors has no name for e5m2 elements; --layout dense gives values that any loader takes"
+	case j.model.IsDirectory && !j.toDirectory && j.Layout != Comfy:
+		return "one file has no config.json to declare the scheme; give a directory as OUT"
+	case !j.toDirectory:
+		return ""
+	case j.Layout == Comfy:
+		return "ComfyUI loads single files, and other loaders do not know its layout"
+	case j.model.Config == nil:
+		return "the directory has no config.json to declare the scheme"
+	}
+	if name, found := find(func(s *Step) bool {
+		t := s.Tensor
+		if !s.Converted() || s.matrices[0].Name != t.Name || j.Layout == GPTOSS {
+			return false
+		}
+		return len(t.Shape) != 2 || !isWeight(t.Name) || a.isConv1D(t) || slices.Contains([]Reason{Embedding, Norm}, a.roleOf(t))
+	}); found {
+		return fmt.Sprintf("%q is quantized, but is not the weight of a linear layer", name)
+	}
+	if _, found := find(func(s *Step) bool { return isStack(s.Tensor) && s.Converted() }); found && a.stacking == interleaved && j.Layout != GPTOSS {
+		return "the experts of gpt-oss load from --to mxfp4 --layout gpt-oss"
+	}
+	if name, found := find(func(s *Step) bool { return isStack(s.Tensor) && !s.Converted() }); found && a.stacking == inputsFirst {
+		return fmt.Sprintf("%q stays a dense stack, but in a quantized model loaders look for its experts one by one", name)
+	}
+	return ""
+}

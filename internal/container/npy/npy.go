@@ -58,6 +58,9 @@ func ReadHeader(r io.ReaderAt, size int64) (*Header, error) {
 	}
 	h.Start, h.Size = start, n*int64(h.Type.Size)
 	if err := container.CheckDataSize(h.Size, size-start); err != nil {
+		if container.Identify(io.NewSectionReader(r, start+h.Size, size), size) == container.NPY {
+			return nil, errors.New("trailing bytes: a second array follows the first; save each to a file of its own")
+		}
 		return nil, fmt.Errorf("%w (shape %v of %v)", err, h.Shape, h.Type)
 	}
 	return h, nil

@@ -108,7 +108,7 @@ func (p *parser) items(closer string, item func() error) error {
 
 func (p *parser) string() (string, error) {
 	for _, quote := range []string{`'`, `"`} {
-		if !p.accept(quote) {
+		if !p.accept(quote) && !p.accept("u"+quote) { // Python 2 marked its Unicode strings
 			continue
 		}
 		s, rest, closed := strings.Cut(p.rest, quote)

@@ -106,7 +106,7 @@ func TestCompareSaysNamesAndShapesFirst(t *testing.T) {
 		[]tensor{filled("same", "F32", shape(9)), filled("values", "F32", shape(2, 3), 1, 2, 3, 4, 5, 6), filled("turned", "F32", shape(2, 3)), filled("lost", "F32", shape(4))})
 	stdout, _ := run(t, 1, compareBoth)
 	matches(t, stdout, `^turned: got shape 3x2, want 2x3\nlost: missing from GOT\nextra\\x1b\[2J: not in WANT\n`,
-		`at 5 \[1, 2\]: got 7 \(0x40e00000\), want 6 \(0x40c00000\): off by 2097152 steps`, `Different: 4 of 5 tensors`)
+		`at 5 \[1, 2\]: got 7 \(0x40e00000\), want 6 \(0x40c00000\): off by 2097152 steps`, `Different: 4 of 5 tensors \(1 missing, 1 extra, 1 of another shape\)`)
 
 	var summary []string
 	for _, e := range compareJSON(t, 1, "").Tensors {

@@ -168,13 +168,33 @@ func (c Comparison) verdict(different int, identical bool, style Style) string {
 	}
 	tensors := checkpoint.Count(int64(len(c.Tensors)), "tensor")
 	if different > 0 {
-		return fmt.Sprintf("%s %s of %s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors)
+		return fmt.Sprintf("%s %s of %s%s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors, c.problemCounts())
 	}
 	word := "Within tolerance:"
 	if identical {
 		word = "Equal:"
 	}
 	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, checkpoint.Count(elements, "element"))
+}
+
+// problemCounts tells of every kind of problem, since a shortened list may show only one.
+func (c Comparison) problemCounts() string {
+	counts := map[compare.Problem]int64{}
+	for i := range c.Tensors {
+		counts[c.Tensors[i].Problem]++
+	}
+	var parts []string
+	for _, problem := range []compare.Problem{compare.Missing, compare.Extra, compare.Shape, compare.DType} {
+		if n := counts[problem]; n > 0 && (problem == compare.Missing || problem == compare.Extra) {
+			parts = append(parts, fmt.Sprintf("%s %s", humanize.Comma(n), problem))
+		} else if n > 0 {
+			parts = append(parts, fmt.Sprintf("%s of another %s", humanize.Comma(n), problem))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
 }
 
 type comparisonJSON struct {

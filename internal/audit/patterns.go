@@ -5,6 +5,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -13,13 +14,21 @@ import (
 type patterns struct {
 	names map[string]bool
 	// A config may have an expression for each of thousands of modules, so they are filed by the text that a match must end in.
-	byEnding map[string][]*regexp.Regexp
+	byEnding map[string][]expression
 	unread   []string // what only Python can compile
 	hasClass bool
 }
 
+// An expression is compiled when it is first needed, which for most is never.
+type expression func() *regexp.Regexp
+
+func (e expression) matchesStartOf(module string) bool {
+	place := e().FindStringIndex(module)
+	return place != nil && place[0] == 0
+}
+
 func newPatterns(entries []string) *patterns {
-	p := &patterns{names: map[string]bool{}, byEnding: map[string][]*regexp.Regexp{}}
+	p := &patterns{names: map[string]bool{}, byEnding: map[string][]expression{}}
 	for _, entry := range entries {
 		text, isExpression := strings.CutPrefix(entry, "re:")
 		if !isExpression {
@@ -28,22 +37,18 @@ func newPatterns(entries []string) *patterns {
 			continue
 		}
 		ending, err := endingOf(text)
-		var expression *regexp.Regexp
-		if err == nil {
-			expression, err = regexp.Compile("^(?:" + text + ")")
-		}
 		if err != nil {
 			p.unread = append(p.unread, entry)
 			continue
 		}
-		p.byEnding[ending] = append(p.byEnding[ending], expression)
+		p.byEnding[ending] = append(p.byEnding[ending], sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) }))
 	}
 	return p
 }
 
 // endingOf returns text, which may be empty, that every match of an expression has at the end of the name.
-func endingOf(expression string) (string, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
+func endingOf(text string) (string, error) {
+	tree, err := syntax.Parse(text, syntax.Perl)
 	if err != nil || tree.Op != syntax.OpConcat || tree.Sub[len(tree.Sub)-1].Op != syntax.OpEndText {
 		return "", err
 	}
@@ -58,7 +63,7 @@ func (p *patterns) match(module string) bool {
 		return true
 	}
 	for i := range len(module) + 1 {
-		if slices.ContainsFunc(p.byEnding[module[i:]], func(e *regexp.Regexp) bool { return e.MatchString(module) }) {
+		if slices.ContainsFunc(p.byEnding[module[i:]], func(e expression) bool { return e.matchesStartOf(module) }) {
 			return true
 		}
 	}

@@ -90,8 +90,15 @@ func Convert(ctx context.Context, in Input, o Options) (Result, error) {
 }
 
 // namesTensorFile reports whether a path has the extension of a container.
-func namesTensorFile(path string) bool {
-	return tensorfile.CanHold(path, []tensorfile.Tensor{{Name: "data", Format: f32}}) == nil
+func namesTensorFile(path string) bool { return canHold(path, "data") }
+
+// canHold reports whether the container of a path has room for tensors of the given names.
+func canHold(path string, names ...string) bool {
+	var tensors []tensorfile.Tensor
+	for _, name := range names {
+		tensors = append(tensors, floatTensor(name, f32, nil))
+	}
+	return tensorfile.CanHold(path, tensors) == nil
 }
 
 type job struct {
@@ -169,6 +176,8 @@ func (j *job) checkContainer(path string, steps []*Step, shards ...*layout.Shard
 	case err == nil:
 	case j.Target.IsScheme() && j.Layout != Dense && len(steps) == 1 && namesTensorFile(path):
 		err = fmt.Errorf("%w, or --layout dense for the values after a round trip", err)
+	case len(steps) > 1 && namesTensorFile(path) && !canHold(path, "a", "b"):
+		err = fmt.Errorf("%w, or pick one with --only", err)
 	case j.skippingHelps(path, steps):
 		err = fmt.Errorf("%w, or --skip such tensors", err)
 	}

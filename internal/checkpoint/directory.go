@@ -81,10 +81,7 @@ func (d *directoryJob) run(ctx context.Context, share []int) (err error) {
 			return err
 		}
 	}
-	if d.Copied, d.LeftOut, err = d.otherFiles(d.area.output); err != nil {
-		return err
-	}
-	if d.area.key, err = d.key(); err != nil {
+	if d.area.key, err = d.survey(); err != nil {
 		return err
 	}
 	if err := d.check(); err != nil || d.Already {
@@ -321,11 +318,8 @@ func (d *directoryJob) ownFiles() []string {
 
 // complete adds the files that are not shards, and publishes the directory.
 func (d *directoryJob) complete(ctx context.Context) (err error) {
-	if key, err := d.key(); err != nil || key != d.area.key {
+	if key, err := d.survey(); err != nil || key != d.area.key {
 		return cmp.Or(err, fmt.Errorf("%s: the input changed while it was converted", d.in.Path))
-	}
-	if d.Copied, d.LeftOut, err = d.otherFiles(d.area.output); err != nil {
-		return err
 	}
 	for _, name := range d.Copied {
 		from := filepath.Join(d.in.Path, filepath.FromSlash(name))
@@ -333,7 +327,7 @@ func (d *directoryJob) complete(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	texts := map[string][]byte{stampName: []byte(d.area.stamp())}
+	texts := map[string][]byte{stampName: []byte(d.area.stamp)}
 	if d.model.Config != nil {
 		if texts[layout.ConfigName], err = d.config(); err != nil {
 			return fmt.Errorf("%s: %s: %w", d.in.Path, layout.ConfigName, err)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -13,7 +14,8 @@ import (
 )
 
 // refusalError says which value of a tensor was refused, why, and what gets past it.
-func refusalError(s source, target narrow.Format, index int64, r *stats.Refusal) error {
+// Skipping is no way past if the tensor is alone in its file.
+func refusalError(s source, target narrow.Format, index int64, r *stats.Refusal, alone bool) error {
 	var why, remedy string
 	switch r.Cause {
 	case stats.OutOfRange:
@@ -25,10 +27,16 @@ func refusalError(s source, target narrow.Format, index int64, r *stats.Refusal)
 	case stats.Negative:
 		why, remedy = fmt.Sprintf("is negative and %v has no sign", target), "--overflow nonfinite makes it NaN"
 	}
-	if remedy != "" {
-		remedy += ", or "
+	const skip = "--skip copies the tensor as it is"
+	switch {
+	case alone:
+		remedy = cmp.Or(remedy, "choose a format that has one, such as e4m3fn")
+	case remedy == "":
+		remedy = skip
+	default:
+		remedy += ", or " + skip
 	}
-	return fmt.Errorf("%s: tensor %q, index %s: %s %s; %s--skip copies the tensor as it is",
+	return fmt.Errorf("%s: tensor %q, index %s: %s %s; %s",
 		s.path, s.Name, Position(s.Shape, index), Value(s.Format, r.Value), why, remedy)
 }
 

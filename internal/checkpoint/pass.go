@@ -141,12 +141,12 @@ func (p *pass) add(s *Step) {
 }
 
 func (p *pass) copy(stored *layout.Stored) {
-	in, out := source{byteTensor(stored.Name, []int64{stored.Size}), p.in.Path, stored.Data}, p.sink(stored.Name)
+	in, out := source{headerOf(stored), p.in.Path, stored.Data}, p.sink(stored.Name)
 	p.tasks = append(p.tasks, task{Extent: in.extent(), bytes: stored.Size,
 		run: func(c Chunk, scratch *Scratch) (outturn, error) {
 			data, err := in.read(c, scratch)
 			if err == nil {
-				err = out.put(data, c.Start)
+				err = out.put(data, in.bytes(c.Start))
 			}
 			return outturn{}, err
 		}})
@@ -173,6 +173,7 @@ func (p *pass) convert(s *Step) {
 	c := &conversion{
 		in: source{floatTensor(t.Name, t.Format(), t.Shape), p.in.Path, values}, out: p.sink(t.Name),
 		target: s.format, converter: p.Converter, stream: streamOf(t.Name), counts: p.Histograms && tally != nil,
+		alone: len(p.steps) == 1,
 	}
 	if s.Action == Decoded {
 		c.converter = stats.Converter{Overflow: stats.Nonfinite}
@@ -212,6 +213,7 @@ type conversion struct {
 	converter stats.Converter
 	stream    uint64 // of element 0, for stochastic rounding
 	counts    bool   // magnitudes
+	alone     bool   // the input has no other tensor
 }
 
 func (v *conversion) run(c Chunk, scratch *Scratch) (o outturn, err error) {
@@ -224,7 +226,7 @@ func (v *conversion) run(c Chunk, scratch *Scratch) (o outturn, err error) {
 	data[len(data)-1] = 0 // the bits after the last packed element
 	o.Loss, err = v.converter.Convert(narrow.ArrayOf(v.target, data, c.Len), src, v.stream+uint64(c.Start))
 	if refusal, ok := errors.AsType[*stats.Refusal](err); ok {
-		return o, refusalError(v.in, v.target, c.Start+int64(refusal.Index), refusal)
+		return o, refusalError(v.in, v.target, c.Start+int64(refusal.Index), refusal, v.alone)
 	}
 	if v.counts {
 		o.Magnitudes.Count(src)

@@ -88,8 +88,17 @@ func (j *job) plan() error {
 	if err := choose(); err != nil {
 		return j.explainRefusal(err)
 	}
+	j.extract()
 	j.settle()
 	return j.checkNames()
+}
+
+// extract narrows the job to the one tensor that --only selects, if the output has room for no more.
+func (j *job) extract() {
+	selected := slices.DeleteFunc(slices.Clone(j.steps), func(s *Step) bool { return s.Reason == NotSelected || s.Reason == Skipped })
+	if len(j.Only) > 0 && len(selected) == 1 && canHold(j.Output, "a") && !canHold(j.Output, "a", "b") {
+		j.steps = selected
+	}
 }
 
 // explainRefusal adds a way past a tensor that cannot be decoded, if there is one.
@@ -155,6 +164,8 @@ func (j *job) keepFragile(steps []*Step) {
 	for _, s := range steps {
 		if good := s.Loss.SNR() >= *j.MinSNR; s.Converted() && !good {
 			j.keep(s, BelowMinSNR)
+		}
+		if s.Reason == BelowMinSNR || s.Reason == Fused { // perhaps by the receipt of an earlier run
 			broken[s.unit] = s.unit != ""
 		}
 	}
@@ -183,9 +194,10 @@ func (j *job) keepsQuantization() bool {
 	if j.Target.IsScheme() && j.toDirectory {
 		return j.model.Quantization == nil && !j.model.IsScaled()
 	}
-	changed := false
+	changed, scaled := false, j.model.IsScaled()
 	for _, s := range j.steps {
-		if s.Action == Copied && (s.isQuantizedInput() || s.Tensor.Stored.IsFloat() && s.Tensor.Format().Width() <= 8) {
+		bareCodes := !scaled && s.Tensor.Stored.IsFloat() && s.Tensor.Format().Width() <= 8
+		if s.Action == Copied && (s.isQuantizedInput() || bareCodes) {
 			return true
 		}
 		changed = changed || s.Converted()

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/gob"
 	"encoding/hex"
@@ -80,8 +81,12 @@ func (d *directoryJob) restore(shard int, r *receipt) {
 	}
 }
 
-// key returns a digest of all that the output's bytes depend on: the program, the options and the input's files.
-func (d *directoryJob) key() (string, error) {
+// survey looks at the input's files. It returns a digest of all that the shards' bytes depend on: the program,
+// the options, and the shards and config of the input. It sets the stamp, which also covers the files to copy.
+func (d *directoryJob) survey() (key string, err error) {
+	if d.Copied, d.LeftOut, err = d.otherFiles(d.area.output); err != nil {
+		return "", err
+	}
 	hash := sha256.New()
 	if build, ok := debug.ReadBuildInfo(); ok {
 		fmt.Fprintln(hash, build.Main.Version)
@@ -93,19 +98,21 @@ func (d *directoryJob) key() (string, error) {
 	fmt.Fprintf(hash, "%v %v %v %v %d %v %q %q %s\n", o.Target, o.Layout, o.ScaleRule,
 		o.Converter.Rounding, o.Converter.Seed, o.Converter.Overflow, o.Only, o.Skip, least)
 
-	// The files that are only copied are read last, by the run that completes the directory.
-	names := []string{layout.ConfigName, layout.ModelOptConfigName, d.model.IndexName}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || !exists(filepath.Join(d.in.Path, name)) })
+	sources := []string{layout.ConfigName, layout.ModelOptConfigName, d.model.IndexName}
+	sources = slices.DeleteFunc(sources, func(name string) bool { return name == "" || !exists(filepath.Join(d.in.Path, name)) })
 	for _, shard := range d.model.Shards {
-		names = append(names, shard.Name)
+		sources = append(sources, shard.Name)
 	}
-	for _, name := range names {
-		fmt.Fprintf(hash, "%q\n", name)
-		if err := identify(hash, filepath.Join(d.in.Path, filepath.FromSlash(name))); err != nil {
-			return "", err
+	digest := func(names []string) string {
+		for _, name := range names {
+			fmt.Fprintf(hash, "%q\n", name)
+			err = cmp.Or(err, identify(hash, filepath.Join(d.in.Path, filepath.FromSlash(name))))
 		}
+		return hex.EncodeToString(hash.Sum(nil)[:10])
 	}
-	return hex.EncodeToString(hash.Sum(nil)[:10]), nil
+	key = digest(sources)
+	d.area.stamp = digest(d.Copied) + "\n"
+	return key, err
 }
 
 // identify writes a file's size and time, and samples of it, since archives and images give all files one time.
@@ -122,8 +129,9 @@ func identify(w io.Writer, path string) error {
 	}
 	fmt.Fprintln(w, info.Size(), info.ModTime().UnixNano())
 	buffer := make([]byte, sampleBytes)
-	for i := range int64(samples) {
-		sample := io.NewSectionReader(file, max(info.Size()-sampleBytes, 0)/(samples-1)*i, sampleBytes)
+	step := max((info.Size()-sampleBytes)/(samples-1), sampleBytes)
+	for at := int64(0); at < info.Size(); at += step {
+		sample := io.NewSectionReader(file, at, sampleBytes)
 		if _, err := io.CopyBuffer(w, sample, buffer); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 const (
 	stagingSuffix = ".narrow-partial"
-	// stampName is the file in a finished directory that holds the key of the job that made it.
+	// stampName is the file in a finished directory that says which job made it.
 	stampName = ".narrow-stamp"
 )
 
@@ -33,6 +33,7 @@ const (
 type staging struct {
 	output string // absolute, with no links
 	key    string
+	stamp  string // like the key, but it also stands for the files that are copied
 	own    string // this run's folder under writingDir
 }
 
@@ -80,10 +81,8 @@ func (s *staging) putBytes(dir, name string, data []byte) error {
 // stamped reports whether a folder is this job's finished work.
 func (s *staging) stamped(dir string) bool {
 	text, _ := os.ReadFile(filepath.Join(dir, stampName))
-	return string(text) == s.stamp()
+	return string(text) == s.stamp
 }
-
-func (s *staging) stamp() string { return s.key + "\n" }
 
 // claimed reports whether some run has found the model whole, so that none need write more.
 func (s *staging) claimed() bool { return s.stamped(s.path(completeDir)) }
@@ -92,6 +91,9 @@ func (s *staging) claimed() bool { return s.stamped(s.path(completeDir)) }
 func (s *staging) claim(files []string) error {
 	if err := checkWhole(s.path(modelDir), files); err != nil {
 		return err
+	}
+	if exists(s.path(completeDir)) && !s.claimed() {
+		_ = os.Rename(s.path(completeDir), filepath.Join(s.own, completeDir)) // its copies are out of date
 	}
 	return os.Rename(s.path(modelDir), s.path(completeDir))
 }

@@ -15,6 +15,11 @@ func (j *job) planWarnings() []string {
 	var warnings []string
 	if j.Target.IsScheme() {
 		warnings = append(warnings, j.denseWarning())
+	} else if !j.convertsAny() {
+		warnings = append(warnings, "no tensor is converted, so the output is a copy")
+	}
+	if j.Target.Scheme.HasGlobalScale() && j.Layout != Dense && !j.model.IsDirectory && shardName.MatchString(j.in.Path) {
+		warnings = append(warnings, "the input looks like one shard of several; give their directory, so that fused layers share a global scale")
 	}
 	if doubt := j.loaderDoubt(); doubt != "" {
 		warnings = append(warnings, "no loader is known to accept the result: "+doubt)
@@ -46,13 +51,16 @@ func (j *job) denseWarning() string {
 	switch chief {
 	case PartialBlocks:
 		text += ", and --layout deepseek takes partial blocks"
-	case NotMatrix, UnknownOrientation, Embedding, Tower, NotLinear:
+	case UnknownOrientation, Embedding, Tower, NotLinear:
 		text += ", and --only overrides the choice of tensors"
 	}
 	return text
 }
 
-var splitExpert = regexp.MustCompile(`\.experts\.\d+\.`)
+var (
+	splitExpert = regexp.MustCompile(`\.experts\.\d+\.`)
+	shardName   = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
+)
 
 // loaderDoubt returns the first reason to think that loaders will refuse or misread the output, or "".
 func (j *job) loaderDoubt() string {

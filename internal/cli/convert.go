@@ -34,7 +34,7 @@ func newConvert() *cobra.Command {
 	var c convertCommand
 	cmd := &cobra.Command{
 		Use:   "convert IN OUT --to TARGET",
-		Short: "Convert or quantize a tensor file or a model, and report what was lost",
+		Short: "Convert or quantize a file or a model, and report the loss",
 		Long: `Convert the tensors of IN, write them to OUT, and report what was lost.
 
 A format, such as bf16 or e4m3fn, converts every floating-point tensor. On a

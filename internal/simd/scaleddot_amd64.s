@@ -427,7 +427,7 @@ DATA sextetsToTopAVX2<>+24(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dotMXFP4AVX2(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX2, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3
 TEXT ·dotMXFP4AVX2(SB), $96-64
 	MOVQ         dst+0(FP), AX
 	MOVQ         elements+8(FP), CX
@@ -484,7 +484,6 @@ loop:
 	VFMADD231PS    64(R10), Y12, Y5
 	VPAND          Y2, Y11, Y11
 	VFMADD231PS    96(R10), Y11, Y6
-	PREFETCHT0     1024(CX)
 	MOVBQZX        (DX)(SI*1), R12
 	SHLQ           $0x05, R12
 	VBROADCASTI128 (CX)(DI*1), Y11
@@ -504,7 +503,6 @@ loop:
 	VFMADD231PS    64(R10), Y12, Y9
 	VPAND          Y2, Y11, Y11
 	VFMADD231PS    96(R10), Y11, Y10
-	PREFETCHT0     1024(CX)(DI*1)
 	ADDQ           $0x10, CX
 	INCQ           DX
 	SUBQ           $-128, R10
@@ -970,7 +968,7 @@ DATA sextetsToTopAVX512<>+56(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX512<>(SB), RODATA|NOPTR, $64
 
 // func dotMXFP4AVX512(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·dotMXFP4AVX512(SB), $0-64
 	MOVQ    dst+0(FP), AX
 	MOVQ    elements+8(FP), CX
@@ -1003,7 +1001,6 @@ loop:
 	VPSRLVD      Z0, Z6, Z6
 	VPERMPS      Z5, Z6, Z5
 	VFMADD231PS  64(R10), Z5, Z2
-	PREFETCHT0   1024(CX)
 	MOVBQZX      (DX)(SI*1), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (R8)(R12*1), Z5
@@ -1015,7 +1012,6 @@ loop:
 	VPSRLVD      Z0, Z6, Z6
 	VPERMPS      Z5, Z6, Z5
 	VFMADD231PS  64(R10), Z5, Z4
-	PREFETCHT0   1024(CX)(DI*1)
 	ADDQ         $0x10, CX
 	INCQ         DX
 	SUBQ         $-128, R10

@@ -101,7 +101,6 @@ func mxfp4Kernel(v isa) {
 			decode(row.elements, tables.Idx(code, 1), func(i int, weights vec) {
 				VFMADD231PS(x.Offset(i*v.bytes), weights, sums[r][i])
 			})
-			prefetch(row.elements, 1)
 		}
 		ADDQ(U8(16), first.elements.Base)
 		INCQ(first.scales.Base)

@@ -1,0 +1,92 @@
+"""Other libraries' quantizers. Each takes a matrix of values that are exact in bf16."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from .kernels import Call
+from .session import BenchError
+
+type Floats = npt.NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Codec:
+    calls: dict[str, Call]  # to quantize and to decode
+    round_trip: Floats
+
+
+def ggml(scheme: str, values: Floats) -> Codec | None:
+    if scheme not in ("mxfp4", "nvfp4", "q8_0"):
+        return None
+    try:
+        library = ctypes.CDLL("libggml-base.so")
+    except OSError as error:
+        raise BenchError(f"{error}; install conda-forge's llama.cpp beside Python") from error
+    blocks, decoded = np.zeros(2 * values.size, np.uint8), np.zeros_like(values)
+
+    def bind(name: str, source: npt.NDArray[Any], output: npt.NDArray[Any]) -> Call:
+        pointers = (array.ctypes.data_as(ctypes.c_void_p) for array in (source, output))
+        call = partial(library[name], *pointers, ctypes.c_int64(values.size))
+        call()
+        return call
+
+    quantize = bind(f"quantize_row_{scheme}_ref", values, blocks)
+    return Codec({"quantize": quantize, "decode": bind(f"dequantize_row_{scheme}", blocks, decoded)}, decoded)
+
+
+PRESETS = {
+    "fp8-tensor": "FP8",
+    "fp8-channel": "FP8_DYNAMIC",
+    "fp8-block": "FP8_BLOCK",
+    "mxfp4": "MXFP4A16",
+    "nvfp4": "NVFP4A16",
+}
+
+
+def grouped(weights: torch.Tensor, args: Any) -> torch.Tensor:
+    """Return the values that share each scale, along the last axis."""
+    if args.strategy == "tensor":
+        return weights.reshape(1, -1)
+    if args.strategy == "block":
+        height, width = args.block_structure
+        return weights.unflatten(1, (-1, width)).unflatten(0, (-1, height)).transpose(1, 2).flatten(2)
+    return weights.reshape(len(weights), -1, args.group_size or weights.shape[1])
+
+
+def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
+    if scheme not in PRESETS:
+        return None
+    # It takes seconds to import, which other sections need not wait for.
+    from compressed_tensors import quantization
+    from compressed_tensors.compressors.quantized_compressors import fp4_quantized
+    from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
+
+    torch.compiler.set_stance("force_eager")
+    args = quantization.preset_name_to_scheme(PRESETS[scheme], ["Linear"]).weights
+    weights, packs = torch.from_numpy(values).bfloat16(), args.num_bits == 4
+
+    def quantize() -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+        low, high = grouped(weights, args).aminmax(dim=-1)
+        overall = generate_gparam(low.min(), high.max()) if scheme == "nvfp4" else None
+        scales, _ = calculate_qparams(low, high, args, overall)
+        dtype = None if packs else torch.float8_e4m3fn
+        elements = quantization.quantize(weights, scales, None, args, dtype, global_scale=overall)
+        return fp4_quantized.pack_fp4_to_uint8(elements) if packs else elements, scales, overall
+
+    elements, scales, overall = quantize()
+
+    def decode() -> Any:
+        unpacked = fp4_quantized.unpack_fp4_from_uint8(elements, *weights.shape) if packs else elements
+        return quantization.dequantize(unpacked, scales, args=args, global_scale=overall)
+
+    return Codec({"quantize": quantize, "decode": decode}, decode().float().numpy())
+
+
+PEERS: dict[str, Callable[[str, Floats], Codec | None]] = {"ggml": ggml, "compressed-tensors": compressed_tensors}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import blocks, conversions, files, functions, models, shaders
+from . import blocks, conversions, files, functions, gguf_files, models, shaders
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
@@ -21,6 +21,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     functions.report,
     files.report,
     models.report,
+    gguf_files.report,
     shaders.report,
 ]
 PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime"]

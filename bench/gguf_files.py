@@ -1,0 +1,9 @@
+"""Converting a GGUF file, beside llama-quantize."""
+
+from collections.abc import Iterator
+
+from .session import Session
+
+
+def report(session: Session) -> Iterator[str]:
+    yield from ()

@@ -133,8 +133,12 @@ func TestVectorsRefuse(t *testing.T) {
 		"convert f32 new":                          `missing --to`,
 		"convert f32 --to bf16":                    `missing OUT`,
 		"convert f33 new --to bf16":                `f33`,
-		"sine f32 new --to bf16":                   `unknown function "sine"`,
+		"sine f32 new --to bf16":                   `unknown function "sine".*trunc, and convert`,
 		"convert f32 new --to f16 --count -1":      `--count must be`,
+		"exp f16 new --to bf16":                    `--to is for convert`,
+		"exp f16 new --rounding up":                `--rounding is for convert`,
+		"exp f32 new":                              `up to 16 bits`,
+		"exp f16 kept.safetensors":                 `the output exists; --force`,
 		"convert f32 new --to f16 --overflow auto": `nonfinite or saturate`,
 	} {
 		_, stderr := run(t, 2, "vectors "+line)

@@ -10,27 +10,43 @@ import (
 // Vectors is the report of `narrow vectors`.
 type Vectors struct {
 	Output string
-	vectors.Conversion
+	Job    vectors.Job
 	vectors.Set
 }
 
 // Text says what was written, and how it is named.
 func (v Vectors) Text(style Style) string {
-	suffix, inputs, saturating := "", "edge values, then seeded cases", ""
+	suffix, inputs := "", "edge values, then seeded cases"
 	if v.Folder {
 		suffix = ".bin"
 	}
 	if v.Exhaustive {
 		inputs = "every code, in order"
 	}
-	if v.Mode.Saturate {
-		saturating = ", saturating"
-	}
 	table := Table{Columns: []Column{{Title: "name"}, {Title: "format"}, {Title: "holds"}}}
-	table.Row("x"+suffix, v.From.String(), inputs)
-	table.Row("want"+suffix, v.To.String(), "x rounded "+v.Mode.Rounding.String()+saturating)
-	table.Row("want.MODE"+suffix, v.To.String(), "nearest-even, nearest-away, zero, up, down, odd")
-	table.Row("want.MODE.saturate"+suffix, v.To.String(), "the same, saturating")
+	row := func(tensor int, holds string) {
+		table.Row(v.Tensors[tensor].Name+suffix, v.Tensors[tensor].DType, holds)
+	}
+	row(0, inputs)
+	switch job := v.Job.(type) {
+	case vectors.Conversion:
+		row(1, "x rounded "+job.Mode.Rounding.String()+map[bool]string{true: ", saturating"}[job.Mode.Saturate])
+		table.Row("want.MODE"+suffix, job.To.String(), "nearest-even, nearest-away, zero, up, down, odd")
+		table.Row("want.MODE.saturate"+suffix, job.To.String(), "the same, saturating")
+	case vectors.Evaluation:
+		fn, names := job.Function, "x"
+		for i := 1; i < len(fn.Arguments); i++ {
+			row(i, inputs+map[bool]string{true: ", for each " + v.Tensors[i-1].Name}[v.Exhaustive])
+			names += ", " + v.Tensors[i].Name
+		}
+		for i, result := range fn.Results {
+			holds := fn.Name + "(" + names + ")"
+			if len(fn.Results) > 1 {
+				holds = "the " + result.Name + " from " + holds
+			}
+			row(len(fn.Arguments)+i, holds)
+		}
+	}
 	return fmt.Sprintf("%s\nWrote %s to %s.\n", table.Text(style), checkpoint.Count(v.Tensors[0].Len(), "case"), Escape(v.Output))
 }
 

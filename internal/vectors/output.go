@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -63,12 +62,6 @@ func (o *output) addFile(path string, tensors []tensorfile.Tensor, metadata map[
 		o.tensors = append(o.tensors, data)
 	}
 	return nil
-}
-
-// write stores values from element start of a tensor onwards.
-func (o *output) write(tensor, start int, values narrow.Array) error {
-	_, err := o.tensors[tensor].WriteAt(values.Bytes(), values.Format().Size(int64(start)))
-	return err
 }
 
 func (o *output) warnings() []string {

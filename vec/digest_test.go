@@ -1,0 +1,134 @@
+package vec_test
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/builtin"
+	"github.com/narrowfloat/narrow/internal/simd"
+)
+
+// A digestRow is a line of a file in testdata.
+type digestRow struct {
+	function builtin.Function
+	format   narrow.Format
+	cases    string
+	digest   string
+}
+
+func readDigests(t *testing.T, name string, count int) (rows []digestRow) {
+	text, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, line := range strings.Split(strings.TrimSpace(string(text)), "\n")[1:] {
+		cells := strings.Fields(line)
+		row := digestRow{cases: "all", digest: cells[len(cells)-1]}
+		if len(cells) == 4 {
+			row.cases = cells[2]
+		}
+		if row.function, err = builtin.Lookup(cells[0]); err != nil {
+			t.Fatal(err)
+		}
+		if row.format, err = narrow.ParseFormat(cells[1]); err != nil {
+			t.Fatal(err)
+		}
+		rows = append(rows, row)
+	}
+	if len(rows) != count {
+		t.Errorf("%s has %d rows, want %d", name, len(rows), count)
+	}
+	return rows
+}
+
+// atEachTier must not be called from a parallel test.
+func atEachTier(test func(simd.Tier)) {
+	defer func(active simd.Tier) { simd.Active = active }(simd.Active)
+	for _, simd.Active = range simd.Available() {
+		test(simd.Active)
+	}
+}
+
+func sameResults(t *testing.T, what string, cases, got, want columns) {
+	t.Helper()
+	for result := range want {
+		for i, code := range want[result] {
+			if got[result][i] != code {
+				arguments := mapped(cases, func(column []uint64) uint64 { return column[i] })
+				t.Errorf("%s: result %d of %#x is %#x, want %#x", what, result, arguments, got[result][i], code)
+				return
+			}
+		}
+	}
+}
+
+// check holds the scalar form to the digest, and the slice form at each tier to every bit of the scalar's results.
+// A format that is no Go type has only the form that the command uses.
+func (row digestRow) check(t *testing.T, serialize func(columns) []byte) {
+	fn, f := row.function, row.format
+	name, cases := fmt.Sprintf("%s in %v on %s", fn.Name, f, row.cases), caseSet(row.cases, f, fn.Arguments)
+	var results columns
+	if g, ok := goTypes[f]; ok {
+		results = g.onScalars(fn, cases)
+		atEachTier(func(tier simd.Tier) {
+			sameResults(t, name+" at "+tier.String(), cases, g.prepare(fn, cases).run(), results)
+		})
+	} else {
+		results = oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return fn.Eval(f, a) })
+	}
+	if got := fmt.Sprintf("%x", sha256.Sum256(serialize(results))); got != row.digest {
+		t.Errorf("%s: the digest is %s, want %s", name, got, row.digest)
+	}
+}
+
+func TestUnaryDigests(t *testing.T) {
+	for _, row := range readDigests(t, "unary.tsv", 164) {
+		f := row.format
+		nan, _ := f.Encode(math.NaN(), narrow.Mode{})
+		row.check(t, func(results columns) []byte {
+			array := narrow.NewArray(f, len(results[0]))
+			for i, code := range results[0] {
+				if row.function.Name == "fabs" || f.String() == "e4m3fn" { // only a payload or an overflow makes another NaN
+					code = orIfNaN(f, code, nan)
+				}
+				array.SetBits(i, code)
+			}
+			return array.Bytes()
+		})
+	}
+}
+
+func orIfNaN(f narrow.Format, code, nan uint64) uint64 {
+	if math.IsNaN(f.Decode(code)) {
+		return nan
+	}
+	return code
+}
+
+func TestMPFRDigests(t *testing.T) {
+	thorough := os.Getenv("NARROW_CI") == "1" && !testing.Short()
+	for _, row := range readDigests(t, "mpfr.tsv", 1084) {
+		common := row.format.Width() >= 16 || slices.Contains([]string{"e4m3fn", "e5m2"}, row.format.String())
+		if !thorough && (row.cases == "million" || len(row.function.Arguments) > 1 && row.format.Width() > 6 && (!common || testing.Short() && row.cases == "all")) {
+			continue
+		}
+		row.check(t, func(results columns) (data []byte) {
+			for i, column := range results {
+				for _, value := range column {
+					if !row.function.Results[i].Integer {
+						value = orIfNaN(row.format, value, math.MaxUint64)
+					}
+					data = binary.LittleEndian.AppendUint64(data, value)
+				}
+			}
+			return data
+		})
+	}
+}

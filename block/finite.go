@@ -65,7 +65,7 @@ func peakOf(src simd.Operand, n int) uint32 {
 // firstNonFinite returns the error for src, which must hold such a value and starts at the given index.
 func firstNonFinite[T narrow.Float](src []T, index int64) error {
 	i := 0
-	for step := stretch; step > 0; step /= 64 {
+	for _, step := range [...]int{stretch, 64, 1} {
 		for peakOf(operandOf(src[i:]), min(step, len(src)-i)) < infinity {
 			i += step
 		}

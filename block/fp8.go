@@ -91,8 +91,13 @@ func (j *job) fp8TileRun(top, left, height, width int) bool {
 		}
 		scales[i] = j.setFP8Scale(top>>tileShift*across+left>>tileShift+i, peak)
 	}
+	// While this rectangle is encoded the next is fetched, from beside it or from the start of the band below.
+	toNext := width
+	if left+width == cols {
+		toNext = height*cols - left
+	}
 	for row := top; row < top+height; row++ {
-		j.encode(row*cols+left, width, &simd.Factors{Values: scales[:], Shift: tileShift}, cols)
+		j.encode(row*cols+left, width, &simd.Factors{Values: scales[:], Shift: tileShift}, toNext)
 	}
 	return true
 }

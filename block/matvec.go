@@ -13,6 +13,7 @@ import (
 // those sums is added to the lower until one is left. The bits are the same on every CPU.
 //
 // It panics unless m is valid and has len(dst) rows of len(x). No input may overlap dst.
+// It allocates only to fill a pool of buffers.
 func MatVec(dst []float32, m *Matrix, x []float32) {
 	m.mustBeValid()
 	if len(dst) != m.Rows || len(x) != m.Cols {

@@ -10,7 +10,7 @@ import (
 )
 
 // stretch is how many values are measured and then encoded while they are still in the first-level cache.
-const stretch = 4096
+const stretch = 8192
 
 // Quantize returns src, a matrix stored row by row, in the given scheme.
 //

@@ -184,7 +184,7 @@ func TestQuantizeSeveralStretches(t *testing.T) {
 
 func TestPartialBlocks(t *testing.T) {
 	for _, s := range []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block} {
-		for _, shape := range [][2]int{{1, 1}, {3, 7}, {129, 5}, {130, 128}, {130, 257}, {2, 4096 + 129}, {600, 1}} {
+		for _, shape := range [][2]int{{1, 1}, {3, 7}, {129, 5}, {130, 128}, {130, 257}, {2, 8192 + 129}, {600, 1}} {
 			t.Run(fmt.Sprint(s, shape), func(t *testing.T) {
 				checkByOracle[narrow.BF16](t, awkward(shape[0]*shape[1], -8, 4), shape[0], recipe{Scheme: s})
 			})
@@ -289,7 +289,7 @@ func checkRefusal[T narrow.Float](t *testing.T, bad float64) {
 	t.Helper()
 	const rows, cols = 130, 96
 	clean := convert[T](normal(rows * cols))
-	for _, at := range []int{0, 4095, 4096, rows*cols - 1} {
+	for _, at := range []int{0, 77, 8191, 8192, rows*cols - 1} {
 		src := append([]T(nil), clean...)
 		src[len(src)-1], src[at] = narrow.From[T](math.NaN()), narrow.From[T](bad)
 		for _, s := range block.Schemes() {

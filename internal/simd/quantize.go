@@ -37,9 +37,11 @@ type grid struct {
 	largest float32
 	lift    float32 // takes the start of a binade to the float32 whose last place is that binade's step
 
-	// These turn the two words of a lifted sum into a code: ((low×weights[0] + high×weights[1]) - base) × lower >> 16.
-	weights     uint32
-	base, lower uint16
+	// Lifted by codeLift, a sum has a code in its two words: (low×weights[0] + high×weights[1]) × lower >> 16.
+	// Its low bits are a negative word, which cancels the bias of the exponent in the high one.
+	codeLift float32
+	weights  uint32
+	lower    uint16
 
 	largestCode uint8
 	signBits    uint8 // flipped in a negative element
@@ -62,7 +64,8 @@ func gridOf(f soft.Format, packing uint8) grid {
 	}
 	g.lift = float32(int32(1) << (23 - fraction))
 	g.weights, g.lower = 1<<16|1<<(7-fraction), 1<<(9+fraction)
-	g.base = uint16(math.Float32bits(g.normal*g.lift) >> 16)
+	bias := math.Float32bits(g.normal*g.lift) >> 23 << fraction
+	g.codeLift = math.Float32frombits(math.Float32bits(g.lift) | uint32(-uint16(bias)))
 	return g
 }
 

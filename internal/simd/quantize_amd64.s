@@ -6,7 +6,7 @@
 
 // func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·quantizeF32AVX2(SB), $3456-56
+TEXT ·quantizeF32AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -43,93 +43,100 @@ TEXT ·quantizeF32AVX2(SB), $3456-56
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_multiply_loop
+
+nibbles_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -159,93 +166,100 @@ nibbles_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_divide_loop
+
+nibbles_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -278,110 +292,117 @@ sextets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 1248(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1280(SP)
-	VMOVUPS      1280(SP), Y5
+	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_multiply_loop:
+sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1248(SP), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      352(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1344(SP), CX
+	LEAQ         1312(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -406,105 +427,112 @@ sextets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
-	VMOVUPS      Y5, 1728(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1760(SP)
-	VMOVUPS      1760(SP), Y5
+	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 1696(SP)
+	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_divide_loop:
+sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1728(SP), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      352(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -512,7 +540,7 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	LEAQ         1824(SP), CX
+	LEAQ         1760(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -537,91 +565,97 @@ octets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      224(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPAND        Y5, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	TESTB        R11, R11
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
 octets_divide:
-	LEAQ         2240(SP), CX
+	LEAQ         2176(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -646,86 +680,92 @@ octets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      224(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPAND        Y5, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	TESTB        R11, R11
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -733,7 +773,7 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	LEAQ         2656(SP), CX
+	LEAQ         2592(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -760,47 +800,30 @@ integers:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y6
-	VPACKSSDW    Y5, Y4, Y7
-	VPAND        Y0, Y4, Y4
-	VMULPS       Y6, Y4, Y4
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y7
+	VPACKSSDW    Y6, Y5, Y8
 	VPAND        Y0, Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	VPOR         Y2, Y4, Y4
-	VADDPS       Y1, Y4, Y4
-	VPSUBD       Y1, Y4, Y4
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VMOVUPS      64(BX), Y5
-	VMOVUPS      96(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y6, Y5, Y9
-	VPAND        Y0, Y5, Y5
-	VMULPS       Y8, Y5, Y5
+	VMULPS       Y7, Y5, Y5
 	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	VMULPS       Y7, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -808,27 +831,55 @@ integers_multiply_loop:
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
-	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      128(CX), Y4, Y4
-	VPACKSSWB    Y9, Y7, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y4, Y4
-	VPXOR        Y3, Y4, Y4
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VMOVUPS      64(BX), Y6
+	VMOVUPS      96(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y7, Y6, Y10
+	VPAND        Y0, Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VPAND        Y0, Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPACKSSDW    Y7, Y6, Y6
 	ADDQ         $0x00000080, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Y6, Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
+	VPACKSSWB    Y10, Y8, Y6
+	VPSHUFB      Y6, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPXOR        Y3, Y5, Y5
+	VPXOR        Y3, Y6, Y6
+	VPSUBB       Y6, Y5, Y5
+	TESTB        R11, R11
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_multiply_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
 integers_divide:
-	LEAQ         3072(SP), CX
+	LEAQ         3008(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -855,47 +906,30 @@ integers_divide:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y6
-	VPACKSSDW    Y5, Y4, Y7
-	VPAND        Y0, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y7
+	VPACKSSDW    Y6, Y5, Y8
 	VPAND        Y0, Y5, Y5
-	VDIVPS       Y6, Y5, Y5
-	VPOR         Y2, Y4, Y4
-	VADDPS       Y1, Y4, Y4
-	VPSUBD       Y1, Y4, Y4
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VMOVUPS      64(BX), Y5
-	VMOVUPS      96(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y6, Y5, Y9
-	VPAND        Y0, Y5, Y5
-	VDIVPS       Y8, Y5, Y5
+	VDIVPS       Y7, Y5, Y5
 	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y7, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -903,22 +937,50 @@ integers_divide_loop:
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
-	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      128(CX), Y4, Y4
-	VPACKSSWB    Y9, Y7, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y4, Y4
-	VPXOR        Y3, Y4, Y4
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VMOVUPS      64(BX), Y6
+	VMOVUPS      96(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y7, Y6, Y10
+	VPAND        Y0, Y6, Y6
+	VDIVPS       Y9, Y6, Y6
+	VPAND        Y0, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPACKSSDW    Y7, Y6, Y6
 	ADDQ         $0x00000080, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Y6, Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
+	VPACKSSWB    Y10, Y8, Y6
+	VPSHUFB      Y6, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPXOR        Y3, Y5, Y5
+	VPXOR        Y3, Y6, Y6
+	VPSUBB       Y6, Y5, Y5
+	TESTB        R11, R11
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_divide_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -961,7 +1023,7 @@ TEXT ·blockPeaksF32AVX2(SB), $256-25
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 96(SP)
 	MOVQ         n+16(FP), DX
 
@@ -1042,7 +1104,7 @@ of32:
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 192(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 224(SP)
 	MOVQ         n+16(FP), DX
 
@@ -1139,15 +1201,15 @@ of32_loop:
 	VZEROUPPER
 	RET
 
-DATA blocksOfLanes2InAVX2<>+0(SB)/8, $0x0000000100000000
-DATA blocksOfLanes2InAVX2<>+8(SB)/8, $0x0000000300000002
-DATA blocksOfLanes2InAVX2<>+16(SB)/8, $0x0000000500000004
-DATA blocksOfLanes2InAVX2<>+24(SB)/8, $0x0000000700000006
-GLOBL blocksOfLanes2InAVX2<>(SB), RODATA|NOPTR, $32
+DATA blocksOf2LanesAVX2<>+0(SB)/8, $0x0000000100000000
+DATA blocksOf2LanesAVX2<>+8(SB)/8, $0x0000000300000002
+DATA blocksOf2LanesAVX2<>+16(SB)/8, $0x0000000500000004
+DATA blocksOf2LanesAVX2<>+24(SB)/8, $0x0000000700000006
+GLOBL blocksOf2LanesAVX2<>(SB), RODATA|NOPTR, $32
 
 // func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·quantizeF16AVX2(SB), $3456-56
+TEXT ·quantizeF16AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -1184,92 +1246,99 @@ TEXT ·quantizeF16AVX2(SB), $3456-56
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_multiply_loop
+
+nibbles_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -1299,92 +1368,99 @@ nibbles_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      288(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      256(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_divide_loop
+
+nibbles_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -1417,109 +1493,116 @@ sextets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 1248(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1280(SP)
-	VMOVUPS      1280(SP), Y5
+	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_multiply_loop:
+sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1248(SP), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      352(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1344(SP), CX
+	LEAQ         1312(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -1544,104 +1627,111 @@ sextets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
-	VMOVUPS      Y5, 1728(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1760(SP)
-	VMOVUPS      1760(SP), Y5
+	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 1696(SP)
+	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_divide_loop:
+sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      1728(SP), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      352(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPSHUFB      Y8, Y5, Y8
+	VPXOR        Y8, Y7, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -1649,7 +1739,7 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	LEAQ         1824(SP), CX
+	LEAQ         1760(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -1674,90 +1764,96 @@ octets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VMULPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y10, Y7, Y7
+	VMULPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VMULPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VMULPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      224(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPAND        Y5, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	TESTB        R11, R11
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
 octets_divide:
-	LEAQ         2240(SP), CX
+	LEAQ         2176(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -1782,85 +1878,91 @@ octets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y6
-	VCVTPH2PS    16(BX), Y7
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y7, Y6, Y9
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y8, Y7, Y10
 	VPAND        Y0, Y7, Y7
-	VDIVPS       Y8, Y7, Y7
-	VPAND        Y1, Y6, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y6
-	VPMADDWD     Y4, Y6, Y6
-	VPAND        Y1, Y7, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
-	VPSUBW       192(CX), Y6, Y6
-	VPMULHUW     224(CX), Y6, Y6
-	VCVTPH2PS    32(BX), Y7
-	VCVTPH2PS    48(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPACKSSDW    Y8, Y7, Y11
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
+	VDIVPS       Y9, Y8, Y8
+	VPAND        Y1, Y7, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
+	VPAND        Y1, Y8, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
-	VPACKSSWB    Y11, Y9, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VPMULHUW     192(CX), Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPACKSSDW    Y9, Y8, Y12
+	VPAND        Y0, Y8, Y8
+	VDIVPS       Y11, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Y8, Y7, Y7
+	VPMINUB      224(CX), Y7, Y7
+	VPACKSSWB    Y12, Y10, Y8
+	VPAND        Y5, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	TESTB        R11, R11
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -1868,7 +1970,7 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	LEAQ         2656(SP), CX
+	LEAQ         2592(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -1895,46 +1997,29 @@ integers:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y4
-	VCVTPH2PS    16(BX), Y5
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y5
+	VCVTPH2PS    16(BX), Y6
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y6
-	VPACKSSDW    Y5, Y4, Y7
-	VPAND        Y0, Y4, Y4
-	VMULPS       Y6, Y4, Y4
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y7
+	VPACKSSDW    Y6, Y5, Y8
 	VPAND        Y0, Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	VPOR         Y2, Y4, Y4
-	VADDPS       Y1, Y4, Y4
-	VPSUBD       Y1, Y4, Y4
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VCVTPH2PS    32(BX), Y5
-	VCVTPH2PS    48(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y6, Y5, Y9
-	VPAND        Y0, Y5, Y5
-	VMULPS       Y8, Y5, Y5
+	VMULPS       Y7, Y5, Y5
 	VPAND        Y0, Y6, Y6
-	VMULPS       Y8, Y6, Y6
+	VMULPS       Y7, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -1942,27 +2027,55 @@ integers_multiply_loop:
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
-	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      128(CX), Y4, Y4
-	VPACKSSWB    Y9, Y7, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y4, Y4
-	VPXOR        Y3, Y4, Y4
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VCVTPH2PS    32(BX), Y6
+	VCVTPH2PS    48(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y7, Y6, Y10
+	VPAND        Y0, Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VPAND        Y0, Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPACKSSDW    Y7, Y6, Y6
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Y6, Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
+	VPACKSSWB    Y10, Y8, Y6
+	VPSHUFB      Y6, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPXOR        Y3, Y5, Y5
+	VPXOR        Y3, Y6, Y6
+	VPSUBB       Y6, Y5, Y5
+	TESTB        R11, R11
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_multiply_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
 integers_divide:
-	LEAQ         3072(SP), CX
+	LEAQ         3008(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -1989,46 +2102,29 @@ integers_divide:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y4
-	VCVTPH2PS    16(BX), Y5
-	MOVQ         R10, R11
+	VCVTPH2PS    (BX), Y5
+	VCVTPH2PS    16(BX), Y6
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y6
-	VPACKSSDW    Y5, Y4, Y7
-	VPAND        Y0, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y7
+	VPACKSSDW    Y6, Y5, Y8
 	VPAND        Y0, Y5, Y5
-	VDIVPS       Y6, Y5, Y5
-	VPOR         Y2, Y4, Y4
-	VADDPS       Y1, Y4, Y4
-	VPSUBD       Y1, Y4, Y4
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VCVTPH2PS    32(BX), Y5
-	VCVTPH2PS    48(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y8
-	VPACKSSDW    Y6, Y5, Y9
-	VPAND        Y0, Y5, Y5
-	VDIVPS       Y8, Y5, Y5
+	VDIVPS       Y7, Y5, Y5
 	VPAND        Y0, Y6, Y6
-	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y7, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -2036,22 +2132,50 @@ integers_divide_loop:
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
-	VPACKUSWB    Y5, Y4, Y4
-	VPMINUB      128(CX), Y4, Y4
-	VPACKSSWB    Y9, Y7, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y4, Y4
-	VPXOR        Y3, Y4, Y4
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y4, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VCVTPH2PS    32(BX), Y6
+	VCVTPH2PS    48(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y9
+	VPACKSSDW    Y7, Y6, Y10
+	VPAND        Y0, Y6, Y6
+	VDIVPS       Y9, Y6, Y6
+	VPAND        Y0, Y7, Y7
+	VDIVPS       Y9, Y7, Y7
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPACKSSDW    Y7, Y6, Y6
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Y6, Y5, Y5
+	VPMINUB      128(CX), Y5, Y5
+	VPACKSSWB    Y10, Y8, Y6
+	VPSHUFB      Y6, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPXOR        Y3, Y5, Y5
+	VPXOR        Y3, Y6, Y6
+	VPSUBB       Y6, Y5, Y5
+	TESTB        R11, R11
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_divide_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -2076,7 +2200,7 @@ TEXT ·blockPeaksF16AVX2(SB), $256-25
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 96(SP)
 	MOVQ         n+16(FP), DX
 
@@ -2147,7 +2271,7 @@ of32:
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 192(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 224(SP)
 	MOVQ         n+16(FP), DX
 
@@ -2220,7 +2344,7 @@ of32_loop:
 
 // func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·quantizeBF16AVX2(SB), $3456-56
+TEXT ·quantizeBF16AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
 	CMPB         CL, $0x02
@@ -2257,90 +2381,97 @@ TEXT ·quantizeBF16AVX2(SB), $3456-56
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VMULPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VMULPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VMULPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VMULPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VMULPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VMULPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VMULPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      288(CX), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      256(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPSHUFB      Y7, Y5, Y7
+	VPXOR        Y7, Y8, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_multiply_loop
+
+nibbles_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -2370,90 +2501,97 @@ nibbles_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
+	VMOVUPS      Y5, 224(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
+	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VDIVPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VDIVPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VDIVPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VDIVPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VDIVPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VDIVPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VDIVPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VDIVPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      288(CX), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      256(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPSHUFB      Y7, Y5, Y7
+	VPXOR        Y7, Y8, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VPACKUSWB    X8, X6, X8
+	VMOVUPS      X8, (DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000020, AX
-	JG           nibbles_divide_loop
+
+nibbles_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -2486,107 +2624,114 @@ sextets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 1248(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1280(SP)
-	VMOVUPS      1280(SP), Y5
+	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_multiply_loop:
+sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VMULPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VMULPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VMULPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VMULPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VMULPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VMULPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VMULPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      1248(SP), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      352(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPSHUFB      Y7, Y5, Y7
+	VPXOR        Y7, Y8, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1344(SP), CX
+	LEAQ         1312(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -2611,102 +2756,109 @@ sextets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
-	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 224(CX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      Y5, 288(CX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
+	VMOVUPS      Y5, 320(CX)
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1240(AX), Y5
-	VMOVUPS      Y5, 1728(SP)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 1760(SP)
-	VMOVUPS      1760(SP), Y5
+	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 1696(SP)
+	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-sextets_divide_loop:
+sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VDIVPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VDIVPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VDIVPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VDIVPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VDIVPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VDIVPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VDIVPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VDIVPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      1728(SP), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   256(CX), Y6, Y6
-	VPMADDWD     288(CX), Y6, Y6
-	VPSHUFB      320(CX), Y6, Y6
-	VMOVUPS      352(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      352(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPSHUFB      Y7, Y5, Y7
+	VPXOR        Y7, Y8, Y7
+	VPXOR        Y5, Y7, Y7
+	TESTB        R11, R11
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VMOVUPS      32(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VPMADDUBSW   224(CX), Y6, Y6
+	VPMADDWD     256(CX), Y6, Y6
+	VPSHUFB      288(CX), Y6, Y6
+	VMOVUPS      320(CX), Y8
+	VPERMD       Y6, Y8, Y6
+	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      X6, (DX)
+	VMOVQ        X8, 16(DX)
+	PREFETCHT0   1024(DX)
 	ADDQ         $0x00000018, DX
-	SUBQ         $0x00000020, AX
-	JG           sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -2714,7 +2866,7 @@ octets:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          octets_divide
-	LEAQ         1824(SP), CX
+	LEAQ         1760(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -2739,88 +2891,94 @@ octets:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VMULPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VMULPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VMULPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VMULPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VMULPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VMULPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VMULPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      224(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPAND        Y5, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	TESTB        R11, R11
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_multiply_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
 octets_divide:
-	LEAQ         2240(SP), CX
+	LEAQ         2176(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -2845,83 +3003,89 @@ octets_divide:
 	VPBROADCASTD 1220(AX), Y2
 	VMOVUPS      Y2, 96(CX)
 	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1228(AX), Y3
+	VPBROADCASTD 1232(AX), Y3
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1232(AX), Y4
+	VPBROADCASTD 1236(AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1236(AX), Y5
+	VPBROADCASTW 1240(AX), Y5
 	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTW 1238(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1240(AX), Y5
+	VPBROADCASTB 1243(AX), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1241(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
+	VXORPS       Y6, Y6, Y6
+	XORB         R11, R11
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y6
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y7
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VDIVPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VDIVPS       Y7, Y8, Y7
-	VPAND        Y1, Y9, Y8
-	VPMAXSD      Y2, Y8, Y8
-	VFMADD231PS  Y3, Y8, Y9
-	VPMADDWD     Y4, Y9, Y8
-	VPAND        Y1, Y7, Y9
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VDIVPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VDIVPS       Y8, Y9, Y8
+	VPAND        Y1, Y10, Y9
 	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPSUBW       192(CX), Y7, Y7
-	VPMULHUW     224(CX), Y7, Y7
-	VMOVUPS      32(BX), Y8
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y9
-	VPAND        (CX), Y8, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VDIVPS       Y9, Y11, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
-	VDIVPS       Y9, Y10, Y9
-	VPAND        Y1, Y11, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VPMADDWD     Y4, Y10, Y9
+	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y11
-	VPMADDWD     Y4, Y11, Y10
-	VPAND        Y1, Y9, Y11
+	VFMADD231PS  Y3, Y10, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(CX), Y8, Y8
+	VMOVUPS      32(BX), Y9
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y10
+	VPAND        (CX), Y9, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VDIVPS       Y10, Y12, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VDIVPS       Y10, Y11, Y10
+	VPAND        Y1, Y12, Y11
 	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y10, Y9
-	VPSUBW       192(CX), Y9, Y9
-	VPMULHUW     224(CX), Y9, Y9
-	VPACKUSWB    Y9, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y8, Y6, Y6
-	VPSHUFB      Y6, Y5, Y6
-	VPXOR        Y6, Y7, Y6
-	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
-	VPERMD       Y6, Y7, Y6
-	VMOVUPS      Y6, (DX)
-	PREFETCHT0   1024(DX)
+	VFMADD231PS  Y3, Y11, Y12
+	VPMADDWD     Y4, Y12, Y11
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Y10, Y8, Y8
+	VPMINUB      224(CX), Y8, Y8
+	VPACKSSWB    Y9, Y7, Y7
+	VPAND        Y5, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	TESTB        R11, R11
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VMOVUPS    32(CX), Y8
+	VPERMD     Y6, Y8, Y6
+	VMOVUPS    Y6, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+octets_divide_handOver:
+	VMOVAPS Y7, Y6
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -2929,7 +3093,7 @@ integers:
 	MOVB         divide+40(FP), CL
 	CMPB         CL, $0x01
 	JEQ          integers_divide
-	LEAQ         2656(SP), CX
+	LEAQ         2592(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -2956,72 +3120,83 @@ integers:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y4
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y5
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y5
-	VPAND        (CX), Y4, Y6
-	VPUNPCKLWD   Y6, Y0, Y7
-	VMULPS       Y5, Y7, Y7
-	VPUNPCKHWD   Y6, Y0, Y6
-	VMULPS       Y5, Y6, Y5
-	VPOR         Y2, Y7, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y6, Y5
-	VMOVUPS      32(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VMULPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VMULPS       Y7, Y8, Y7
-	VPOR         Y2, Y9, Y8
-	VADDPS       Y1, Y8, Y8
-	VPSUBD       Y1, Y8, Y8
-	VPOR         Y2, Y7, Y7
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y6
+	VPAND        (CX), Y5, Y7
+	VPUNPCKLWD   Y7, Y0, Y8
+	VMULPS       Y6, Y8, Y8
+	VPUNPCKHWD   Y7, Y0, Y7
+	VMULPS       Y6, Y7, Y6
+	VPOR         Y2, Y8, Y7
 	VADDPS       Y1, Y7, Y7
 	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPACKUSWB    Y7, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y6, Y4, Y4
-	VPSHUFB      Y4, Y3, Y4
-	VPXOR        Y4, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y4, Y4
-	VPSUBB       Y4, Y5, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPACKSSDW    Y6, Y7, Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VMULPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VMULPS       Y8, Y9, Y8
+	VPOR         Y2, Y10, Y9
+	VADDPS       Y1, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Y8, Y6, Y6
+	VPMINUB      128(CX), Y6, Y6
+	VPACKSSWB    Y7, Y5, Y5
+	VPSHUFB      Y5, Y3, Y5
+	VPXOR        Y5, Y6, Y6
+	VPXOR        Y3, Y6, Y6
+	VPXOR        Y3, Y5, Y5
+	VPSUBB       Y5, Y6, Y5
+	TESTB        R11, R11
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_multiply_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
 integers_divide:
-	LEAQ         3072(SP), CX
+	LEAQ         3008(SP), CX
 	ANDQ         $-32, CX
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
@@ -3048,67 +3223,78 @@ integers_divide:
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1240(AX), Y3
+	VPBROADCASTB 1242(AX), Y3
 	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1241(AX), Y3
+	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 160(CX)
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
+	VXORPS       Y4, Y4, Y4
+	XORB         R11, R11
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y4
-	MOVQ         R10, R11
+	VMOVUPS      (BX), Y5
+	MOVQ         R10, R12
 	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y5
-	VPAND        (CX), Y4, Y6
-	VPUNPCKLWD   Y6, Y0, Y7
-	VDIVPS       Y5, Y7, Y7
-	VPUNPCKHWD   Y6, Y0, Y6
-	VDIVPS       Y5, Y6, Y5
-	VPOR         Y2, Y7, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPACKSSDW    Y5, Y6, Y5
-	VMOVUPS      32(BX), Y6
-	MOVQ         R10, R11
-	ADDQ         DI, R10
-	SHRQ         $0x20, R11
-	MOVBQZX      (R9)(R11*1), R11
-	VBROADCASTSS (R8)(R11*4), Y7
-	VPAND        (CX), Y6, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VDIVPS       Y7, Y9, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	VDIVPS       Y7, Y8, Y7
-	VPOR         Y2, Y9, Y8
-	VADDPS       Y1, Y8, Y8
-	VPSUBD       Y1, Y8, Y8
-	VPOR         Y2, Y7, Y7
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y6
+	VPAND        (CX), Y5, Y7
+	VPUNPCKLWD   Y7, Y0, Y8
+	VDIVPS       Y6, Y8, Y8
+	VPUNPCKHWD   Y7, Y0, Y7
+	VDIVPS       Y6, Y7, Y6
+	VPOR         Y2, Y8, Y7
 	VADDPS       Y1, Y7, Y7
 	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y8, Y7
-	VPACKUSWB    Y7, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y6, Y4, Y4
-	VPSHUFB      Y4, Y3, Y4
-	VPXOR        Y4, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y4, Y4
-	VPSUBB       Y4, Y5, Y4
-	VMOVUPS      32(CX), Y5
-	VPERMD       Y4, Y5, Y4
-	VMOVUPS      Y4, (DX)
-	PREFETCHT0   1024(DX)
+	VPOR         Y2, Y6, Y6
+	VADDPS       Y1, Y6, Y6
+	VPSUBD       Y1, Y6, Y6
+	VPACKSSDW    Y6, Y7, Y6
+	VMOVUPS      32(BX), Y7
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y8
+	VPAND        (CX), Y7, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VDIVPS       Y8, Y10, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VDIVPS       Y8, Y9, Y8
+	VPOR         Y2, Y10, Y9
+	VADDPS       Y1, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
 	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000020, DX
-	SUBQ         $0x00000020, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Y8, Y6, Y6
+	VPMINUB      128(CX), Y6, Y6
+	VPACKSSWB    Y7, Y5, Y5
+	VPSHUFB      Y5, Y3, Y5
+	VPXOR        Y5, Y6, Y6
+	VPXOR        Y3, Y6, Y6
+	VPXOR        Y3, Y5, Y5
+	VPSUBB       Y5, Y6, Y5
+	TESTB        R11, R11
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VMOVUPS    32(CX), Y6
+	VPERMD     Y4, Y6, Y4
+	VMOVUPS    Y4, (DX)
+	PREFETCHT0 1024(DX)
+	ADDQ       $0x00000020, DX
+
+integers_divide_handOver:
+	VMOVAPS Y5, Y4
+	MOVB    $0x01, R11
+	SUBQ    $0x00000020, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -3139,7 +3325,7 @@ TEXT ·blockPeaksBF16AVX2(SB), $256-25
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 96(SP)
 	MOVQ         n+16(FP), DX
 
@@ -3208,7 +3394,7 @@ of32:
 	VMOVD        DX, X1
 	VPBROADCASTD X1, Y1
 	VMOVUPS      Y1, 192(SP)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y1
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 224(SP)
 	MOVQ         n+16(FP), DX
 
@@ -3386,7 +3572,7 @@ TEXT ·searchAVX2(SB), $960-64
 	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VMOVUPS      Y2, 288(AX)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y2
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y2
 	VMOVUPS      Y2, 320(AX)
 	MOVQ         n+24(FP), R8
 
@@ -3756,7 +3942,7 @@ of32:
 	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VMOVUPS      Y2, 288(AX)
-	VMOVUPS      blocksOfLanes2InAVX2<>+0(SB), Y2
+	VMOVUPS      blocksOf2LanesAVX2<>+0(SB), Y2
 	VMOVUPS      Y2, 320(AX)
 	MOVQ         n+24(FP), R8
 
@@ -4374,7 +4560,7 @@ of32_trial:
 	RET
 
 // func quantizeF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·quantizeF32AVX512(SB), $0-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
@@ -4403,34 +4589,35 @@ TEXT ·quantizeF32AVX512(SB), $0-56
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z11
 	VMOVUPS      64(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
 	VPACKSSDW    Z12, Z11, Z15
 	VPANDD       Z0, Z11, Z11
 	VMULPS       Z13, Z11, Z11
@@ -4445,20 +4632,19 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
+	VPMULHUW     Z6, Z11, Z11
 	VMOVUPS      128(DX), Z12
 	VMOVUPS      192(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z16
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
 	VPACKSSDW    Z13, Z12, Z17
 	VPANDD       Z0, Z12, Z12
 	VMULPS       Z14, Z12, Z12
@@ -4473,21 +4659,29 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z4, Z14, Z13
 	VPMADDWD     Z5, Z13, Z13
 	VPACKSSDW    Z13, Z12, Z12
-	VPSUBW       Z6, Z12, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z9, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z11
-	VPERMD       Z11, Z1, Z11
-	VPMADDUBSW   Z8, Z11, Z11
-	VPMOVWB      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_multiply_loop
+	VPACKUSWB    Z12, Z11, Z11
+	VPMINUB      Z8, Z11, Z11
+	VPACKSSWB    Z17, Z15, Z12
+	VPSHUFB      Z12, Z9, Z12
+	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	TESTB        R10, R10
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VPERMD     Z10, Z1, Z10
+	VPMADDUBSW Z7, Z10, Z10
+	VPMOVWB    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_multiply_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -4508,34 +4702,35 @@ nibbles_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z11
 	VMOVUPS      64(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
 	VPACKSSDW    Z12, Z11, Z15
 	VPANDD       Z0, Z11, Z11
 	VDIVPS       Z13, Z11, Z11
@@ -4550,20 +4745,19 @@ nibbles_divide_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
+	VPMULHUW     Z6, Z11, Z11
 	VMOVUPS      128(DX), Z12
 	VMOVUPS      192(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z16
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
 	VPACKSSDW    Z13, Z12, Z17
 	VPANDD       Z0, Z12, Z12
 	VDIVPS       Z14, Z12, Z12
@@ -4578,21 +4772,29 @@ nibbles_divide_loop:
 	VFMADD231PS  Z4, Z14, Z13
 	VPMADDWD     Z5, Z13, Z13
 	VPACKSSDW    Z13, Z12, Z12
-	VPSUBW       Z6, Z12, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z9, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z11
-	VPERMD       Z11, Z1, Z11
-	VPMADDUBSW   Z8, Z11, Z11
-	VPMOVWB      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_divide_loop
+	VPACKUSWB    Z12, Z11, Z11
+	VPMINUB      Z8, Z11, Z11
+	VPACKSSWB    Z17, Z15, Z12
+	VPSHUFB      Z12, Z9, Z12
+	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	TESTB        R10, R10
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VPERMD     Z10, Z1, Z10
+	VPMADDUBSW Z7, Z10, Z10
+	VPMOVWB    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_divide_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -4616,101 +4818,109 @@ sextets:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1240(AX), Z12
-	VPBROADCASTB 1241(AX), Z13
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
+	VPBROADCASTB 1242(AX), Z11
+	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
+	VXORPS       Z13, Z13, Z13
+	XORB         R10, R10
 
-sextets_multiply_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	PREFETCHT0    128(DX)(BX*1)
-	PREFETCHT0    192(DX)(BX*1)
-	VMOVUPS       (DX), Z14
-	VMOVUPS       64(DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	VPACKSSDW     Z15, Z14, Z18
-	VPANDD        Z0, Z14, Z14
-	VMULPS        Z16, Z14, Z14
-	VPANDD        Z0, Z15, Z15
-	VMULPS        Z17, Z15, Z15
-	VPANDD        Z2, Z14, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z14
-	VPMADDWD      Z5, Z14, Z14
-	VPANDD        Z2, Z15, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPACKSSDW     Z15, Z14, Z14
-	VPSUBW        Z6, Z14, Z14
-	VPMULHUW      Z7, Z14, Z14
-	VMOVUPS       128(DX), Z15
-	VMOVUPS       192(DX), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z19
-	VPACKSSDW     Z16, Z15, Z20
-	VPANDD        Z0, Z15, Z15
-	VMULPS        Z17, Z15, Z15
-	VPANDD        Z0, Z16, Z16
-	VMULPS        Z19, Z16, Z16
-	VPANDD        Z2, Z15, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPANDD        Z2, Z16, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z16
-	VPMADDWD      Z5, Z16, Z16
-	VPACKSSDW     Z16, Z15, Z15
-	VPSUBW        Z6, Z15, Z15
-	VPMULHUW      Z7, Z15, Z15
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPACKSSWB     Z20, Z18, Z15
-	VPSHUFB       Z15, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z1, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
+sextets_multiply_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	PREFETCHT0   128(DX)(BX*1)
+	PREFETCHT0   192(DX)(BX*1)
+	VMOVUPS      (DX), Z14
+	VMOVUPS      64(DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPACKSSDW    Z15, Z14, Z18
+	VPANDD       Z0, Z14, Z14
+	VMULPS       Z16, Z14, Z14
+	VPANDD       Z0, Z15, Z15
+	VMULPS       Z17, Z15, Z15
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z15, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VMOVUPS      128(DX), Z15
+	VMOVUPS      192(DX), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VPACKSSDW    Z16, Z15, Z20
+	VPANDD       Z0, Z15, Z15
+	VMULPS       Z17, Z15, Z15
+	VPANDD       Z0, Z16, Z16
+	VMULPS       Z19, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	ADDQ         $0x00000100, DX
+	VPACKUSWB    Z15, Z14, Z14
+	VPMINUB      Z11, Z14, Z14
+	VPACKSSWB    Z20, Z18, Z15
+	VPSHUFB      Z15, Z12, Z15
+	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	TESTB        R10, R10
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VPERMD        Z13, Z1, Z13
+	VPMADDUBSW    Z7, Z13, Z13
+	VPMADDWD      Z8, Z13, Z13
+	VPSHUFB       Z9, Z13, Z13
+	VPERMD        Z13, Z10, Z13
+	VEXTRACTF64X4 $0x01, Z13, Y15
+	VMOVUPS       Y13, (CX)
 	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000100, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Z14, Z13
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -4731,101 +4941,109 @@ sextets_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1240(AX), Z12
-	VPBROADCASTB 1241(AX), Z13
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
+	VPBROADCASTB 1242(AX), Z11
+	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
+	VXORPS       Z13, Z13, Z13
+	XORB         R10, R10
 
-sextets_divide_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	PREFETCHT0    128(DX)(BX*1)
-	PREFETCHT0    192(DX)(BX*1)
-	VMOVUPS       (DX), Z14
-	VMOVUPS       64(DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	VPACKSSDW     Z15, Z14, Z18
-	VPANDD        Z0, Z14, Z14
-	VDIVPS        Z16, Z14, Z14
-	VPANDD        Z0, Z15, Z15
-	VDIVPS        Z17, Z15, Z15
-	VPANDD        Z2, Z14, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z14
-	VPMADDWD      Z5, Z14, Z14
-	VPANDD        Z2, Z15, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPACKSSDW     Z15, Z14, Z14
-	VPSUBW        Z6, Z14, Z14
-	VPMULHUW      Z7, Z14, Z14
-	VMOVUPS       128(DX), Z15
-	VMOVUPS       192(DX), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z19
-	VPACKSSDW     Z16, Z15, Z20
-	VPANDD        Z0, Z15, Z15
-	VDIVPS        Z17, Z15, Z15
-	VPANDD        Z0, Z16, Z16
-	VDIVPS        Z19, Z16, Z16
-	VPANDD        Z2, Z15, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPANDD        Z2, Z16, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z16
-	VPMADDWD      Z5, Z16, Z16
-	VPACKSSDW     Z16, Z15, Z15
-	VPSUBW        Z6, Z15, Z15
-	VPMULHUW      Z7, Z15, Z15
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPACKSSWB     Z20, Z18, Z15
-	VPSHUFB       Z15, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z1, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
+sextets_divide_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	PREFETCHT0   128(DX)(BX*1)
+	PREFETCHT0   192(DX)(BX*1)
+	VMOVUPS      (DX), Z14
+	VMOVUPS      64(DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPACKSSDW    Z15, Z14, Z18
+	VPANDD       Z0, Z14, Z14
+	VDIVPS       Z16, Z14, Z14
+	VPANDD       Z0, Z15, Z15
+	VDIVPS       Z17, Z15, Z15
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z15, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VMOVUPS      128(DX), Z15
+	VMOVUPS      192(DX), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VPACKSSDW    Z16, Z15, Z20
+	VPANDD       Z0, Z15, Z15
+	VDIVPS       Z17, Z15, Z15
+	VPANDD       Z0, Z16, Z16
+	VDIVPS       Z19, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	ADDQ         $0x00000100, DX
+	VPACKUSWB    Z15, Z14, Z14
+	VPMINUB      Z11, Z14, Z14
+	VPACKSSWB    Z20, Z18, Z15
+	VPSHUFB      Z15, Z12, Z15
+	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	TESTB        R10, R10
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VPERMD        Z13, Z1, Z13
+	VPMADDUBSW    Z7, Z13, Z13
+	VPMADDWD      Z8, Z13, Z13
+	VPSHUFB       Z9, Z13, Z13
+	VPERMD        Z13, Z10, Z13
+	VEXTRACTF64X4 $0x01, Z13, Y15
+	VMOVUPS       Y13, (CX)
 	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000100, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Z14, Z13
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -4849,31 +5067,32 @@ octets:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
-	VPBROADCASTB 1240(AX), Z8
-	VPBROADCASTB 1241(AX), Z9
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTB 1242(AX), Z7
+	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
+	VXORPS       Z9, Z9, Z9
+	XORB         R10, R10
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z10
 	VMOVUPS      64(DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
 	VPACKSSDW    Z11, Z10, Z14
 	VPANDD       Z0, Z10, Z10
 	VMULPS       Z12, Z10, Z10
@@ -4888,20 +5107,19 @@ octets_multiply_loop:
 	VFMADD231PS  Z4, Z12, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
-	VPSUBW       Z6, Z10, Z10
-	VPMULHUW     Z7, Z10, Z10
+	VPMULHUW     Z6, Z10, Z10
 	VMOVUPS      128(DX), Z11
 	VMOVUPS      192(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
 	VPACKSSDW    Z12, Z11, Z16
 	VPANDD       Z0, Z11, Z11
 	VMULPS       Z13, Z11, Z11
@@ -4916,20 +5134,28 @@ octets_multiply_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z8, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
-	VPSHUFB      Z11, Z9, Z11
-	VPTERNLOGD   $0x96, Z9, Z11, Z10
-	VPERMD       Z10, Z1, Z10
-	VMOVUPS      Z10, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Z11, Z10, Z10
+	VPMINUB      Z7, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z11
+	VPANDD       Z8, Z11, Z11
+	VPORD        Z11, Z10, Z10
+	TESTB        R10, R10
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VPERMD     Z9, Z1, Z9
+	VMOVUPS    Z9, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_multiply_handOver:
+	VMOVAPS Z10, Z9
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -4950,31 +5176,32 @@ octets_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
-	VPBROADCASTB 1240(AX), Z8
-	VPBROADCASTB 1241(AX), Z9
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTB 1242(AX), Z7
+	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
+	VXORPS       Z9, Z9, Z9
+	XORB         R10, R10
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z10
 	VMOVUPS      64(DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
 	VPACKSSDW    Z11, Z10, Z14
 	VPANDD       Z0, Z10, Z10
 	VDIVPS       Z12, Z10, Z10
@@ -4989,20 +5216,19 @@ octets_divide_loop:
 	VFMADD231PS  Z4, Z12, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
-	VPSUBW       Z6, Z10, Z10
-	VPMULHUW     Z7, Z10, Z10
+	VPMULHUW     Z6, Z10, Z10
 	VMOVUPS      128(DX), Z11
 	VMOVUPS      192(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
 	VPACKSSDW    Z12, Z11, Z16
 	VPANDD       Z0, Z11, Z11
 	VDIVPS       Z13, Z11, Z11
@@ -5017,20 +5243,28 @@ octets_divide_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z8, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
-	VPSHUFB      Z11, Z9, Z11
-	VPTERNLOGD   $0x96, Z9, Z11, Z10
-	VPERMD       Z10, Z1, Z10
-	VMOVUPS      Z10, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Z11, Z10, Z10
+	VPMINUB      Z7, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z11
+	VPANDD       Z8, Z11, Z11
+	VPORD        Z11, Z10, Z10
+	TESTB        R10, R10
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VPERMD     Z9, Z1, Z9
+	VMOVUPS    Z9, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_divide_handOver:
+	VMOVAPS Z10, Z9
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -5057,56 +5291,34 @@ integers:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1240(AX), Z4
-	VPBROADCASTB 1241(AX), Z5
+	VPBROADCASTB 1242(AX), Z4
+	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
+	VXORPS       Z6, Z6, Z6
+	XORB         R10, R10
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z6
-	VMOVUPS      64(DX), Z7
-	MOVQ         R9, R10
+	VMOVUPS      (DX), Z7
+	VMOVUPS      64(DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPACKSSDW    Z7, Z6, Z10
-	VPANDD       Z0, Z6, Z6
-	VMULPS       Z8, Z6, Z6
-	VPANDD       Z0, Z7, Z7
-	VMULPS       Z9, Z7, Z7
-	VPORD        Z3, Z6, Z6
-	VADDPS       Z2, Z6, Z6
-	VPSUBD       Z2, Z6, Z6
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPACKSSDW    Z7, Z6, Z6
-	VMOVUPS      128(DX), Z7
-	VMOVUPS      192(DX), Z8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z11
-	VPACKSSDW    Z8, Z7, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPACKSSDW    Z8, Z7, Z11
 	VPANDD       Z0, Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	VPANDD       Z0, Z8, Z8
-	VMULPS       Z11, Z8, Z8
+	VMULPS       Z10, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -5114,20 +5326,53 @@ integers_multiply_loop:
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
-	VPACKUSWB    Z7, Z6, Z6
-	VPMINUB      Z4, Z6, Z6
-	VPACKSSWB    Z12, Z10, Z7
-	VPSHUFB      Z7, Z5, Z7
-	VPTERNLOGD   $0x96, Z5, Z7, Z6
-	VPXORD       Z5, Z7, Z7
-	VPSUBB       Z7, Z6, Z6
-	VPERMD       Z6, Z1, Z6
-	VMOVUPS      Z6, (CX)
-	PREFETCHT0   1024(CX)
+	VMOVUPS      128(DX), Z8
+	VMOVUPS      192(DX), Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z9, Z8, Z13
+	VPANDD       Z0, Z8, Z8
+	VMULPS       Z10, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	VMULPS       Z12, Z9, Z9
+	VPORD        Z3, Z8, Z8
+	VADDPS       Z2, Z8, Z8
+	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Z8, Z7, Z7
+	VPMINUB      Z4, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z8
+	VPSHUFB      Z8, Z5, Z8
+	VPTERNLOGD   $0x96, Z5, Z8, Z7
+	VPXORD       Z5, Z8, Z8
+	VPSUBB       Z8, Z7, Z7
+	TESTB        R10, R10
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VPERMD     Z6, Z1, Z6
+	VMOVUPS    Z6, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_multiply_handOver:
+	VMOVAPS Z7, Z6
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -5151,56 +5396,34 @@ integers_divide:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1240(AX), Z4
-	VPBROADCASTB 1241(AX), Z5
+	VPBROADCASTB 1242(AX), Z4
+	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
+	VXORPS       Z6, Z6, Z6
+	XORB         R10, R10
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z6
-	VMOVUPS      64(DX), Z7
-	MOVQ         R9, R10
+	VMOVUPS      (DX), Z7
+	VMOVUPS      64(DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPACKSSDW    Z7, Z6, Z10
-	VPANDD       Z0, Z6, Z6
-	VDIVPS       Z8, Z6, Z6
-	VPANDD       Z0, Z7, Z7
-	VDIVPS       Z9, Z7, Z7
-	VPORD        Z3, Z6, Z6
-	VADDPS       Z2, Z6, Z6
-	VPSUBD       Z2, Z6, Z6
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPACKSSDW    Z7, Z6, Z6
-	VMOVUPS      128(DX), Z7
-	VMOVUPS      192(DX), Z8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z11
-	VPACKSSDW    Z8, Z7, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPACKSSDW    Z8, Z7, Z11
 	VPANDD       Z0, Z7, Z7
 	VDIVPS       Z9, Z7, Z7
 	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z11, Z8, Z8
+	VDIVPS       Z10, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -5208,20 +5431,53 @@ integers_divide_loop:
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
-	VPACKUSWB    Z7, Z6, Z6
-	VPMINUB      Z4, Z6, Z6
-	VPACKSSWB    Z12, Z10, Z7
-	VPSHUFB      Z7, Z5, Z7
-	VPTERNLOGD   $0x96, Z5, Z7, Z6
-	VPXORD       Z5, Z7, Z7
-	VPSUBB       Z7, Z6, Z6
-	VPERMD       Z6, Z1, Z6
-	VMOVUPS      Z6, (CX)
-	PREFETCHT0   1024(CX)
+	VMOVUPS      128(DX), Z8
+	VMOVUPS      192(DX), Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z9, Z8, Z13
+	VPANDD       Z0, Z8, Z8
+	VDIVPS       Z10, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	VDIVPS       Z12, Z9, Z9
+	VPORD        Z3, Z8, Z8
+	VADDPS       Z2, Z8, Z8
+	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
 	ADDQ         $0x00000100, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Z8, Z7, Z7
+	VPMINUB      Z4, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z8
+	VPSHUFB      Z8, Z5, Z8
+	VPTERNLOGD   $0x96, Z5, Z8, Z7
+	VPXORD       Z5, Z8, Z8
+	VPSUBB       Z8, Z7, Z7
+	TESTB        R10, R10
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VPERMD     Z6, Z1, Z6
+	VMOVUPS    Z6, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_divide_handOver:
+	VMOVAPS Z7, Z6
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -5272,7 +5528,7 @@ TEXT ·blockPeaksF32AVX512(SB), $0-25
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of16_loop:
@@ -5360,7 +5616,7 @@ of32:
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of32_loop:
@@ -5468,18 +5724,18 @@ of32_loop:
 	VZEROUPPER
 	RET
 
-DATA blocksOfLanes4InAVX512<>+0(SB)/8, $0x0000000100000000
-DATA blocksOfLanes4InAVX512<>+8(SB)/8, $0x0000000300000002
-DATA blocksOfLanes4InAVX512<>+16(SB)/8, $0x0000000500000004
-DATA blocksOfLanes4InAVX512<>+24(SB)/8, $0x0000000700000006
-DATA blocksOfLanes4InAVX512<>+32(SB)/8, $0x0000000900000008
-DATA blocksOfLanes4InAVX512<>+40(SB)/8, $0x0000000b0000000a
-DATA blocksOfLanes4InAVX512<>+48(SB)/8, $0x0000000d0000000c
-DATA blocksOfLanes4InAVX512<>+56(SB)/8, $0x0000000f0000000e
-GLOBL blocksOfLanes4InAVX512<>(SB), RODATA|NOPTR, $64
+DATA blocksOf4LanesAVX512<>+0(SB)/8, $0x0000000100000000
+DATA blocksOf4LanesAVX512<>+8(SB)/8, $0x0000000300000002
+DATA blocksOf4LanesAVX512<>+16(SB)/8, $0x0000000500000004
+DATA blocksOf4LanesAVX512<>+24(SB)/8, $0x0000000700000006
+DATA blocksOf4LanesAVX512<>+32(SB)/8, $0x0000000900000008
+DATA blocksOf4LanesAVX512<>+40(SB)/8, $0x0000000b0000000a
+DATA blocksOf4LanesAVX512<>+48(SB)/8, $0x0000000d0000000c
+DATA blocksOf4LanesAVX512<>+56(SB)/8, $0x0000000f0000000e
+GLOBL blocksOf4LanesAVX512<>(SB), RODATA|NOPTR, $64
 
 // func quantizeF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
-// Requires: AVX, AVX512BW, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·quantizeF16AVX512(SB), $0-56
 	MOVQ         c+24(FP), AX
 	MOVB         1040(AX), CL
@@ -5508,32 +5764,33 @@ TEXT ·quantizeF16AVX512(SB), $0-56
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z11
 	VCVTPH2PS    32(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
 	VPACKSSDW    Z12, Z11, Z15
 	VPANDD       Z0, Z11, Z11
 	VMULPS       Z13, Z11, Z11
@@ -5548,20 +5805,19 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
+	VPMULHUW     Z6, Z11, Z11
 	VCVTPH2PS    64(DX), Z12
 	VCVTPH2PS    96(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z16
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
 	VPACKSSDW    Z13, Z12, Z17
 	VPANDD       Z0, Z12, Z12
 	VMULPS       Z14, Z12, Z12
@@ -5576,21 +5832,29 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z4, Z14, Z13
 	VPMADDWD     Z5, Z13, Z13
 	VPACKSSDW    Z13, Z12, Z12
-	VPSUBW       Z6, Z12, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z9, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z11
-	VPERMD       Z11, Z1, Z11
-	VPMADDUBSW   Z8, Z11, Z11
-	VPMOVWB      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_multiply_loop
+	VPACKUSWB    Z12, Z11, Z11
+	VPMINUB      Z8, Z11, Z11
+	VPACKSSWB    Z17, Z15, Z12
+	VPSHUFB      Z12, Z9, Z12
+	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	TESTB        R10, R10
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VPERMD     Z10, Z1, Z10
+	VPMADDUBSW Z7, Z10, Z10
+	VPMOVWB    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_multiply_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -5611,32 +5875,33 @@ nibbles_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z11
 	VCVTPH2PS    32(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
 	VPACKSSDW    Z12, Z11, Z15
 	VPANDD       Z0, Z11, Z11
 	VDIVPS       Z13, Z11, Z11
@@ -5651,20 +5916,19 @@ nibbles_divide_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
+	VPMULHUW     Z6, Z11, Z11
 	VCVTPH2PS    64(DX), Z12
 	VCVTPH2PS    96(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z16
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
 	VPACKSSDW    Z13, Z12, Z17
 	VPANDD       Z0, Z12, Z12
 	VDIVPS       Z14, Z12, Z12
@@ -5679,21 +5943,29 @@ nibbles_divide_loop:
 	VFMADD231PS  Z4, Z14, Z13
 	VPMADDWD     Z5, Z13, Z13
 	VPACKSSDW    Z13, Z12, Z12
-	VPSUBW       Z6, Z12, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z9, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z11
-	VPERMD       Z11, Z1, Z11
-	VPMADDUBSW   Z8, Z11, Z11
-	VPMOVWB      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_divide_loop
+	VPACKUSWB    Z12, Z11, Z11
+	VPMINUB      Z8, Z11, Z11
+	VPACKSSWB    Z17, Z15, Z12
+	VPSHUFB      Z12, Z9, Z12
+	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	TESTB        R10, R10
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VPERMD     Z10, Z1, Z10
+	VPMADDUBSW Z7, Z10, Z10
+	VPMOVWB    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_divide_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -5717,99 +5989,107 @@ sextets:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1240(AX), Z12
-	VPBROADCASTB 1241(AX), Z13
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
+	VPBROADCASTB 1242(AX), Z11
+	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
+	VXORPS       Z13, Z13, Z13
+	XORB         R10, R10
 
-sextets_multiply_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	VCVTPH2PS     (DX), Z14
-	VCVTPH2PS     32(DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	VPACKSSDW     Z15, Z14, Z18
-	VPANDD        Z0, Z14, Z14
-	VMULPS        Z16, Z14, Z14
-	VPANDD        Z0, Z15, Z15
-	VMULPS        Z17, Z15, Z15
-	VPANDD        Z2, Z14, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z14
-	VPMADDWD      Z5, Z14, Z14
-	VPANDD        Z2, Z15, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPACKSSDW     Z15, Z14, Z14
-	VPSUBW        Z6, Z14, Z14
-	VPMULHUW      Z7, Z14, Z14
-	VCVTPH2PS     64(DX), Z15
-	VCVTPH2PS     96(DX), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z19
-	VPACKSSDW     Z16, Z15, Z20
-	VPANDD        Z0, Z15, Z15
-	VMULPS        Z17, Z15, Z15
-	VPANDD        Z0, Z16, Z16
-	VMULPS        Z19, Z16, Z16
-	VPANDD        Z2, Z15, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPANDD        Z2, Z16, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z16
-	VPMADDWD      Z5, Z16, Z16
-	VPACKSSDW     Z16, Z15, Z15
-	VPSUBW        Z6, Z15, Z15
-	VPMULHUW      Z7, Z15, Z15
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPACKSSWB     Z20, Z18, Z15
-	VPSHUFB       Z15, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z1, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
+sextets_multiply_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	VCVTPH2PS    (DX), Z14
+	VCVTPH2PS    32(DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPACKSSDW    Z15, Z14, Z18
+	VPANDD       Z0, Z14, Z14
+	VMULPS       Z16, Z14, Z14
+	VPANDD       Z0, Z15, Z15
+	VMULPS       Z17, Z15, Z15
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z15, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VCVTPH2PS    64(DX), Z15
+	VCVTPH2PS    96(DX), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VPACKSSDW    Z16, Z15, Z20
+	VPANDD       Z0, Z15, Z15
+	VMULPS       Z17, Z15, Z15
+	VPANDD       Z0, Z16, Z16
+	VMULPS       Z19, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	ADDQ         $0x00000080, DX
+	VPACKUSWB    Z15, Z14, Z14
+	VPMINUB      Z11, Z14, Z14
+	VPACKSSWB    Z20, Z18, Z15
+	VPSHUFB      Z15, Z12, Z15
+	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	TESTB        R10, R10
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VPERMD        Z13, Z1, Z13
+	VPMADDUBSW    Z7, Z13, Z13
+	VPMADDWD      Z8, Z13, Z13
+	VPSHUFB       Z9, Z13, Z13
+	VPERMD        Z13, Z10, Z13
+	VEXTRACTF64X4 $0x01, Z13, Y15
+	VMOVUPS       Y13, (CX)
 	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000080, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Z14, Z13
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -5830,99 +6110,107 @@ sextets_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1240(AX), Z12
-	VPBROADCASTB 1241(AX), Z13
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
+	VPBROADCASTB 1242(AX), Z11
+	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
+	VXORPS       Z13, Z13, Z13
+	XORB         R10, R10
 
-sextets_divide_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	VCVTPH2PS     (DX), Z14
-	VCVTPH2PS     32(DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	VPACKSSDW     Z15, Z14, Z18
-	VPANDD        Z0, Z14, Z14
-	VDIVPS        Z16, Z14, Z14
-	VPANDD        Z0, Z15, Z15
-	VDIVPS        Z17, Z15, Z15
-	VPANDD        Z2, Z14, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z14
-	VPMADDWD      Z5, Z14, Z14
-	VPANDD        Z2, Z15, Z16
-	VPMAXSD       Z3, Z16, Z16
-	VFMADD231PS   Z4, Z16, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPACKSSDW     Z15, Z14, Z14
-	VPSUBW        Z6, Z14, Z14
-	VPMULHUW      Z7, Z14, Z14
-	VCVTPH2PS     64(DX), Z15
-	VCVTPH2PS     96(DX), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z19
-	VPACKSSDW     Z16, Z15, Z20
-	VPANDD        Z0, Z15, Z15
-	VDIVPS        Z17, Z15, Z15
-	VPANDD        Z0, Z16, Z16
-	VDIVPS        Z19, Z16, Z16
-	VPANDD        Z2, Z15, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z15
-	VPMADDWD      Z5, Z15, Z15
-	VPANDD        Z2, Z16, Z17
-	VPMAXSD       Z3, Z17, Z17
-	VFMADD231PS   Z4, Z17, Z16
-	VPMADDWD      Z5, Z16, Z16
-	VPACKSSDW     Z16, Z15, Z15
-	VPSUBW        Z6, Z15, Z15
-	VPMULHUW      Z7, Z15, Z15
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPACKSSWB     Z20, Z18, Z15
-	VPSHUFB       Z15, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z1, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
+sextets_divide_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	VCVTPH2PS    (DX), Z14
+	VCVTPH2PS    32(DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPACKSSDW    Z15, Z14, Z18
+	VPANDD       Z0, Z14, Z14
+	VDIVPS       Z16, Z14, Z14
+	VPANDD       Z0, Z15, Z15
+	VDIVPS       Z17, Z15, Z15
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z15, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VCVTPH2PS    64(DX), Z15
+	VCVTPH2PS    96(DX), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VPACKSSDW    Z16, Z15, Z20
+	VPANDD       Z0, Z15, Z15
+	VDIVPS       Z17, Z15, Z15
+	VPANDD       Z0, Z16, Z16
+	VDIVPS       Z19, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	ADDQ         $0x00000080, DX
+	VPACKUSWB    Z15, Z14, Z14
+	VPMINUB      Z11, Z14, Z14
+	VPACKSSWB    Z20, Z18, Z15
+	VPSHUFB      Z15, Z12, Z15
+	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	TESTB        R10, R10
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VPERMD        Z13, Z1, Z13
+	VPMADDUBSW    Z7, Z13, Z13
+	VPMADDWD      Z8, Z13, Z13
+	VPSHUFB       Z9, Z13, Z13
+	VPERMD        Z13, Z10, Z13
+	VEXTRACTF64X4 $0x01, Z13, Y15
+	VMOVUPS       Y13, (CX)
 	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000080, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Z14, Z13
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -5946,29 +6234,30 @@ octets:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
-	VPBROADCASTB 1240(AX), Z8
-	VPBROADCASTB 1241(AX), Z9
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTB 1242(AX), Z7
+	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
+	VXORPS       Z9, Z9, Z9
+	XORB         R10, R10
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z10
 	VCVTPH2PS    32(DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
 	VPACKSSDW    Z11, Z10, Z14
 	VPANDD       Z0, Z10, Z10
 	VMULPS       Z12, Z10, Z10
@@ -5983,20 +6272,19 @@ octets_multiply_loop:
 	VFMADD231PS  Z4, Z12, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
-	VPSUBW       Z6, Z10, Z10
-	VPMULHUW     Z7, Z10, Z10
+	VPMULHUW     Z6, Z10, Z10
 	VCVTPH2PS    64(DX), Z11
 	VCVTPH2PS    96(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
 	VPACKSSDW    Z12, Z11, Z16
 	VPANDD       Z0, Z11, Z11
 	VMULPS       Z13, Z11, Z11
@@ -6011,20 +6299,28 @@ octets_multiply_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z8, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
-	VPSHUFB      Z11, Z9, Z11
-	VPTERNLOGD   $0x96, Z9, Z11, Z10
-	VPERMD       Z10, Z1, Z10
-	VMOVUPS      Z10, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Z11, Z10, Z10
+	VPMINUB      Z7, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z11
+	VPANDD       Z8, Z11, Z11
+	VPORD        Z11, Z10, Z10
+	TESTB        R10, R10
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VPERMD     Z9, Z1, Z9
+	VMOVUPS    Z9, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_multiply_handOver:
+	VMOVAPS Z10, Z9
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -6045,29 +6341,30 @@ octets_divide:
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
 	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1228(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTW 1236(AX), Z6
-	VPBROADCASTW 1238(AX), Z7
-	VPBROADCASTB 1240(AX), Z8
-	VPBROADCASTB 1241(AX), Z9
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTB 1242(AX), Z7
+	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
+	VXORPS       Z9, Z9, Z9
+	XORB         R10, R10
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z10
 	VCVTPH2PS    32(DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
 	VPACKSSDW    Z11, Z10, Z14
 	VPANDD       Z0, Z10, Z10
 	VDIVPS       Z12, Z10, Z10
@@ -6082,20 +6379,19 @@ octets_divide_loop:
 	VFMADD231PS  Z4, Z12, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
-	VPSUBW       Z6, Z10, Z10
-	VPMULHUW     Z7, Z10, Z10
+	VPMULHUW     Z6, Z10, Z10
 	VCVTPH2PS    64(DX), Z11
 	VCVTPH2PS    96(DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
 	VPACKSSDW    Z12, Z11, Z16
 	VPANDD       Z0, Z11, Z11
 	VDIVPS       Z13, Z11, Z11
@@ -6110,20 +6406,28 @@ octets_divide_loop:
 	VFMADD231PS  Z4, Z13, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
-	VPSUBW       Z6, Z11, Z11
-	VPMULHUW     Z7, Z11, Z11
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z8, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
-	VPSHUFB      Z11, Z9, Z11
-	VPTERNLOGD   $0x96, Z9, Z11, Z10
-	VPERMD       Z10, Z1, Z10
-	VMOVUPS      Z10, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Z11, Z10, Z10
+	VPMINUB      Z7, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z11
+	VPANDD       Z8, Z11, Z11
+	VPORD        Z11, Z10, Z10
+	TESTB        R10, R10
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VPERMD     Z9, Z1, Z9
+	VMOVUPS    Z9, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_divide_handOver:
+	VMOVAPS Z10, Z9
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -6150,54 +6454,32 @@ integers:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1240(AX), Z4
-	VPBROADCASTB 1241(AX), Z5
+	VPBROADCASTB 1242(AX), Z4
+	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
+	VXORPS       Z6, Z6, Z6
+	XORB         R10, R10
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z6
-	VCVTPH2PS    32(DX), Z7
-	MOVQ         R9, R10
+	VCVTPH2PS    (DX), Z7
+	VCVTPH2PS    32(DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPACKSSDW    Z7, Z6, Z10
-	VPANDD       Z0, Z6, Z6
-	VMULPS       Z8, Z6, Z6
-	VPANDD       Z0, Z7, Z7
-	VMULPS       Z9, Z7, Z7
-	VPORD        Z3, Z6, Z6
-	VADDPS       Z2, Z6, Z6
-	VPSUBD       Z2, Z6, Z6
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPACKSSDW    Z7, Z6, Z6
-	VCVTPH2PS    64(DX), Z7
-	VCVTPH2PS    96(DX), Z8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z11
-	VPACKSSDW    Z8, Z7, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPACKSSDW    Z8, Z7, Z11
 	VPANDD       Z0, Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	VPANDD       Z0, Z8, Z8
-	VMULPS       Z11, Z8, Z8
+	VMULPS       Z10, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -6205,20 +6487,53 @@ integers_multiply_loop:
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
-	VPACKUSWB    Z7, Z6, Z6
-	VPMINUB      Z4, Z6, Z6
-	VPACKSSWB    Z12, Z10, Z7
-	VPSHUFB      Z7, Z5, Z7
-	VPTERNLOGD   $0x96, Z5, Z7, Z6
-	VPXORD       Z5, Z7, Z7
-	VPSUBB       Z7, Z6, Z6
-	VPERMD       Z6, Z1, Z6
-	VMOVUPS      Z6, (CX)
-	PREFETCHT0   1024(CX)
+	VCVTPH2PS    64(DX), Z8
+	VCVTPH2PS    96(DX), Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z9, Z8, Z13
+	VPANDD       Z0, Z8, Z8
+	VMULPS       Z10, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	VMULPS       Z12, Z9, Z9
+	VPORD        Z3, Z8, Z8
+	VADDPS       Z2, Z8, Z8
+	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Z8, Z7, Z7
+	VPMINUB      Z4, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z8
+	VPSHUFB      Z8, Z5, Z8
+	VPTERNLOGD   $0x96, Z5, Z8, Z7
+	VPXORD       Z5, Z8, Z8
+	VPSUBB       Z8, Z7, Z7
+	TESTB        R10, R10
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VPERMD     Z6, Z1, Z6
+	VMOVUPS    Z6, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_multiply_handOver:
+	VMOVAPS Z7, Z6
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -6242,54 +6557,32 @@ integers_divide:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1240(AX), Z4
-	VPBROADCASTB 1241(AX), Z5
+	VPBROADCASTB 1242(AX), Z4
+	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
+	VXORPS       Z6, Z6, Z6
+	XORB         R10, R10
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z6
-	VCVTPH2PS    32(DX), Z7
-	MOVQ         R9, R10
+	VCVTPH2PS    (DX), Z7
+	VCVTPH2PS    32(DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPACKSSDW    Z7, Z6, Z10
-	VPANDD       Z0, Z6, Z6
-	VDIVPS       Z8, Z6, Z6
-	VPANDD       Z0, Z7, Z7
-	VDIVPS       Z9, Z7, Z7
-	VPORD        Z3, Z6, Z6
-	VADDPS       Z2, Z6, Z6
-	VPSUBD       Z2, Z6, Z6
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPACKSSDW    Z7, Z6, Z6
-	VCVTPH2PS    64(DX), Z7
-	VCVTPH2PS    96(DX), Z8
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z11
-	VPACKSSDW    Z8, Z7, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPACKSSDW    Z8, Z7, Z11
 	VPANDD       Z0, Z7, Z7
 	VDIVPS       Z9, Z7, Z7
 	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z11, Z8, Z8
+	VDIVPS       Z10, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -6297,20 +6590,53 @@ integers_divide_loop:
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
-	VPACKUSWB    Z7, Z6, Z6
-	VPMINUB      Z4, Z6, Z6
-	VPACKSSWB    Z12, Z10, Z7
-	VPSHUFB      Z7, Z5, Z7
-	VPTERNLOGD   $0x96, Z5, Z7, Z6
-	VPXORD       Z5, Z7, Z7
-	VPSUBB       Z7, Z6, Z6
-	VPERMD       Z6, Z1, Z6
-	VMOVUPS      Z6, (CX)
-	PREFETCHT0   1024(CX)
+	VCVTPH2PS    64(DX), Z8
+	VCVTPH2PS    96(DX), Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z9, Z8, Z13
+	VPANDD       Z0, Z8, Z8
+	VDIVPS       Z10, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	VDIVPS       Z12, Z9, Z9
+	VPORD        Z3, Z8, Z8
+	VADDPS       Z2, Z8, Z8
+	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Z8, Z7, Z7
+	VPMINUB      Z4, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z8
+	VPSHUFB      Z8, Z5, Z8
+	VPTERNLOGD   $0x96, Z5, Z8, Z7
+	VPXORD       Z5, Z8, Z8
+	VPSUBB       Z8, Z7, Z7
+	TESTB        R10, R10
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VPERMD     Z6, Z1, Z6
+	VMOVUPS    Z6, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_divide_handOver:
+	VMOVAPS Z7, Z6
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -6331,7 +6657,7 @@ TEXT ·blockPeaksF16AVX512(SB), $0-25
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes2InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf2LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of16_loop:
@@ -6392,7 +6718,7 @@ of32:
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of32_loop:
@@ -6473,15 +6799,15 @@ of32_loop:
 	VZEROUPPER
 	RET
 
-DATA blocksOfLanes2InAVX512<>+0(SB)/8, $0x0000000400000000
-DATA blocksOfLanes2InAVX512<>+8(SB)/8, $0x0000000500000001
-DATA blocksOfLanes2InAVX512<>+16(SB)/8, $0x0000000600000002
-DATA blocksOfLanes2InAVX512<>+24(SB)/8, $0x0000000700000003
-DATA blocksOfLanes2InAVX512<>+32(SB)/8, $0x0000000c00000008
-DATA blocksOfLanes2InAVX512<>+40(SB)/8, $0x0000000d00000009
-DATA blocksOfLanes2InAVX512<>+48(SB)/8, $0x0000000e0000000a
-DATA blocksOfLanes2InAVX512<>+56(SB)/8, $0x0000000f0000000b
-GLOBL blocksOfLanes2InAVX512<>(SB), RODATA|NOPTR, $64
+DATA blocksOf2LanesAVX512<>+0(SB)/8, $0x0000000400000000
+DATA blocksOf2LanesAVX512<>+8(SB)/8, $0x0000000500000001
+DATA blocksOf2LanesAVX512<>+16(SB)/8, $0x0000000600000002
+DATA blocksOf2LanesAVX512<>+24(SB)/8, $0x0000000700000003
+DATA blocksOf2LanesAVX512<>+32(SB)/8, $0x0000000c00000008
+DATA blocksOf2LanesAVX512<>+40(SB)/8, $0x0000000d00000009
+DATA blocksOf2LanesAVX512<>+48(SB)/8, $0x0000000e0000000a
+DATA blocksOf2LanesAVX512<>+56(SB)/8, $0x0000000f0000000b
+GLOBL blocksOf2LanesAVX512<>(SB), RODATA|NOPTR, $64
 
 // func quantizeBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
@@ -6516,31 +6842,32 @@ TEXT ·quantizeBF16AVX512(SB), $0-56
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VPBROADCASTB 1240(AX), Z10
-	VPBROADCASTB 1241(AX), Z11
+	VMOVD        R10, X8
+	VPBROADCASTD X8, Z8
+	VPBROADCASTB 1242(AX), Z9
+	VPBROADCASTB 1243(AX), Z10
 	MOVQ         n+16(FP), AX
+	VXORPS       Z11, Z11, Z11
+	XORB         R10, R10
 
-nibbles_multiply_loop:
+nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z13
 	VPANDD       Z0, Z12, Z14
 	VPUNPCKLWD   Z14, Z1, Z15
 	VMULPS       Z13, Z15, Z15
@@ -6555,19 +6882,18 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z5, Z15, Z13
 	VPMADDWD     Z6, Z13, Z13
 	VPACKSSDW    Z13, Z14, Z13
-	VPSUBW       Z7, Z13, Z13
-	VPMULHUW     Z8, Z13, Z13
+	VPMULHUW     Z7, Z13, Z13
 	VMOVUPS      64(DX), Z14
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z15
 	VPANDD       Z0, Z14, Z16
 	VPUNPCKLWD   Z16, Z1, Z17
 	VMULPS       Z15, Z17, Z17
@@ -6582,21 +6908,29 @@ nibbles_multiply_loop:
 	VFMADD231PS  Z5, Z17, Z15
 	VPMADDWD     Z6, Z15, Z15
 	VPACKSSDW    Z15, Z16, Z15
-	VPSUBW       Z7, Z15, Z15
-	VPMULHUW     Z8, Z15, Z15
-	VPACKUSWB    Z15, Z13, Z13
-	VPMINUB      Z10, Z13, Z13
-	VPACKSSWB    Z14, Z12, Z12
-	VPSHUFB      Z12, Z11, Z12
-	VPTERNLOGD   $0x96, Z11, Z12, Z13
-	VPERMD       Z13, Z2, Z12
-	VPMADDUBSW   Z9, Z12, Z12
-	VPMOVWB      Z12, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z7, Z15, Z15
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_multiply_loop
+	VPACKUSWB    Z15, Z13, Z13
+	VPMINUB      Z9, Z13, Z13
+	VPACKSSWB    Z14, Z12, Z12
+	VPSHUFB      Z12, Z10, Z12
+	VPTERNLOGD   $0x96, Z10, Z12, Z13
+	TESTB        R10, R10
+	JZ           nibbles_multiply_handOver
+
+nibbles_multiply_finish:
+	VPERMD     Z11, Z2, Z11
+	VPMADDUBSW Z8, Z11, Z11
+	VPMOVWB    Z11, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_multiply_handOver:
+	VMOVAPS Z13, Z11
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_multiply_start
+	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -6620,31 +6954,32 @@ nibbles_divide:
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X9
-	VPBROADCASTD X9, Z9
-	VPBROADCASTB 1240(AX), Z10
-	VPBROADCASTB 1241(AX), Z11
+	VMOVD        R10, X8
+	VPBROADCASTD X8, Z8
+	VPBROADCASTB 1242(AX), Z9
+	VPBROADCASTB 1243(AX), Z10
 	MOVQ         n+16(FP), AX
+	VXORPS       Z11, Z11, Z11
+	XORB         R10, R10
 
-nibbles_divide_loop:
+nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z12
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z13
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z13
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z13
 	VPANDD       Z0, Z12, Z14
 	VPUNPCKLWD   Z14, Z1, Z15
 	VDIVPS       Z13, Z15, Z15
@@ -6659,19 +6994,18 @@ nibbles_divide_loop:
 	VFMADD231PS  Z5, Z15, Z13
 	VPMADDWD     Z6, Z13, Z13
 	VPACKSSDW    Z13, Z14, Z13
-	VPSUBW       Z7, Z13, Z13
-	VPMULHUW     Z8, Z13, Z13
+	VPMULHUW     Z7, Z13, Z13
 	VMOVUPS      64(DX), Z14
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z15
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z15
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z15
 	VPANDD       Z0, Z14, Z16
 	VPUNPCKLWD   Z16, Z1, Z17
 	VDIVPS       Z15, Z17, Z17
@@ -6686,21 +7020,29 @@ nibbles_divide_loop:
 	VFMADD231PS  Z5, Z17, Z15
 	VPMADDWD     Z6, Z15, Z15
 	VPACKSSDW    Z15, Z16, Z15
-	VPSUBW       Z7, Z15, Z15
-	VPMULHUW     Z8, Z15, Z15
-	VPACKUSWB    Z15, Z13, Z13
-	VPMINUB      Z10, Z13, Z13
-	VPACKSSWB    Z14, Z12, Z12
-	VPSHUFB      Z12, Z11, Z12
-	VPTERNLOGD   $0x96, Z11, Z12, Z13
-	VPERMD       Z13, Z2, Z12
-	VPMADDUBSW   Z9, Z12, Z12
-	VPMOVWB      Z12, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z7, Z15, Z15
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000020, CX
-	SUBQ         $0x00000040, AX
-	JG           nibbles_divide_loop
+	VPACKUSWB    Z15, Z13, Z13
+	VPMINUB      Z9, Z13, Z13
+	VPACKSSWB    Z14, Z12, Z12
+	VPSHUFB      Z12, Z10, Z12
+	VPTERNLOGD   $0x96, Z10, Z12, Z13
+	TESTB        R10, R10
+	JZ           nibbles_divide_handOver
+
+nibbles_divide_finish:
+	VPERMD     Z11, Z2, Z11
+	VPMADDUBSW Z8, Z11, Z11
+	VPMOVWB    Z11, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000020, CX
+
+nibbles_divide_handOver:
+	VMOVAPS Z13, Z11
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      nibbles_divide_start
+	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
@@ -6727,97 +7069,105 @@ sextets:
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X8
+	VPBROADCASTD X8, Z8
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X9
 	VPBROADCASTD X9, Z9
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X10
-	VPBROADCASTD X10, Z10
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z11
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z12
-	VPBROADCASTB 1240(AX), Z13
-	VPBROADCASTB 1241(AX), Z14
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
+	VPBROADCASTB 1242(AX), Z12
+	VPBROADCASTB 1243(AX), Z13
 	MOVQ         n+16(FP), AX
+	VXORPS       Z14, Z14, Z14
+	XORB         R10, R10
 
-sextets_multiply_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	VMOVUPS       (DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), K1, Z16
-	VPANDD        Z0, Z15, Z17
-	VPUNPCKLWD    Z17, Z1, Z18
-	VMULPS        Z16, Z18, Z18
-	VPUNPCKHWD    Z17, Z1, Z17
-	VMULPS        Z16, Z17, Z16
-	VPANDD        Z3, Z18, Z17
-	VPMAXSD       Z4, Z17, Z17
-	VFMADD231PS   Z5, Z17, Z18
-	VPMADDWD      Z6, Z18, Z17
-	VPANDD        Z3, Z16, Z18
-	VPMAXSD       Z4, Z18, Z18
-	VFMADD231PS   Z5, Z18, Z16
-	VPMADDWD      Z6, Z16, Z16
-	VPACKSSDW     Z16, Z17, Z16
-	VPSUBW        Z7, Z16, Z16
-	VPMULHUW      Z8, Z16, Z16
-	VMOVUPS       64(DX), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z18
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), K1, Z18
-	VPANDD        Z0, Z17, Z19
-	VPUNPCKLWD    Z19, Z1, Z20
-	VMULPS        Z18, Z20, Z20
-	VPUNPCKHWD    Z19, Z1, Z19
-	VMULPS        Z18, Z19, Z18
-	VPANDD        Z3, Z20, Z19
-	VPMAXSD       Z4, Z19, Z19
-	VFMADD231PS   Z5, Z19, Z20
-	VPMADDWD      Z6, Z20, Z19
-	VPANDD        Z3, Z18, Z20
-	VPMAXSD       Z4, Z20, Z20
-	VFMADD231PS   Z5, Z20, Z18
-	VPMADDWD      Z6, Z18, Z18
-	VPACKSSDW     Z18, Z19, Z18
-	VPSUBW        Z7, Z18, Z18
-	VPMULHUW      Z8, Z18, Z18
-	VPACKUSWB     Z18, Z16, Z16
-	VPMINUB       Z13, Z16, Z16
-	VPACKSSWB     Z17, Z15, Z15
-	VPSHUFB       Z15, Z14, Z15
-	VPTERNLOGD    $0x96, Z14, Z15, Z16
-	VPERMD        Z16, Z2, Z15
-	VPMADDUBSW    Z9, Z15, Z15
-	VPMADDWD      Z10, Z15, Z15
-	VPSHUFB       Z11, Z15, Z15
-	VPERMD        Z15, Z12, Z15
-	VEXTRACTF64X4 $0x01, Z15, Y16
-	VMOVUPS       Y15, (CX)
-	VMOVUPS       X16, 32(CX)
+sextets_multiply_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	VMOVUPS      (DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z16
+	VPANDD       Z0, Z15, Z17
+	VPUNPCKLWD   Z17, Z1, Z18
+	VMULPS       Z16, Z18, Z18
+	VPUNPCKHWD   Z17, Z1, Z17
+	VMULPS       Z16, Z17, Z16
+	VPANDD       Z3, Z18, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z18
+	VPMADDWD     Z6, Z18, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
+	VMOVUPS      64(DX), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z18
+	VPANDD       Z0, Z17, Z19
+	VPUNPCKLWD   Z19, Z1, Z20
+	VMULPS       Z18, Z20, Z20
+	VPUNPCKHWD   Z19, Z1, Z19
+	VMULPS       Z18, Z19, Z18
+	VPANDD       Z3, Z20, Z19
+	VPMAXSD      Z4, Z19, Z19
+	VFMADD231PS  Z5, Z19, Z20
+	VPMADDWD     Z6, Z20, Z19
+	VPANDD       Z3, Z18, Z20
+	VPMAXSD      Z4, Z20, Z20
+	VFMADD231PS  Z5, Z20, Z18
+	VPMADDWD     Z6, Z18, Z18
+	VPACKSSDW    Z18, Z19, Z18
+	VPMULHUW     Z7, Z18, Z18
+	ADDQ         $0x00000080, DX
+	VPACKUSWB    Z18, Z16, Z16
+	VPMINUB      Z12, Z16, Z16
+	VPACKSSWB    Z17, Z15, Z15
+	VPSHUFB      Z15, Z13, Z15
+	VPTERNLOGD   $0x96, Z13, Z15, Z16
+	TESTB        R10, R10
+	JZ           sextets_multiply_handOver
+
+sextets_multiply_finish:
+	VPERMD        Z14, Z2, Z14
+	VPMADDUBSW    Z8, Z14, Z14
+	VPMADDWD      Z9, Z14, Z14
+	VPSHUFB       Z10, Z14, Z14
+	VPERMD        Z14, Z11, Z14
+	VEXTRACTF64X4 $0x01, Z14, Y15
+	VMOVUPS       Y14, (CX)
+	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000080, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_multiply_loop
+
+sextets_multiply_handOver:
+	VMOVAPS Z16, Z14
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_multiply_start
+	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -6841,97 +7191,105 @@ sextets_divide:
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
 	MOVL         $0x40014001, R10
+	VMOVD        R10, X8
+	VPBROADCASTD X8, Z8
+	MOVL         $0x10000001, R10
 	VMOVD        R10, X9
 	VPBROADCASTD X9, Z9
-	MOVL         $0x10000001, R10
-	VMOVD        R10, X10
-	VPBROADCASTD X10, Z10
-	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z11
-	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z12
-	VPBROADCASTB 1240(AX), Z13
-	VPBROADCASTB 1241(AX), Z14
+	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
+	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
+	VPBROADCASTB 1242(AX), Z12
+	VPBROADCASTB 1243(AX), Z13
 	MOVQ         n+16(FP), AX
+	VXORPS       Z14, Z14, Z14
+	XORB         R10, R10
 
-sextets_divide_loop:
-	PREFETCHT0    (DX)(BX*1)
-	PREFETCHT0    64(DX)(BX*1)
-	VMOVUPS       (DX), Z15
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z16
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), K1, Z16
-	VPANDD        Z0, Z15, Z17
-	VPUNPCKLWD    Z17, Z1, Z18
-	VDIVPS        Z16, Z18, Z18
-	VPUNPCKHWD    Z17, Z1, Z17
-	VDIVPS        Z16, Z17, Z16
-	VPANDD        Z3, Z18, Z17
-	VPMAXSD       Z4, Z17, Z17
-	VFMADD231PS   Z5, Z17, Z18
-	VPMADDWD      Z6, Z18, Z17
-	VPANDD        Z3, Z16, Z18
-	VPMAXSD       Z4, Z18, Z18
-	VFMADD231PS   Z5, Z18, Z16
-	VPMADDWD      Z6, Z16, Z16
-	VPACKSSDW     Z16, Z17, Z16
-	VPSUBW        Z7, Z16, Z16
-	VPMULHUW      Z8, Z16, Z16
-	VMOVUPS       64(DX), Z17
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), Z18
-	MOVQ          R9, R10
-	ADDQ          SI, R9
-	SHRQ          $0x20, R10
-	MOVBQZX       (R8)(R10*1), R10
-	VBROADCASTSS  (DI)(R10*4), K1, Z18
-	VPANDD        Z0, Z17, Z19
-	VPUNPCKLWD    Z19, Z1, Z20
-	VDIVPS        Z18, Z20, Z20
-	VPUNPCKHWD    Z19, Z1, Z19
-	VDIVPS        Z18, Z19, Z18
-	VPANDD        Z3, Z20, Z19
-	VPMAXSD       Z4, Z19, Z19
-	VFMADD231PS   Z5, Z19, Z20
-	VPMADDWD      Z6, Z20, Z19
-	VPANDD        Z3, Z18, Z20
-	VPMAXSD       Z4, Z20, Z20
-	VFMADD231PS   Z5, Z20, Z18
-	VPMADDWD      Z6, Z18, Z18
-	VPACKSSDW     Z18, Z19, Z18
-	VPSUBW        Z7, Z18, Z18
-	VPMULHUW      Z8, Z18, Z18
-	VPACKUSWB     Z18, Z16, Z16
-	VPMINUB       Z13, Z16, Z16
-	VPACKSSWB     Z17, Z15, Z15
-	VPSHUFB       Z15, Z14, Z15
-	VPTERNLOGD    $0x96, Z14, Z15, Z16
-	VPERMD        Z16, Z2, Z15
-	VPMADDUBSW    Z9, Z15, Z15
-	VPMADDWD      Z10, Z15, Z15
-	VPSHUFB       Z11, Z15, Z15
-	VPERMD        Z15, Z12, Z15
-	VEXTRACTF64X4 $0x01, Z15, Y16
-	VMOVUPS       Y15, (CX)
-	VMOVUPS       X16, 32(CX)
+sextets_divide_start:
+	PREFETCHT0   (DX)(BX*1)
+	PREFETCHT0   64(DX)(BX*1)
+	VMOVUPS      (DX), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z16
+	VPANDD       Z0, Z15, Z17
+	VPUNPCKLWD   Z17, Z1, Z18
+	VDIVPS       Z16, Z18, Z18
+	VPUNPCKHWD   Z17, Z1, Z17
+	VDIVPS       Z16, Z17, Z16
+	VPANDD       Z3, Z18, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z18
+	VPMADDWD     Z6, Z18, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
+	VMOVUPS      64(DX), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z18
+	VPANDD       Z0, Z17, Z19
+	VPUNPCKLWD   Z19, Z1, Z20
+	VDIVPS       Z18, Z20, Z20
+	VPUNPCKHWD   Z19, Z1, Z19
+	VDIVPS       Z18, Z19, Z18
+	VPANDD       Z3, Z20, Z19
+	VPMAXSD      Z4, Z19, Z19
+	VFMADD231PS  Z5, Z19, Z20
+	VPMADDWD     Z6, Z20, Z19
+	VPANDD       Z3, Z18, Z20
+	VPMAXSD      Z4, Z20, Z20
+	VFMADD231PS  Z5, Z20, Z18
+	VPMADDWD     Z6, Z18, Z18
+	VPACKSSDW    Z18, Z19, Z18
+	VPMULHUW     Z7, Z18, Z18
+	ADDQ         $0x00000080, DX
+	VPACKUSWB    Z18, Z16, Z16
+	VPMINUB      Z12, Z16, Z16
+	VPACKSSWB    Z17, Z15, Z15
+	VPSHUFB      Z15, Z13, Z15
+	VPTERNLOGD   $0x96, Z13, Z15, Z16
+	TESTB        R10, R10
+	JZ           sextets_divide_handOver
+
+sextets_divide_finish:
+	VPERMD        Z14, Z2, Z14
+	VPMADDUBSW    Z8, Z14, Z14
+	VPMADDWD      Z9, Z14, Z14
+	VPSHUFB       Z10, Z14, Z14
+	VPERMD        Z14, Z11, Z14
+	VEXTRACTF64X4 $0x01, Z14, Y15
+	VMOVUPS       Y14, (CX)
+	VMOVUPS       X15, 32(CX)
 	PREFETCHT0    1024(CX)
-	ADDQ          $0x00000080, DX
 	ADDQ          $0x00000030, CX
-	SUBQ          $0x00000040, AX
-	JG            sextets_divide_loop
+
+sextets_divide_handOver:
+	VMOVAPS Z16, Z14
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      sextets_divide_start
+	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -6958,28 +7316,29 @@ octets:
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-octets_multiply_loop:
+octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z12
 	VPANDD       Z0, Z11, Z13
 	VPUNPCKLWD   Z13, Z1, Z14
 	VMULPS       Z12, Z14, Z14
@@ -6994,19 +7353,18 @@ octets_multiply_loop:
 	VFMADD231PS  Z5, Z14, Z12
 	VPMADDWD     Z6, Z12, Z12
 	VPACKSSDW    Z12, Z13, Z12
-	VPSUBW       Z7, Z12, Z12
-	VPMULHUW     Z8, Z12, Z12
+	VPMULHUW     Z7, Z12, Z12
 	VMOVUPS      64(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z14
 	VPANDD       Z0, Z13, Z15
 	VPUNPCKLWD   Z15, Z1, Z16
 	VMULPS       Z14, Z16, Z16
@@ -7021,20 +7379,28 @@ octets_multiply_loop:
 	VFMADD231PS  Z5, Z16, Z14
 	VPMADDWD     Z6, Z14, Z14
 	VPACKSSDW    Z14, Z15, Z14
-	VPSUBW       Z7, Z14, Z14
-	VPMULHUW     Z8, Z14, Z14
-	VPACKUSWB    Z14, Z12, Z12
-	VPMINUB      Z9, Z12, Z12
-	VPACKSSWB    Z13, Z11, Z11
-	VPSHUFB      Z11, Z10, Z11
-	VPTERNLOGD   $0x96, Z10, Z11, Z12
-	VPERMD       Z12, Z2, Z11
-	VMOVUPS      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z7, Z14, Z14
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_multiply_loop
+	VPACKUSWB    Z14, Z12, Z12
+	VPMINUB      Z8, Z12, Z12
+	VPACKSSWB    Z13, Z11, Z11
+	VPANDD       Z9, Z11, Z11
+	VPORD        Z11, Z12, Z11
+	TESTB        R10, R10
+	JZ           octets_multiply_handOver
+
+octets_multiply_finish:
+	VPERMD     Z10, Z2, Z10
+	VMOVUPS    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_multiply_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_multiply_start
+	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -7058,28 +7424,29 @@ octets_divide:
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
 	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1228(AX), Z5
-	VPBROADCASTD 1232(AX), Z6
-	VPBROADCASTW 1236(AX), Z7
-	VPBROADCASTW 1238(AX), Z8
-	VPBROADCASTB 1240(AX), Z9
-	VPBROADCASTB 1241(AX), Z10
+	VPBROADCASTD 1232(AX), Z5
+	VPBROADCASTD 1236(AX), Z6
+	VPBROADCASTW 1240(AX), Z7
+	VPBROADCASTB 1242(AX), Z8
+	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
+	VXORPS       Z10, Z10, Z10
+	XORB         R10, R10
 
-octets_divide_loop:
+octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z11
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z12
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z12
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z12
 	VPANDD       Z0, Z11, Z13
 	VPUNPCKLWD   Z13, Z1, Z14
 	VDIVPS       Z12, Z14, Z14
@@ -7094,19 +7461,18 @@ octets_divide_loop:
 	VFMADD231PS  Z5, Z14, Z12
 	VPMADDWD     Z6, Z12, Z12
 	VPACKSSDW    Z12, Z13, Z12
-	VPSUBW       Z7, Z12, Z12
-	VPMULHUW     Z8, Z12, Z12
+	VPMULHUW     Z7, Z12, Z12
 	VMOVUPS      64(DX), Z13
-	MOVQ         R9, R10
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z14
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z14
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z14
 	VPANDD       Z0, Z13, Z15
 	VPUNPCKLWD   Z15, Z1, Z16
 	VDIVPS       Z14, Z16, Z16
@@ -7121,20 +7487,28 @@ octets_divide_loop:
 	VFMADD231PS  Z5, Z16, Z14
 	VPMADDWD     Z6, Z14, Z14
 	VPACKSSDW    Z14, Z15, Z14
-	VPSUBW       Z7, Z14, Z14
-	VPMULHUW     Z8, Z14, Z14
-	VPACKUSWB    Z14, Z12, Z12
-	VPMINUB      Z9, Z12, Z12
-	VPACKSSWB    Z13, Z11, Z11
-	VPSHUFB      Z11, Z10, Z11
-	VPTERNLOGD   $0x96, Z10, Z11, Z12
-	VPERMD       Z12, Z2, Z11
-	VMOVUPS      Z11, (CX)
-	PREFETCHT0   1024(CX)
+	VPMULHUW     Z7, Z14, Z14
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           octets_divide_loop
+	VPACKUSWB    Z14, Z12, Z12
+	VPMINUB      Z8, Z12, Z12
+	VPACKSSWB    Z13, Z11, Z11
+	VPANDD       Z9, Z11, Z11
+	VPORD        Z11, Z12, Z11
+	TESTB        R10, R10
+	JZ           octets_divide_handOver
+
+octets_divide_finish:
+	VPERMD     Z10, Z2, Z10
+	VMOVUPS    Z10, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+octets_divide_handOver:
+	VMOVAPS Z11, Z10
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      octets_divide_start
+	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
@@ -7164,73 +7538,84 @@ integers:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Z4
-	VPBROADCASTB 1240(AX), Z5
-	VPBROADCASTB 1241(AX), Z6
+	VPBROADCASTB 1242(AX), Z5
+	VPBROADCASTB 1243(AX), Z6
 	MOVQ         n+16(FP), AX
+	VXORPS       Z7, Z7, Z7
+	XORB         R10, R10
 
-integers_multiply_loop:
+integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z7
-	MOVQ         R9, R10
+	VMOVUPS      (DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z8
-	VPANDD       Z0, Z7, Z9
-	VPUNPCKLWD   Z9, Z1, Z10
-	VMULPS       Z8, Z10, Z10
-	VPUNPCKHWD   Z9, Z1, Z9
-	VMULPS       Z8, Z9, Z8
-	VPORD        Z4, Z10, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPORD        Z4, Z8, Z8
-	VADDPS       Z3, Z8, Z8
-	VPSUBD       Z3, Z8, Z8
-	VPACKSSDW    Z8, Z9, Z8
-	VMOVUPS      64(DX), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z10
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z10
-	VPANDD       Z0, Z9, Z11
-	VPUNPCKLWD   Z11, Z1, Z12
-	VMULPS       Z10, Z12, Z12
-	VPUNPCKHWD   Z11, Z1, Z11
-	VMULPS       Z10, Z11, Z10
-	VPORD        Z4, Z12, Z11
-	VADDPS       Z3, Z11, Z11
-	VPSUBD       Z3, Z11, Z11
-	VPORD        Z4, Z10, Z10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z9
+	VPANDD       Z0, Z8, Z10
+	VPUNPCKLWD   Z10, Z1, Z11
+	VMULPS       Z9, Z11, Z11
+	VPUNPCKHWD   Z10, Z1, Z10
+	VMULPS       Z9, Z10, Z9
+	VPORD        Z4, Z11, Z10
 	VADDPS       Z3, Z10, Z10
 	VPSUBD       Z3, Z10, Z10
-	VPACKSSDW    Z10, Z11, Z10
-	VPACKUSWB    Z10, Z8, Z8
-	VPMINUB      Z5, Z8, Z8
-	VPACKSSWB    Z9, Z7, Z7
-	VPSHUFB      Z7, Z6, Z7
-	VPTERNLOGD   $0x96, Z6, Z7, Z8
-	VPXORD       Z6, Z7, Z7
-	VPSUBB       Z7, Z8, Z7
-	VPERMD       Z7, Z2, Z7
-	VMOVUPS      Z7, (CX)
-	PREFETCHT0   1024(CX)
+	VPORD        Z4, Z9, Z9
+	VADDPS       Z3, Z9, Z9
+	VPSUBD       Z3, Z9, Z9
+	VPACKSSDW    Z9, Z10, Z9
+	VMOVUPS      64(DX), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z11
+	VPANDD       Z0, Z10, Z12
+	VPUNPCKLWD   Z12, Z1, Z13
+	VMULPS       Z11, Z13, Z13
+	VPUNPCKHWD   Z12, Z1, Z12
+	VMULPS       Z11, Z12, Z11
+	VPORD        Z4, Z13, Z12
+	VADDPS       Z3, Z12, Z12
+	VPSUBD       Z3, Z12, Z12
+	VPORD        Z4, Z11, Z11
+	VADDPS       Z3, Z11, Z11
+	VPSUBD       Z3, Z11, Z11
+	VPACKSSDW    Z11, Z12, Z11
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_multiply_loop
+	VPACKUSWB    Z11, Z9, Z9
+	VPMINUB      Z5, Z9, Z9
+	VPACKSSWB    Z10, Z8, Z8
+	VPSHUFB      Z8, Z6, Z8
+	VPTERNLOGD   $0x96, Z6, Z8, Z9
+	VPXORD       Z6, Z8, Z8
+	VPSUBB       Z8, Z9, Z8
+	TESTB        R10, R10
+	JZ           integers_multiply_handOver
+
+integers_multiply_finish:
+	VPERMD     Z7, Z2, Z7
+	VMOVUPS    Z7, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_multiply_handOver:
+	VMOVAPS Z8, Z7
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_multiply_start
+	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
@@ -7257,73 +7642,84 @@ integers_divide:
 	MOVBLZX      R10, R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Z4
-	VPBROADCASTB 1240(AX), Z5
-	VPBROADCASTB 1241(AX), Z6
+	VPBROADCASTB 1242(AX), Z5
+	VPBROADCASTB 1243(AX), Z6
 	MOVQ         n+16(FP), AX
+	VXORPS       Z7, Z7, Z7
+	XORB         R10, R10
 
-integers_divide_loop:
+integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z7
-	MOVQ         R9, R10
+	VMOVUPS      (DX), Z8
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z8
-	MOVQ         R9, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z9
+	MOVQ         R9, R11
 	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z8
-	VPANDD       Z0, Z7, Z9
-	VPUNPCKLWD   Z9, Z1, Z10
-	VDIVPS       Z8, Z10, Z10
-	VPUNPCKHWD   Z9, Z1, Z9
-	VDIVPS       Z8, Z9, Z8
-	VPORD        Z4, Z10, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPORD        Z4, Z8, Z8
-	VADDPS       Z3, Z8, Z8
-	VPSUBD       Z3, Z8, Z8
-	VPACKSSDW    Z8, Z9, Z8
-	VMOVUPS      64(DX), Z9
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), Z10
-	MOVQ         R9, R10
-	ADDQ         SI, R9
-	SHRQ         $0x20, R10
-	MOVBQZX      (R8)(R10*1), R10
-	VBROADCASTSS (DI)(R10*4), K1, Z10
-	VPANDD       Z0, Z9, Z11
-	VPUNPCKLWD   Z11, Z1, Z12
-	VDIVPS       Z10, Z12, Z12
-	VPUNPCKHWD   Z11, Z1, Z11
-	VDIVPS       Z10, Z11, Z10
-	VPORD        Z4, Z12, Z11
-	VADDPS       Z3, Z11, Z11
-	VPSUBD       Z3, Z11, Z11
-	VPORD        Z4, Z10, Z10
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z9
+	VPANDD       Z0, Z8, Z10
+	VPUNPCKLWD   Z10, Z1, Z11
+	VDIVPS       Z9, Z11, Z11
+	VPUNPCKHWD   Z10, Z1, Z10
+	VDIVPS       Z9, Z10, Z9
+	VPORD        Z4, Z11, Z10
 	VADDPS       Z3, Z10, Z10
 	VPSUBD       Z3, Z10, Z10
-	VPACKSSDW    Z10, Z11, Z10
-	VPACKUSWB    Z10, Z8, Z8
-	VPMINUB      Z5, Z8, Z8
-	VPACKSSWB    Z9, Z7, Z7
-	VPSHUFB      Z7, Z6, Z7
-	VPTERNLOGD   $0x96, Z6, Z7, Z8
-	VPXORD       Z6, Z7, Z7
-	VPSUBB       Z7, Z8, Z7
-	VPERMD       Z7, Z2, Z7
-	VMOVUPS      Z7, (CX)
-	PREFETCHT0   1024(CX)
+	VPORD        Z4, Z9, Z9
+	VADDPS       Z3, Z9, Z9
+	VPSUBD       Z3, Z9, Z9
+	VPACKSSDW    Z9, Z10, Z9
+	VMOVUPS      64(DX), Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z11
+	VPANDD       Z0, Z10, Z12
+	VPUNPCKLWD   Z12, Z1, Z13
+	VDIVPS       Z11, Z13, Z13
+	VPUNPCKHWD   Z12, Z1, Z12
+	VDIVPS       Z11, Z12, Z11
+	VPORD        Z4, Z13, Z12
+	VADDPS       Z3, Z12, Z12
+	VPSUBD       Z3, Z12, Z12
+	VPORD        Z4, Z11, Z11
+	VADDPS       Z3, Z11, Z11
+	VPSUBD       Z3, Z11, Z11
+	VPACKSSDW    Z11, Z12, Z11
 	ADDQ         $0x00000080, DX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000040, AX
-	JG           integers_divide_loop
+	VPACKUSWB    Z11, Z9, Z9
+	VPMINUB      Z5, Z9, Z9
+	VPACKSSWB    Z10, Z8, Z8
+	VPSHUFB      Z8, Z6, Z8
+	VPTERNLOGD   $0x96, Z6, Z8, Z9
+	VPXORD       Z6, Z8, Z8
+	VPSUBB       Z8, Z9, Z8
+	TESTB        R10, R10
+	JZ           integers_divide_handOver
+
+integers_divide_finish:
+	VPERMD     Z7, Z2, Z7
+	VMOVUPS    Z7, (CX)
+	PREFETCHT0 1024(CX)
+	ADDQ       $0x00000040, CX
+
+integers_divide_handOver:
+	VMOVAPS Z8, Z7
+	MOVB    $0x01, R10
+	SUBQ    $0x00000040, AX
+	JG      integers_divide_start
+	JE      integers_divide_finish
 	VZEROUPPER
 	RET
 
@@ -7354,7 +7750,7 @@ TEXT ·blockPeaksBF16AVX512(SB), $0-25
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes2InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf2LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of16_loop:
@@ -7414,7 +7810,7 @@ of32:
 	MOVL         $0x7fc00000, DX
 	VMOVD        DX, X2
 	VPBROADCASTD X2, Z2
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z3
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z3
 	MOVQ         n+16(FP), DX
 
 of32_loop:
@@ -7580,7 +7976,7 @@ TEXT ·searchAVX512(SB), $256-64
 	MOVL         $0x7fffffff, DI
 	VMOVD        DI, X9
 	VPBROADCASTD X9, Z9
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z10
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z10
 	MOVQ         n+24(FP), DI
 
 of16_loop:
@@ -7930,7 +8326,7 @@ of32:
 	MOVL         $0x7fffffff, DI
 	VMOVD        DI, X9
 	VPBROADCASTD X9, Z9
-	VMOVUPS      blocksOfLanes4InAVX512<>+0(SB), Z10
+	VMOVUPS      blocksOf4LanesAVX512<>+0(SB), Z10
 	MOVQ         n+24(FP), DI
 
 of32_loop:

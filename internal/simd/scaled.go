@@ -57,6 +57,7 @@ func (f *Factors) seek(i, limit int) (c cursor, end int) {
 }
 
 // A Codec is what the scaled kernels know about a format of at most 8 bits.
+// They read its fields, so a change to them needs go generate.
 type Codec struct {
 	values   [256]float32 // of each code
 	format   soft.Format

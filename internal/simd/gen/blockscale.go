@@ -22,6 +22,7 @@ type blockFolder struct {
 	count   int // of vectors
 }
 
+// fold combines count vectors from first on into one.
 func (f blockFolder) fold(source func(i int) vec, first, count int) vec {
 	if count == 1 {
 		return source(first)
@@ -50,7 +51,7 @@ func (f blockFolder) reducer() func(source func(i int) vec) vec {
 			blocks = append(blocks, (vector*f.lanes()+lane)/span)
 		}
 	}
-	order := f.literal(fmt.Sprint("blocksOfLanes", span, "In"), 4, func(i int) int { return slices.Index(blocks, i) })
+	order := f.literal(fmt.Sprintf("blocksOf%dLanes", span), 4, func(i int) int { return slices.Index(blocks, i) })
 	return func(source func(int) vec) vec {
 		dealt := func(i int) vec { return source((i/4/perBlock*4+i%4)*perBlock + i/4%perBlock) }
 		return f.permute(f.fold(dealt, 0, f.count), order)

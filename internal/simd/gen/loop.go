@@ -122,3 +122,22 @@ func (v isa) eachBlockUnfenced(srcBits int, convert func(src Mem) []vec) reg.Reg
 	})
 	return stream
 }
+
+// overlapped is countDown for a body in two stages, the first of which hands a vector to the second.
+// It starts each turn before it finishes the last, because one long chain of results would clog the CPU's scheduler.
+func (v isa) overlapped(step int, start func() vec, finish func(vec)) {
+	n, underWay, held := Load(Param("n"), GP64()), GP8(), v.zero()
+	XORB(underWay, underWay)
+	Label(scope + "start")
+	next := start()
+	TESTB(underWay, underWay)
+	JZ(LabelRef(scope + "handOver"))
+	Label(scope + "finish")
+	finish(held)
+	Label(scope + "handOver")
+	VMOVAPS(next, held)
+	MOVB(U8(1), underWay)
+	SUBQ(U32(step), n)
+	JG(LabelRef(scope + "start"))
+	JE(LabelRef(scope + "finish"))
+}

@@ -40,7 +40,7 @@ func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, sc
 	signBits := v.register(v.broadcast(VPBROADCASTB, address(grid.Field("signBits"))))
 	srcBytes := v.bytes * from.bits / 8
 
-	countDown(v.bytes, func() {
+	v.overlapped(v.bytes, func() vec {
 		for line := 0; line < srcBytes; line += 64 {
 			PREFETCHT0(src.Idx(ahead, 1).Offset(line))
 		}
@@ -50,18 +50,27 @@ func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, sc
 			signs[half], a, b = load(src, half)
 			words[half] = encode(a, b)
 		}
+		ADDQ(U32(srcBytes), src.Base)
 		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, words[1], words[0]))
-		ifPositive := v.lookup(signBits, v.do(VPACKSSWB, signs[1], signs[0]))
-		codes = v.xor3(signBits, ifPositive, codes)
-		if p == integers {
-			codes = v.do(VPSUBB, v.xor(signBits, ifPositive), codes)
-		}
+		return v.withSigns(p, codes, v.do(VPACKSSWB, signs[1], signs[0]), signBits)
+	}, func(codes vec) {
 		store(dst, v.permute(codes, order))
 		prefetch(dst, 1)
-		ADDQ(U32(srcBytes), src.Base)
 		ADDQ(U32(v.bytes*p.bits()/8), dst.Base)
 	})
 	leave()
+}
+
+// withSigns gives each code the sign in the top bit of a byte of signs. It may overwrite the codes.
+func (v isa) withSigns(p packing, codes, signs vec, signBits Op) vec {
+	if p == octets {
+		return v.or(v.and(signBits, signs), codes)
+	}
+	ifPositive := v.lookup(signBits, signs)
+	if codes = v.xor3(signBits, ifPositive, codes); p == integers {
+		return v.do(VPSUBB, v.xor(signBits, ifPositive), codes)
+	}
+	return codes
 }
 
 // magnitudeLoader returns a step that loads half a turn: two vectors of scaled magnitudes, and their signs in the
@@ -101,16 +110,16 @@ func (v isa) binadeFinder(grid gotypes.Component) func(vec) vec {
 // The addition of a large power of two rounds a magnitude, and leaves its
 // significand in the low word of the sum and its exponent in the high word.
 func (v isa) floatEncoder(grid gotypes.Component) func(a, b vec) vec {
-	binadeOf, lift := v.binadeFinder(grid), v.register(v.constantFrom(grid.Field("lift")))
+	binadeOf, lift := v.binadeFinder(grid), v.register(v.constantFrom(grid.Field("codeLift")))
 	weights := v.register(v.constantFrom(grid.Field("weights")))
-	base, lower := v.broadcast(VPBROADCASTW, address(grid.Field("base"))), v.broadcast(VPBROADCASTW, address(grid.Field("lower")))
+	lower := v.broadcast(VPBROADCASTW, address(grid.Field("lower")))
 	round := func(x vec) vec {
 		VFMADD231PS(lift, binadeOf(x), x)
 		return v.do(VPMADDWD, weights, x)
 	}
 	return func(a, b vec) vec {
 		first, second := round(a), round(b)
-		return v.do(VPMULHUW, lower, v.do(VPSUBW, base, v.do(VPACKSSDW, second, first)))
+		return v.do(VPMULHUW, lower, v.do(VPACKSSDW, second, first))
 	}
 }
 

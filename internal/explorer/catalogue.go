@@ -24,6 +24,7 @@ type formatFacts struct {
 	Low       int     `json:"low"`
 	High      float64 `json:"high"`
 	Precision int     `json:"precision"`
+	Normal    int     `json:"normal"` // the binade at which subnormals end
 }
 
 type schemeFacts struct {
@@ -51,7 +52,7 @@ func factsOf(f narrow.Format) formatFacts {
 	code, _ := f.Encode(f.Max(), narrow.Mode{})
 	return formatFacts{
 		Name: f.String(), Min: describe.Text(f.MinPositive(), 3), Max: describe.Text(f.Max(), 5),
-		Low: math.Ilogb(f.MinPositive()), High: math.Log2(f.Max()),
+		Low: math.Ilogb(f.MinPositive()), Normal: math.Ilogb(f.MinNormal()), High: math.Log2(f.Max()),
 		Precision: math.Ilogb(f.Max()) - math.Ilogb(describe.Code(f, code).ULP()) + 1,
 	}
 }

@@ -179,10 +179,8 @@ func relativeError(v describe.Rounded, given float64) string {
 		return ">1000%"
 	case ratio >= 0.1:
 		return fmt.Sprintf("%.0f%%", 100*ratio)
-	case ratio >= 1e-5:
-		return describe.Text(100*ratio, 2) + "%"
 	case ratio > 0:
-		return describe.Text(ratio, 2)
+		return describe.Text(100*ratio, 2) + "%"
 	}
 	return "inexact" // by less than float64 can say
 }

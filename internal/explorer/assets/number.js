@@ -51,6 +51,14 @@ export function drawFormats({ rows, chosen }, actions) {
 }
 
 /**
+ * @param {string} text
+ * @returns {(string | HTMLElement)[]} with the n of 2^n raised
+ */
+function withPowers(text) {
+  return text.split(/\^(-?\d+)/).map((part, i) => (i % 2 ? html("sup", {}, part) : part));
+}
+
+/**
  * @param {Reading} reading
  * @param {Actions} actions
  * @returns {void}
@@ -65,7 +73,7 @@ export function drawDetail(reading, actions) {
   byId("bits").classList.toggle("medium", row.bits.length > 8);
   fill(byId("bits"), ...bitFields(row, "bit", actions).map(([name, group]) => html("div", {}, group, html("span", { class: name }, name))));
   byId(`bit-${row.bits.length - 1}`).tabIndex = 0;
-  fill(byId("facts"), ...reading.facts.map((fact) => html("div", {}, html("dt", {}, fact.label), html("dd", {}, fact.text))));
+  fill(byId("facts"), ...reading.facts.map((fact) => html("div", {}, html("dt", {}, fact.label), html("dd", {}, ...withPowers(fact.text)))));
   for (const side of /** @type {const} */ (["below", "above"])) field(side).disabled = !reading.line?.[side];
   drawLine(reading, (code) => actions.chooseCode(row.format, code));
 }

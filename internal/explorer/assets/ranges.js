@@ -27,17 +27,34 @@ function shownRange(position) {
 }
 
 /**
- * Returns the outline of a format's bar, which steps up by one bit in each binade of subnormals.
+ * Returns a format's bar, which steps up by one bit in each binade of subnormals.
  * @param {FormatFacts} format
  * @param {Scale} x
  * @param {number} middle
- * @returns {string}
+ * @returns {SVGElement[]}
  */
-function outline({ low, high, precision }, x, middle) {
-  const steps = Array.from({ length: precision }, (_, i) => ({ start: x(low + i), half: ((i + 1) * pixelsPerBit) / 2 }));
-  const top = steps.map(({ start, half }) => `H${start}V${middle - half}`).join("");
-  const bottom = steps.reverse().map(({ start, half }) => `V${middle + half}H${start}`).join("");
-  return `M${x(low)} ${middle}${top}H${x(high)}${bottom}z`;
+function bar({ low, normal, high, precision }, x, middle) {
+  const steps = Array.from({ length: precision }, (_, i) => {
+    const start = x(low + i), end = x(i + 1 < precision ? low + i + 1 : high), height = (i + 1) * pixelsPerBit;
+    return `M${start} ${middle - height / 2}H${end}v${height}H${start}z`;
+  });
+  return [
+    svg("path", { class: "subnormal", d: steps.slice(0, normal - low).join("") }),
+    svg("path", { class: "span", d: steps.slice(normal - low).join("") }),
+  ];
+}
+
+/**
+ * Returns a mask under which a bar that runs off the chart fades away.
+ * @param {number} left
+ * @param {number} right
+ * @param {number} height
+ * @returns {SVGElement}
+ */
+function fadingEnds(left, right, height) {
+  const stops = [0, 0.05, 0.95, 1].map((offset) => svg("stop", { offset, "stop-color": offset % 1 ? "white" : "black" }));
+  return svg("mask", { id: "ends" },
+    svg("linearGradient", { id: "fade" }, ...stops), svg("rect", { x: left, width: right - left, height, fill: "url(#fade)" }));
 }
 
 /**
@@ -54,20 +71,18 @@ export function drawRanges({ position, rows, chosen, input }, actions) {
   const [low, high] = shownRange(position), scale = linear(low, high, left, right);
   const x = (/** @type {number} */ at) => Math.max(left, Math.min(scale(at), right));
 
-  const bars = svg("g");
+  const bars = svg("g", { mask: "url(#ends)" });
   let y = top;
   formats.forEach((format, i) => {
     const middle = y + heights[i] / 2;
     drawing.append(svg("rect", { class: i === chosen ? "row chosen" : "row", x: 0, y, width, height: heights[i], rx: 3, click: () => actions.chooseFormat(format.name) }));
-    bars.append(
-      svg("path", { class: rows[i].lost ? "missed" : "span", d: outline(format, x, middle) }),
-      label(6, middle + 4, "start", format.name, "name"),
-      label(right + 26, middle + 4, "end", String(format.precision)));
-    if (roomy) bars.append(label(width - 90, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
+    bars.append(svg("g", { class: rows[i].lost && "missed" }, ...bar(format, x, middle)));
+    drawing.append(label(6, middle + 4, "start", format.name, "name"), label(right + 26, middle + 4, "end", String(format.precision)));
+    if (roomy) drawing.append(label(width - 90, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
     y += heights[i];
   });
-  for (const tick of ticks(low, high, (right - left) / 46, 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
-  drawing.append(bars, label(right + 26, 12, "end", "Bits"));
+  for (const tick of ticks(low, high, (right - left) / 36, 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
+  drawing.append(fadingEnds(left, right, bottom), bars, label(right + 26, 12, "end", "Bits"));
   if (roomy) drawing.append(label(width - 90, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
   if (position !== null && position > low && position < high) {
     const text = input.length > 14 ? `${input.slice(0, 13)}…` : input;

@@ -2,7 +2,7 @@
 
 import { byId, fill, pageData } from "../../web/assets/dom.js";
 
-/** @typedef {{name: string, min: string, max: string, low: number, high: number, precision: number}} FormatFacts */
+/** @typedef {{name: string, min: string, max: string, low: number, high: number, normal: number, precision: number}} FormatFacts */
 /** @typedef {{formats: FormatFacts[], roundings: string[], schemes: {name: string, rules: string[]}[]}} Catalogue */
 /** @typedef {{label: string, text: string}} Fact */
 /** @typedef {typeof defaults} State */

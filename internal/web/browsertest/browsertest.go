@@ -3,11 +3,9 @@ package browsertest
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -159,9 +157,7 @@ func (tab Tab) Expect(expression, want string) {
 // Shows waits until the elements that match have the given texts.
 func (tab Tab) Shows(selector string, want ...string) {
 	tab.t.Helper()
-	texts, _ := json.Marshal(slices.Concat([]string{}, want)) // strings cannot fail
-	tab.Expect(fmt.Sprintf("JSON.stringify([...document.querySelectorAll(%q)].map(e => e.textContent))", selector),
-		tab.Eval("JSON.stringify("+string(texts)+" ?? [])"))
+	tab.Expect(fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent).join(' | ')", selector), strings.Join(want, " | "))
 }
 
 // CheckLooks checks that the page follows dark mode, and that it fits a phone with no sideways scrolling.

@@ -1,6 +1,10 @@
 package element
 
-import "math"
+import (
+	"math"
+
+	"github.com/narrowfloat/narrow/internal/simd"
+)
 
 // Grid is the spacing of a type's values: even up to the smallest normal, and doubling with each
 // power of two from there. It goes on past the largest value.
@@ -43,6 +47,13 @@ func Magnitude(x float64) int64 { return int64(math.Float64bits(x) &^ (1 << 63))
 func (g *Grid) Between(low, high int64) float64 {
 	even := math.Float64frombits(uint64(min(high, g.normal))) - math.Float64frombits(uint64(min(low, g.normal)))
 	return even/g.minStep + float64(float64(max(high, g.normal)-max(low, g.normal))*g.scale)
+}
+
+// Screen returns the grid in the terms of the kernel that compares float32 values, if it can be put so.
+func (g *Grid) Screen() (s simd.Screen, ok bool) {
+	normal := math.Float64frombits(uint64(g.normal))
+	s = simd.Screen{Normal: math.Float32bits(float32(normal)), PerUnit: 1 / g.minStep, PerCode: g.scale * (1 << (52 - 23))}
+	return s, normal >= 0x1p-126 && float64(float32(normal)) == normal
 }
 
 // IsSubnormal reports whether x lies below the smallest normal of a floating-point grid.

@@ -101,3 +101,11 @@ func (t Tier) difference(l *lanes, x, y *float32, n int) {
 		differenceAVX2(l, x, y, n)
 	}
 }
+
+func (t Tier) screen(s *Screen, got, want *float32, n int) {
+	if t == AVX512 {
+		screenAVX512(s, got, want, n)
+	} else {
+		screenAVX2(s, got, want, n)
+	}
+}

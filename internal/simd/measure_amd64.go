@@ -19,6 +19,11 @@ func peakDwordAVX2(src *byte, n int, mask uint32) uint32
 //go:noescape
 func differenceAVX2(l *lanes, x *float32, y *float32, n int)
 
+// screenAVX2 sets the lanes of s.
+//
+//go:noescape
+func screenAVX2(s *Screen, got *float32, want *float32, n int)
+
 // peakWordAVX512 returns the lane-wise maximum of each 32 bits among n bytes, after masking.
 //
 //go:noescape
@@ -33,3 +38,8 @@ func peakDwordAVX512(src *byte, n int, mask uint32) uint32
 //
 //go:noescape
 func differenceAVX512(l *lanes, x *float32, y *float32, n int)
+
+// screenAVX512 sets the lanes of s.
+//
+//go:noescape
+func screenAVX512(s *Screen, got *float32, want *float32, n int)

@@ -146,6 +146,144 @@ loop:
 	VZEROUPPER
 	RET
 
+// func screenAVX2(s *Screen, got *float32, want *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·screenAVX2(SB), $480-32
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         s+0(FP), CX
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTD 72(CX), Y0
+	VMOVUPS      Y0, 32(AX)
+	VPBROADCASTD 76(CX), Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVL         $0x00000001, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 128(AX)
+	VBROADCASTSD 8(CX), Y0
+	VMOVUPS      Y0, 160(AX)
+	VBROADCASTSD 16(CX), Y0
+	VMOVUPS      Y0, 192(AX)
+	VBROADCASTSD 24(CX), Y0
+	VMOVUPS      Y0, 224(AX)
+	VBROADCASTSD 32(CX), Y0
+	VMOVUPS      Y0, 256(AX)
+	VBROADCASTSD 40(CX), Y0
+	VMOVUPS      Y0, 288(AX)
+	VBROADCASTSD 48(CX), Y0
+	VMOVUPS      Y0, 320(AX)
+	VBROADCASTSD 56(CX), Y0
+	VMOVUPS      Y0, 352(AX)
+	VBROADCASTSD 64(CX), Y0
+	VMOVUPS      Y0, 384(AX)
+	VPBROADCASTD (CX), X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPS      Y0, 416(AX)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         n+24(FP), SI
+
+loop:
+	VMOVUPS      (DX), Y3
+	VMOVUPS      (BX), Y4
+	VPAND        128(AX), Y3, Y5
+	VPAND        128(AX), Y4, Y6
+	VPMINUD      Y5, Y6, Y7
+	VPMAXUD      Y5, Y6, Y8
+	VPADDD       96(AX), Y8, Y9
+	VMOVUPS      32(AX), Y10
+	VPSUBD       Y9, Y10, Y9
+	VPSUBD       96(AX), Y5, Y5
+	VPSUBD       96(AX), Y6, Y10
+	VPANDN       Y5, Y10, Y5
+	VPAND        64(AX), Y5, Y5
+	VPXOR        Y3, Y4, Y3
+	VPOR         Y9, Y5, Y4
+	VPOR         Y3, Y4, Y3
+	VORPS        Y3, Y1, Y1
+	VPMAXUD      (AX), Y7, Y3
+	VPMAXUD      (AX), Y8, Y4
+	VPSUBD       Y3, Y4, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VCVTDQ2PD    X3, Y3
+	VCVTDQ2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y7, X5
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y8, X9
+	VCVTPS2PD    X8, Y8
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y6, X10
+	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X10, Y10
+	VSUBPD       Y7, Y8, Y11
+	VMINPD       416(AX), Y7, Y7
+	VMINPD       416(AX), Y8, Y8
+	VSUBPD       Y7, Y8, Y7
+	VMULPD       160(AX), Y7, Y7
+	VMULPD       192(AX), Y3, Y3
+	VADDPD       Y7, Y3, Y3
+	VMULPD       288(AX), Y6, Y7
+	VADDPD       256(AX), Y7, Y7
+	VMOVUPS      224(AX), Y8
+	VSUBPD       Y3, Y8, Y8
+	VSUBPD       Y11, Y7, Y7
+	VPAND        Y8, Y7, Y7
+	VPSRLQ       $0x3f, Y7, Y7
+	VPADDQ       Y7, Y0, Y0
+	VMOVUPS      320(AX), Y7
+	VSUBPD       Y3, Y7, Y3
+	VMOVUPS      352(AX), Y7
+	VSUBPD       Y11, Y7, Y7
+	VPOR         Y3, Y7, Y3
+	VMULPD       384(AX), Y6, Y6
+	VSUBPD       Y11, Y6, Y6
+	VPOR         Y3, Y6, Y3
+	VORPS        Y3, Y2, Y2
+	VSUBPD       Y5, Y9, Y3
+	VMINPD       416(AX), Y5, Y5
+	VMINPD       416(AX), Y9, Y6
+	VSUBPD       Y5, Y6, Y5
+	VMULPD       160(AX), Y5, Y5
+	VMULPD       192(AX), Y4, Y4
+	VADDPD       Y5, Y4, Y4
+	VMULPD       288(AX), Y10, Y5
+	VADDPD       256(AX), Y5, Y5
+	VMOVUPS      224(AX), Y6
+	VSUBPD       Y4, Y6, Y6
+	VSUBPD       Y3, Y5, Y5
+	VPAND        Y6, Y5, Y5
+	VPSRLQ       $0x3f, Y5, Y5
+	VPADDQ       Y5, Y0, Y0
+	VMOVUPS      320(AX), Y5
+	VSUBPD       Y4, Y5, Y4
+	VMOVUPS      352(AX), Y5
+	VSUBPD       Y3, Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VMULPD       384(AX), Y10, Y5
+	VSUBPD       Y3, Y5, Y3
+	VPOR         Y4, Y3, Y3
+	VORPS        Y3, Y2, Y2
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	SUBQ         $0x00000008, SI
+	JG           loop
+	VPSRLQ       $0x20, Y2, Y2
+	VMOVUPS      Y0, 80(CX)
+	VPOR         Y2, Y1, Y0
+	VMOVUPS      Y0, 144(CX)
+	VZEROUPPER
+	RET
+
 // func peakWordAVX512(src *byte, n int, mask uint32) uint32
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
 TEXT ·peakWordAVX512(SB), $0-28
@@ -261,5 +399,120 @@ loop:
 	VMOVUPS       Z3, 192(AX)
 	VMOVUPS       Z4, 256(AX)
 	VMOVUPS       Z5, 320(AX)
+	VZEROUPPER
+	RET
+
+// func screenAVX512(s *Screen, got *float32, want *float32, n int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·screenAVX512(SB), $0-32
+	MOVQ         s+0(FP), AX
+	MOVQ         got+8(FP), CX
+	MOVQ         want+16(FP), DX
+	VPBROADCASTD (AX), Z0
+	VPBROADCASTD 72(AX), Z1
+	VPBROADCASTD 76(AX), Z2
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X3
+	VPBROADCASTD X3, Z3
+	MOVL         $0x7fffffff, BX
+	VMOVD        BX, X4
+	VPBROADCASTD X4, Z4
+	VBROADCASTSD 8(AX), Z5
+	VBROADCASTSD 16(AX), Z6
+	VBROADCASTSD 24(AX), Z7
+	VBROADCASTSD 32(AX), Z8
+	VBROADCASTSD 40(AX), Z9
+	VBROADCASTSD 48(AX), Z10
+	VBROADCASTSD 56(AX), Z11
+	VBROADCASTSD 64(AX), Z12
+	VPBROADCASTD (AX), Y13
+	VCVTPS2PD    Y13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	MOVQ         n+24(FP), BX
+
+loop:
+	VMOVUPS       (CX), Z17
+	VMOVUPS       (DX), Z18
+	VPANDD        Z4, Z17, Z19
+	VPANDD        Z4, Z18, Z20
+	VPMINUD       Z19, Z20, Z21
+	VPMAXUD       Z19, Z20, Z22
+	VPADDD        Z3, Z22, Z23
+	VPSUBD        Z23, Z1, Z23
+	VPSUBD        Z3, Z19, Z19
+	VPSUBD        Z3, Z20, Z24
+	VPANDND       Z19, Z24, Z19
+	VPANDD        Z2, Z19, Z19
+	VPXORD        Z17, Z18, Z17
+	VPORD         Z23, Z19, Z18
+	VPORD         Z17, Z18, Z17
+	VORPS         Z17, Z15, Z15
+	VPMAXUD       Z0, Z21, Z17
+	VPMAXUD       Z0, Z22, Z18
+	VPSUBD        Z17, Z18, Z17
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTDQ2PD     Y17, Z17
+	VCVTDQ2PD     Y18, Z18
+	VEXTRACTF64X4 $0x01, Z21, Y19
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z22, Y23
+	VCVTPS2PD     Y22, Z22
+	VCVTPS2PD     Y23, Z23
+	VEXTRACTF64X4 $0x01, Z20, Y24
+	VCVTPS2PD     Y20, Z20
+	VCVTPS2PD     Y24, Z24
+	VSUBPD        Z21, Z22, Z25
+	VMINPD        Z13, Z21, Z21
+	VMINPD        Z13, Z22, Z22
+	VSUBPD        Z21, Z22, Z21
+	VMULPD        Z5, Z21, Z21
+	VMULPD        Z6, Z17, Z17
+	VADDPD        Z21, Z17, Z17
+	VMULPD        Z9, Z20, Z21
+	VADDPD        Z8, Z21, Z21
+	VSUBPD        Z17, Z7, Z22
+	VSUBPD        Z25, Z21, Z21
+	VPANDD        Z22, Z21, Z21
+	VPSRLQ        $0x3f, Z21, Z21
+	VPADDQ        Z21, Z14, Z14
+	VSUBPD        Z17, Z10, Z17
+	VSUBPD        Z25, Z11, Z21
+	VPORD         Z17, Z21, Z17
+	VMULPD        Z12, Z20, Z20
+	VSUBPD        Z25, Z20, Z20
+	VPORD         Z17, Z20, Z17
+	VORPS         Z17, Z16, Z16
+	VSUBPD        Z19, Z23, Z17
+	VMINPD        Z13, Z19, Z19
+	VMINPD        Z13, Z23, Z20
+	VSUBPD        Z19, Z20, Z19
+	VMULPD        Z5, Z19, Z19
+	VMULPD        Z6, Z18, Z18
+	VADDPD        Z19, Z18, Z18
+	VMULPD        Z9, Z24, Z19
+	VADDPD        Z8, Z19, Z19
+	VSUBPD        Z18, Z7, Z20
+	VSUBPD        Z17, Z19, Z19
+	VPANDD        Z20, Z19, Z19
+	VPSRLQ        $0x3f, Z19, Z19
+	VPADDQ        Z19, Z14, Z14
+	VSUBPD        Z18, Z10, Z18
+	VSUBPD        Z17, Z11, Z19
+	VPORD         Z18, Z19, Z18
+	VMULPD        Z12, Z24, Z19
+	VSUBPD        Z17, Z19, Z17
+	VPORD         Z18, Z17, Z17
+	VORPS         Z17, Z16, Z16
+	ADDQ          $0x00000040, CX
+	ADDQ          $0x00000040, DX
+	SUBQ          $0x00000010, BX
+	JG            loop
+	VPSRLQ        $0x20, Z16, Z0
+	VMOVUPS       Z14, 80(AX)
+	VPORD         Z0, Z15, Z0
+	VMOVUPS       Z0, 144(AX)
 	VZEROUPPER
 	RET

@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/simd"
 )
 
 // Tolerance has the fields of kerneltest.Tolerance, where they are described.
@@ -34,6 +35,8 @@ type Judge struct {
 	maxSteps   float64 // Steps, or less than any if that is zero: a tiny error can round to no steps
 	exactBelow int64   // the magnitude from which a value is not finite, or may be a rounded integer
 	signedZero bool    // whether got has a -0
+	screen     simd.Screen
+	tier       simd.Tier // Scalar if the screen is of no use
 }
 
 // NewJudge returns a Judge that measures in steps of got and keeps the first few mismatches.
@@ -47,18 +50,56 @@ func NewJudge(got, want element.Type, t Tolerance, keep int) *Judge {
 	}
 	zero := got.Decode(got.Encode(math.Copysign(0, -1)))
 	j.signedZero = zero == 0 && math.Signbit(zero)
+	j.prepareScreen()
 	return j
 }
 
 // Compare adds to a tally two runs of equal length, whose first elements have the given index.
 func Compare[T float32 | float64](j *Judge, t *Tally, index int64, got, want Run[T]) {
-	for i := 0; ; i++ {
-		if i += skim(j, t, got.Values[i:], want.Values[i:]); i == len(got.Values) {
-			return
+	screen := j.screen
+	for start := 0; start < len(got.Values); start += simd.ScreenLength {
+		end := min(start+simd.ScreenLength, len(got.Values))
+		if passesScreen(j, &screen, t, got.Values[start:end], want.Values[start:end]) {
+			continue
 		}
-		d := Difference{Index: index + int64(i), Got: j.got.Load(got.Bytes, i), Want: j.want.Load(want.Bytes, i)}
-		j.examine(t, d, float64(got.Values[i]), float64(want.Values[i]))
+		for i := start; ; i++ {
+			if i += skim(j, t, got.Values[i:end], want.Values[i:end]); i == end {
+				break
+			}
+			d := Difference{Index: index + int64(i), Got: j.got.Load(got.Bytes, i), Want: j.want.Load(want.Bytes, i)}
+			j.examine(t, d, float64(got.Values[i]), float64(want.Values[i]))
+		}
 	}
+}
+
+// prepareScreen lets a kernel do the work of skim, if the types suit it.
+func (j *Judge) prepareScreen() {
+	s, ok := j.grid.Screen()
+	if !ok {
+		return
+	}
+	// The kernel goes by the signs of differences, so a bound must not be -0, nor give Inf times 0.
+	s.Steps, s.Abs, s.Rel = j.maxSteps, math.Abs(j.Abs), math.Abs(j.Rel)
+	s.Limit = math.Float32bits(float32(math.Float64frombits(uint64(j.exactBelow))))
+	s.Flush = uint32(-bit(j.Flush))
+	if isFinite(s.Rel) {
+		j.screen, j.tier = s, simd.Active
+	}
+}
+
+// passesScreen counts the mismatches of a whole stretch, or returns false if skim would stop in it.
+func passesScreen[T float32 | float64](j *Judge, s *simd.Screen, t *Tally, got, want []T) bool {
+	g, single := any(got).([]float32)
+	if !single || len(g) < simd.ScreenLength {
+		return false
+	}
+	s.WorstSteps, s.WorstAbs, s.WorstRel = t.WorstSteps.Steps, t.WorstAbs.Abs, min(t.WorstRel.Rel, math.MaxFloat64)
+	mismatches, ok := j.tier.Screen(s, (*[simd.ScreenLength]float32)(g), (*[simd.ScreenLength]float32)(any(want).([]float32)))
+	if !ok || mismatches > 0 && len(t.First) < j.keep {
+		return false
+	}
+	t.Mismatches += mismatches
+	return true
 }
 
 // skim counts mismatches for as long as counting is all there is to do, and returns how far it came.

@@ -12,6 +12,7 @@ func measureKernels(v isa) {
 	peakKernel(v, "peakWord", VPMAXUW)
 	peakKernel(v, "peakDword", VPMAXUD)
 	differenceKernel(v)
+	screenKernel(v)
 }
 
 func peakKernel(v isa, name string, maximum func(...Op)) {

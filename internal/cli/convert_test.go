@@ -110,7 +110,7 @@ func TestRefusals(t *testing.T) {
 		for i := 517_033; i < 1e6; i += 7500 {
 			copy(w.Data[4*i:], bad)
 		}
-		given(t, w)
+		given(t, w, filled("other", "F32", shape(2), 1))
 		done := unchanged(t)
 		for _, more := range []string{" -j 1", " -j 7 --no-stats", " --dry-run"} {
 			_, stderr := convert(t, 2, c.flags+more)

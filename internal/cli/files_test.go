@@ -212,24 +212,21 @@ func TestNamesAreEscaped(t *testing.T) {
 	}
 }
 
-func TestQuantizedCheckpointIsRefused(t *testing.T) {
+func TestUnknownScalesAreRefused(t *testing.T) {
 	for _, c := range [][3]string{
-		{"p.weight", "F8_E4M3", "p.weight_scale"},
-		{"p.weight", "F8_E4M3", "p.weight_scale_inv"},
-		{"p.weight", "F8_E5M2", "p.scale_weight"},
 		{"p.weight", "F8_E4M3", "p.scale"},
 		{"p.weight", "F8_E4M3", "p.input_scale"},
 		{"p.weight", "U8", "p.weight_scale_2"},
 		{"p.weight", "I8", "p.weight_scale"},
 		{"p.weight_packed", "U8", "p.weight_scale"},
+		{"p.qweight", "U8", "p.qzeros"},
 		{"p.down_proj_blocks", "U8", "p.down_proj_scales"},
-		{"p.blocks", "U8", "p.scales"},
 	} {
 		codes, scale := coded(c[0], c[1], shape(4), 0x38), filled(c[2], "F32", shape(1), 2)
 		given(t, codes, scale, filled("norm", "F32", shape(4)))
-		for _, flags := range []string{"--to bf16", "--to e4m3fn", "--to bf16 --skip " + c[0], "--to bf16 --skip " + c[2]} {
+		for _, flags := range []string{"--to bf16", "--to e4m3fn", "--to mxfp4", "--to bf16 --skip " + c[2]} {
 			_, stderr := convert(t, 2, flags)
-			matches(t, stderr, "quantized checkpoint", `"`+c[0]+`"`, `"`+c[2]+`"`)
+			matches(t, stderr, `"`+c[0]+`".*--skip`)
 		}
 		convert(t, 0, "--to f16 --skip p.*")
 		holds(t, outFile, codes, scale, filled("norm", "F16", shape(4)))
@@ -253,4 +250,20 @@ func TestMetadata(t *testing.T) {
 			t.Errorf("%s: metadata %v, stderr %q", flags, metadata, stderr)
 		}
 	}
+}
+
+func TestOnlyPicksTheTensorOfAnArrayFile(t *testing.T) {
+	given(t, filled("a", "F32", shape(3)), filled("w", "F32", shape(2), 1.5))
+	_, stderr := run(t, 2, "convert in.safetensors out.bin --to f16")
+	matches(t, stderr, "one tensor.*--only")
+	run(t, 0, "convert in.safetensors out.bin --to f16 --only w")
+	if got := read(t, "out.bin"); string(got) != "\x00\x3e\x00\x3e" {
+		t.Errorf("out.bin holds %x, want 1.5 twice", got)
+	}
+}
+
+func TestConvertingNothingWarns(t *testing.T) {
+	given(t, coded("ids", "U8", shape(3), 7))
+	_, stderr := convert(t, 0, "--to f16")
+	matches(t, stderr, "no tensor is converted")
 }

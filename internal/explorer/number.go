@@ -186,7 +186,7 @@ func relativeError(v describe.Rounded, given float64) string {
 }
 
 func factsAbout(v describe.Rounded) []fact {
-	facts := []fact{{"Exact value", v.Exact()}, {"Class", v.Class.String()}}
+	facts := []fact{{"Exact value", everyDigit(v.Value)}, {"Class", v.Class.String()}}
 	if v.Finite() {
 		sign := map[bool]string{true: "-"}[v.Negative]
 		facts = append(facts,
@@ -195,6 +195,17 @@ func factsAbout(v describe.Rounded) []fact {
 			fact{"Step (ulp)", fmt.Sprintf("%s = 2^%d", describe.Text(v.ULP(), 8), math.Ilogb(v.ULP()))})
 	}
 	return append(facts, fact{"Error", errorText(v)})
+}
+
+// everyDigit returns the exact value, with an exponent in place of a long run of leading zeros.
+func everyDigit(v describe.Value) string {
+	exact := v.Exact()
+	sign, fraction, _ := strings.Cut(exact, "0.")
+	digits := strings.TrimLeft(fraction, "0")
+	if zeros := len(fraction) - len(digits); math.Abs(v.Float) < 1 && zeros > 8 {
+		return fmt.Sprintf("%s%s.%se-%d", sign, digits[:1], digits[1:], zeros+1)
+	}
+	return exact
 }
 
 func exponentText(v describe.Value) string {

@@ -105,6 +105,16 @@ func TestACodeIsExactInWiderFormats(t *testing.T) {
 	}
 }
 
+func TestFacts(t *testing.T) {
+	n, _ := get[number](t, "/number?format=f16&x=0.1")
+	same(t, "0.1", n.Facts, []fact{
+		{"Exact value", "0.0999755859375"}, {"Class", "normal"}, {"Made of", "1.599609375 × 2^-4"},
+		{"Exponent", "-4 = 11 stored - 15 bias"}, {"Step (ulp)", "6.1035156e-05 = 2^-14"}, {"Error", "-2.4414063e-05 = 0.4 ulp"},
+	})
+	n, _ = get[number](t, "/number?format=bf16&x=-0x1p-40")
+	same(t, "-2^-40", n.Facts[0].Text, "-9.094947017729282379150390625e-13")
+}
+
 func TestBitsAndNumberLine(t *testing.T) {
 	n, _ := get[number](t, "/number?format=e2m1&x=2.25")
 	same(t, "bits", n.Rows[n.Chosen].Bits,

@@ -105,7 +105,7 @@ func TestInABrowser(t *testing.T) {
 		tab.Shows("#totals dd", "5.86 KiB", "60% of 9.77 KiB", "21.0 dB", "over 4 of 5 tensors", "−∞ dB", "layer.3", "3 values", "and 1% became zero")
 		// e4m3fn is subnormal from 2^-9 up to 2^-6.
 		tab.Shows("#magnitudes li", "5% too small", "45% subnormal", "40% normal", "10% zero")
-		tab.Shows("#tensors .row:nth-child(2) > *", "layer.2", "9.0 dB", "0.111", "3", "40", "10×100", "0.977 KiB", "bf16", "e4m3fn", "", "")
+		tab.Shows("#tensors .row:nth-child(2) > *", "layer.2", "9.0 dB", "0.111", "3", "40", "10×100", "1000 B", "bf16", "e4m3fn", "", "")
 		tab.Expect("[...document.querySelectorAll('#snr .dot, #size .dot')].map(e => e.getAttribute('d').split('M').length - 1)", "3,1,3,1")
 
 		tab.Shows(names, "layer.3", "layer.2", "layer.10", "layer.1", "norm")

@@ -92,7 +92,7 @@ function drawLine({ line: view, input }, choose) {
   }
   const positions = [view.input, ...view.marks.map((mark) => mark.position)];
   const x = linear(Math.min(...positions), Math.max(...positions), 22, width - 22), at = x(view.input);
-  const inside = (/** @type {number} */ centre, /** @type {string} */ text) => Math.max(3.3 * text.length, Math.min(centre, width - 3.3 * text.length));
+  const inside = (/** @type {number} */ centre, /** @type {string} */ text) => Math.max(3.6 * text.length, Math.min(centre, width - 3.6 * text.length));
   const typed = input.length > 24 ? `${input.slice(0, 23)}…` : input;
   drawing.append(
     line("axis", 0, level, width, level),
@@ -104,7 +104,7 @@ function drawLine({ line: view, input }, choose) {
   /** @type {{centre: number, half: number}[][]} */
   const lanes = [[], []];
   for (const mark of view.marks.toSorted((a, b) => Math.abs(a.position) - Math.abs(b.position))) {
-    const cx = x(mark.position), centre = inside(cx, mark.value), half = 3.3 * mark.value.length + 3;
+    const cx = x(mark.position), centre = inside(cx, mark.value), half = 3.6 * mark.value.length + 3;
     const lane = lanes.findIndex((others) => others.every((other) => Math.abs(other.centre - centre) > other.half + half));
     if (lane >= 0) {
       lanes[lane].push({ centre, half });

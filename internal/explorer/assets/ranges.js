@@ -81,7 +81,7 @@ export function drawRanges({ position, rows, chosen, input }, actions) {
     if (roomy) drawing.append(label(width - 90, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
     y += heights[i];
   });
-  for (const tick of ticks(low, high, (right - left) / 36, 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
+  for (const tick of ticks(low, high, (right - left) / (high - low > 100 ? 50 : 36), 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
   drawing.append(fadingEnds(left, right, bottom), bars, label(right + 26, 12, "end", "Bits"));
   if (roomy) drawing.append(label(width - 90, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
   if (position !== null && position > low && position < high) {

@@ -96,8 +96,8 @@ export function countText(n, noun) {
  */
 export function sizeText(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-  const unit = units.findIndex((_, power) => bytes < 999.5 * 1024 ** power);
-  return `${threeDigits.format(bytes / 1024 ** unit)} ${units[unit]}`;
+  const unit = units.findIndex((_, power) => bytes < 1023.5 * 1024 ** power), n = bytes / 1024 ** unit;
+  return `${n < 100 ? threeDigits.format(n) : Math.round(n)} ${units[unit]}`;
 }
 
 /**

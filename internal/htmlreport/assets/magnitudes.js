@@ -133,7 +133,8 @@ function drawHistogram(container, histogram, span, remark) {
  */
 function rangeRemark(span) {
   if (!span) return "";
-  if (!span.scaled) return `${span.element} runs from ${figureText(span.minPositive)} to ${span.max < 1e6 ? countText(span.max) : figureText(span.max)}.`;
+  const largest = span.max < 1e6 ? countText(span.max) : figureText(span.max);
+  if (!span.scaled) return `${span.element} runs from ${figureText(span.minPositive)} to ${largest}.`;
   return span.oneScale
     ? `The zones are those of ${span.element} under the tensor's scale, to within a factor of 2.`
     : `The zones are those of ${span.element} under a tensor's largest scale. Other scales reach lower.`;
@@ -150,7 +151,7 @@ export function drawMagnitudes(target) {
   const [type, tensors] = groups.sort((a, b) => weight(b) - weight(a))[0] ?? [-1, []], span = report.ranges[type];
   const relative = span?.scaled ?? false;
   fill(byId("magnitudes-of"), tensors.length > 0
-    && `${countText(tensors.length, "tensor")}${relative ? ", each scaled to peak at 1," : ""} against ${report.words[type]}`);
+    && `${countText(tensors.length, "tensor")}${relative ? ", aligned at their largest values," : ""} against ${report.words[type]}`);
   drawHistogram(byId("magnitudes"), histogramOfAll(tensors, relative), span, rangeRemark(span));
 }
 

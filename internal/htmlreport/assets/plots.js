@@ -2,7 +2,7 @@
 
 import { label, line, linear, startDrawing, ticks } from "../../web/assets/axes.js";
 import { byId, fill, html, svg } from "../../web/assets/dom.js";
-import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText } from "./data.js";
+import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText, worstIn } from "./data.js";
 
 /** @import { Scale } from "../../web/assets/axes.js" */
 /** @import { Figure, Target } from "./data.js" */
@@ -101,6 +101,8 @@ function drawTensorDots(container, plot, target, x, open) {
     const spot = Math.round(dot.x / 2) * 1000 + Math.round(dot.y / 2), rival = spots.get(spot);
     if (!rival || (Number(flagged(item)) - Number(flagged(rival.item)) || dot.y - rival.y) > 0) spots.set(spot, dot);
   }
+  const worst = worstIn(target);
+  if (worst !== undefined) plot.drawing.append(svg("circle", { class: "worst", cx: x(worst), cy: plot.y(target.snr[worst]), r: 8 }));
   drawDots(container, plot.drawing, [...spots.values()], {
     radius: measured.length <= 120 ? 4 : measured.length <= 2000 ? 2.5 : 1.75,
     flagged,

@@ -44,7 +44,8 @@ export function drawTotals(target) {
   const measured = measuredIn(target), worst = worstIn(target), all = report.names.length;
   const values = sum(measured.map((i) => report.elements[i]));
   const suffix = report.command === "sweep" ? ` in ${target.name}` : "";
-  const overall = tile(`SNR${suffix}`, snrText(target.totalSNR[0]), `over ${countText(measured.length)} of ${countText(all, "tensor")}`);
+  const some = measured.length < all ? `${countText(measured.length)} of ` : "";
+  const overall = tile(`SNR${suffix}`, snrText(target.totalSNR[0]), `over ${some}${countText(all, "tensor")}`);
   const lowest = worst === undefined
     ? tile("Lowest SNR", "–", measured.length ? "no finite value changed" : "nothing was measured")
     : tile("Lowest SNR", snrText(target.snr[worst]), report.names[worst]);

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,11 +138,19 @@ func TestInABrowser(t *testing.T) {
 		tab.Shows(names, "a", "b")
 		clickDot(tab, "#tradeoff")
 		tab.Shows(names, "b", "a")
-		// A scale puts the top binade at e2m1's [4, 8). Three binades are normal, and one is subnormal.
-		tab.Shows("#magnitudes li", "5% needs a smaller scale", "10% subnormal", "75% normal", "10% zero")
+		// A scale puts the top binade at e2m1's [4, 8), and 0.5 is three binades below that.
+		tab.Shows("#magnitudes li", "5% under smaller scales", "85% under the largest scale", "10% zero")
 		tab.Click("#target-0")
 		tab.Shows("#magnitudes li", "90% normal", "10% zero")
 		tab.CheckLooks("sweep")
+	})
+
+	t.Run("the reach of NVFP4", func(t *testing.T) {
+		// The least value is 0.5 × 2^-9 and the largest 6 × 448, which lies 21 binades higher.
+		wide := tensor("wide", measured("nvfp4", 1000, 20))
+		wide.Magnitudes = stats.Histogram{Low: -30, Counts: slices.Repeat([]int64{1}, 25)}
+		tab := open(t, Page{Command: Convert, Targets: []Target{{Name: "nvfp4"}}, Tensors: []Tensor{wide}})
+		tab.Shows("#magnitudes li", "12% too small", "72% under smaller scales", "16% under the largest scale")
 	})
 
 	t.Run("compare", func(t *testing.T) {

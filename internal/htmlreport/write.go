@@ -73,6 +73,7 @@ type spanData struct {
 	Element     string  `json:"element"`
 	Scaled      bool    `json:"scaled"`
 	OneScale    bool    `json:"oneScale"` // for the whole tensor
+	Reach       int     `json:"reach"`    // in binades, from a tensor's largest scale to its smallest; 0 if they are not tied
 	MinPositive float64 `json:"minPositive"`
 	MinNormal   float64 `json:"minNormal"`
 	Max         float64 `json:"max"`
@@ -201,6 +202,10 @@ func spanOf(name string) (spanData, bool) {
 	span := spanData{
 		Element: format.String(), Scaled: schemeErr == nil, OneScale: scheme == block.FP8Tensor,
 		MinPositive: format.MinPositive(), MinNormal: format.MinNormal(), Max: format.Max(),
+	}
+	if scheme.HasGlobalScale() {
+		scales := scheme.ScaleFormat(block.Options{})
+		span.Reach = math.Ilogb(scales.Max()) - math.Ilogb(scales.MinPositive())
 	}
 	if format.Layout().TwosComplement {
 		span.MinNormal = span.MinPositive // fixed point has no subnormals

@@ -39,7 +39,7 @@ import { pageData } from "../../web/assets/dom.js";
  * @property {Figure[]} [maxULP]
  */
 
-/** @typedef {{element: string, scaled: boolean, oneScale: boolean, minPositive: number, minNormal: number, max: number}} Span */
+/** @typedef {{element: string, scaled: boolean, oneScale: boolean, reach: number, minPositive: number, minNormal: number, max: number}} Span */
 
 export const report = /** @type {Report} */ (pageData());
 export const comparing = report.command === "compare";

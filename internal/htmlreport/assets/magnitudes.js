@@ -47,8 +47,16 @@ function zonesOf({ low, counts }, span) {
   const shift = span.scaled ? low + counts.length - 1 - Math.floor(Math.log2(span.max)) : 0;
   const least = Math.round(Math.log2(span.minPositive)) + shift, normal = Math.round(Math.log2(span.minNormal)) + shift;
   const most = span.scaled ? low + counts.length : Math.log2(span.max);
+  if (span.scaled && !span.oneScale) {
+    const floor = span.reach ? least - span.reach : -Infinity;
+    return [
+      { kind: "outside", name: "too small", from: -Infinity, to: floor },
+      { kind: "rescaled", name: "under smaller scales", from: floor, to: least },
+      { kind: "normal", name: "under the largest scale", from: least, to: most },
+    ].filter((zone) => zone.to > zone.from);
+  }
   return [
-    { kind: "outside", name: span.scaled && !span.oneScale ? "needs a smaller scale" : "too small", from: -Infinity, to: least },
+    { kind: "outside", name: "too small", from: -Infinity, to: least },
     { kind: "subnormal", name: "subnormal", from: least, to: normal },
     { kind: "normal", name: normal > least ? "normal" : "in range", from: normal, to: most },
     { kind: "outside", name: "too large", from: most, to: span.scaled ? most : Infinity },
@@ -84,7 +92,7 @@ function bars({ low, counts }, zones, x, top, bottom, gap) {
  * @returns {[number, number]}
  */
 function extentOf({ low, counts }, zones) {
-  const high = low + counts.length, near = zones.map((zone) => zone.to).filter((edge) => edge > low - 14 && edge < high + 14);
+  const high = low + counts.length, near = zones.map((zone) => zone.to).filter((edge) => edge > low - 10 && edge < high + 10);
   return [Math.min(low, ...near) - 1, Math.max(high, ...near) + 1];
 }
 
@@ -137,7 +145,7 @@ function rangeRemark(span) {
   if (!span.scaled) return `${span.element} runs from ${figureText(span.minPositive)} to ${largest}.`;
   return span.oneScale
     ? `The zones are those of ${span.element} under the tensor's scale, to within a factor of 2.`
-    : `The zones are those of ${span.element} under a tensor's largest scale. Other scales reach lower.`;
+    : `One scale lets ${span.element} span a ratio of ${countText(Math.round(span.max / span.minPositive))}. A smaller value needs a block with no large ones.`;
 }
 
 /**

@@ -15,15 +15,16 @@ import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText,
  * @param {number} height
  * @param {string} description
  * @param {Figure[]} figures
+ * @param {number} [labelLines] under the plot
  * @returns {Plot | undefined} nothing if there is no figure to draw
  */
-function startPlot(container, height, description, figures) {
+function startPlot(container, height, description, figures, labelLines = 1) {
   if (figures.every((snr) => snr === null)) {
     fill(container, html("p", { class: "empty" }, "Nothing was measured."));
     return undefined;
   }
   const { drawing, width } = startDrawing(container, height, description);
-  const left = 52, right = width - 10, top = 10, bottom = height - 24;
+  const left = 52, right = width - 10, top = 10, bottom = height - 11 - 13 * labelLines;
   let low = Infinity, high = -Infinity;
   for (const snr of figures) {
     if (snr !== null && Number.isFinite(snr)) [low, high] = [Math.min(low, snr), Math.max(high, snr)];
@@ -115,13 +116,25 @@ function drawTensorDots(container, plot, target, x, open) {
 }
 
 /**
+ * Fits a name to at most two lines. Each keeps its end, which is what tells one layer or tensor from another.
+ * @param {string} name
+ * @param {number} room in characters
+ * @returns {string[]}
+ */
+function nameLines(name, room) {
+  const parts = name.split("."), half = Math.ceil(parts.length / 2);
+  const lines = name.length <= room ? [name] : [parts.slice(0, half).join("."), parts.slice(half).join(".")];
+  return lines.map((text) => (text.length > room ? `…${text.slice(1 - room).replace(/^\./, "")}` : text));
+}
+
+/**
  * @param {Target} target
  * @param {(tensor: number) => void} open
  * @returns {void}
  */
 export function drawSNR(target, open) {
   const container = byId("snr"), measured = measuredIn(target);
-  const plot = startPlot(container, 190, `The SNR of ${countText(measured.length, "tensor")}. The table has the same figures.`, target.snr);
+  const plot = startPlot(container, 200, `The SNR of ${countText(measured.length, "tensor")}. The table has the same figures.`, target.snr, 2);
   if (!plot) return;
   const { drawing, left, right, bottom, y } = plot;
   const rank = new Int32Array(report.names.length);
@@ -130,12 +143,11 @@ export function drawSNR(target, open) {
 
   const pitch = (right - left) / measured.length;
   if (pitch >= 4) drawing.append(...measured.map((i) => line("stem", x(i), bottom, x(i), y(target.snr[i]))));
-  // As many names as fit, evenly spread, each cut to the end of it that tells tensors apart.
-  const every = Math.ceil((pitch >= 64 ? pitch : 170) / pitch), room = Math.floor((every * pitch) / 6.4);
+  const every = Math.ceil((pitch >= 64 ? pitch : 130) / pitch), room = Math.floor((every * pitch) / 6.2);
   for (let place = Math.floor((every - 1) / 2); place < measured.length; place += every) {
-    const name = report.names[measured[place]], text = name.length > room ? `…${name.slice(1 - room)}` : name;
-    if (scale(place) + 3 * text.length > right + 10) continue;
-    drawing.append(line("axis", scale(place), bottom, scale(place), bottom + 4), label(scale(place), bottom + 17, "middle", text));
+    const lines = nameLines(report.names[measured[place]], room), at = scale(place);
+    if (lines.some((text) => at + 3 * text.length > right + 10)) continue;
+    drawing.append(line("axis", at, bottom, at, bottom + 4), ...lines.map((text, k) => label(at, bottom + 17 + 13 * k, "middle", text)));
   }
 
   const [overall] = target.totalSNR, marked = overall !== null && Number.isFinite(overall) && y(overall) >= plot.top && y(overall) <= bottom;

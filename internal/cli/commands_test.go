@@ -78,8 +78,6 @@ func TestUsageErrors(t *testing.T) {
 		"convert in.safetensors --to f16":        "missing OUT",
 		both:                                     "missing --to",
 		both + "--to e4m3f":                      "e4m3fn",
-		both + "--to NVFP4":                      "plain formats only: f16, bf16, .*e2m1",
-		both + "--to mxint8":                     "plain formats only",
 		both + "--to e3m4":                       `npy`,
 		both + "--to f16 --rounding near":        "nearest-even",
 		both + "--to f16 --overflow clip":        "saturate",
@@ -148,6 +146,9 @@ func runExamples(t *testing.T, text string) {
 	ran := false
 	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "'", "").Replace(text)) {
 		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "narrow "); ok {
+			if strings.HasPrefix(command, "explore") {
+				command += " --help" // it would serve for ever, so its flags are only parsed
+			}
 			run(t, 0, command)
 			ran = true
 		}

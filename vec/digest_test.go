@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/builtin"
-	"github.com/narrowfloat/narrow/internal/simd"
 )
 
 // A digestRow is a line of a file in testdata.
@@ -48,14 +46,6 @@ func readDigests(t *testing.T, name string, count int) (rows []digestRow) {
 	return rows
 }
 
-// atEachTier must not be called from a parallel test.
-func atEachTier(test func(simd.Tier)) {
-	defer func(active simd.Tier) { simd.Active = active }(simd.Active)
-	for _, simd.Active = range simd.Available() {
-		test(simd.Active)
-	}
-}
-
 func sameResults(t *testing.T, what string, cases, got, want columns) {
 	t.Helper()
 	for result := range want {
@@ -73,19 +63,19 @@ func sameResults(t *testing.T, what string, cases, got, want columns) {
 // A format that is no Go type has only the form that the command uses.
 func (row digestRow) check(t *testing.T, serialize func(columns) []byte) {
 	fn, f := row.function, row.format
-	name, cases := fmt.Sprintf("%s in %v on %s", fn.Name, f, row.cases), caseSet(row.cases, f, fn.Arguments)
-	var results columns
-	if g, ok := goTypes[f]; ok {
-		results = g.onScalars(fn, cases)
-		atEachTier(func(tier simd.Tier) {
-			sameResults(t, name+" at "+tier.String(), cases, g.prepare(fn, cases).run(), results)
-		})
-	} else {
-		results = oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return fn.Eval(f, a) })
-	}
-	if got := fmt.Sprintf("%x", sha256.Sum256(serialize(results))); got != row.digest {
-		t.Errorf("%s: the digest is %s, want %s", name, got, row.digest)
-	}
+	t.Run(fmt.Sprintf("%s in %v on %s", fn.Name, f, row.cases), func(t *testing.T) {
+		cases := caseSet(row.cases, f, fn.Arguments)
+		var results columns
+		if g, ok := goTypes[f]; ok {
+			results = g.onScalars(fn, cases)
+			atEveryTier(t, func(t *testing.T) { sameResults(t, "on slices", cases, g.prepare(fn, cases).run(), results) })
+		} else {
+			results = oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return fn.Eval(f, a) })
+		}
+		if got := fmt.Sprintf("%x", sha256.Sum256(serialize(results))); got != row.digest {
+			t.Errorf("the digest is %s, want %s", got, row.digest)
+		}
+	})
 }
 
 func TestUnaryDigests(t *testing.T) {
@@ -114,9 +104,9 @@ func orIfNaN(f narrow.Format, code, nan uint64) uint64 {
 
 func TestMPFRDigests(t *testing.T) {
 	thorough := os.Getenv("NARROW_CI") == "1" && !testing.Short()
-	for _, row := range readDigests(t, "mpfr.tsv", 1084) {
-		common := row.format.Width() >= 16 || slices.Contains([]string{"e4m3fn", "e5m2"}, row.format.String())
-		if !thorough && (row.cases == "million" || len(row.function.Arguments) > 1 && row.format.Width() > 6 && (!common || testing.Short() && row.cases == "all")) {
+	for _, row := range readDigests(t, "mpfr.tsv", 1009) {
+		everyPair := row.cases == "all" && len(row.function.Arguments) > 1 && row.format.Width() > 6
+		if !thorough && (row.cases == "million" || everyPair && row.format.String() != "e5m2") {
 			continue
 		}
 		row.check(t, func(results columns) (data []byte) {

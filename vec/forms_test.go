@@ -216,6 +216,8 @@ func fromSlice[T narrow.Float](slice any) []uint64 {
 	switch s := slice.(type) {
 	case []bool:
 		return mapped(s, truth)
+	case []uint64:
+		return slices.Clone(s)
 	case []int32:
 		return mapped(s, func(n int32) uint64 { return uint64(n) })
 	}

@@ -12,9 +12,6 @@ import (
 // The digests in package vec show that results are right on the machine that runs them.
 // These tests show that they cannot change on another, whose package math differs in its last bits.
 
-// drift is how far an estimate may be off: hundreds of times the error of package math.
-const drift = 0x1p-42
-
 func TestEstimatesAreFarFromTies(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the margin is the same under any emulator or tier")
@@ -26,8 +23,8 @@ func TestEstimatesAreFarFromTies(t *testing.T) {
 		"log": Log, "log2": Log2, "log10": Log10, "log1p": Log1p, "rsqrt": Rsqrt,
 		"sin": Sin, "sinh": Sinh, "sinpi": Sinpi, "tan": Tan, "tanh": Tanh, "tanpi": Tanpi,
 	} {
-		// These are rational at some arguments, which are then integers.
-		rational := fn == Exp2 || fn == Exp10 || fn == Log2 || fn == Gamma || fn == Rsqrt || fn == Atanpi || fn == Cbrt
+		// These can be exactly on a tie, at an integer or a power of two.
+		rational := fn == Exp2 || fn == Exp10 || fn == Log2 || fn == Gamma || fn == Atanpi
 		for _, f := range soft.Formats {
 			if f.Width() > MaxWidth {
 				continue
@@ -71,7 +68,7 @@ func TestAnglesAreFarFromTies(t *testing.T) {
 		}
 	}
 	t.Logf("the nearest is 2^%.1f away", math.Log2(nearest))
-	if nearest < drift {
+	if nearest < 4*math.Ldexp(1, -trustedBits) {
 		t.Fail()
 	}
 }
@@ -99,47 +96,47 @@ func comparePowerInFull(x, p, q, tie float64) int {
 	return power.Cmp(other.SetMantExp(other, int(otherExponent-powerExponent)))
 }
 
-// It takes a minute or two. Every narrow value is one of f16 or of bf16.
+// It takes a few minutes. Every narrow value is one of f16 or of bf16.
 func TestEveryPowerNearATie(t *testing.T) {
 	if os.Getenv("NARROW_LONG") != "1" {
 		t.Skip("set NARROW_LONG=1 to try every power and root")
 	}
 	for _, f := range []soft.Format{soft.F16, soft.BF16} {
-		var exponents [][2]float64
+		var positive []float64
 		for code := range f.MaxCode() {
-			exponents = append(exponents, [2]float64{f.Decode(code + 1), 1})
+			positive = append(positive, f.Decode(code+1))
 		}
-		for n := 2.0; n < 1<<20; n++ {
-			exponents = append(exponents, [2]float64{n, 1}, [2]float64{1, n})
-		}
-		near := 0
-		for code := range f.MaxCode() {
-			x := f.Decode(code + 1)
+		// A result with a smaller logarithm is nearer to 1 than any tie.
+		nearOne, inexact := f.Epsilon()/8, 0
+		for _, x := range positive {
 			logarithm := math.Log(x)
-			for _, e := range exponents {
-				// Outside these bounds the result is out of range, or nearer to 1 than any tie.
-				if size := math.Abs(logarithm * e[0]); size > farOut*e[1] || size < e[1]*f.Epsilon()/8 {
-					continue
-				}
-				estimate := math.Exp(logarithm * e[0] / e[1])
+			try := func(p, q float64) {
+				estimate := math.Exp(logarithm * p / q)
 				for i, estimate := range [2]float64{estimate, 1 / estimate} {
 					// The wider margin takes in whatever another CPU's estimates would.
-					if tie := shortened(estimate, tieBits); tie != 1 && math.Abs(estimate-tie) <= 2*powerMargin*tie {
-						p := e[0] * float64(1-2*i)
-						want := comparePowerInFull(x, p, e[1], tie)
-						if got := comparePower(x, p, e[1], tie); got != want {
-							t.Errorf("%g^(%g/%g) compares with %g as %d, want %d", x, p, e[1], tie, got, want)
+					if tie := shortened(estimate, tieBits); math.Abs(estimate-tie) <= 2*powerMargin*tie {
+						p := p * float64(1-2*i)
+						want := comparePowerInFull(x, p, q, tie)
+						if got := comparePower(x, p, q, tie); got != want {
+							t.Errorf("%g^(%g/%g) compares with %g as %d, want %d", x, p, q, tie, got, want)
 						}
-						if want != 0 {
-							near++
-							if encode(f, tie*(1-drift)) != encode(f, tie*(1+drift)) {
-								t.Logf("%v: %v %v %v %.1f", f, x, p, e[1], math.Log2(math.Abs(estimate-tie)/tie))
-							}
-						}
+						inexact += want * want
 					}
 				}
 			}
+			size := math.Abs(logarithm)
+			for _, y := range positive {
+				if nearOne <= size*y && size*y <= farOut {
+					try(y, 1)
+				}
+			}
+			for n := 2.0; x != 1 && size*n <= farOut; n++ {
+				try(n, 1)
+			}
+			for n := 2.0; size/n >= nearOne; n++ {
+				try(1, n)
+			}
 		}
-		t.Logf("%v has %d powers that are near a possible tie and not on it", f, near)
+		t.Logf("%v has %d powers that are near a possible tie and not on it", f, inexact)
 	}
 }

@@ -320,12 +320,6 @@ fma:
 	VZEROUPPER
 	RET
 
-DATA allffff0000ffff0000AVX2<>+0(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX2<>+8(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX2<>+16(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX2<>+24(SB)/8, $0xffff0000ffff0000
-GLOBL allffff0000ffff0000AVX2<>(SB), RODATA|NOPTR, $32
-
 DATA all7fff7fff7fff7fffAVX2<>+0(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX2<>+8(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX2<>+16(SB)/8, $0x7fff7fff7fff7fff
@@ -815,6 +809,12 @@ fma:
 	JL          fma
 	VZEROUPPER
 	RET
+
+DATA allffff0000ffff0000AVX2<>+0(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX2<>+8(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX2<>+16(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX2<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL allffff0000ffff0000AVX2<>(SB), RODATA|NOPTR, $32
 
 DATA all00007fff00007fffAVX2<>+0(SB)/8, $0x00007fff00007fff
 DATA all00007fff00007fffAVX2<>+8(SB)/8, $0x00007fff00007fff
@@ -1480,16 +1480,6 @@ fma:
 	VZEROUPPER
 	RET
 
-DATA allffff0000ffff0000AVX512<>+0(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+8(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+16(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+24(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+32(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+40(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+48(SB)/8, $0xffff0000ffff0000
-DATA allffff0000ffff0000AVX512<>+56(SB)/8, $0xffff0000ffff0000
-GLOBL allffff0000ffff0000AVX512<>(SB), RODATA|NOPTR, $64
-
 DATA all7fff7fff7fff7fffAVX512<>+0(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX512<>+8(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX512<>+16(SB)/8, $0x7fff7fff7fff7fff
@@ -2003,6 +1993,16 @@ fma:
 	JL          fma
 	VZEROUPPER
 	RET
+
+DATA allffff0000ffff0000AVX512<>+0(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+8(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+16(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+24(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+32(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+40(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+48(SB)/8, $0xffff0000ffff0000
+DATA allffff0000ffff0000AVX512<>+56(SB)/8, $0xffff0000ffff0000
+GLOBL allffff0000ffff0000AVX512<>(SB), RODATA|NOPTR, $64
 
 DATA all00007fff00007fffAVX512<>+0(SB)/8, $0x00007fff00007fff
 DATA all00007fff00007fffAVX512<>+8(SB)/8, $0x00007fff00007fff

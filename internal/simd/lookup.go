@@ -7,7 +7,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/soft"
 )
 
-// A Formula names kernels that compute a function of f16 or bf16 in float32, which is quicker than looking it up.
+// A Formula names kernels that compute a function of f16 or bf16 in float32.
+// Unlike a table, they gain from wider vectors and leave the cache to the caller.
 type Formula uint8
 
 // The functions that have such kernels.

@@ -101,22 +101,23 @@ func TestFMABesideTies(t *testing.T) {
 	}
 }
 
+var formulas = []struct {
+	name     string
+	function *mathfn.Unary
+	formula  simd.Formula
+}{
+	{"exp", mathfn.Exp, simd.ExpFormula}, {"log", mathfn.Log, simd.LogFormula},
+	{"tanh", mathfn.Tanh, simd.TanhFormula}, {"logb", mathfn.Logb, simd.LogbFormula},
+}
+
 func TestLookup(t *testing.T) {
 	for _, tier := range simd.Available() {
-		for _, c := range []struct {
-			name     string
-			function *mathfn.Unary
-			formula  simd.Formula
-		}{
-			{"exp", mathfn.Exp, simd.ExpFormula}, {"log", mathfn.Log, simd.LogFormula},
-			{"tanh", mathfn.Tanh, simd.TanhFormula}, {"logb", mathfn.Logb, simd.LogbFormula},
-		} {
+		for _, c := range formulas {
 			for _, f := range []soft.Format{soft.F16, soft.BF16, soft.E5M2} {
 				t.Run(fmt.Sprintf("%v/%s in %v", tier, c.name, f), func(t *testing.T) {
 					t.Parallel()
 					table := simd.NewTable(f, c.function.Code, c.formula)
 					corrections := tier.Corrections(table)
-					t.Log("corrections:", corrections)
 					if hasKernel := tier != simd.Scalar && f.Width() == 16; hasKernel != (corrections >= 0) {
 						t.Errorf("the kernel should be in use: %t", hasKernel)
 					}
@@ -172,6 +173,29 @@ func TestLogb(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// BenchmarkLookup sets the kernels beside the table that they stand in for.
+func BenchmarkLookup(b *testing.B) {
+	for _, c := range formulas {
+		for _, f := range []soft.Format{soft.F16, soft.BF16} {
+			table, r := simd.NewTable(f, c.function.Code, c.formula), rand.New(rand.NewPCG(1, 2))
+			dst, src := make([]byte, 32<<10), make([]byte, 32<<10)
+			for i := range len(src) / 2 {
+				code, _ := f.Encode(r.NormFloat64(), soft.Mode{})
+				f.Store(src, i, code)
+			}
+			for _, tier := range simd.Available() {
+				b.Run(fmt.Sprintf("%s in %v/%v", c.name, f, tier), func(b *testing.B) {
+					b.SetBytes(int64(len(src)))
+					for b.Loop() {
+						tier.Lookup(table, dst, src)
+					}
+					b.ReportMetric(float64(tier.Corrections(table)), "corrections")
+				})
+			}
 		}
 	}
 }

@@ -49,12 +49,19 @@ func (v isa) calculate(op string, f wideFormat, sources []Mem) vec {
 		}
 		return v.withPlainNaNs(l, v.operate(op, l, x))
 	}
-	words := v.viaSingles(f, sources, func(x []vec) vec {
-		if op == "fma" {
-			return v.fusedToOdd(f, x[0], x[1], x[2])
+	parts := make([]vec, 2)
+	for part := range parts {
+		var x []vec
+		for _, src := range sources {
+			x = append(x, v.singlesOf(f, src, part))
 		}
-		return v.operate(op, singles, x)
-	}, v.halfToEven)
+		if op == "fma" {
+			parts[part] = v.fusedToOdd(f, x[0], x[1], x[2])
+		} else {
+			parts[part] = v.operate(op, singles, x)
+		}
+	}
+	words := v.wordsOf(f, parts, v.halfToEven)
 	v.setWordsWhereNaN(f, v.withoutSign(16, words), words)
 	return words
 }

@@ -101,33 +101,27 @@ func (v isa) setWordsWhereNaN(f wideFormat, codes, x vec) {
 	v.setWordsWhereEqual(v.do(VPMINUW, firstNaN, codes), firstNaN, v.everyLane(16, nan), x)
 }
 
-// viaSingles returns a vector of f16 or bf16, computed in float32 from one at each source.
-// For bf16, round prepares a result to lose its low half. The hardware rounds to f16.
-func (v isa) viaSingles(f wideFormat, sources []Mem, compute func(x []vec) vec, round func(vec) vec) vec {
-	// Of f16 a part is the low or the high half of the words. Of bf16 it is the even or the odd ones, which needs no shuffle.
-	oddWords := v.everyLane(32, 0xffff0000)
-	var parts [2]vec
-	for part := range parts {
-		var x []vec
-		for _, src := range sources {
-			switch {
-			case f == f16:
-				x = append(x, v.loadFloats(f, src, part))
-			case part == 0:
-				x = append(x, v.do(VPSLLD, U8(16), v.load(src)))
-			default:
-				x = append(x, v.and(oddWords, v.load(src)))
-			}
-		}
-		parts[part] = compute(x)
+// singlesOf returns half a vector of f16 or bf16 as float32. Of f16, part 0 is the low half of the words.
+// Of bf16 it is the even ones, which needs no shuffle.
+func (v isa) singlesOf(f wideFormat, src Mem, part int) vec {
+	switch {
+	case f == f16:
+		return v.loadFloats(f, src, part)
+	case part == 0:
+		return v.do(VPSLLD, U8(16), v.load(src))
 	}
+	return v.and(v.everyLane(32, 0xffff0000), v.load(src))
+}
+
+// wordsOf joins the two parts again. For bf16, round prepares each to lose its low half. The hardware rounds to f16.
+func (v isa) wordsOf(f wideFormat, parts []vec, round func(vec) vec) vec {
 	words := v.vec()
 	switch {
 	case f == bf16 && v == avx2:
 		VPBLENDW(U8(0xaa), round(parts[1]), v.do(VPSRLD, U8(16), round(parts[0])), words)
 	case f == bf16:
 		words = v.do(VPSRLD, U8(16), round(parts[0]))
-		VPTERNLOGD(U8(0xf8), oddWords, round(parts[1]), words) // words | part&oddWords
+		VPTERNLOGD(U8(0xf8), v.everyLane(32, 0xffff0000), round(parts[1]), words) // words | part&mask
 	case v == avx2:
 		halves := v.rounder(f)(parts[0], parts[1])
 		VINSERTI128(U8(1), halves[1], halves[0].AsY(), words)

@@ -9,15 +9,11 @@ import (
 
 func logbKernels(v isa) {
 	for _, f := range []wideFormat{f16, bf16} {
-		v.formulaKernel("logb", f, func(src Mem) vec {
-			exact := func(x vec) vec { return x }
-			words := v.viaSingles(f, []Mem{src}, func(x []vec) vec {
-				exponent := v.do(VPSRAD, U8(23), v.normalized(f, v.withoutSign(32, x[0])))
-				return v.do(VCVTDQ2PS, v.do(VPSUBD, v.everyLane(32, 127), exponent))
-			}, exact)
-			magnitudes := v.withoutSign(16, v.load(src))
-			v.setLogarithmsOfEnds(f, magnitudes, magnitudes, words)
-			return words
+		v.formulaKernel("logb", f, func(sources []Mem) (results []vec) {
+			for _, src := range sources {
+				results = append(results, v.logbOfWords(f, src))
+			}
+			return results
 		})
 	}
 	for _, l := range []floatLanes{singles, doubles} {
@@ -29,6 +25,22 @@ func logbKernels(v isa) {
 			return results
 		})
 	}
+}
+
+func (v isa) logbOfWords(f wideFormat, src Mem) vec {
+	parts := make([]vec, 2)
+	for part := range parts {
+		x := v.singlesOf(f, src, part)
+		if v == avx512 {
+			parts[part] = v.do(VGETEXPPS, x)
+			continue
+		}
+		exponent := v.do(VPSRAD, U8(23), v.normalized(f, v.withoutSign(32, x)))
+		parts[part] = v.do(VCVTDQ2PS, v.do(VPSUBD, v.everyLane(32, 127), exponent))
+	}
+	words, magnitudes := v.wordsOf(f, parts, func(exact vec) vec { return exact }), v.withoutSign(16, v.load(src))
+	v.setLogarithmsOfEnds(f, magnitudes, magnitudes, words)
+	return words
 }
 
 // normalized returns the bits of positive floats that came from f, with the exponent

@@ -38,6 +38,10 @@ func (t Tier) dequantizeInGo(c *Codec, dst Operand, src []byte, start, n int, f 
 	var buffer [relayLength]float32
 	for i := start; i < n; i += relayLength {
 		x := buffer[:min(n-i, relayLength)]
+		if dst.Format == soft.F32 {
+			c.decode(view[float32](dst.From(i).Bytes, len(x)), src, i, f)
+			continue
+		}
 		c.decode(x, src, i, f)
 		t.Convert(dst.From(i), Floats(x), len(x), soft.Mode{})
 	}
@@ -59,8 +63,16 @@ func (c *Codec) decode(x []float32, src []byte, i int, f *Factors) {
 }
 
 func (c *Codec) multiply(dst []float32, codes []byte, factor float32) {
-	codes = codes[:len(dst)]
-	for i, code := range codes {
-		dst[i] = scaledProduct(c.values[code], factor)
+	values, i := &c.values, 0
+	for codes = codes[:len(dst)]; i+4 <= len(dst); i += 4 {
+		to, from := dst[i:i+4:i+4], codes[i:i+4:i+4]
+		p, q, r, s := values[from[0]]*factor, values[from[1]]*factor, values[from[2]]*factor, values[from[3]]*factor
+		if sum := p + q + r + s; sum != sum {
+			break // only a NaN needs the care taken below
+		}
+		to[0], to[1], to[2], to[3] = p, q, r, s
+	}
+	for ; i < len(dst); i++ {
+		dst[i] = scaledProduct(values[codes[i]], factor)
 	}
 }

@@ -32,14 +32,25 @@ func (t Tier) BlockPeaks(peaks []uint32, src Operand, n int, shift uint) {
 }
 
 func (t Tier) blockPeaksInGo(peaks []uint32, src Operand, n int, shift uint) {
+	if src.Format == soft.BF16 {
+		peaksOf(peaks, view[uint16](src.Bytes, n), shift, 16)
+		return
+	}
 	var buffer [relayLength]float32
 	for i := 0; i < n; i += relayLength {
-		count := min(n-i, relayLength)
-		t.Convert(Floats(buffer[:]), src.From(i), count, soft.Mode{})
-		bits := view[uint32](Floats(buffer[:]).Bytes, count)
-		for j := 0; j < count; j += 1 << shift {
-			peaks[(i+j)>>shift] = min(peakOf(bits[j:min(j+1<<shift, count)], math.MaxInt32), f32QuietNaN)
+		x := t.floats(buffer[:min(n-i, relayLength)], src.From(i))
+		peaksOf(peaks[i>>shift:], view[uint32](Floats(x).Bytes, len(x)), shift, 0)
+	}
+}
+
+// peaksOf takes the codes of float32 values without their last bits.
+func peaksOf[T uint16 | uint32](peaks []uint32, codes []T, shift, missingBits uint) {
+	for i := 0; i < len(codes); i += 1 << shift {
+		peak := uint32(peakOf(codes[i:min(i+1<<shift, len(codes))], ^T(0)>>1)) << missingBits
+		if peak > f32Inf {
+			peak = f32QuietNaN
 		}
+		peaks[i>>shift] = peak
 	}
 }
 

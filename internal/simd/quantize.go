@@ -78,10 +78,10 @@ func (t Tier) quantizeInGo(q *Quantizer, dst []byte, src Operand, start, n int, 
 	m.Saturate, m.Index = true, m.Index+uint64(start)
 	for i := start; i < n; i += relayLength {
 		x := buffer[:min(n-i, relayLength)]
-		t.Convert(Floats(x), src.From(i), len(x), soft.Mode{})
+		values := t.floats(x, src.From(i))
 		for j := 0; j < len(x); {
 			factor, count := f.of(i+j, len(x)-j)
-			scaleBy(x[j:j+count], factor, q.Divide)
+			scaleBy(x[j:j+count], values[j:], factor, q.Divide)
 			j += count
 		}
 		if q.roundsToIntegers() {
@@ -97,15 +97,16 @@ func (q *Quantizer) roundsToIntegers() bool {
 	return q.Codec.packing == asIntegers && q.Mode.Rounding <= soft.ToNearestAway
 }
 
-func scaleBy(x []float32, factor float32, divide bool) {
+func scaleBy(dst, src []float32, factor float32, divide bool) {
+	src = src[:len(dst)]
 	if divide {
-		for i := range x {
-			x[i] /= factor
+		for i, x := range src {
+			dst[i] = x / factor
 		}
 		return
 	}
-	for i := range x {
-		x[i] *= factor
+	for i, x := range src {
+		dst[i] = x * factor
 	}
 }
 

@@ -36,7 +36,12 @@ func (p *Products) addInGo(column int, c *Codec, src []byte, f *Factors, x []flo
 		c.decode(weights, src, i, f)
 		for j, factor := range x[i:][:len(weights)] {
 			lane := &p[uint(column+i+j)%uint(len(p))]
-			*lane = fusedMultiplyAdd(weights[j], factor, *lane)
+			product := float64(weights[j]) * float64(factor) // exact
+			sum := product + float64(*lane)
+			if mayBeTie(sum) {
+				sum = offTie(product, float64(*lane), sum)
+			}
+			*lane = float32(sum)
 		}
 	}
 }
@@ -51,17 +56,14 @@ func (p Products) total() float32 {
 	return p[0]
 }
 
-// fusedMultiplyAdd returns a×b+c, rounded once.
-func fusedMultiplyAdd(a, b, c float32) float32 {
-	product := float64(a) * float64(b) // exact
-	sum := product + float64(c)
-	if math.Float64bits(sum)<<36 == 0 {
-		sum = offTie(product, float64(c), sum)
-	}
-	return float32(sum)
+// mayBeTie reports whether x could lie halfway between two float32 values. Only then can a second rounding do harm.
+func mayBeTie(x float64) bool {
+	const smallestNormal = (1023 - 126) << 52
+	bits := math.Float64bits(x)
+	return bits<<35 == 1<<63 || bits<<1 < smallestNormal<<1 && bits<<36 == 0
 }
 
-// offTie moves a rounded sum, which may lie halfway between two float32 values, a step towards the true one.
+// offTie moves the rounded sum of a and b a step towards the true one.
 func offTie(a, b, sum float64) float64 {
 	part := sum - a
 	if lost := (a - (sum - part)) + (b - part); lost > 0 || lost < 0 {

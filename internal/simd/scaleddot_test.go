@@ -89,6 +89,7 @@ func TestProductsAreRoundedOnce(t *testing.T) {
 				{3, 1 + ulp, -0x1p-100, 3 + 2*ulp},
 				{-3, 1 + 3*ulp, -0x1p-100, -3 - 10*ulp},
 				{1, ulp / 2, 1 + ulp, 1 + 2*ulp},
+				{0x1p-75 + 0x1p-98, 0x1p-75 - 0x1p-98, 0x1p-127 + 0x1p-149, 0x1p-127 + 0x1p-149},
 				{0x1p127, 4, 0, inf32},
 				{1, inf32, -inf32, nan32},
 			} {

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"io"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -136,13 +138,19 @@ func TestPanicIsAnError(t *testing.T) {
 	}
 }
 
-// runExamples runs the lines of text that start with "narrow", in a folder that has the repository's sample.
+// runExamples runs the lines of text that start with "narrow", in a folder that has the repository's files that they name.
 func runExamples(t *testing.T, text string) {
 	t.Helper()
-	const sample = "examples/silero-vad.safetensors"
-	weights := read(t, "../../"+sample)
+	samples := map[string][]byte{}
+	for _, path := range regexp.MustCompile(`\w+/[\w/.-]+`).FindAllString(text, -1) {
+		if data, err := os.ReadFile("../../" + path); err == nil {
+			samples[path] = data
+		}
+	}
 	t.Chdir(t.TempDir())
-	write(t, sample, weights)
+	for path, data := range samples {
+		write(t, path, data)
+	}
 	ran := false
 	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "'", "").Replace(text)) {
 		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "narrow "); ok {

@@ -205,7 +205,7 @@ func spanOf(name string) (spanData, bool) {
 	}
 	if scheme.HasGlobalScale() {
 		scales := scheme.ScaleFormat(block.Options{})
-		span.Reach = math.Ilogb(scales.Max()) - math.Ilogb(scales.MinPositive())
+		span.Reach = math.Ilogb(format.Max()*scales.Max()) - math.Ilogb(format.Max()*scales.MinPositive())
 	}
 	if format.Layout().TwosComplement {
 		span.MinNormal = span.MinPositive // fixed point has no subnormals

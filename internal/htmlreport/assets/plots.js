@@ -34,7 +34,7 @@ function startPlot(container, height, description, figures, labelLines = 1) {
   const lane = low > high ? (top + bottom) / 2 : top;
   const y = (/** @type {Figure} */ snr) => (snr === Infinity ? lane : snr === -Infinity ? bottom - 8 : scale(snr ?? 0));
 
-  const levels = low > high ? [] : ticks(low - margin, high + margin, height / 36);
+  const levels = low > high ? [] : ticks(low - margin, high + margin, height / 30);
   for (const snr of [...levels, ...(exact ? [Infinity] : []), ...(lost ? [-Infinity] : [])]) {
     drawing.append(line("grid", left, y(snr), right, y(snr)), label(left - 8, y(snr) + 4, "end", snrText(snr).replace(".0", "")));
   }

@@ -32,8 +32,9 @@ export function drawHeading() {
  * @returns {HTMLElement}
  */
 function tile(name, figure, remark, bad = false) {
+  const breakable = remark.split(/(?<=\.)(?=\D)/).flatMap((part) => [part, html("wbr")]); // a tensor's name wraps at a dot
   return html("div", { class: "card" },
-    html("dt", {}, name), html("dd", { class: bad ? "figure bad" : "figure" }, figure), html("dd", { class: "hint" }, remark));
+    html("dt", {}, name), html("dd", { class: bad ? "figure bad" : "figure" }, figure), html("dd", { class: "hint" }, ...breakable));
 }
 
 /**

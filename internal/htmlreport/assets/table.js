@@ -1,7 +1,7 @@
 // The table of tensors. Only one page of it is ever in the document.
 
 import { byId, field, fill, html, keepingFocus } from "../../web/assets/dom.js";
-import { comparing, countText, figureText, report, sizeText, snrText } from "./data.js";
+import { comparing, countText, figureText, isFlagged, report, sizeText, snrText } from "./data.js";
 import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
 
 /** @import { Figure, Target } from "./data.js" */
@@ -27,18 +27,18 @@ function columnsOf(target) {
   const words = (title, places, kind) => ({ title, text: (i) => report.words[places[i]], kind: () => kind ?? false });
   /** @type {(title: string, figures: Figure[], text: (figure: Figure) => string) => Column} */
   const numbers = (title, figures, text) => ({ title, text: (i) => text(figures[i]), figure: (i) => figures[i], direction: -1 });
-  /** @type {(title: string, counts: number[] | undefined, alarming: boolean) => Column} */
-  const tally = (title, counts = [], alarming) => ({
+  /** @type {(title: string, counts?: number[], alarming?: boolean) => Column} */
+  const tally = (title, counts = [], alarming = false) => ({
     title,
     text: (i) => (target.snr[i] === null ? "–" : countText(counts[i])),
     figure: (i) => (target.snr[i] === null ? null : counts[i]),
     direction: -1,
-    kind: (i) => (counts[i] ? alarming && "bad" : "quiet"),
+    kind: (i) => (counts[i] ? alarming && isFlagged(target, i) && "bad" : "quiet"),
   });
   /** @type {Column} */
   const verdict = {
     title: "Result",
-    text: (i) => (target.differs?.[i] ? "differs" : "equal"),
+    text: (i) => (target.differs?.[i] ? "differs" : target.maxError[i] || target.mismatches?.[i] ? "passes" : "equal"),
     figure: (i) => target.differs?.[i] ?? 0,
     direction: -1,
     kind: (i) => (target.differs?.[i] ? "bad" : "quiet"),
@@ -50,7 +50,7 @@ function columnsOf(target) {
     numbers("Max error", target.maxError, figureText),
     ...(comparing
       ? [numbers("Max ULP", target.maxULP ?? [], figureText), tally("Mismatches", target.mismatches, true)]
-      : [tally("Overflow", target.overflow, true), tally("Underflow", target.underflow, false)]),
+      : [tally("Overflow", target.overflow, true), tally("Underflow", target.underflow)]),
     { ...words("Shape", report.shapes), figure: (i) => report.elements[i], direction: -1 },
     numbers("Size", target.bytes, (bytes) => sizeText(bytes ?? 0)),
     ...(comparing ? [words("Got", target.types), words("Want", report.types)] : [words("From", report.types), words("To", target.types)]),

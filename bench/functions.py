@@ -69,8 +69,8 @@ def elementwise(name: str, format_name: str, arity: int, peer: str, target: floa
 
 
 def elementary(name: str, format_name: str) -> Iterator[Operation]:
-    yield elementwise(name, format_name, 1, "torch", 1.3)
-    yield elementwise(name, format_name, 1, array_library(format_name), 1)
+    for peer, target in ("torch", 1.3), (array_library(format_name), 1):
+        yield replace(elementwise(name, format_name, 1, peer, target), name=f"{name} {format_name}, beside {peer}")
 
 
 def arithmetic(name: str, format_name: str) -> Operation:

@@ -2,7 +2,6 @@ package vec
 
 import (
 	"fmt"
-	"iter"
 	"sync"
 	"unsafe"
 
@@ -17,21 +16,11 @@ const stretch = 512
 
 type stage [2][stretch]float64
 
-// stretches yields the start and the length of each stretch of two sources.
-func stretches(length, other int) iter.Seq2[int, int] {
-	sameLength(length, other)
-	return func(yield func(at, n int) bool) {
-		for at := 0; at < length; at += stretch {
-			if !yield(at, min(length-at, stretch)) {
-				return
-			}
-		}
-	}
-}
-
-func decode[T narrow.Float](values []float64, src []T) []float64 {
-	narrow.Convert(values, src[:len(values)], narrow.Mode{})
-	return values
+// decode returns the values of the first stretch of src, in buffer.
+func decode[T narrow.Float](buffer *[stretch]float64, src []T) []float64 {
+	n := min(len(src), stretch)
+	narrow.Convert(buffer[:n], src[:n], narrow.Mode{})
+	return buffer[:n]
 }
 
 func encode[T narrow.Float](dst []T, values []float64) { narrow.Convert(dst, values, narrow.Mode{}) }
@@ -75,13 +64,14 @@ func unary[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
 }
 
 func unaryByValue[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
-	var values [stretch]float64
+	var buffer [stretch]float64
 	f := formatOf[T]()
-	for at, n := range stretches(len(src), len(src)) {
-		for i, x := range decode(values[:n], src[at:]) {
+	for at := 0; at < len(src); at += stretch {
+		values := decode(&buffer, src[at:])
+		for i, x := range values {
 			values[i] = fn.Value(f, x)
 		}
-		encode(dst[at:], values[:n])
+		encode(dst[at:], values)
 	}
 }
 
@@ -96,11 +86,12 @@ func pair[T narrow.Float](first, second *mathfn.Unary, firstDst, secondDst, src 
 }
 
 func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
+	sameLength(len(x), len(y))
 	haveRoom(len(dst), len(x))
 	var s stage
 	f := formatOf[T]()
-	for at, n := range stretches(len(x), len(y)) {
-		a, b := decode(s[0][:n], x[at:]), decode(s[1][:n], y[at:])
+	for at := 0; at < len(x); at += stretch {
+		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])
 		for i := range a {
 			a[i] = fn.Value(f, a[i], b[i])
 		}
@@ -109,22 +100,25 @@ func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
 }
 
 func withInt[T narrow.Float](fn *mathfn.WithInt, dst, x []T, y []int32) {
+	sameLength(len(x), len(y))
 	haveRoom(len(dst), len(x))
-	var values [stretch]float64
+	var buffer [stretch]float64
 	f := formatOf[T]()
-	for at, n := range stretches(len(x), len(y)) {
-		for i, a := range decode(values[:n], x[at:]) {
+	for at := 0; at < len(x); at += stretch {
+		values := decode(&buffer, x[at:])
+		for i, a := range values {
 			values[i] = fn.Value(f, a, int(y[at+i]))
 		}
-		encode(dst[at:], values[:n])
+		encode(dst[at:], values)
 	}
 }
 
 func integers[T narrow.Float](fn func(float64) int, dst []int32, src []T) {
 	haveRoom(len(dst), len(src))
-	var values [stretch]float64
-	for at, n := range stretches(len(src), len(src)) {
-		for i, x := range decode(values[:n], src[at:]) {
+	var buffer [stretch]float64
+	for at := 0; at < len(src); at += stretch {
+		values := decode(&buffer, src[at:])
+		for i, x := range values {
 			dst[at+i] = int32(fn(x))
 		}
 	}

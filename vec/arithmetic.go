@@ -46,10 +46,11 @@ func Remainder[T narrow.Float](dst, x, y []T) { binary(mathfn.Remainder, dst, x,
 
 // Remquo sets dst[i] and quotient[i] to [nmath.Remquo] of x[i] and y[i].
 func Remquo[T narrow.Float](dst []T, quotient []int32, x, y []T) {
+	sameLength(len(x), len(y))
 	haveRoom(min(len(dst), len(quotient)), len(x))
 	var s stage
-	for at, n := range stretches(len(x), len(y)) {
-		a, b := decode(s[0][:n], x[at:]), decode(s[1][:n], y[at:])
+	for at := 0; at < len(x); at += stretch {
+		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])
 		for i := range a {
 			rest, low := mathfn.Remquo(a[i], b[i])
 			a[i], quotient[at+i] = rest, int32(low)

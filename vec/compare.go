@@ -68,10 +68,11 @@ func Ordered[T narrow.Float](dst []bool, x, y []T) { relate(mathfn.Ordered, dst,
 func Unordered[T narrow.Float](dst []bool, x, y []T) { relate(mathfn.Unordered, dst, x, y) }
 
 func relate[T narrow.Float](r mathfn.Relation, dst []bool, x, y []T) {
+	sameLength(len(x), len(y))
 	haveRoom(len(dst), len(x))
 	var s stage
-	for at, n := range stretches(len(x), len(y)) {
-		a, b := decode(s[0][:n], x[at:]), decode(s[1][:n], y[at:])
+	for at := 0; at < len(x); at += stretch {
+		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])
 		for i := range a {
 			dst[at+i] = r.Holds(a[i], b[i])
 		}

@@ -84,6 +84,12 @@ func (c *vectorsCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	for _, flag := range []string{"count", "seed"} {
+		seedsRounding := flag == "seed" && c.conversion.Mode.Rounding == narrow.Stochastic
+		if set.Exhaustive && cmd.Flags().Changed(flag) && !seedsRounding {
+			set.Warnings = append(set.Warnings, "--"+flag+" has no effect, because the cases are every possible input")
+		}
+	}
 	printWarnings(cmd, set.Warnings)
 	return printResult(cmd, report.Vectors{Output: args[2], Job: job, Set: set})
 }

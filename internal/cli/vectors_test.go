@@ -128,7 +128,7 @@ func TestVectorsRefuse(t *testing.T) {
 		"convert f32 kept --to bf16":               `want.odd.bin: the output exists; --force`,
 		"convert f32 kept.safetensors --to bf16":   `the output exists; --force`,
 		"convert f32 plain --to bf16 --force":      `plain`,
-		"convert f32 new.safetensors --to e3m4":    `no extension gives a folder`,
+		"convert f32 new.safetensors --to e3m4":    `^[^;]*; for vectors, a name with no extension gives a folder`,
 		"convert f32 new.npy --to f16":             `no extension gives a folder`,
 		"convert f32 new":                          `missing --to`,
 		"convert f32 --to bf16":                    `missing OUT`,
@@ -149,7 +149,8 @@ func TestVectorsRefuse(t *testing.T) {
 		t.Error("a refusal left a folder")
 	}
 
-	run(t, 0, "vectors convert e2m1 kept --to f32 --force")
+	_, stderr := run(t, 0, "vectors convert e2m1 kept --to f32 --force --count 5")
+	matches(t, stderr, `--count has no effect`)
 	if got := read(t, "kept/want.odd.bin"); len(got) != 16*4 {
 		t.Errorf("--force left %q", got)
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/tensorfile"
@@ -27,7 +28,9 @@ func isFolder(path string) bool {
 func (o *output) create(path string, set Set, metadata map[string]string, force bool) error {
 	if !set.Folder {
 		if err := tensorfile.CanHold(path, set.Tensors); err != nil {
-			return fmt.Errorf("%w; for vectors, a name with no extension gives a folder of raw files in any format", err)
+			// Its own advice is for a file of one tensor.
+			cause, _, _ := strings.Cut(err.Error(), "; use ")
+			return fmt.Errorf("%s; for vectors, a name with no extension gives a folder of raw files in any format", cause)
 		}
 		return o.addFile(path, set.Tensors, metadata, force)
 	}

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
@@ -142,6 +144,7 @@ func (d *directoryJob) check() error {
 	// In this order, a part that completes the directory between the two is not taken for a stranger.
 	err := d.checkOutput()
 	if d.Already = d.shared() && !d.DryRun && d.published(); d.Already {
+		d.area.discard() // if the run that published was killed before it could
 		return nil
 	}
 	return err
@@ -376,6 +379,16 @@ func (d *directoryJob) index() ([]byte, error) {
 			size += t.Size()
 		}
 	}
-	text, err := json.MarshalIndent(object{"metadata": object{"total_size": size}, "weight_map": places}, "", "  ")
+	// The input's other metadata, such as total_parameters, is of no use to a loader, so it may be missed.
+	var index struct {
+		Metadata  map[string]json.RawMessage `json:"metadata"`
+		WeightMap any                        `json:"weight_map"`
+	}
+	text, _ := os.ReadFile(filepath.Join(d.in.Path, d.indexName()))
+	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &index) != nil || index.Metadata == nil {
+		index.Metadata = map[string]json.RawMessage{}
+	}
+	index.Metadata["total_size"], index.WeightMap = strconv.AppendInt(nil, size, 10), places
+	text, err := json.MarshalIndent(index, "", "  ")
 	return append(text, '\n'), err
 }

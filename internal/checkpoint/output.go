@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/narrowfloat/narrow/internal/layout"
 )
 
 // CheckOutput says why a command that reads the inputs may not write to path, or returns nil.
@@ -71,7 +69,7 @@ func contains(folder fs.FileInfo, path string) bool {
 }
 
 // checkDirectoryOutput is CheckOutput for a directory. An empty one is as good as none. Since force deletes all
-// that a directory holds, it is honoured only for one that has a model in it and none of the inputs.
+// that a directory holds, it is honoured only for one that has a model in it, no history and none of the inputs.
 func checkDirectoryOutput(path string, force bool, inputs ...string) error {
 	if !exists(filepath.Clean(path)) {
 		return nil
@@ -92,10 +90,10 @@ func checkDirectoryOutput(path string, force bool, inputs ...string) error {
 	switch {
 	case err != nil, len(entries) == 0:
 		return err
-	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() == stampName || e.Name() == layout.ConfigName || strings.HasSuffix(e.Name(), ".safetensors")
-	}):
+	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stampName || strings.HasSuffix(e.Name(), ".safetensors") }):
 		return fmt.Errorf("%s: the output exists and is no model directory, so not even --force replaces it; choose another name", path)
+	case exists(filepath.Join(path, ".git")):
+		return fmt.Errorf("%s: the output is a git repository, so not even --force replaces it; choose another name", path)
 	case !force:
 		return fmt.Errorf("%s: the output exists; --force replaces it, with all that it holds", path)
 	}

@@ -136,7 +136,12 @@ func (s *staging) close(alone bool) {
 		_ = os.RemoveAll(s.own)
 	}
 	if alone && !exists(s.path(receiptDir)) && !exists(s.path(replacedDir)) {
-		_ = os.RemoveAll(s.path())
-		_ = os.Remove(s.parent()) // fails if it has other work
+		s.discard()
 	}
+}
+
+// discard deletes the area, and the staging folder unless that has other work.
+func (s *staging) discard() {
+	_ = os.RemoveAll(s.path())
+	_ = os.Remove(s.parent())
 }

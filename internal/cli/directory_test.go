@@ -161,9 +161,31 @@ func TestDenseLayersAreIgnored(t *testing.T) {
 func TestConfigKeepsWhatIsNotOurs(t *testing.T) {
 	givenCheckpoint(t, "", denseLayer("a"))
 	write(t, "in/config.json", []byte("\ufeff"+`{"z": 1e-06, "limit": [0.0, Infinity], "text_config": {"dtype": "bfloat16", "é": "<s>"}}`))
+	index := "in/model.safetensors.index.json"
+	write(t, index, []byte(strings.Replace(string(read(t, index)), `"total_size"`, `"total_parameters":8,"total_size"`, 1)))
 	run(t, 0, "convert in out --to f32")
+	matches(t, string(read(t, "out/model.safetensors.index.json")), `"total_parameters": 8,\s+"total_size": 32`)
 	same(t, "config.json", strings.Join(strings.Fields(string(read(t, "out/config.json"))), " "),
 		`{ "z": 1e-06, "limit": [ 0.0, Infinity ], "text_config": { "dtype": "float32", "é": "<s>" }, "dtype": "float32" }`)
+}
+
+func TestDamagedDirectoryWritesNothing(t *testing.T) {
+	for says, damage := range map[string]func(){
+		shardOf(2, 4): func() { check(t, os.Remove("in/"+shardOf(2, 4))) },
+		"LFS": func() {
+			write(t, "in/"+shardOf(2, 4), []byte("version https://git-lfs.github.com/spec/v1\noid sha256:0\n"))
+		},
+		"config.json": func() { write(t, "in/config.json", []byte(`{"model_type": "ll`)) },
+		"outside": func() {
+			write(t, "in/model.safetensors.index.json", []byte(`{"weight_map": {"w": "../w.safetensors"}}`))
+		},
+	} {
+		givenLayers(t)
+		damage()
+		_, stderr := run(t, 2, "convert in out --to f16")
+		matches(t, stderr, says)
+		absent(t, "out", staged)
+	}
 }
 
 func TestMixedInput(t *testing.T) {
@@ -355,14 +377,16 @@ func TestLinksOfACache(t *testing.T) {
 
 func TestOutputDirectoryIsGuarded(t *testing.T) {
 	givenLayers(t)
-	write(t, "out/config.json", []byte(older))
-	write(t, "thesis/draft.tex", []byte(older))
+	write(t, "out/model.safetensors", []byte(older))
+	for _, name := range []string{"project/config.json", "clone/.git/HEAD", "clone/model.safetensors"} {
+		write(t, name, []byte(older))
+	}
 	write(t, "file", []byte(older))
 	done := unchanged(t)
 	for arguments, says := range map[string]string{
 		"out": "--force replaces it", "out --resume": "--force replaces it", "out --part 0/2": "--force replaces it",
-		"thesis --force": "no model directory", "file --force": "not a directory", "in/ --force": "is or holds the input",
-		". --force": "is or holds the input", "no/such": "no/such",
+		"project --force": "no model directory", "file --force": "not a directory", "in/ --force": "is or holds the input",
+		". --force": "is or holds the input", "no/such": "no/such", "clone --force": "git repository",
 	} {
 		_, stderr := run(t, 2, "convert --to nvfp4 in "+arguments)
 		matches(t, stderr, says)
@@ -382,10 +406,10 @@ func TestFailureSparesTheOlderDirectory(t *testing.T) {
 	absent(t, "out", staged)
 
 	givenCheckpoint(t, llamaConfig, []tensor{good}, []tensor{bad})
-	write(t, "out/config.json", []byte(older))
+	write(t, "out/model.safetensors", []byte(older))
 	_, stderr := run(t, 2, "convert in out --to mxfp4 --force")
 	matches(t, stderr, `"z.weight".*kept in out.narrow-partial, for --resume`)
-	same(t, "the older output", treeOf(t, "out"), map[string]string{"config.json": older})
+	same(t, "the older output", treeOf(t, "out"), map[string]string{"model.safetensors": older})
 	run(t, 0, "convert in out --to mxfp4 --force --skip z.*")
 	equalsSingleRun(t, "--to mxfp4 --skip z.*")
 }
@@ -411,7 +435,7 @@ func TestPartsAtOnce(t *testing.T) {
 		check(t, os.RemoveAll("out"))
 		flags := "--to nvfp4 --resume=" + fmt.Sprint(round%3 == 0)
 		if round%2 == 1 {
-			write(t, "out/config.json", []byte(older))
+			write(t, "out/model.safetensors", []byte(older))
 			flags += " --force"
 		}
 		var group sync.WaitGroup

@@ -3,10 +3,12 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -105,6 +107,68 @@ func TestFailedWriteLosesNothing(t *testing.T) {
 	matches(t, p.stderr.String(), `out\.safetensors.*too large`)
 }
 
+func TestFailedShardSparesTheOlderDirectory(t *testing.T) {
+	givenCheckpoint(t, llamaConfig, denseLayer("a"), []tensor{weights("b.weight", 1024, 1024)})
+	write(t, "out/model.safetensors", []byte(older))
+	p := newProcess(t, "ulimit -f 2048", "convert in out --to f32 --force")
+	p.ends(t, "exit status 2")
+	matches(t, p.stderr.String(), `model-00002.*too large.*--resume`)
+	same(t, "the older output", treeOf(t, "out"), map[string]string{"model.safetensors": older})
+	stdout, _ := run(t, 0, "convert in out --to f32 --force --resume")
+	matches(t, stdout, "Kept 1 shard")
+	equalsSingleRun(t, "--to f32")
+}
+
+// sparseShard writes a BF16 matrix of zeros that takes no room on most file systems.
+func sparseShard(t *testing.T, path, name string, rows, cols int64) {
+	t.Helper()
+	header := framed([]string{entry(name, "BF16", shape(rows, cols), 0, int(2*rows*cols))}, nil, 0)
+	write(t, path, header)
+	check(t, os.Truncate(path, int64(len(header))+2*rows*cols))
+}
+
+func TestResumeAfterASignal(t *testing.T) {
+	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Chdir(t.TempDir())
+		write(t, "in/"+shardOf(1, 2), safetensors(weights("a.weight", 2, 32)))
+		sparseShard(t, "in/"+shardOf(2, 2), "b.weight", 4096, 4096)
+		// A pipe is no file to copy, and stochastic rounding in plain Go keeps the second shard busy.
+		check(t, syscall.Mkfifo("in/pipe", 0o666))
+		const flags = "--to nvfp4 --rounding stochastic"
+		p := newProcess(t, "export NARROW_SIMD=scalar", "convert in out -j 1 "+flags)
+		check(t, p.Start())
+		for start := time.Now(); ; time.Sleep(100 * time.Microsecond) {
+			if found, _ := filepath.Glob(staged + "/*/receipts/0"); len(found) > 0 {
+				break
+			} else if time.Since(start) > 20*time.Second {
+				t.Fatal("no shard was finished")
+			}
+		}
+		check(t, p.Process.Signal(s))
+		p.ends(t, "signal: "+s.String())
+		absent(t, "out")
+		stdout, _ := run(t, 0, "convert in out --resume "+flags)
+		matches(t, stdout, "Kept 1 shard", "left out: pipe")
+		equalsSingleRun(t, flags)
+	}
+}
+
+func TestMemoryOfASchemeIsFixed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for i, sizes := range [][2]int64{{4096, 4096}, {128, 131072}, {8192, 2048}} {
+		sparseShard(t, "in/"+shardOf(i+1, 3), fmt.Sprint(i, ".weight"), sizes[0], sizes[1])
+	}
+	for _, scheme := range []string{"nvfp4", "fp8-block"} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		run(t, 0, "convert in out --force -j 1000 --to "+scheme)
+		runtime.ReadMemStats(&after)
+		if allocated := (after.TotalAlloc - before.TotalAlloc) / mib; allocated > 40 {
+			t.Errorf("%s allocated %d MiB", scheme, allocated)
+		}
+	}
+}
+
 func TestClosedStdout(t *testing.T) {
 	given(t, filled("w", "F32", shape(9)))
 	reader, writer, err := os.Pipe()
@@ -123,8 +187,8 @@ func TestClosedStdout(t *testing.T) {
 }
 
 func TestTierChangesNothing(t *testing.T) {
-	given(t, noise("a", 300_007), filled("b", "F16", shape(4, 32)))
-	for _, target := range []string{"e4m3fn", "f16", "e5m2 --rounding stochastic --seed 7"} {
+	given(t, noise("a", 300_007), filled("b", "F16", shape(4, 32)), weights("c", 128, 256))
+	for _, target := range []string{"e4m3fn", "f16", "e5m2 --rounding stochastic --seed 7", "fp8-block", "mxfp4", "nvfp4"} {
 		var results []string
 		for _, tier := range []string{"scalar", "avx2", ""} {
 			p := newProcess(t, "export NARROW_SIMD="+tier, "convert in.safetensors out.safetensors --force --to "+target)

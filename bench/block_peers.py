@@ -56,7 +56,7 @@ def grouped(weights: torch.Tensor, args: Any) -> torch.Tensor:
         return weights.reshape(1, -1)
     if args.strategy == "block":
         height, width = args.block_structure
-        return weights.unflatten(1, (-1, width)).unflatten(0, (-1, height)).transpose(1, 2).flatten(2)
+        return weights.reshape(len(weights) // height, height, -1, width).transpose(1, 2).flatten(2)
     return weights.reshape(len(weights), -1, args.group_size or weights.shape[1])
 
 

@@ -1,6 +1,7 @@
 package tensorfile
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -25,6 +26,10 @@ type backend struct {
 var backends = []backend{
 	{"safetensors", []string{".safetensors"}, container.Safetensors, openSafetensors, planSafetensors},
 	{"npy", []string{".npy"}, container.NPY, openNPY, planNPY},
+	{"npz", []string{".npz"}, container.Zip, openNPZ, planNPZ},
+	{"text", []string{".csv"}, container.Unknown, openText, planText(',')},
+	{"text", []string{".tsv"}, container.Unknown, openText, planText('\t')},
+	{"text", []string{".txt"}, container.Unknown, openText, planText(' ')},
 	{"raw", []string{".bin", ".raw"}, container.Unknown, openRaw, planRaw},
 }
 
@@ -43,6 +48,10 @@ type plan struct {
 	size     int64 // of the whole file
 	warnings []string
 	data     func(file io.WriterAt, i int) io.WriterAt // takes the canonical bytes of tensors[i], from offset 0
+
+	// finish is set for a container that can only be written in order. The size and the
+	// file above are then those of scratch space, from which finish writes the real one.
+	finish func(out *bufio.Writer, staged io.ReaderAt, compress bool) error
 }
 
 func backendFor(path string) (backend, error) {
@@ -79,9 +88,13 @@ func soleTensor(name string, tensors []Tensor, metadata map[string]string) (Tens
 	if len(tensors) != 1 {
 		return Tensor{}, nil, fmt.Errorf("%s files hold one tensor, not %d", name, len(tensors))
 	}
-	p := new(plan)
-	if len(metadata) > 0 {
-		p.warnings = append(p.warnings, fmt.Sprintf("%s files have no place for metadata, so it is left out", name))
+	return tensors[0], &plan{warnings: noMetadata(name, metadata)}, nil
+}
+
+// noMetadata returns the warnings of a container that has no place for metadata.
+func noMetadata(name string, metadata map[string]string) []string {
+	if len(metadata) == 0 {
+		return nil
 	}
-	return tensors[0], p, nil
+	return []string{fmt.Sprintf("%s files have no place for metadata, so it is left out", name)}
 }

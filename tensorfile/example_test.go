@@ -114,6 +114,6 @@ func ExampleCanHold() {
 	fmt.Println(tensorfile.CanHold("w.safetensors", threeFP4))
 	fmt.Println(tensorfile.CanHold("w.npy", threeFP4))
 	// Output:
-	// w.safetensors: tensor "w": 3 elements of F4 do not fill a whole number of bytes, as safetensors requires; use .npy, .bin or .raw
+	// w.safetensors: tensor "w": 3 elements of F4 do not fill a whole number of bytes, as safetensors requires; use .npy, .npz, .csv, .tsv, .txt, .bin or .raw
 	// <nil>
 }

@@ -17,15 +17,22 @@ import (
 // Options supplies what a file does not say. Where the file does say, an
 // option that is set must agree with it.
 type Options struct {
-	// Format is the format of a raw file or of an untyped npy array.
+	// Format is the format of a raw file or of an untyped npy array. The numbers
+	// of a text table are rounded to it, to nearest even; by default they are f64.
 	Format narrow.Format
 
 	// Shape is the shape of a raw file. If it is nil, the tensor has one dimension.
+	// A text table takes it too, in place of its rows and columns.
 	Shape []int64
 
 	// Stored lists the tensors as the headers do, with elements and scales apart,
 	// and neither decodes nor refuses any.
 	Stored bool
+
+	// ForNarrowing is for a text table whose f64 values will be converted to f32 or a narrower
+	// format. A value may then be one step from the nearest, where that is needed for
+	// the conversion to give what rounding its digits once would.
+	ForNarrowing bool
 }
 
 // ErrNeedsFormat is wrapped by the error of [Open] when Options.Format is needed.
@@ -59,6 +66,7 @@ type handle = layout.Handle
 
 // Open opens a tensor file or a model directory. It reads the headers only, and checks
 // them against the sizes of the files, so that a damaged or foreign one is refused at once.
+// A text table, which has no header, is read whole.
 func Open(path string, o Options) (*File, error) {
 	open := openFile
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -67,6 +75,9 @@ func Open(path string, o Options) (*File, error) {
 	f, err := open(path, o)
 	if err != nil {
 		return nil, err
+	}
+	if f.container == "npz" && slices.ContainsFunc(f.Tensors(), func(t Tensor) bool { return t.Format == o.Format }) {
+		o.Format = narrow.Format{} // it spoke of the untyped arrays, and the others say what they are
 	}
 	if o.hasFormat() || o.Shape != nil {
 		if err := o.agree(f.Tensors()); err != nil {
@@ -138,7 +149,7 @@ func disguise(file *io.SectionReader, want container.Kind) error {
 	return nil
 }
 
-// Container returns "safetensors", "npy", "raw" or "directory".
+// Container returns "safetensors", "npy", "npz", "text", "raw" or "directory".
 func (f *File) Container() string { return f.container }
 
 // Tensors returns a new list of the tensors, in the order of the shards and of the data in each.
@@ -182,7 +193,8 @@ func aboutFile(path string, warnings []string) (named []string) {
 // or Inf is an error. So is any part of a tensor in a layout that is not known.
 //
 // An npy array of over 16 MiB in Fortran order is put in C order in a
-// temporary file of its own size, which lasts until Close.
+// temporary file of its own size, which lasts until Close. The first read of an
+// npz member verifies its checksum, and inflates a deflated one in the same way.
 func (f *File) Data(name string) (*io.SectionReader, error) {
 	t, err := f.tensor(name)
 	if err != nil {

@@ -13,6 +13,11 @@ func openNPY(file *io.SectionReader, o Options) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	return arrayOf(h, file, o)
+}
+
+// arrayOf returns the array that a header describes in its file.
+func arrayOf(h *npy.Header, file io.ReaderAt, o Options) (*contents, error) {
 	c := new(contents)
 	d, typed := findDType(func(d dtype) bool { return d.npy == h.Type })
 	switch {

@@ -160,7 +160,7 @@ func TestBadOptions(t *testing.T) {
 }
 
 func TestBadPaths(t *testing.T) {
-	const supported = ".safetensors, .npy, .bin or .raw"
+	const supported = ".safetensors, .npy, .npz,"
 	wantRefusals(t, "in.gguf", options(""), []refusal{{"GGUF", `".gguf" is not supported; use ` + supported}})
 	wantRefusals(t, "in", options(""), []refusal{{"x", supported}})
 

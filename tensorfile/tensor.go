@@ -4,6 +4,8 @@
 //
 //	.safetensors  any number of named tensors, and metadata
 //	.npy          one NumPy array, named "data"
+//	.npz          any number of named NumPy arrays
+//	.csv, .tsv    one table of numbers, named "data"; also .txt
 //	.bin, .raw    one tensor of bare values, named "data"
 //
 // [Open] also takes a model directory, whose shards it joins. In a quantized

@@ -1,6 +1,7 @@
 package tensorfile
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +14,17 @@ import (
 // A Writer is a tensor file in the making. Nothing appears at its path before
 // Commit. It is safe for concurrent use.
 type Writer struct {
+	// Compress, if it is set before Commit, deflates an npz file. Other containers ignore it.
+	Compress bool
+
 	path     string
 	file     *atomicfile.File
 	tensors  []tensorWriter
 	index    map[string]int
 	warnings []string
+
+	scratch container.Scratch
+	finish  func() error // writes the file from the scratch space, if that is in use
 }
 
 // Create starts a file of the given tensors under a temporary name beside path.
@@ -31,18 +38,45 @@ func Create(path string, tensors []Tensor, metadata map[string]string) (*Writer,
 	if err != nil {
 		return nil, inFile(path, err)
 	}
-	file, err := atomicfile.Create(path, p.size)
+	w := &Writer{path: path, index: indexByName(tensors), warnings: p.warnings}
+	place, err := w.begin(p)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := file.WriteAt(p.header, 0); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	w := &Writer{path, file, make([]tensorWriter, len(tensors)), indexByName(tensors), p.warnings}
+	w.tensors = make([]tensorWriter, len(tensors))
 	for i, t := range tensors {
-		w.tensors[i] = tensorWriter{path: path, tensor: t, data: p.data(file, i)}
+		w.tensors[i] = tensorWriter{path: path, tensor: t, data: p.data(place, i)}
 	}
 	return w, nil
+}
+
+// begin creates the file, and returns the place for the plan's data.
+func (w *Writer) begin(p *plan) (place io.WriterAt, err error) {
+	if p.finish == nil {
+		if w.file, err = atomicfile.Create(w.path, p.size); err != nil {
+			return nil, err
+		}
+		if _, err := w.file.WriteAt(p.header, 0); err != nil {
+			return nil, errors.Join(err, w.Close())
+		}
+		return w.file, nil
+	}
+	if w.file, err = atomicfile.Create(w.path, 0); err != nil {
+		return nil, err
+	}
+	w.scratch.Memory = container.ScratchMemory
+	staged, err := w.scratch.Room(p.size)
+	if err != nil {
+		return nil, errors.Join(inFile(w.path, err), w.Close())
+	}
+	w.finish = func() error {
+		out := bufio.NewWriterSize(io.NewOffsetWriter(w.file, 0), 1<<20)
+		if err := p.finish(out, staged, w.Compress); err != nil {
+			return err
+		}
+		return out.Flush()
+	}
+	return staged, nil
 }
 
 // CanHold returns the error with which Create would refuse these tensors, or
@@ -126,12 +160,17 @@ func (w *Writer) Commit() error {
 			return err
 		}
 	}
+	if w.finish != nil {
+		if err := w.finish(); err != nil {
+			return err
+		}
+	}
 	return w.file.Commit()
 }
 
 // Close discards the file unless it has been committed. It may be called again,
 // and while writes are under way.
-func (w *Writer) Close() error { return w.file.Close() }
+func (w *Writer) Close() error { return errors.Join(w.file.Close(), w.scratch.Close()) }
 
 func indexByName(tensors []Tensor) map[string]int {
 	index := make(map[string]int, len(tensors))

@@ -82,7 +82,7 @@ func TestCreateRefuses(t *testing.T) {
 	}{
 		{"o.safetensors", list{tensor("w", "e2m1", 3)}, `"w": 3 elements of F4 do not fill a whole number of bytes, as safetensors requires; use .npy`},
 		{"o.safetensors", list{tensor("w", "e2m3", 2, 3)}, "whole number of bytes"},
-		{"o.safetensors", list{a, tensor("w", "tf32", 3)}, "no dtype for tf32; use .npy, .bin or .raw, with one tensor in each file"},
+		{"o.safetensors", list{a, tensor("w", "tf32", 3)}, "no dtype for tf32; use .npz"},
 		{"o.safetensors", list{{Name: "w", DType: "c128"}}, "no dtype for c128; use .npy"},
 		{"o.safetensors", list{tensor("__metadata__", "f32")}, "reserves"},
 		{"o.safetensors", list{tensor("\xff", "f32")}, "UTF-8"},
@@ -95,7 +95,7 @@ func TestCreateRefuses(t *testing.T) {
 		{"o.npy", list{tensor("w", "f32", -1)}, "negative"},
 		{"o.npy", list{tensor("w", "f32", 1<<32, 1<<32)}, "overflows"},
 		{"o.npy", list{tensor("w", "f32", make([]int64, 65)...)}, "limit of 64"},
-		{"o.onnx", list{a}, "use .safetensors, .npy, .bin or .raw"},
+		{"o.onnx", list{a}, "use .safetensors, .npy, .npz,"},
 	} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, c.name)

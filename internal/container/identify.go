@@ -19,7 +19,7 @@ const (
 	LFSPointer  Kind = "a Git LFS pointer, not the data; fetch that with `git lfs pull`"
 	HTML        Kind = "an HTML page, probably from a failed download"
 	Pickle      Kind = "a Python pickle, such as an old torch checkpoint; save it as safetensors from Python"
-	Zip         Kind = "a zip archive, such as a torch checkpoint or an npz; save it as safetensors from Python"
+	Zip         Kind = "a zip archive; name an npz .npz, save a torch checkpoint as safetensors, and a spreadsheet as CSV"
 	Gzip        Kind = "a gzip file; decompress it first"
 )
 

@@ -22,7 +22,7 @@ const module = "github.com/narrowfloat/narrow"
 // A name that ends in /... stands for a tree, whose packages may also import one another.
 var layers = [][]string{
 	{"internal/soft", "internal/atomicfile", "internal/container", "internal/testenv", "internal/importorder"},
-	{"internal/simd", "internal/spirv/...", "internal/scalargen", "internal/container/safetensors", "internal/container/npy",
+	{"internal/simd", "internal/spirv/...", "internal/scalargen", "internal/container/safetensors", "internal/container/npy", "internal/container/npz",
 		"internal/container/gguf", "internal/container/onnx", "internal/container/text"},
 	{"."},
 	{"internal/mathfn/...", "internal/stats"},

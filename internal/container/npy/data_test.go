@@ -135,7 +135,7 @@ func TestPacked(t *testing.T) {
 			what := fmt.Sprintf("%d codes of %d bits", n, width)
 			wantReads(t, what, random, PackedReader(bytes.NewReader(codes), int64(n), width), want)
 
-			got := make(memoryStore, n+1)
+			got := make(buffer, n+1)
 			_, err := PackedWriter(got, int64(n), width).WriteAt(want, 0)
 			if err != nil || !bytes.Equal(got, append(codes, 0)) {
 				t.Errorf("%s: WriteAt = %v, or the bytes differ", what, err)
@@ -143,3 +143,7 @@ func TestPacked(t *testing.T) {
 		}
 	}
 }
+
+type buffer []byte
+
+func (b buffer) WriteAt(p []byte, off int64) (int, error) { return copy(b[off:], p), nil }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A budget bounds a transposer's memory.
@@ -14,7 +16,7 @@ type budget struct {
 	inMemory int64 // the largest array that needs no scratch file
 }
 
-var defaultBudget = budget{tile: 4 << 20, inMemory: 16 << 20}
+var defaultBudget = budget{tile: 4 << 20, inMemory: container.ScratchMemory}
 
 // A transposer serves an array that is stored in Fortran order in C order.
 //
@@ -28,14 +30,15 @@ type transposer struct {
 	budget   budget
 
 	mu      sync.Mutex
-	store   store // nil before the first read
-	rows    int64 // how much of the first axis is in the store
+	scratch container.Scratch
+	store   container.Room // nil before the first read
+	rows    int64          // how much of the first axis is in the store
 	in, out []byte
 	err     error
 }
 
 func newTransposer(src io.ReaderAt, shape []int64, itemSize int, b budget) *transposer {
-	return &transposer{src: src, shape: shape, itemSize: int64(itemSize), budget: b}
+	return &transposer{src: src, shape: shape, itemSize: int64(itemSize), budget: b, scratch: container.Scratch{Memory: b.inMemory}}
 }
 
 func (t *transposer) ReadAt(p []byte, off int64) (int, error) {
@@ -50,20 +53,16 @@ func (t *transposer) ReadAt(p []byte, off int64) (int, error) {
 func (t *transposer) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.store
-	t.store, t.err = nil, os.ErrClosed
-	if s == nil {
-		return nil
-	}
-	return s.Close()
+	t.store, t.in, t.out, t.err = nil, nil, nil, os.ErrClosed
+	return t.scratch.Close()
 }
 
 // fill returns the store once it holds the given number of rows.
-func (t *transposer) fill(rows int64) (store, error) {
+func (t *transposer) fill(rows int64) (container.Room, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.store == nil && t.err == nil {
-		t.store, t.err = newStore(product(t.shape)*t.itemSize, t.budget.inMemory)
+		t.store, t.err = t.scratch.Room(product(t.shape) * t.itemSize)
 	}
 	for t.rows < rows && t.err == nil {
 		t.err = t.moveSlab()
@@ -103,7 +102,7 @@ func (t *transposer) moveTile(origin, extent []int64) error {
 	reorder(t.out, t.in, extent, int(t.itemSize))
 	for at, n := range runs(reversed(t.shape), reversed(origin), reversed(extent)) {
 		if _, err := t.store.WriteAt(out[:n*t.itemSize], at*t.itemSize); err != nil {
-			return scratchError(err)
+			return err
 		}
 		out = out[n*t.itemSize:]
 	}

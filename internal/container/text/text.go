@@ -1,0 +1,117 @@
+// Package text reads tables of numbers as NumPy, pandas, R and spreadsheets save them.
+//
+// The first rows decide the delimiter, the decimal mark and which rows and columns are labels.
+// The rest must agree with them.
+package text
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/narrowfloat/narrow/internal/container"
+)
+
+// MaxRow is the most bytes that a row may have.
+const MaxRow = 4 << 20
+
+// A Table describes what Read found.
+type Table struct {
+	Rows, Cols int64
+	Warnings   []string
+}
+
+// Read calls each with every number, row by row, spelled with a decimal point and no other separator.
+// If that is no number after all, each returns strconv.ErrSyntax. Errors give the line and the column.
+func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table, error) {
+	rows, err := newScanner(file, size)
+	if err != nil {
+		return nil, err
+	}
+	sample, err := rows.sample()
+	if err != nil {
+		return nil, err
+	}
+	f, err := findFrame(sample, rows.delimiter)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{frame: f, each: each, spelling: spellingOf(f.body, rows.delimiter)}
+	r.Cols, r.Warnings = int64(f.end-f.start), f.warnings
+	for _, row := range f.body {
+		if err := r.add(row); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		row, err := rows.next()
+		if errors.Is(err, io.EOF) {
+			return &r.Table, nil
+		}
+		if err == nil {
+			err = r.add(row)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+type reader struct {
+	Table
+	frame
+	spelling spelling
+	each     func(string) error
+
+	gap    int // the line of a row of empty cells, until a row of numbers follows
+	warned bool
+}
+
+func (r *reader) add(row row) error {
+	if len(row.cells) == 0 {
+		r.gap = row.line
+		return nil
+	}
+	if r.gap > 0 && !r.warned {
+		r.warned = true
+		r.Warnings = append(r.Warnings, fmt.Sprintf(
+			"line %d has only empty cells, and is skipped with any others like it; if it is a row of NaN, write them out", r.gap))
+	}
+	for column, cell := range row.cells {
+		var err error
+		switch {
+		case column >= r.end:
+			err = fmt.Errorf("this row goes on past column %d, where that of line %d ends", r.end, r.body[0].line)
+		case column >= r.start:
+			err = r.number(cell)
+		case column < r.margin && cell != "":
+			err = fmt.Errorf("this row starts before column %d, where that of line %d does", r.margin+1, r.body[0].line)
+		}
+		if err != nil {
+			return row.errorAt(column, err)
+		}
+	}
+	if len(row.cells) < r.end {
+		return row.errorAt(max(len(row.cells), r.start), fmt.Errorf("the cell is missing or empty; the table goes on to column %d", r.end))
+	}
+	r.Rows++
+	return nil
+}
+
+func (r *reader) number(cell string) error {
+	if cell == "" {
+		return errors.New("the cell is empty; write NaN if the value is missing")
+	}
+	number, err := r.spelling.plain(cell)
+	if err == nil {
+		err = r.each(number)
+	}
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		return fmt.Errorf("%s is not a number", container.Quote(cell))
+	case err != nil:
+		return fmt.Errorf("%s: %w", container.Quote(cell), err)
+	}
+	return nil
+}

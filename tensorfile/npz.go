@@ -1,0 +1,102 @@
+package tensorfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/container/npy"
+	"github.com/narrowfloat/narrow/internal/container/npz"
+)
+
+func openNPZ(file *io.SectionReader, o Options) (*contents, error) {
+	scratch := &container.Scratch{Memory: container.ScratchMemory}
+	members, others, err := npz.Read(file, file.Size(), scratch)
+	if err != nil {
+		return nil, err
+	}
+	data := make([]io.ReaderAt, len(members))
+	c := &contents{closer: scratch, data: func(i int) io.ReaderAt { return data[i] }}
+	if len(others) > 0 {
+		c.warnings = []string{fmt.Sprintf("files that are not arrays are left out: %d, such as %s", len(others), container.Quote(others[0]))}
+	}
+	for i, m := range members {
+		var array *contents
+		h, err := npy.ReadHeader(m.Head, m.Size)
+		if err == nil {
+			array, err = arrayOf(h, m.Data, memberOptions(h, o))
+		}
+		if err != nil {
+			return nil, Tensor{Name: m.Name}.errorf("%w", err)
+		}
+		t := array.tensors[0]
+		t.Name, data[i] = m.Name, array.data(0)
+		if h.Fortran {
+			data[i] = reordered(array, scratch)
+		}
+		c.tensors, c.warnings = append(c.tensors, t), appendNew(c.warnings, array.warnings)
+	}
+	return c, nil
+}
+
+// memberOptions keeps a format of one byte from the untyped arrays of two, which may lie beside it.
+func memberOptions(h *npy.Header, o Options) Options {
+	if o.hasFormat() && h.Type.Size == 2 && untyped(o.Format).Size != 2 {
+		o.Format = narrow.Format{}
+	}
+	return o
+}
+
+// reordered moves an array to the archive's scratch space, so that its own lasts no longer than the first read.
+func reordered(array *contents, scratch *container.Scratch) io.ReaderAt {
+	return container.Defer(func() (io.ReaderAt, error) {
+		size := array.tensors[0].Size()
+		held, err := scratch.Hold(io.NewSectionReader(array.data(0), 0, size), size)
+		return held, errors.Join(err, array.closer.Close())
+	})
+}
+
+func appendNew(list, more []string) []string {
+	for _, s := range more {
+		if !slices.Contains(list, s) {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+func planNPZ(tensors []Tensor, metadata map[string]string) (*plan, error) {
+	p := &plan{warnings: noMetadata("npz", metadata)}
+	arrays, starts := make([]*plan, len(tensors)), make([]int64, len(tensors))
+	for i, t := range tensors {
+		if err := npz.CheckName(t.Name); err != nil {
+			return nil, t.errorf("%w", err)
+		}
+		array, err := planNPY(tensors[i:i+1], nil)
+		if err != nil {
+			return nil, err
+		}
+		arrays[i], starts[i] = array, p.size
+		p.size, p.warnings = p.size+array.size, appendNew(p.warnings, array.warnings)
+	}
+	p.data = func(staged io.WriterAt, i int) io.WriterAt {
+		return arrays[i].data(io.NewOffsetWriter(staged, starts[i]), 0)
+	}
+	p.finish = func(out *bufio.Writer, staged io.ReaderAt, compress bool) error {
+		archive := npz.NewWriter(out, compress)
+		for i, array := range arrays {
+			header := int64(len(array.header))
+			data := io.NewSectionReader(staged, starts[i]+header, array.size-header)
+			if err := archive.Add(tensors[i].Name, io.MultiReader(bytes.NewReader(array.header), data)); err != nil {
+				return err
+			}
+		}
+		return archive.Close()
+	}
+	return p, nil
+}

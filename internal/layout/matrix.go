@@ -23,6 +23,8 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 	case s.Scheme == block.FP8Tensor.String():
 	case s.Scheme == block.FP8Channel.String():
 		m.Block.Rows = int(max(g.Cols/max(cols, 1), 1)) // more than one if each expert has a scale
+	case g.Rows != rows && g.Rows <= g.Block.Rows:
+		m.Block = block.Shape{Rows: int(g.Rows), Cols: int(g.Block.Cols)}
 	case g.Rows != rows:
 		return nil, t.errorf("its matrices end in partial blocks, so they do not join into one")
 	default:

@@ -1,6 +1,7 @@
 package layout_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
 )
 
@@ -110,4 +112,25 @@ func TestBadScalesAreErrors(t *testing.T) {
 		tensor := declared(t, "", content).Tensor("w")
 		says(t, layout.Read(make([]narrow.BF16, tensor.Len()), tensor, 0), `model.safetensors: tensor "w": .*`+want)
 	}
+}
+
+func TestMatrixOfAStack(t *testing.T) {
+	scales := floats(1, 2, 3, 4, 5, 6)
+	for stored, want := range map[string][]float32{
+		"w_scale F32 2x3x1": {1, 2, 3, 4, 5, 6},
+		"w_scale F32 2x1x1": {1, 1, 1, 2, 2, 2},
+		"w_scale F32 1":     {1, 1, 1, 1, 1, 1},
+	} {
+		m, err := declared(t, "", shard(stored+"; w F8_E4M3 2x3x4", scales, bytes.Repeat([]byte{0x38}, 24))).Tensor("w").Matrix()
+		check(t, err)
+		got := make([]float32, 24)
+		block.Dequantize(got, m)
+		for i, x := range got {
+			if x != want[i/4] {
+				t.Fatalf("%s: got %v, want the rows %v", stored, got, want)
+			}
+		}
+	}
+	_, err := declared(t, "", shard("w F8_E4M3 2x130x4; w_scale_inv F32 2x2x1")).Tensor("w").Matrix()
+	says(t, err, "partial blocks")
 }

@@ -16,17 +16,20 @@ const batchBytes = 128 << 20
 // of all the input's tensors. Unlike a dry run of [Convert], it tries a format only on the matrices that a scheme
 // would take, and gives the size of a scheme's elements and scales even in the dense layout.
 func Try(ctx context.Context, in Input, r Runner, trials []Options) ([]Result, error) {
-	jobs, sizes := make([]*job, len(trials)), make([]int, buffers)
+	var jobs []*job
 	var total int64
-	for i, o := range trials {
-		j, err := newTrial(in, o)
-		if err != nil {
-			return nil, err
-		}
-		for buffer, size := range j.bufferSizes() {
-			sizes[buffer] = max(sizes[buffer], size)
-		}
-		jobs[i], total = j, total+bytesIn(convertedOf(j.steps))
+	sizes := make([]int, buffers)
+	// Planning for a model of many tensors takes seconds, so the workers share that too.
+	err := Walk(ctx, r.Workers, []Extent{{Len: int64(len(trials)), Step: 1}},
+		func(c Chunk, _ *Scratch) (*job, error) { return newTrial(in, trials[c.Start]) },
+		func(_ Chunk, j *job) {
+			for buffer, size := range j.bufferSizes() {
+				sizes[buffer] = max(sizes[buffer], size)
+			}
+			jobs, total = append(jobs, j), total+bytesIn(convertedOf(j.steps))
+		})
+	if err != nil {
+		return nil, err
 	}
 	// Magnitudes are the same in every trial, so they are counted in the one that reads the most.
 	widest := slices.MaxFunc(jobs, func(a, b *job) int {

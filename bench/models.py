@@ -115,7 +115,13 @@ def table(session: Session, gib: int, targets: Sequence[str]) -> Iterator[str]:
     filesystem = subprocess.check_output(["df", "--output=fstype", session.scratch], text=True).split()[-1]
     quick, full = LIMITS.values()
     method = METHOD.format(
-        gib=gib, shards=len(shards), filesystem=filesystem, seconds=best["cp"], quick=quick, full=full, mib=MEMORY_LIMIT_MIB
+        gib=gib,
+        shards=len(shards),
+        filesystem=filesystem,
+        seconds=best["cp"],
+        quick=quick,
+        full=full,
+        mib=MEMORY_LIMIT_MIB,
     )
     columns = "`--no-stats`, s", "over cp", "with statistics, s", "over cp", "peak MiB", "met"
     yield from table_head(f"A model of {gib} GiB", method, "`--to`", *columns)

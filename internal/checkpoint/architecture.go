@@ -106,15 +106,14 @@ var (
 	headLeaf      = regexp.MustCompile(`(^|_)heads?$|^(output|output_layer|output_projection|proj_out|classifier|score)$`)
 	routerName    = regexp.MustCompile(`(^|\.)(gate|gate\.wg|router|router\.\w+|\w+_router|shared_expert_gate)$`)
 	normLeaf      = regexp.MustCompile(`norm|^ln(_|$)`)
-	numberedLayer = regexp.MustCompile(`(^|[._/])\d+[./]`)
-	towerName     = regexp.MustCompile(`(^|\.)(visual|vpm|vision(_\w+)?|(audio|image)_(tower|model|encoder)|` +
-		`(multi_modal|mm)_projector|embed_(vision|audio)|connector|resampler|mlp1)\.`)
 )
 
 // roleOf returns the reason to keep a matrix dense that follows from its place in the model, or "".
 func (a architecture) roleOf(t *layout.Tensor) Reason {
-	leaf, outer := leafOf(t.Name), !numberedLayer.MatchString(t.Name)
+	leaf, outer := leafOf(t.Name), !inNumberedLayer(t.Name)
 	switch {
+	case !outer && strings.HasSuffix(leaf, "_proj") && !strings.Contains(t.Name, "router"):
+		return "" // nearly every tensor of a large model, which is spared the patterns
 	case leaf == "lm_head", leaf == "embed_out", outer && headLeaf.MatchString(leaf):
 		return Head
 	case embeddingLeaf.MatchString(leaf), outer && t.Shape[0] == a.vocabulary:
@@ -129,8 +128,30 @@ func (a architecture) roleOf(t *layout.Tensor) Reason {
 	return ""
 }
 
+// inNumberedLayer reports whether a word of the name, other than the last, is a number or ends in one, as layer_3 does.
+func inNumberedLayer(tensor string) bool {
+	for word := range strings.FieldsFuncSeq(tensor[:strings.LastIndexAny(tensor, "./")+1], func(r rune) bool { return r == '.' || r == '/' }) {
+		if stem := strings.TrimRight(word, "0123456789"); stem != word && (stem == "" || strings.HasSuffix(stem, "_")) {
+			return true
+		}
+	}
+	return false
+}
+
+var towers = []string{
+	"visual", "vision", "vpm", "audio_tower", "audio_model", "audio_encoder", "image_tower", "image_model", "image_encoder",
+	"multi_modal_projector", "mm_projector", "embed_vision", "embed_audio", "connector", "resampler",
+}
+
 // inTower reports whether a tensor belongs to the image or sound encoder of a multimodal model, or to its projector.
-func inTower(tensor string) bool { return towerName.MatchString(tensor) }
+func inTower(tensor string) bool {
+	for word := range strings.SplitSeq(tensor, ".") {
+		if slices.Contains(towers, word) || strings.HasPrefix(word, "vision_") {
+			return true
+		}
+	}
+	return strings.HasPrefix(tensor, "mlp1.") // InternVL's projector
+}
 
 // unitOf returns a key that is the same for the tensors that a loader needs all quantized or all dense:
 // a fused group, or the experts of a layer. It is "" for a tensor that stands alone.

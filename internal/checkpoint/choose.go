@@ -64,7 +64,7 @@ func Choose(in Input, s Selection) (choices []Choice, warnings []string, err err
 	for _, t := range model.Tensors {
 		if len(t.Shape) == 2 && isWeight(t.Name) {
 			c.needsWeight = model.Config != nil
-			c.keepsTowers = c.keepsTowers || !inTower(t.Name) && numberedLayer.MatchString(t.Name)
+			c.keepsTowers = c.keepsTowers || !inTower(t.Name) && inNumberedLayer(t.Name)
 		}
 	}
 	choices = make([]Choice, len(reasons))
@@ -152,7 +152,7 @@ func (c *chooser) matrices(t *layout.Tensor) (matrices []Matrix, doubt Reason) {
 	case c.isKnownStack(t):
 		return expertMatrices(t, c.stackingOf(t), c.Layout.splitsExperts()), ""
 	case t.Scaled != nil && t.Scaled.Layout == layout.GPTOSS && !t.Scaled.Transposed:
-	case len(t.Shape) == 3 && strings.Contains(t.Name, "expert") || strings.Contains(t.Name, "moe"):
+	case len(t.Shape) == 3 && (strings.Contains(t.Name, "expert") || strings.Contains(t.Name, "moe")):
 		doubt = UnknownOrientation
 	default:
 		doubt = NotMatrix
@@ -172,9 +172,9 @@ func (c *chooser) obstacle(t *layout.Tensor, m *Matrix) Reason {
 		rows = t.Shape[len(t.Shape)-2]
 	}
 	switch {
-	case c.Layout == GPTOSS && !(c.isKnownStack(t) && c.stackingOf(t) == interleaved):
+	case c.Layout == GPTOSS && (!c.isKnownStack(t) || c.stackingOf(t) != interleaved):
 		return NotExperts
-	case c.Layout == Comfy && !(isWeight(t.Name) && len(t.Shape) == 2):
+	case c.Layout == Comfy && (!isWeight(t.Name) || len(t.Shape) != 2):
 		return NotLinear
 	case !c.Scheme.Fits(m.Cols):
 		return Misfit

@@ -43,7 +43,7 @@ func realPath(path string) (string, error) {
 		// The folder is not cleaned, for "link/.." need not be ".".
 		dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
 		if resolved, err = filepath.EvalSymlinks(cmp.Or(dir, ".")); err != nil {
-			return "", fmt.Errorf("%s: %w", path, err)
+			return "", fmt.Errorf("%s: the folder %s does not exist", path, dir)
 		}
 		resolved = filepath.Join(resolved, name)
 	}

@@ -45,7 +45,11 @@ their scales. Embeddings, the output head, routers and norms stay as they are.
 
 IN is a Hugging Face model directory, or a file whose extension picks the
 container: .safetensors, .npy, or .bin and .raw for bare little-endian values.
-OUT appears only once it is complete.
+A directory gives a directory, with its config.json and index rewritten and its
+other files copied. OUT appears only once it is complete. For a model:
+
+  narrow convert my-model my-model-nvfp4 --to nvfp4
+  narrow convert my-model-fp8 my-model --to bf16
 
 In the report, SNR is the ratio of signal to rounding noise: higher is better,
 and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
@@ -203,7 +207,7 @@ func parseTarget(name string) (checkpoint.Target, error) {
 			}
 		}
 		if len(near) > 0 {
-			err = fmt.Errorf("%w; for a scheme with scales, use %s", err, english.WordSeries(near, "or"))
+			err = fmt.Errorf("%w (for a scheme with scales, use %s)", err, english.WordSeries(near, "or"))
 		}
 	}
 	return checkpoint.Target{Format: format}, err

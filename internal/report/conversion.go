@@ -115,7 +115,11 @@ func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
 	if len(steps) == 0 {
 		return ""
 	}
-	table := Table{Columns: []Column{{Title: "copied"}, {Title: "reason"}}}
+	title := "copied"
+	if slices.ContainsFunc(steps, func(s *checkpoint.Step) bool { return s.Action != checkpoint.Copied }) {
+		title = "not converted"
+	}
+	table := Table{Columns: []Column{{Title: title}, {Title: "reason"}}}
 	if !c.Verbose {
 		table.Width = screenWidth
 	}
@@ -136,7 +140,7 @@ func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
 	for _, s := range first {
 		if others := counts[kind(s)] - 1; others > 0 {
 			table.Row(s.Tensor.Name+" and "+humanize.Comma(others)+" more", kind(s))
-			table.Columns[0].Title = "copied (-v lists all)"
+			table.Columns[0].Title = title + " (-v lists all)"
 		} else {
 			table.Row(s.Tensor.Name, KeptText(s))
 		}

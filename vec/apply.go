@@ -2,13 +2,11 @@ package vec
 
 import (
 	"fmt"
-	"sync"
 	"unsafe"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/mathfn"
 	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
 )
 
 // A function that has no table or kernel is applied to stretches of elements, decoded to float64 on the stack.
@@ -17,7 +15,7 @@ const stretch = 512
 type stage [2][stretch]float64
 
 // decode returns the values of the first stretch of src, in buffer.
-func decode[T narrow.Float](buffer *[stretch]float64, src []T) []float64 {
+func decode[V, T narrow.Float](buffer *[stretch]V, src []T) []V {
 	n := min(len(src), stretch)
 	narrow.Convert(buffer[:n], src[:n], narrow.Mode{})
 	return buffer[:n]
@@ -31,27 +29,6 @@ func haveRoom(room, n int) {
 	if room < n {
 		panic(fmt.Sprintf("vec: the destination holds %d elements, but the source has %d", room, n))
 	}
-}
-
-type tableKey struct {
-	function *mathfn.Unary
-	format   soft.Format
-}
-
-var (
-	tables sync.Map // tableKey to *simd.Table
-
-	formulas = map[*mathfn.Unary]simd.Formula{
-		mathfn.Exp: simd.ExpFormula, mathfn.Log: simd.LogFormula, mathfn.Tanh: simd.TanhFormula, mathfn.Logb: simd.LogbFormula,
-	}
-)
-
-func tableOf(fn *mathfn.Unary, f soft.Format) *simd.Table {
-	table, ok := tables.Load(tableKey{fn, f})
-	if !ok {
-		table, _ = tables.LoadOrStore(tableKey{fn, f}, simd.NewTable(f, fn.Code, formulas[fn]))
-	}
-	return table.(*simd.Table)
 }
 
 func unary[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
@@ -88,8 +65,15 @@ func pair[T narrow.Float](first, second *mathfn.Unary, firstDst, secondDst, src 
 func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
 	sameLength(len(x), len(y))
 	haveRoom(len(dst), len(x))
-	var s stage
 	f := formatOf[T]()
+	if f.Width() <= 8 {
+		table, d, a, b := pairTableOf(fn, f), bytesOf(dst)[:len(x)], bytesOf(x), bytesOf(y)[:len(x)]
+		for i := range d {
+			d[i] = table[a[i]][b[i]]
+		}
+		return
+	}
+	var s stage
 	for at := 0; at < len(x); at += stretch {
 		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])
 		for i := range a {
@@ -113,13 +97,24 @@ func withInt[T narrow.Float](fn *mathfn.WithInt, dst, x []T, y []int32) {
 	}
 }
 
-func integers[T narrow.Float](fn func(float64) int, dst []int32, src []T) {
+func integers[T narrow.Float](fn *toInt, dst []int32, src []T) {
 	haveRoom(len(dst), len(src))
+	switch f := formatOf[T](); {
+	case f.Width() <= 8:
+		lookUp(dst, bytesOf(src), intTableOf(fn, f))
+	case f.Width() <= mathfn.MaxWidth:
+		lookUp(dst, narrow.Cast[uint16](src), intTableOf(fn, f))
+	default:
+		integersByValue(fn, dst, src)
+	}
+}
+
+func integersByValue[T narrow.Float](fn *toInt, dst []int32, src []T) {
 	var buffer [stretch]float64
 	for at := 0; at < len(src); at += stretch {
 		values := decode(&buffer, src[at:])
 		for i, x := range values {
-			dst[at+i] = int32(fn(x))
+			dst[at+i] = int32(fn.of(x))
 		}
 	}
 }

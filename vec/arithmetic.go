@@ -19,10 +19,10 @@ func Mul[T narrow.Float](dst, x, y []T) { calculate(simd.Mul, dst, x, y, y) }
 func Div[T narrow.Float](dst, x, y []T) { calculate(simd.Div, dst, x, y, y) }
 
 // Recip sets dst[i] to 1 / src[i].
-func Recip[T narrow.Float](dst, src []T) { calculate(simd.Recip, dst, src, src, src) }
+func Recip[T narrow.Float](dst, src []T) { calculateOne(simd.Recip, mathfn.Recip, dst, src) }
 
 // Sqrt sets dst[i] to [nmath.Sqrt] of src[i].
-func Sqrt[T narrow.Float](dst, src []T) { calculate(simd.Sqrt, dst, src, src, src) }
+func Sqrt[T narrow.Float](dst, src []T) { calculateOne(simd.Sqrt, mathfn.Sqrt, dst, src) }
 
 // FMA sets dst[i] to x[i]*y[i] + z[i], rounded once.
 func FMA[T narrow.Float](dst, x, y, z []T) { calculate(simd.FMA, dst, x, y, z) }
@@ -35,8 +35,17 @@ func calculate[T narrow.Float](op simd.Operation, dst, x, y, z []T) {
 	simd.Active.Calculate(op, formatOf[T](), bytesOf(dst[:len(x)]), [3][]byte{bytesOf(x), bytesOf(y), bytesOf(z)})
 }
 
+// calculateOne uses a table where that is quicker than converting to float32 and back.
+func calculateOne[T narrow.Float](op simd.Operation, fn *mathfn.Unary, dst, src []T) {
+	if width := formatOf[T]().Width(); width <= 8 || width <= mathfn.MaxWidth && simd.Active == simd.Scalar {
+		unary(fn, dst, src)
+	} else {
+		calculate(op, dst, src, src, src)
+	}
+}
+
 // Dim sets dst[i] to [nmath.Dim] of x[i] and y[i].
-func Dim[T narrow.Float](dst, x, y []T) { binary(mathfn.Dim, dst, x, y) }
+func Dim[T narrow.Float](dst, x, y []T) { calculate(simd.Dim, dst, x, y, y) }
 
 // Mod sets dst[i] to [nmath.Mod] of x[i] and y[i].
 func Mod[T narrow.Float](dst, x, y []T) { binary(mathfn.Mod, dst, x, y) }
@@ -60,10 +69,10 @@ func Remquo[T narrow.Float](dst []T, quotient []int32, x, y []T) {
 }
 
 // Fmin sets dst[i] to [nmath.Fmin] of x[i] and y[i].
-func Fmin[T narrow.Float](dst, x, y []T) { binary(mathfn.Fmin, dst, x, y) }
+func Fmin[T narrow.Float](dst, x, y []T) { calculate(simd.Fmin, dst, x, y, y) }
 
 // Fmax sets dst[i] to [nmath.Fmax] of x[i] and y[i].
-func Fmax[T narrow.Float](dst, x, y []T) { binary(mathfn.Fmax, dst, x, y) }
+func Fmax[T narrow.Float](dst, x, y []T) { calculate(simd.Fmax, dst, x, y, y) }
 
 // MinMag sets dst[i] to [nmath.MinMag] of x[i] and y[i].
 func MinMag[T narrow.Float](dst, x, y []T) { binary(mathfn.MinMag, dst, x, y) }

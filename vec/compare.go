@@ -27,6 +27,10 @@ func IsZero[T narrow.Float](dst []bool, src []T) { classify(mathfn.IsZero, dst, 
 func Signbit[T narrow.Float](dst []bool, src []T) {
 	haveRoom(len(dst), len(src))
 	f := formatOf[T]()
+	if mathfn.HasFreeSign(f) {
+		within(dst, src, f.SignBit(), f.SignBit(), 1)
+		return
+	}
 	for i, x := range src {
 		dst[i] = mathfn.Signbit(f, narrow.Bits(x))
 	}
@@ -35,8 +39,34 @@ func Signbit[T narrow.Float](dst []bool, src []T) {
 func classify[T narrow.Float](c mathfn.Classes, dst []bool, src []T) {
 	haveRoom(len(dst), len(src))
 	f := formatOf[T]()
+	if mathfn.HasFreeSign(f) {
+		first, count := c.Magnitudes(f)
+		within(dst, src, f.SignBit()-1, first, count)
+		return
+	}
 	for i, x := range src {
 		dst[i] = c.Holds(f, narrow.Bits(x))
+	}
+}
+
+// within reports for each code whether its masked bits are among count numbers, from first up.
+func within[T narrow.Float](dst []bool, src []T, mask, first, count uint64) {
+	switch formatOf[T]().StorageWidth() {
+	case 16:
+		codesWithin(dst, narrow.Cast[uint16](src), mask, first, count)
+	case 32:
+		codesWithin(dst, narrow.Cast[uint32](src), mask, first, count)
+	case 64:
+		codesWithin(dst, narrow.Cast[uint64](src), mask, first, count)
+	default:
+		codesWithin(dst, bytesOf(src), mask, first, count)
+	}
+}
+
+func codesWithin[Code narrow.Word](dst []bool, src []Code, mask, first, count uint64) {
+	dst = dst[:len(src)]
+	for i, code := range src {
+		dst[i] = uint64(code)&mask-first < count
 	}
 }
 
@@ -70,11 +100,49 @@ func Unordered[T narrow.Float](dst []bool, x, y []T) { relate(mathfn.Unordered, 
 func relate[T narrow.Float](r mathfn.Relation, dst []bool, x, y []T) {
 	sameLength(len(x), len(y))
 	haveRoom(len(dst), len(x))
-	var s stage
-	for at := 0; at < len(x); at += stretch {
-		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])
-		for i := range a {
-			dst[at+i] = r.Holds(a[i], b[i])
+	switch formatOf[T]().Width() {
+	case 64:
+		relateValues(r, dst, narrow.Cast[float64](x), narrow.Cast[float64](y))
+	case 32:
+		relateValues(r, dst, narrow.Cast[float32](x), narrow.Cast[float32](y))
+	default:
+		var a, b [stretch]float32
+		for at := 0; at < len(x); at += stretch {
+			relateValues(r, dst[at:], decode(&a, x[at:]), decode(&b, y[at:]))
+		}
+	}
+}
+
+// relateValues has a loop for each of the five comparisons that the others mirror or deny.
+func relateValues[V float32 | float64](r mathfn.Relation, dst []bool, x, y []V) {
+	denied := r&mathfn.Unordered != 0
+	if denied {
+		r = ^r & mathfn.Ordered
+	}
+	if r == mathfn.Greater || r == mathfn.GreaterEqual {
+		r, x, y = r^mathfn.LessGreater, y, x
+	}
+	dst, y = dst[:len(x)], y[:len(x)]
+	switch r {
+	case mathfn.Less:
+		for i := range x {
+			dst[i] = x[i] < y[i]
+		}
+	case mathfn.LessEqual:
+		for i := range x {
+			dst[i] = x[i] <= y[i]
+		}
+	case mathfn.Equal:
+		for i := range x {
+			dst[i] = (x[i] == y[i]) != denied
+		}
+	case mathfn.LessGreater:
+		for i := range x {
+			dst[i] = (x[i] < y[i]) != (x[i] > y[i])
+		}
+	default:
+		for i := range x {
+			dst[i] = (x[i] == x[i] && y[i] == y[i]) != denied
 		}
 	}
 }

@@ -132,3 +132,21 @@ func TestFirstUseFromSeveralGoroutines(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestBitsAboveTheWidthAreIgnored(t *testing.T) {
+	clean, dirty := make([]narrow.E2M1, 256), make([]narrow.E2M1, 256)
+	for i := range clean {
+		clean[i].Bits, dirty[i].Bits = uint8(i%16), uint8(i)
+	}
+	for name, apply := range map[string]func(dst, src []narrow.E2M1){
+		"exp": vec.Exp[narrow.E2M1], "neg": vec.Neg[narrow.E2M1],
+		"add": func(dst, src []narrow.E2M1) { vec.Add(dst[1:], src[1:], src[:255]) },
+		"pow": func(dst, src []narrow.E2M1) { vec.Pow(dst[1:], src[1:], src[:255]) },
+	} {
+		got, want := make([]narrow.E2M1, 256), make([]narrow.E2M1, 256)
+		apply(got, dirty)
+		if apply(want, clean); !slices.Equal(got, want) {
+			t.Errorf("%s gives %#v, want %#v", name, got, want)
+		}
+	}
+}

@@ -107,7 +107,7 @@ func Sincos[T narrow.Small](sin, cos, src []T) { pair(mathfn.Sin, mathfn.Cos, si
 // LgammaR sets dst[i] and sign[i] to [nmath.LgammaR] of src[i].
 func LgammaR[T narrow.Small](dst []T, sign []int32, src []T) {
 	haveRoom(len(dst), len(src))
-	integers(mathfn.GammaSign, sign, src)
+	integers(gammaSign, sign, src)
 	Lgamma(dst, src)
 }
 

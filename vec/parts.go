@@ -7,19 +7,21 @@ import (
 )
 
 // Ceil sets dst[i] to [nmath.Ceil] of src[i].
-func Ceil[T narrow.Float](dst, src []T) { unary(mathfn.Ceil, dst, src) }
+func Ceil[T narrow.Float](dst, src []T) { calculateOne(simd.Ceil, mathfn.Ceil, dst, src) }
 
 // Floor sets dst[i] to [nmath.Floor] of src[i].
-func Floor[T narrow.Float](dst, src []T) { unary(mathfn.Floor, dst, src) }
+func Floor[T narrow.Float](dst, src []T) { calculateOne(simd.Floor, mathfn.Floor, dst, src) }
 
 // Trunc sets dst[i] to [nmath.Trunc] of src[i].
-func Trunc[T narrow.Float](dst, src []T) { unary(mathfn.Trunc, dst, src) }
+func Trunc[T narrow.Float](dst, src []T) { calculateOne(simd.Trunc, mathfn.Trunc, dst, src) }
 
 // Round sets dst[i] to [nmath.Round] of src[i].
-func Round[T narrow.Float](dst, src []T) { unary(mathfn.Round, dst, src) }
+func Round[T narrow.Float](dst, src []T) { calculateOne(simd.Round, mathfn.Round, dst, src) }
 
 // RoundToEven sets dst[i] to [nmath.RoundToEven] of src[i].
-func RoundToEven[T narrow.Float](dst, src []T) { unary(mathfn.RoundToEven, dst, src) }
+func RoundToEven[T narrow.Float](dst, src []T) {
+	calculateOne(simd.RoundToEven, mathfn.RoundToEven, dst, src)
+}
 
 // Logb sets dst[i] to [nmath.Logb] of src[i].
 func Logb[T narrow.Float](dst, src []T) {
@@ -33,12 +35,12 @@ func Logb[T narrow.Float](dst, src []T) {
 }
 
 // Ilogb sets dst[i] to [nmath.Ilogb] of src[i].
-func Ilogb[T narrow.Float](dst []int32, src []T) { integers(mathfn.Ilogb, dst, src) }
+func Ilogb[T narrow.Float](dst []int32, src []T) { integers(ilogb, dst, src) }
 
 // Frexp sets fraction[i] and exponent[i] to [nmath.Frexp] of src[i].
 func Frexp[T narrow.Float](fraction []T, exponent []int32, src []T) {
 	haveRoom(len(fraction), len(src))
-	integers(mathfn.FrexpExponent, exponent, src)
+	integers(frexpExponent, exponent, src)
 	unary(mathfn.Frexp, fraction, src)
 }
 

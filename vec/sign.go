@@ -1,11 +1,11 @@
 package vec
 
 import (
-	byteorder "encoding/binary"
 	"math"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/simd"
 )
 
 // Abs sets dst[i] to [nmath.Abs] of src[i].
@@ -44,11 +44,7 @@ func moveSigns[T narrow.Float](dst, x, y []T, keep, flip uint64) int {
 	bits := max(f.StorageWidth(), 8)
 	everyElement := math.MaxUint64 / (uint64(1)<<bits - 1)
 	signs, magnitudes := f.SignBit()*everyElement, (f.SignBit()-1)*everyElement
-	keep, flip = keep&signs, flip&signs
-
-	order, d, a, b := byteorder.NativeEndian, bytesOf(dst), bytesOf(x), bytesOf(y)
-	for ; len(a) >= 8 && len(b) >= 8 && len(d) >= 8; d, a, b = d[8:], a[8:], b[8:] {
-		order.PutUint64(d, order.Uint64(a)&magnitudes|(order.Uint64(b)&keep^flip))
-	}
-	return len(x) - len(a)*8/bits
+	size := len(bytesOf(x)) &^ 7
+	simd.Active.MoveSigns(simd.Signs{Magnitudes: magnitudes, Keep: keep & signs, Flip: flip & signs}, bytesOf(dst)[:size], bytesOf(x), bytesOf(y))
+	return size / (bits / 8)
 }

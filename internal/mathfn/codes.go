@@ -3,6 +3,7 @@ package mathfn
 import (
 	"cmp"
 	"math"
+	"math/bits"
 
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -80,6 +81,17 @@ const (
 
 // Holds reports whether x is of one of the classes.
 func (c Classes) Holds(f soft.Format, x uint64) bool { return c>>f.Split(x).Class&1 != 0 }
+
+// Magnitudes returns the run of codes, less their signs, that the test holds for in a format with a free sign.
+func (c Classes) Magnitudes(f soft.Format) (first, count uint64) {
+	inf, nan := f.MaxCode()+1, f.MaxCode()+1
+	if f.HasInf() {
+		nan++
+	}
+	starts := [...]uint64{0, 1, 1 << f.Layout().FractionBits, inf, nan, f.SignBit()} // of each class, and the end
+	first = starts[bits.TrailingZeros8(uint8(c))]
+	return first, starts[bits.Len8(uint8(c))] - first
+}
 
 // Relation is a set of the four ways in which two numbers can stand, and so a comparison.
 type Relation uint8

@@ -10,18 +10,36 @@ import (
 // An Operation is a step of arithmetic. The kernels know these by number.
 type Operation uint8
 
-// The operations, on x, y and z.
+// The operations on x and y, then those on x alone, and then the one on x, y and z. They are as in package nmath.
 const (
 	Add Operation = iota
 	Sub
 	Mul
 	Div
+	Dim
+	Fmin
+	Fmax
+
 	Recip
 	Sqrt
+	Ceil
+	Floor
+	Trunc
+	Round
+	RoundToEven
+
 	FMA
 )
 
-func (op Operation) arity() int { return [...]int{2, 2, 2, 2, 1, 1, 3}[op] }
+func (op Operation) arity() int {
+	switch {
+	case op < Recip:
+		return 2
+	case op < FMA:
+		return 1
+	}
+	return 3
+}
 
 // calculationBytes is how much of each operand the kernels handle at a time.
 const calculationBytes = 128
@@ -109,6 +127,27 @@ func calculateInGo[T float32 | float64](op Operation, dst []byte, src [3][]byte,
 		for i := range d {
 			d[i] = plain(x[i] / y[i])
 		}
+	case Dim:
+		for i := range d {
+			if x[i] <= y[i] {
+				d[i] = 0
+			} else {
+				d[i] = plain(x[i] - y[i])
+			}
+		}
+	case Fmin:
+		for i := range d {
+			d[i] = plain(min(unlessNaN(x[i], y[i]), unlessNaN(y[i], x[i])))
+		}
+	case Fmax:
+		for i := range d {
+			d[i] = plain(max(unlessNaN(x[i], y[i]), unlessNaN(y[i], x[i])))
+		}
+	case Ceil, Floor, Trunc, Round, RoundToEven:
+		round := [...]func(float64) float64{math.Ceil, math.Floor, math.Trunc, math.Round, math.RoundToEven}[op-Ceil]
+		for i := range d {
+			d[i] = plain(T(round(float64(x[i]))))
+		}
 	case Recip:
 		for i := range d {
 			d[i] = plain(1 / x[i])
@@ -121,5 +160,29 @@ func calculateInGo[T float32 | float64](op Operation, dst []byte, src [3][]byte,
 		for i := range d {
 			d[i] = plain(fused(x[i], y[i], z[i]))
 		}
+	}
+}
+
+func unlessNaN[T float32 | float64](x, otherwise T) T {
+	if x != x {
+		return otherwise
+	}
+	return x
+}
+
+// Signs says, for the elements in eight bytes, how a result is put together: x&Magnitudes | (y&Keep ^ Flip).
+type Signs struct{ Magnitudes, Keep, Flip uint64 }
+
+// MoveSigns fills dst, whose length is a multiple of 8.
+func (t Tier) MoveSigns(s Signs, dst, x, y []byte) {
+	for t != Scalar && len(dst) >= calculationBytes {
+		size := min(len(dst)&^(calculationBytes-1), maxCall)
+		t.moveSigns(&s, &dst[0], &x[:size][0], &y[:size][0], size)
+		dst, x, y = dst[size:], x[size:], y[size:]
+	}
+	n := len(dst) / 8
+	d, a, b := view[uint64](dst, n), view[uint64](x, n), view[uint64](y, n)
+	for i := range d {
+		d[i] = a[i]&s.Magnitudes | (b[i]&s.Keep ^ s.Flip)
 	}
 }

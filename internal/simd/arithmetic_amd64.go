@@ -4,6 +4,11 @@
 
 package simd
 
+// moveSignsAVX2 does n bytes, as MoveSigns does.
+//
+//go:noescape
+func moveSignsAVX2(s *Signs, dst *byte, x *byte, y *byte, n int)
+
 // calculateF16AVX2 does op on n bytes, as Calculate does.
 //
 //go:noescape
@@ -23,6 +28,11 @@ func calculateF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
 //
 //go:noescape
 func calculateF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+
+// moveSignsAVX512 does n bytes, as MoveSigns does.
+//
+//go:noescape
+func moveSignsAVX512(s *Signs, dst *byte, x *byte, y *byte, n int)
 
 // calculateF16AVX512 does op on n bytes, as Calculate does.
 //

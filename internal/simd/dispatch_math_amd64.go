@@ -26,6 +26,14 @@ func (t Tier) calculate(op Operation, f soft.Format, dst, x, y, z *byte, size in
 	}
 }
 
+func (t Tier) moveSigns(s *Signs, dst, x, y *byte, size int) {
+	if t == AVX512 {
+		moveSignsAVX512(s, dst, x, y, size)
+	} else {
+		moveSignsAVX2(s, dst, x, y, size)
+	}
+}
+
 // compute runs the kernel of a formula for f on n elements, a positive multiple of the block.
 func (t Tier) compute(formula Formula, f soft.Format, dst, src *byte, n int, c *corrections, stream bool) {
 	if t == AVX512 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/narrowfloat/narrow"
@@ -41,11 +42,17 @@ func elementwise(f soft.Format, arity int, kernel func(dst []byte, src [3][]byte
 }
 
 func TestCalculate(t *testing.T) {
-	binary := map[simd.Operation]*mathfn.Binary{simd.Add: mathfn.Add, simd.Sub: mathfn.Sub, simd.Mul: mathfn.Mul, simd.Div: mathfn.Div}
-	unary := map[simd.Operation]*mathfn.Unary{simd.Recip: mathfn.Recip, simd.Sqrt: mathfn.Sqrt}
+	binary := map[simd.Operation]*mathfn.Binary{
+		simd.Add: mathfn.Add, simd.Sub: mathfn.Sub, simd.Mul: mathfn.Mul, simd.Div: mathfn.Div,
+		simd.Dim: mathfn.Dim, simd.Fmin: mathfn.Fmin, simd.Fmax: mathfn.Fmax,
+	}
+	unary := map[simd.Operation]*mathfn.Unary{
+		simd.Recip: mathfn.Recip, simd.Sqrt: mathfn.Sqrt, simd.Ceil: mathfn.Ceil, simd.Floor: mathfn.Floor,
+		simd.Trunc: mathfn.Trunc, simd.Round: mathfn.Round, simd.RoundToEven: mathfn.RoundToEven,
+	}
 	for _, tier := range simd.Available() {
 		for _, f := range []soft.Format{soft.F16, soft.BF16, soft.F32, soft.F64, soft.E4M3FN, soft.E8M0} {
-			for number, name := range []string{"add", "sub", "mul", "div", "recip", "sqrt", "fma"} {
+			for number, name := range strings.Fields("add sub mul div fdim fmin fmax recip sqrt ceil floor trunc round rint fma") {
 				op := simd.Operation(number)
 				arity, reference := 3, func(x [3]uint64) uint64 { return mathfn.FMA(f, x[0], x[1], x[2]) }
 				if fn := binary[op]; fn != nil {
@@ -56,10 +63,25 @@ func TestCalculate(t *testing.T) {
 				k := elementwise(f, arity, func(dst []byte, src [3][]byte) { tier.Calculate(op, f, dst, src) }, reference)
 				if f.Width() == 8 { // these only pass through the kernels of the others
 					k.Lengths, k.Quick = []int{1, 65, 1100}, true
+				} else if op != simd.Add && op != simd.FMA { // the operations share the code for tails
+					k.Lengths = []int{1, 65, 1100}
 				}
 				check(t, fmt.Sprintf("%v/%s to %v", tier, name, f), k)
 			}
 		}
+	}
+}
+
+func TestMoveSigns(t *testing.T) {
+	const sign = 0x8000_8000_8000_8000
+	for _, tier := range simd.Available() {
+		k := elementwise(soft.BF16, 2,
+			func(dst []byte, src [3][]byte) {
+				tier.MoveSigns(simd.Signs{Magnitudes: ^uint64(sign), Keep: sign, Flip: sign}, dst, src[0], src[1])
+			},
+			func(x [3]uint64) uint64 { return x[0]&0x7fff | ^x[1]&0x8000 })
+		k.Multiple = 4
+		check(t, tier.String(), k)
 	}
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -9,9 +11,14 @@ import (
 var operations = []struct {
 	name  string
 	arity int
-}{{"add", 2}, {"sub", 2}, {"mul", 2}, {"div", 2}, {"recip", 1}, {"sqrt", 1}, {"fma", 3}}
+}{
+	{"add", 2}, {"sub", 2}, {"mul", 2}, {"div", 2}, {"dim", 2}, {"fmin", 2}, {"fmax", 2},
+	{"recip", 1}, {"sqrt", 1}, {"ceil", 1}, {"floor", 1}, {"trunc", 1}, {"round", 1}, {"roundToEven", 1},
+	{"fma", 3},
+}
 
 func arithmeticKernels(v isa) {
+	signKernel(v)
 	for _, f := range []wideFormat{f16, bf16, f32, doubles.wideFormat} {
 		v.kernel("calculate"+f.name, "func(dst, x, y, z *byte, n int, op uint8)", "does op on n bytes, as Calculate does.")
 		at, n, op := GP64(), Load(Param("n"), GP64()), Load(Param("op"), GP8())
@@ -37,6 +44,25 @@ func arithmeticKernels(v isa) {
 			RET()
 		}
 	}
+}
+
+func signKernel(v isa) {
+	v.kernel("moveSigns", "func(s *Signs, dst, x, y *byte, n int)", "does n bytes, as MoveSigns does.")
+	s := Dereference(Param("s"))
+	field := func(name string) vec { return v.do(VPBROADCASTQ, address(s.Field(name))) }
+	magnitudes, keep, flip := field("Magnitudes"), field("Keep"), field("Flip")
+	dst, x, y := pointer("dst"), pointer("x"), pointer("y")
+	countDown(2*v.bytes, func() {
+		for offset := 0; offset < 2*v.bytes; offset += v.bytes {
+			signs := v.xor(flip, v.and(y.Offset(offset), keep))
+			VMOVUPS(v.or(signs, v.and(x.Offset(offset), magnitudes)), dst.Offset(offset))
+		}
+		for _, operand := range []Mem{dst, x, y} {
+			ADDQ(U32(2*v.bytes), operand.Base)
+		}
+	})
+	VZEROUPPER()
+	RET()
 }
 
 // calculate returns one vector of results.
@@ -68,6 +94,27 @@ func (v isa) calculate(op string, f wideFormat, sources []Mem) vec {
 
 func (v isa) operate(op string, l floatLanes, x []vec) vec {
 	switch op {
+	case "dim":
+		return v.whereFloats(l, x[0], lessOrEqual, x[1])(v.number(l, 0), v.do(l.sub, x[1], x[0]))
+	case "fmin", "fmax":
+		a := v.whereFloats(l, x[0], unordered, x[0])(x[1], x[0])
+		b := v.whereFloats(l, x[1], unordered, x[1])(a, x[1])
+		// The two orders differ only for zeros of both signs.
+		if op == "fmin" {
+			return v.or(v.do(l.min, a, b), v.do(l.min, b, a))
+		}
+		return v.and(v.do(l.max, a, b), v.do(l.max, b, a))
+	case "ceil", "floor", "trunc", "roundToEven":
+		mode, result := map[string]U8{"roundToEven": 0, "floor": 1, "ceil": 2, "trunc": 3}[op], v.vec()
+		if v == avx512 {
+			return v.do(l.roundAndScale, mode, x[0])
+		}
+		l.round(mode, x[0], result)
+		return result
+	case "round": // adding a whole half would take the value below it up to 1
+		underHalf := v.number(l, 0.5-math.Ldexp(1, -2-l.fractionBits))
+		nudge := v.or(underHalf, v.and(v.everyLane(l.bits, 1<<(l.bits-1)), x[0]))
+		return v.operate("trunc", l, []vec{v.do(l.add, nudge, x[0])})
 	case "recip":
 		return v.do(l.div, x[0], v.load(v.number(l, 1)))
 	case "sqrt":

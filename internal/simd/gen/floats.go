@@ -21,13 +21,23 @@ type floatLanes struct {
 	wideFormat
 	fractionBits, bias int
 
-	add, sub, mul, div, sqrt, fma, getExponent, compare, blendByMask, shiftRight func(...Op)
-	blend                                                                        func(mask, then, otherwise, dst Op)
+	add, sub, mul, div, sqrt, fma, min, max, shiftRight, compare func(...Op)
+
+	getExponent, roundAndScale, blendByMask func(...Op) // AVX-512
+
+	round func(mode, x, dst Op) // AVX2
+	blend func(mask, then, otherwise, dst Op)
 }
 
 var (
-	singles = floatLanes{f32, 23, 127, VADDPS, VSUBPS, VMULPS, VDIVPS, VSQRTPS, VFMADD213PS, VGETEXPPS, VCMPPS, VBLENDMPS, VPSRLD, VBLENDVPS}
-	doubles = floatLanes{wideFormat{"F64", 64}, 52, 1023, VADDPD, VSUBPD, VMULPD, VDIVPD, VSQRTPD, VFMADD213PD, VGETEXPPD, VCMPPD, VBLENDMPD, VPSRLQ, VBLENDVPD}
+	singles = floatLanes{
+		f32, 23, 127, VADDPS, VSUBPS, VMULPS, VDIVPS, VSQRTPS, VFMADD213PS, VMINPS, VMAXPS, VPSRLD, VCMPPS,
+		VGETEXPPS, VRNDSCALEPS, VBLENDMPS, VROUNDPS, VBLENDVPS,
+	}
+	doubles = floatLanes{
+		wideFormat{"F64", 64}, 52, 1023, VADDPD, VSUBPD, VMULPD, VDIVPD, VSQRTPD, VFMADD213PD, VMINPD, VMAXPD, VPSRLQ, VCMPPD,
+		VGETEXPPD, VRNDSCALEPD, VBLENDMPD, VROUNDPD, VBLENDVPD,
+	}
 )
 
 // everyLane returns a constant in memory, with x in each element of the given width.

@@ -55,7 +55,7 @@ TARGETS = {
 LIMITS = {"--no-stats": 2, "": 3}
 
 METHOD = """\
-A {gib} GiB BF16 model directory of {shards} shards goes to each scheme on all cores, from the page cache on {filesystem}.
+A {gib} GiB BF16 model of {shards} shards goes to each scheme on all cores, from a warm cache on {filesystem}.
 Each run starts with no output and no dirty pages, and none waits for the disk. `cp -r` takes {seconds:.3f} s. Peak
 memory is the largest of any run. The target is {quick} times cp with `--no-stats` and {full} times with statistics,
 `search` aside, in {mib} MiB."""
@@ -69,7 +69,7 @@ def write_model(folder: Path, layers: int) -> None:
         for i in range(layers)
         for half in LAYER
     ]
-    places = {}
+    places: dict[str, str] = {}
     for i, shard in enumerate(shards, 1):
         file = f"model-{i:05}-of-{len(shards):05}.safetensors"
         safetensors.numpy.save_file(shard, folder / file)

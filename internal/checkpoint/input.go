@@ -41,15 +41,6 @@ func (silent) Start(string, int64) {}
 func (silent) Advance(int64)       {}
 func (silent) Finish()             {}
 
-// start announces a pass over the sources.
-func (r Runner) start(activity string, sources []source) Progress {
-	var total int64
-	for _, s := range sources {
-		total += s.Size()
-	}
-	return r.Begin(activity, total)
-}
-
 // Begin announces a pass over so many bytes, and returns where to report its progress.
 func (r Runner) Begin(activity string, total int64) Progress {
 	if r.Progress == nil {
@@ -67,11 +58,6 @@ type source struct {
 	tensorfile.Tensor
 	path string
 	data io.ReaderAt
-}
-
-func (in Input) source(t tensorfile.Tensor) (source, error) {
-	data, err := in.Data(t.Name)
-	return source{t, in.Path, data}, err
 }
 
 func (s source) extent() Extent {

@@ -41,7 +41,7 @@ func realPath(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The folder is not cleaned, for "link/.." need not be ".".
-		dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 		if resolved, err = filepath.EvalSymlinks(cmp.Or(dir, ".")); err != nil {
 			return "", fmt.Errorf("%s: the folder %s does not exist", path, dir)
 		}

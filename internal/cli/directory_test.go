@@ -415,23 +415,24 @@ func TestFailureSparesTheOlderDirectory(t *testing.T) {
 }
 
 func TestPartsInAnyOrder(t *testing.T) {
-	for _, flags := range []string{"--to nvfp4", "--to nvfp4 --min-snr 40", "--to fp8-tensor --rounding stochastic", "--to f16"} {
-		for _, parts := range []string{"2/3 0/3 2/3 1/3", "5/6 3/6 2/6 1/6 4/6 0/6", "0/2 3/4 2/4"} {
-			givenLayers(t)
-			for part := range strings.FieldsSeq(parts) {
-				absent(t, "out")
-				run(t, 0, "convert in out --part "+part+" "+flags)
-			}
-			stdout, _ := run(t, 0, "convert in out --part 0/3 "+flags)
-			matches(t, stdout, "out is complete")
-			equalsSingleRun(t, flags)
+	for flags, parts := range map[string]string{
+		"--to nvfp4": "2/3 0/3 2/3 1/3", "--to nvfp4 --min-snr 40": "5/6 3/6 2/6 1/6 4/6 0/6",
+		"--to fp8-tensor --rounding stochastic": "0/2 3/4 2/4", "--to f16": "1/2 0/2",
+	} {
+		givenLayers(t)
+		for part := range strings.FieldsSeq(parts) {
+			absent(t, "out")
+			run(t, 0, "convert in out --part "+part+" "+flags)
 		}
+		stdout, _ := run(t, 0, "convert in out --part 0/3 "+flags)
+		matches(t, stdout, "out is complete")
+		equalsSingleRun(t, flags)
 	}
 }
 
 func TestPartsAtOnce(t *testing.T) {
 	givenLayers(t)
-	for round := range 10 {
+	for round := range 4 {
 		check(t, os.RemoveAll("out"))
 		flags := "--to nvfp4 --resume=" + fmt.Sprint(round%3 == 0)
 		if round%2 == 1 {

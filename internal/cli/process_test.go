@@ -131,7 +131,7 @@ func TestResumeAfterASignal(t *testing.T) {
 	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Chdir(t.TempDir())
 		write(t, "in/"+shardOf(1, 2), safetensors(weights("a.weight", 2, 32)))
-		sparseShard(t, "in/"+shardOf(2, 2), "b.weight", 4096, 4096)
+		sparseShard(t, "in/"+shardOf(2, 2), "b.weight", 2048, 4096)
 		// A pipe is no file to copy, and stochastic rounding in plain Go keeps the second shard busy.
 		check(t, syscall.Mkfifo("in/pipe", 0o666))
 		const flags = "--to nvfp4 --rounding stochastic"

@@ -1,0 +1,160 @@
+package onnx
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+type fieldNumber = protowire.Number
+
+// A field is one field of a message, or one entry of a repeated field.
+type field struct {
+	span
+	number  fieldNumber
+	wire    protowire.Type
+	value   uint64 // unless the field has a length
+	payload span   // what follows the tag and any length
+}
+
+// is reports whether f has the number and the wire type. With another wire type, protobuf takes it for unknown.
+func (f field) is(number fieldNumber, wire protowire.Type) bool {
+	return f.number == number && f.wire == wire
+}
+
+// A scanner decodes the wire format through a window on the file. It gives zeros once it has failed.
+type scanner struct {
+	file   io.ReaderAt
+	size   int64
+	window []byte
+	start  int64 // of the window
+	err    error
+}
+
+// windowSize is small because most of a model is data to be stepped over.
+const windowSize = 16 << 10
+
+func (s *scanner) fail(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf(format, args...)
+	}
+}
+
+// peek returns the n bytes at an offset, which must be in the file. They last until the next call.
+func (s *scanner) peek(offset, n int64) []byte {
+	if s.err == nil && (offset < s.start || offset+n > s.start+int64(len(s.window))) {
+		size := int(min(max(n, windowSize), s.size-offset))
+		if size > cap(s.window) {
+			s.window = make([]byte, size)
+		}
+		s.start, s.window = offset, s.window[:size]
+		if read, err := s.file.ReadAt(s.window, offset); read < size {
+			s.fail("%w", err)
+		}
+	}
+	if s.err != nil {
+		return nil
+	}
+	return s.window[offset-s.start:][:n]
+}
+
+// scalar takes a number, or the length of a field, from the front of rest.
+func (s *scanner) scalar(rest *span, wire protowire.Type) (value uint64) {
+	b, n := s.peek(rest.begin, min(rest.size(), binary.MaxVarintLen64)), 0
+	switch wire {
+	case protowire.Fixed32Type:
+		var narrow uint32
+		narrow, n = protowire.ConsumeFixed32(b)
+		value = uint64(narrow)
+	case protowire.Fixed64Type:
+		value, n = protowire.ConsumeFixed64(b)
+	default:
+		value, n = protowire.ConsumeVarint(b)
+	}
+	switch {
+	case n >= 0:
+		rest.begin += int64(n)
+	case len(b) < binary.MaxVarintLen64 && rest.end == s.size:
+		s.fail("truncated: the file ends inside a number, at byte %d", s.size)
+	default:
+		s.fail("malformed: there is no whole number at byte %d", rest.begin)
+	}
+	return value
+}
+
+// next takes a field from the front of rest, and reports whether there was one.
+func (s *scanner) next(rest *span) (f field, ok bool) {
+	if rest.size() == 0 || s.err != nil {
+		return f, false
+	}
+	f.begin = rest.begin
+	f.number, f.wire = protowire.DecodeTag(s.scalar(rest, protowire.VarintType))
+	if !f.number.IsValid() || f.wire > protowire.BytesType && f.wire != protowire.Fixed32Type {
+		s.fail("malformed, or not an ONNX model: no field starts at byte %d", f.begin)
+	}
+	f.payload.begin = rest.begin
+	f.value = s.scalar(rest, f.wire)
+	if f.wire == protowire.BytesType {
+		switch f.payload.begin = rest.begin; {
+		case f.value <= uint64(rest.size()):
+			rest.begin += int64(f.value)
+		case rest.end == s.size:
+			s.fail("truncated: the field at byte %d needs %d bytes, but the file has only %d left", f.begin, f.value, rest.size())
+		default:
+			s.fail("malformed: the field at byte %d needs %d bytes, but its message has only %d left", f.begin, f.value, rest.size())
+		}
+	}
+	f.end, f.payload.end = rest.begin, rest.begin
+	return f, s.err == nil
+}
+
+// fields yields the fields of a message, until the scanner fails.
+func (s *scanner) fields(message span) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for {
+			if f, ok := s.next(&message); !ok || !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+// A piece is part of a file in the making: new bytes, a span of the old file, or room for the caller's data.
+type piece struct {
+	bytes []byte
+	old   span
+	room  *Room
+}
+
+// pieces are encoded fields.
+type pieces []piece
+
+func (all pieces) size() (size int64) {
+	for _, p := range all {
+		size += int64(len(p.bytes)) + p.old.size()
+		if p.room != nil {
+			size += p.room.Size
+		}
+	}
+	return size
+}
+
+func (all pieces) number(number fieldNumber, value int64) pieces {
+	return append(all, piece{bytes: protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value))})
+}
+
+func (all pieces) text(number fieldNumber, text string) pieces {
+	return all.message(number, pieces{{bytes: []byte(text)}})
+}
+
+func (all pieces) message(number fieldNumber, contents pieces) pieces {
+	return append(append(all, piece{bytes: prefix(number, contents.size())}), contents...)
+}
+
+// prefix returns the tag and the length of a field.
+func prefix(number fieldNumber, size int64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.BytesType), uint64(size))
+}

@@ -19,7 +19,7 @@ linters:
           arguments: [disable-stuttering-check]
         - name: package-comments
     staticcheck:
-      dot-import-whitelist: [github.com/mmcloughlin/avo/build]
+      dot-import-whitelist: [github.com/mmcloughlin/avo/build, github.com/mmcloughlin/avo/operand]
     unconvert:
       # A conversion to a float type forces a rounding, and so stops the compiler from fusing a*b+c.
       fast-math: false

@@ -6,153 +6,155 @@
 
 // func encodeF32AVX2(dst *byte, src *byte, n int, e *encoding, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·encodeF32AVX2(SB), $544-33
-	MOVQ         e+24(FP), AX
-	VPBROADCASTW (AX), Y0
-	VMOVUPS      Y0, (SP)
-	VPBROADCASTW 2(AX), Y0
-	VMOVUPS      Y0, 32(SP)
-	VPBROADCASTW 4(AX), Y0
-	VMOVUPS      Y0, 64(SP)
-	VPBROADCASTW 6(AX), Y0
-	VMOVUPS      Y0, 96(SP)
-	MOVL         $0x7f807f80, CX
-	VMOVD        CX, X0
+TEXT ·encodeF32AVX2(SB), $576-33
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         e+24(FP), CX
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTW 2(CX), Y0
+	VMOVUPS      Y0, 32(AX)
+	VPBROADCASTW 4(CX), Y0
+	VMOVUPS      Y0, 64(AX)
+	VPBROADCASTW 6(CX), Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVL         $0x7f807f80, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVL         $0x00800080, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 128(AX)
+	MOVL         $0x00800080, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
+	VMOVUPS      Y0, 160(AX)
 	VMOVUPS      powersOfTwoAVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 192(SP)
-	MOVL         $0x80008000, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 192(AX)
+	MOVL         $0x80008000, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 224(SP)
-	MOVL         $0x007f007f, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 224(AX)
+	MOVL         $0x007f007f, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 256(SP)
-	MOVL         $0x00010001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 256(AX)
+	MOVL         $0x00010001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 288(SP)
-	MOVL         $0x01000100, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 288(AX)
+	MOVL         $0x01000100, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 320(SP)
-	VPBROADCASTB 8(AX), Y0
-	VMOVUPS      Y0, 352(SP)
-	VPBROADCASTB 9(AX), Y0
-	VMOVUPS      Y0, 384(SP)
-	MOVB         10(AX), AL
-	MOVL         $0x7fff7fff, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 320(AX)
+	VPBROADCASTB 8(CX), Y0
+	VMOVUPS      Y0, 352(AX)
+	VPBROADCASTB 9(CX), Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVB         10(CX), CL
+	MOVL         $0x7fff7fff, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 416(SP)
-	MOVL         $0x00010001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 416(AX)
+	MOVL         $0x00010001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 448(SP)
+	VMOVUPS      Y0, 448(AX)
 	VMOVUPS      unzipAVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 480(SP)
+	VMOVUPS      Y0, 480(AX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 512(SP)
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+32(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
 	VPSRLD     $0x10, Y0, Y2
 	VPBLENDW   $0xaa, Y1, Y2, Y2
 	VPSLLD     $0x10, Y1, Y1
 	VPBLENDW   $0xaa, Y1, Y0, Y0
-	VPMINUW    448(SP), Y0, Y0
+	VPMINUW    448(AX), Y0, Y0
 	VPOR       Y0, Y2, Y0
-	VPAND      416(SP), Y0, Y0
-	VMOVUPS    64(DX), Y1
-	VMOVUPS    96(DX), Y3
+	VPAND      416(AX), Y0, Y0
+	VMOVUPS    64(BX), Y1
+	VMOVUPS    96(BX), Y3
 	VPSRLD     $0x10, Y1, Y4
 	VPBLENDW   $0xaa, Y3, Y4, Y4
 	VPSLLD     $0x10, Y3, Y3
 	VPBLENDW   $0xaa, Y3, Y1, Y1
-	VPMINUW    448(SP), Y1, Y1
+	VPMINUW    448(AX), Y1, Y1
 	VPOR       Y1, Y4, Y1
-	VPAND      416(SP), Y1, Y1
+	VPAND      416(AX), Y1, Y1
 	VPACKSSWB  Y4, Y2, Y2
-	VPSUBUSW   (SP), Y0, Y3
-	VPMINUW    32(SP), Y3, Y3
-	VPAND      128(SP), Y3, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPSUBUSW   (AX), Y0, Y3
+	VPMINUW    32(AX), Y3, Y3
+	VPAND      128(AX), Y3, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y3, Y3
-	VPADDW     160(SP), Y3, Y3
+	VPADDW     160(AX), Y3, Y3
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y3, Y3
-	VPADDW     256(SP), Y3, Y4
-	VPAND      320(SP), Y3, Y3
+	VPADDW     256(AX), Y3, Y4
+	VPAND      320(AX), Y3, Y3
 	VPSRLW     $0x08, Y3, Y3
 	VPADDW     Y3, Y4, Y4
 	VPSRLW     $0x08, Y4, Y3
-	VPCMPGTW   128(SP), Y0, Y0
-	VPBLENDVB  Y0, 96(SP), Y3, Y3
-	VPSUBUSW   (SP), Y1, Y0
-	VPMINUW    32(SP), Y0, Y0
-	VPAND      128(SP), Y0, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPCMPGTW   128(AX), Y0, Y0
+	VPBLENDVB  Y0, 96(AX), Y3, Y3
+	VPSUBUSW   (AX), Y1, Y0
+	VPMINUW    32(AX), Y0, Y0
+	VPAND      128(AX), Y0, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y0, Y0
-	VPADDW     160(SP), Y0, Y0
+	VPADDW     160(AX), Y0, Y0
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y0, Y0
-	VPADDW     256(SP), Y0, Y4
-	VPAND      320(SP), Y0, Y0
+	VPADDW     256(AX), Y0, Y4
+	VPAND      320(AX), Y0, Y0
 	VPSRLW     $0x08, Y0, Y0
 	VPADDW     Y0, Y4, Y4
 	VPSRLW     $0x08, Y4, Y0
-	VPCMPGTW   128(SP), Y1, Y1
-	VPBLENDVB  Y1, 96(SP), Y0, Y0
+	VPCMPGTW   128(AX), Y1, Y1
+	VPBLENDVB  Y1, 96(AX), Y0, Y0
 	VPACKUSWB  Y0, Y3, Y0
-	TESTB      AL, AL
+	TESTB      CL, CL
 	JZ         sign
-	VMOVUPS    352(SP), Y1
+	VMOVUPS    352(AX), Y1
 	VPSHUFB    Y2, Y1, Y1
-	VPXOR      352(SP), Y1, Y2
-	VPCMPEQB   384(SP), Y0, Y1
+	VPXOR      352(AX), Y1, Y2
+	VPCMPEQB   384(AX), Y0, Y1
 	VPANDN     Y2, Y1, Y2
 	VPANDN     Y0, Y1, Y0
 
 sign:
-	VPAND    352(SP), Y2, Y1
+	VPAND    352(AX), Y2, Y1
 	VPOR     Y1, Y0, Y0
-	VPSHUFB  480(SP), Y0, Y0
-	VMOVUPS  512(SP), Y1
+	VPSHUFB  480(AX), Y0, Y0
+	VMOVUPS  512(AX), Y1
 	VPERMD   Y0, Y1, Y0
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
+	VMOVNTDQ Y0, (DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    Y0, (DX)
+	PREFETCHT0 1024(DX)
 
 next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000080, BX
+	ADDQ  $0x00000020, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -180,152 +182,154 @@ GLOBL transpose2x4AVX2<>(SB), RODATA|NOPTR, $32
 
 // func encodeF16AVX2(dst *byte, src *byte, n int, e *encoding, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
-TEXT ·encodeF16AVX2(SB), $544-33
-	MOVQ         e+24(FP), AX
-	VPBROADCASTW (AX), Y0
-	VMOVUPS      Y0, (SP)
-	VPBROADCASTW 2(AX), Y0
-	VMOVUPS      Y0, 32(SP)
-	VPBROADCASTW 4(AX), Y0
-	VMOVUPS      Y0, 64(SP)
-	VPBROADCASTW 6(AX), Y0
-	VMOVUPS      Y0, 96(SP)
-	MOVL         $0x7f807f80, CX
-	VMOVD        CX, X0
+TEXT ·encodeF16AVX2(SB), $576-33
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         e+24(FP), CX
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTW 2(CX), Y0
+	VMOVUPS      Y0, 32(AX)
+	VPBROADCASTW 4(CX), Y0
+	VMOVUPS      Y0, 64(AX)
+	VPBROADCASTW 6(CX), Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVL         $0x7f807f80, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVL         $0x00800080, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 128(AX)
+	MOVL         $0x00800080, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
+	VMOVUPS      Y0, 160(AX)
 	VMOVUPS      powersOfTwoAVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 192(SP)
-	MOVL         $0x80008000, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 192(AX)
+	MOVL         $0x80008000, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 224(SP)
-	MOVL         $0x007f007f, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 224(AX)
+	MOVL         $0x007f007f, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 256(SP)
-	MOVL         $0x00010001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 256(AX)
+	MOVL         $0x00010001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 288(SP)
-	MOVL         $0x01000100, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 288(AX)
+	MOVL         $0x01000100, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 320(SP)
-	VPBROADCASTB 8(AX), Y0
-	VMOVUPS      Y0, 352(SP)
-	VPBROADCASTB 9(AX), Y0
-	VMOVUPS      Y0, 384(SP)
-	MOVB         10(AX), AL
-	MOVL         $0x7fff7fff, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 320(AX)
+	VPBROADCASTB 8(CX), Y0
+	VMOVUPS      Y0, 352(AX)
+	VPBROADCASTB 9(CX), Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVB         10(CX), CL
+	MOVL         $0x7fff7fff, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 416(SP)
-	MOVL         $0x00010001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 416(AX)
+	MOVL         $0x00010001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 448(SP)
+	VMOVUPS      Y0, 448(AX)
 	VMOVUPS      unzipAVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 480(SP)
+	VMOVUPS      Y0, 480(AX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 512(SP)
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+32(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VCVTPH2PS  (DX), Y0
-	VCVTPH2PS  16(DX), Y1
+	PREFETCHT0 1024(BX)
+	VCVTPH2PS  (BX), Y0
+	VCVTPH2PS  16(BX), Y1
 	VPSRLD     $0x10, Y0, Y2
 	VPBLENDW   $0xaa, Y1, Y2, Y2
 	VPSLLD     $0x10, Y1, Y1
 	VPBLENDW   $0xaa, Y1, Y0, Y0
-	VPMINUW    448(SP), Y0, Y0
+	VPMINUW    448(AX), Y0, Y0
 	VPOR       Y0, Y2, Y0
-	VPAND      416(SP), Y0, Y0
-	VCVTPH2PS  32(DX), Y1
-	VCVTPH2PS  48(DX), Y3
+	VPAND      416(AX), Y0, Y0
+	VCVTPH2PS  32(BX), Y1
+	VCVTPH2PS  48(BX), Y3
 	VPSRLD     $0x10, Y1, Y4
 	VPBLENDW   $0xaa, Y3, Y4, Y4
 	VPSLLD     $0x10, Y3, Y3
 	VPBLENDW   $0xaa, Y3, Y1, Y1
-	VPMINUW    448(SP), Y1, Y1
+	VPMINUW    448(AX), Y1, Y1
 	VPOR       Y1, Y4, Y1
-	VPAND      416(SP), Y1, Y1
+	VPAND      416(AX), Y1, Y1
 	VPACKSSWB  Y4, Y2, Y2
-	VPSUBUSW   (SP), Y0, Y3
-	VPMINUW    32(SP), Y3, Y3
-	VPAND      128(SP), Y3, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPSUBUSW   (AX), Y0, Y3
+	VPMINUW    32(AX), Y3, Y3
+	VPAND      128(AX), Y3, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y3, Y3
-	VPADDW     160(SP), Y3, Y3
+	VPADDW     160(AX), Y3, Y3
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y3, Y3
-	VPADDW     256(SP), Y3, Y4
-	VPAND      320(SP), Y3, Y3
+	VPADDW     256(AX), Y3, Y4
+	VPAND      320(AX), Y3, Y3
 	VPSRLW     $0x08, Y3, Y3
 	VPADDW     Y3, Y4, Y4
 	VPSRLW     $0x08, Y4, Y3
-	VPCMPGTW   128(SP), Y0, Y0
-	VPBLENDVB  Y0, 96(SP), Y3, Y3
-	VPSUBUSW   (SP), Y1, Y0
-	VPMINUW    32(SP), Y0, Y0
-	VPAND      128(SP), Y0, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPCMPGTW   128(AX), Y0, Y0
+	VPBLENDVB  Y0, 96(AX), Y3, Y3
+	VPSUBUSW   (AX), Y1, Y0
+	VPMINUW    32(AX), Y0, Y0
+	VPAND      128(AX), Y0, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y0, Y0
-	VPADDW     160(SP), Y0, Y0
+	VPADDW     160(AX), Y0, Y0
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y0, Y0
-	VPADDW     256(SP), Y0, Y4
-	VPAND      320(SP), Y0, Y0
+	VPADDW     256(AX), Y0, Y4
+	VPAND      320(AX), Y0, Y0
 	VPSRLW     $0x08, Y0, Y0
 	VPADDW     Y0, Y4, Y4
 	VPSRLW     $0x08, Y4, Y0
-	VPCMPGTW   128(SP), Y1, Y1
-	VPBLENDVB  Y1, 96(SP), Y0, Y0
+	VPCMPGTW   128(AX), Y1, Y1
+	VPBLENDVB  Y1, 96(AX), Y0, Y0
 	VPACKUSWB  Y0, Y3, Y0
-	TESTB      AL, AL
+	TESTB      CL, CL
 	JZ         sign
-	VMOVUPS    352(SP), Y1
+	VMOVUPS    352(AX), Y1
 	VPSHUFB    Y2, Y1, Y1
-	VPXOR      352(SP), Y1, Y2
-	VPCMPEQB   384(SP), Y0, Y1
+	VPXOR      352(AX), Y1, Y2
+	VPCMPEQB   384(AX), Y0, Y1
 	VPANDN     Y2, Y1, Y2
 	VPANDN     Y0, Y1, Y0
 
 sign:
-	VPAND    352(SP), Y2, Y1
+	VPAND    352(AX), Y2, Y1
 	VPOR     Y1, Y0, Y0
-	VPSHUFB  480(SP), Y0, Y0
-	VMOVUPS  512(SP), Y1
+	VPSHUFB  480(AX), Y0, Y0
+	VMOVUPS  512(AX), Y1
 	VPERMD   Y0, Y1, Y0
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
+	VMOVNTDQ Y0, (DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    Y0, (DX)
+	PREFETCHT0 1024(DX)
 
 next:
-	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000040, BX
+	ADDQ  $0x00000020, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -335,131 +339,133 @@ done:
 
 // func encodeBF16AVX2(dst *byte, src *byte, n int, e *encoding, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·encodeBF16AVX2(SB), $480-33
-	MOVQ         e+24(FP), AX
-	VPBROADCASTW (AX), Y0
-	VMOVUPS      Y0, (SP)
-	VPBROADCASTW 2(AX), Y0
-	VMOVUPS      Y0, 32(SP)
-	VPBROADCASTW 4(AX), Y0
-	VMOVUPS      Y0, 64(SP)
-	VPBROADCASTW 6(AX), Y0
-	VMOVUPS      Y0, 96(SP)
-	MOVL         $0x7f807f80, CX
-	VMOVD        CX, X0
+TEXT ·encodeBF16AVX2(SB), $576-33
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         e+24(FP), CX
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VPBROADCASTW 2(CX), Y0
+	VMOVUPS      Y0, 32(AX)
+	VPBROADCASTW 4(CX), Y0
+	VMOVUPS      Y0, 64(AX)
+	VPBROADCASTW 6(CX), Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVL         $0x7f807f80, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVL         $0x00800080, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 128(AX)
+	MOVL         $0x00800080, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
+	VMOVUPS      Y0, 160(AX)
 	VMOVUPS      powersOfTwoAVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 192(SP)
-	MOVL         $0x80008000, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 192(AX)
+	MOVL         $0x80008000, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 224(SP)
-	MOVL         $0x007f007f, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 224(AX)
+	MOVL         $0x007f007f, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 256(SP)
-	MOVL         $0x00010001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 256(AX)
+	MOVL         $0x00010001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 288(SP)
-	MOVL         $0x01000100, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 288(AX)
+	MOVL         $0x01000100, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 320(SP)
-	VPBROADCASTB 8(AX), Y0
-	VMOVUPS      Y0, 352(SP)
-	VPBROADCASTB 9(AX), Y0
-	VMOVUPS      Y0, 384(SP)
-	MOVB         10(AX), AL
-	MOVL         $0x7fff7fff, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 320(AX)
+	VPBROADCASTB 8(CX), Y0
+	VMOVUPS      Y0, 352(AX)
+	VPBROADCASTB 9(CX), Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVB         10(CX), CL
+	MOVL         $0x7fff7fff, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 416(SP)
+	VMOVUPS      Y0, 416(AX)
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 448(SP)
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+32(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VMOVUPS    (DX), Y0
-	VPAND      416(SP), Y0, Y1
-	VMOVUPS    32(DX), Y2
-	VPAND      416(SP), Y2, Y3
+	PREFETCHT0 1024(BX)
+	VMOVUPS    (BX), Y0
+	VPAND      416(AX), Y0, Y1
+	VMOVUPS    32(BX), Y2
+	VPAND      416(AX), Y2, Y3
 	VPACKSSWB  Y2, Y0, Y0
-	VPSUBUSW   (SP), Y1, Y2
-	VPMINUW    32(SP), Y2, Y2
-	VPAND      128(SP), Y2, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPSUBUSW   (AX), Y1, Y2
+	VPMINUW    32(AX), Y2, Y2
+	VPAND      128(AX), Y2, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y2, Y2
-	VPADDW     160(SP), Y2, Y2
+	VPADDW     160(AX), Y2, Y2
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y2, Y2
-	VPADDW     256(SP), Y2, Y4
-	VPAND      320(SP), Y2, Y2
+	VPADDW     256(AX), Y2, Y4
+	VPAND      320(AX), Y2, Y2
 	VPSRLW     $0x08, Y2, Y2
 	VPADDW     Y2, Y4, Y4
 	VPSRLW     $0x08, Y4, Y2
-	VPCMPGTW   128(SP), Y1, Y1
-	VPBLENDVB  Y1, 96(SP), Y2, Y2
-	VPSUBUSW   (SP), Y3, Y1
-	VPMINUW    32(SP), Y1, Y1
-	VPAND      128(SP), Y1, Y4
-	VPMINUW    64(SP), Y4, Y4
+	VPCMPGTW   128(AX), Y1, Y1
+	VPBLENDVB  Y1, 96(AX), Y2, Y2
+	VPSUBUSW   (AX), Y3, Y1
+	VPMINUW    32(AX), Y1, Y1
+	VPAND      128(AX), Y1, Y4
+	VPMINUW    64(AX), Y4, Y4
 	VPSUBW     Y4, Y1, Y1
-	VPADDW     160(SP), Y1, Y1
+	VPADDW     160(AX), Y1, Y1
 	VPSRLW     $0x07, Y4, Y4
-	VPOR       224(SP), Y4, Y4
-	VMOVUPS    192(SP), Y5
+	VPOR       224(AX), Y4, Y4
+	VMOVUPS    192(AX), Y5
 	VPSHUFB    Y4, Y5, Y4
 	VPMULLW    Y4, Y1, Y1
-	VPADDW     256(SP), Y1, Y4
-	VPAND      320(SP), Y1, Y1
+	VPADDW     256(AX), Y1, Y4
+	VPAND      320(AX), Y1, Y1
 	VPSRLW     $0x08, Y1, Y1
 	VPADDW     Y1, Y4, Y4
 	VPSRLW     $0x08, Y4, Y1
-	VPCMPGTW   128(SP), Y3, Y3
-	VPBLENDVB  Y3, 96(SP), Y1, Y1
+	VPCMPGTW   128(AX), Y3, Y3
+	VPBLENDVB  Y3, 96(AX), Y1, Y1
 	VPACKUSWB  Y1, Y2, Y1
-	TESTB      AL, AL
+	TESTB      CL, CL
 	JZ         sign
-	VMOVUPS    352(SP), Y2
+	VMOVUPS    352(AX), Y2
 	VPSHUFB    Y0, Y2, Y0
-	VPXOR      352(SP), Y0, Y0
-	VPCMPEQB   384(SP), Y1, Y2
+	VPXOR      352(AX), Y0, Y0
+	VPCMPEQB   384(AX), Y1, Y2
 	VPANDN     Y0, Y2, Y0
 	VPANDN     Y1, Y2, Y1
 
 sign:
-	VPAND    352(SP), Y0, Y0
+	VPAND    352(AX), Y0, Y0
 	VPOR     Y0, Y1, Y0
-	VMOVUPS  448(SP), Y1
+	VMOVUPS  448(AX), Y1
 	VPERMD   Y0, Y1, Y0
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
+	VMOVNTDQ Y0, (DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    Y0, (DX)
+	PREFETCHT0 1024(DX)
 
 next:
-	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000040, BX
+	ADDQ  $0x00000020, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 

@@ -66,10 +66,12 @@ loop:
 
 // func differenceAVX2(l *lanes, x *float32, y *float32, n int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·differenceAVX2(SB), $96-32
-	MOVQ         l+0(FP), AX
-	MOVQ         x+8(FP), CX
-	MOVQ         y+16(FP), DX
+TEXT ·differenceAVX2(SB), $128-32
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         l+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVQ         y+16(FP), BX
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -80,69 +82,69 @@ TEXT ·differenceAVX2(SB), $96-32
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
-	MOVL         $0x7fffffff, BX
-	VMOVD        BX, X10
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X10
 	VPBROADCASTD X10, Y10
-	VMOVUPS      Y10, (SP)
+	VMOVUPS      Y10, (AX)
 	VXORPS       Y10, Y10, Y10
-	VMOVUPS      Y10, 32(SP)
-	MOVL         $0x00000001, BX
-	VMOVD        BX, X10
+	VMOVUPS      Y10, 32(AX)
+	MOVL         $0x00000001, SI
+	VMOVD        SI, X10
 	VPBROADCASTD X10, Y10
-	VMOVUPS      Y10, 64(SP)
-	MOVQ         n+24(FP), BX
+	VMOVUPS      Y10, 64(AX)
+	MOVQ         n+24(FP), SI
 
 loop:
-	VMOVUPS      (CX), Y10
-	VMOVUPS      (DX), Y11
+	VMOVUPS      (DX), Y10
+	VMOVUPS      (BX), Y11
 	VSUBPS       Y11, Y10, Y12
-	VPAND        (SP), Y12, Y12
+	VPAND        (AX), Y12, Y12
 	VPMAXUD      Y12, Y8, Y8
-	VCMPPS       $0x04, 32(SP), Y10, Y10
-	VCMPPS       $0x00, 32(SP), Y11, Y11
+	VCMPPS       $0x04, 32(AX), Y10, Y10
+	VCMPPS       $0x00, 32(AX), Y11, Y11
 	VPAND        Y10, Y11, Y10
 	VPSUBD       Y10, Y9, Y9
-	VCVTPS2PD    (CX), Y10
+	VCVTPS2PD    (DX), Y10
 	VFMADD231PD  Y10, Y10, Y0
-	VCVTPS2PD    16(CX), Y10
+	VCVTPS2PD    16(DX), Y10
 	VFMADD231PD  Y10, Y10, Y2
 	VEXTRACTF128 $0x01, Y12, X10
 	VCVTPS2PD    X12, Y11
 	VFMADD231PD  Y11, Y11, Y1
 	VCVTPS2PD    X10, Y10
 	VFMADD231PD  Y10, Y10, Y3
-	VMOVUPS      32(CX), Y10
-	VMOVUPS      32(DX), Y11
+	VMOVUPS      32(DX), Y10
+	VMOVUPS      32(BX), Y11
 	VSUBPS       Y11, Y10, Y12
-	VPAND        (SP), Y12, Y12
+	VPAND        (AX), Y12, Y12
 	VPMAXUD      Y12, Y8, Y8
-	VCMPPS       $0x04, 32(SP), Y10, Y10
-	VCMPPS       $0x00, 32(SP), Y11, Y11
+	VCMPPS       $0x04, 32(AX), Y10, Y10
+	VCMPPS       $0x00, 32(AX), Y11, Y11
 	VPAND        Y10, Y11, Y10
 	VPSUBD       Y10, Y9, Y9
-	VCVTPS2PD    32(CX), Y10
+	VCVTPS2PD    32(DX), Y10
 	VFMADD231PD  Y10, Y10, Y4
-	VCVTPS2PD    48(CX), Y10
+	VCVTPS2PD    48(DX), Y10
 	VFMADD231PD  Y10, Y10, Y6
 	VEXTRACTF128 $0x01, Y12, X10
 	VCVTPS2PD    X12, Y11
 	VFMADD231PD  Y11, Y11, Y5
 	VCVTPS2PD    X10, Y10
 	VFMADD231PD  Y10, Y10, Y7
-	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000040, DX
-	SUBQ         $0x00000010, BX
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000010, SI
 	JG           loop
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 128(AX)
-	VMOVUPS      Y2, 32(AX)
-	VMOVUPS      Y3, 160(AX)
-	VMOVUPS      Y4, 64(AX)
-	VMOVUPS      Y5, 192(AX)
-	VMOVUPS      Y6, 96(AX)
-	VMOVUPS      Y7, 224(AX)
-	VMOVUPS      Y8, 256(AX)
-	VMOVUPS      Y9, 320(AX)
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 128(CX)
+	VMOVUPS      Y2, 32(CX)
+	VMOVUPS      Y3, 160(CX)
+	VMOVUPS      Y4, 64(CX)
+	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y6, 96(CX)
+	VMOVUPS      Y7, 224(CX)
+	VMOVUPS      Y8, 256(CX)
+	VMOVUPS      Y9, 320(CX)
 	VZEROUPPER
 	RET
 

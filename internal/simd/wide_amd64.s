@@ -6,89 +6,102 @@
 
 // func convertF32ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, MMX+, SSE
-TEXT ·convertF32ToF32AVX2(SB), $128-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertF32ToF32AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-	VMOVUPS    (DX), Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VMOVUPS    32(DX), Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VMOVUPS    64(DX), Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VMOVUPS    96(DX), Y3
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VMOVUPS    64(BX), Y2
+	VMOVUPS    96(BX), Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
-	VMOVNTDQ Y1, 32(CX)
-	VMOVNTDQ Y2, 64(CX)
-	VMOVNTDQ Y3, 96(CX)
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	VMOVNTDQ Y2, 64(DX)
+	VMOVNTDQ Y3, 96(DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
 
 next:
+	ADDQ  $0x00000080, BX
 	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000020, SI
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -98,92 +111,105 @@ done:
 
 // func convertF32ToF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+, SSE
-TEXT ·convertF32ToF16AVX2(SB), $128-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertF32ToF16AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-	VMOVUPS    (DX), Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VMOVUPS    32(DX), Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VMOVUPS    64(DX), Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VMOVUPS    96(DX), Y3
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VMOVUPS    64(BX), Y2
+	VMOVUPS    96(BX), Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
 	VCVTPS2PH $0x00, Y3, X3
-	TESTB     BL, BL
+	TESTB     SI, SI
 	JZ        cached
-	VMOVNTDQ  X0, (CX)
-	VMOVNTDQ  X1, 16(CX)
-	VMOVNTDQ  X2, 32(CX)
-	VMOVNTDQ  X3, 48(CX)
+	VMOVNTDQ  X0, (DX)
+	VMOVNTDQ  X1, 16(DX)
+	VMOVNTDQ  X2, 32(DX)
+	VMOVNTDQ  X3, 48(DX)
 	JMP       next
 
 cached:
-	VMOVUPS    X0, (CX)
-	VMOVUPS    X1, 16(CX)
-	VMOVUPS    X2, 32(CX)
-	VMOVUPS    X3, 48(CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    X0, (DX)
+	VMOVUPS    X1, 16(DX)
+	VMOVUPS    X2, 32(DX)
+	VMOVUPS    X3, 48(DX)
+	PREFETCHT0 1024(DX)
 
 next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000080, BX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -193,124 +219,137 @@ done:
 
 // func convertF32ToBF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, MMX+, SSE
-TEXT ·convertF32ToBF16AVX2(SB), $256-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertF32ToBF16AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVL         $0x00007fff, CX
-	VMOVD        CX, X0
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVL         $0x00007fff, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVL         $0x00000001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 128(AX)
+	MOVL         $0x00000001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
-	MOVL         $0x00010000, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 160(AX)
+	MOVL         $0x00010000, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 192(SP)
+	VMOVUPS      Y0, 192(AX)
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 224(SP)
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-	VMOVUPS    (DX), Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VMOVUPS    32(DX), Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VMOVUPS    64(DX), Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VMOVUPS    96(DX), Y3
+	PREFETCHT0 1024(BX)
+	PREFETCHT0 1088(BX)
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VMOVUPS    64(BX), Y2
+	VMOVUPS    96(BX), Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	VPADDD    128(SP), Y0, Y4
-	VPAND     192(SP), Y0, Y0
+	VPADDD    128(AX), Y0, Y4
+	VPAND     192(AX), Y0, Y0
 	VPSRLD    $0x10, Y0, Y0
 	VPADDD    Y0, Y4, Y4
 	VPSRLD    $0x10, Y4, Y0
-	VPADDD    128(SP), Y1, Y4
-	VPAND     192(SP), Y1, Y1
+	VPADDD    128(AX), Y1, Y4
+	VPAND     192(AX), Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
 	VPADDD    Y1, Y4, Y4
 	VPSRLD    $0x10, Y4, Y1
 	VPACKUSDW Y1, Y0, Y0
-	VMOVUPS   224(SP), Y1
+	VMOVUPS   224(AX), Y1
 	VPERMD    Y0, Y1, Y0
-	VPADDD    128(SP), Y2, Y1
-	VPAND     192(SP), Y2, Y2
+	VPADDD    128(AX), Y2, Y1
+	VPAND     192(AX), Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPADDD    Y2, Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
-	VPADDD    128(SP), Y3, Y2
-	VPAND     192(SP), Y3, Y3
+	VPADDD    128(AX), Y3, Y2
+	VPAND     192(AX), Y3, Y3
 	VPSRLD    $0x10, Y3, Y3
 	VPADDD    Y3, Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   224(SP), Y2
+	VMOVUPS   224(AX), Y2
 	VPERMD    Y1, Y2, Y1
-	TESTB     BL, BL
+	TESTB     SI, SI
 	JZ        cached
-	VMOVNTDQ  Y0, (CX)
-	VMOVNTDQ  Y1, 32(CX)
+	VMOVNTDQ  Y0, (DX)
+	VMOVNTDQ  Y1, 32(DX)
 	JMP       next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	PREFETCHT0 1024(DX)
 
 next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000080, BX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -326,88 +365,101 @@ GLOBL transpose2x2AVX2<>(SB), RODATA|NOPTR, $32
 
 // func convertF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+, SSE
-TEXT ·convertF16ToF32AVX2(SB), $128-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertF16ToF32AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VCVTPH2PS  (DX), Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VCVTPH2PS  16(DX), Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VCVTPH2PS  32(DX), Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VCVTPH2PS  48(DX), Y3
+	PREFETCHT0 1024(BX)
+	VCVTPH2PS  (BX), Y0
+	VCVTPH2PS  16(BX), Y1
+	VCVTPH2PS  32(BX), Y2
+	VCVTPH2PS  48(BX), Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
-	VMOVNTDQ Y1, 32(CX)
-	VMOVNTDQ Y2, 64(CX)
-	VMOVNTDQ Y3, 96(CX)
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	VMOVNTDQ Y2, 64(DX)
+	VMOVNTDQ Y3, 96(DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
 
 next:
-	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000040, BX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -417,123 +469,136 @@ done:
 
 // func convertF16ToBF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+, SSE
-TEXT ·convertF16ToBF16AVX2(SB), $256-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertF16ToBF16AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVL         $0x00007fff, CX
-	VMOVD        CX, X0
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVL         $0x00007fff, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(SP)
-	MOVL         $0x00000001, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 128(AX)
+	MOVL         $0x00000001, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 160(SP)
-	MOVL         $0x00010000, CX
-	VMOVD        CX, X0
+	VMOVUPS      Y0, 160(AX)
+	MOVL         $0x00010000, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 192(SP)
+	VMOVUPS      Y0, 192(AX)
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
-	VMOVUPS      Y0, 224(SP)
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VCVTPH2PS  (DX), Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VCVTPH2PS  16(DX), Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VCVTPH2PS  32(DX), Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VCVTPH2PS  48(DX), Y3
+	PREFETCHT0 1024(BX)
+	VCVTPH2PS  (BX), Y0
+	VCVTPH2PS  16(BX), Y1
+	VCVTPH2PS  32(BX), Y2
+	VCVTPH2PS  48(BX), Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	VPADDD    128(SP), Y0, Y4
-	VPAND     192(SP), Y0, Y0
+	VPADDD    128(AX), Y0, Y4
+	VPAND     192(AX), Y0, Y0
 	VPSRLD    $0x10, Y0, Y0
 	VPADDD    Y0, Y4, Y4
 	VPSRLD    $0x10, Y4, Y0
-	VPADDD    128(SP), Y1, Y4
-	VPAND     192(SP), Y1, Y1
+	VPADDD    128(AX), Y1, Y4
+	VPAND     192(AX), Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
 	VPADDD    Y1, Y4, Y4
 	VPSRLD    $0x10, Y4, Y1
 	VPACKUSDW Y1, Y0, Y0
-	VMOVUPS   224(SP), Y1
+	VMOVUPS   224(AX), Y1
 	VPERMD    Y0, Y1, Y0
-	VPADDD    128(SP), Y2, Y1
-	VPAND     192(SP), Y2, Y2
+	VPADDD    128(AX), Y2, Y1
+	VPAND     192(AX), Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPADDD    Y2, Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
-	VPADDD    128(SP), Y3, Y2
-	VPAND     192(SP), Y3, Y3
+	VPADDD    128(AX), Y3, Y2
+	VPAND     192(AX), Y3, Y3
 	VPSRLD    $0x10, Y3, Y3
 	VPADDD    Y3, Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   224(SP), Y2
+	VMOVUPS   224(AX), Y2
 	VPERMD    Y1, Y2, Y1
-	TESTB     BL, BL
+	TESTB     SI, SI
 	JZ        cached
-	VMOVNTDQ  Y0, (CX)
-	VMOVNTDQ  Y1, 32(CX)
+	VMOVNTDQ  Y0, (DX)
+	VMOVNTDQ  Y1, 32(DX)
 	JMP       next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	PREFETCHT0 1024(DX)
 
 next:
+	ADDQ  $0x00000040, BX
 	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000020, SI
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -543,92 +608,105 @@ done:
 
 // func convertBF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, MMX+, SSE
-TEXT ·convertBF16ToF32AVX2(SB), $128-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertBF16ToF32AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VPMOVZXWD  (DX), Y0
+	PREFETCHT0 1024(BX)
+	VPMOVZXWD  (BX), Y0
 	VPSLLD     $0x10, Y0, Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VPMOVZXWD  16(DX), Y1
+	VPMOVZXWD  16(BX), Y1
 	VPSLLD     $0x10, Y1, Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VPMOVZXWD  32(DX), Y2
+	VPMOVZXWD  32(BX), Y2
 	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VPMOVZXWD  48(DX), Y3
+	VPMOVZXWD  48(BX), Y3
 	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	TESTB    BL, BL
+	TESTB    SI, SI
 	JZ       cached
-	VMOVNTDQ Y0, (CX)
-	VMOVNTDQ Y1, 32(CX)
-	VMOVNTDQ Y2, 64(CX)
-	VMOVNTDQ Y3, 96(CX)
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	VMOVNTDQ Y2, 64(DX)
+	VMOVNTDQ Y3, 96(DX)
 	JMP      next
 
 cached:
-	VMOVUPS    Y0, (CX)
-	VMOVUPS    Y1, 32(CX)
-	VMOVUPS    Y2, 64(CX)
-	VMOVUPS    Y3, 96(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
 
 next:
-	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000020, SI
+	ADDQ  $0x00000040, BX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -638,95 +716,108 @@ done:
 
 // func convertBF16ToF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+, SSE
-TEXT ·convertBF16ToF16AVX2(SB), $128-30
-	MOVL         $0x80000000, AX
-	VMOVD        AX, X0
+TEXT ·convertBF16ToF16AVX2(SB), $288-30
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 32(SP)
+	VMOVUPS      Y0, 32(AX)
 	MOVSS        limit+24(FP), X0
 	VBROADCASTSS X0, Y0
-	VPXOR        (SP), Y0, Y1
-	VMOVUPS      Y1, 64(SP)
-	VMOVUPS      Y0, 96(SP)
-	MOVB         saturate+28(FP), AL
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	VPXOR        (AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVB         saturate+28(FP), CL
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	MOVB         stream+29(FP), SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1024(DX)
-	VPMOVZXWD  (DX), Y0
+	PREFETCHT0 1024(BX)
+	VPMOVZXWD  (BX), Y0
 	VPSLLD     $0x10, Y0, Y0
-	VCMPPS     $0x03, Y0, Y0, Y1
-	VPSRLD     $0x09, Y1, Y1
-	VPSRLD     $0x01, Y1, Y2
-	VPOR       Y1, Y0, Y0
-	VPXOR      Y2, Y0, Y0
-	VPMOVZXWD  16(DX), Y1
+	VPMOVZXWD  16(BX), Y1
 	VPSLLD     $0x10, Y1, Y1
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VPSRLD     $0x09, Y2, Y2
-	VPSRLD     $0x01, Y2, Y3
-	VPOR       Y2, Y1, Y1
-	VPXOR      Y3, Y1, Y1
-	VPMOVZXWD  32(DX), Y2
+	VPMOVZXWD  32(BX), Y2
 	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VPSRLD     $0x09, Y3, Y3
-	VPSRLD     $0x01, Y3, Y4
-	VPOR       Y3, Y2, Y2
-	VPXOR      Y4, Y2, Y2
-	VPMOVZXWD  48(DX), Y3
+	VPMOVZXWD  48(BX), Y3
 	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x03, Y0, Y1, Y4
+	VCMPPS     $0x03, Y2, Y3, Y5
+	VPOR       Y4, Y5, Y4
+	VTESTPS    Y4, Y4
+	JZ         numbers
+	VCMPPS     $0x03, Y0, Y0, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y0, Y0
+	VPXOR      Y5, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y1, Y1
+	VPXOR      Y5, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x09, Y4, Y4
+	VPSRLD     $0x01, Y4, Y5
+	VPOR       Y4, Y2, Y2
+	VPXOR      Y5, Y2, Y2
+	VMOVUPS    Y2, Y2
 	VCMPPS     $0x03, Y3, Y3, Y4
 	VPSRLD     $0x09, Y4, Y4
 	VPSRLD     $0x01, Y4, Y5
 	VPOR       Y4, Y3, Y3
 	VPXOR      Y5, Y3, Y3
-	TESTB      AL, AL
-	JZ         rounding
-	VMOVUPS    64(SP), Y4
-	VMOVUPS    96(SP), Y5
-	VMINPS     Y0, Y5, Y0
-	VMAXPS     Y0, Y4, Y0
-	VMINPS     Y1, Y5, Y1
-	VMAXPS     Y1, Y4, Y1
-	VMINPS     Y2, Y5, Y2
-	VMAXPS     Y2, Y4, Y2
-	VMINPS     Y3, Y5, Y3
-	VMAXPS     Y3, Y4, Y3
+	VMOVUPS    Y3, Y3
+
+numbers:
+	TESTB   CL, CL
+	JZ      rounding
+	VMOVUPS 64(AX), Y4
+	VMOVUPS 96(AX), Y5
+	VMINPS  Y0, Y5, Y0
+	VMAXPS  Y0, Y4, Y0
+	VMINPS  Y1, Y5, Y1
+	VMAXPS  Y1, Y4, Y1
+	VMINPS  Y2, Y5, Y2
+	VMAXPS  Y2, Y4, Y2
+	VMINPS  Y3, Y5, Y3
+	VMAXPS  Y3, Y4, Y3
 
 rounding:
 	VCVTPS2PH $0x00, Y0, X0
 	VCVTPS2PH $0x00, Y1, X1
 	VCVTPS2PH $0x00, Y2, X2
 	VCVTPS2PH $0x00, Y3, X3
-	TESTB     BL, BL
+	TESTB     SI, SI
 	JZ        cached
-	VMOVNTDQ  X0, (CX)
-	VMOVNTDQ  X1, 16(CX)
-	VMOVNTDQ  X2, 32(CX)
-	VMOVNTDQ  X3, 48(CX)
+	VMOVNTDQ  X0, (DX)
+	VMOVNTDQ  X1, 16(DX)
+	VMOVNTDQ  X2, 32(DX)
+	VMOVNTDQ  X3, 48(DX)
 	JMP       next
 
 cached:
-	VMOVUPS    X0, (CX)
-	VMOVUPS    X1, 16(CX)
-	VMOVUPS    X2, 32(CX)
-	VMOVUPS    X3, 48(CX)
-	PREFETCHT0 1024(CX)
+	VMOVUPS    X0, (DX)
+	VMOVUPS    X1, 16(DX)
+	VMOVUPS    X2, 32(DX)
+	VMOVUPS    X3, 48(DX)
+	PREFETCHT0 1024(DX)
 
 next:
+	ADDQ  $0x00000040, BX
 	ADDQ  $0x00000040, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000020, SI
+	SUBQ  $0x00000020, DI
 	JG    loop
-	TESTB BL, BL
+	TESTB SI, SI
 	JZ    done
 	SFENCE
 
@@ -758,27 +849,37 @@ loop:
 	PREFETCHT0 1152(DX)
 	PREFETCHT0 1216(DX)
 	VMOVUPS    (DX), Z4
+	VMOVUPS    64(DX), Z5
+	VMOVUPS    128(DX), Z6
+	VMOVUPS    192(DX), Z7
+	VCMPPS     $0x03, Z4, Z5, K1
+	VCMPPS     $0x03, Z6, Z7, K2
+	KORTESTW   K1, K2
+	JZ         numbers
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
-	VMOVUPS    64(DX), Z5
+	VMOVUPS    Z4, Z4
 	VCMPPS     $0x03, Z5, Z5, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
-	VMOVUPS    128(DX), Z6
+	VMOVUPS    Z5, Z5
 	VCMPPS     $0x03, Z6, Z6, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
-	VMOVUPS    192(DX), Z7
+	VMOVUPS    Z6, Z6
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z4, Z2, Z4
-	VMAXPS     Z4, Z3, Z4
-	VMINPS     Z5, Z2, Z5
-	VMAXPS     Z5, Z3, Z5
-	VMINPS     Z6, Z2, Z6
-	VMAXPS     Z6, Z3, Z6
-	VMINPS     Z7, Z2, Z7
-	VMAXPS     Z7, Z3, Z7
+	VMOVUPS    Z7, Z7
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
 
 rounding:
 	TESTB    BL, BL
@@ -836,27 +937,37 @@ loop:
 	PREFETCHT0 1152(DX)
 	PREFETCHT0 1216(DX)
 	VMOVUPS    (DX), Z4
+	VMOVUPS    64(DX), Z5
+	VMOVUPS    128(DX), Z6
+	VMOVUPS    192(DX), Z7
+	VCMPPS     $0x03, Z4, Z5, K1
+	VCMPPS     $0x03, Z6, Z7, K2
+	KORTESTW   K1, K2
+	JZ         numbers
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
-	VMOVUPS    64(DX), Z5
+	VMOVUPS    Z4, Z4
 	VCMPPS     $0x03, Z5, Z5, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
-	VMOVUPS    128(DX), Z6
+	VMOVUPS    Z5, Z5
 	VCMPPS     $0x03, Z6, Z6, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
-	VMOVUPS    192(DX), Z7
+	VMOVUPS    Z6, Z6
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z4, Z2, Z4
-	VMAXPS     Z4, Z3, Z4
-	VMINPS     Z5, Z2, Z5
-	VMAXPS     Z5, Z3, Z5
-	VMINPS     Z6, Z2, Z6
-	VMAXPS     Z6, Z3, Z6
-	VMINPS     Z7, Z2, Z7
-	VMAXPS     Z7, Z3, Z7
+	VMOVUPS    Z7, Z7
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
 
 rounding:
 	VCVTPS2PH $0x00, Z4, Y4
@@ -926,27 +1037,37 @@ loop:
 	PREFETCHT0 1152(DX)
 	PREFETCHT0 1216(DX)
 	VMOVUPS    (DX), Z8
+	VMOVUPS    64(DX), Z9
+	VMOVUPS    128(DX), Z10
+	VMOVUPS    192(DX), Z11
+	VCMPPS     $0x03, Z8, Z9, K1
+	VCMPPS     $0x03, Z10, Z11, K2
+	KORTESTW   K1, K2
+	JZ         numbers
 	VCMPPS     $0x03, Z8, Z8, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z8
-	VMOVUPS    64(DX), Z9
+	VMOVUPS    Z8, Z8
 	VCMPPS     $0x03, Z9, Z9, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z9
-	VMOVUPS    128(DX), Z10
+	VMOVUPS    Z9, Z9
 	VCMPPS     $0x03, Z10, Z10, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z10
-	VMOVUPS    192(DX), Z11
+	VMOVUPS    Z10, Z10
 	VCMPPS     $0x03, Z11, Z11, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z11
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z8, Z2, Z8
-	VMAXPS     Z8, Z3, Z8
-	VMINPS     Z9, Z2, Z9
-	VMAXPS     Z9, Z3, Z9
-	VMINPS     Z10, Z2, Z10
-	VMAXPS     Z10, Z3, Z10
-	VMINPS     Z11, Z2, Z11
-	VMAXPS     Z11, Z3, Z11
+	VMOVUPS    Z11, Z11
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z8, Z2, Z8
+	VMAXPS Z8, Z3, Z8
+	VMINPS Z9, Z2, Z9
+	VMAXPS Z9, Z3, Z9
+	VMINPS Z10, Z2, Z10
+	VMAXPS Z10, Z3, Z10
+	VMINPS Z11, Z2, Z11
+	VMAXPS Z11, Z3, Z11
 
 rounding:
 	VPADDD    Z4, Z8, Z12
@@ -1026,27 +1147,37 @@ loop:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z4
+	VCVTPH2PS  32(DX), Z5
+	VCVTPH2PS  64(DX), Z6
+	VCVTPH2PS  96(DX), Z7
+	VCMPPS     $0x03, Z4, Z5, K1
+	VCMPPS     $0x03, Z6, Z7, K2
+	KORTESTW   K1, K2
+	JZ         numbers
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
-	VCVTPH2PS  32(DX), Z5
+	VMOVUPS    Z4, Z4
 	VCMPPS     $0x03, Z5, Z5, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
-	VCVTPH2PS  64(DX), Z6
+	VMOVUPS    Z5, Z5
 	VCMPPS     $0x03, Z6, Z6, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
-	VCVTPH2PS  96(DX), Z7
+	VMOVUPS    Z6, Z6
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z4, Z2, Z4
-	VMAXPS     Z4, Z3, Z4
-	VMINPS     Z5, Z2, Z5
-	VMAXPS     Z5, Z3, Z5
-	VMINPS     Z6, Z2, Z6
-	VMAXPS     Z6, Z3, Z6
-	VMINPS     Z7, Z2, Z7
-	VMAXPS     Z7, Z3, Z7
+	VMOVUPS    Z7, Z7
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
 
 rounding:
 	TESTB    BL, BL
@@ -1112,27 +1243,37 @@ loop:
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 	VCVTPH2PS  (DX), Z8
+	VCVTPH2PS  32(DX), Z9
+	VCVTPH2PS  64(DX), Z10
+	VCVTPH2PS  96(DX), Z11
+	VCMPPS     $0x03, Z8, Z9, K1
+	VCMPPS     $0x03, Z10, Z11, K2
+	KORTESTW   K1, K2
+	JZ         numbers
 	VCMPPS     $0x03, Z8, Z8, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z8
-	VCVTPH2PS  32(DX), Z9
+	VMOVUPS    Z8, Z8
 	VCMPPS     $0x03, Z9, Z9, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z9
-	VCVTPH2PS  64(DX), Z10
+	VMOVUPS    Z9, Z9
 	VCMPPS     $0x03, Z10, Z10, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z10
-	VCVTPH2PS  96(DX), Z11
+	VMOVUPS    Z10, Z10
 	VCMPPS     $0x03, Z11, Z11, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z11
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z8, Z2, Z8
-	VMAXPS     Z8, Z3, Z8
-	VMINPS     Z9, Z2, Z9
-	VMAXPS     Z9, Z3, Z9
-	VMINPS     Z10, Z2, Z10
-	VMAXPS     Z10, Z3, Z10
-	VMINPS     Z11, Z2, Z11
-	VMAXPS     Z11, Z3, Z11
+	VMOVUPS    Z11, Z11
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z8, Z2, Z8
+	VMAXPS Z8, Z3, Z8
+	VMINPS Z9, Z2, Z9
+	VMAXPS Z9, Z3, Z9
+	VMINPS Z10, Z2, Z10
+	VMAXPS Z10, Z3, Z10
+	VMINPS Z11, Z2, Z11
+	VMAXPS Z11, Z3, Z11
 
 rounding:
 	VPADDD    Z4, Z8, Z12
@@ -1203,30 +1344,40 @@ loop:
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $0x10, Z4, Z4
-	VCMPPS     $0x03, Z4, Z4, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
 	VPMOVZXWD  32(DX), Z5
 	VPSLLD     $0x10, Z5, Z5
-	VCMPPS     $0x03, Z5, Z5, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
 	VPMOVZXWD  64(DX), Z6
 	VPSLLD     $0x10, Z6, Z6
-	VCMPPS     $0x03, Z6, Z6, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
 	VPMOVZXWD  96(DX), Z7
 	VPSLLD     $0x10, Z7, Z7
+	VCMPPS     $0x03, Z4, Z5, K1
+	VCMPPS     $0x03, Z6, Z7, K2
+	KORTESTW   K1, K2
+	JZ         numbers
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
+	VMOVUPS    Z4, Z4
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
+	VMOVUPS    Z5, Z5
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
+	VMOVUPS    Z6, Z6
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z4, Z2, Z4
-	VMAXPS     Z4, Z3, Z4
-	VMINPS     Z5, Z2, Z5
-	VMAXPS     Z5, Z3, Z5
-	VMINPS     Z6, Z2, Z6
-	VMAXPS     Z6, Z3, Z6
-	VMINPS     Z7, Z2, Z7
-	VMAXPS     Z7, Z3, Z7
+	VMOVUPS    Z7, Z7
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
 
 rounding:
 	TESTB    BL, BL
@@ -1283,30 +1434,40 @@ loop:
 	PREFETCHT0 1088(DX)
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $0x10, Z4, Z4
-	VCMPPS     $0x03, Z4, Z4, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
 	VPMOVZXWD  32(DX), Z5
 	VPSLLD     $0x10, Z5, Z5
-	VCMPPS     $0x03, Z5, Z5, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
 	VPMOVZXWD  64(DX), Z6
 	VPSLLD     $0x10, Z6, Z6
-	VCMPPS     $0x03, Z6, Z6, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
 	VPMOVZXWD  96(DX), Z7
 	VPSLLD     $0x10, Z7, Z7
+	VCMPPS     $0x03, Z4, Z5, K1
+	VCMPPS     $0x03, Z6, Z7, K2
+	KORTESTW   K1, K2
+	JZ         numbers
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
+	VMOVUPS    Z4, Z4
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
+	VMOVUPS    Z5, Z5
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
+	VMOVUPS    Z6, Z6
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	TESTB      AL, AL
-	JZ         rounding
-	VMINPS     Z4, Z2, Z4
-	VMAXPS     Z4, Z3, Z4
-	VMINPS     Z5, Z2, Z5
-	VMAXPS     Z5, Z3, Z5
-	VMINPS     Z6, Z2, Z6
-	VMAXPS     Z6, Z3, Z6
-	VMINPS     Z7, Z2, Z7
-	VMAXPS     Z7, Z3, Z7
+	VMOVUPS    Z7, Z7
+
+numbers:
+	TESTB  AL, AL
+	JZ     rounding
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
 
 rounding:
 	VCVTPS2PH $0x00, Z4, Y4

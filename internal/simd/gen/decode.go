@@ -13,6 +13,7 @@ func decodeKernels(v isa) {
 
 func decodeKernel(v isa, name string, dstBits int, doc string) {
 	v.kernel(name, "func(dst, src *byte, n int, d *decoding, stream bool)", doc)
+	v.alignSlots(17)
 	decode := v.widener(dstBits, v.planeDecoder(Dereference(Param("d"))))
 	v.eachBlock(8, func(src Mem) []vec { return decode(src) })
 }

@@ -17,6 +17,7 @@ func encodeKernels(v isa) {
 func encodeKernel(v isa, from wideFormat) {
 	v.kernel("encode"+from.name, "func(dst, src *byte, n int, e *encoding, stream bool)",
 		"rounds to nearest even, into the format of at most 8 bits that e describes.")
+	v.alignSlots(17)
 	e := Dereference(Param("e"))
 	magnitudeOf, withSign := v.magnitudeEncoder(e), v.signer(e)
 	load, putInOrder := v.wordLoader(from)

@@ -50,6 +50,7 @@ func peakKernel(v isa, name string, maximum func(...Op)) {
 // differenceKernel may fuse its multiplies and adds: the square of a float32 is exact in float64.
 func differenceKernel(v isa) {
 	v.kernel("difference", "func(l *lanes, x, y *float32, n int)", "sets l, which is zero, as lanes.add would.")
+	v.alignSlots(3)
 	l, x, y := Dereference(Param("l")), pointer("x"), pointer("y")
 	vectors := 4 * sumLanes / v.bytes
 	var signal, noise []vec

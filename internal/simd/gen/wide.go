@@ -50,6 +50,7 @@ func wideKernels(v isa) {
 func wideKernel(v isa, from, to wideFormat) {
 	v.kernel("convert"+from.name+"To"+to.name, "func(dst, src *byte, n int, limit float32, saturate, stream bool)",
 		"rounds to nearest even, after clamping to ±limit if saturate is set.")
+	v.alignSlots(8)
 	sign, quietNaN := v.dwords(1<<31), v.dwords(0x7fc00000)
 	limit := v.do(VBROADCASTSS, Load(Param("limit"), XMM()))
 	lowest, highest := v.hold(v.xor(sign, limit)), v.hold(limit)
@@ -59,8 +60,13 @@ func wideKernel(v isa, from, to wideFormat) {
 	v.eachBlock(from.bits, func(src Mem) []vec {
 		floats := make([]vec, 4)
 		for i := range floats {
-			floats[i] = v.canonical(v.loadFloats(from, src, i), sign, quietNaN)
+			floats[i] = v.loadFloats(from, src, i)
 		}
+		v.whenAnyNaN(floats, func() {
+			for _, x := range floats {
+				VMOVUPS(v.canonical(x, sign, quietNaN), x)
+			}
+		})
 		when(saturate, "rounding", func() {
 			// These return their first operand if either is NaN.
 			low, high := v.register(lowest), v.register(highest)
@@ -71,6 +77,22 @@ func wideKernel(v isa, from, to wideFormat) {
 		})
 		return append(round(floats[0], floats[1]), round(floats[2], floats[3])...)
 	})
+}
+
+// whenAnyNaN emits body behind a test of four vectors, which is cheaper than treating each.
+func (v isa) whenAnyNaN(x []vec, body func()) {
+	if v.hasMasks() {
+		first, second := K(), K()
+		VCMPPS(unordered, x[0], x[1], first)
+		VCMPPS(unordered, x[2], x[3], second)
+		KORTESTW(first, second)
+	} else {
+		either := v.or(v.do(VCMPPS, unordered, x[0], x[1]), v.do(VCMPPS, unordered, x[2], x[3]))
+		VTESTPS(either, either)
+	}
+	JZ(LabelRef("numbers"))
+	body()
+	Label("numbers")
 }
 
 // canonical drops the payloads of NaNs. It may overwrite x.

@@ -86,7 +86,7 @@ def check(narrow: Path, target: str, source: Path, output: Path) -> None:
     tensors = json.loads(subprocess.run(convert, capture_output=True, check=True).stdout)["tensors"]
     compare: list[str | Path] = [narrow, "compare", output, source, "--json", "--min-snr", "0", "--only", "*.0.*"]
     figures = [t["snr_db"] for t in json.loads(subprocess.run(compare, capture_output=True).stdout)["tensors"]]
-    if any(t["action"] != "converted" for t in tensors) or any(abs(float(x) - TARGETS[target]) > 1 for x in figures):
+    if any(t["action"] != "converted" for t in tensors) or max(abs(float(x) - TARGETS[target]) for x in figures) > 1:
         raise BenchError(f"{target}: expected every tensor at about {TARGETS[target]} dB, got {figures}")
 
 

@@ -288,6 +288,16 @@ func TestDequantizingAFile(t *testing.T) {
 	})
 }
 
+func TestComfyMetadataFollowsTheLayers(t *testing.T) {
+	a, b := filled("a.weight", "F16", shape(2, 4), 0.875, -0.5), filled("b.weight", "F16", shape(2, 4), 3.5, 1)
+	given(t, a, b)
+	convert(t, 0, "--to fp8-tensor --layout comfy")
+	run(t, 0, "convert out.safetensors half.safetensors --to f16 --skip b.weight")
+	holds(t, "half.safetensors", a, coded(b.Name, "F8_E4M3", b.Shape, 0x7e, 0x70), filled("b.weight_scale", "F32", shape(), 0x1p-7))
+	_, metadata := readSafetensors(t, "half.safetensors")
+	same(t, "the layers", metadata["_quantization_metadata"], `{"format_version":"1.0","layers":{"b":{"format":"float8_e4m3fn"}}}`)
+}
+
 func TestSchemeFlagsAreChecked(t *testing.T) {
 	given(t, weights("w", 2, 32))
 	defer unchanged(t)()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"unsafe"
 
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -162,6 +163,42 @@ func (t Tier) Gather(dst []uint32, memory []byte, bases, offsets []uint32, limit
 		dst[i] = keep & binary.LittleEndian.Uint32(memory[bases[i/LaneBlock*step+i%LaneBlock]+min(offset, limit):])
 	}
 	return highest <= limit
+}
+
+// Scatter stores the low size bytes of each value at its base plus its offset, in order. size is 1, 2 or 4,
+// and bases may be nil. It stops at an offset that is over limit, and returns how many values it stored.
+func Scatter(memory []byte, bases, offsets, values []uint32, size int, limit uint32) int {
+	switch size {
+	case 1:
+		return scatterLanes[uint8](memory, bases, offsets, values, limit)
+	case 2:
+		return scatterLanes[uint16](memory, bases, offsets, values, limit)
+	}
+	return scatterLanes[uint32](memory, bases, offsets, values, limit)
+}
+
+func scatterLanes[T uint8 | uint16 | uint32](memory []byte, bases, offsets, values []uint32, limit uint32) int {
+	// Every start that leaves room for a T.
+	starts := memory[:len(memory)-int(unsafe.Sizeof(T(0)))+1]
+	values = values[:len(offsets)]
+	if bases == nil {
+		starts = starts[:limit+1]
+		for i, offset := range offsets {
+			if uint(offset) >= uint(len(starts)) {
+				return i
+			}
+			*(*T)(unsafe.Pointer(&starts[offset])) = T(values[i])
+		}
+		return len(offsets)
+	}
+	bases = bases[:len(offsets)]
+	for i, offset := range offsets {
+		if offset > limit {
+			return i
+		}
+		*(*T)(unsafe.Pointer(&starts[bases[i]+offset])) = T(values[i])
+	}
+	return len(offsets)
 }
 
 // each is inlined, and f with it.

@@ -1,0 +1,302 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/vm"
+	"github.com/narrowfloat/narrow/shader"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// shaderBuffers are the files that shader run binds.
+type shaderBuffers struct {
+	inputs, outputs []*boundFile
+	force           bool
+}
+
+type boundFile struct {
+	binding shader.Binding
+	path    string
+	tensor  tensorfile.Tensor // has no DType until that is known
+	writer  *tensorfile.Writer
+}
+
+var (
+	bindingSyntax = regexp.MustCompile(`^(?:(\d{1,9})\.)?(\d{1,9})(?:\[(\d{1,9})\])?$`)
+	integerSyntax = regexp.MustCompile(`^([iu])(?:nt|int)?(8|16|32|64)$`)
+)
+
+func parseBinding(text string) (shader.Binding, error) {
+	match := bindingSyntax.FindStringSubmatch(text)
+	if match == nil {
+		return shader.Binding{}, fmt.Errorf("%q is not a binding, such as 0 or 1.2", text)
+	}
+	var numbers [3]uint32
+	for i, digits := range match[1:] {
+		n, _ := strconv.Atoi(digits) // an absent part is 0
+		numbers[i] = uint32(n)
+	}
+	return shader.Binding{Set: numbers[0], Binding: numbers[1], Element: numbers[2]}, nil
+}
+
+// parseElement returns a scalar of the named type.
+func parseElement(name string) (t tensorfile.Tensor, err error) {
+	if match := integerSyntax.FindStringSubmatch(strings.ToLower(name)); match != nil {
+		return tensorfile.Tensor{DType: match[1] + match[2]}, nil
+	}
+	if t.Format, err = narrow.ParseFormat(name); err != nil {
+		return t, err
+	}
+	t.DType = t.Format.String()
+	return t, nil
+}
+
+func parsePushConstant(name, text string) (bits uint64, size int, err error) {
+	switch name {
+	case "address":
+		b, err := parseBinding(text)
+		return b.Address(), 8, err
+	case "bool":
+		if on, err := strconv.ParseBool(text); err != nil {
+			return 0, 0, fmt.Errorf("%q is not true or false", text)
+		} else if on {
+			bits = 1
+		}
+		return bits, 4, nil
+	}
+	t, err := parseElement(name)
+	if err != nil {
+		return 0, 0, err
+	}
+	var signed int64
+	switch size = int(t.Size()); {
+	case t.Format != narrow.Format{} && t.Format.Width() != 8*size:
+		return 0, 0, fmt.Errorf("a push constant cannot be %v, which does not fill whole bytes", t.Format)
+	case t.Format != narrow.Format{}:
+		bits, _, err = t.Format.Parse(text, narrow.Mode{})
+	case t.DType[0] == 'i':
+		signed, err = strconv.ParseInt(text, 0, 8*size)
+		bits = uint64(signed)
+	default:
+		bits, err = strconv.ParseUint(text, 0, 8*size)
+	}
+	if err != nil {
+		return 0, 0, fmt.Errorf("%q is not a value of type %s", text, t.DType)
+	}
+	return bits, size, nil
+}
+
+// addBoundFile appends BINDING=FILE to a list.
+func addBoundFile(list *[]*boundFile, text string) (*boundFile, error) {
+	name, path, _ := strings.Cut(text, "=")
+	if path == "" {
+		return nil, errors.New("want BINDING=FILE, such as 0=a.npy")
+	}
+	binding, err := parseBinding(name)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(*list, func(f *boundFile) bool { return f.binding == binding }) {
+		return nil, fmt.Errorf("binding %v is given twice", binding)
+	}
+	*list = append(*list, &boundFile{binding: binding, path: path})
+	return (*list)[len(*list)-1], nil
+}
+
+func (b *shaderBuffers) addInput(text string) error {
+	f, err := addBoundFile(&b.inputs, text)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(f.path); err != nil {
+		if i := strings.LastIndex(f.path, "#"); i > 0 {
+			f.path, f.tensor.Name = f.path[:i], f.path[i+1:]
+		}
+	}
+	return nil
+}
+
+func (b *shaderBuffers) addOutput(text string) error {
+	f, err := addBoundFile(&b.outputs, text)
+	if err != nil {
+		return err
+	}
+	volume := filepath.VolumeName(f.path)
+	parts := strings.Split(f.path[len(volume):], ":")
+	n := len(parts)
+	switch {
+	case n == 2 && filepath.Ext(parts[1]) == "":
+		return errors.New("give both a type and a shape, as in 1=b.npy:f16:512x128")
+	case n < 3:
+		return nil
+	}
+	f.path = volume + strings.Join(parts[:n-2], ":")
+	if f.tensor, err = parseElement(parts[n-2]); err != nil {
+		return err
+	}
+	if f.tensor.Shape, err = parseShape(parts[n-1]); err != nil {
+		return err
+	}
+	if _, err := container.Elements(f.tensor.Shape); err != nil {
+		return err
+	}
+	return checkBufferSize(f.path, f.tensor.Size())
+}
+
+func checkBufferSize(path string, size int64) error {
+	if size > vm.MaxBufferBytes {
+		return fmt.Errorf("%s: the buffer has %d bytes; it must be under 2 GiB", path, size)
+	}
+	return nil
+}
+
+func isBareBytes(path string) bool { return strings.EqualFold(filepath.Ext(path), ".bin") }
+
+// open reads the inputs and starts the outputs, so that a bad name is found before the shader runs.
+func (b *shaderBuffers) open(cmd *cobra.Command, shaderPath string) (map[shader.Binding][]byte, error) {
+	buffers, typed, sources := map[shader.Binding][]byte{}, map[shader.Binding]tensorfile.Tensor{}, []string{shaderPath}
+	for _, f := range b.inputs {
+		data, err := f.read(cmd)
+		if err != nil {
+			return nil, err
+		}
+		buffers[f.binding], typed[f.binding], sources = data, f.tensor, append(sources, f.path)
+	}
+	taken := map[string]bool{}
+	for _, f := range b.outputs {
+		full, err := filepath.Abs(f.path)
+		if err = cmp.Or(err, checkpoint.CheckOutput(f.path, b.force, sources...)); err != nil {
+			return nil, err
+		}
+		if taken[full] {
+			return nil, fmt.Errorf("%s: two bindings cannot be saved to one file", f.path)
+		}
+		taken[full] = true
+		initial, given := buffers[f.binding]
+		if err := f.settleType(typed[f.binding], initial, given); err != nil {
+			return nil, err
+		}
+		if f.writer, err = tensorfile.Create(f.path, []tensorfile.Tensor{f.tensor}, nil); err != nil {
+			return nil, err
+		}
+		if printWarnings(cmd, f.writer.Warnings()); !given {
+			buffers[f.binding] = make([]byte, f.tensor.Size())
+		}
+	}
+	return buffers, nil
+}
+
+// settleType completes the tensor of an output from the input of its binding, if one is given.
+func (f *boundFile) settleType(input tensorfile.Tensor, initial []byte, given bool) error {
+	switch size := int64(len(initial)); {
+	case f.tensor.DType != "" && given && f.tensor.Size() != size:
+		return fmt.Errorf("%s: %s %v takes %d bytes, but the --in of binding %v has %d", f.path, f.tensor.DType, f.tensor.Shape, f.tensor.Size(), f.binding, size)
+	case f.tensor.DType != "":
+	case given && isBareBytes(f.path):
+		f.tensor = tensorfile.Tensor{DType: "u8", Shape: []int64{size}}
+	case input.DType != "":
+		f.tensor = input
+	default:
+		return fmt.Errorf("%s: no --in gives binding %v a type and shape; add them, as in %s:f32:512x128", f.path, f.binding, f.path)
+	}
+	f.tensor.Name = cmp.Or(input.Name, "binding"+f.binding.String())
+	return nil
+}
+
+func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
+	if isBareBytes(f.path) && f.tensor.Name == "" {
+		info, err := os.Stat(f.path)
+		if err != nil {
+			return nil, err
+		}
+		if !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s: the input is not a regular file", f.path)
+		}
+		if err := checkBufferSize(f.path, info.Size()); err != nil {
+			return nil, err
+		}
+		return os.ReadFile(f.path)
+	}
+	file, untyped, err := openForBytes(f.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	printWarnings(cmd, file.Warnings())
+	all := file.Tensors()
+	i := slices.IndexFunc(all, func(t tensorfile.Tensor) bool { return t.Name == f.tensor.Name || f.tensor.Name == "" && len(all) == 1 })
+	if i < 0 && f.tensor.Name == "" {
+		return nil, fmt.Errorf("%s: it has %d tensors; pick one, as in %s#NAME", f.path, len(all), f.path)
+	} else if i < 0 {
+		return nil, fmt.Errorf("%s: no tensor is named %q; narrow info lists them", f.path, f.tensor.Name)
+	}
+	if f.tensor = all[i]; untyped {
+		f.tensor = tensorfile.Tensor{}
+	}
+	section, err := file.Data(all[i].Name)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkBufferSize(f.path, section.Size()); err != nil {
+		return nil, err
+	}
+	data := make([]byte, section.Size())
+	_, err = io.ReadFull(section, data)
+	return data, err
+}
+
+// openForBytes opens a tensor file as it is stored. For an .npy that does not name its type, any of the right size will do.
+func openForBytes(path string) (file *tensorfile.File, untyped bool, err error) {
+	file, err = tensorfile.Open(path, tensorfile.Options{Stored: true})
+	if errors.Is(err, tensorfile.ErrNeedsFormat) {
+		for _, f := range []narrow.Format{narrow.FormatOf[narrow.E4M3FN](), narrow.FormatOf[narrow.BF16]()} {
+			if file, err := tensorfile.Open(path, tensorfile.Options{Stored: true, Format: f}); err == nil {
+				return file, true, nil
+			}
+		}
+	}
+	return file, false, err
+}
+
+// save finishes no file until all are written.
+func (b *shaderBuffers) save(buffers map[shader.Binding][]byte) ([]shaderOutput, error) {
+	saved := []shaderOutput{}
+	for _, f := range b.outputs {
+		to, err := f.writer.Data(f.tensor.Name)
+		if err == nil {
+			_, err = to.WriteAt(buffers[f.binding], 0)
+		}
+		if err != nil {
+			return nil, err
+		}
+		saved = append(saved, shaderOutput{f.binding.String(), f.path, f.tensor.DType, f.tensor.Shape})
+	}
+	for _, f := range b.outputs {
+		if err := f.writer.Commit(); err != nil {
+			return nil, err
+		}
+	}
+	return saved, nil
+}
+
+func (b *shaderBuffers) discard() {
+	for _, f := range b.outputs {
+		if f.writer != nil {
+			f.writer.Close()
+		}
+	}
+}

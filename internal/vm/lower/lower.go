@@ -1,0 +1,351 @@
+// Package lower turns a SPIR-V compute shader into a register program.
+//
+// It inlines calls, takes composites apart, folds specialization constants and checks types as it goes.
+// Types, constants and functions are lowered when first used, so what the entry point cannot reach is not checked.
+package lower
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/narrowfloat/narrow/internal/spirv"
+	"github.com/narrowfloat/narrow/internal/vm/ir"
+)
+
+// The limits on a shader.
+const (
+	MaxInvocations  = 1024    // in a workgroup
+	MaxSharedBytes  = 1 << 20 // of a workgroup
+	MaxPrivateBytes = 1 << 20 // of one variable
+	MaxSubgroupSize = 128
+
+	maxScalars = 1 << 16 // in one value
+	maxSteps   = 1 << 21 // instructions and scalars, with every call inlined
+	maxBlocks  = 1 << 17
+	maxDepth   = 255 // of types, constants and calls
+)
+
+// Options are the choices that a pipeline makes.
+type Options struct {
+	Entry        string            // may be empty if there is only one
+	Spec         map[uint32]string // the text of specialization constants, by id
+	SubgroupSize int
+}
+
+type lowerer struct {
+	*ir.Builder
+	Options
+	module *spirv.Module
+
+	in    *spirv.Instruction // what is being lowered
+	place ir.Site            // its file and line
+	steps int
+	depth int
+
+	firstFunction int // as a word offset
+	names         map[spirv.ID]string
+	decorations   map[decorated][]uint32
+	functions     map[spirv.ID]*function
+	types         map[spirv.ID]*typ
+	shapes        map[string]int
+	globals       map[spirv.ID]value
+	funcs         map[any]*ir.Func
+	elements      map[element]ir.RegionID
+
+	towardZero, flush map[int]bool // by the width of a float
+	sharedBlocks      ir.RegionID  // the region that all blocks in shared memory alias, or Far
+	sharedBytes       int64
+
+	frame     *frame
+	reachable bool // some invocation may get to the code being lowered
+	tree      dominators
+}
+
+// A failure carries an error out of the lowerer's recursion.
+type failure struct{ error }
+
+// Lower returns the program of one entry point. A fault of the module's is a [*spirv.Error].
+func Lower(m *spirv.Module, o Options) (p *ir.Program, err error) {
+	if s := o.SubgroupSize; s < 1 || s > MaxSubgroupSize || s&(s-1) != 0 {
+		return nil, fmt.Errorf("the subgroup size is %d; it must be a power of two from 1 to %d", s, MaxSubgroupSize)
+	}
+	l := &lowerer{
+		Builder: ir.NewBuilder(ir.NewProgram()), Options: o, module: m, sharedBlocks: ir.Far,
+		names: map[spirv.ID]string{}, decorations: map[decorated][]uint32{}, functions: map[spirv.ID]*function{},
+		types: map[spirv.ID]*typ{}, shapes: map[string]int{}, globals: map[spirv.ID]value{}, funcs: map[any]*ir.Func{},
+		elements: map[element]ir.RegionID{}, towardZero: map[int]bool{}, flush: map[int]bool{},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			f, ours := r.(failure)
+			if !ours {
+				panic(r)
+			}
+			p, err = nil, f.error
+		}
+	}()
+	l.Program.SubgroupSize = o.SubgroupSize
+	preamble := l.readPreamble()
+	entry := l.chooseEntry(preamble)
+	l.checkSpec(preamble)
+	l.readModes(entry, preamble)
+	l.begin(nil)
+	l.declareGlobals(preamble)
+	l.in = entry
+	if l.call(l.id(1), nil, nil); l.reachable {
+		l.end(nil)
+	}
+	return l.Program, nil
+}
+
+func (l *lowerer) fail(format string, args ...any) { panic(failure{l.in.Errorf(format, args...)}) }
+
+func (l *lowerer) need(holds bool, format string, args ...any) {
+	if !holds {
+		l.fail(format, args...)
+	}
+}
+
+// spend counts work against the limit, which is what bounds time and memory.
+func (l *lowerer) spend(steps int) {
+	if l.steps += steps; l.steps+len(l.Values) > maxSteps {
+		l.fail("the shader is too large: with its calls inlined it has over %d scalar operations", maxSteps)
+	}
+}
+
+// within lowers part of the module on behalf of another part.
+func (l *lowerer) within(in *spirv.Instruction, f func()) {
+	outer := l.in
+	l.in = in
+	if l.depth++; l.depth > maxDepth {
+		l.fail("it depends on itself, or on a chain of over %d types, constants or calls", maxDepth)
+	}
+	f()
+	l.in = outer
+	l.depth--
+}
+
+// word returns an operand of the current instruction.
+func (l *lowerer) word(i int) uint32 {
+	if i >= len(l.in.Args) {
+		l.fail("an operand is missing")
+	}
+	return l.in.Args[i]
+}
+
+func (l *lowerer) id(i int) spirv.ID { return spirv.ID(l.word(i)) }
+
+// wordsFrom returns the operands from i on.
+func (l *lowerer) wordsFrom(i int) []uint32 { return l.in.Args[min(i, len(l.in.Args)):] }
+
+// decorated names one decoration of an id, or of a member of it.
+type decorated struct {
+	id         spirv.ID
+	member     int
+	decoration spirv.Decoration
+}
+
+const noMember = -1
+
+// decoration returns the first parameter of a decoration, and whether it is there.
+func (l *lowerer) decoration(id spirv.ID, member int, d spirv.Decoration) (uint32, bool) {
+	words, ok := l.decorations[decorated{id, member, d}]
+	if len(words) == 0 {
+		return 0, ok
+	}
+	return words[0], true
+}
+
+func (l *lowerer) has(id spirv.ID, d spirv.Decoration) bool {
+	_, ok := l.decoration(id, noMember, d)
+	return ok
+}
+
+// readPreamble notes names and decorations, and returns all that comes before the functions.
+func (l *lowerer) readPreamble() []spirv.Instruction {
+	all := l.module.Instructions
+	end := slices.IndexFunc(all, func(in spirv.Instruction) bool { return in.Op == spirv.OpFunction })
+	if end < 0 {
+		end = len(all)
+	} else {
+		l.firstFunction = all[end].Offset
+	}
+	groups := map[spirv.ID][]decorated{}
+	for i := range all[:end] {
+		switch l.in = &all[i]; l.in.Op {
+		case spirv.OpCapability:
+			c := spirv.Capability(l.word(0))
+			l.need(slices.Contains(capabilities, c), "the capability %v is not supported", c)
+		case spirv.OpName:
+			l.names[l.id(0)], _ = spirv.String(l.wordsFrom(1))
+		case spirv.OpDecorate:
+			d := decorated{l.id(0), noMember, spirv.Decoration(l.word(1))}
+			l.decorations[d] = l.wordsFrom(2)
+			if l.module.Def(d.id).Op == spirv.OpDecorationGroup {
+				groups[d.id] = append(groups[d.id], d)
+			}
+		case spirv.OpMemberDecorate:
+			l.decorations[decorated{l.id(0), int(l.word(1)), spirv.Decoration(l.word(2))}] = l.wordsFrom(3)
+		case spirv.OpGroupDecorate, spirv.OpGroupMemberDecorate:
+			l.applyGroup(groups[l.id(0)])
+		}
+	}
+	for i, start := end, end; i < len(all); i++ {
+		if all[i].Op == spirv.OpFunction {
+			start = i
+		} else if all[i].Op == spirv.OpFunctionEnd {
+			l.functions[all[start].Result] = &function{code: all[start:i]}
+		}
+	}
+	return all[:end]
+}
+
+func (l *lowerer) applyGroup(group []decorated) {
+	for i := 1; i < len(l.in.Args); i++ {
+		target, member := l.id(i), noMember
+		if l.in.Op == spirv.OpGroupMemberDecorate {
+			i++
+			member = int(l.word(i))
+		}
+		l.spend(len(group))
+		for _, d := range group {
+			l.decorations[decorated{target, member, d.decoration}] = l.decorations[d]
+		}
+	}
+}
+
+// chooseEntry returns the OpEntryPoint to run.
+func (l *lowerer) chooseEntry(preamble []spirv.Instruction) *spirv.Instruction {
+	entries := map[string]*spirv.Instruction{}
+	for i, in := range preamble {
+		if in.Op == spirv.OpEntryPoint && spirv.ExecutionModel(in.Args[0]) == spirv.ExecutionModelGLCompute {
+			name, _ := spirv.String(in.Args[2:])
+			entries[name] = &preamble[i]
+		}
+	}
+	names := slices.Sorted(maps.Keys(entries))
+	switch {
+	case len(names) == 0:
+		panic(failure{&spirv.Error{Message: "the module has no compute entry point"}})
+	case entries[l.Entry] != nil:
+		return entries[l.Entry]
+	case l.Entry != "":
+		panic(failure{fmt.Errorf("no compute entry point is named %q; the module has %q", l.Entry, names)})
+	case len(names) > 1:
+		panic(failure{fmt.Errorf("choose an entry point: the module has %q", names)})
+	}
+	return entries[names[0]]
+}
+
+// checkSpec refuses a specialization that the module has no constant for, or whose text does not suit it.
+func (l *lowerer) checkSpec(preamble []spirv.Instruction) {
+	known := map[uint32]bool{}
+	for i, in := range preamble {
+		if id, ok := l.decoration(in.Result, noMember, spirv.DecorationSpecId); ok {
+			known[id] = true
+			if _, given := l.Spec[id]; given {
+				l.in = &preamble[i]
+				l.global(in.Result)
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(l.Spec)) {
+		if known[id] {
+			continue
+		}
+		has := "none"
+		if len(known) > 0 {
+			has = strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(known))), "[]")
+		}
+		panic(failure{errors.New("no specialization constant has the id " + fmt.Sprint(id) + "; the module has " + has)})
+	}
+}
+
+// readModes sets the size of a workgroup and the float controls.
+func (l *lowerer) readModes(entry *spirv.Instruction, preamble []spirv.Instruction) {
+	var size [3]uint64
+	source := entry
+	for i := range preamble {
+		l.in = &preamble[i]
+		if l.in.Op != spirv.OpExecutionMode && l.in.Op != spirv.OpExecutionModeId || l.word(0) != entry.Args[1] {
+			continue
+		}
+		switch spirv.ExecutionMode(l.word(1)) {
+		case spirv.ExecutionModeLocalSize:
+			size, source = [3]uint64{uint64(l.word(2)), uint64(l.word(3)), uint64(l.word(4))}, l.in
+		case spirv.ExecutionModeLocalSizeId:
+			size, source = [3]uint64{l.constant(2), l.constant(3), l.constant(4)}, l.in
+		case spirv.ExecutionModeRoundingModeRTZ:
+			l.towardZero[int(l.word(2))] = true
+		case spirv.ExecutionModeDenormFlushToZero:
+			l.flush[int(l.word(2))] = true
+		}
+	}
+	for i, in := range preamble {
+		b, _ := l.decoration(in.Result, noMember, spirv.DecorationBuiltIn)
+		if spirv.BuiltIn(b) == spirv.BuiltInWorkgroupSize && in.Op != spirv.OpVariable {
+			l.in, source = &preamble[i], &preamble[i]
+			v := l.global(in.Result)
+			l.need(v.t.is(integer) && len(v.regs) == 3, "the workgroup size is %v; want three integers", v.t)
+			for axis, r := range v.regs {
+				size[axis], _ = l.Known(r)
+			}
+		}
+	}
+	l.in = source
+	l.need(source != entry, "the entry point has no workgroup size")
+	count := uint64(1)
+	for axis, n := range size {
+		count *= min(n, MaxInvocations+1)
+		l.LocalSize[axis] = int(n)
+	}
+	l.need(count >= 1 && count <= MaxInvocations, "the workgroup size is %dx%dx%d; a workgroup may have 1 to %d invocations",
+		size[0], size[1], size[2], MaxInvocations)
+}
+
+// here returns a site for the current instruction.
+func (l *lowerer) here(name string) ir.SiteID {
+	l.Sites = append(l.Sites, ir.Site{Word: l.in.Offset, File: l.place.File, Line: l.place.Line, Name: name})
+	return ir.SiteID(len(l.Sites) - 1)
+}
+
+// noteLine follows the debug information, in either of its forms, and reports whether the instruction has no meaning.
+func (l *lowerer) noteLine() bool {
+	const debugSource, debugLine, debugNoLine = 35, 103, 104
+	switch l.in.Op {
+	case spirv.OpLine:
+		l.place = ir.Site{File: l.text(l.id(0)), Line: int(l.word(1))}
+	case spirv.OpNoLine:
+		l.place = ir.Site{}
+	case spirv.OpExtInst, spirv.OpExtInstWithForwardRefsKHR:
+		set := l.module.SetName(l.in)
+		if !strings.HasPrefix(set, "NonSemantic.Shader.DebugInfo.") {
+			return strings.HasPrefix(set, "NonSemantic.")
+		}
+		if l.word(1) == debugNoLine {
+			l.place = ir.Site{}
+		} else if l.word(1) == debugLine {
+			source := l.module.Def(l.id(2))
+			if source != nil && len(source.Args) > 2 && source.Args[1] == debugSource {
+				l.place = ir.Site{File: l.text(spirv.ID(source.Args[2])), Line: int(l.constant(3))}
+			}
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// text returns an OpString, unless it is too long for the name of a file.
+func (l *lowerer) text(id spirv.ID) (s string) {
+	if in := l.module.Def(id); in != nil && in.Op == spirv.OpString && len(in.Args) <= 256 {
+		if s = l.names[id]; s == "" {
+			s, _ = spirv.String(in.Args)
+			l.names[id] = s
+		}
+	}
+	return s
+}

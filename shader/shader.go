@@ -1,0 +1,115 @@
+// Package shader runs Vulkan compute shaders on the CPU, including those that use bf16, FP8, FP6, FP4, E8M0,
+// MXINT8 and long vectors.
+//
+// A result is the same on every CPU and for any number of workers, but for the order of atomics between workgroups.
+// Arithmetic rounds to nearest even and keeps subnormals unless the module says otherwise, and nothing is fused
+// but Fma. docs/shaders.md has the whole policy and the limits.
+package shader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/spirv"
+	"github.com/narrowfloat/narrow/internal/vm"
+	"github.com/narrowfloat/narrow/internal/vm/ir"
+	"github.com/narrowfloat/narrow/internal/vm/lower"
+)
+
+// Options are what a Vulkan pipeline fixes about a shader.
+type Options struct {
+	// Entry names the entry point. It is needed only if there are several.
+	Entry string
+
+	// Spec gives specialization constants by id. A value is a bool, a number or the text of one,
+	// and must suit the constant's type. An id that the shader lacks is an error.
+	Spec map[uint32]any
+
+	// SubgroupSize is a power of two from 1 to 128. Zero means 32.
+	SubgroupSize int
+}
+
+// A Program is a shader that is ready to run. It is safe for concurrent use.
+type Program struct{ code *vm.Program }
+
+// Load reads a module of SPIR-V 1.0 to 1.6.
+// If that is malformed, or needs what is not supported, the error is a [*ModuleError].
+func Load(spv []byte, o Options) (*Program, error) {
+	spec := map[uint32]string{}
+	for id, value := range o.Spec {
+		spec[id] = fmt.Sprint(value)
+	}
+	var code *vm.Program
+	module, err := spirv.Parse(spv)
+	if err == nil {
+		code, err = vm.Load(module, lower.Options{Entry: o.Entry, Spec: spec, SubgroupSize: cmp.Or(o.SubgroupSize, 32)})
+	}
+	if fault, ok := errors.AsType[*spirv.Error](err); ok {
+		return nil, &ModuleError{Word: fault.Offset, Message: fault.Message}
+	} else if err != nil {
+		return nil, err
+	}
+	return &Program{code}, nil
+}
+
+// WorkgroupSize returns the number of invocations along each axis of a workgroup.
+func (p *Program) WorkgroupSize() [3]int { return p.code.LocalSize }
+
+// A Binding names a buffer. Element picks one of an array of buffers.
+type Binding struct{ Set, Binding, Element uint32 }
+
+// String returns [SET.]BINDING[[ELEMENT]].
+func (b Binding) String() string { return ir.Binding(b).String() }
+
+// Address returns where the buffer starts, for a shader that takes buffer references.
+// The buffer must be among those of the dispatch, but the shader need not declare its binding.
+func (b Binding) Address() uint64 { return uint64(ir.Binding(b).High()) << 32 }
+
+// A Dispatch is one run of a program.
+type Dispatch struct {
+	// Groups is the number of workgroups along each axis. A zero Y or Z means one; a zero X runs nothing.
+	Groups [3]int
+
+	// Buffers are read and written in place. narrow.Cast gives the bytes of a slice.
+	Buffers map[Binding][]byte
+
+	// Push holds the push constants.
+	Push []byte
+
+	// Workers is the most goroutines to use. Zero means GOMAXPROCS. With one, even atomics have a fixed order.
+	Workers int
+
+	// Robust makes a read out of bounds give zero, and drops such a write.
+	Robust bool
+
+	// Check also finds data races, uninitialised reads and divergent barriers. It uses one worker, and is much slower.
+	Check bool
+}
+
+// Run runs the shader to its end. If that goes wrong the error is [Faults], and the buffers hold what had been written.
+// If ctx ends first, the error wraps its cause.
+func (p *Program) Run(ctx context.Context, d Dispatch) error {
+	if d.Workers < 0 {
+		return fmt.Errorf("the number of workers is %d; it cannot be negative", d.Workers)
+	}
+	buffers := make(map[ir.Binding][]byte, len(d.Buffers))
+	for b, data := range d.Buffers {
+		buffers[ir.Binding(b)] = data
+	}
+	found, err := p.code.Run(ctx, vm.Dispatch{
+		Groups:  [3]int{d.Groups[0], cmp.Or(d.Groups[1], 1), cmp.Or(d.Groups[2], 1)},
+		Buffers: buffers, Push: d.Push, Robust: d.Robust, Check: d.Check,
+		Workers: cmp.Or(d.Workers, runtime.GOMAXPROCS(0)), Tier: simd.Active,
+	})
+	switch {
+	case len(found) == 0:
+		return err
+	case err == nil:
+		return faultsOf(found)
+	}
+	return errors.Join(faultsOf(found), err)
+}

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import gmpy2  # type: ignore[import-untyped, unused-ignore]
+import gmpy2  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
 import numpy.typing as npt
 
@@ -290,9 +290,9 @@ def functions(f: Format) -> dict[str, Function]:
 
 def split_mix(stream: int, n: int) -> Codes:
     x = (np.arange(1, n + 1, dtype=np.uint64) + np.uint64(stream << 32)) * np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ x >> 27) * np.uint64(0x94D049BB133111EB)
-    return x ^ x >> 31
+    x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return x ^ x >> np.uint64(31)
 
 
 def seeded(f: Format, kind: str, position: int, n: int) -> Codes:
@@ -300,7 +300,7 @@ def seeded(f: Format, kind: str, position: int, n: int) -> Codes:
     bits, choice = split_mix(2 * position, n), split_mix(2 * position + 1, n)
     if kind == "i":
         return (bits.view(np.int64) >> (48 + choice % 14).view(np.int64)).view(np.uint64)
-    codes = bits >> (64 - f.width)
+    codes = bits >> np.uint64(64 - f.width)
     if f.width < 16:
         return codes
     field = np.uint64((1 << f.exponent_bits) - 1 << f.fraction_bits)

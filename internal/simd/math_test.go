@@ -61,10 +61,9 @@ func TestCalculate(t *testing.T) {
 					arity, reference = 1, func(x [3]uint64) uint64 { return fn.Code(f, x[0]) }
 				}
 				k := elementwise(f, arity, func(dst []byte, src [3][]byte) { tier.Calculate(op, f, dst, src) }, reference)
-				if f.Width() == 8 { // these only pass through the kernels of the others
+				// Operations share the code for tails, and bytes only pass through the kernels of the wider formats.
+				if op != simd.Add && op != simd.FMA || f.Width() == 8 {
 					k.Lengths, k.Quick = []int{1, 65, 1100}, true
-				} else if op != simd.Add && op != simd.FMA { // the operations share the code for tails
-					k.Lengths = []int{1, 65, 1100}
 				}
 				check(t, fmt.Sprintf("%v/%s to %v", tier, name, f), k)
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -81,6 +82,12 @@ func readBlock(query url.Values) (quantized, error) {
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
+	// Beside another separator, a comma between digits may be a decimal comma.
+	if strings.ContainsAny(text, ";\t") || !strings.Contains(text, ".") && strings.Contains(strings.TrimSpace(text), " ") {
+		if word := regexp.MustCompile(`\d+,\d+`).FindString(text); word != "" {
+			return nil, fmt.Errorf("%.40q could be one number or two; write a decimal point, or a space after the comma", word)
+		}
+	}
 	var values []float32
 	text = strings.NewReplacer("tensor(", "", "array(", "").Replace(plainMinus(text))
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[](){}\ufeff", r) }

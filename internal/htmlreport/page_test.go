@@ -86,7 +86,7 @@ func clickDot(tab browsertest.Tab, chart string) {
 	tab.Eval(`(chart => {
 		const dots = [...chart.querySelectorAll('.dot')].flatMap(path => [...path.getAttribute('d').matchAll(/M([\d.]+) ([\d.]+)/g)]);
 		const [, x, y] = dots.reduce((a, b) => b[2] - a[2] > 0 ? b : a), box = chart.getBoundingClientRect();
-		for (const type of ['pointermove', 'click']) chart.dispatchEvent(new MouseEvent(type, {clientX: +x + box.x + 2, clientY: +y + box.y}));
+		for (const type of ['pointermove', 'click']) chart.dispatchEvent(new MouseEvent(type, {clientX: +x + box.x, clientY: +y + box.y}));
 	})(document.querySelector('` + chart + ` > svg'))`)
 }
 
@@ -134,7 +134,7 @@ func TestInABrowser(t *testing.T) {
 				tensor("b", measured("fp8-tensor", 1000, 32), measured("mxfp4", 500, 17)),
 			},
 		})
-		tab.Shows("#targets tbody tr > *", "fp8-tensor", "1.95 KiB", "8.00", "31.0 dB", "30.0 dB", "mxfp4", "1.07 KiB", "4.40", "18.0 dB", "17.0 dB")
+		tab.Shows("#targets tbody tr > *", "fp8-tensor", "1.95 KiB", "8.00", "31.0 dB", "30.0 dB", "mxfp4", "1.07 KiB", "4.00", "18.0 dB", "17.0 dB")
 		tab.Shows(names, "a", "b")
 		clickDot(tab, "#tradeoff")
 		tab.Shows(names, "b", "a")
@@ -143,6 +143,14 @@ func TestInABrowser(t *testing.T) {
 		tab.Click("#target-0")
 		tab.Shows("#magnitudes li", "90% normal", "10% zero")
 		tab.CheckLooks("sweep")
+	})
+
+	t.Run("a lossless target does not flatten the rest", func(t *testing.T) {
+		tab := open(t, Page{
+			Command: Sweep, Targets: []Target{{"bf16", 9, math.Inf(1)}, {"f16", 9, 195}, {"mxfp8", 5, 31}, {"mxfp4", 3, 19}},
+		})
+		tab.Shows("#targets .chosen button", "mxfp8")
+		tab.Expect("[...document.querySelectorAll('#tradeoff text')].map(e => e.textContent).filter(s => /dB|exact/.test(s)).slice(0, 3)", "exact,>90 dB,18 dB")
 	})
 
 	t.Run("the reach of NVFP4", func(t *testing.T) {

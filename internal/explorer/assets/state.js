@@ -23,14 +23,14 @@ const defaults = {
 const stateKeys = /** @type {(keyof State)[]} */ (Object.keys(defaults));
 
 export const state = { ...defaults };
+let lastTyped = "";
 
 /** @returns {void} */
 export function loadState() {
   const query = new URLSearchParams(location.search);
   for (const key of stateKeys) state[key] = query.get(key) ?? defaults[key];
+  lastTyped = "";
 }
-
-let lastTyped = "";
 
 /**
  * Changes the state and the URL. Back undoes a click, or a whole run of typing in one box.

@@ -60,7 +60,7 @@ export function sum(numbers = []) {
  * @returns {number[]} the tensors that have figures
  */
 export function measuredIn(target) {
-  return [...target.snr.keys()].filter((i) => target.snr[i] !== null);
+  return target.snr.map((_, i) => i).filter((i) => target.snr[i] !== null);
 }
 
 /**

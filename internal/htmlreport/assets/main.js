@@ -33,7 +33,8 @@ function chooseTarget(target) {
 byId("sweep").hidden = !sweeping;
 if (sweeping) fill(byId("size-title"), "Size against error, by tensor");
 drawHeading();
-chooseTarget(report.targets[0]);
+// A sweep usually starts with targets that lose next to nothing, and so have little to show.
+chooseTarget(report.targets.find((target) => (target.totalSNR[0] ?? Infinity) < 60) ?? report.targets[0]);
 onResize(() => {
   drawCharts();
   table.draw();

@@ -10,7 +10,8 @@ import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText,
 /** @typedef {{drawing: SVGElement, left: number, right: number, top: number, bottom: number, y: (snr: Figure) => number}} Plot */
 
 /**
- * Starts a plot with SNR up its side. An infinite SNR gets a lane of its own.
+ * Starts a plot with SNR up its side. Infinite figures get lanes of their own, and so do those far above the median,
+ * which would flatten the rest.
  * @param {HTMLElement} container
  * @param {number} height
  * @param {string} description
@@ -25,19 +26,21 @@ function startPlot(container, height, description, figures, labelLines = 1) {
   }
   const { drawing, width } = startDrawing(container, height, description);
   const left = 52, right = width - 10, top = 10, bottom = height - 11 - 13 * labelLines;
-  let low = Infinity, high = -Infinity;
-  for (const snr of figures) {
-    if (snr !== null && Number.isFinite(snr)) [low, high] = [Math.min(low, snr), Math.max(high, snr)];
-  }
-  const exact = figures.includes(Infinity), lost = figures.includes(-Infinity), margin = Math.max((high - low) / 10, 1);
-  const scale = linear(low - margin, high + margin, bottom - (lost ? 28 : 0), top + (exact ? 22 : 0));
-  const lane = low > high ? (top + bottom) / 2 : top;
-  const y = (/** @type {Figure} */ snr) => (snr === Infinity ? lane : snr === -Infinity ? bottom - 8 : scale(snr ?? 0));
+  const finite = Float64Array.from(figures.filter(Number.isFinite)).sort();
+  const ceiling = 10 * Math.ceil((finite[(finite.length - 1) >> 1] ?? 0) / 10) + 50;
+  const low = finite[0] ?? 0, high = finite.findLast((snr) => snr <= ceiling) ?? 0, margin = Math.max((high - low) / 10, 1);
+  const lanes = [figures.includes(Infinity) && "exact", finite.some((snr) => snr > ceiling) && `>${ceiling} dB`].filter((name) => name !== false);
+  const lost = figures.includes(-Infinity), laneY = (/** @type {number} */ i) => (finite.length ? top + 22 * i : (top + bottom) / 2);
+  const scale = linear(low - margin, high + margin, bottom - (lost ? 28 : 0), laneY(lanes.length));
+  const y = (/** @type {Figure} */ snr) => {
+    if (snr === null || snr === -Infinity) return bottom - 8;
+    return snr > ceiling ? laneY(snr === Infinity ? 0 : lanes.length - 1) : scale(snr);
+  };
 
-  const levels = low > high ? [] : ticks(low - margin, high + margin, height / 30);
-  for (const snr of [...levels, ...(exact ? [Infinity] : []), ...(lost ? [-Infinity] : [])]) {
-    drawing.append(line("grid", left, y(snr), right, y(snr)), label(left - 8, y(snr) + 4, "end", snrText(snr).replace(".0", "")));
-  }
+  const level = (/** @type {number} */ at, /** @type {string} */ text) => drawing.append(line("grid", left, at, right, at), label(left - 6, at + 4, "end", text));
+  lanes.forEach((name, i) => level(laneY(i), name));
+  for (const snr of finite.length ? ticks(low - margin, high + margin, height / 30) : []) level(scale(snr), snrText(snr).replace(".0", ""));
+  if (lost) level(y(-Infinity), snrText(-Infinity));
   drawing.append(line("axis", left, bottom, right, bottom));
   return { drawing, left, right, top, bottom, y };
 }
@@ -51,12 +54,11 @@ function startPlot(container, height, description, figures, labelLines = 1) {
  * @returns {void}
  */
 function drawDots(container, drawing, dots, { radius, flagged, describe, pick }) {
-  const circle = (/** @type {Dot} */ { x, y }) =>
-    `M${(x - radius).toFixed(1)} ${y.toFixed(1)}a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
+  // A dot is a line of no length with round ends. Short paths paint far faster than one that crosses itself all over.
+  const paths = (/** @type {string} */ kind, /** @type {Dot[]} */ some) => Array.from({ length: Math.ceil(some.length / 200) }, (_, i) =>
+    svg("path", { class: kind, "stroke-width": 2 * radius, d: some.slice(200 * i, 200 * (i + 1)).map(({ x, y }) => `M${x.toFixed(1)} ${y.toFixed(1)}h0`).join("") }));
   const ring = svg("circle", { class: "ring", r: radius + 3, visibility: "hidden" }), tip = html("div", { class: "tip", hidden: true });
-  drawing.append(
-    svg("path", { class: dots.length > 1000 ? "dot faint" : "dot", d: dots.filter((dot) => !flagged(dot.item)).map(circle).join("") }),
-    svg("path", { class: "dot bad", d: dots.filter((dot) => flagged(dot.item)).map(circle).join("") }), ring);
+  drawing.append(...paths("dot", dots.filter((dot) => !flagged(dot.item))), ...paths("dot bad", dots.filter((dot) => flagged(dot.item))), ring);
   container.append(tip);
 
   const nearest = (/** @type {MouseEvent} */ event) => {
@@ -99,13 +101,13 @@ function drawTensorDots(container, plot, target, x, open) {
   const spots = new Map();
   for (const item of measured) {
     const dot = { x: x(item), y: plot.y(target.snr[item]), item };
-    const spot = Math.round(dot.x / 2) * 1000 + Math.round(dot.y / 2), rival = spots.get(spot);
+    const spot = Math.round(dot.x / 3) * 1000 + Math.round(dot.y / 3), rival = spots.get(spot);
     if (!rival || (Number(flagged(item)) - Number(flagged(rival.item)) || dot.y - rival.y) > 0) spots.set(spot, dot);
   }
   const worst = worstIn(target);
   if (worst !== undefined) plot.drawing.append(svg("circle", { class: "worst", cx: x(worst), cy: plot.y(target.snr[worst]), r: 8 }));
   drawDots(container, plot.drawing, [...spots.values()], {
-    radius: measured.length <= 120 ? 4 : measured.length <= 2000 ? 2.5 : 1.75,
+    radius: measured.length <= 120 ? 4 : measured.length <= 2000 ? 2.5 : 2.25,
     flagged,
     describe: (i) => [
       report.names[i],
@@ -143,17 +145,16 @@ export function drawSNR(target, open) {
 
   const pitch = (right - left) / measured.length;
   if (pitch >= 4) drawing.append(...measured.map((i) => line("stem", x(i), bottom, x(i), y(target.snr[i]))));
-  const every = Math.ceil((pitch >= 64 ? pitch : 130) / pitch), room = Math.floor((every * pitch) / 6.2);
+  const every = Math.ceil((pitch >= 64 ? pitch : 130) / pitch), room = Math.floor((every * pitch) / 6.5);
   for (let place = Math.floor((every - 1) / 2); place < measured.length; place += every) {
     const lines = nameLines(report.names[measured[place]], room), at = scale(place);
     if (lines.some((text) => at + 3 * text.length > right + 10)) continue;
     drawing.append(line("axis", at, bottom, at, bottom + 4), ...lines.map((text, k) => label(at, bottom + 17 + 13 * k, "middle", text)));
   }
 
-  const [overall] = target.totalSNR, marked = overall !== null && Number.isFinite(overall) && y(overall) >= plot.top && y(overall) <= bottom;
-  if (marked) drawing.append(line("marker", left, y(overall), right, y(overall)));
   drawTensorDots(container, plot, target, x, open);
-  if (marked) drawing.append(label(right, y(overall) - 8, "end", `all together ${snrText(overall)}`, "strong halo"));
+  const [overall] = target.totalSNR;
+  if (Number.isFinite(overall) && y(overall) >= plot.top && y(overall) <= bottom) drawing.append(line("marker", left, y(overall), right, y(overall)));
 }
 
 /**
@@ -201,12 +202,13 @@ export function drawTradeoff(chosen, choose) {
   const taken = dots.map((dot) => ({ x: dot.x - 5, y: dot.y, width: 10 }));
   for (const dot of dots) {
     const target = targets[dot.item], width = 6.5 * target.name.length;
-    const places = [0, -12, 12, -24, 24].flatMap((dy) => [dot.x + 11, dot.x - 11 - width].map((start) => ({ x: start, y: dot.y + dy, width })));
+    const places = [0, 12, -12, 24, -24].flatMap((dy) => [dot.x + 11, dot.x - 11 - width].map((start) => ({ x: start, y: dot.y + dy, width })));
     const place = places.find((a) => a.x > plot.left && a.x + width < plot.right + 10 && a.y > 5 && a.y < plot.bottom - 4
       && taken.every((b) => Math.abs(a.y - b.y) >= 11 || a.x > b.x + b.width || b.x > a.x + width)) ?? places[0];
     taken.push(place);
-    const kind = target === chosen ? "strong halo" : "halo";
-    plot.drawing.append(place.x > dot.x ? label(place.x, place.y + 4, "start", target.name, kind) : label(dot.x - 11, place.y + 4, "end", target.name, kind));
+    const side = Math.sign(place.x - dot.x);
+    if (place.y !== dot.y) plot.drawing.append(line("leader", dot.x, dot.y, dot.x + 10 * side, place.y));
+    plot.drawing.append(label(dot.x + 11 * side, place.y + 4, side > 0 ? "start" : "end", target.name, target === chosen ? "strong halo" : "halo"));
     if (target === chosen) plot.drawing.append(svg("circle", { class: "ring", cx: dot.x, cy: dot.y, r: 7.5 }));
   }
   drawDots(container, plot.drawing, dots, {

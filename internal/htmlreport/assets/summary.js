@@ -76,11 +76,11 @@ export function drawTotals(target) {
  * @returns {void}
  */
 export function drawTargets(chosen, choose) {
-  const values = sum(report.elements);
   const rows = report.targets.map((target, k) => {
-    const worst = worstIn(target);
+    const worst = worstIn(target), measured = measuredIn(target);
+    const bytes = sum(measured.map((i) => target.bytes[i])), values = sum(measured.map((i) => report.elements[i]));
     const cells = [
-      sizeText(target.totalBytes), values ? ((8 * target.totalBytes) / values).toFixed(2) : "–",
+      sizeText(target.totalBytes), values ? ((8 * bytes) / values).toFixed(2) : "–",
       snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
     ];
     return html("tr", { class: target === chosen && "chosen", click: () => choose(target) },

@@ -16,7 +16,6 @@ import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
  */
 
 const pageLength = 25;
-const collator = new Intl.Collator("en", { numeric: true }); // layer 2 comes before layer 10
 
 /**
  * @param {Target} target
@@ -59,6 +58,15 @@ function columnsOf(target) {
 }
 
 /**
+ * Puts the length of each number before it, so that layer 2 sorts before layer 10. A collator is too slow for a large model.
+ * @param {string} text
+ * @returns {string}
+ */
+function naturalKey(text) {
+  return text.toLowerCase().replace(/\d+/g, (digits) => `0${String.fromCharCode(digits.length)}${digits}`);
+}
+
+/**
  * Sorts in place. Ties keep their order, and a tensor without the figure comes last in either direction.
  * @param {number[]} tensors
  * @param {Column} column
@@ -66,12 +74,9 @@ function columnsOf(target) {
  * @returns {void}
  */
 function sortTensors(tensors, { text, figure }, direction) {
-  if (!figure) {
-    tensors.sort((a, b) => direction * collator.compare(text(a), text(b)));
-    return;
-  }
+  const keys = report.names.map((_, i) => (figure ? figure(i) : naturalKey(text(i))));
   tensors.sort((a, b) => {
-    const x = figure(a), y = figure(b);
+    const x = keys[a], y = keys[b];
     if (x === y) return 0;
     return x === null ? 1 : y === null ? -1 : x < y ? -direction : direction;
   });
@@ -104,7 +109,8 @@ export class TensorTable {
     this.target = target;
     this.columns = columnsOf(target);
     this.sorted = [...report.names.keys()];
-    for (const column of this.columns.filter(({ title }) => title === "SNR")) sortTensors(this.sorted, column, 1);
+    const tieBreak = this.columns.find(({ title }) => title === "SNR" && title !== this.sortedBy);
+    if (tieBreak) sortTensors(this.sorted, tieBreak, 1);
     this.sort();
   }
 
@@ -118,7 +124,7 @@ export class TensorTable {
   /** @returns {void} */
   filter() {
     const parts = field("filter").value.toLowerCase().split(/[\s*]+/).filter(Boolean);
-    this.matching = this.sorted.filter((i) => parts.every((part) => report.names[i].toLowerCase().includes(part)));
+    this.matching = parts.length === 0 ? this.sorted : this.sorted.filter((i) => parts.every((part) => report.names[i].toLowerCase().includes(part)));
     this.page = 0;
     this.draw();
   }

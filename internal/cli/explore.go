@@ -30,7 +30,7 @@ codes that MXFP4 and NVFP4 give it. The page loads nothing from elsewhere.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return explore(cmd, address) },
 	}
-	addParsedFlag(cmd, &address, "addr", "listen at `[HOST:]PORT`, where HOST is localhost, 127.0.0.1\nor [::1] (default: a free port)",
+	addParsedFlag(cmd, &address, "addr", "listen at `[HOST:]PORT`, where HOST is localhost,\n127.0.0.1 or [::1] (default: a free port)",
 		explorer.Address)
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -82,11 +83,8 @@ func readBlock(query url.Values) (quantized, error) {
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
-	// Beside another separator, a comma between digits may be a decimal comma.
-	if strings.ContainsAny(text, ";\t") || !strings.Contains(text, ".") && strings.Contains(strings.TrimSpace(text), " ") {
-		if word := regexp.MustCompile(`\d+,\d+`).FindString(text); word != "" {
-			return nil, fmt.Errorf("%.40q could be one number or two; write a decimal point, or a space after the comma", word)
-		}
+	if err := ambiguity(text); err != nil {
+		return nil, err
 	}
 	var values []float32
 	text = strings.NewReplacer("tensor(", "", "array(", "").Replace(plainMinus(text))
@@ -97,6 +95,9 @@ func readValues(text string) ([]float32, error) {
 		}
 		if len(values) == maxValues {
 			return nil, fmt.Errorf("there is room for %d numbers here; narrow convert takes a whole file", maxValues)
+		}
+		if unquoted, err := strconv.Unquote(word); err == nil {
+			word = unquoted
 		}
 		v, err := describe.Parse(narrow.FormatOf[float32](), word, narrow.Mode{}, stats.Nonfinite)
 		if err == nil && !v.Finite() {
@@ -111,6 +112,18 @@ func readValues(text string) ([]float32, error) {
 		return nil, errors.New("type some numbers, with spaces or commas between them")
 	}
 	return values, nil
+}
+
+// ambiguity finds the ways in which a spreadsheet writes one number that a list would read as others.
+func ambiguity(text string) error {
+	if word := regexp.MustCompile(`\([\d.]+\)`).FindString(text); word != "" && word != strings.TrimSpace(text) {
+		return fmt.Errorf("%.40q could be negative; write a minus sign, or leave the brackets out", word)
+	}
+	otherSeparator := strings.ContainsAny(text, ";\t") || !strings.Contains(text, ".") && strings.Contains(strings.TrimSpace(text), " ")
+	if word := regexp.MustCompile(`\d+,\d+`).FindString(text); word != "" && otherSeparator {
+		return fmt.Errorf("%.40q could be one number or two; write a decimal point, or a space after the comma", word)
+	}
+	return nil
 }
 
 func show(m *block.Matrix, values, results []float32) quantized {

@@ -182,7 +182,7 @@ func TestBlock(t *testing.T) {
 		same(t, c[0]+" "+c[1], blockText(t, c[0], c[1]), c[2])
 	}
 	for _, pasted := range []string{
-		"[12, -5]", "12,-5", "\ufeff12\r\n−5\r\n", "12;\t-5,", "tensor([[12., -5.]], device='cuda:0', dtype=torch.bfloat16)", "array([ 12., -5.], dtype=float32)",
+		"[12, -5]", "12,-5", `"12","-5"`, "\ufeff12\r\n−5\r\n", "12;\t-5,", "tensor([[12., -5.]], device='cuda:0', dtype=torch.bfloat16)", "array([ 12., -5.], dtype=float32)",
 	} {
 		same(t, pasted, blockText(t, "mxfp4", pasted), "[0x80=2] 0x7=12 0xc=-4")
 	}
@@ -210,6 +210,7 @@ func TestProblems(t *testing.T) {
 		"/block?scheme=mxfp4&values=" + strings.Repeat("1+", 257): "room for 256",
 		"/block?scheme=mxfp4&values=1,5%3B2":                      `"1,5" could be one number or two`,
 		"/block?scheme=mxfp4&values=1,5+2,5":                      `"1,5" could be one number or two`,
+		"/block?scheme=mxfp4&values=1,(2.5)":                      `"(2.5)" could be negative`,
 		"/block?scheme=mxfp3&values=1":                            "mxfp4",
 		"/block?scheme=fp8-block&values=1":                        "no blocks along a row",
 		"/block?scheme=nvfp4.ceil&values=1":                       "max, search",

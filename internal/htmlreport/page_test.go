@@ -175,6 +175,11 @@ func TestInABrowser(t *testing.T) {
 		tab.Shows(names, "wrong", "lost", "close")
 		tab.Shows("#tensors .row:first-child > *", "wrong", "differs", "60.0 dB", "0.0167", "2.5", "30", "10×100", "1.95 KiB", "f16", "bf16", "", "")
 		tab.CheckLooks("compare")
+
+		for snr, want := range map[float64][]string{50: {"Within tolerance", "passes"}, math.Inf(1): {"Equal", "equal"}} {
+			p := Page{Command: Compare, Targets: []Target{{SNR: snr}}, Tensors: []Tensor{tensor("w", measured("f16", 2000, snr))}}
+			open(t, p).Shows("#totals :first-child > .figure, #tensors td:nth-child(2)", want...)
+		}
 	})
 
 	t.Run("text stays text", func(t *testing.T) {

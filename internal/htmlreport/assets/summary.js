@@ -56,7 +56,7 @@ export function drawTotals(target) {
     fill(byId("totals"),
       differing
         ? tile("Verdict", "Different", `in ${countText(differing)} of ${countText(all, "tensor")}`, true)
-        : tile("Verdict", "Equal", `${countText(all, "tensor")} within the tolerance`),
+        : tile("Verdict", mismatches || worst !== undefined ? "Within tolerance" : "Equal", `in ${countText(all, "tensor")}`),
       tile("Mismatches", countText(mismatches), `${shareText(mismatches, values)} of ${countText(values, "value")}`),
       overall, lowest);
     return;

@@ -1,9 +1,11 @@
 """Other libraries' quantizers. Each takes a matrix of values that are exact in bf16."""
 
 import ctypes
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,10 +27,10 @@ class Codec:
 def ggml(scheme: str, values: Floats) -> Codec | None:
     if scheme not in ("mxfp4", "nvfp4", "q8_0"):
         return None
-    try:
-        library = ctypes.CDLL("libggml-base.so")
-    except OSError as error:
-        raise BenchError(f"{error}; install conda-forge's llama.cpp beside Python") from error
+    program = shutil.which("llama-quantize")
+    if not program:
+        raise BenchError("llama-quantize is not on PATH; install conda-forge's llama.cpp, whose library is the peer")
+    library = ctypes.CDLL(str(Path(program).parent.parent / "lib" / "libggml-base.so"))
     blocks, decoded = np.zeros(2 * values.size, np.uint8), np.zeros_like(values)
 
     def bind(name: str, source: npt.NDArray[Any], output: npt.NDArray[Any]) -> Call:

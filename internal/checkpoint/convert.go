@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,6 +42,7 @@ type Options struct {
 	Histograms bool            // count the magnitudes of the tensors that are converted
 	DryRun     bool            // measure and write nothing
 	Force      bool            // replace an existing output
+	Compress   bool            // deflate an npz file
 
 	// These are for a directory.
 	Resume bool // keep the shards that an earlier run finished
@@ -148,7 +150,13 @@ func (j *job) convertFile(ctx context.Context) error {
 		return err
 	}
 	j.warnings = append(j.warnings, w.Warnings()...)
-	return w.Commit()
+	// Some containers are written whole by Commit, which only closing can cut short.
+	w.Compress = j.Compress
+	defer context.AfterFunc(ctx, func() { w.Close() })()
+	if err := w.Commit(); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
 }
 
 func (j *job) shardPaths() (paths []string) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,9 @@ A scheme, such as fp8-block, mxfp4 or nvfp4, quantizes the matrices and adds
 their scales. Embeddings, the output head, routers and norms stay as they are.
 
 IN is a Hugging Face model directory, or a file whose extension picks the
-container: .safetensors, .npy, or .bin and .raw for bare little-endian values.
+container: .safetensors, .npy, .npz, .csv, .tsv and .txt for a table of numbers,
+or .bin and .raw for bare little-endian values.
+
 A directory gives a directory, with its config.json and index rewritten and its
 other files copied. OUT appears only once it is complete. For a model:
 
@@ -91,6 +94,7 @@ and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 	flags.BoolVar(&o.DryRun, "dry-run", false, "measure and report only; OUT may be left out")
 	flags.BoolVar(&o.Converter.SkipErrors, "no-stats", false, "skip the error figures, for speed")
 	flags.BoolVar(&o.Force, "force", false, "replace OUT if it exists")
+	flags.BoolVar(&o.Compress, "compress", false, "deflate a .npz output")
 	flags.BoolVar(&o.Resume, "resume", false, "keep the shards that an earlier run finished")
 	addParsedFlag(cmd, &o.Part, "part", "do share `I/N` of a model's shards, I from 0", parsePart)
 	c.page.add(cmd)
@@ -112,6 +116,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.options.Histograms = c.page.wanted()
+	c.input.options.ForNarrowing = c.options.Target.Format != narrow.FormatOf[float64]()
 	in, err := c.input.open(cmd, args[0])
 	if err != nil {
 		return err
@@ -148,6 +153,8 @@ func (c *convertCommand) checkFlags(cmd *cobra.Command) error {
 		return errors.New("--seed needs --rounding stochastic")
 	case o.MinSNR != nil && o.Converter.SkipErrors:
 		return errors.New("--min-snr needs the figures that --no-stats skips")
+	case o.Compress && !strings.EqualFold(filepath.Ext(o.Output), ".npz"):
+		return errors.New("--compress needs an OUT that ends in .npz")
 	case c.page.wanted() && o.Converter.SkipErrors:
 		return errors.New("--report needs the figures that --no-stats skips")
 	case o.Target.IsScheme():

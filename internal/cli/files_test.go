@@ -262,6 +262,26 @@ func TestOnlyPicksTheTensorOfAnArrayFile(t *testing.T) {
 	}
 }
 
+func TestTextIsRoundedOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "in.csv", []byte("1.00048828125000000000001,1.00048828125\n"))
+	run(t, 0, "convert in.csv out.safetensors --to f16")
+	holds(t, outFile, filled("data", "F16", shape(1, 2), 1+0x1p-10, 1))
+	run(t, 0, "convert in.csv out.safetensors --to f64 --force")
+	holds(t, outFile, filled("data", "F64", shape(1, 2), 1+0x1p-11))
+}
+
+func TestCompressDeflates(t *testing.T) {
+	given(t, filled("w", "F32", shape(5000), 1))
+	_, stderr := convert(t, 2, "--to f16 --compress")
+	matches(t, stderr, `--compress needs .*\.npz`)
+	run(t, 0, "convert in.safetensors out.NPZ --to f16 --compress")
+	if size := len(read(t, "out.NPZ")); size > 1000 {
+		t.Errorf("5000 ones take %d bytes", size)
+	}
+	run(t, 0, "compare out.NPZ in.safetensors")
+}
+
 func TestConvertingNothingWarns(t *testing.T) {
 	given(t, coded("ids", "U8", shape(3), 7))
 	_, stderr := convert(t, 0, "--to f16")

@@ -82,7 +82,7 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 	addParsedFlag(cmd, &f.options.Format, "from", "the `FORMAT` of a raw file or an untyped .npy",
 		narrow.ParseFormat, formatNames()...)
 	addParsedFlag(cmd, &f.options.Shape, "shape", "the `SHAPE` of a raw file, such as 512x128", parseShape)
-	cmd.Flags().UintVarP(&f.workers, "jobs", "j", 0, "use up to `N` threads (default, or 0: one a core)")
+	cmd.Flags().UintVarP(&f.workers, "jobs", "j", 0, "use up to `N` threads (default: one a core)")
 }
 
 // open opens a tensor file and prints its warnings.

@@ -23,9 +23,10 @@ func newVectors() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "vectors FUNC FORMAT OUT",
 		Short: "Write inputs and expected bits, to test a kernel in any language",
-		Long: `Write test vectors for a function in FORMAT: its arguments as x, y and z, and the
-correctly rounded results as want. A second result is named as in want.exponent.
-Integers are i32. FUNC is a function that narrow eval --help lists, or convert.
+		Long: `Write test vectors for a function in FORMAT: its arguments as x, y and z, and
+the correctly rounded results as want. A second result is named as in
+want.exponent, and integers are i32. FUNC is convert, or any function that
+narrow eval --help lists.
 
 convert needs --to TARGET. For each rounding mode but stochastic it also writes
 want.MODE and want.MODE.saturate, such as want.zero.saturate.

@@ -52,8 +52,8 @@ func execute(root *cobra.Command, args []string) (err error) {
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	if simd.EnvError != nil {
-		return simd.EnvError
+	if err := simd.EnvError(); err != nil {
+		return err
 	}
 	root.SetArgs(protectNegatives(root, args))
 	return root.Execute()

@@ -24,11 +24,13 @@ var tierNames = []string{"scalar", "neon", "avx2", "avx512"}
 
 func (t Tier) String() string { return tierNames[t] }
 
+var chosen, choiceError = choose(os.Getenv("NARROW_SIMD"), Available())
+
 // Active is the best tier that the CPU has and NARROW_SIMD allows.
-// EnvError is set, and the variable ignored, if it names no tier.
-var (
-	Active, EnvError = choose(os.Getenv("NARROW_SIMD"), Available())
-)
+var Active = chosen
+
+// EnvError returns an error if NARROW_SIMD names no tier, and so is ignored.
+func EnvError() error { return choiceError }
 
 func choose(limit string, available []Tier) (Tier, error) {
 	best := available[len(available)-1]

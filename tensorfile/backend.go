@@ -17,6 +17,7 @@ type backend struct {
 	extensions []string
 	kind       container.Kind // what its files are identified as
 
+	// open is nil for a container that has a modelReader.
 	open func(file *io.SectionReader, o Options) (*contents, error)
 
 	// plan is given tensors that checkTensors has passed.
@@ -30,6 +31,8 @@ var backends = []backend{
 	{"text", []string{".csv"}, container.Unknown, openText, planText(',')},
 	{"text", []string{".tsv"}, container.Unknown, openText, planText('\t')},
 	{"text", []string{".txt"}, container.Unknown, openText, planText(' ')},
+	{"gguf", []string{".gguf"}, container.GGUF, nil, planGGUF},
+	{"onnx", []string{".onnx"}, container.Unknown, nil, planONNX},
 	{"raw", []string{".bin", ".raw"}, container.Unknown, openRaw, planRaw},
 }
 

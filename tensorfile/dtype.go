@@ -52,6 +52,11 @@ func findDType(match func(dtype) bool) (dtype, bool) {
 	return dtype{}, false
 }
 
+// dtypeNamed returns the row of a type, given narrow's own name for it.
+func dtypeNamed(name string) (dtype, bool) {
+	return findDType(func(d dtype) bool { return d.name == name || d.name == "" && d.format.String() == name })
+}
+
 // dtype returns t's row of the table, if it has one.
 func (t Tensor) dtype() (dtype, bool) {
 	if t.isFloat() {

@@ -88,6 +88,9 @@ func Open(path string, o Options) (*File, error) {
 }
 
 func openFile(path string, o Options) (*File, error) {
+	if b, err := backendFor(path); err == nil && b.open == nil {
+		return openModel(path, b.name, o)
+	}
 	file, err := newLazyFile(path)
 	if err != nil {
 		return nil, inFile(path, err)

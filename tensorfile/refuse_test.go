@@ -161,7 +161,7 @@ func TestBadOptions(t *testing.T) {
 
 func TestBadPaths(t *testing.T) {
 	const supported = ".safetensors, .npy, .npz,"
-	wantRefusals(t, "in.gguf", options(""), []refusal{{"GGUF", `".gguf" is not supported; use ` + supported}})
+	wantRefusals(t, "in.h5", options(""), []refusal{{"HDF", `".h5" is not supported; use ` + supported}})
 	wantRefusals(t, "in", options(""), []refusal{{"x", supported}})
 
 	dir := filepath.Join(t.TempDir(), "model.npy")

@@ -7,6 +7,8 @@
 //	.npz          any number of named NumPy arrays
 //	.csv, .tsv    one table of numbers, named "data"; also .txt
 //	.bin, .raw    one tensor of bare values, named "data"
+//	.gguf         a model of llama.cpp, or any part of a split one; read only
+//	.onnx         the initializers and constants of a model; read only
 //
 // [Open] also takes a model directory, whose shards it joins. In a quantized
 // checkpoint, it finds the scales of each tensor and decodes with them. It knows
@@ -40,7 +42,8 @@ type Tensor struct {
 
 	// DType is the format's full name, or one of bool, i8, u8, i16, u16, i32,
 	// u32, i64, u64, c64 and c128. For a scaled tensor it is the scheme, such as
-	// nvfp4. [Create] ignores it when Format is set.
+	// nvfp4, and for one that cannot be decoded it may be a type of GGUF, such as
+	// q4_k. [Create] ignores it when Format is set.
 	DType string
 
 	// Shape lists the dimensions, outermost first. A scalar has none.
@@ -56,7 +59,7 @@ func (t Tensor) Len() int64 {
 	return n
 }
 
-// Size returns the number of canonical bytes.
+// Size returns the number of canonical bytes, which is 0 for a type of GGUF that cannot be decoded.
 func (t Tensor) Size() int64 {
 	if t.isFloat() {
 		return t.Format.Size(t.Len())

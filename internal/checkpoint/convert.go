@@ -108,6 +108,7 @@ type job struct {
 	in          Input
 	model       *layout.Model
 	toDirectory bool
+	host        host          // nil unless the output is GGUF or ONNX
 	denseFormat narrow.Format // for values that come from scaled tensors, where the target does not say
 
 	steps    []*Step
@@ -127,6 +128,11 @@ func (j *job) convertFile(ctx context.Context) error {
 	if err := j.checkFile(); err != nil {
 		return err
 	}
+	if j.host != nil {
+		if err := j.host.screen(ctx); err != nil {
+			return err
+		}
+	}
 	if j.DryRun || j.MinSNR != nil {
 		if err := j.measure(ctx, j.steps); err != nil {
 			return err
@@ -135,26 +141,39 @@ func (j *job) convertFile(ctx context.Context) error {
 			return err
 		}
 	}
-	w, err := tensorfile.Create(j.Output, j.outputs(j.steps, j.model.Shards...), j.metadata(j.in.Metadata(), j.steps))
+	w, steps, err := j.create(ctx)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	progress := j.Begin("converting", bytesIn(j.steps))
+	progress := j.Begin("converting", bytesIn(steps))
 	defer progress.Finish()
-	if err := j.write(ctx, w, progress, j.steps, j.model.Shards...); err != nil {
+	if err := j.write(ctx, w, progress, steps, j.model.Shards...); err != nil {
 		return err
 	}
 	// A long job gives another program time to make a file of the same name.
-	if err := CheckOutput(j.Output, j.Force, j.shardPaths()...); err != nil {
+	if err := j.checkOutputs(j.Force); err != nil {
 		return err
 	}
 	j.warnings = append(j.warnings, w.Warnings()...)
 	// Some containers are written whole by Commit, which only closing can cut short.
-	w.Compress = j.Compress
 	defer context.AfterFunc(ctx, func() { w.Close() })()
 	if err := w.Commit(); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+// checkOutputs is CheckOutput for each file that is written.
+func (j *job) checkOutputs(force bool) error {
+	paths := []string{j.Output}
+	if j.host != nil {
+		paths = j.host.paths()
+	}
+	for _, path := range paths {
+		if err := CheckOutput(path, force, slices.Concat(j.shardPaths(), j.model.ExternalPaths)...); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -171,7 +190,7 @@ func (j *job) checkFile() error {
 	if j.DryRun && j.Output == "" {
 		return nil
 	}
-	if err := CheckOutput(j.Output, j.Force || j.DryRun, j.shardPaths()...); err != nil {
+	if err := j.checkOutputs(j.Force || j.DryRun); err != nil || j.host != nil {
 		return err
 	}
 	return j.checkContainer(j.Output, j.steps, j.model.Shards...)

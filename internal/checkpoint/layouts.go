@@ -19,6 +19,10 @@ const (
 	Comfy
 	GPTOSS
 	Dense // the values after a round trip, with no scales
+
+	// These go with the extension of the output, and are not chosen by name.
+	GGUF
+	ONNX
 )
 
 var layouts = [...]struct {
@@ -32,11 +36,13 @@ var layouts = [...]struct {
 	Comfy:    {"comfy", []block.Scheme{block.FP8Tensor}},
 	GPTOSS:   {"gpt-oss", []block.Scheme{block.MXFP4}},
 	Dense:    {"dense", block.Schemes()},
+	GGUF:     {"gguf", []block.Scheme{block.Q8_0, block.MXFP4, block.NVFP4}},
+	ONNX:     {"onnx", []block.Scheme{block.FP8Tensor, block.FP8Channel}},
 }
 
 // LayoutNames returns the names of the layouts that can hold a scheme, or of all for the zero Scheme.
 func LayoutNames(s block.Scheme) (names []string) {
-	for l := range Layout(len(layouts)) {
+	for l := range Dense + 1 {
 		if s == 0 || l.Holds(s) {
 			names = append(names, l.String())
 		}

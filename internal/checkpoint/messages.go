@@ -62,9 +62,15 @@ func Position(shape []int64, index int64) string { return layout.Position(shape,
 // lossWarnings tells of the values that a user would not want to miss, in one line for each kind.
 func lossWarnings(r Result, o Options) []string {
 	var warnings []string
-	if r.Loss.Overflow > 0 && o.Converter.Overflow == stats.Auto {
+	overflow := func(l stats.Loss) int64 { return l.Overflow }
+	switch {
+	case r.Loss.Overflow == 0:
+	case o.Target.IsScheme():
+		warnings = append(warnings, fmt.Sprintf("out of range for %v without a global scale, and clamped to ±%d: %s; see --skip",
+			o.Target, nvLargest, tally(r, overflow)))
+	case o.Converter.Overflow == stats.Auto:
 		warnings = append(warnings, fmt.Sprintf("out of range for %v and clamped to %s: %s; see --overflow",
-			o.Target, limit(o.Target.Format), tally(r, func(l stats.Loss) int64 { return l.Overflow })))
+			o.Target, limit(o.Target.Format), tally(r, overflow)))
 	}
 	if r.Loss.NaN > 0 {
 		warnings = append(warnings, "NaN in the input: "+tally(r, func(l stats.Loss) int64 { return l.NaN }))

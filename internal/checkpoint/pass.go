@@ -10,7 +10,6 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 // A task is the work that a pass does on one stored tensor or one matrix.
@@ -67,7 +66,7 @@ func (j *job) measure(ctx context.Context, steps []*Step) error {
 }
 
 // write streams the steps, and the markers of the shards, into w. If that is nil, it only measures.
-func (j *job) write(ctx context.Context, w *tensorfile.Writer, progress Progress, steps []*Step, shards ...*layout.Shard) error {
+func (j *job) write(ctx context.Context, w output, progress Progress, steps []*Step, shards ...*layout.Shard) error {
 	if err := j.scan(ctx, steps, progress); err != nil {
 		return err
 	}
@@ -95,7 +94,7 @@ func (j *job) write(ctx context.Context, w *tensorfile.Writer, progress Progress
 // A pass collects the tasks that write one file.
 type pass struct {
 	*job
-	w     *tensorfile.Writer
+	w     output
 	tasks []task
 	err   error
 }
@@ -160,6 +159,7 @@ func (s *Step) tally() func(outturn) {
 	return func(o outturn) {
 		s.Loss.Add(o.Loss)
 		s.Magnitudes.Add(o.Magnitudes)
+		s.Vanished += o.Vanished
 	}
 }
 

@@ -53,9 +53,19 @@ func (in Input) unmatched(flag, glob string) error {
 	return fmt.Errorf("%s: %s %q matches no tensor; %s", in.Path, flag, glob, hint)
 }
 
-// filter returns, for each tensor of the input, the reason why the patterns leave it out, or "".
-// It fails if they let in a tensor that cannot be decoded.
+// filter is patterns, but fails if they let in a tensor that cannot be decoded.
 func (in Input) filter(onlyGlobs, skipGlobs []string) ([]Reason, error) {
+	reasons, err := in.patterns(onlyGlobs, skipGlobs)
+	for i, reason := range reasons {
+		if refusal := layout.Of(in).Tensors[i].Refusal; reason == "" && refusal != nil {
+			return nil, refusal
+		}
+	}
+	return reasons, err
+}
+
+// patterns returns, for each tensor of the input, the reason why the globs leave it out, or "".
+func (in Input) patterns(onlyGlobs, skipGlobs []string) ([]Reason, error) {
 	only, err := in.Match("--only", onlyGlobs)
 	if err != nil {
 		return nil, err
@@ -65,14 +75,12 @@ func (in Input) filter(onlyGlobs, skipGlobs []string) ([]Reason, error) {
 		return nil, err
 	}
 	reasons := make([]Reason, len(only))
-	for i, t := range layout.Of(in).Tensors {
+	for i := range reasons {
 		switch {
 		case skip[i]:
 			reasons[i] = Skipped
 		case len(onlyGlobs) > 0 && !only[i]:
 			reasons[i] = NotSelected
-		case t.Refusal != nil:
-			return nil, t.Refusal
 		}
 	}
 	return reasons, nil

@@ -18,6 +18,7 @@ const (
 	Converted Action = "converted"
 	Copied    Action = "copied"
 	// Decoded is for a scaled tensor that a scheme leaves alone, in a directory: the config declares one scheme.
+	// It is also for one that leaves GGUF or ONNX, outside which its layout means nothing.
 	Decoded Action = "decoded"
 	Dropped Action = "dropped"
 )
@@ -57,6 +58,7 @@ type Step struct {
 type Figures struct {
 	Loss       stats.Loss
 	Magnitudes stats.Histogram
+	Vanished   int64 // the part of the underflow that a global scale would have spared; see beyondScales
 }
 
 // Converted reports whether the tensor goes to the target.
@@ -77,6 +79,17 @@ func bytesIn(steps []*Step) (total int64) {
 // plan decides from the headers alone what to do with each tensor.
 func (j *job) plan() error {
 	j.denseFormat = declaredFormat(j.model.Config)
+	if j.isFromHost() {
+		j.denseFormat = f32 // no config says what else would do
+	}
+	if err := j.pickHost(); err != nil {
+		return err
+	}
+	if j.host != nil {
+		err := j.planHost()
+		j.settle()
+		return err
+	}
 	choose := j.planFormat
 	if j.Target.IsScheme() {
 		choose = j.planScheme
@@ -153,7 +166,7 @@ func (j *job) planScheme() error {
 // keep takes a tensor out of the conversion.
 func (j *job) keep(s *Step, reason Reason) {
 	s.Action, s.Reason, s.To, s.matrices = Copied, reason, s.Tensor.DType(), nil
-	if s.Tensor.Scaled != nil && j.Target.IsScheme() && j.toDirectory {
+	if s.Tensor.Scaled != nil && (j.Target.IsScheme() && j.toDirectory || j.isFromHost() && j.host == nil) {
 		s.Action, s.format, s.To = Decoded, j.denseFormat, j.denseFormat.String()
 	}
 }

@@ -18,7 +18,7 @@ const scanShare = 3
 // scan finds the largest magnitude of each group that the steps need and that is not known yet.
 // It reads every member, in whichever shard.
 func (j *job) scan(ctx context.Context, steps []*Step, progress Progress) error {
-	if !j.Target.Scheme.NeedsAbsMax() {
+	if !j.Target.Scheme.NeedsAbsMax() || j.Layout == GGUF {
 		return nil
 	}
 	own, groups := map[*Step]bool{}, map[string]bool{}
@@ -49,7 +49,9 @@ func (j *job) scan(ctx context.Context, steps []*Step, progress Progress) error 
 
 func (p *pass) quantize(s *Step, m *Matrix) {
 	q, tally := p.quantizer(m), s.tally()
-	q.options.AbsMax = p.peaks[m.Group]
+	if q.options.AbsMax = p.peaks[m.Group]; p.Layout == GGUF {
+		q.options.AbsMax = nvLargest // which makes the global scale 1
+	}
 	q.measures, q.counts = tally != nil && !p.Converter.SkipErrors, tally != nil && p.Histograms
 	for _, part := range p.partsOf(m) {
 		q.sinks = append(q.sinks, p.sink(part.Name))
@@ -125,9 +127,14 @@ func (q quantizerOf[T]) quantize(c Chunk, scratch *Scratch) (o outturn, err erro
 	}
 
 	var dense narrow.Array
-	if q.job.Layout == Dense {
+	switch {
+	case q.job.Layout == Dense:
 		dense, err = q.writeDense(&m, tile, scratch)
-	} else {
+	case q.job.Layout == GGUF:
+		err = q.writeBlocks(&m, tile, scratch)
+	case q.job.Layout == ONNX && q.colStep != 1:
+		err = q.writeTurned(&m, tile, scratch)
+	default:
 		err = q.writeScaled(&m, tile)
 	}
 	src := narrow.ArrayOf(q.work, narrow.Cast[byte](values), len(values))
@@ -136,6 +143,9 @@ func (q quantizerOf[T]) quantize(c Chunk, scratch *Scratch) (o outturn, err erro
 	}
 	if q.counts {
 		o.Magnitudes.Count(src)
+	}
+	if q.job.Layout == GGUF && q.scheme == block.NVFP4 {
+		o.Vanished, o.Loss.Overflow = beyondScales(&m, values)
 	}
 	o.Loss.Elements = int64(len(values))
 	return o, err

@@ -57,6 +57,9 @@ func copiedParts(t *layout.Tensor) []*layout.Stored {
 }
 
 func headerOf(s *layout.Stored) tensorfile.Tensor {
+	if s.InBlocks {
+		return byteTensor(s.Name, s.ByteShape())
+	}
 	return tensorfile.Tensor{Name: s.Name, Format: s.Format, DType: s.DType, Shape: s.Shape}
 }
 
@@ -73,6 +76,13 @@ func (j *job) partsOf(m *Matrix) []tensorfile.Tensor {
 	t, scheme := m.tensor, j.Target.Scheme
 	if j.Layout == Dense {
 		return []tensorfile.Tensor{floatTensor(t.Name, j.denseFormatOf(t), t.Shape)}
+	}
+	if j.Layout == GGUF {
+		return []tensorfile.Tensor{byteTensor(t.Name, []int64{ggufTypeOf(j.Target).Size(t.Len())})}
+	}
+	if j.Layout == ONNX {
+		down, _ := scheme.Block().Grid(m.Rows, m.Cols)
+		return []tensorfile.Tensor{floatTensor(t.Name, scheme.ElementFormat(), t.Shape), floatTensor(t.Name+scalesOf, t.Format(), []int64{down})}
 	}
 	var outer []int64
 	rows := m.Rows
@@ -122,7 +132,8 @@ func (j *job) denseFormatOf(t *layout.Tensor) narrow.Format {
 func (j *job) blockOptions(t *layout.Tensor) block.Options {
 	o := block.Options{ScaleRule: j.ScaleRule, Rounding: j.Converter.Rounding, Seed: j.Converter.Seed}
 	// Loaders of compressed-tensors hold an FP8 scale in the model's type, and would round any other.
-	if f := j.denseFormatOf(t); f != f64 && (j.Layout == CompressedTensors || j.Layout == Dense) {
+	// DequantizeLinear gives values of the scale's type.
+	if f := j.denseFormatOf(t); f != f64 && (j.Layout == CompressedTensors || j.Layout == Dense || j.Layout == ONNX) {
 		o.ScaleFormat = f
 	}
 	return o

@@ -86,6 +86,9 @@ func (j *job) bufferSizes() []int {
 		if t.colStep != 1 {
 			need(turnBuffer, f32.Size(min(turnWidth, t.width)*t.height*t.rowStep))
 		}
+		if j.Layout == GGUF {
+			need(denseBuffer, elements+scales)
+		}
 		if j.Layout == Dense {
 			need(denseBuffer, j.denseFormatOf(s.Tensor).Size(t.height*t.width))
 		}

@@ -21,7 +21,9 @@ func (j *job) planWarnings() []string {
 	if j.Target.Scheme.HasGlobalScale() && j.Layout != Dense && !j.model.IsDirectory && shardName.MatchString(j.in.Path) {
 		warnings = append(warnings, "the input looks like one shard of several; give their directory, so that fused layers share a global scale")
 	}
-	if doubt := j.loaderDoubt(); doubt != "" {
+	if j.host != nil {
+		warnings = append(warnings, j.host.warnings()...)
+	} else if doubt := j.loaderDoubt(); doubt != "" {
 		warnings = append(warnings, "no loader is known to accept the result: "+doubt)
 	}
 	return slices.DeleteFunc(warnings, func(w string) bool { return w == "" })
@@ -33,7 +35,7 @@ func (j *job) denseWarning() string {
 	byReason := map[Reason]int64{}
 	for _, s := range j.steps {
 		n := s.Tensor.Len()
-		if all += n; !s.Converted() {
+		if all += n; !s.Converted() && (j.host == nil || !s.isQuantizedInput()) {
 			dense += n
 			byReason[s.Reason] += n
 		}
@@ -51,7 +53,7 @@ func (j *job) denseWarning() string {
 	switch chief {
 	case PartialBlocks:
 		text += ", and --layout deepseek takes partial blocks"
-	case UnknownOrientation, Embedding, Tower, NotLinear:
+	case UnknownOrientation, Embedding, Tower, NotLinear, NotWeight:
 		text += ", and --only overrides the choice of tensors"
 	}
 	return text

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -179,10 +180,15 @@ func (c *convertCommand) checkSchemeFlags(cmd *cobra.Command) error {
 	if rules := scheme.ScaleRules(); o.ScaleRule == 0 && len(rules) > 0 {
 		o.ScaleRule = rules[0]
 	}
+	own, isHost := checkpoint.OwnLayout(cmp.Or(o.Output, cmd.Flags().Arg(0)))
 	switch {
+	case isHost && !cmd.Flags().Changed("layout") && (o.Output != "" || own.Holds(scheme)):
+		o.Layout = own
 	case o.Layout.Holds(scheme):
 	case o.Output == "" && !cmd.Flags().Changed("layout"):
 		o.Layout = checkpoint.Dense
+	case !isHost && scheme == block.Q8_0:
+		return fmt.Errorf("the %v layout cannot hold %v; use --layout dense, or convert .gguf to .gguf", o.Layout, scheme)
 	default:
 		return fmt.Errorf("the %v layout cannot hold %v; use --layout %s",
 			o.Layout, scheme, english.WordSeries(checkpoint.LayoutNames(scheme), "or"))

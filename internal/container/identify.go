@@ -15,7 +15,7 @@ const (
 	Unknown     Kind = ""
 	Safetensors Kind = "a safetensors file; give it the extension .safetensors"
 	NPY         Kind = "a NumPy array; give it the extension .npy"
-	GGUF        Kind = "a GGUF file, which is not supported"
+	GGUF        Kind = "a GGUF file; give it the extension .gguf"
 	LFSPointer  Kind = "a Git LFS pointer, not the data; fetch that with `git lfs pull`"
 	HTML        Kind = "an HTML page, probably from a failed download"
 	Pickle      Kind = "a Python pickle, such as an old torch checkpoint; save it as safetensors from Python"

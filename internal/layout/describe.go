@@ -5,15 +5,31 @@ import (
 	"strings"
 )
 
-// List makes a Tensor of every stored tensor of m.Shards, as it is.
+// List makes a Tensor of every stored tensor of m.Shards, as it is. One in blocks is listed as bytes.
 func (m *Model) List() {
 	m.gather()
+	for s := range m.AllStored {
+		if s.InBlocks {
+			s.DType, s.Shape, s.InBlocks = "u8", s.ByteShape(), false
+		}
+	}
 	m.list(nil)
 }
 
 // Describe finds the Tensors of m.Shards, from names, types, shapes and the config alone.
 func (m *Model) Describe() {
 	m.gather()
+	switch {
+	case m.GGUF != nil:
+		m.list(m.describeGGUF())
+	case m.ONNX != nil:
+		m.list(m.describeONNX())
+	default:
+		m.list(m.recognizeNames())
+	}
+}
+
+func (m *Model) recognizeNames() map[*Stored]*Tensor {
 	r := recognizer{Model: m, found: map[*Stored]*Tensor{}, blocks: m.Quantization.blocks()}
 	r.comfy = comfyLayers(m)
 	for s := range m.AllStored {
@@ -25,7 +41,7 @@ func (m *Model) Describe() {
 	if len(r.found) > 0 || m.Quantization != nil {
 		r.findCompanions()
 	}
-	m.list(r.found)
+	return r.found
 }
 
 // AllStored yields the stored tensors, in the order of the shards and of the data in each.

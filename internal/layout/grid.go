@@ -53,6 +53,7 @@ type piece struct {
 	rows, cols         int
 	block              block.Shape
 	firstScale, scales int64
+	matrix             int64 // of the stack
 }
 
 // piece returns the longest piece that starts at the given element and has no more than n.
@@ -71,7 +72,7 @@ func (g Grid) piece(start, n int64) piece {
 	}
 	down, across := g.scales()
 	return piece{
-		rows: int(rows), cols: int(cols),
+		rows: int(rows), cols: int(cols), matrix: matrix,
 		block:      block.Shape{Rows: int(min(g.Block.Rows, rows)), Cols: int(min(g.Block.Cols, cols))},
 		firstScale: (matrix*down+row/g.Block.Rows)*across + col/g.Block.Cols,
 		scales:     ceilDiv(rows, g.Block.Rows) * ceilDiv(cols, g.Block.Cols),

@@ -21,7 +21,9 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 	m := &block.Matrix{Rows: int(rows), Cols: int(cols)}
 	switch g := s.Grid; {
 	case s.Scheme == block.FP8Tensor.String():
-	case s.Scheme == block.FP8Channel.String():
+	case s.Global != nil && s.Global.Len() > 1:
+		return nil, t.errorf("its matrices have a global scale each, so they do not join into one")
+	case s.Scheme == block.FP8Channel.String() && !s.ByColumn:
 		m.Block.Rows = int(max(g.Cols/max(cols, 1), 1)) // more than one if each expert has a scale
 	case g.Rows != rows && g.Rows <= g.Block.Rows:
 		m.Block = block.Shape{Rows: int(g.Rows), Cols: int(g.Block.Cols)}

@@ -23,6 +23,12 @@ type Model struct {
 	// Quantization is what config.json or hf_quant_config.json declares, or nil.
 	Quantization *Quantization
 
+	// GGUF and ONNX are nil but for a file of that kind.
+	GGUF *GGUFModel
+	ONNX *ONNXModel
+	// ExternalPaths are the files that hold data and are no shards.
+	ExternalPaths []string
+
 	Shards  []*Shard  // by name; a single file is one shard
 	Tensors []*Tensor // in the order of the shards, and of the data in each
 
@@ -53,6 +59,9 @@ type Stored struct {
 	Shape  []int64
 	Size   int64       // bytes
 	Data   io.ReaderAt // its canonical bytes, never decoded or refused; errors name the file
+
+	// InBlocks is set for a quantized type of GGUF, whose bytes are no array of elements.
+	InBlocks bool
 
 	Shard *Shard
 	Role  Role
@@ -92,7 +101,11 @@ type Scaled struct {
 	Layout Name
 
 	Scales *Stored
-	Global *Stored // nil but for nvfp4
+	Global *Stored // nil but for nvfp4; in GGUF it may be absent, or have a value for each matrix of the Grid
+	// Blocks is the one stored tensor that the elements and the scales are views of, as in GGUF, or nil.
+	Blocks *Stored
+	// ByColumn is set if the channels of fp8-channel are the columns.
+	ByColumn bool
 	// Divides is set if the scales are divided by Global rather than multiplied.
 	Divides bool
 
@@ -117,6 +130,8 @@ const (
 	GPTOSS            Name = "gpt-oss"
 	ModelOpt          Name = "modelopt"
 	Comfy             Name = "comfy"
+	GGUF              Name = "gguf"
+	ONNX              Name = "onnx"
 )
 
 // A Handle lets a public type carry a Model without showing it. The type embeds it under an unexported alias.
@@ -184,15 +199,19 @@ func (t *Tensor) Format() narrow.Format {
 // Len returns the number of elements.
 func (t *Tensor) Len() int64 { return product(t.Shape) }
 
-// Parts returns the stored tensors that hold the values: Stored, then any scales and global scale.
+// Parts returns the stored tensors that hold the values: Stored and any scales, or their Blocks; then any global scale.
 func (t *Tensor) Parts() []*Stored {
-	switch {
-	case t.Scaled == nil:
+	if t.Scaled == nil {
 		return []*Stored{t.Stored}
-	case t.Scaled.Global == nil:
-		return []*Stored{t.Stored, t.Scaled.Scales}
 	}
-	return []*Stored{t.Stored, t.Scaled.Scales, t.Scaled.Global}
+	parts := []*Stored{t.Stored, t.Scaled.Scales}
+	if t.Scaled.Blocks != nil {
+		parts = []*Stored{t.Scaled.Blocks}
+	}
+	if t.Scaled.Global != nil {
+		parts = append(parts, t.Scaled.Global)
+	}
+	return parts
 }
 
 // StoredSize returns the bytes of all the Parts.

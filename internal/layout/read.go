@@ -20,7 +20,10 @@ const (
 )
 
 // scratch holds stored bytes on their way to being decoded.
-type scratch struct{ elements, scales []byte }
+type scratch struct {
+	elements, scales []byte
+	floats           []float32
+}
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
@@ -87,18 +90,39 @@ func readAligned[T narrow.Float](dst []T, t *Tensor, start int64, s *scratch) er
 		return nil
 	}
 	var m block.Matrix
-	if m.Global, err = t.Scaled.GlobalScale(); err != nil {
-		return err
-	}
 	for done := 0; done < len(dst); done += m.Elements.Len() {
 		p := t.Scaled.Grid.piece(start+int64(done), int64(len(dst)-done))
+		if done == 0 || t.Scaled.Global != nil && t.Scaled.Global.Len() > 1 {
+			if m.Global, err = t.Scaled.globalScaleOf(p.matrix); err != nil {
+				return err
+			}
+		}
 		m.Rows, m.Cols, m.Block, m.Elements = p.rows, p.cols, p.block, elements.Slice(done, done+p.rows*p.cols)
 		if err := t.readScales(&m, &s.scales, p.firstScale, int(p.scales)); err != nil {
 			return err
 		}
-		block.Dequantize(dst[done:], &m)
+		if t.Scaled.ByColumn {
+			dequantizeColumns(dst[done:], &m, s)
+		} else {
+			block.Dequantize(dst[done:], &m)
+		}
 	}
 	return nil
+}
+
+// dequantizeColumns is [block.Dequantize] where each column has a scale, and its kernels would take one element a call.
+func dequantizeColumns[T narrow.Float](dst []T, m *block.Matrix, s *scratch) {
+	n := m.Elements.Len()
+	s.floats = slices.Grow(s.floats[:0], n+m.Cols)[:n+m.Cols]
+	values, scales := s.floats[:n], s.floats[n:]
+	narrow.Unpack(values, m.Elements, narrow.Mode{})
+	narrow.Unpack(scales, m.Scales, narrow.Mode{})
+	for row := range slices.Chunk(values, m.Cols) {
+		for i := range row {
+			row[i] *= scales[i]
+		}
+	}
+	narrow.Convert(dst, values, narrow.Mode{})
 }
 
 // readScales completes m with n scales from the given index on, and checks them.
@@ -130,12 +154,14 @@ func (t *Tensor) badScale(bad *block.ScaleError, first int64) *Fault {
 		quote(scales.Name), bad.Value, Position(scales.Shape, first+int64(bad.Index)))
 }
 
-// GlobalScale reads the global scale, or returns the zero Global if there is none.
-func (s *Scaled) GlobalScale() (block.Global, error) {
+// GlobalScale reads the global scale, or the first of several. It returns the zero Global if there is none.
+func (s *Scaled) GlobalScale() (block.Global, error) { return s.globalScaleOf(0) }
+
+func (s *Scaled) globalScaleOf(matrix int64) (block.Global, error) {
 	if s.Global == nil {
 		return block.Global{}, nil
 	}
-	value, err := s.Global.array(new([]byte), s.Global.Format, 0, 1)
+	value, err := s.Global.array(new([]byte), s.Global.Format, min(matrix, s.Global.Len()-1), 1)
 	if err != nil {
 		return block.Global{}, err
 	}

@@ -17,7 +17,7 @@ import (
 type Options struct {
 	checkpoint.Runner
 	Targets    []Target           // if none, the usual ones that the layout can hold
-	Layout     *checkpoint.Layout // if nil, compressed-tensors, or dense for a scheme that it cannot hold
+	Layout     *checkpoint.Layout // if nil, that of GGUF or ONNX or else compressed-tensors, or dense for a scheme that it cannot hold
 	Only, Skip []string
 	Histograms bool
 }
@@ -48,7 +48,7 @@ func Run(ctx context.Context, in checkpoint.Input, o Options) (outcomes []Outcom
 			return nil, nil, fmt.Errorf("the %v layout cannot hold %v", *o.Layout, t.Scheme)
 		}
 		trials[i] = checkpoint.Options{
-			Target: t.Target, ScaleRule: t.Rule, Layout: o.layoutOf(t), Only: o.Only, Skip: o.Skip,
+			Target: t.Target, ScaleRule: t.Rule, Layout: o.layoutOf(in, t), Only: o.Only, Skip: o.Skip,
 			Converter: stats.Converter{Overflow: stats.Saturate}, Histograms: o.Histograms, DryRun: true,
 		}
 	}
@@ -79,11 +79,14 @@ func (o *Options) allows(t Target) bool {
 	return o.Layout == nil || !t.IsScheme() || o.Layout.Holds(t.Scheme)
 }
 
-func (o *Options) layoutOf(t Target) checkpoint.Layout {
+func (o *Options) layoutOf(in checkpoint.Input, t Target) checkpoint.Layout {
+	own, isHost := checkpoint.OwnLayout(in.Path)
 	switch {
 	case o.Layout != nil:
 		return *o.Layout
-	case t.IsScheme() && !checkpoint.CompressedTensors.Holds(t.Scheme):
+	case isHost && own.Holds(t.Scheme):
+		return own
+	case isHost, t.IsScheme() && !checkpoint.CompressedTensors.Holds(t.Scheme):
 		return checkpoint.Dense
 	}
 	return checkpoint.CompressedTensors

@@ -48,6 +48,18 @@ type Tensor struct {
 	typed    bool   // they do not, and are entries of Type's own field
 	graph    *graph
 	constant *node // nil for an initializer
+	sparse   bool  // it holds the values of a sparse tensor
+}
+
+// IsValue reports whether t is an initializer or a constant, or the values of a sparse one.
+func (t *Tensor) IsValue() bool { return t.graph != nil || t.sparse }
+
+// Kind returns "sparse", or the name of the type.
+func (t *Tensor) Kind() string {
+	if t.sparse {
+		return "sparse"
+	}
+	return t.Type.String()
 }
 
 // External says where the data of a tensor is.

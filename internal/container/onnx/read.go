@@ -124,7 +124,7 @@ func (p *parser) graph(g *graph) {
 func (p *parser) sparse(message *frame) {
 	for f := range p.fields(message.payload) {
 		if f.is(sparseValues, protowire.BytesType) || f.is(sparseIndices, protowire.BytesType) {
-			p.tensor(&Tensor{frame: &frame{f, message}})
+			p.tensor(&Tensor{frame: &frame{f, message}, sparse: f.number == sparseValues})
 		}
 	}
 }

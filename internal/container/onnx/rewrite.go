@@ -15,8 +15,8 @@ import (
 // pageSize is the alignment that lets a runtime map external data.
 const pageSize = 4096
 
-// A Change gives a listed tensor another type. The graph gets its value, under the old name and in the old type,
-// from a Cast, or from a DequantizeLinear if there are scales.
+// A Change gives a listed tensor new data. If that has another type, the graph gets the value, under the old name
+// and in the old type, from a Cast, or from a DequantizeLinear if there are scales.
 type Change struct {
 	Type   Type
 	Scaled bool  // the scales are of the tensor's old type
@@ -123,7 +123,7 @@ func (w *rewriter) change(t *Tensor, c Change) {
 	for _, dim := range t.Shape {
 		n *= dim
 	}
-	if !c.Scaled && w.model.IsOnlyCast(t) {
+	if !c.Scaled && (c.Type == t.Type || w.model.IsOnlyCast(t)) {
 		w.replace(t, t.label, c.Type, c.Type.Size(n))
 		return
 	}

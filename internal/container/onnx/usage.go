@@ -105,15 +105,20 @@ func (m *Model) HasOutputsLast(t *Tensor) bool {
 
 // OriginalName returns the name that t had before a rewrite put it behind a node, or else its own.
 func (m *Model) OriginalName(t *Tensor) string {
-	if users := m.users[t.Name]; len(users) == 1 && users[0].input == 0 && len(users[0].outputs) == 1 {
-		op, name := users[0].op, users[0].outputs[0]
-		added, ok := strings.CutPrefix(t.Name, name)
-		added = strings.TrimRight(added, "0123456789")
-		if ok && (op == castOp && added == castSuffix || op == dequantizeOp && added == quantizedSuffix) {
+	name := t.Name
+	for {
+		users := m.users[name]
+		if len(users) != 1 || users[0].input != 0 || len(users[0].outputs) != 1 {
 			return name
 		}
+		op, output := users[0].op, users[0].outputs[0]
+		added, ok := strings.CutPrefix(name, output)
+		added = strings.TrimRight(added, "0123456789")
+		if !ok || (op != castOp || added != castSuffix) && (op != dequantizeOp || added != quantizedSuffix) {
+			return name
+		}
+		name = output
 	}
-	return t.Name
 }
 
 // A Dequantization is what a DequantizeLinear node does with a tensor.

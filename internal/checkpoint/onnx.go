@@ -226,7 +226,7 @@ func (h onnxHost) warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("out of range for %v, and kept: %s; --overflow saturate clamps instead", h.Target, kept))
 	}
 	if kept := h.keptFor(Overridable); kept != "" {
-		warnings = append(warnings, fmt.Sprintf("listed among the graph's inputs, and kept: %s; --only converts such weights, and renames their inputs", kept))
+		warnings = append(warnings, fmt.Sprintf("listed among the graph's inputs, and kept: %s; --only converts such weights, which are then inputs no more", kept))
 	}
 	if t, _ := h.elementType(); !h.Target.IsScheme() && t.FirstOpset() > 19 && h.convertsAny() {
 		warnings = append(warnings, fmt.Sprintf("the result is valid ONNX, but onnxruntime 1.24 cannot cast from %v on a CPU", h.Target))

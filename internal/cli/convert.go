@@ -46,8 +46,14 @@ A scheme, such as fp8-block, mxfp4 or nvfp4, quantizes the matrices and adds
 their scales. Embeddings, the output head, routers and norms stay as they are.
 
 IN is a Hugging Face model directory, or a file whose extension picks the
-container: .safetensors, .npy, .npz, .csv, .tsv and .txt for a table of numbers,
-or .bin and .raw for bare little-endian values.
+container: .safetensors, .gguf, .onnx, .npy, .npz, .csv, .tsv and .txt for a
+table of numbers, or .bin and .raw for bare little-endian values.
+
+From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
+still runs:
+
+  narrow convert llama-bf16.gguf llama-q8_0.gguf --to q8_0
+  narrow convert model.onnx model-f16.onnx --to f16
 
 A directory gives a directory, with its config.json and index rewritten and its
 other files copied. OUT appears only once it is complete. For a model:

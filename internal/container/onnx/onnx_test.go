@@ -237,7 +237,10 @@ func TestRewrite(t *testing.T) {
 			model(1, cast("w", "y"), 5, half("w"))},
 		"listed as an input": {Change{Type: Float16},
 			model(5, old, 11, proto(1, "w")),
-			model(1, cast("w_narrow", "w"), 5, half("w_narrow"), 11, proto(1, "w_narrow", 2, proto(1, proto(1, 10, 2, shape))))},
+			model(1, cast("w_narrow", "w"), 5, half("w_narrow"))},
+		"an input as it must be": {Change{Type: Float16},
+			proto(1, 3, 7, proto(5, old, 11, proto(1, "w")), 8, ""),
+			proto(1, 3, 7, proto(1, cast("w_narrow", "w"), 5, half("w_narrow"), 11, proto(1, "w_narrow", 2, proto(1, proto(1, 10, 2, shape)))), 8, "")},
 		"scaled, in a newer IR": {Change{Type: 17, Scaled: true, Axis: 1},
 			model(5, old),
 			proto(1, 9, 7, proto(

@@ -69,6 +69,9 @@ func (m *Model) Rewrite(changes map[*Tensor]Change, location string) (*Rewrite, 
 		Rewrite: &Rewrite{IRVersion: m.IRVersion, Data: map[*Tensor]*Room{}, Scales: map[*Tensor]*Room{}},
 		model:   m, location: location, names: m.names(), growth: map[*frame]int64{},
 	}
+	for _, c := range changes {
+		w.IRVersion = max(w.IRVersion, types[c.Type].ir)
+	}
 	for _, t := range slices.Concat(m.Tensors, m.Others) {
 		if c, changed := changes[t]; changed {
 			w.change(t, c)
@@ -118,7 +121,6 @@ func (w *rewriter) patch(within *frame, old span, with pieces) {
 }
 
 func (w *rewriter) change(t *Tensor, c Change) {
-	w.IRVersion = max(w.IRVersion, types[c.Type].ir)
 	n := int64(1)
 	for _, dim := range t.Shape {
 		n *= dim
@@ -143,7 +145,12 @@ func (w *rewriter) change(t *Tensor, c Change) {
 		label, place = t.label, t.constant.end
 		w.patch(t.constant.frame, t.constant.outputField, pieces{}.text(nodeOutput, name))
 	} else if input, isInput := t.graph.inputs[t.Name]; isInput {
-		w.patch(t.graph.frame, input, pieces{}.message(graphInput, newValueInfo(name, c.Type, t.Shape)))
+		// A node now makes the value, so it is no input. The new tensor is one only where it has to be.
+		var listing pieces
+		if w.IRVersion < firstIRWithDefaults {
+			listing = listing.message(graphInput, newValueInfo(name, c.Type, t.Shape))
+		}
+		w.patch(t.graph.frame, input, listing)
 	}
 	w.patch(t.graph.frame, span{place, place}, nodes)
 	w.replace(t, label, c.Type, c.Type.Size(n))

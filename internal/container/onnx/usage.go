@@ -74,11 +74,13 @@ func (m *Model) trace() {
 // Steers reports whether the values of t reach an operator as sizes, bounds, epsilons or the like.
 func (m *Model) Steers(t *Tensor) bool { return m.steering[t.Name] }
 
-// IsOverridable reports whether t is only the default of an input. Before IR version 4, every initializer
-// had to be listed as an input, and that meant nothing.
+// Before this IR version, every initializer had to be listed as an input, and that meant nothing.
+const firstIRWithDefaults = 4
+
+// IsOverridable reports whether t is only the default of an input.
 func (m *Model) IsOverridable(t *Tensor) bool {
 	_, isInput := t.graph.inputs[t.Name]
-	return isInput && m.IRVersion >= 4
+	return isInput && m.IRVersion >= firstIRWithDefaults
 }
 
 // IsFixed reports whether t cannot be replaced: it is in a function, which has an opset of its own,

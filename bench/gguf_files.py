@@ -27,9 +27,9 @@ TARGETS: dict[str, tuple[list[str], str, float | None]] = {
 }
 
 METHOD = """\
-A 1 GiB BF16 Llama goes to each type with {threads} threads on both sides, from a warm page cache. Each run starts with no
-output and no dirty pages, and none waits for the disk. narrow also measures its error, which llama-quantize does not.
-The target is {ratio} times the speed of llama-quantize, in {mib} MiB."""
+A 1 GiB BF16 Llama goes to each type with {threads} threads on both sides, from a warm page cache. Each run starts
+with no output and no dirty pages, and none waits for the disk. narrow also measures its error, which llama-quantize
+does not. The target is {ratio} times the speed of llama-quantize, in {mib} MiB."""
 
 
 def write_model(path: Path) -> None:
@@ -63,7 +63,7 @@ def check(narrow: Path, target: str, ours: Path, theirs: Path) -> None:
     compare: list[str | Path] = [narrow, "compare", ours, theirs, "--only", "blk.*", *tolerance]
     result = subprocess.run(compare, capture_output=True, text=True)
     if result.returncode != 0 or abs(ours.stat().st_size / theirs.stat().st_size - 1) > 0.01:
-        raise BenchError(f"{target}: narrow and llama-quantize disagree in size or values\n{result.stdout}{result.stderr}")
+        raise BenchError(f"{target}: the results differ in size or values\n{result.stdout}{result.stderr}")
 
 
 def report(session: Session) -> Iterator[str]:
@@ -81,10 +81,11 @@ def report(session: Session) -> Iterator[str]:
     yield from table_head("GGUF", method, "`--to`", *columns)
     for target in targets:
         flags, preset, _ = TARGETS[target]
-        runs = session.interleave({
-            "ours": partial(measure, [narrow, "convert", source, ours, "--to", target, "-j", threads], source, ours),
-            "theirs": partial(measure, ["llama-quantize", *flags, source, theirs, preset, threads], source, theirs),
-        })
+        commands: dict[Path, list[str | Path]] = {
+            ours: [narrow, "convert", source, ours, "--to", target, "-j", threads],
+            theirs: ["llama-quantize", *flags, source, theirs, preset, threads],
+        }
+        runs = session.interleave({out.stem: partial(measure, line, source, out) for out, line in commands.items()})
         check(narrow, target, ours, theirs)
         seconds = [min(run.seconds for run in costs) for costs in runs.values()]
         mib = [max(run.mib for run in costs) for costs in runs.values()]

@@ -88,8 +88,8 @@ func tables(types []Type) string {
 	}
 	b.WriteString("\n")
 	for _, t := range types {
-		shifts := strings.ReplaceAll(fmt.Sprint(t.Shifts()), " ", ", ")
-		fmt.Fprintf(&b, "TYPES[%s] = (%s, %s, %d, %s)\n", quote(t.Name), quote(t.Format.String()), shifts, t.Size(), quote(t.Field))
+		shifts := strings.ReplaceAll(fmt.Sprint(t.shifts()), " ", ", ")
+		fmt.Fprintf(&b, "TYPES[%s] = (%s, %s, %d, %s)\n", quote(t.Name), quote(t.Format.String()), shifts, t.size(), quote(t.Field))
 	}
 	return b.String()
 }

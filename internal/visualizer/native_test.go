@@ -164,7 +164,7 @@ func TestRealHeaders(t *testing.T) {
 	}
 }
 
-var everydayTypes = []string{"plain_half=f16", "Misspelt=f16:bist", "TooSmall=f16", "c10::BFloat16=f16:x"}
+var everydayTypes = []string{"plain_half=f16", "plain_fp8=e4m3fn", "Quad=f16x4:parts", "Misspelt=f16:bist", "TooSmall=f16", "c10::BFloat16=f16:x"}
 
 func everydayProgram(t *testing.T) string {
 	t.Helper()
@@ -178,12 +178,13 @@ func TestEverydayGDB(t *testing.T) {
 	out := inGDB(t, program, "stop", everydayTypes,
 		"print one", "print alias", "print reference", "print *pointer", "print null", "print array", "print vector", "print layer",
 		"print pairs", "print plain", "print integer", "print misspelt", "print small", "print replaced", "print *pointer@2",
-		"print/r one", "narrow array[2]", "narrow vector", "set var one.x = 0x7bff", "print one", "backtrace")
+		"print/r one", "narrow array[2]", "narrow vector", "set var one.x = 0x7bff", "print one", "backtrace",
+		"print bytes", "print text", "print quad")
 	hasLines(t, out, "= 1.5", "= 1.5", "= 1.5", "= 1.5", "= (c10::Half *) 0x0", "= {1.5, -inf, 5.9604645e-08, nan}",
 		"= {1.5, -inf, 5.9604645e-08, nan}", "= {weights = {448, -0}, scale = 1.5}", "= {(0.5, 1), (-6, 6)}", "= {1, -2}", "= 15360",
 		"= {bits = 15360}", "= {bits = 7 '\\a'}", "= 1", "= {1.5, -inf}", "= {x = 15872}",
 		"5.9604645e-08", "  normal = false", "  bits = 0x0001", "  exponent = -14", "  significand = 0.0009765625",
-		"= {1.5, -inf, 5.9604645e-08, nan}", "= 65504")
+		"= {1.5, -inf, 5.9604645e-08, nan}", "= 65504", "= {{1, 0, 2}, {448, -1, 0.5}}", `= "8@"`, "= (1, -2, 0.5, 4)")
 	if !strings.Contains(out, "stop (argument=1.5)") {
 		t.Errorf("no argument in the backtrace:\n%s", out)
 	}
@@ -218,10 +219,12 @@ func TestEverydayLLDB(t *testing.T) {
 	t.Parallel()
 	out := inLLDB(t, everydayProgram(t), "stop", everydayTypes,
 		"v one alias reference *pointer null array vector layer pairs plain integer misspelt small replaced",
-		"expression array[1]", "v --raw one", "narrow array[2]", "narrow *(pointer + 1)", "expression one.x = 0x7bff", "v one")
+		"expression array[1]", "v --raw one", "narrow array[2]", "narrow *(pointer + 1)", "expression one.x = 0x7bff", "v one",
+		"v bytes text quad")
 	hasLines(t, out, "one = 1.5", "alias = 1.5", "reference = 1.5", "*pointer = 1.5", "null = nullptr",
 		"[0] = 1.5", "[1] = -inf", "[2] = 5.9604645e-08", "[3] = nan", "[0] = 1.5", "[1] = -inf", "[2] = 5.9604645e-08", "[3] = nan",
 		"[0] = 448", "[1] = -0", "scale = 1.5", "[0] = (0.5, 1)", "[1] = (-6, 6)", "[0] = 1", "[1] = -2", "integer = 15360",
 		"bits = 15360", "replaced = 1", "= -inf", "x = 15872",
-		"5.9604645e-08", "  normal = false", "  bits = 0x0001", "  exponent = -14", "  significand = 0.0009765625", "-inf", "one = 65504")
+		"5.9604645e-08", "  normal = false", "  bits = 0x0001", "  exponent = -14", "  significand = 0.0009765625", "-inf", "one = 65504",
+		"[0] = 1", "[1] = 0", "[2] = 2", "[0] = 448", "[1] = -1", "[2] = 0.5", `text = "8@"`, "quad = (1, -2, 0.5, 4)")
 }

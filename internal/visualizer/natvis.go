@@ -90,7 +90,7 @@ func intrinsics(t Type) (list []intrinsic) {
 func shiftedWord(t Type) string {
 	word := t.Field
 	if word == "" {
-		word = "*(unsigned " + map[int]string{1: "char", 2: "short", 4: "int", 8: "long long"}[t.Size()] + "*)this"
+		word = "*(unsigned " + map[int]string{1: "char", 2: "short", 4: "int", 8: "long long"}[t.size()] + "*)this"
 	}
 	if t.Count > 1 {
 		word = fmt.Sprintf("(%s >> (%d * _lane))", word, t.stride())

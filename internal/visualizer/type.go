@@ -29,6 +29,10 @@ type Type struct {
 
 var (
 	packedFormat = regexp.MustCompile(`(?i)^(.+?)_?x(\d+)$`)
+	// gdb's whatis prints the keyword in C, but no debugger counts it as part of the name.
+	qualifier = regexp.MustCompile(`^((struct|class|union|enum)\s+)?(::)?`)
+	// Only the arguments of a template or a generic type can hold a comma or an equals sign.
+	twoInOne = regexp.MustCompile(`^[^<\[]*[,=]`)
 	// Natvis evaluates the field as an expression, so it may be nothing but names.
 	fieldPath = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
 )
@@ -44,12 +48,14 @@ func ParseType(text string) (Type, error) {
 
 func parseType(text string) (t Type, err error) {
 	equals := strings.LastIndex(text, "=")
-	t.Name = strings.TrimPrefix(strings.TrimSpace(text[:max(equals, 0)]), "::")
+	t.Name = qualifier.ReplaceAllString(strings.TrimSpace(text[:max(equals, 0)]), "")
 	format, field, hasField := strings.Cut(text[equals+1:], ":")
 	format, t.Field, t.Count = strings.TrimSpace(format), strings.TrimSpace(field), 1
 	switch {
 	case t.Name == "" || format == "":
 		return t, errors.New("want NAME=FORMAT or NAME=FORMAT:FIELD, such as my::Half=f16:bits")
+	case twoInOne.MatchString(t.Name):
+		return t, errors.New("want one NAME=FORMAT; repeat --type for each type")
 	case !utf8.ValidString(t.Name) || strings.ContainsFunc(t.Name, func(r rune) bool { return !strconv.IsPrint(r) }):
 		return t, errors.New("NAME must be printable UTF-8")
 	case hasField && !fieldPath.MatchString(t.Field):
@@ -80,11 +86,11 @@ func (t Type) stride() int {
 	return 8
 }
 
-// Size is the number of bytes that hold the codes.
-func (t Type) Size() int { return (t.Count*t.stride() + 7) / 8 }
+// size is the number of bytes that hold the codes.
+func (t Type) size() int { return (t.Count*t.stride() + 7) / 8 }
 
-// Shifts returns the place of each code's lowest bit.
-func (t Type) Shifts() []int {
+// shifts returns the place of each code's lowest bit.
+func (t Type) shifts() []int {
 	shifts := make([]int, t.Count)
 	for i := range shifts {
 		shifts[i] = i*t.stride() + padding(t.Format)

@@ -17,6 +17,9 @@ func TestParseType(t *testing.T) {
 		"H=f16":                       `H f16 [0] 2 ""`,
 		" ::my::H = Half : raw.x ":    `my::H f16 [0] 2 "raw.x"`,
 		"Eq<a==b>=E5M2:__0":           `Eq<a==b> e5m2 [0] 1 "__0"`,
+		"struct ::half_t=f16":         `half_t f16 [0] 2 ""`,
+		"structure=f16":               `structure f16 [0] 2 ""`,
+		"p.Box[a,b]=f16":              `p.Box[a,b] f16 [0] 2 ""`,
 		"P=e2m1x2":                    `P e2m1 [0 4] 1 ""`,
 		"P=torch.float4_e2m1fn_x2":    `P e2m1 [0 4] 1 ""`,
 		"P=e2m1":                      `P e2m1 [0] 1 ""`,
@@ -25,7 +28,7 @@ func TestParseType(t *testing.T) {
 		"T=tf32x2":                    `T tf32 [13 45] 8 ""`,
 	} {
 		typ, err := ParseType(text)
-		if got := fmt.Sprintf("%s %v %v %d %q", typ.Name, typ.Format, typ.Shifts(), typ.Size(), typ.Field); err != nil || got != want {
+		if got := fmt.Sprintf("%s %v %v %d %q", typ.Name, typ.Format, typ.shifts(), typ.size(), typ.Field); err != nil || got != want {
 			t.Errorf("ParseType(%q) = %s, %v; want %s", text, got, err, want)
 		}
 	}
@@ -34,6 +37,7 @@ func TestParseType(t *testing.T) {
 func TestParseTypeRefuses(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"want NAME=FORMAT":    {"", "H", "=f16", "H=", "H=:x", "::=f16", "H:f16"},
+		"repeat --type":       {"a=f16,b=bf16", "a=f16 b=bf16", "a,b=f16", "a==f16"},
 		"NAME must be":        {"a\nb=f16", "a\x00=f16", "\xff=f16", "a\u202eb=f16", "a\uffff=f16"},
 		"FIELD must be":       {"H=f16:", "H=f16:0", "H=f16:a b", "H=f16:f()", "H=f16:a..b", `H=f16:x"`, "H=f16:a:b"},
 		"did you mean e4m3fn": {"H=fp8", "H=fp8x2"},

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import gdb  # type: ignore[import-untyped]
 import gdb.printing  # type: ignore[import-untyped]
 
-from codes import TYPES, expanded, rows, summary
+from codes import TYPES, expanded, low_bits, rows, summary
 
 
 def known_name(value_type: gdb.Type) -> str | None:
@@ -17,12 +19,22 @@ def known_name(value_type: gdb.Type) -> str | None:
     return str(value_type.name)
 
 
+def elements(array: gdb.Value) -> Iterator[gdb.Value]:
+    first, last = array.type.strip_typedefs().range()
+    return (array[i] for i in range(first, last + 1))
+
+
 def read_word(value: gdb.Value, size: int) -> int | None:
     stored = value.type.strip_typedefs()
     if stored.code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_ENUM):
         return int(value) if stored.sizeof >= size else None
     if stored.sizeof != size:
         return None
+    if stored.code == gdb.TYPE_CODE_ARRAY:  # a cast would give the bits of its address
+        step = stored.target().sizeof
+        return sum(
+            low_bits(read_word(part, step) or 0, 8 * step) << 8 * step * i for i, part in enumerate(elements(value))
+        )
     # A cast to an array keeps the bits even of a _Float16, and needs no address.
     unsigned = gdb.selected_inferior().architecture().integer_type(8 * size, False)
     return int(value.cast(unsigned.array(0))[0])
@@ -69,6 +81,27 @@ class NumberWithRows(Number):
         return [(name, row_value(name, text)) for name, text in found]
 
 
+class Bytes:
+    """An array of a typedef of char, which gdb would print as a string."""
+
+    def __init__(self, array: gdb.Value) -> None:
+        self._array = array
+
+    def display_hint(self) -> str:
+        return "array"
+
+    def children(self) -> Iterator[tuple[str, gdb.Value]]:
+        return ((f"[{i}]", element) for i, element in enumerate(elements(self._array)))
+
+
+def is_array_of_bytes(value_type: gdb.Type) -> bool:
+    stored = value_type.strip_typedefs()
+    if stored.code != gdb.TYPE_CODE_ARRAY or stored.sizeof == 0 or known_name(stored.target()) is None:
+        return False
+    element = stored.target().strip_typedefs()
+    return element.code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR) and int(element.sizeof) == 1
+
+
 class RowsSetting(gdb.Parameter):  # type: ignore[misc]
     """When on, a narrow float has rows for its sign, class and bit fields, which an IDE can expand.
     When off, it is only a number, which keeps an array readable at the prompt."""
@@ -85,10 +118,10 @@ class Printer(gdb.printing.PrettyPrinter):  # type: ignore[misc]
         super().__init__("narrow")
         self._rows = RowsSetting()
 
-    def __call__(self, value: gdb.Value) -> Number | None:
+    def __call__(self, value: gdb.Value) -> Number | Bytes | None:
         found = recognize(value)
         if found is None:
-            return None
+            return Bytes(value) if is_array_of_bytes(value.type) else None
         return NumberWithRows(*found) if self._rows.value else Number(*found)
 
 

@@ -5,6 +5,7 @@ Load it with `command script import FILE.py`.
 
 from __future__ import annotations
 
+import re
 import struct
 
 import lldb  # type: ignore[import-not-found]
@@ -129,9 +130,12 @@ def __lldb_init_module(debugger: lldb.SBDebugger, _session: object) -> None:
     options = lldb.eTypeOptionCascade | lldb.eTypeOptionSkipPointers
     # With its children hidden, an array reads as numbers at the prompt. An IDE can still expand them.
     brief = options | lldb.eTypeOptionHideChildren | lldb.eTypeOptionHideValue
-    for name in TYPES:
+    for name, (_, _, size, field) in TYPES.items():
         specifier = lldb.SBTypeNameSpecifier(name)
         category.AddTypeSummary(specifier, lldb.SBTypeSummary.CreateWithFunctionName(f"{__name__}.summarize", brief))
         category.AddTypeSynthetic(specifier, lldb.SBTypeSynthetic.CreateWithClassName(f"{__name__}.Rows", options))
+        if size == 1 and not field:  # perhaps a typedef of char, an array of which lldb would print as a string
+            arrays = lldb.SBTypeNameSpecifier(rf"^(const |volatile )*{re.escape(name)} ?\[[0-9]+\]$", True)
+            category.AddTypeSummary(arrays, lldb.SBTypeSummary.CreateWithSummaryString("size=${var%#}", options))
     category.SetEnabled(True)
     debugger.HandleCommand(f"command script add --overwrite --function {__name__}.command narrow")

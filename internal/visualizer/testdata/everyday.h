@@ -5,6 +5,8 @@
 
 using Alias = c10::Half;
 typedef uint16_t plain_half;
+typedef uint8_t plain_fp8;
+struct Quad { int16_t parts[4]; };
 struct Misspelt { uint16_t bits; };
 struct TooSmall { uint8_t bits; };
 struct Layer {
@@ -24,6 +26,9 @@ int main() {
   Layer layer{{{0x7e}, {0x80}}, one};
   c10::Float4_e2m1fn_x2 pairs[] = {{0x21}, {0x7f}};
   plain_half plain[] = {0x3c00, 0xc000};
+  const plain_fp8 bytes[2][3] = {{0x38, 0, 0x40}, {0x7e, 0xb8, 0x30}};
+  uint8_t text[] = "8@";
+  Quad quad{{0x3c00, -0x4000, 0x3800, 0x4400}};
   uint16_t integer = 0x3c00;
   Misspelt misspelt{0x3c00};
   TooSmall small{7};

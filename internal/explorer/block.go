@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,6 +22,7 @@ const maxValues = 256
 
 // A quantized is a row of numbers under one scheme.
 type quantized struct {
+	Scheme string       `json:"scheme"` // as the page's list has it
 	Facts  []fact       `json:"facts"`
 	Blocks []blockShown `json:"blocks"`
 }
@@ -78,21 +80,26 @@ func readBlock(query url.Values) (quantized, error) {
 	}
 	results := make([]float32, len(padded))
 	block.Dequantize(results, m)
-	return show(m, values, results[:len(values)]), nil
+	q := show(m, values, results[:len(values)])
+	q.Scheme = scheme.String()
+	if slices.Index(scheme.ScaleRules(), options.ScaleRule) > 0 { // the first is the default
+		q.Scheme += "." + options.ScaleRule.String()
+	}
+	return q, nil
 }
+
+// printed matches what NumPy and torch put around the numbers of an array or a scalar.
+var printed = regexp.MustCompile(`Parameter containing:|\b(tensor|array|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
+	text = printed.ReplaceAllString(plainMinus(text), "")
 	if err := ambiguity(text); err != nil {
 		return nil, err
 	}
 	var values []float32
-	text = strings.NewReplacer("tensor(", "", "array(", "").Replace(plainMinus(text))
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[](){}\ufeff", r) }
 	for word := range strings.FieldsFuncSeq(text, separates) {
-		if strings.HasPrefix(word, "dtype=") || strings.HasPrefix(word, "device=") {
-			continue
-		}
 		if len(values) == maxValues {
 			return nil, fmt.Errorf("there is room for %d numbers here; narrow convert takes a whole file", maxValues)
 		}

@@ -60,6 +60,11 @@ func TestInABrowser(t *testing.T) {
 			"500,up,true,e4m3fn,f32,7.5 1,mxfp4.floor,mxfp8")
 	})
 
+	t.Run("the URL may use other spellings", func(t *testing.T) {
+		tab := open(t, "?rounding=UP&format=half&zoom=none&left=MXFP8.Floor&right=nvfp4.max")
+		tab.Expect("[...document.querySelectorAll('select')].map(e => e.value)", "up,f16,auto,mxfp8.floor,nvfp4")
+	})
+
 	t.Run("by keyboard", func(t *testing.T) {
 		tab := open(t, "?x=1&format=e2m1")
 		tab.Eval("document.getElementById('format').focus()")

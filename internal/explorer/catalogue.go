@@ -32,13 +32,15 @@ type schemeFacts struct {
 	Rules []block.ScaleRule `json:"rules"`
 }
 
+// roundings leaves out stochastic rounding, which has no one answer to show.
+var roundings = []narrow.Rounding{
+	narrow.ToNearestEven, narrow.ToNearestAway, narrow.ToZero, narrow.ToPositiveInf, narrow.ToNegativeInf, narrow.ToOdd,
+}
+
 func newCatalogue() catalogue {
-	var c catalogue
+	c := catalogue{Roundings: roundings}
 	for _, f := range narrow.Formats() {
 		c.Formats = append(c.Formats, factsOf(f))
-	}
-	for r := narrow.ToNearestEven; r < narrow.Stochastic; r++ {
-		c.Roundings = append(c.Roundings, r)
 	}
 	for _, s := range block.Schemes() {
 		if hasShortBlocks(s) {

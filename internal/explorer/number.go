@@ -16,12 +16,13 @@ import (
 
 // A number is one input in every format, and in one of them closely.
 type number struct {
-	Input    string    `json:"input"`
-	Position *float64  `json:"position"` // log2 of the magnitude, if that is finite
-	Rows     []row     `json:"rows"`
-	Chosen   int       `json:"chosen"` // in Rows
-	Facts    []fact    `json:"facts"`
-	Line     *lineView `json:"line"` // nil for NaN
+	Input    string          `json:"input"`
+	Rounding narrow.Rounding `json:"rounding"`
+	Position *float64        `json:"position"` // log2 of the magnitude, if that is finite
+	Rows     []row           `json:"rows"`
+	Chosen   int             `json:"chosen"` // in Rows
+	Facts    []fact          `json:"facts"`
+	Line     *lineView       `json:"line"` // nil for NaN
 }
 
 type row struct {
@@ -72,7 +73,7 @@ func readNumber(query url.Values) (number, error) {
 	if err != nil {
 		return number{}, err
 	}
-	n := number{Input: strings.TrimSpace(plainMinus(query.Get("x")))}
+	n := number{Input: strings.TrimSpace(plainMinus(query.Get("x"))), Rounding: mode.Rounding}
 	var code *describe.Value
 	if query.Get("code") != "" {
 		value, err := describe.ParseCode(chosen, query.Get("code"))
@@ -117,8 +118,8 @@ func plainMinus(text string) string { return strings.ReplaceAll(text, "−", "-"
 
 func readMode(query url.Values) (mode narrow.Mode, policy stats.Overflow, err error) {
 	if name := query.Get("rounding"); name != "" {
-		if err := mode.Rounding.UnmarshalText([]byte(name)); err != nil {
-			return mode, policy, err
+		if mode.Rounding.UnmarshalText([]byte(name)) != nil || !slices.Contains(roundings, mode.Rounding) {
+			return mode, policy, fmt.Errorf("the explorer has no rounding %.40q; want one of %v", name, roundings)
 		}
 	}
 	switch name := query.Get("overflow"); name {

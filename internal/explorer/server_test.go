@@ -183,6 +183,8 @@ func TestBlock(t *testing.T) {
 	}
 	for _, pasted := range []string{
 		"[12, -5]", "12,-5", `"12","-5"`, "\ufeff12\r\n−5\r\n", "12;\t-5,", "tensor([[12., -5.]], device='cuda:0', dtype=torch.bfloat16)", "array([ 12., -5.], dtype=float32)",
+		"Parameter containing:\ntensor([12., -5.], requires_grad=True)", "tensor([12., -5.], grad_fn=<MulBackward0>)",
+		"[np.float32(12.0), np.float32(-5.0)]", "[tensor(12.), tensor(-5.)]",
 	} {
 		same(t, pasted, blockText(t, "mxfp4", pasted), "[0x80=2] 0x7=12 0xc=-4")
 	}
@@ -202,6 +204,7 @@ func TestProblems(t *testing.T) {
 		"/number?format=f17&x=1":                                  "f16",
 		"/number?format=e2m1&code=16":                             "codes run from 0 to 0xf",
 		"/number?format=f16&x=1&rounding=near":                    "nearest-even",
+		"/number?format=f16&x=1&rounding=stochastic":              "[nearest-even nearest-away zero up down odd]",
 		"/number?format=f16&x=1&overflow=clip":                    "want nonfinite or saturate",
 		"/number?format=f16&x=" + strings.Repeat("1", 10_001):     "may have 10000 characters",
 		"/block?scheme=mxfp4&values=[]":                           "type some numbers",

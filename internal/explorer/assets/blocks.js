@@ -5,7 +5,7 @@ import { fill, html, svg } from "../../web/assets/dom.js";
 /** @import { Fact } from "./state.js" */
 /** @typedef {{format: string, code: string, fields: string[], value: string}} Code */
 /** @typedef {Code & {input: string, result: string, lost: boolean, from: number, to: number}} BlockElement */
-/** @typedef {{facts: Fact[], blocks: {scale: Code, elements: BlockElement[]}[]}} Quantized */
+/** @typedef {{scheme: string, facts: Fact[], blocks: {scale: Code, elements: BlockElement[]}[]}} Quantized */
 
 /**
  * @param {Code} code

@@ -38,13 +38,14 @@ function drawNumber() {
 async function updateNumber() {
   const question = ++numberQuestions, { x, code, format, rounding, overflow } = state;
   if (!code && field("x").value !== x) field("x").value = x;
-  field("rounding").value = rounding;
   field("saturate").checked = overflow === "saturate";
-  field("zoom").value = state.zoom;
+  field("zoom").value = zooms.includes(state.zoom) ? state.zoom : "auto";
   /** @type {{result?: Reading, problem?: string}} */
   const { result, problem } = await ask("number", { x, code, format, rounding, overflow });
   if (question !== numberQuestions) return;
   showProblem("number-problem", ["number", "ranges"], problem);
+  // A URL may spell a choice in any way that the library accepts; the answer has the name in the list.
+  field("rounding").value = result?.rounding ?? rounding;
   if (!result) return;
   if (code) field("x").value = result.input;
   shown = result;
@@ -55,12 +56,15 @@ async function updateNumber() {
 async function updateBlocks() {
   const question = ++blockQuestions;
   if (field("block").value !== state.block) field("block").value = state.block;
-  for (const side of sides) field(side).value = state[side];
   /** @type {{result?: Quantized, problem?: string}[]} */
   const answers = await Promise.all(sides.map((side) => ask("block", { values: state.block, scheme: state[side] })));
   if (question !== blockQuestions) return;
   showProblem("block-problem", sides.map((side) => `${side}-result`), answers.find(({ problem }) => problem)?.problem);
-  answers.forEach(({ result }, i) => result && drawBlocks(byId(`${sides[i]}-result`), result));
+  for (const [i, side] of sides.entries()) {
+    const { result } = answers[i];
+    field(side).value = result?.scheme ?? state[side];
+    if (result) drawBlocks(byId(`${side}-result`), result);
+  }
 }
 
 /**

@@ -8,7 +8,7 @@ import { byId, field, fill, html, svg } from "../../web/assets/dom.js";
 /** @typedef {{format: string, code: string, bits: Bit[], value: string, error: string, lost: boolean}} Row */
 /** @typedef {{position: number, code: string, value: string, stored: boolean}} Mark */
 /** @typedef {{marks: Mark[], input: number, below: string, above: string}} NumberLine */
-/** @typedef {{input: string, position: number | null, rows: Row[], chosen: number, facts: Fact[], line: NumberLine | null}} Reading */
+/** @typedef {{input: string, rounding: string, position: number | null, rows: Row[], chosen: number, facts: Fact[], line: NumberLine | null}} Reading */
 /** @typedef {{chooseFormat: (format: string) => void, chooseCode: (format: string, code: string) => void}} Actions */
 
 /**

@@ -182,6 +182,29 @@ func TestInABrowser(t *testing.T) {
 		}
 	})
 
+	t.Run("a small difference among exact tensors", func(t *testing.T) {
+		exact, nan, wrong := measured("f32", 4000, math.Inf(1)), measured("f32", 4000, math.Inf(1)), measured("f32", 4000, 5)
+		nan.Differs, wrong.Differs, wrong.MaxULP = true, true, 838_861
+		p := Page{Command: Compare, Targets: []Target{{SNR: 120}}, Tensors: []Tensor{tensor("a", exact), tensor("b", nan), tensor("c", wrong)}}
+		tab := open(t, p)
+		tab.Shows("#tensors td:is(:nth-child(3), :nth-child(5))", "5.0 dB", "838,861", "–", "0", "exact", "0")
+		tab.Expect(`document.querySelector('#snr .grid[y1="' + document.querySelector('#snr .marker').getAttribute('y1') + '"] + text').textContent`, ">60 dB")
+
+		p.Targets[0].SNR, p.Tensors = math.Inf(1), p.Tensors[:2]
+		open(t, p).Shows("#totals .figure", "Different", "0", "–", "–")
+	})
+
+	t.Run("odd tensors stay readable", func(t *testing.T) {
+		p := conversion()
+		p.Tensors[0].Name, p.Tensors[2].Name, p.Tensors[3].Name = "", strings.Repeat("😀", 200), strings.Repeat("😀", 200)+"x"
+		p.Tensors[4].Magnitudes = stats.Histogram{Low: 127, Counts: []int64{1000}}
+		tab := open(t, p)
+		tab.Expect("document.getElementById('tensor-0').offsetHeight > 0", "true")
+		tab.Expect("[...document.querySelectorAll('#snr text')].every(e => e.textContent.isWellFormed())", "true")
+		// The five bars of the others keep 4 pixels each, and the outlier, in the first row, is still there.
+		tab.Expect("[...document.querySelectorAll('#tensors svg')].map(e => Math.min(e.getBBox().width, 20))", "1,20,20,20,20")
+	})
+
 	t.Run("text stays text", func(t *testing.T) {
 		result := measured(markup, 1000, 20)
 		result.Note = markup

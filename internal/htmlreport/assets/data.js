@@ -111,12 +111,22 @@ export function snrText(snr) {
 }
 
 /**
+ * @param {Figure} snr
+ * @param {number | undefined} differing
+ * @returns {string} never "exact" for what differs, as it can in NaNs or in the signs of zeros
+ */
+export function comparedSNRText(snr, differing) {
+  return snrText(differing && snr === Infinity ? null : snr);
+}
+
+/**
  * @param {Figure} x
- * @returns {string} three digits of it
+ * @returns {string} three digits of it, or all its whole digits below a million
  */
 export function figureText(x) {
   if (x === null) return "–";
   if (x === Infinity) return "∞";
+  if (x >= 1000 && x < 1e6) return countText(Math.round(x));
   return x === 0 || (x >= 1e-3 && x < 1e6) ? threeDigits.format(x) : x.toExponential(2);
 }
 

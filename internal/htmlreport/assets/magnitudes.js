@@ -77,8 +77,8 @@ function bars({ low, counts }, zones, x, top, bottom, gap) {
   return zones.map((zone) => {
     const outlines = counts.map((n, i) => {
       if (n === 0 || low + i < zone.from || low + i >= zone.to) return "";
-      // The rarest values are those that overflow, so a bar is never too low to see.
-      const height = Math.max((n / tallest) * (bottom - top), (bottom - top) / 100, 1), width = x(low + i + 1) - x(low + i) - gap;
+      // The rarest values are those that overflow, so a bar is never too small to see.
+      const height = Math.max((n / tallest) * (bottom - top), (bottom - top) / 100, 1), width = Math.max(x(low + i + 1) - x(low + i) - gap, 1);
       return `M${x(low + i) + gap / 2} ${bottom}v${-height}h${width}v${height}z`;
     });
     return svg("path", { class: `bar ${zone.kind}`, d: outlines.join("") });
@@ -184,7 +184,10 @@ export function sparklines(target, tensors) {
   const histograms = tensors.map(histogramOf), width = 128, height = 20;
   const { low, counts } = histogramOfAll(tensors, false), high = low + counts.length;
   const peaks = histograms.filter((h) => h.counts.length).map((h) => h.low + h.counts.indexOf(Math.max(...h.counts)));
-  const x = linear(Math.max(low, Math.min(...peaks) - 12), high, 0, width); // long tails are cut off
+  // A long tail or an outlier, such as a mask of -3e38, stands at the edge so as not to squash the rest.
+  const middle = peaks.toSorted((a, b) => a - b)[peaks.length >> 1], reach = 24;
+  const scale = linear(Math.max(low, Math.min(...peaks) - 12, middle - reach), Math.min(high, middle + reach), 0, width);
+  const x = (/** @type {number} */ at) => Math.max(0, Math.min(scale(at), width - 1));
   return histograms.map((histogram, k) => {
     if (histogram.counts.length === 0) return undefined;
     const zones = zonesOf(histogram, report.ranges[target.types[tensors[k]]]);

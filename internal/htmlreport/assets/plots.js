@@ -126,7 +126,7 @@ function drawTensorDots(container, plot, target, x, open) {
 function nameLines(name, room) {
   const parts = name.split("."), half = Math.ceil(parts.length / 2);
   const lines = name.length <= room ? [name] : [parts.slice(0, half).join("."), parts.slice(half).join(".")];
-  return lines.map((text) => (text.length > room ? `…${text.slice(1 - room).replace(/^\./, "")}` : text));
+  return lines.map((text) => (text.length > room ? `…${text.slice(1 - room).replace(/^[.\p{Surrogate}]/u, "")}` : text));
 }
 
 /**
@@ -135,8 +135,10 @@ function nameLines(name, room) {
  * @returns {void}
  */
 export function drawSNR(target, open) {
-  const container = byId("snr"), measured = measuredIn(target);
-  const plot = startPlot(container, 200, `The SNR of ${countText(measured.length, "tensor")}. The table has the same figures.`, target.snr, 2);
+  const container = byId("snr"), measured = measuredIn(target), overall = target.totalSNR.filter(Number.isFinite);
+  const description = `The SNR of ${countText(measured.length, "tensor")}. The table has the same figures.`;
+  // Exact tensors can lift the overall figure above every other, so the axis must make room for it.
+  const plot = startPlot(container, 200, description, measured.length ? target.snr.concat(overall) : [], 2);
   if (!plot) return;
   const { drawing, left, right, bottom, y } = plot;
   const rank = new Int32Array(report.names.length);
@@ -153,8 +155,7 @@ export function drawSNR(target, open) {
   }
 
   drawTensorDots(container, plot, target, x, open);
-  const [overall] = target.totalSNR;
-  if (Number.isFinite(overall) && y(overall) >= plot.top && y(overall) <= bottom) drawing.append(line("marker", left, y(overall), right, y(overall)));
+  drawing.append(...overall.map((snr) => line("marker", left, y(snr), right, y(snr))));
 }
 
 /**

@@ -1,7 +1,7 @@
 // The heading, the totals, and a sweep's table of targets.
 
 import { byId, fill, html } from "../../web/assets/dom.js";
-import { comparing, countText, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
+import { comparedSNRText, comparing, countText, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
 
 /** @import { Target } from "./data.js" */
 
@@ -46,7 +46,7 @@ export function drawTotals(target) {
   const values = sum(measured.map((i) => report.elements[i]));
   const suffix = report.command === "sweep" ? ` in ${target.name}` : "";
   const some = measured.length < all ? `${countText(measured.length)} of ` : "";
-  const overall = tile(`SNR${suffix}`, snrText(target.totalSNR[0]), `over ${some}${countText(all, "tensor")}`);
+  const overall = tile(`SNR${suffix}`, comparedSNRText(target.totalSNR[0], sum(target.differs)), `over ${some}${countText(all, "tensor")}`);
   const lowest = worst === undefined
     ? tile("Lowest SNR", "–", measured.length ? "no finite value changed" : "nothing was measured")
     : tile("Lowest SNR", snrText(target.snr[worst]), report.names[worst]);

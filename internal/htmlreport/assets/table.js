@@ -1,7 +1,7 @@
 // The table of tensors. Only one page of it is ever in the document.
 
 import { byId, field, fill, html, keepingFocus } from "../../web/assets/dom.js";
-import { comparing, countText, figureText, isFlagged, report, sizeText, snrText } from "./data.js";
+import { comparedSNRText, comparing, countText, figureText, isFlagged, report, sizeText } from "./data.js";
 import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
 
 /** @import { Figure, Target } from "./data.js" */
@@ -45,7 +45,7 @@ function columnsOf(target) {
   return [
     { title: "Name", text: (i) => report.names[i] },
     ...(comparing ? [verdict] : []),
-    { ...numbers("SNR", target.snr, snrText), direction: 1 },
+    { title: "SNR", text: (i) => comparedSNRText(target.snr[i], target.differs?.[i]), figure: (i) => target.snr[i] },
     numbers("Max error", target.maxError, figureText),
     ...(comparing
       ? [numbers("Max ULP", target.maxULP ?? [], figureText), tally("Mismatches", target.mismatches, true)]

@@ -220,7 +220,9 @@ func (c *checker) access(in *ir.Instr, lane int) {
 	if !ok {
 		return
 	}
-	c.checkOrder(in, v, lane, offset)
+	if in.Detail == nil || lane%c.m.SubgroupSize < in.Detail.Span {
+		c.checkOrder(in, v, lane, offset)
+	}
 	stored := c.storedAt(v, lane, offset, in.Size)
 	if stored == nil {
 		if c.mark(in.C, lane) != 0 {

@@ -92,9 +92,11 @@ const (
 	MemoryBarrier
 )
 
-// Detail holds what only Scan and Multiply need.
+// Detail holds what only the instructions on whole subgroups need.
 type Detail struct {
-	Span int // the number of invocations that work together
+	// Span is the number of invocations that work together.
+	// In the Store of a cooperative matrix, any more in the subgroup only repeat what those write.
+	Span int
 
 	Inclusive, Exclusive bool   // with neither, a Scan gives each invocation the total
 	Identity             uint64 // what an exclusive Scan gives the first

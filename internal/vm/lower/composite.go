@@ -102,7 +102,7 @@ func (l *lowerer) descend(v value, indices []uint32) value {
 			v.t, first = t.elem, i*t.elem.scalars
 		case i < int64(len(t.members)):
 			v.t, first = t.members[i].t, t.members[i].first
-		case t.kind == cooperative: // how many an invocation holds is not known to the compiler
+		case t.kind == cooperative || l.module.Def(t.id).Op == spirv.OpTypeVectorIdEXT: // the compiler cannot know the length
 			return l.undefined(t.elem)
 		default:
 			l.fail("%v has no part %d", t, i)

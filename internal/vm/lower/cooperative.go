@@ -34,7 +34,9 @@ func (l *lowerer) cooperativeOp() (v value, ok bool) {
 		m := l.arg(1)
 		element := l.elementPlaces(m.t, 2)
 		for i, r := range m.regs {
-			l.store(element(i), scalarValue(m.t.elem, r))
+			in := l.access(ir.Store, element(i))
+			in.C, in.Detail = r, &ir.Detail{Span: m.t.rows*m.t.cols - i*m.t.span}
+			l.Do(in)
 		}
 	case spirv.OpCooperativeMatrixMulAddKHR:
 		v = l.multiplyAdd()

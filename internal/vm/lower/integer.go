@@ -182,6 +182,9 @@ func (l *lowerer) integerOp() (v value, ok bool) {
 
 // reduce combines registers from left to right.
 func (l *lowerer) reduce(op simd.LaneOp, t *typ, regs []ir.Reg) ir.Reg {
+	if len(regs) == 0 {
+		return l.bits(t, identity(op, t))
+	}
 	total := regs[0]
 	for _, r := range regs[1:] {
 		l.spend(1)

@@ -148,14 +148,15 @@ func (l *lowerer) declareType() *typ {
 	case spirv.OpTypePointer:
 		return &typ{kind: address, width: 64, class: spirv.StorageClass(l.word(0)), pointee: l.id(1)}
 	case spirv.OpTypeVector:
+		l.need(l.word(1) > 0, "the vector has no components")
 		return l.vectorType(uint64(l.word(1)))
 	case spirv.OpTypeVectorIdEXT:
-		l.need(l.constant(1) > 0, "the vector has no components; does its length need to be specialized?")
+		// glslang gives a vector no components if that is its constant's default.
 		return l.vectorType(l.constant(1))
 	case spirv.OpTypeMatrix:
 		column, n := l.typeArg(0), l.word(1)
-		l.need(column.kind == vector && column.is(float) && column.count <= 4 && n >= 2 && n <= 4,
-			"a matrix has 2 to 4 columns of up to 4 floats")
+		l.need(column.kind == vector && column.is(float) && min(column.count, int(n)) >= 2 && column.count <= 4 && n <= 4,
+			"a matrix has 2 to 4 columns of 2 to 4 floats")
 		return &typ{kind: matrix, elem: column, count: int(n)}
 	case spirv.OpTypeArray:
 		// Specialization can leave an array that is not wanted with no elements.
@@ -181,7 +182,7 @@ func (l *lowerer) declareType() *typ {
 func (l *lowerer) vectorType(n uint64) *typ {
 	component := l.typeArg(0)
 	l.need(component.isScalar() && component.kind != address, "a vector cannot be of %v", component)
-	l.need(n >= 1 && n <= maxScalars, "a vector has 1 to %d components, not %d", maxScalars, n)
+	l.need(n <= maxScalars, "a vector may have %d components, not %d", maxScalars, n)
 	return &typ{kind: vector, elem: component, count: int(n)}
 }
 

@@ -31,7 +31,7 @@ def read_word(value: gdb.Value, size: int) -> int | None:
     if stored.sizeof != size:
         return None
     if stored.code == gdb.TYPE_CODE_ARRAY:  # a cast would give the bits of its address
-        step = stored.target().sizeof
+        step = int(stored.target().sizeof)
         return sum(
             low_bits(read_word(part, step) or 0, 8 * step) << 8 * step * i for i, part in enumerate(elements(value))
         )

@@ -80,7 +80,7 @@ def arithmetic(name: str, format_name: str) -> Operation:
     return replace(operation, peers={**operation.peers, **elementwise(name, format_name, 2, "torch").peers})
 
 
-def logb(format_name: str, target: float | None) -> Operation:
+def logb(format_name: str) -> Operation:
     """No peer has logb. The nearest is frexp, whose exponents are one more."""
     exponents = np.zeros(max(SIZES.values()), np.int32)
 
@@ -101,7 +101,7 @@ def logb(format_name: str, target: float | None) -> Operation:
         make_input=lambda n: normal(format_name, n).view(np.uint8),
         output_size=lambda n: n * DTYPES[format_name].itemsize,
         peers={"torch": with_torch, array_library(format_name): with_numpy},
-        targets=in_both_places(target),
+        targets=in_both_places(10),
         agree=agree,
     )
 
@@ -134,8 +134,7 @@ def report(session: Session) -> Iterator[str]:
     operations = [
         *(row for name in ("exp", "log", "tanh") for f in ("f16", "bf16") for row in elementary(name, f)),
         elementwise("sin", "bf16", 1, "torch"),
-        *(logb(f, 10) for f in ("f16", "bf16")),
-        logb("f32", None),
+        *(logb(f) for f in ("f16", "bf16", "f32")),
         *(arithmetic(*row) for row in (("add", "f16"), ("add", "bf16"), ("div", "bf16"), ("mul", "e4m3fn"))),
         matvec("bf16"),
     ]

@@ -19,7 +19,7 @@ func atEveryTier(t *testing.T, test func(*testing.T)) {
 }
 
 // lengths go round the sizes of the blocks and the stages of the kernels.
-var lengths = []int{0, 1, 2, 31, 32, 33, 63, 64, 65, 127, 200, 1024, 1061}
+var lengths = []int{0, 1, 2, 31, 32, 33, 63, 64, 65, 127, 255, 256, 257, 1024, 1061, 1400}
 
 func single[T narrow.Float](x T) float32 { return float32(narrow.Float64(x)) }
 
@@ -96,6 +96,21 @@ func TestRowsLongerThanOneKernelCall(t *testing.T) {
 		var got [rows]float32
 		if vec.MatVec(got[:], w, x); got != want {
 			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestReductionsDoNotAllocate(t *testing.T) {
+	atEveryTier(t, func(t *testing.T) {
+		allocations := testing.AllocsPerRun(2, func() {
+			var w [1100]narrow.E4M3FN
+			var x [220]float32
+			var y [5]float32
+			vec.MatVec(y[:], w[:], x[:])
+			y[0] = vec.Dot(w[:], w[:]) + vec.Dot(x[:], x[:]) + vec.Sum(w[:]) + vec.AbsMax(w[:])
+		})
+		if allocations != 0 {
+			t.Errorf("%g allocations", allocations)
 		}
 	})
 }

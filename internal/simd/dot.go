@@ -2,7 +2,6 @@ package simd
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -10,6 +9,7 @@ import (
 const (
 	dotLanes = 32 // partial sums for a row
 	dotRows  = 4  // rows in a pass
+	shortDot = 256
 )
 
 // dots holds the sums of some rows. Product i of a row goes to its lane i%32 in every
@@ -19,25 +19,21 @@ type dots struct {
 	totals [dotRows]float32
 }
 
-// A stage holds a stretch of each row of a pass, in a format that a kernel reads.
-type stage [dotRows][4 * relayLength]byte
-
 // MatVec sets each element of dst to the dot product of a row of w with x.
 func (t Tier) MatVec(dst []float32, w Operand, x []float32) {
-	var s stage
-	rowBytes := len(x) * w.elementBytes()
+	stage, rowBytes := make([]byte, dotRows*4*relayLength), len(x)*w.elementBytes()
 	// The rows of a pass lie far apart, so that each goes on where it stopped and prefetching never restarts.
 	apart := len(dst) / dotRows
 	for first := range apart {
 		var d dots
-		t.accumulate(&d, &s, w.from(first*rowBytes), apart*rowBytes, dotRows, x)
+		t.accumulate(&d, stage, w.from(first*rowBytes), apart*rowBytes, dotRows, x)
 		for r := range dotRows {
 			dst[first+r*apart] = d.total(r)
 		}
 	}
 	if rest := dst[apart*dotRows:]; len(rest) > 0 {
 		var d dots
-		t.accumulate(&d, &s, w.from(apart*dotRows*rowBytes), rowBytes, len(rest), x)
+		t.accumulate(&d, stage, w.from(apart*dotRows*rowBytes), rowBytes, len(rest), x)
 		for r := range rest {
 			rest[r] = d.total(r)
 		}
@@ -45,27 +41,32 @@ func (t Tier) MatVec(dst []float32, w Operand, x []float32) {
 }
 
 // Dot returns the dot product of the first n elements of a and b.
-func (t Tier) Dot(a, b Operand, n int) float32 {
-	var d dots
-	var s stage
-	var x [relayLength]float32
-	for at := 0; at < n; at += relayLength {
-		factors := t.floats(x[:min(n-at, relayLength)], b.from(at*b.elementBytes()))
-		t.accumulate(&d, &s, a.from(at*a.elementBytes()), 0, 1, factors)
-	}
-	return d.total(0)
-}
+func (t Tier) Dot(a, b Operand, n int) float32 { return t.dotOrSum(a, &b, n) }
 
 // Sum returns the dot product of the first n elements of a with ones.
-func (t Tier) Sum(a Operand, n int) float32 {
-	var d dots
-	var s stage
-	var ones [relayLength]float32
-	for i := range min(n, relayLength) {
-		ones[i] = 1
+func (t Tier) Sum(a Operand, n int) float32 { return t.dotOrSum(a, nil, n) }
+
+// dotOrSum gives a short vector short buffers, because clearing long ones would take most of its time.
+func (t Tier) dotOrSum(a Operand, b *Operand, n int) float32 {
+	if n <= shortDot {
+		return t.dotInStretches(a, b, n, make([]byte, 4*shortDot), make([]float32, shortDot))
 	}
-	for at := 0; at < n; at += relayLength {
-		t.accumulate(&d, &s, a.from(at*a.elementBytes()), 0, 1, ones[:min(n-at, relayLength)])
+	return t.dotInStretches(a, b, n, make([]byte, 4*relayLength), make([]float32, relayLength))
+}
+
+func (t Tier) dotInStretches(a Operand, b *Operand, n int, stage []byte, x []float32) float32 {
+	var d dots
+	if b == nil {
+		for i := range x[:min(n, len(x))] {
+			x[i] = 1
+		}
+	}
+	for at := 0; at < n; at += len(x) {
+		factors := x[:min(n-at, len(x))]
+		if b != nil {
+			factors = t.floats(factors, b.from(at*b.elementBytes()))
+		}
+		t.accumulate(&d, stage, a.from(at*a.elementBytes()), 0, 1, factors)
 	}
 	return d.total(0)
 }
@@ -100,8 +101,9 @@ func readable(f soft.Format) soft.Format {
 }
 
 // accumulate adds to d the products of x with some rows of w, which start stride bytes apart.
-func (t Tier) accumulate(d *dots, s *stage, w Operand, stride, rows int, x []float32) {
-	f, size := readable(w.Format), w.elementBytes()
+// The stage takes a stretch of each row in a format that a kernel reads, and needs 4 bytes for each element.
+func (t Tier) accumulate(d *dots, stage []byte, w Operand, stride, rows int, x []float32) {
+	f, size, room := readable(w.Format), w.elementBytes(), len(stage)/rows&^(4*dotLanes-1)
 	if t == Scalar {
 		f = soft.F32
 	}
@@ -113,17 +115,17 @@ func (t Tier) accumulate(d *dots, s *stage, w Operand, stride, rows int, x []flo
 		// What is left after the whole lanes is padded with zeros, which change no sum.
 		var padded [dotLanes]float32
 		factors := padded[:]
-		if n = min(n, relayLength); n > 0 {
+		if n = min(n, room/4); n > 0 {
 			factors = x[at : at+n]
 		} else {
 			n = copy(factors, x[at:])
 		}
 		for r := range rows {
-			staged := Operand{Format: f, Bytes: s[r][:len(factors)*f.Width()/8]}
+			staged := Operand{Format: f, Bytes: stage[r*room:][:len(factors)*f.Width()/8]}
 			t.Convert(staged, w.from(r*stride+at*size), n, soft.Mode{})
 			clear(staged.Bytes[n*f.Width()/8:])
 		}
-		t.addRows(d, f, unsafe.Slice(&s[0][0], unsafe.Sizeof(*s)), len(s[0]), rows, factors)
+		t.addRows(d, f, stage, room, rows, factors)
 	}
 }
 
@@ -175,12 +177,8 @@ func (t Tier) floats(buffer []float32, src Operand) []float32 {
 	if src.Format == soft.F32 {
 		return view[float32](src.Bytes, len(buffer))
 	}
-	t.Convert(floatOperand(buffer), src, len(buffer), soft.Mode{})
+	t.Convert(Floats(buffer), src, len(buffer), soft.Mode{})
 	return buffer
-}
-
-func floatOperand(x []float32) Operand {
-	return Operand{Format: soft.F32, Bytes: unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 4*len(x))}
 }
 
 // elementBytes is for an operand that is not packed.

@@ -64,7 +64,7 @@ class Format:
         return sorted(set(values[~np.isnan(values)].tolist()))
 
     def decode(self, codes: Codes) -> Floats:
-        if self.width > 16:
+        if self.width >= 32:
             return codes.astype(f"u{self.width // 8}").view(f"f{self.width // 8}").astype(np.float64)
         if self.kind == "fixed":
             return codes.astype(np.uint8).view(np.int8) / 64
@@ -77,7 +77,7 @@ class Format:
 
     def encode(self, x: Floats) -> Codes:
         """Round to nearest even."""
-        if self.width > 16:
+        if self.width >= 32:
             codes = x.astype(f"f{self.width // 8}").view(f"u{self.width // 8}").astype(np.uint64)
             return np.where(np.isnan(x), ~np.uint64(0), codes)
         if self.kind == "fixed":
@@ -99,7 +99,7 @@ class Format:
         return np.where(invalid, -1, magnitude | negative << self.magnitude_bits).astype(np.uint64)
 
     def next_after(self, x: float, y: float) -> float:
-        if self.width > 16:
+        if self.width >= 32:
             to_format = np.dtype(f"f{self.width // 8}").type
             return y if x == y else float(np.nextafter(to_format(x), to_format(y)))
         if x == y or math.isnan(x) or math.isnan(y):
@@ -123,6 +123,7 @@ FORMATS = [
     Format("e2m1", 2, 1, 1, "finite"),
     Format("mxint8", 1, 6, 1, "fixed"),
     Format("ue4m3", 4, 3, 7, "unsigned"),
+    Format("tf32", 8, 10, 127),
     Format("f32", 8, 23, 127),
     Format("f64", 11, 52, 1023),
 ]

@@ -57,10 +57,15 @@ func Names() []string {
 	return names
 }
 
-// aliases are the spellings of packages math and nmath, numpy and torch, where they are not OpenCL's.
+// aliases are the spellings of package nmath and some of numpy's, where they are not OpenCL's.
 var aliases = map[string]string{
 	"abs": "fabs", "compare": "totalorder", "dim": "fdim", "divide": "div", "gamma": "tgamma", "lgammar": "lgamma_r",
 	"mod": "fmod", "multiply": "mul", "negative": "neg", "reciprocal": "recip", "roundtoeven": "rint", "subtract": "sub",
+	"power": "pow", "equal": "isequal", "notequal": "isnotequal", "less": "isless", "lessequal": "islessequal",
+	"greater": "isgreater", "greaterequal": "isgreaterequal", "lessgreater": "islessgreater",
+	"ordered": "isordered", "unordered": "isunordered",
+	"arccos": "acos", "arccosh": "acosh", "arcsin": "asin", "arcsinh": "asinh",
+	"arctan": "atan", "arctanh": "atanh", "arctan2": "atan2",
 }
 
 // Lookup returns the function with the given name, in any case.

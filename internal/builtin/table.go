@@ -23,7 +23,7 @@ var functions = sync.OnceValue(func() []Function {
 		unary("logb", mathfn.Logb), single(integer("ilogb"), toInt(mathfn.Ilogb), x),
 		withInt("ldexp", mathfn.Ldexp), binary("nextafter", mathfn.Nextafter),
 		single(number("fabs"), ofCode(mathfn.Abs), x), single(number("neg"), ofCode(mathfn.Neg), x),
-		single(number("copysign"), ofCodes(mathfn.Copysign), x, y), single(number("nan"), ofCode(mathfn.NaN), integer("payload")),
+		single(number("copysign"), ofCodes(mathfn.Copysign), x, y), single(number("nan"), nan, integer("payload")),
 
 		class("isnan", mathfn.IsNaN), class("isinf", mathfn.IsInf), class("isfinite", mathfn.IsFinite),
 		class("isnormal", mathfn.IsNormal), class("issubnormal", mathfn.IsSubnormal), class("iszero", mathfn.IsZero),
@@ -122,6 +122,8 @@ func ofCodes(compute func(f soft.Format, x, y uint64) uint64) part {
 func toInt(compute func(float64) int) part {
 	return func(f soft.Format, a Arguments) uint64 { return uint64(compute(f.Decode(a[0]))) }
 }
+
+func nan(f soft.Format, a Arguments) uint64 { return mathfn.NaN(f, uint64(int32(a[0]))) }
 
 func compare(f soft.Format, a Arguments) uint64 { return uint64(mathfn.Compare(f, a[0], a[1])) }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
+const outOfRange = narrow.Overflow | narrow.Invalid
+
 // evalCommand reads numbers as show does.
 type evalCommand struct{ numbers showFlags }
 
@@ -115,13 +117,35 @@ func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
 		if value.Flags != 0 {
 			evaluation.Given[i] = text
 		}
-		if value.Flags&(narrow.Overflow|narrow.Invalid) != 0 {
+		if value.Flags&outOfRange != 0 {
 			warnings = append(warnings, fmt.Sprintf("%.40s is out of range for %v, and became %v", text, f, value))
 		}
 	}
 	evaluation.Results = fn.Eval(f, evaluation.Arguments)
-	printWarnings(cmd, warnings)
+	printWarnings(cmd, append(warnings, resultsOutOfRange(evaluation)...))
 	return printResult(cmd, evaluation)
+}
+
+// resultsOutOfRange explains what a format without Inf makes of a result, such as 0 for log(-1) in e2m1.
+// It tries the function again in bf16, which holds every value of such a format, and Inf and NaN too.
+func resultsOutOfRange(e report.Evaluation) (warnings []string) {
+	if e.Format.HasInf() {
+		return nil
+	}
+	wide, arguments := narrow.FormatOf[narrow.BF16](), e.Arguments
+	for i, o := range e.Function.Arguments {
+		if !o.Integer {
+			arguments[i], _ = wide.Encode(e.Format.Decode(arguments[i]), narrow.Mode{})
+		}
+	}
+	results := e.Function.Eval(wide, arguments)
+	for i, o := range e.Function.Results {
+		code, flags := e.Format.Encode(wide.Decode(results[i]), narrow.Mode{})
+		if !o.Integer && code == e.Results[i] && flags&outOfRange != 0 {
+			warnings = append(warnings, fmt.Sprintf("the result is out of range for %v, and became %v", e.Format, describe.Code(e.Format, code)))
+		}
+	}
+	return warnings
 }
 
 func wrongArgumentCount(fn builtin.Function, f narrow.Format, given int) error {

@@ -22,6 +22,9 @@ func TestEval(t *testing.T) {
 		"sqrt f64 -1":         "0x7ff8000000000000 NaN",
 		"nan f16 5":           "0x7e05 NaN",
 		"isless f32 -inf 0":   "1",
+		"LessEqual f16 1 1":   "1",
+		"arcsin e2m1 1":       "0x3 1.5",
+		"nan f64 -1":          "0x7fffffffffffffff NaN",
 		"ilogb e5m2 512":      "9",
 		"logb e5m2 512":       "0x48 8",
 		"frexp e4m3fn 448":    "0x36 0.875, 9",
@@ -62,6 +65,20 @@ func TestEvalShowsWhatItRounded(t *testing.T) {
 	matches(t, stdout, `x +0.099975586 +0x2e66 +rounded from 0.1\n`, `y +1 +0x3c00\n`, `add +1.0996094 +0x3c66\n`)
 	_, stderr := run(t, 0, "eval log e4m3fn 1000")
 	matches(t, stderr, `1000 is out of range for e4m3fn, and became nan`)
+}
+
+func TestEvalWarnsOfResultsOutOfRange(t *testing.T) {
+	for call, became := range map[string]string{
+		"log e2m1 -1": "0", "log e2m1 0": "-6", "exp e2m3 3": "7.5", "exp e4m3fn 7": "nan", "sub e8m0 1 1": "nan",
+		"div e4m3fnuz 1 0": "nan", "log ue4m3 0.5": "nan", "add mxint8 1 1": "1.984375",
+		"exp e2m1 1": "", "log e4m3fn -1": "", "exp f16 100": "", "ilogb e2m1 0": "", "mul e8m0 0x1p-100 0x1p-100": "",
+	} {
+		if _, stderr := run(t, 0, "eval "+call); became != "" {
+			matches(t, stderr, `the result is out of range for \w+, and became `+became+`\n`)
+		} else if stderr != "" {
+			t.Errorf("%s says %q", call, stderr)
+		}
+	}
 }
 
 func TestEvalRefuses(t *testing.T) {
@@ -123,6 +140,19 @@ func TestVectorsWithIntegers(t *testing.T) {
 		}
 		if x, n := float(a["x"], i), integer(a["y"], i); !same(float(a["want"], i), math.Ldexp(x, max(-9999, min(n, 9999)))) {
 			t.Fatalf("case %d is ldexp(%g, %d) = %g", i, x, n, float(a["want"], i))
+		}
+	}
+}
+
+// A payload has more room in f64 than an i32 has bits.
+func TestVectorsOfNaNExtendTheSign(t *testing.T) {
+	t.Chdir(t.TempDir())
+	run(t, 0, "vectors nan f64 v --count 20")
+	x, want := read(t, "v/x.bin"), read(t, "v/want.bin")
+	for i := range len(x) / 4 {
+		payload := int32(binary.LittleEndian.Uint32(x[4*i:]))
+		if got := binary.LittleEndian.Uint64(want[8*i:]); got != 0x7ff8<<48|uint64(payload)&(1<<51-1) {
+			t.Errorf("nan(%d) = %#x", payload, got)
 		}
 	}
 }

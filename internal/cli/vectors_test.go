@@ -127,7 +127,7 @@ func TestVectorsRefuse(t *testing.T) {
 	for line, want := range map[string]string{
 		"convert f32 kept --to bf16":               `want.odd.bin: the output exists; --force`,
 		"convert f32 kept.safetensors --to bf16":   `the output exists; --force`,
-		"convert f32 plain --to bf16 --force":      `plain`,
+		"convert f32 plain --to bf16 --force":      `plain is a file, but a name with no extension is for a folder`,
 		"convert f32 new.safetensors --to e3m4":    `^[^;]*; for vectors, a name with no extension gives a folder`,
 		"convert f32 new.npy --to f16":             `no extension gives a folder`,
 		"convert f32 new":                          `missing --to`,

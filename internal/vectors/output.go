@@ -39,6 +39,8 @@ func (o *output) create(path string, set Set, metadata map[string]string, force 
 		o.newFolder = path
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
+	} else if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file, but a name with no extension is for a folder", path)
 	}
 	for i, t := range set.Tensors {
 		if err := o.addFile(filepath.Join(path, t.Name+".bin"), set.Tensors[i:i+1], nil, force); err != nil {

@@ -127,8 +127,9 @@ func Pow[T narrow.Small](x, y T) T { return binary(mathfn.Pow, x, y) }
 // Powr returns exp(y * log(x)). Unlike [Pow], it is NaN if x < 0, if x or y is NaN, and for 0^0, Inf^0 and 1^±Inf.
 func Powr[T narrow.Small](x, y T) T { return binary(mathfn.Powr, x, y) }
 
-// Pown returns x to the power n. It is 1 if n is 0, even if x is NaN.
+// Pown returns x to the power n. It is 1 if n is 0, even if x is NaN. Only an odd n keeps the sign of x.
 func Pown[T narrow.Small](x T, n int) T { return withInt(mathfn.Pown, x, n) }
 
 // Rootn returns x to the power 1/n. It is NaN if n is 0, or if n is even and x < 0.
+// Of ±0 it is 0 for n > 0 and Inf for n < 0, with the sign of x if n is odd.
 func Rootn[T narrow.Small](x T, n int) T { return withInt(mathfn.Rootn, x, n) }

@@ -34,7 +34,8 @@ func Logb[T narrow.Float](x T) T { return unary(mathfn.Logb, x) }
 func Ilogb[T narrow.Float](x T) int { return mathfn.Ilogb(narrow.Float64(x)) }
 
 // Frexp returns a fraction of magnitude in [½, 1), and the power of two that scales it to x.
-// For ±0, ±Inf and NaN it returns x and 0. In e2m3 and e2m1 such fractions are subnormal, and may be rounded.
+// Of ±0, ±Inf and NaN, the fraction is the same and the exponent 0. In e2m3 and e2m1 a fraction is subnormal,
+// and may be rounded.
 func Frexp[T narrow.Float](x T) (fraction T, exponent int) {
 	return unary(mathfn.Frexp, x), mathfn.FrexpExponent(narrow.Float64(x))
 }

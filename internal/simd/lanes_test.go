@@ -128,7 +128,7 @@ func TestLaneFMARoundsOnce(t *testing.T) {
 }
 
 func checkLanes(t *testing.T, name string, k kerneltest.Kernel) {
-	k.Lengths, k.Seed = []int{64, 128, 448}, 1
+	k.Lengths, k.Multiple, k.Quick, k.Seed = []int{64, 128, 448}, 64, true, 1
 	check(t, name, k)
 }
 

@@ -29,7 +29,7 @@ const (
 	maxTotalBytes   = 2 << 30   // of all machines
 
 	// More lanes spread the cost of an instruction further, until the registers outgrow the cache.
-	batchLanes = 512
+	batchLanes = 1024
 	batchBytes = 4 << 20
 )
 

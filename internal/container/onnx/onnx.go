@@ -9,8 +9,8 @@ import "fmt"
 // Limits on what is read, besides those of package container.
 const (
 	maxNesting = 64        // of subgraphs
-	maxNodes   = 2_000_000 // in all graphs together
-	maxNames   = 8_000_000 // of the nodes' inputs, outputs and the like
+	maxNodes   = 1_000_000 // in all graphs together
+	maxNames   = 4_000_000 // of the nodes' inputs, outputs and the like
 )
 
 // A Model is what is known of a file. It does not change.
@@ -28,7 +28,7 @@ type Model struct {
 	irField  span
 	trains   bool // it has training_info, which refers to initializers by name
 	nodes    []*node
-	users    map[string][]use // of each value; sibling graphs may share a name, and then share an entry
+	usages   map[string]usage // sibling graphs may share a name, and then share an entry
 	steering map[string]bool
 	declared map[string]bool // the values whose type some graph states
 }
@@ -94,12 +94,6 @@ type node struct {
 
 	// The integer attributes that matter here.
 	to, axis, blockSize, transB int64
-}
-
-// A use is one input of a node.
-type use struct {
-	*node
-	input int
 }
 
 // A Type is a TensorProto.DataType.
@@ -178,8 +172,8 @@ func (t Type) Size(n int64) int64 { return (n*types[t].bits + 7) / 8 }
 // FirstOpset returns the first opset that can cast a floating-point type, or 0 for any other type.
 func (t Type) FirstOpset() int64 { return types[t].opset }
 
-// Computes reports whether operators at large take the type.
-func (t Type) Computes() bool { return t == Float || t == Float16 || t == BFloat16 || t == Double }
+// computes reports whether operators at large take the type.
+func (t Type) computes() bool { return t == Float || t == Float16 || t == BFloat16 || t == Double }
 
 // The numbers of the fields in onnx.proto.
 const (

@@ -41,7 +41,8 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 	case m.IRVersion >= 3 && !p.imports: // they come after the graph, so a file cut there is good protobuf
 		return nil, errors.New("truncated, or not an ONNX model: it imports no opset")
 	}
-	m.trace()
+	m.findUsages()
+	m.findSteering()
 	return m, nil
 }
 

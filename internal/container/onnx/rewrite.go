@@ -133,10 +133,10 @@ func (w *rewriter) change(t *Tensor, c Change) {
 	var name string
 	var nodes pieces
 	if c.Scaled {
-		name = w.fresh(t.Name + quantizedSuffix)
+		name = w.fresh(t.Name + suffixes[dequantizeOp])
 		nodes = w.dequantize(t, name, c.Axis)
 	} else {
-		name = w.fresh(t.Name + castSuffix)
+		name = w.fresh(t.Name + suffixes[castOp])
 		nodes = nodes.message(graphNode, newNode(castOp, t.Name, name).attribute("to", int64(t.Type)))
 	}
 	// The new nodes must come after the tensor and before its users.
@@ -158,7 +158,7 @@ func (w *rewriter) change(t *Tensor, c Change) {
 
 // dequantize returns the fields of a graph that make the value of t from the named elements, and from new scales.
 func (w *rewriter) dequantize(t *Tensor, elements string, axis int64) (fields pieces) {
-	name := w.fresh(t.Name + scaleSuffix)
+	name := w.fresh(t.Name + "_scale")
 	node, scales, count := newNode(dequantizeOp, t.Name, elements, name), pieces{}, int64(1)
 	if axis != WholeTensor {
 		count = t.Shape[axis]
@@ -241,7 +241,10 @@ func (w *rewriter) assemble() {
 	slices.SortStableFunc(w.patches, func(a, b patch) int { return cmp.Or(cmp.Compare(a.begin, b.begin), cmp.Compare(a.end, b.end)) })
 	var done int64
 	for _, p := range w.patches {
-		w.pieces, done = append(append(w.pieces, piece{old: span{done, p.begin}}), p.with...), p.end
+		if done < p.begin {
+			w.pieces = append(w.pieces, piece{old: span{done, p.begin}})
+		}
+		w.pieces, done = w.pieces.join(p.with...), p.end
 	}
 	w.pieces = append(w.pieces, piece{old: span{done, w.model.size}})
 	for i, p := range w.pieces {

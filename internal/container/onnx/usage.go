@@ -10,12 +10,8 @@ const (
 	dequantizeOp = "DequantizeLinear"
 )
 
-// What a rewrite adds to the name of a value, for the tensors that the value is then computed from.
-const (
-	castSuffix      = "_narrow"
-	quantizedSuffix = "_quantized"
-	scaleSuffix     = "_scale"
-)
+// suffixes are what a rewrite adds to the name of a value, for the tensor that an operator then makes it from.
+var suffixes = map[string]string{castOp: "_narrow", dequantizeOp: "_quantized"}
 
 // steeringFrom gives, for an operator, the first of the inputs that say what to do rather than hold what is
 // worked on: sizes, coordinates, bounds, thresholds, exponents and scales. A slight change in one is no slight error.
@@ -36,14 +32,38 @@ var movers = []string{
 // guarded gives the input of an operator that must not be zero, so that what is added to it is an epsilon.
 var guarded = map[string]int{"Sqrt": 0, "Log": 0, "Reciprocal": 0, "Div": 1}
 
-// trace finds the users of each value, and the values that steer an operator.
-func (m *Model) trace() {
-	m.users, m.steering = map[string][]use{}, map[string]bool{}
+// A usage sums up the nodes that take a value.
+type usage struct {
+	last            *node
+	users, casts    int
+	outputsLast     bool
+	dequantizations []Dequantization
+}
+
+func (m *Model) findUsages() {
+	m.usages = map[string]usage{}
 	for _, n := range m.nodes {
 		for i, name := range n.inputs {
-			m.users[name] = append(m.users[name], use{n, i})
+			u := m.usages[name]
+			u.last = n
+			u.users++
+			switch {
+			case n.op == castOp && Type(n.to).computes():
+				u.casts++
+			case i == 1 && (n.op == "MatMul" || n.op == "Gemm" && n.transB == 0):
+				u.outputsLast = true
+			case i == 0 && n.op == dequantizeOp && len(n.inputs) > 1 && len(u.dequantizations) < 2:
+				if d := (Dequantization{n.inputs[1], n.axis, n.blockSize}); !slices.Contains(u.dequantizations, d) {
+					u.dequantizations = append(u.dequantizations, d)
+				}
+			}
+			m.usages[name] = u
 		}
 	}
+}
+
+func (m *Model) findSteering() {
+	m.steering = map[string]bool{}
 	guards := map[string]bool{}
 	// Nodes are in topological order, so backwards each comes before those that feed it.
 	for _, n := range slices.Backward(m.nodes) {
@@ -92,35 +112,30 @@ func (t *Tensor) IsFixed() bool {
 
 // IsOnlyCast reports whether t is used only by casts to types that compute, so that it may have any type.
 func (m *Model) IsOnlyCast(t *Tensor) bool {
-	users := m.users[t.Name]
-	return len(users) > 0 && !m.declared[t.Name] && !slices.ContainsFunc(users, func(u use) bool {
-		return u.op != castOp || !Type(u.to).Computes()
-	})
+	u := m.usages[t.Name]
+	return u.users > 0 && u.casts == u.users && !m.declared[t.Name]
 }
 
 // HasOutputsLast reports whether t is a matrix whose columns, not its rows, are the outputs of the layers that use it.
 func (m *Model) HasOutputsLast(t *Tensor) bool {
-	return len(t.Shape) == 2 && slices.ContainsFunc(m.users[m.OriginalName(t)], func(u use) bool {
-		return u.input == 1 && (u.op == "MatMul" || u.op == "Gemm" && u.transB == 0)
-	})
+	return len(t.Shape) == 2 && m.usages[m.OriginalName(t)].outputsLast
 }
 
-// OriginalName returns the name that t had before a rewrite put it behind a node, or else its own.
+// OriginalName returns the name that t had before rewrites put it behind nodes, or else its own.
 func (m *Model) OriginalName(t *Tensor) string {
 	name := t.Name
-	for {
-		users := m.users[name]
-		if len(users) != 1 || users[0].input != 0 || len(users[0].outputs) != 1 {
-			return name
+	for range len(suffixes) {
+		u := m.usages[name]
+		if u.users != 1 || u.last.inputs[0] != name || len(u.last.outputs) != 1 {
+			break
 		}
-		op, output := users[0].op, users[0].outputs[0]
-		added, ok := strings.CutPrefix(name, output)
-		added = strings.TrimRight(added, "0123456789")
-		if !ok || (op != castOp || added != castSuffix) && (op != dequantizeOp || added != quantizedSuffix) {
-			return name
+		added, ok := strings.CutPrefix(name, u.last.outputs[0])
+		if suffix := suffixes[u.last.op]; !ok || suffix == "" || strings.TrimRight(added, "0123456789") != suffix {
+			break
 		}
-		name = output
+		name = u.last.outputs[0]
 	}
+	return name
 }
 
 // A Dequantization is what a DequantizeLinear node does with a tensor.
@@ -130,13 +145,4 @@ type Dequantization struct {
 }
 
 // Dequantizations returns the different ways in which nodes scale t. It stops at two.
-func (m *Model) Dequantizations(t *Tensor) (ways []Dequantization) {
-	for _, u := range m.users[t.Name] {
-		if u.op == dequantizeOp && u.input == 0 && len(u.inputs) > 1 && len(ways) < 2 {
-			if d := (Dequantization{u.inputs[1], u.axis, u.blockSize}); !slices.Contains(ways, d) {
-				ways = append(ways, d)
-			}
-		}
-	}
-	return ways
-}
+func (m *Model) Dequantizations(t *Tensor) []Dequantization { return m.usages[t.Name].dequantizations }

@@ -142,8 +142,20 @@ func (all pieces) size() (size int64) {
 	return size
 }
 
+// join appends pieces, and merges neighbours that are new bytes. Like append, it uses up its receiver.
+func (all pieces) join(more ...piece) pieces {
+	for _, p := range more {
+		if last := len(all) - 1; last >= 0 && all[last].bytes != nil && p.bytes != nil {
+			all[last].bytes = append(all[last].bytes, p.bytes...)
+		} else {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
 func (all pieces) number(number fieldNumber, value int64) pieces {
-	return append(all, piece{bytes: protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value))})
+	return all.join(piece{bytes: protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value))})
 }
 
 func (all pieces) text(number fieldNumber, text string) pieces {
@@ -151,7 +163,7 @@ func (all pieces) text(number fieldNumber, text string) pieces {
 }
 
 func (all pieces) message(number fieldNumber, contents pieces) pieces {
-	return append(append(all, piece{bytes: prefix(number, contents.size())}), contents...)
+	return all.join(piece{bytes: prefix(number, contents.size())}).join(contents...)
 }
 
 // prefix returns the tag and the length of a field.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import blocks, conversions, files, functions, gguf_files, models, shaders
+from . import blocks, compiler, conversions, files, functions, gguf_files, models, shaders
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
@@ -23,6 +23,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     models.report,
     gguf_files.report,
     shaders.report,
+    compiler.report,
 ]
 PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime"]
 

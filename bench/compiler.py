@@ -1,0 +1,9 @@
+"""Compiling GLSL, beside glslang."""
+
+from collections.abc import Iterator
+
+from .session import Session
+
+
+def report(session: Session) -> Iterator[str]:
+    yield from ()

@@ -17,6 +17,7 @@ import (
 var leftOutNames = []string{
 	".git", ".cache", "original", "metal", "onnx", "openvino", "coreml",
 	"*.pth", "*.gguf", "consolidated*", "model.onnx*", "model.pt", "rust_model.ot",
+	"checkpoint-[0-9]*", "global_step[0-9]*", "optimizer.pt", "optimizer.bin", // of a training run
 }
 
 // leftOutAtTop are those that, in a folder below, would be the only weights of some part of the model.

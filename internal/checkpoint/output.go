@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/layout"
 )
 
 // CheckOutput says why a command that reads the inputs may not write to path, or returns nil.
@@ -69,7 +71,7 @@ func contains(folder fs.FileInfo, path string) bool {
 }
 
 // checkDirectoryOutput is CheckOutput for a directory. An empty one is as good as none. Since force deletes all
-// that a directory holds, it is honoured only for one that has a model in it, no history and none of the inputs.
+// that a directory holds, it is honoured only for one that is a model, with no history and none of the inputs.
 func checkDirectoryOutput(path string, force bool, inputs ...string) error {
 	if !exists(filepath.Clean(path)) {
 		return nil
@@ -90,7 +92,7 @@ func checkDirectoryOutput(path string, force bool, inputs ...string) error {
 	switch {
 	case err != nil, len(entries) == 0:
 		return err
-	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stampName || strings.HasSuffix(e.Name(), ".safetensors") }):
+	case !isOneModel(entries):
 		return fmt.Errorf("%s: the output exists and is no model directory, so not even --force replaces it; choose another name", path)
 	case exists(filepath.Join(path, ".git")):
 		return fmt.Errorf("%s: the output is a git repository, so not even --force replaces it; choose another name", path)
@@ -98,4 +100,18 @@ func checkDirectoryOutput(path string, force bool, inputs ...string) error {
 		return fmt.Errorf("%s: the output exists; --force replaces it, with all that it holds", path)
 	}
 	return nil
+}
+
+// isOneModel tells a model directory from a folder, such as that of downloads, in which some weights happen to lie.
+func isOneModel(entries []fs.DirEntry) bool {
+	has := func(test func(name string) bool) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return test(e.Name()) })
+	}
+	switch {
+	case has(func(name string) bool { return name == stampName }):
+		return true
+	case has(func(name string) bool { return name == layout.ConfigName }):
+		return has(func(name string) bool { return strings.HasSuffix(name, ".safetensors") })
+	}
+	return len(entries) == 1 && entries[0].Name() == layout.SoleShardName
 }

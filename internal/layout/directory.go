@@ -22,6 +22,8 @@ import (
 const (
 	shardSuffix = ".safetensors"
 	indexSuffix = shardSuffix + ".index.json"
+
+	diffusersShardName = "diffusion_pytorch_model" + shardSuffix
 )
 
 // ReadDirectory reads the config and the index of a model directory, and has readShard read the header of each shard.
@@ -228,6 +230,10 @@ func (d *directory) bareShards() ([]string, error) {
 	// Mistral's models come with a second copy of the weights, under other names.
 	if own := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "consolidated") }); len(own) > 0 {
 		names = own
+	}
+	// diffusers keeps variants, such as X.fp16.safetensors, beside the weights that it loads by default.
+	if d.has(diffusersShardName) {
+		names = []string{diffusersShardName}
 	}
 	if len(names) == 0 && !slices.ContainsFunc(d.Faults, func(f *Fault) bool { return f.Kind == BadIndex }) {
 		return nil, d.noShards()

@@ -72,6 +72,15 @@ func TestDirectoriesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestVariantsOfDiffusersAreNotShards(t *testing.T) {
+	m := open(t, folder(t, files{
+		"diffusion_pytorch_model.safetensors": shard("w F32 2"), "diffusion_pytorch_model.fp16.safetensors": shard("w F16 2"),
+	}))
+	if got := listing(m); got != "w f32 [2]" || len(m.Faults) > 0 {
+		t.Errorf("the model has %s, and the faults %v", got, m.Faults)
+	}
+}
+
 func TestHuggingFaceCache(t *testing.T) {
 	root := t.TempDir()
 	snapshot := filepath.Join(root, "snapshots", "0123abc")

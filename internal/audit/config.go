@@ -3,10 +3,12 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
 )
 
@@ -31,6 +33,9 @@ func (a *auditor) checkConfig() {
 			if t.Scaled != nil {
 				a.checkDeclared(t)
 			}
+		}
+		if q.Layout() == layout.DeepSeek {
+			a.checkExempted()
 		}
 	}
 }
@@ -122,6 +127,7 @@ func (a *auditor) checkDeclared(t *layout.Tensor) {
 			agrees = strings.HasPrefix(s.Scheme, "fp8-")
 		} else {
 			declared = fmt.Sprintf("%s with blocks of %v", declared, q.BlockSize)
+			agrees = agrees && (s.Scheme == block.FP8Block.String() || len(q.BlockSize) == 2 && isOneBlock(t, q.BlockSize))
 		}
 		if agrees && q.Activations == "static" && !s.HasInputScale() {
 			a.note(layout.MissingScale, t.Name, "has no input_scale, which activation_scheme \"static\" needs")
@@ -136,3 +142,25 @@ func (a *auditor) checkDeclared(t *layout.Tensor) {
 		a.note(layout.BadConfig, t.Name, "is %s in the %s layout, but the config declares %s", s.Scheme, s.Layout, declared)
 	}
 }
+
+func isOneBlock(t *layout.Tensor, size []int64) bool {
+	return len(t.Shape) == 2 && t.Shape[0] <= size[0] && t.Shape[1] <= size[1]
+}
+
+// checkExempted compares the layers that quant_method "fp8" exempts with those that are dense. Loaders differ in how
+// they match a name, so only what none of them would accept is a finding.
+func (a *auditor) checkExempted() {
+	q := a.model.Quantization
+	exempt := newPatterns(slices.Concat(q.NotConverted, q.Ignored))
+	for _, t := range a.model.Tensors {
+		switch module := layout.Module(t.Name); {
+		case t.Scaled != nil && exempt.names[module]:
+			a.note(layout.BadConfig, t.Name, "is %s, but the config exempts it, so loaders would leave out its scales", t.DType())
+		case a.isDenseLinear(t) && decoderProjection.MatchString(module) && !exempt.matchPart(module):
+			a.note(layout.BadConfig, t.Name, "is %s, but the config lacks it in modules_to_not_convert, so loaders expect it quantized", t.DType())
+		}
+	}
+}
+
+// decoderProjection matches layers that every loader quantizes unless it is told not to. Some spare towers and the like unasked.
+var decoderProjection = regexp.MustCompile(`^model\.layers\.\d+\.(self_attn|mlp)\.(.*\.)?(q|k|v|o|gate|up|down)_proj$`)

@@ -57,9 +57,7 @@ func (a *auditor) checkCompressedTensors() {
 			a.note(layout.BadConfig, t.Name, "is %s, but the config lacks it in ignore, so loaders expect it quantized", t.DType())
 		}
 	}
-	if a.hasTiedHead() && isExpected("lm_head") {
-		a.note(layout.BadConfig, "lm_head.weight", "is tied to the embedding, but the config lacks it in ignore, so loaders expect it quantized")
-	}
+	a.checkTiedHeads(isExpected)
 }
 
 // A checkpoint does not record the classes of its modules. These names belong to linear layers alone.
@@ -70,18 +68,6 @@ func (a *auditor) isDenseLinear(t *layout.Tensor) bool {
 	leaf := module[strings.LastIndexByte(module, '.')+1:]
 	// GPT-2's c_proj is a Conv1D.
 	return isWeight && t.Stored.Role == layout.Plain && len(t.Shape) == 2 && leaf != "c_proj" && linearName.MatchString(leaf)
-}
-
-func (a *auditor) hasTiedHead() bool {
-	var tied bool
-	var architectures []string
-	// Some models are tied by default, and then say nothing.
-	if config := a.model.Config; !config.Has("tie_word_embeddings") && config.Get("architectures", &architectures) == nil {
-		tied = slices.ContainsFunc(architectures, func(name string) bool { return strings.HasSuffix(name, "ForCausalLM") })
-	} else if config.Get("tie_word_embeddings", &tied) != nil {
-		return false
-	}
-	return tied && a.model.Tensor("model.embed_tokens.weight") != nil && a.model.Stored("lm_head.weight") == nil && a.model.Tensor("lm_head.weight") == nil
 }
 
 // checkQuantized compares a scaled tensor with the groups that could be its own.

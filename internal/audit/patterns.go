@@ -84,5 +84,17 @@ func (p *patterns) matchLoaded(module string) bool {
 	})
 }
 
+// matchPart is match for loaders that also look for a name within that of a module. It tries every run of whole words.
+func (p *patterns) matchPart(module string) bool {
+	for rest, more := module, true; more; _, rest, more = strings.Cut(rest, ".") {
+		for end := range len(rest) + 1 {
+			if (end == len(rest) || rest[end] == '.') && p.names[rest[:end]] {
+				return true
+			}
+		}
+	}
+	return p.match(module)
+}
+
 // isOpen reports whether p may match modules that match does not find.
 func (p *patterns) isOpen() bool { return p.hasClass || len(p.unread) > 0 }

@@ -151,6 +151,10 @@ func TestCheckConfig(t *testing.T) {
 	method := func(members string) string { return `"quantization_config": {` + members + `}` }
 	fp8, embedding := fp8Layer("o_proj", 1), denseLayer("model.embed_tokens")
 	withHead := slices.Concat(fp8, embedding, denseLayer("lm_head"), denseLayer("mlp.gate"))
+	deepSeek := func(members string) string {
+		return method(`"quant_method": "fp8", "weight_block_size": [2, 2], ` + members)
+	}
+	blocks := []tensor{fp8[0], filled("o_proj.weight_scale_inv", "F32", shape(1, 2), 1)}
 	tower := append(denseLayer("vision_tower.0.fc1"), fp8...)
 	for name, c := range map[string]struct {
 		config  string
@@ -176,6 +180,18 @@ func TestCheckConfig(t *testing.T) {
 			[]tensor{fp8[0], filled("o_proj.weight_scale", "F32", shape(1, 2), 1)}, []string{`config o_proj.weight: .* partial blocks`}},
 		"typed MX scale": {strings.Replace(ignoring(""), `"channel"`, `"group", "group_size": 32`, 1),
 			[]tensor{coded("w", "F8_E4M3", shape(1, 32), 1), coded("w_scale", "F8_E8M0", shape(1, 1), 127)}, []string{`scale w: .* needs U8`}},
+		"tied in a wrapper": {`"architectures": ["Gemma3ForConditionalGeneration"], ` + ignoring(""),
+			append(denseLayer("language_model.model.embed_tokens"), fp8...), []string{`config lm_head.weight: is tied`}},
+		"no head": {`"architectures": ["Qwen3ForSequenceClassification"], "tie_word_embeddings": true, ` + ignoring(""), slices.Concat(fp8, embedding), nil},
+		"tied in an encoder": {`"vocab_size": 2, ` + ignoring(`"lm_head"`),
+			append(fp8, filled("cls.predictions.bias", "BF16", shape(2), 1)), []string{`config cls.predictions.bias: .* is tied`}},
+		"tied and quantized": {`"tie_word_embeddings": true, ` + ignoring(""), fp8Layer("lm_head", 1), []string{`config lm_head.weight: .* ties it`}},
+		"exempt":             {deepSeek(`"ignored_layers": ["layers.0.mlp"]`), append(denseLayer(firstMLP+"down_proj"), blocks...), nil},
+		"not exempt": {deepSeek(`"modules_to_not_convert": ["lm_head"]`), append(denseLayer(firstMLP+"down_proj"), blocks...),
+			[]string{`config .*down_proj.weight: is bf16, .* lacks it in modules_to_not_convert`}},
+		"exempt but scaled": {deepSeek(`"modules_to_not_convert": ["o_proj"]`), blocks, []string{`config o_proj.weight: .* exempts it`}},
+		"one scale for blocks": {deepSeek(`"fmt": "e4m3"`), []tensor{fp8[0], filled("o_proj.weight_scale_inv", "F32", shape(1), 1)},
+			[]string{`config o_proj.weight: is fp8-tensor .* blocks of`}},
 		"AutoFP8":      {method(`"quant_method": "fp8"`), fp8, nil},
 		"static FP8":   {method(`"quant_method": "fp8", "activation_scheme": "static"`), fp8, []string{`missing-scale o_proj.weight`}},
 		"not DeepSeek": {method(`"quant_method": "fp8", "weight_block_size": [128, 128]`), fp8, []string{`config o_proj.weight: .* blocks of`}},

@@ -156,6 +156,9 @@ func (o *Object) Text(key string) (text string) {
 	return text
 }
 
+// IsTrue reports whether the value of key is true.
+func (o *Object) IsTrue(key string) bool { return o.Has(key) && string(o.values[key]) == "true" }
+
 // Object returns a copy of the value of key if that is an object, and otherwise nil. Set puts it back.
 func (o *Object) Object(key string) (inner *Object) {
 	if o.Get(key, &inner) != nil {

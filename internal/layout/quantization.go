@@ -39,11 +39,11 @@ type Quantization struct {
 	// DeepSeek and gpt-oss
 	BlockSize    []int64  `json:"weight_block_size"`
 	NotConverted []string `json:"modules_to_not_convert"`
+	Ignored      []string `json:"ignored_layers"` // the same, as vLLM spells it
 	Activations  string   `json:"activation_scheme"`
 
 	// ModelOpt
-	Algorithm string   `json:"quant_algo"`
-	Excluded  []string `json:"exclude_modules"`
+	Algorithm string `json:"quant_algo"`
 }
 
 // A Group is a set of modules that compressed-tensors quantizes alike.

@@ -13,8 +13,6 @@ type architecture struct {
 	stacking stacking
 	// conv1D is set if layers are GPT-2's Conv1D, whose weight is [inputs, outputs].
 	conv1D bool
-	// tiedHead names the output head where that is not lm_head. Tied to the embedding, it has no tensor.
-	tiedHead string
 
 	hidden, vocabulary int64 // 0 if the config does not say
 }
@@ -40,11 +38,6 @@ var architectures = map[string]architecture{
 
 	"gpt2": {conv1D: true}, "openai-gpt": {conv1D: true}, "imagegpt": {conv1D: true},
 	"decision_transformer": {conv1D: true}, "clvp": {conv1D: true},
-
-	"bert": {tiedHead: "cls.predictions.decoder"}, "distilbert": {tiedHead: "vocab_projector"},
-	"roberta": {tiedHead: "lm_head.decoder"}, "xlm-roberta": {tiedHead: "lm_head.decoder"},
-	"modernbert": {tiedHead: "decoder"}, "biogpt": {tiedHead: "output_projection"},
-	"gpt_neox": {tiedHead: "embed_out"}, "whisper": {tiedHead: "proj_out"},
 }
 
 // architectureOf goes by the language model, where a config has several.
@@ -108,15 +101,25 @@ var (
 	normLeaf      = regexp.MustCompile(`norm|^ln(_|$)`)
 )
 
+// The modules that have several layers. A loader that is told to leave one dense may leave all of it.
+var (
+	headWords      = []string{"lm_head", "predictions", "entity_predictions"}
+	embeddingWords = []string{"embed_positions"}
+)
+
+func hasWord(tensor string, words []string) bool {
+	return slices.ContainsFunc(strings.Split(tensor, "."), func(word string) bool { return slices.Contains(words, word) })
+}
+
 // roleOf returns the reason to keep a matrix dense that follows from its place in the model, or "".
 func (a architecture) roleOf(t *layout.Tensor) Reason {
 	leaf, outer := leafOf(t.Name), !inNumberedLayer(t.Name)
 	switch {
 	case !outer && strings.HasSuffix(leaf, "_proj") && !strings.Contains(t.Name, "router"):
 		return "" // nearly every tensor of a large model, which is spared the patterns
-	case leaf == "lm_head", leaf == "embed_out", outer && headLeaf.MatchString(leaf):
+	case leaf == "lm_head", leaf == "embed_out", outer && (headLeaf.MatchString(leaf) || hasWord(t.Name, headWords)):
 		return Head
-	case embeddingLeaf.MatchString(leaf), outer && t.Shape[0] == a.vocabulary:
+	case embeddingLeaf.MatchString(leaf), outer && (t.Shape[0] == a.vocabulary || hasWord(t.Name, embeddingWords)):
 		return Embedding
 	case routerName.MatchString(layout.Module(t.Name)):
 		return Router

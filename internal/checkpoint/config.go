@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"encoding/json"
 	"errors"
 	"maps"
 	"regexp"
@@ -36,15 +35,30 @@ func declaredFormat(config *layout.Object) narrow.Format {
 
 func (j *job) convertsAny() bool { return slices.ContainsFunc(j.steps, (*Step).Converted) }
 
+// convertsMost reports whether the patterns and --min-snr have let most of the model reach the target.
+// If not, a loader that took the target for the model's dtype would round all the rest to it.
+func (j *job) convertsMost() bool {
+	var converted, withheld int64
+	for _, s := range j.steps {
+		switch {
+		case s.Converted():
+			converted += s.Tensor.Len()
+		case s.Reason == Skipped, s.Reason == NotSelected, s.Reason == BelowMinSNR:
+			withheld += s.Tensor.Len()
+		}
+	}
+	return converted > 0 && converted >= withheld
+}
+
 // config returns the output's config.json, once every step is settled.
 func (j *job) config() ([]byte, error) {
 	config := j.model.Config.Clone()
 	var errs []error
-	if name := dtypeNames[j.Target.Format]; name != "" && j.convertsAny() {
+	if name := dtypeNames[j.Target.Format]; name != "" && j.convertsMost() {
 		if !slices.ContainsFunc(dtypeKeys, config.Has) {
 			errs = append(errs, config.Set(dtypeKeys[0], name))
 		}
-		errs = append(errs, eachConfig(config, func(c *layout.Object) (err error) {
+		errs = append(errs, eachConfig(config, partDepth, func(c *layout.Object) (err error) {
 			for _, key := range dtypeKeys {
 				if c.Has(key) {
 					err = errors.Join(err, c.Set(key, name))
@@ -54,7 +68,7 @@ func (j *job) config() ([]byte, error) {
 		}))
 	}
 	lasts := j.keepsQuantization()
-	errs = append(errs, eachConfig(config, func(c *layout.Object) (err error) {
+	errs = append(errs, eachConfig(config, partDepth, func(c *layout.Object) (err error) {
 		for _, key := range []string{layout.QuantizationKey, layout.CompressionKey} {
 			if lasts {
 				err = errors.Join(err, j.exemptDecoded(c, key))
@@ -71,13 +85,16 @@ func (j *job) config() ([]byte, error) {
 	return text, errors.Join(append(errs, err)...)
 }
 
-// eachConfig lets edit change a config and those of its parts, such as text_config.
-func eachConfig(config *layout.Object, edit func(*layout.Object) error) error {
+// partDepth is how deep the parts of a model go: thinker_config has a text_config.
+const partDepth = 2
+
+// eachConfig lets edit change a config and those of its parts, such as text_config, down to the given depth.
+func eachConfig(config *layout.Object, depth int, edit func(*layout.Object) error) error {
 	errs := []error{edit(config)}
 	for _, key := range config.Keys() {
 		isPart := strings.HasSuffix(key, "_config") && key != layout.QuantizationKey && key != layout.CompressionKey
-		if part := config.Object(key); isPart && part != nil {
-			errs = append(errs, edit(part), config.Set(key, part))
+		if part := config.Object(key); depth > 0 && isPart && part != nil {
+			errs = append(errs, eachConfig(part, depth-1, edit), config.Set(key, part))
 		}
 	}
 	return errors.Join(errs...)
@@ -179,8 +196,12 @@ func (j *job) denseModules(spell spelling) []string {
 		t := s.Tensor
 		return !s.Converted() && (isStack(t) || len(t.Shape) == 2 && isWeight(t.Name))
 	})
-	for _, head := range []string{"lm_head", architectureOf(j.model.Config).tiedHead} {
-		if head != "" && !slices.Contains(dense, head) && !slices.ContainsFunc(quantized, func(name string) bool { return bareName(name) == head }) {
+	taken := map[string]bool{}
+	for _, name := range quantized {
+		taken[bareName(name)] = true
+	}
+	for _, head := range j.model.TiedHeads() {
+		if !taken[bareName(head)] {
 			dense = append(dense, head)
 		}
 	}
@@ -233,45 +254,4 @@ func spellings(dense, quantized []string, spell spelling) (names []string) {
 		}
 	}
 	return names
-}
-
-// metadata returns that of a file which holds the steps, given that of its source.
-func (j *job) metadata(source map[string]string, steps []*Step) map[string]string {
-	metadata := map[string]string{}
-	maps.Copy(metadata, source)
-	declares := j.Target.IsScheme() && j.Layout == Comfy
-	if !j.keepsQuantization() {
-		for _, key := range []string{layout.ComfyMetadataKey, layout.QuantizationKey} {
-			if _, present := metadata[key]; present && (!declares || key != layout.ComfyMetadataKey) {
-				j.warn("the metadata key %s no longer holds and was dropped", key)
-			}
-			delete(metadata, key)
-		}
-	}
-
-	var comfy struct {
-		Version string         `json:"format_version"`
-		Layers  map[string]any `json:"layers"`
-	}
-	comfy.Version, comfy.Layers = "1.0", object{}
-	_ = json.Unmarshal([]byte(metadata[layout.ComfyMetadataKey]), &comfy) // what cannot be read lists no layer
-	changed := false
-	for _, s := range steps {
-		switch module := layout.Module(s.Tensor.Name); {
-		case s.Converted() && declares:
-			if comfy.Layers == nil {
-				comfy.Layers = object{}
-			}
-			comfy.Layers[module], changed = object{"format": "float8_e4m3fn"}, true
-		case s.Converted():
-			for _, name := range []string{module, strings.TrimPrefix(module, "model.diffusion_model.")} {
-				changed = changed || comfy.Layers[name] != nil
-				delete(comfy.Layers, name)
-			}
-		}
-	}
-	if text, err := json.Marshal(comfy); changed && err == nil {
-		metadata[layout.ComfyMetadataKey] = string(text)
-	}
-	return metadata
 }

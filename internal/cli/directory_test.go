@@ -137,6 +137,15 @@ func TestFusedLayersShareAGlobalScale(t *testing.T) {
 	}
 }
 
+func TestFusedLayersOfOtherFamilies(t *testing.T) {
+	for _, pair := range [][2]string{{"wq", "wv"}, {"in_proj_qkv", "in_proj_z"}, {"in_proj_b", "in_proj_a"}} {
+		first, second := "layers.0."+pair[0]+".weight", "layers.0."+pair[1]+".weight"
+		givenCheckpoint(t, "", []tensor{filled(first, "BF16", shape(2, 16), 6)}, []tensor{filled(second, "BF16", shape(2, 16), 1)})
+		run(t, 0, "convert in out --to nvfp4")
+		same(t, second, valuesOf(readModel(t, "out")[second+"_global_scale"]), []float64{448})
+	}
+}
+
 func TestDenseLayersAreIgnored(t *testing.T) {
 	const text, vision = "language_model.model.layers.0.self_attn.o_proj", "vision_tower.encoder.layers.0.self_attn.o_proj"
 	embedding := weights("language_model.model.embed_tokens.weight", 8, 32)
@@ -155,6 +164,33 @@ func TestDenseLayersAreIgnored(t *testing.T) {
 	run(t, 0, "convert in out --to fp8-channel --force --only vision*")
 	for module, want := range map[string]bool{vision: false, loadedVision: false, text: true, loadedText: true} {
 		same(t, module, ignores(t, module), want)
+	}
+}
+
+// The names are those of the models in transformers.
+func TestTiedHeadsAreIgnored(t *testing.T) {
+	const dense = "encoder.layer.0.output.dense"
+	for _, c := range []struct{ config, bias, head string }{
+		{`"model_type": "electra"`, "generator_lm_head.bias", "generator_lm_head"},
+		{`"model_type": "a relative of BERT"`, "cls.predictions.bias", "cls.predictions.decoder"},
+		{`"model_type": "camembert"`, "lm_head.bias", "lm_head.decoder"},
+		{`"model_type": "t5gemma"`, dense + ".bias", "lm_head.out_proj"},
+		{`"decoder": {"model_type": "trocr"}`, dense + ".bias", "decoder.output_projection"},
+	} {
+		givenCheckpoint(t, c.config+`, "vocab_size": 8`, []tensor{weights(dense+".weight", 8, 32), weights("lm_head.dense.weight", 2, 32), weights(c.bias, 8)})
+		run(t, 0, "convert in out --to nvfp4")
+		same(t, c.head, [...]bool{ignores(t, c.head), ignores(t, "lm_head.dense"), ignores(t, dense)}, [...]bool{true, true, false})
+		finds(t, "out")
+	}
+}
+
+func TestDTypeFollowsMostOfTheModel(t *testing.T) {
+	const config = `"dtype": "bfloat16", "thinker_config": {"text_config": {"dtype": "bfloat16"}}`
+	givenCheckpoint(t, config, []tensor{weights("large", 8, 8), weights("small", 8)})
+	for flags, want := range map[string]string{"--only small": "bfloat16", "--skip small": "float16"} {
+		run(t, 0, "convert in out --to f16 --force "+flags)
+		same(t, flags, configOf(t, "out"), decode[object](t, "{"+strings.ReplaceAll(config, "bfloat16", want)+"}"))
+		finds(t, "out")
 	}
 }
 
@@ -335,12 +371,13 @@ func TestWarningsAboutLoaders(t *testing.T) {
 func TestOtherFiles(t *testing.T) {
 	givenCheckpoint(t, llamaConfig, denseLayer("a"))
 	copied := []string{".gitattributes", "2_Dense/model.safetensors", "README.md", "tokenizer.model"}
-	left := []string{".git/HEAD", "consolidated.safetensors", "model.fp16.safetensors", "original/params.json", "pytorch_model-1.bin", "x.pth"}
+	left := []string{".git/HEAD", "consolidated.safetensors", "model.fp16.safetensors", "original/params.json", "pytorch_model-1.bin", "x.pth",
+		"runs/checkpoint-500/model.safetensors", "runs/optimizer.pt"}
 	for _, name := range slices.Concat(copied, left) {
 		write(t, "in/"+name, []byte(name))
 	}
 	stdout, _ := run(t, 0, "convert in/ out/ --to f16")
-	matches(t, stdout, `Files left out: \.git, consolidated.safetensors and 4 more`)
+	matches(t, stdout, `Files left out: \.git, consolidated.safetensors and 6 more`)
 	want := append(copied, ".narrow-stamp", "config.json", shardOf(1, 1), "model.safetensors.index.json")
 	slices.Sort(want)
 	same(t, "files", slices.Sorted(maps.Keys(treeOf(t, "out"))), want)
@@ -378,7 +415,8 @@ func TestLinksOfACache(t *testing.T) {
 func TestOutputDirectoryIsGuarded(t *testing.T) {
 	givenLayers(t)
 	write(t, "out/model.safetensors", []byte(older))
-	for _, name := range []string{"project/config.json", "clone/.git/HEAD", "clone/model.safetensors"} {
+	for _, name := range []string{"project/config.json", "clone/.git/HEAD", "clone/config.json", "clone/model.safetensors",
+		"downloads/model.safetensors", "downloads/thesis.pdf", "loras/a.safetensors", "loras/b.safetensors"} {
 		write(t, name, []byte(older))
 	}
 	write(t, "file", []byte(older))
@@ -387,6 +425,7 @@ func TestOutputDirectoryIsGuarded(t *testing.T) {
 		"out": "--force replaces it", "out --resume": "--force replaces it", "out --part 0/2": "--force replaces it",
 		"project --force": "no model directory", "file --force": "not a directory", "in/ --force": "is or holds the input",
 		". --force": "is or holds the input", "no/such": "no/such", "clone --force": "git repository",
+		"downloads --force": "no model directory", "loras --force": "no model directory",
 	} {
 		_, stderr := run(t, 2, "convert --to nvfp4 in "+arguments)
 		matches(t, stderr, says)

@@ -9,7 +9,10 @@ import (
 var fusedModules = [][]string{
 	{"q_proj", "k_proj", "v_proj"},
 	{"gate_proj", "up_proj"},
+	{"wq", "wk", "wv"},
 	{"w1", "w3"},
+	{"in_proj_qkv", "in_proj_z"},
+	{"in_proj_b", "in_proj_a"},
 	{"wq_a", "wkv_a_with_mqa"},
 	{"q_a_proj", "kv_a_proj_with_mqa"},
 	{"to_q", "to_k", "to_v"},

@@ -58,6 +58,11 @@ tied = made("tied", hf.LlamaForCausalLM, hf.LlamaConfig(**LANGUAGE, tie_word_emb
 check(hf.LlamaForCausalLM, tied, SCHEMES)
 check(hf.LlamaForCausalLM, convert(tied, "nvfp4 --scale-rule search"), {"fp8-channel": FP8})
 
+electra = hf.ElectraConfig(**SIZES, vocab_size=40)
+check(hf.ElectraForMaskedLM, made("electra", hf.ElectraForMaskedLM, electra), {"fp8-channel": FP8})
+albert = hf.AlbertConfig(**SIZES, vocab_size=40)
+check(hf.AlbertForMaskedLM, made("albert", hf.AlbertForMaskedLM, albert), {"nvfp4": FP4})
+
 llava = hf.LlavaConfig(
     text_config=hf.LlamaConfig(**LANGUAGE),
     vision_config=hf.CLIPVisionConfig(**SIZES, image_size=16, patch_size=8),

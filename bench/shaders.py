@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ COLUMNS = 4096
 ROWS = ELEMENTS // COLUMNS
 MOST_SLOWDOWN = 4
 LEAST_SCALING = 1.7
+LAVAPIPE_SETTINGS = {"LP_NUM_THREADS": "1", "LP_NATIVE_VECTOR_WIDTH": "256", "MESA_SHADER_CACHE_DISABLE": "true"}
 
 METHOD = """\
 Milliseconds for one dispatch over 16 Mi elements, with subgroups of 8, which is lavapipe's size. Loading and lavapipe's
@@ -43,13 +44,15 @@ def jobs() -> Iterator[Job]:
     blocks = random.integers(0, 256, (ELEMENTS // 32, 17), np.uint8)
     blocks[:, 0] = random.integers(118, 130, len(blocks))
     dequantized: list[Array] = [blocks, np.zeros(ELEMENTS, np.float16)]
-    matrix, vector = random.standard_normal(ELEMENTS, np.float32).astype(np.float16), random.standard_normal(COLUMNS, np.float32)
+    matrix = random.standard_normal(ELEMENTS, np.float32).astype(np.float16)
+    vector = random.standard_normal(COLUMNS, np.float32)
     product, unused = np.zeros(ROWS, np.float32), np.zeros(1, np.float32)
 
     yield Job("MXFP4 to f16", ROOT / "bench/glsl/dequantize.comp", ELEMENTS // 512, dequantized, 1)
     yield Job("f16 mat-vec", ROOT / "bench/glsl/matvec.comp", ROWS, [matrix, vector, product], 2, [COLUMNS])
     if folder := os.environ.get("NARROW_LLAMA_SPV"):
-        yield Job("llama.cpp dequant_mxfp4", Path(folder, "dequant_mxfp4.spv"), ELEMENTS // 4096, dequantized, 1, [0, 0, 0, 0, ELEMENTS])
+        name, sizes = "dequant_mxfp4", [0, 0, 0, 0, ELEMENTS]
+        yield Job(f"llama.cpp {name}", Path(folder, name + ".spv"), ELEMENTS // 4096, dequantized, 1, sizes)
         sizes = [COLUMNS, COLUMNS, COLUMNS, ROWS, ELEMENTS, COLUMNS, ROWS, 0, 0, 1, 1, 1, 1]
         for kind, weights in {"f16": matrix, "mxfp4": blocks}.items():
             name = f"mul_mat_vec_{kind}_f32_f32_subgroup"
@@ -70,7 +73,7 @@ def find_lavapipe(session: Session) -> Lavapipe:
     prefix = Path(glslang or ".").parent.parent
     driver = next(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"), None)
     if not glslang or not driver:
-        raise BenchError("shaders need glslang on PATH, with lavapipe and the Vulkan loader and headers in the same prefix")
+        raise BenchError("shaders need glslang on PATH, and lavapipe and the Vulkan loader and headers in its prefix")
     host, lib = session.scratch / "lavapipe", prefix / "lib"
     flags = [f"-I{prefix / 'include'}", f"-L{lib}", "-lvulkan", f"-Wl,-rpath,{lib}"]
     subprocess.run(["cc", ROOT / "shader/testdata/lavapipe.c", "-o", host, *flags], check=True)
@@ -89,16 +92,18 @@ def race(session: Session, peer: Lavapipe, job: Job) -> dict[str, float]:
     np.array(job.push, np.uint32).tofile(folder / "push.bin")
     np.array(list(job.spec.items()), np.uint32).tofile(folder / "spec.bin")
 
-    command = [str(session.build("cmd/narrow")), "shader", "run", str(module), f"--groups={job.groups}", "--subgroup-size=8", "--json"]
+    command = [str(session.build("cmd/narrow")), "shader", "run", str(module), f"--groups={job.groups}"]
+    command += ["--subgroup-size=8", "--json"]
     command += [f"--in={i}={file}" for i, file in enumerate(files)]
-    command += [f"--push=u32:{word}" for word in job.push] + [f"--spec={key}={value}" for key, value in job.spec.items()]
+    command += [f"--push=u32:{word}" for word in job.push]
+    command += [f"--spec={key}={value}" for key, value in job.spec.items()]
 
     def narrow(*flags: str) -> float:
         return float(json.loads(subprocess.check_output([*command, *flags]))["seconds"])
 
     def lavapipe() -> float:
-        settings = {"VK_DRIVER_FILES": str(peer.driver), "LP_NUM_THREADS": "1", "LP_NATIVE_VECTOR_WIDTH": "256", "MESA_SHADER_CACHE_DISABLE": "true"}
-        arguments = [peer.host, module, str(job.groups), "1", "1", "2", folder / "push.bin", folder / "spec.bin", *files]
+        settings = LAVAPIPE_SETTINGS | {"VK_DRIVER_FILES": str(peer.driver)}
+        arguments = [peer.host, module, job.groups, 1, 1, 2, folder / "push.bin", folder / "spec.bin", *files]
         return float(subprocess.check_output(list(map(str, arguments)), env=os.environ | settings))
 
     narrow(f"--out={job.result}={folder / 'ours.bin'}", "--force")
@@ -106,18 +111,20 @@ def race(session: Session, peer: Lavapipe, job: Job) -> dict[str, float]:
     dtype = job.buffers[job.result].dtype
     ours, theirs = np.fromfile(folder / "ours.bin", dtype), np.fromfile(files[job.result], dtype)
     # Sums may be made in another order, but a dequantized value is exact.
-    if not ours.any() or not np.allclose(ours, theirs, rtol=0, atol=0 if dtype == np.float16 else 1e-5 * float(np.abs(theirs).max())):
+    tolerance = 0 if dtype == np.float16 else 1e-5 * float(np.abs(theirs).max())
+    if not ours.any() or not np.allclose(ours, theirs, rtol=0, atol=tolerance):
         raise BenchError(f"{job.name}: narrow and lavapipe give different results")
-    times = session.interleave({"one": partial(narrow, "-j1"), "two": partial(narrow, "-j2"), "lavapipe": lavapipe})
-    return {name: 1000 * min(seconds) for name, seconds in times.items()}
+    turns: dict[str, Callable[[], float]] = {"one": partial(narrow, "-j1"), "two": partial(narrow, "-j2")}
+    turns["lavapipe"] = lavapipe
+    return {name: 1000 * min(seconds) for name, seconds in session.interleave(turns).items()}
 
 
 def report(session: Session) -> Iterator[str]:
     if not session.selects("shaders"):
         return
     peer = find_lavapipe(session)
-    columns = ("narrow", "lavapipe", "time ratio", f"at most {MOST_SLOWDOWN}", "narrow, 2 threads", "gain", f"at least {LEAST_SCALING}")
-    yield from table_head("Shaders", METHOD, "shader", *columns)
+    columns = ("narrow", "lavapipe", "time ratio", f"at most {MOST_SLOWDOWN}")
+    yield from table_head("Shaders", METHOD, "shader", *columns, "2 threads", "gain", f"at least {LEAST_SCALING}")
     for job in jobs():
         ms = race(session, peer, job)
         ratio, gain = ms["one"] / ms["lavapipe"], ms["one"] / ms["two"]

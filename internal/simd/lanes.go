@@ -80,12 +80,40 @@ func (t Tier) Lanes(op LaneOp, dst, a, b, c []uint32) {
 		kernel(&dst[0], &a[0], &b[0], &c[0], stepA, stepB, stepC, n)
 		return
 	}
+	if (op == LaneHalfOfFloat || op == LaneFloatOfHalf) && stepA != 0 {
+		t.convertLanes(op, dst, a)
+		return
+	}
 	for ; len(dst) > 0; dst, a, b, c = dst[LaneBlock:], a[stepA:], b[stepB:], c[stepC:] {
 		if op < LaneFAdd {
 			integerLaneOp(op, (*laneBlock)(dst), (*laneBlock)(a), (*laneBlock)(b), (*laneBlock)(c))
 		} else {
 			floatLaneOp(op, (*laneBlock)(dst), (*laneBlock)(a), (*laneBlock)(b), (*laneBlock)(c))
 		}
+	}
+}
+
+// convertLanes goes between f16 and f32 by way of Convert, whose Go code is far quicker than one value at a time.
+func (t Tier) convertLanes(op LaneOp, dst, src []uint32) {
+	var codes [256]uint16
+	half := Operand{Format: soft.F16, Bytes: unsafe.Slice((*byte)(unsafe.Pointer(&codes)), unsafe.Sizeof(codes))}
+	single := func(lanes []uint32) Operand {
+		return Operand{Format: soft.F32, Bytes: unsafe.Slice((*byte)(unsafe.Pointer(&lanes[0])), 4*len(lanes))}
+	}
+	for len(dst) > 0 {
+		n := min(len(dst), len(codes))
+		if op == LaneHalfOfFloat {
+			t.Convert(half, single(src), n, soft.Mode{})
+			for i, code := range codes[:n] {
+				dst[i] = uint32(code)
+			}
+		} else {
+			for i, lane := range src[:n] {
+				codes[i] = uint16(lane)
+			}
+			t.Convert(single(dst), half, n, soft.Mode{})
+		}
+		dst, src = dst[n:], src[n:]
 	}
 }
 
@@ -158,9 +186,12 @@ func (t Tier) Gather(dst []uint32, memory []byte, bases, offsets []uint32, limit
 		return t.laneGather(&dst[0], &memory[0], &bases[0], &offsets[0], step, len(dst), limit, keep)
 	}
 	var highest uint32
-	for i, offset := range offsets {
-		highest = max(highest, offset)
-		dst[i] = keep & binary.LittleEndian.Uint32(memory[bases[i/LaneBlock*step+i%LaneBlock]+min(offset, limit):])
+	for ; len(dst) > 0; dst, bases, offsets = dst[LaneBlock:], bases[step:], offsets[LaneBlock:] {
+		words, starts := (*laneBlock)(dst), (*laneBlock)(bases)
+		for i, offset := range (*laneBlock)(offsets) {
+			at := int(starts[i] + min(offset, limit))
+			highest, words[i] = max(highest, offset), keep&binary.LittleEndian.Uint32(memory[at:at+4:at+4])
+		}
 	}
 	return highest <= limit
 }

@@ -73,7 +73,8 @@ func (m *machine) convert(c *ir.Conversion, dst, src []uint32) {
 	if c.To.Width() < 32 {
 		to = m.scratch[1]
 	}
-	m.Tier.Convert(simd.Operand{Format: c.To, Bytes: narrow.Cast[byte](to)}, simd.Operand{Format: c.From, Bytes: narrow.Cast[byte](from)}, len(src), c.Mode)
+	m.Tier.Convert(simd.Operand{Format: c.To, Bytes: narrow.Cast[byte](to)},
+		simd.Operand{Format: c.From, Bytes: narrow.Cast[byte](from)}, len(src), c.Mode)
 	if width := c.To.Width(); width <= 8 {
 		recode(dst, narrow.Cast[uint8](to)[:len(dst)])
 	} else if width == 16 {

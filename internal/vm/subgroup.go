@@ -113,7 +113,8 @@ func (m *machine) multiply(in *ir.Instr) {
 }
 
 // multiplyAdd works for the subgroup that starts at a lane. Each sum starts from C, and takes its products in order.
-func multiplyAdd[T float32 | float64 | uint64](m *machine, in *ir.Instr, first int, room *[]T, decode func(uint64) T, encode func(T) uint64, nan uint64) {
+func multiplyAdd[T float32 | float64 | uint64](m *machine, in *ir.Instr, first int, room *[]T,
+	decode func(uint64) T, encode func(T) uint64, nan uint64) {
 	d, v, size := in.Detail, m.views[in.Region], int(in.Size)
 	startB := d.Held(d.M * d.K)
 	startC := startB + d.Held(d.K*d.N)
@@ -130,7 +131,7 @@ func multiplyAdd[T float32 | float64 | uint64](m *machine, in *ir.Instr, first i
 		sums := c[row*d.N:][:d.N]
 		for k, x := range a[row*d.K:][:d.K] {
 			for col, y := range b[k*d.N:][:len(sums)] {
-				sums[col] += T(x * y) // the conversion forbids fusing
+				sums[col] += T(x * y) //nolint:unconvert // The conversion forbids fusing.
 			}
 		}
 	}

@@ -18,7 +18,7 @@ func (l *lowerer) cooperativeType() *typ {
 	l.need(l.constant(1) == uint64(spirv.ScopeSubgroup), "its scope must be Subgroup")
 	rows, cols := l.constant(2), l.constant(3)
 	l.need(min(rows, cols) >= 1 && max(rows, cols) <= maxCooperativeSide, "it is %dx%d; a side may be from 1 to %d", rows, cols, maxCooperativeSide)
-	t.rows, t.cols, t.span = int(rows), int(cols), min(l.Options.SubgroupSize, l.Invocations())
+	t.rows, t.cols, t.span = int(rows), int(cols), min(l.SubgroupSize, l.Invocations())
 	l.need(t.span > 0, "the workgroup size depends on it")
 	l.need(l.Invocations()%t.span == 0, "it needs full subgroups, but a workgroup has %d invocations and a subgroup %d", l.Invocations(), t.span)
 	t.count = (t.rows*t.cols + t.span - 1) / t.span

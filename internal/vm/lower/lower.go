@@ -5,7 +5,6 @@
 package lower
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -194,9 +193,10 @@ func (l *lowerer) readPreamble() []spirv.Instruction {
 		}
 	}
 	for i, start := end, end; i < len(all); i++ {
-		if all[i].Op == spirv.OpFunction {
+		switch all[i].Op {
+		case spirv.OpFunction:
 			start = i
-		} else if all[i].Op == spirv.OpFunctionEnd {
+		case spirv.OpFunctionEnd:
 			l.functions[all[start].Result] = &function{code: all[start:i]}
 		}
 	}
@@ -260,7 +260,7 @@ func (l *lowerer) checkSpec(preamble []spirv.Instruction) {
 		if len(known) > 0 {
 			has = strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(known))), "[]")
 		}
-		panic(failure{errors.New("no specialization constant has the id " + fmt.Sprint(id) + "; the module has " + has)})
+		panic(failure{fmt.Errorf("no specialization constant has the id %d; the module has %s", id, has)})
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // ballotWords is the length of a set of places in a subgroup.
 const ballotWords = MaxSubgroupSize / 32
 
-func (l *lowerer) subgroupSize() ir.Reg { return l.Const(uint32(l.Options.SubgroupSize)) }
+func (l *lowerer) subgroupSize() ir.Reg { return l.Const(uint32(l.SubgroupSize)) }
 
 func (l *lowerer) placeInSubgroup() ir.Reg {
 	return l.Lane(simd.LaneRemU, ir.LocalIndex, l.subgroupSize())
@@ -27,7 +27,7 @@ func (l *lowerer) places(first, end ir.Reg) []ir.Reg {
 			n := l.Lane(simd.LaneMaxS, l.Lane(simd.LaneSub, place, l.Const(uint32(32*w))), l.Const(0))
 			return l.Lane(simd.LaneOr, l.Lane(simd.LaneLessU, l.Const(31), n), l.not(u32, l.Lane(simd.LaneShl, l.truth(true), n)))
 		}
-		if words[w] = l.Const(0); 32*w < l.Options.SubgroupSize {
+		if words[w] = l.Const(0); 32*w < l.SubgroupSize {
 			words[w] = l.Lane(simd.LaneXor, below(first), below(end))
 		}
 	}
@@ -38,7 +38,7 @@ func (l *lowerer) places(first, end ir.Reg) []ir.Reg {
 func (l *lowerer) across(in ir.Instr) ir.Reg { return l.Compute(in, l.Values[in.A].Wide) }
 
 func (l *lowerer) scan(op simd.LaneOp, t *typ, r ir.Reg) ir.Reg {
-	return l.across(ir.Instr{Op: ir.Scan, A: r, Func: l.scalarFunc(op, t), Detail: &ir.Detail{Span: l.Options.SubgroupSize}})
+	return l.across(ir.Instr{Op: ir.Scan, A: r, Func: l.scalarFunc(op, t), Detail: &ir.Detail{Span: l.SubgroupSize}})
 }
 
 func (l *lowerer) firstActive() ir.Reg { return l.scan(simd.LaneMinU, u32, l.placeInSubgroup()) }
@@ -73,7 +73,7 @@ func (l *lowerer) subgroupOp() (v value, ok bool) {
 	case spirv.OpGroupNonUniformBallot:
 		vote := l.components(first, boolean, 1).regs[0]
 		return l.gridResult(u32, ballotWords, 1, func(w, _ int) ir.Reg {
-			if 32*w >= l.Options.SubgroupSize {
+			if 32*w >= l.SubgroupSize {
 				return l.Const(0)
 			}
 			return l.across(ir.Instr{Op: ir.Ballot, A: vote, Offset: uint32(w)})
@@ -123,11 +123,11 @@ func (l *lowerer) source(op spirv.Op, operand int) ir.Reg {
 // cluster returns the size of a cluster, which is the whole subgroup if the operand is absent or larger.
 func (l *lowerer) cluster(operand int) int {
 	if operand >= len(l.in.Args) {
-		return l.Options.SubgroupSize
+		return l.SubgroupSize
 	}
 	n := l.constant(operand)
 	l.need(n > 0 && n&(n-1) == 0, "the cluster size is %d; it must be a power of two", n)
-	return int(min(n, uint64(l.Options.SubgroupSize)))
+	return int(min(n, uint64(l.SubgroupSize)))
 }
 
 func (l *lowerer) allEqual(v value) value {

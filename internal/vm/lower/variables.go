@@ -149,7 +149,7 @@ func (l *lowerer) inputVariable(t *typ) *pointer {
 
 // input returns the components of a built-in variable, or nil.
 func (l *lowerer) input(b spirv.BuiltIn) []ir.Reg {
-	size, axes := uint32(l.Options.SubgroupSize), func(f func(axis ir.Reg) ir.Reg) []ir.Reg { return []ir.Reg{f(0), f(1), f(2)} }
+	size, axes := uint32(l.SubgroupSize), func(f func(axis ir.Reg) ir.Reg) []ir.Reg { return []ir.Reg{f(0), f(1), f(2)} }
 	local := func(axis ir.Reg) ir.Reg {
 		if l.LocalSize[axis] == 1 {
 			return l.Const(0)

@@ -38,6 +38,7 @@ func (m *Model) recognizeNames() map[*Stored]*Tensor {
 		}
 	}
 	r.refuseUnscaled()
+	r.refuseBesideStrayScales()
 	if len(r.found) > 0 || m.Quantization != nil {
 		r.findCompanions()
 	}

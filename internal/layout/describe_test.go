@@ -16,6 +16,7 @@ func TestSchemesAreRecognized(t *testing.T) {
 	for _, c := range []struct{ config, stored, want string }{
 		{"", "w F8_E4M3 4x8", "w e4m3fn [4 8]"},
 		{"", "w BF16 4x8; w_scale F32 1", "w bf16 [4 8]; w_scale f32 [1]"},
+		{"", "clip.projection F8_E4M3 4x8; clip.logit_scale F32 1", "clip.projection e4m3fn [4 8]; clip.logit_scale f32 [1]"},
 		{"", "ids U8 4; ids_packed U8 4", "ids u8 [4]; ids_packed u8 [4]"},
 		{"", "w F8_E4M3 4x8; w_scale F32 1", "w fp8-tensor [4 8] compressed-tensors"},
 		{"", "w_scale BF16 4x1; w F8_E5M2 4x8", "w fp8-channel [4 8] compressed-tensors"},
@@ -64,6 +65,10 @@ func TestOtherLayoutsAreRefusedByName(t *testing.T) {
 		{"", fp8 + "; l.weight_zero_point F32 4x1", layout.UnknownLayout, "zero point"},
 		{"", fp8 + "; l.weight_scale_2 F32 1", layout.UnknownLayout, "further scale"},
 		{"", "l.weight F8_E4M3 4x8; l.scale F32 1", layout.UnknownLayout, `unknown convention \("l.scale"\)`},
+		{"", "l.weight F8_E4M3 4x8; l.qscale_act BF16 1; l.qscale_weight BF16 1", layout.UnknownLayout, `"l.qscale_weight"`},
+		{"", "l.weight._data F8_E4M3 4x8; l.weight._scale BF16 4x1", layout.UnknownLayout, `"l.weight._scale"`},
+		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", layout.UnknownLayout, `"l._weight_scale"`},
+		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", layout.UnknownLayout, `"w.weight_scale"`},
 		{"", nvfp4, layout.UnknownLayout, "ModelOpt.*swizzled.*ComfyUI"},
 		{"", nvfp4 + "; l.comfy_quant U8 9", layout.UnknownLayout, "ComfyUI.*swizzled"},
 		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, layout.UnknownLayout, "ComfyUI.*swizzled"},

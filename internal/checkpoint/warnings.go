@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
@@ -101,6 +102,12 @@ func (j *job) loaderDoubt() string {
 		return "ComfyUI loads single files, and other loaders do not know its layout"
 	case j.model.Config == nil:
 		return "the directory has no config.json to declare the scheme"
+	case j.model.Config.Has("_diffusers_version"):
+		return fmt.Sprintf("diffusers does not load the %v layout; --layout dense gives values that any loader takes", j.Layout)
+	}
+	isHead := func(s *Step) bool { return s.Converted() && strings.HasSuffix(s.Tensor.Name, "lm_head.weight") }
+	if name, found := find(isHead); found && j.model.Config.IsTrue("tie_word_embeddings") {
+		return fmt.Sprintf("%q is quantized, but the config ties it to the embedding", name)
 	}
 	if name, found := find(func(s *Step) bool {
 		t := s.Tensor

@@ -99,6 +99,21 @@ func TestUnusualHeaders(t *testing.T) {
 	}
 }
 
+func TestAlignments(t *testing.T) {
+	// The header has 123 bytes, and each tensor 12.
+	for alignment, want := range map[uint32][3]int64{1: {123, 135, 147}, 8: {128, 144, 160}, 4096: {4096, 8192, 12288}} {
+		h := Header{Tensors: []Tensor{{"a", F32, []int64{3}, 0, 12}, {"b", F32, []int64{3}, 0, 12}}}
+		h.SetUint32(AlignmentKey, alignment)
+		header, size, err := h.Encode()
+		if got := [3]int64{h.Tensors[0].Offset, h.Tensors[1].Offset, size}; err != nil || got != want {
+			t.Errorf("alignment %d: got %v and %v, want %v", alignment, got, err, want)
+		}
+		if again, err := ReadHeader(bytes.NewReader(header), size); err != nil || !cmp.Equal(again.Tensors, h.Tensors) {
+			t.Errorf("alignment %d: read back as %v, %v", alignment, again, err)
+		}
+	}
+}
+
 func damaged() map[string][]byte {
 	const huge = uint64(1) << 60
 	array := encode("k", uint32(kindArray))

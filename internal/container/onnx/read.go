@@ -53,11 +53,15 @@ type parser struct {
 	names, nameBytes int64
 }
 
-// text returns a string field, and counts it against the limits.
-func (p *parser) text(f field) string {
+func (p *parser) countName() {
 	if p.names++; p.names > maxNames {
 		p.fail("the graphs have more names than the limit of %d", maxNames)
 	}
+}
+
+// text returns a string field, and counts it against the limits.
+func (p *parser) text(f field) string {
+	p.countName()
 	if p.nameBytes += f.payload.size(); p.nameBytes > container.MaxHeader {
 		p.fail("the names in the graphs are over the limit of %d bytes", container.MaxHeader)
 	}
@@ -96,6 +100,7 @@ func (p *parser) function(g *graph) {
 }
 
 func (p *parser) graph(g *graph) {
+	p.countName() // its own, which is not read
 	if g.depth > maxNesting {
 		p.fail("subgraphs are nested over the limit of %d deep", maxNesting)
 	}

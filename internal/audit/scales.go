@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -45,23 +46,29 @@ func (a *auditor) noteScales(name string, scales *layout.Tensor, found tally, ou
 	a.noteHits(layout.BadScale, name, scales, found.outside, "scale", outside)
 }
 
-// settle checks the global scale of s, and decides whether s can be decoded.
+// settle checks the global scales of s, and decides whether s can be decoded.
 func (a *auditor) settle(s *subject, scales tally) error {
 	s.broken, s.zeroScales = scales.nan.count+scales.inf.count > 0, scales.zero.count > 0
 	largest := float32(scales.peak)
-	if s.Scaled.Global != nil {
-		global, err := s.Scaled.GlobalScale()
-		switch g := global.Scale; {
-		case err != nil:
+	if stored := s.Scaled.Global; stored != nil {
+		// There is one or, in GGUF, one for each expert.
+		globals := make([]float32, stored.Len())
+		if err := layout.Read(globals, &layout.Tensor{Name: stored.Name, Shape: stored.Shape, Stored: stored}, 0); err != nil {
 			return err
-		case !(g > 0 && g <= math.MaxFloat32):
+		}
+		if i := slices.IndexFunc(globals, func(g float32) bool { return !(g > 0 && g <= math.MaxFloat32) }); i >= 0 {
 			s.broken = true
-			a.note(layout.BadScale, s.Name, "its global scale %s is %g", quote(s.Scaled.Global.Name), g)
+			place := quote(stored.Name)
+			if len(globals) > 1 {
+				place += fmt.Sprintf(", at index %d,", i)
+			}
+			a.note(layout.BadScale, s.Name, "its global scale %s is %g", place, globals[i])
 			return nil
-		case s.Scaled.Divides:
-			s.global, largest = g, largest/g
-		default:
-			s.global, largest = g, largest*g
+		}
+		if s.global = slices.Max(globals); s.Scaled.Divides {
+			largest /= s.global
+		} else {
+			largest *= s.global
 		}
 	}
 	if largest > math.MaxFloat32 {

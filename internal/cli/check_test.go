@@ -107,6 +107,13 @@ func TestCheckValuesAndScales(t *testing.T) {
 	}
 }
 
+func TestCheckTheGlobalScaleOfEachExpert(t *testing.T) {
+	for _, bad := range []float64{nan, 0, -1} {
+		givenGGUF(t, inBlocks("b.weight", "NVFP4", shape(2, 2, 64), 0x38), filled("b.scale", "F32", shape(2), 2, bad))
+		finds(t, "in.gguf", fmt.Sprintf(`scale b.weight: its global scale "b.scale", at index 1, is %g`, bad))
+	}
+}
+
 func TestCheckFits(t *testing.T) {
 	for _, c := range []struct {
 		format string

@@ -368,6 +368,18 @@ func TestWarningsAboutLoaders(t *testing.T) {
 	}
 }
 
+func TestWarningsThatDependOnTheConfig(t *testing.T) {
+	for config, says := range map[string]string{
+		`"tie_word_embeddings": false`:   `\A\z`,
+		`"tie_word_embeddings": true`:    "no loader.*lm_head.*ties it",
+		`"_diffusers_version": "0.30.0"`: "no loader.*diffusers",
+	} {
+		givenCheckpoint(t, config, []tensor{weights("lm_head.weight", 2, 32)})
+		_, stderr := run(t, 0, "convert in out --to fp8-channel --only lm_head.weight")
+		matches(t, stderr, says)
+	}
+}
+
 func TestOtherFiles(t *testing.T) {
 	givenCheckpoint(t, llamaConfig, denseLayer("a"))
 	copied := []string{".gitattributes", "2_Dense/model.safetensors", "README.md", "tokenizer.model"}

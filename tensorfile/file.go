@@ -152,7 +152,7 @@ func disguise(file *io.SectionReader, want container.Kind) error {
 	return nil
 }
 
-// Container returns "safetensors", "npy", "npz", "text", "raw" or "directory".
+// Container returns "safetensors", "gguf", "onnx", "npy", "npz", "text", "raw" or "directory".
 func (f *File) Container() string { return f.container }
 
 // Tensors returns a new list of the tensors, in the order of the shards and of the data in each.

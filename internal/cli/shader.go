@@ -1,41 +1,110 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/spirv"
+	"github.com/narrowfloat/narrow/shader"
 )
 
 func newShader() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "shader",
-		Short:   "Disassemble and run compute shaders, with no GPU",
+		Short:   "Compile, disassemble and run compute shaders, with no GPU",
 		Example: "  narrow shader run --help",
 	}
-	cmd.AddCommand(newShaderDis(), newShaderRun())
+	cmd.AddCommand(newShaderCompile(), newShaderDis(), newShaderRun())
 	asGroup(cmd)
 	return cmd
 }
 
 // shaderFlags are the flags of every command that reads a shader.
-type shaderFlags struct{}
+type shaderFlags struct {
+	glsl     shader.Source
+	included []string
+}
 
-func (f *shaderFlags) add(*cobra.Command) {}
+func (f *shaderFlags) add(cmd *cobra.Command) {
+	f.glsl.Defines = map[string]string{}
+	flags := cmd.Flags()
+	flags.VarP(parsedValue(f.define), "define", "D", "define a GLSL macro: `NAME`[=TEXT], by default as 1")
+	flags.StringArrayVarP(&f.glsl.IncludeDirs, "include", "I", nil, "look in `DIR` for the files of #include")
+	flags.BoolVar(&f.glsl.AutoBind, "auto-bind", false, "give each block with no binding a free one")
+	addParsedFlag(cmd, &f.glsl.RoundConstants, "round-constants",
+		"`MODE` for constants under 32 bits: zero (default,\nas glslang does) or nearest-even", parseConstantRounding, "zero", "nearest-even")
+}
 
-// read returns the shader at path as SPIR-V.
-func (f *shaderFlags) read(_ *cobra.Command, path string) ([]byte, error) {
+func (f *shaderFlags) define(text string) error {
+	name, value, found := strings.Cut(text, "=")
+	if !found {
+		value = "1"
+	}
+	if name == "" {
+		return errors.New("want NAME or NAME=TEXT")
+	}
+	f.glsl.Defines[name] = value
+	return nil
+}
+
+func parseConstantRounding(name string) (nearest bool, err error) {
+	if name = strings.ToLower(name); name != "zero" && name != "nearest-even" {
+		return false, errors.New("want zero or nearest-even")
+	}
+	return name == "nearest-even", nil
+}
+
+// read returns the shader at path as SPIR-V. It is GLSL unless its first bytes or its name say otherwise.
+func (f *shaderFlags) read(cmd *cobra.Command, path string) ([]byte, error) {
+	data, err := readShader(path)
+	if err != nil || isSPIRV(path, data) {
+		return data, err
+	}
+	return f.compile(cmd, path, data)
+}
+
+func isSPIRV(path string, data []byte) bool {
+	return spirv.IsModule(data) || strings.EqualFold(filepath.Ext(path), ".spv")
+}
+
+func readShader(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, spirv.MaxBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	return io.ReadAll(io.LimitReader(file, spirv.MaxBytes+1))
+}
+
+// compile prints the diagnostics. Its error only counts them.
+func (f *shaderFlags) compile(cmd *cobra.Command, path string, text []byte) ([]byte, error) {
+	f.glsl.Name, f.glsl.Text = path, text
+	f.glsl.ReadFile = func(path string) ([]byte, error) {
+		f.included = append(f.included, path)
+		return readShader(path)
 	}
-	return data, nil
+	spv, diagnostics, err := f.glsl.SPIRV()
+	errors.As(err, &diagnostics)
+	count := 0
+	for _, d := range diagnostics {
+		d.File = report.Escape(d.File)
+		fmt.Fprintln(cmd.ErrOrStderr(), d)
+		if !d.Warning {
+			count++
+		}
+	}
+	switch count {
+	case 0:
+		return spv, nil
+	case 1:
+		return nil, fmt.Errorf("%s has an error", path)
+	}
+	return nil, fmt.Errorf("%s has %d errors", path, count)
 }

@@ -18,7 +18,7 @@ func newShaderDis() *cobra.Command {
 		Use:   "dis IN",
 		Short: "List the instructions of a shader",
 		Long: `List the instructions of a SPIR-V module, as spirv-dis --raw-id prints them or,
-with --style glslang, as glslang -H does.`,
+with --style glslang, as glslang -H does. A GLSL source is compiled first.`,
 		Example: "  narrow shader dis internal/spirv/dis/testdata/sample.spv",
 		Args:    arguments(1, "IN"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -95,27 +95,33 @@ func guardedLanes(t *testing.T, n int) []uint32 {
 
 func TestLanes(t *testing.T) {
 	for _, tier := range simd.Available() {
-		t.Run(tier.String(), func(t *testing.T) {
-			for op := range simd.LaneOps {
-				r := rand.New(rand.NewPCG(uint64(op), 0))
-				for repeated := range 8 { // a bit for each operand that is one block
-					n := []int{512, 16, 32, 48}[repeated%4]
-					var in [3][]uint32
-					for i := range in {
-						in[i] = guardedLanes(t, []int{n, simd.LaneBlock}[repeated>>i&1])
-						laneOperand(r, in[i])
-					}
-					dst := guardedLanes(t, n)
-					tier.Lanes(op, dst, in[0], in[1], in[2])
-					for i, got := range dst {
-						a, b, c := in[0][i%len(in[0])], in[1][i%len(in[1])], in[2][i%len(in[2])]
-						if want := laneByDefinition(op, a, b, c); got != want {
-							t.Fatalf("operation %d of %#x, %#x, %#x is %#x, want %#x", op, a, b, c, got, want)
-						}
-					}
-				}
+		for op := range simd.LaneOps {
+			name := fmt.Sprintf("%v/operation %d", tier, op)
+			if op == simd.LaneHalfOfFloat { // named so that an emulator that rounds it wrongly can skip it
+				name = tier.String() + "/f32 to f16"
 			}
-		})
+			t.Run(name, func(t *testing.T) { checkLaneOp(t, tier, op) })
+		}
+	}
+}
+
+func checkLaneOp(t *testing.T, tier simd.Tier, op simd.LaneOp) {
+	r := rand.New(rand.NewPCG(uint64(op), 0))
+	for repeated := range 8 { // a bit for each operand that is one block
+		n := []int{512, 16, 32, 48}[repeated%4]
+		var in [3][]uint32
+		for i := range in {
+			in[i] = guardedLanes(t, []int{n, simd.LaneBlock}[repeated>>i&1])
+			laneOperand(r, in[i])
+		}
+		dst := guardedLanes(t, n)
+		tier.Lanes(op, dst, in[0], in[1], in[2])
+		for i, got := range dst {
+			a, b, c := in[0][i%len(in[0])], in[1][i%len(in[1])], in[2][i%len(in[2])]
+			if want := laneByDefinition(op, a, b, c); got != want {
+				t.Fatalf("%#x, %#x and %#x give %#x, want %#x", a, b, c, got, want)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -61,17 +62,19 @@ func parseConstantRounding(name string) (nearest bool, err error) {
 	return name == "nearest-even", nil
 }
 
-// read returns the shader at path as SPIR-V. It is GLSL unless its first bytes or its name say otherwise.
+// read returns the shader at path as SPIR-V. A file that is not text is left for Load to refuse.
 func (f *shaderFlags) read(cmd *cobra.Command, path string) ([]byte, error) {
 	data, err := readShader(path)
-	if err != nil || isSPIRV(path, data) {
+	if err != nil || !isGLSL(path, data) {
 		return data, err
 	}
 	return f.compile(cmd, path, data)
 }
 
-func isSPIRV(path string, data []byte) bool {
-	return spirv.IsModule(data) || strings.EqualFold(filepath.Ext(path), ".spv")
+// isGLSL takes a zero byte as the mark of a binary file, unless the file starts as UTF-16 does.
+func isGLSL(path string, data []byte) bool {
+	utf16 := bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
+	return !strings.EqualFold(filepath.Ext(path), ".spv") && (utf16 || !bytes.Contains(data, []byte{0}))
 }
 
 func readShader(path string) ([]byte, error) {

@@ -44,8 +44,8 @@ func (c *shaderCompile) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if isSPIRV(args[0], text) {
-		return fmt.Errorf("%s is SPIR-V already; compile takes GLSL", args[0])
+	if !isGLSL(args[0], text) {
+		return fmt.Errorf("%s is SPIR-V or another binary file; compile takes GLSL", args[0])
 	}
 	spv, err := c.source.compile(cmd, args[0], text)
 	if err != nil {

@@ -13,17 +13,36 @@ import (
 type candidate struct {
 	function *ir.Function
 	overload *builtin.Overload
-	costs    []int // for each argument
+	costs    []types.Cost // for each argument
 }
 
 // beats reports whether no argument converts worse for a than for b, and one converts better.
-func (a candidate) beats(b candidate) bool {
+// In a tie, the shader's own function beats a built-in.
+func (a candidate) beats(b candidate, rank func(types.Cost) int) bool {
+	better := a.function != nil && b.function == nil
 	for i, cost := range a.costs {
-		if cost > b.costs[i] {
+		if rank(cost) > rank(b.costs[i]) {
 			return false
 		}
+		better = better || rank(cost) < rank(b.costs[i])
 	}
-	return !slices.Equal(a.costs, b.costs) || a.function != nil && b.function == nil
+	return better
+}
+
+// winner returns the candidate that beats all the others, or nil.
+func winner(candidates []candidate, rank func(types.Cost) int) *candidate {
+	best := 0
+	for i, other := range candidates {
+		if other.beats(candidates[best], rank) {
+			best = i
+		}
+	}
+	for i, other := range candidates {
+		if i != best && !candidates[best].beats(other, rank) {
+			return nil
+		}
+	}
+	return &candidates[best]
 }
 
 func (c *checker) call(x *ast.Call) *ir.Expr {
@@ -60,21 +79,17 @@ func (c *checker) call(x *ast.Call) *ir.Expr {
 	if candidates == nil {
 		return c.errorf(x, "there is no function %s(%s)", name.Name, typeList(args))
 	}
-	best := 0
-	for i, other := range candidates {
-		if other.beats(candidates[best]) {
-			best = i
-		}
+	best := winner(candidates, func(cost types.Cost) int { return cost.Class })
+	if best == nil {
+		best = winner(candidates, func(cost types.Cost) int { return cost.Width })
 	}
-	for i, other := range candidates {
-		if i != best && !candidates[best].beats(other) {
-			return c.errorf(x, "the call %s(%s) is ambiguous", name.Name, typeList(args))
-		}
+	switch {
+	case best == nil:
+		return c.errorf(x, "the call %s(%s) is ambiguous", name.Name, typeList(args))
+	case best.function != nil:
+		return c.ownCall(x, best.function, args)
 	}
-	if f := candidates[best].function; f != nil {
-		return c.ownCall(x, f, args)
-	}
-	return c.builtinCall(x, candidates[best].overload, args)
+	return c.builtinCall(x, best.overload, args)
 }
 
 func hasInvalidParameter(f *ir.Function) bool {
@@ -88,7 +103,7 @@ func ownCandidates(functions []*ir.Function, args []*ir.Expr) (list []candidate)
 		}) {
 			continue
 		}
-		costs := make([]int, len(args))
+		costs := make([]types.Cost, len(args))
 		for i, p := range f.Params {
 			costs[i] = cost(args[i].Type, p.Type, p.In)
 		}
@@ -97,11 +112,11 @@ func ownCandidates(functions []*ir.Function, args []*ir.Expr) (list []candidate)
 	return list
 }
 
-func cost(arg, param *types.Type, in bool) int {
+func cost(arg, param *types.Type, in bool) types.Cost {
 	if in {
-		return types.Cost(arg, param)
+		return types.CostOf(arg, param)
 	}
-	return types.Cost(param, arg)
+	return types.CostOf(param, arg)
 }
 
 // builtinCandidates leaves out the overloads of extensions that are off, unless there are no others.
@@ -113,7 +128,7 @@ func (c *checker) builtinCandidates(at ast.Node, functions []*builtin.Function, 
 	var on, off []candidate
 	for _, f := range functions {
 		for _, o := range f.Overloads(argTypes) {
-			costs := make([]int, len(args))
+			costs := make([]types.Cost, len(args))
 			for i, p := range o.Params {
 				costs[i] = cost(argTypes[i], p.Type, p.Mark != "out")
 			}

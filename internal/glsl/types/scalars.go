@@ -98,13 +98,21 @@ func Converts(from, to *Type) bool {
 	return to.Kind == KindFloat && !to.Has(HasNarrow) && to.Bits >= from.Bits
 }
 
-// Cost ranks an implicit conversion against others from the same type: the lowest picks the overload.
-func Cost(from, to *Type) int {
+// A Cost ranks an implicit conversion against others from the same type. Lower is better.
+type Cost struct {
+	Class int // as the specification has it: none, a promotion, or any other
+	Width int // for where that leaves a tie: the narrowest type
+}
+
+// CostOf returns the cost of an implicit conversion.
+func CostOf(from, to *Type) Cost {
 	switch from, to = from.Scalar(), to.Scalar(); {
 	case Equal(from, to):
-		return 0
-	case from.IsInteger() && to == Int: // a promotion
-		return 1
+		return Cost{}
+	case from.IsInteger() && to == Int:
+		return Cost{1, 1}
+	case from.Kind == KindFloat && to == Double:
+		return Cost{1, len(Scalars)}
 	}
-	return 1 + slices.Index(Scalars, to)
+	return Cost{2, 1 + slices.Index(Scalars, to)}
 }

@@ -39,10 +39,14 @@ type Source struct {
 	// RoundConstants rounds a constant of under 32 bits once, to nearest even.
 	// Otherwise it gets the bits that glslang gives it, which for most types are those toward zero.
 	RoundConstants bool
+
+	// Lines records the file and line of each statement in the module, so that a [Fault] can give them.
+	Lines bool
 }
 
-// Compile is [Source.SPIRV] and then [Load]. It returns the warnings too.
+// Compile is [Source.SPIRV], with Lines set, and then [Load]. It returns the warnings too.
 func Compile(s Source, o Options) (*Program, Diagnostics, error) {
+	s.Lines = true
 	spv, warnings, err := s.SPIRV()
 	if err != nil {
 		return nil, nil, err
@@ -59,7 +63,7 @@ func (s Source) SPIRV() (spv []byte, warnings Diagnostics, err error) {
 	}
 	module, found := glsl.Compile(s.Name, s.Text, glsl.Options{
 		Preprocess: preprocess.Options{Defines: s.Defines, IncludeDirs: s.IncludeDirs, ReadFile: s.ReadFile},
-		Check:      check.Options{AutoBind: s.AutoBind, NearestEven: s.RoundConstants},
+		Check:      check.Options{AutoBind: s.AutoBind, NearestEven: s.RoundConstants, Lines: s.Lines},
 	})
 	var all Diagnostics
 	for _, d := range found {

@@ -27,7 +27,9 @@ func checkLanguage(t *testing.T, spv []byte, atLeast uint32) {
 
 func TestCompileLanguage(t *testing.T) {
 	const path = "testdata/selfcheck.comp"
-	spv := spirvOf(t, sourceAt(t, path))
+	source := sourceAt(t, path)
+	source.Lines = true
+	spv := spirvOf(t, source)
 	checkLanguage(t, spv, 115)
 	t.Run("peers", func(t *testing.T) {
 		passesValidator(t, spv, "--scalar-block-layout")
@@ -90,6 +92,37 @@ func TestCompileKeepsHints(t *testing.T) {
 		}
 	}
 	t.Run("valid", func(t *testing.T) { passesValidator(t, spv) })
+}
+
+func TestCompileNeedsArithmeticOnlyToCompute(t *testing.T) {
+	for body, want := range map[string]bool{
+		"f = vec2(h); h = f16vec2(f);": false, "h += h;": true, "h.x = 1.0hf;": true, "f16vec2 copy = h;": true, "f.x = int(h.x);": true,
+	} {
+		spv := spirvOf(t, shader.Source{Text: []byte(`#version 450
+			#extension GL_EXT_shader_explicit_arithmetic_types : require
+			layout(binding = 0) buffer B { f16vec2 h; vec2 f; };
+			void main() {` + body + "}")})
+		if got := slices.ContainsFunc(parsedModule(t, spv).Instructions, func(in spirv.Instruction) bool {
+			return in.Op == spirv.OpCapability && in.Args[0] == uint32(spirv.CapabilityFloat16)
+		}); got != want {
+			t.Errorf("%s declares Float16: %v", body, got)
+		}
+		t.Run("valid", func(t *testing.T) { passesValidator(t, spv) })
+	}
+}
+
+func TestCompiledFaultHasItsLine(t *testing.T) {
+	program, _, err := shader.Compile(shader.Source{Name: "a.comp", Text: []byte(`#version 450
+		layout(binding = 0) buffer B { int x[]; };
+		void main() {
+			for (int i = 0; i < 9; x[++i]++)
+				x[0] = i;
+		}`)}, shader.Options{})
+	must(t, err)
+	err = program.Run(t.Context(), shader.Dispatch{Groups: [3]int{1}, Buffers: bind(make([]byte, 8))})
+	if faults, _ := errors.AsType[shader.Faults](err); len(faults) != 1 || faults[0].File != "a.comp" || faults[0].Line != 4 {
+		t.Errorf("got %v, want a fault at a.comp:4", err)
+	}
 }
 
 func TestDiagnostics(t *testing.T) {

@@ -32,6 +32,7 @@ extensions of vendors. dis and run also take GLSL, with the same flags.`,
 	flags.SortFlags = false
 	flags.StringVarP(&c.output, "output", "o", "", "write the module to `FILE`")
 	flags.BoolVar(&c.force, "force", false, "replace FILE if it exists")
+	flags.BoolVarP(&c.source.glsl.Lines, "lines", "g", false, "record lines, for run to say where a fault is")
 	c.source.add(cmd)
 	return cmd
 }

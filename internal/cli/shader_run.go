@@ -59,6 +59,7 @@ fails --check or runs out of time.`,
 	flags.UintVarP(&c.workers, "jobs", "j", 0, "use up to `N` threads (default, or 0: one a core)")
 	flags.BoolVar(&c.buffers.force, "force", false, "replace files that exist")
 	c.source.add(cmd)
+	c.source.glsl.Lines = true
 	addJSONFlag(cmd)
 	return cmd
 }

@@ -72,6 +72,11 @@ void expressions() {
 }
 
 void control() {
+    int later();
+    int sized[];
+    sized[1] = later();
+    int sized[3];
+    CHECK(sized.length() == 3 && sized[1] == 4);
     int sum = 0;
     [[unroll, min_iterations(1)]] for (int i = 0; i < 9; i++) {
         switch (i) {
@@ -88,6 +93,8 @@ void control() {
     while (bool more = sum < 150) sum += 2;
     CHECK(sum == 151);
 }
+
+int later() { return 4; }
 
 #define SHIFT(x) (x >> 1)
 #define THIRD(x) (x / 3)
@@ -145,6 +152,8 @@ void folding() {
     BOTH(findLSB, 0, -1)
     BOTH(findMSB, -8, 2)
 #ifndef FOR_GLSLANG // whose code for these is not valid in Vulkan
+    BOTH(bitfieldReverse, int16_t(6), 0x6000)
+    BOTH(bitfieldReverse, 0x100000006ul, 0x6000000080000000ul)
     BOTH(bitCount, int16_t(-1), 16)
     BOTH(bitCount, 0xf0000000ful, 8)
     BOTH(findLSB, 0x300000000l, 32)

@@ -30,7 +30,7 @@ func bitFunctions() []Function {
 		word("bitfieldExtract", "T*(T*, int, int)", signed, spirv.OpBitFieldSExtract),
 		word("bitfieldExtract", "T*(T*, int, int)", unsigned, spirv.OpBitFieldUExtract),
 		word("bitfieldInsert", "T*(T*, T*, int, int)", integers, spirv.OpBitFieldInsert),
-		word("bitfieldReverse", unary, integers, spirv.OpBitReverse),
+		core("bitfieldReverse", unary, integers, spirv.OpBitReverse).as(Reverse),
 		core("bitCount", "S*(T*)", integers, spirv.OpBitCount).as(FindBit),
 		ext("findLSB", "S*(T*)", integers, spirv.GLSLFindILsb).as(FindBit),
 		ext("findMSB", "S*(T*)", signed, spirv.GLSLFindSMsb).as(FindBit),

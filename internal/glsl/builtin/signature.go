@@ -22,6 +22,7 @@ const (
 	Dot                    // of floats, scalars included
 	IntegerDot             // the code depends on both arguments
 	FindBit                // SPIR-V has it only for 32 bits
+	Reverse                // the same
 	ByColumn               // one instruction for each column of matrices
 	Subgroup               // the scope, Operands, then the arguments
 	QuadSwap               // the scope, the argument, then Operands as a constant
@@ -165,7 +166,7 @@ func (b *binding) match(patterns []pattern, args []*types.Type) (o Overload, ok 
 		}
 		param := b.typeOf(p)
 		switch {
-		case p.mark == "memory" || b.long && p.scalar == "T":
+		case p.mark == "memory" || b.long && p.scalar == "T" || p.mark == "out" && p.scalar == "int16_t":
 			ok = types.Equal(arg, param)
 		case p.mark == "out":
 			ok = types.Converts(param, arg)

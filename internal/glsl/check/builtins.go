@@ -81,6 +81,8 @@ func (c *checker) memoryOrder(x *ast.Call, o *builtin.Overload, args []*ir.Expr)
 				c.errorf(x.Args[i], "%d is not a scope", scope)
 			} else if scope == int64(spirv.ScopeQueueFamily) {
 				c.program.VulkanMemoryModel = true
+			} else if scope == int64(spirv.ScopeInvocation) && spirv.MemorySemantics(args[end+1].Value.Bits)&^spirv.MemorySemanticsVolatile != 0 {
+				c.errorf(x.Args[i], "gl_ScopeInvocation can neither acquire nor release")
 			}
 		}
 	}

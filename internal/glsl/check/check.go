@@ -17,6 +17,7 @@ import (
 // Options change what a shader means.
 type Options struct {
 	AutoBind    bool // a block with no binding gets the first that is free
+	Lines       bool // put an ir.Line before each statement
 	NearestEven bool // see constant.Folder
 }
 
@@ -36,7 +37,7 @@ type checker struct {
 	workgroup workgroup
 	blocks    blocks
 
-	functions []*ir.Function
+	overloads map[string][]*ir.Function
 	calls     map[*ir.Function][]call
 	function  *ir.Function // being checked, or nil
 	loops     int          // around this statement
@@ -55,13 +56,14 @@ func Program(unit *token.Unit, declarations []ast.Stmt, o Options, log *token.Lo
 			VariablePointers:     unit.Pragmas["use_variable_pointers"],
 			ReplicatedComposites: unit.Pragmas["use_replicated_composites"],
 		},
-		scopes:  scopes{visible: map[string]*symbol{}},
-		folder:  constant.Folder{NearestEven: o.NearestEven},
-		fixed:   map[string]*ir.Expr{},
-		inputs:  map[string]*ir.Expr{},
-		specIDs: map[int]string{},
-		calls:   map[*ir.Function][]call{},
-		blocks:  newBlocks(),
+		scopes:    scopes{visible: map[string]*symbol{}},
+		folder:    constant.Folder{NearestEven: o.NearestEven},
+		fixed:     map[string]*ir.Expr{},
+		inputs:    map[string]*ir.Expr{},
+		specIDs:   map[int]string{},
+		overloads: map[string][]*ir.Function{},
+		calls:     map[*ir.Function][]call{},
+		blocks:    newBlocks(),
 	}
 	c.open()
 	for _, d := range declarations {

@@ -98,9 +98,8 @@ func (c *checker) member(at ast.Node, whole *ir.Expr, i int) *ir.Expr {
 	}
 	e := part(ir.Member, whole.Type.Member(i), whole, i)
 	if whole.Type.Kind == types.KindStruct {
-		if e.Memory |= whole.Type.Fields[i].Memory; e.Memory&types.Precise != 0 && c.function != nil {
-			c.function.Precise = true
-		}
+		e.Memory |= whole.Type.Fields[i].Memory
+		c.notePrecise(e.Memory)
 	}
 	return c.fold(at, e)
 }

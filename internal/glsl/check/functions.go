@@ -97,6 +97,7 @@ func (c *checker) overload(d *ast.Function, f *ir.Function) *ir.Function {
 		s = &symbol{Ident: d.Ident}
 		c.declare(s)
 	}
+	s.functions = c.overloads[d.Name] // a prototype within a function is of the same one as outside
 	for _, other := range s.functions {
 		if !slices.EqualFunc(f.Params, other.Params, func(a, b *ir.Variable) bool { return a.Type != types.Invalid && types.Equal(a.Type, b.Type) }) {
 			continue
@@ -112,7 +113,7 @@ func (c *checker) overload(d *ast.Function, f *ir.Function) *ir.Function {
 		c.log.Fatalf(d.Pos, "%s has more than %d overloads", d.Name, token.MaxOverloads)
 	}
 	s.functions = append(s.functions, f)
-	c.functions = append(c.functions, f)
+	c.overloads[d.Name] = s.functions
 	return f
 }
 
@@ -124,12 +125,12 @@ type call struct {
 
 // link finds the functions that main needs, and checks that they are defined and do not call themselves.
 func (c *checker) link(end token.Pos) {
-	i := slices.IndexFunc(c.functions, func(f *ir.Function) bool { return f.Name == "main" && f.Defined })
+	i := slices.IndexFunc(c.overloads["main"], func(f *ir.Function) bool { return f.Defined })
 	if i < 0 {
 		c.errorf(end, "the shader has no function main")
 		return
 	}
-	main := c.functions[i]
+	main := c.overloads["main"][i]
 	c.calls[main] = append(c.calls[main], c.calls[nil]...) // those of global initializers
 
 	type frame struct {

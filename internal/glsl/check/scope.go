@@ -67,9 +67,7 @@ func (c *checker) builtinType(name *ast.Ident) *types.Type {
 
 func (c *checker) name(x *ast.Ident) *ir.Expr {
 	if s := c.visible[x.Name]; s != nil && s.value != nil {
-		if s.value.Memory&types.Precise != 0 && c.function != nil {
-			c.function.Precise = true
-		}
+		c.notePrecise(s.value.Memory)
 		return s.value
 	}
 	if c.visible[x.Name] != nil || c.builtinType(x) != nil || builtin.Lookup(x.Name) != nil {

@@ -14,6 +14,9 @@ import (
 // statements checks a list in the present scope, and appends it to out.
 func (c *checker) statements(out []ir.Stmt, list ...ast.Stmt) []ir.Stmt {
 	for _, s := range list {
+		if c.Lines && s != nil {
+			out = append(out, &ir.Line{Pos: s.Position()})
+		}
 		switch s := s.(type) {
 		case nil:
 		case *ast.Variables:

@@ -29,6 +29,9 @@ func (c *checker) variables(out []ir.Stmt, d *ast.Variables) []ir.Stmt {
 	}
 	for _, name := range d.Names {
 		t := c.arrayOf(base, name.Sizes)
+		if name.Init == nil && c.givesLength(name.Ident, t) {
+			continue
+		}
 		var init *ir.Expr
 		if name.Init != nil {
 			init = c.initializer(name.Init, t)
@@ -51,6 +54,30 @@ func (c *checker) variables(out []ir.Stmt, d *ast.Variables) []ir.Stmt {
 		}
 	}
 	return out
+}
+
+// givesLength reports whether a declaration only gives its length to an array that this scope declared with none.
+func (c *checker) givesLength(name ast.Ident, t *types.Type) bool {
+	s := c.visible[name.Name]
+	if s == nil || s.level != len(c.declared) || s.value == nil || s.value.Op != ir.Load {
+		return false
+	}
+	old := s.value.Type
+	if !old.Implicit || t.Kind != types.KindArray || t.Unsized() || !types.Equal(old.Elem, t.Elem) {
+		return false
+	}
+	if t.Len.N < old.Len.N {
+		c.errorf(name, "%s has already been used with the index %d", name.Name, old.Len.N-1)
+	}
+	*old = *t
+	return true
+}
+
+// notePrecise marks the function, if it mentions something precise.
+func (c *checker) notePrecise(m types.Memory) {
+	if m&types.Precise != 0 && c.function != nil {
+		c.function.Precise = true
+	}
 }
 
 // variable returns what a name stands for: a place or a constant.
@@ -88,12 +115,8 @@ func (c *checker) variable(name ast.Declarator, t *types.Type, q *qualifiers, in
 	if t.Innermost().Kind != types.KindReference && q.memory&^(types.Precise|types.NonUniform) != 0 && !q.words["shared"] {
 		c.errorf(name, "memory qualifiers are only for buffers, shared variables and references")
 	}
-	if q.words["const"] {
-		v.Constant = true
-	}
-	if q.words["precise"] && c.function != nil {
-		c.function.Precise = true
-	}
+	v.Constant = q.words["const"]
+	c.notePrecise(q.memory)
 	return load(v)
 }
 
@@ -141,7 +164,7 @@ func (c *checker) bareQualifiers(d *ast.Variables, q *qualifiers) {
 		for _, name := range d.Names {
 			if e := c.name(&name.Ident); e.Var != nil && q.words["precise"] {
 				e.Memory |= types.Precise
-				c.name(&name.Ident)
+				c.notePrecise(e.Memory)
 			}
 		}
 	case !c.global():

@@ -39,9 +39,9 @@ func (f *Folder) convert(x Value, t *types.Type) Value {
 	case t.IsInteger() && isFloat:
 		return f.truncate(x, t)
 	case t.IsInteger():
-		// A change of signedness alone, as in uint(-1), is an idiom and gets no warning.
+		// A conversion that keeps every bit, as uint(-1) does, is an idiom and gets no warning.
 		v := FromBits(t, x.Bits)
-		if t.Bits < x.Type.Bits && x.Bits>>t.Bits != 0 && FromBits(types.Integer(types.KindInt, t.Bits), x.Bits).Int() != x.Int() {
+		if t.Bits < x.Type.Bits && v.Int() != x.Int() {
 			f.warnf("the constant %v overflows %v, and becomes %v", x, t, v)
 		}
 		return v

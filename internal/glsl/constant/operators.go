@@ -2,6 +2,7 @@ package constant
 
 import (
 	"math"
+	"math/big"
 
 	"github.com/narrowfloat/narrow/internal/glsl/types"
 )
@@ -82,8 +83,16 @@ func (f *Folder) scalar(op string, x, y Value) Value {
 	if x.Type.Kind == types.KindFloat {
 		return f.float(op, x, y)
 	}
-	return FromBits(x.Type, f.integer(op, x, y))
+	v := FromBits(x.Type, f.integer(op, x, y))
+	if exact := exactly[op]; exact != nil && x.Type.Kind == types.KindInt &&
+		exact(new(big.Int), big.NewInt(x.Int()), big.NewInt(y.Int())).Cmp(big.NewInt(v.Int())) != 0 {
+		f.warnf("the constant %v %s %v overflows %v, and becomes %v", x, op, y, x.Type, v)
+	}
+	return v
 }
+
+// exactly has the operators for which a signed overflow is worth a warning. Unsigned ones wrap by design.
+var exactly = map[string]func(z, x, y *big.Int) *big.Int{"+": (*big.Int).Add, "-": (*big.Int).Sub, "*": (*big.Int).Mul}
 
 // float rounds twice, which is harmless: float64 has over twice the precision of the narrower types.
 func (f *Folder) float(op string, x, y Value) Value {

@@ -56,6 +56,8 @@ func (e *emitter) builtin(x *ir.Expr) id {
 		return e.integerDot(x, args)
 	case builtin.FindBit:
 		return e.findBit(o.Name, code, operand{x.Args[0].Type, args[0]}, x.Type)
+	case builtin.Reverse:
+		return e.reverseBits(operand{x.Type, args[0]})
 	case builtin.ByColumn:
 		column := x.Type.Elem
 		return e.byMember(x.Type, func(i int) id { return e.op(op, column, e.extract(args[0], column, i), e.extract(args[1], column, i)) })
@@ -146,6 +148,21 @@ func (e *emitter) findBit(name string, code uint32, x operand, t *types.Type) id
 		pick = spirv.GLSLUMin
 	}
 	return e.convert(e.extended(uint32(pick), ints, low, high), ints, t)
+}
+
+func (e *emitter) reverseBits(x operand) id {
+	bits, words := x.Scalar().Bits, x.With(types.Uint)
+	reverse := func(value id) id { return e.op(spirv.OpBitReverse, words, e.convert(value, x.Type, words)) }
+	low := reverse(x.id)
+	if bits < 32 {
+		low = e.op(spirv.OpShiftRightLogical, words, low, e.filled(words, 32-bits))
+	}
+	low = e.convert(low, words, x.Type)
+	if bits <= 32 {
+		return low
+	}
+	high := e.convert(reverse(e.op(spirv.OpShiftRightLogical, x.Type, x.id, e.filled(words, 32))), words, x.Type)
+	return e.op(spirv.OpBitwiseOr, x.Type, e.op(spirv.OpShiftLeftLogical, x.Type, low, e.filled(words, 32)), high)
 }
 
 func (e *emitter) integerDot(x *ir.Expr, args []id) id {

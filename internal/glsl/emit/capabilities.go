@@ -16,10 +16,8 @@ func (e *emitter) need(list ...spirv.Capability) {
 
 // As in glslang, a float of 8 bits also declares Int8.
 var scalarCapabilities = map[*types.Type][]spirv.Capability{
-	types.Int8: {spirv.CapabilityInt8}, types.Uint8: {spirv.CapabilityInt8},
-	types.Int16: {spirv.CapabilityInt16}, types.Uint16: {spirv.CapabilityInt16},
 	types.Int64: {spirv.CapabilityInt64}, types.Uint64: {spirv.CapabilityInt64},
-	types.Half: {spirv.CapabilityFloat16}, types.Double: {spirv.CapabilityFloat64},
+	types.Double: {spirv.CapabilityFloat64},
 	types.BF16:   {spirv.CapabilityBFloat16TypeKHR},
 	types.E4M3:   {spirv.CapabilityFloat8EXT, spirv.CapabilityInt8},
 	types.E5M2:   {spirv.CapabilityFloat8EXT, spirv.CapabilityInt8},
@@ -48,6 +46,7 @@ var storageCapabilities = map[spirv.StorageClass]struct{ bits8, bits16 spirv.Cap
 
 // needStorage declares what a block needs for its small types.
 func (e *emitter) needStorage(storage spirv.StorageClass, block *types.Type) {
+	e.stored |= block.Traits
 	if block.Has(types.Has8Bit) {
 		e.need(storageCapabilities[storage].bits8)
 	}

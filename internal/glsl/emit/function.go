@@ -16,6 +16,7 @@ type body struct {
 	block             id                  // or 0 after a jump
 	breaks, continues id
 	precise           bool
+	line              *ir.Line // or nil
 }
 
 func (e *emitter) functionID(f *ir.Function) id {
@@ -90,6 +91,19 @@ func (e *emitter) jump(op spirv.Op, args ...uint32) {
 func (e *emitter) label(block id) {
 	e.jump(spirv.OpBranch, block)
 	e.block = e.add(&e.code, spirv.OpLabel, 0, block)
+	e.locate(e.line)
+}
+
+// locate says where in the source the instructions are, from here to the end of the block.
+func (e *emitter) locate(line *ir.Line) {
+	if e.line = line; line == nil {
+		return
+	}
+	name := line.File.Name
+	if e.files[name] == 0 {
+		e.files[name] = e.add(&e.strings, spirv.OpString, 0, e.newID(), spirv.Words(name)...)
+	}
+	e.do(spirv.OpLine, e.files[name], uint32(line.Line), 0)
 }
 
 func (e *emitter) statements(list []ir.Stmt) {
@@ -98,6 +112,8 @@ func (e *emitter) statements(list []ir.Stmt) {
 			return // the rest cannot be reached
 		}
 		switch s := s.(type) {
+		case *ir.Line:
+			e.locate(s)
 		case *ir.Expr:
 			e.effects(s)
 		case *ir.If:
@@ -160,10 +176,10 @@ func (e *emitter) loop(s *ir.Loop) {
 		e.jump(spirv.OpBranchConditional, cond, body, merge)
 		e.label(body)
 	}
-	breaks, continues := e.breaks, e.continues
+	breaks, continues, line := e.breaks, e.continues, e.line
 	e.breaks, e.continues = merge, next
 	e.statements(s.Body)
-	e.breaks, e.continues = breaks, continues
+	e.breaks, e.continues, e.line = breaks, continues, line
 
 	e.label(next)
 	if s.Step != nil {

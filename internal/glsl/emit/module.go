@@ -42,6 +42,10 @@ type emitter struct {
 	variables  map[*ir.Variable]id
 	functions  map[*ir.Function]id
 
+	stored  types.Traits // of all the blocks
+	files   map[string]id
+	strings []spirv.Instruction
+
 	specializing bool // operations become specialization constants
 	body
 }
@@ -51,6 +55,7 @@ func Module(p *ir.Program, log *token.Log) *spirv.Module {
 	e := &emitter{
 		Program: p, log: log, at: p.Functions[0].Pos, bound: 1,
 		capabilities: map[spirv.Capability]bool{spirv.CapabilityShader: true},
+		files:        map[string]id{},
 		unique:       map[string]id{}, plain: map[*types.Type]id{}, structs: map[laidOut]id{}, composites: map[*constant.Value]id{},
 		fixed: map[*ir.Expr]id{}, isSpec: map[id]bool{}, tables: map[id]id{}, variables: map[*ir.Variable]id{}, functions: map[*ir.Function]id{},
 	}
@@ -65,6 +70,7 @@ func Module(p *ir.Program, log *token.Log) *spirv.Module {
 			e.variable(x.Var)
 		}
 	}
+	e.needArithmetic()
 	header := e.header()
 	return &spirv.Module{
 		Version: spirv.Version16, Bound: spirv.ID(e.bound),
@@ -102,7 +108,7 @@ func (e *emitter) header() (list []spirv.Instruction) {
 	e.add(&list, spirv.OpExtInstImport, 0, e.glsl, spirv.Words(spirv.GLSLSet)...)
 	e.add(&list, spirv.OpMemoryModel, 0, 0, uint32(addressing), uint32(model))
 	e.add(&list, spirv.OpEntryPoint, 0, 0, slices.Concat([]uint32{uint32(spirv.ExecutionModelGLCompute), main}, spirv.Words("main"), e.shared)...)
-	list = append(list, modes...)
+	list = slices.Concat(list, modes, e.strings)
 	e.add(&list, spirv.OpSource, 0, 0, uint32(spirv.SourceLanguageGLSL), uint32(e.Version))
 	for _, name := range e.Extensions {
 		e.add(&list, spirv.OpSourceExtension, 0, 0, spirv.Words(name)...)

@@ -134,6 +134,8 @@ type (
 		Tag     *Expr
 		Clauses []Clause
 	}
+	// A Line says where the statements after it are in the source.
+	Line struct{ token.Pos }
 	// A Break leaves the nearest loop or switch.
 	Break struct{}
 	// A Continue goes to the step of the nearest loop.

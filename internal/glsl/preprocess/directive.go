@@ -165,5 +165,5 @@ func (p *preprocessor) include(args line) {
 			return
 		}
 	}
-	p.log.Errorf(at, "cannot find %s in the folders %q", text, slices.Compact(slices.Clone(dirs)))
+	p.log.Errorf(at, "cannot find %s; the option -I adds a folder to look in", text)
 }

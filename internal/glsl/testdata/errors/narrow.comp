@@ -32,7 +32,9 @@ void main() {
     floate2m1_t(100.0); // WARNING overflows floate2m1_t, and becomes 6
     floatue8m0_t(-100); // WARNING changes sign
     uint8_t(300); // WARNING overflows uint8_t, and becomes 44
-    uint8_t(-1);
+    uint8_t(-1); // WARNING becomes 255
+    int8_t(200); // WARNING becomes -56
+    uint(-1);
 
     vector<float, 3> v; vector<uint, 5> u;
     v.x; // ERROR no swizzles

@@ -54,6 +54,10 @@ void main() {
     3000000000; // WARNING changes sign in int, and becomes -1294967296
     1e20 * 1e20; // WARNING overflows float
     int(3e9); // WARNING overflows int, and becomes 2147483647
+    65536 * 65536; // WARNING overflows int, and becomes 0
+    65536u * 65536u;
+    atomicStore(n, 1, gl_ScopeInvocation, gl_StorageSemanticsBuffer, gl_SemanticsRelease); // ERROR neither acquire nor release
+    int grows[]; grows[4] = 1; int grows[4]; // ERROR used with the index 4
     1 / 0; // WARNING division by zero
     if (i) {} // ERROR must be bool
     break; // ERROR within a loop or a switch

@@ -4,51 +4,67 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A frame says where in a table the numbers are.
 type frame struct {
-	body       []row // the rows of the sample, from the first of numbers on
+	header     row   // the last row of words above the numbers, if there is one
+	body       []row // the rows of the sample below that
+	first      int   // the line of the first row of numbers
 	margin     int   // empty columns at the left
 	start, end int   // the columns of numbers
 	warnings   []string
 }
 
-func findFrame(sample []row, delimiter rune) (frame, error) {
+func (f *frame) warnf(format string, args ...any) {
+	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+}
+
+func findFrame(sample []row, delimiter rune) (*frame, error) {
 	filled := slices.DeleteFunc(slices.Clone(sample), func(r row) bool { return len(r.cells) == 0 })
 	width := commonWidth(filled)
 	first := slices.IndexFunc(filled, func(r row) bool { return !isHeading(r, width) })
 	if first < 0 {
-		return frame{}, noNumbers(filled)
+		return nil, noNumbers(filled)
 	}
-	var f frame
-	if isColumnNumbers(filled[first], filled[first+1:], &f) {
+	f := new(frame)
+	if f.isHeaderOfNumbers(filled[first], filled[first+1:]) {
 		first++
 	}
-	var header []string
 	if first > 0 {
-		header = filled[first-1].cells
+		f.header = filled[first-1]
 	}
 	data := filled[first:]
-	f.body = sample[slices.IndexFunc(sample, func(r row) bool { return r.line == data[0].line }):]
+	f.first, f.body = data[0].line, sample[slices.IndexFunc(sample, func(r row) bool { return r.line > f.header.line }):]
+	f.findColumns(data, delimiter)
+	if first > 1 && len(filled[first-2].cells) == f.end && len(f.header.cells) == f.end {
+		f.warnf("line %d is taken for a second header; if it is a row of missing values, write NaN", f.header.line)
+	}
+	if delimiter == ',' {
+		if err := f.checkSplitNumbers(data); err != nil {
+			return nil, err
+		}
+	}
+	return f, f.findIndex(data)
+}
+
+func (f *frame) findColumns(data []row, delimiter rune) {
 	f.margin, f.end = len(data[0].cells), len(data[0].cells)
 	for _, r := range data {
 		f.margin = min(f.margin, leadingEmpty(r.cells))
 	}
-	if delimiter != ' ' && len(header) >= f.end {
+	switch header := f.header.cells; {
+	case delimiter == ' ':
+	case len(header) >= f.end:
 		// A column with a heading is part of the table, even where it is empty.
 		f.margin, f.end = min(f.margin, leadingEmpty(header)), max(f.end, min(len(header), data[0].width))
+	case f.margin > 0 || data[0].width > f.end:
+		f.warnf("line %d has empty cells beside its numbers, which are skipped; if they are columns of NaN, write them out", f.first)
 	}
 	f.start = f.margin
-	if err := f.findIndex(header, data); err != nil {
-		return frame{}, err
-	}
-	if delimiter == ',' {
-		return f, checkSplitDecimals(header, data)
-	}
-	return f, nil
 }
 
 func leadingEmpty(cells []string) int {
@@ -75,7 +91,7 @@ func isHeading(r row, width int) bool {
 	if len(r.cells) != width && !isNumber(cells[0]) && !isMarker(cells[0]) && (len(cells) == 1 || isLabel(cells[0])) {
 		return true
 	}
-	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && !isLabel(cell) })
+	return all(cells, isLabel)
 }
 
 func noNumbers(rows []row) error {
@@ -85,71 +101,25 @@ func noNumbers(rows []row) error {
 	return fmt.Errorf("lines 1 to %d have no row of numbers", rows[len(rows)-1].line)
 }
 
-// counts reports whether cell i of n is always from+i, as a plain integer.
-func counts(from, n int, cell func(i int) string) bool {
-	for i := range n {
-		if cell(i) != strconv.Itoa(from+i) {
-			return false
-		}
-	}
-	return true
-}
-
-// allFloats reports whether rows, from a column on, are as pandas writes floats: never as plain integers.
-func allFloats(rows []row, from int) bool {
-	return !slices.ContainsFunc(rows, func(r row) bool { return slices.ContainsFunc(r.cells[min(from, len(r.cells)):], isInteger) })
-}
-
-// isColumnNumbers reports whether r is the header 0, 1, 2… that pandas gives to columns without names.
-func isColumnNumbers(r row, below []row, f *frame) bool {
-	cells := r.cells[leadingEmpty(r.cells):]
-	switch {
-	case len(below) == 0 || !counts(0, len(cells), func(i int) string { return cells[i] }):
-		return false
-	case leadingEmpty(r.cells) > leadingEmpty(below[0].cells):
-		return true
-	case len(cells) > 1 && allFloats(below, 0):
-		f.warnings = append(f.warnings, fmt.Sprintf("line %d is taken for pandas' column numbers; if it is data, begin it with 0.0", r.line))
-		return true
-	case len(cells) > 1 || allFloats(below, 0):
-		f.warnings = append(f.warnings, fmt.Sprintf("line %d is read as data; if it is pandas' column numbers, save with header=False", r.line))
-	}
-	return false
-}
-
-// findIndex leaves out a first column that names the rows, and refuses one that may do so.
-func (f *frame) findIndex(header []string, data []row) error {
-	if f.end-f.start < 2 {
+// checkSplitNumbers doubts two columns that could be one, of numbers with a comma in them.
+func (f *frame) checkSplitNumbers(data []row) error {
+	split := slices.IndexFunc(data, func(r row) bool { return len(r.cells) == 2 })
+	if split < 0 || f.header.width > 1 {
 		return nil
 	}
-	hasHeader := len(header) == f.end
-	first := func(i int) string { return data[i].cells[min(f.start, len(data[i].cells)-1)] }
-	switch {
-	case hasHeader && (header[f.start] == "" || strings.HasPrefix(header[f.start], "Unnamed: ")):
-		f.start++
-	case len(data) < 2:
-	case len(header) == f.end-1 && counts(1, len(data), first): // R's write.table
-		f.start++
-		f.warnings = append(f.warnings, "the first column has no heading and numbers the rows, so it is left out")
-	case counts(0, len(data), first) && (hasHeader || allFloats(data, f.start+1)):
-		return data[0].errorAt(f.start, errors.New(
-			"this column counts 0, 1, 2… and may be a pandas index; save with index=False or, if it is data, begin it with 0.0"))
-	}
-	return nil
-}
-
-// checkSplitDecimals refuses what looks like two columns of integers but may be one with decimal commas.
-func checkSplitDecimals(header []string, data []row) error {
-	suspect := len(header) == 1
+	likely := f.header.width == 1
 	for _, r := range data {
-		if len(r.cells) > 2 || !isInteger(r.cells[0]) || len(r.cells) == 2 && !isDigits(r.cells[1]) {
+		if r.width > 2 || r.cells[0] == "" || !isNumber(strings.Join(r.cells, ",")) {
 			return nil
 		}
-		suspect = suspect || len(r.cells) == 2 && len(r.cells[1]) > 1 && r.cells[1][0] == '0'
+		// No program writes an integer as 05 or -0.
+		likely = likely || len(r.cells) == 2 && (r.cells[0] == "-0" || len(r.cells[1]) > 1 && r.cells[1][0] == '0' && isDigits(r.cells[1][1:2]))
 	}
-	if i := slices.IndexFunc(data, func(r row) bool { return len(r.cells) == 2 }); i >= 0 && suspect && len(header) != 2 {
-		return data[i].errorAt(0, fmt.Errorf("%q may be two integers or one number with a decimal comma; "+
-			"give each column a heading, or use decimal points", strings.Join(data[i].cells, ",")))
+	text := container.Quote(strings.Join(data[split].cells, ","))
+	if likely {
+		return data[split].errorAt(0, fmt.Errorf(
+			"%s may be two numbers or one with a comma in it; give each column a heading, or write numbers without commas", text))
 	}
+	f.warnf("line %d: %s is read as two numbers; if it is one, write it without a comma", data[split].line, text)
 	return nil
 }

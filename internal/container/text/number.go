@@ -2,6 +2,7 @@ package text
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,12 +114,14 @@ func isInteger(cell string) bool { return isDigits(strings.TrimLeft(cell, "+-"))
 // isMarker reports whether a cell is what some program writes in place of a value.
 func isMarker(cell string) bool {
 	switch strings.ToUpper(cell) {
-	case "NA", "N/A", "NULL", "NONE", "<NA>", "-", "--", "#N/A", "#NV":
+	case "NA", "N/A", "NULL", "NONE", "<NA>", "N.A.", "NAT", "NAN(IND)", "-NAN(IND)", "-", "--", "?", ".", "∞", "-∞":
 		return true
 	}
-	return strings.HasPrefix(cell, "#") && !strings.Contains(cell, " ") &&
-		(strings.HasSuffix(cell, "!") || strings.HasSuffix(cell, "?") || len(cell) > 3 && strings.Trim(cell, "#") == "")
+	return spreadsheetError.MatchString(cell)
 }
+
+// spreadsheetError matches #N/A, #DIV/0! and #NAME? in any language, LibreOffice's Err:502, and a cell too narrow to show.
+var spreadsheetError = regexp.MustCompile(`^(#NV|#\pL/\pL|#\S+[!?]|Err:\d+|####+)$`)
 
 // isLabel reports whether a cell is words, and not a value, however badly written: 1.2.3, $5 and 12kg are values.
 func isLabel(cell string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -37,6 +38,7 @@ type scanner struct {
 	source    *source
 	records   *csv.Reader
 	line      int
+	doubtful  int // the line of the first comment that could be a row, such as #3,0.5
 }
 
 func newScanner(file io.ReaderAt, size int64) (*scanner, error) {
@@ -51,7 +53,8 @@ func newScanner(file io.ReaderAt, size int64) (*scanner, error) {
 	if strings.Contains(head, "\x00") {
 		return nil, errors.New("this is not text in UTF-8, nor in UTF-16 with a byte-order mark")
 	}
-	s := &scanner{delimiter: delimiterOf(head), source: &source{Reader: decoded(), oldMac: !strings.Contains(head, "\n")}}
+	oldMac := strings.Contains(head, "\r") && !strings.Contains(head, "\n")
+	s := &scanner{delimiter: delimiterOf(head), source: &source{Reader: decoded(), oldMac: oldMac}}
 	s.records = csv.NewReader(bufio.NewReaderSize(s.source, 64<<10))
 	s.records.FieldsPerRecord, s.records.LazyQuotes = -1, true
 	s.records.Comma, s.records.TrimLeadingSpace = s.delimiter, s.delimiter != '\t'
@@ -61,7 +64,7 @@ func newScanner(file io.ReaderAt, size int64) (*scanner, error) {
 // delimiterOf goes by the line in which numbers most outweigh words, since a title may hold anything.
 func delimiterOf(head string) rune {
 	var best string
-	most := 0
+	most := math.MinInt
 	lines := strings.FieldsFunc(head, func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range lines[:min(len(lines), sampleRows)] {
 		score := 0
@@ -83,7 +86,8 @@ func delimiterOf(head string) rune {
 	line := unquoted.String()
 	spaced := func(separator string) bool {
 		return slices.ContainsFunc(strings.Split(line, separator), func(cell string) bool {
-			return strings.ContainsAny(strings.TrimSpace(cell), " \t") && !slices.ContainsFunc(strings.Fields(cell), isLabel)
+			words := strings.Fields(cell)
+			return strings.ContainsAny(strings.TrimSpace(cell), " \t") && slices.ContainsFunc(words, isNumber) && !slices.ContainsFunc(words, isLabel)
 		})
 	}
 	switch {
@@ -126,11 +130,17 @@ func (s *scanner) next() (row, error) {
 			return row{}, err
 		}
 		s.line, _ = s.records.FieldPos(0)
-		if isComment(cells[0]) || len(cells) == 1 && cells[0] == "" && s.delimiter == ' ' {
-			continue
-		}
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
+		}
+		if isComment(cells[0]) {
+			if s.doubtful == 0 && cells[0] != "#" && !strings.HasPrefix(cells[0], "# ") && len(cells) > 1 && isNumber(cells[len(cells)-1]) {
+				s.doubtful = s.line
+			}
+			continue
+		}
+		if len(cells) == 1 && cells[0] == "" && s.delimiter == ' ' {
+			continue
 		}
 		width := len(cells)
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
@@ -145,11 +155,12 @@ func isComment(text string) bool { return strings.HasPrefix(text, "#") && !isMar
 
 var errLongRow = fmt.Errorf("the row is over the limit of %d MiB, or has a quote that is never closed", MaxRow>>20)
 
-// A source bounds the memory that encoding/csv takes for a row.
+// A source prepares text for encoding/csv, and bounds the memory that it takes for a row.
 type source struct {
 	io.Reader
 	taken  int
 	oldMac bool // lines end with a carriage return alone
+	lead   byte // the first of this line that is not a space, once it has been read
 }
 
 func (s *source) Read(p []byte) (int, error) {
@@ -158,9 +169,14 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n, err := s.Reader.Read(p)
 	s.taken += n
-	for i := 0; s.oldMac && i < n; i++ {
-		if p[i] == '\r' {
-			p[i] = '\n'
+	for i, c := range p[:n] {
+		switch {
+		case c == '\n', c == '\r' && s.oldMac:
+			p[i], s.lead = '\n', 0
+		case s.lead == 0 && c != ' ':
+			s.lead = c
+		case s.lead == '#' && c == '"':
+			p[i] = '\'' // or a quote in a comment would run on over the rows below
 		}
 	}
 	return n, err

@@ -38,7 +38,6 @@ func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table,
 		return nil, err
 	}
 	r := reader{frame: f, each: each, spelling: spellingOf(f.body, rows.delimiter)}
-	r.Cols, r.Warnings = int64(f.end-f.start), f.warnings
 	for _, row := range f.body {
 		if err := r.add(row); err != nil {
 			return nil, err
@@ -47,7 +46,7 @@ func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table,
 	for {
 		row, err := rows.next()
 		if errors.Is(err, io.EOF) {
-			return &r.Table, nil
+			break
 		}
 		if err == nil {
 			err = r.add(row)
@@ -56,37 +55,43 @@ func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table,
 			return nil, err
 		}
 	}
+	if r.gap > 0 {
+		f.warnf("line %d has only empty cells, and is skipped with any others like it; if it is a row of NaN, write them out", r.gap)
+	}
+	if rows.doubtful > 0 {
+		f.warnf("line %d starts with #, so it is skipped as a comment, with any others like it", rows.doubtful)
+	}
+	if r.spelling.assumed && r.spelling.commas {
+		f.warnf("the mark in numbers such as 1%s234 is read as decimal, though it could divide thousands", r.spelling.mark)
+	}
+	return &Table{Rows: r.rows, Cols: int64(f.end - f.start), Warnings: f.warnings}, nil
 }
 
 type reader struct {
-	Table
-	frame
+	*frame
 	spelling spelling
 	each     func(string) error
 
-	gap    int // the line of a row of empty cells, until a row of numbers follows
-	warned bool
+	rows int64
+	gap  int // the line of the first row of empty cells
 }
 
 func (r *reader) add(row row) error {
 	if len(row.cells) == 0 {
-		r.gap = row.line
+		if r.gap == 0 && row.width >= r.end {
+			r.gap = row.line
+		}
 		return nil
-	}
-	if r.gap > 0 && !r.warned {
-		r.warned = true
-		r.Warnings = append(r.Warnings, fmt.Sprintf(
-			"line %d has only empty cells, and is skipped with any others like it; if it is a row of NaN, write them out", r.gap))
 	}
 	for column, cell := range row.cells {
 		var err error
 		switch {
 		case column >= r.end:
-			err = fmt.Errorf("this row goes on past column %d, where that of line %d ends", r.end, r.body[0].line)
+			err = fmt.Errorf("this row goes on past column %d, where that of line %d ends", r.end, r.first)
 		case column >= r.start:
 			err = r.number(cell)
 		case column < r.margin && cell != "":
-			err = fmt.Errorf("this row starts before column %d, where that of line %d does", r.margin+1, r.body[0].line)
+			err = fmt.Errorf("this row starts before column %d, where that of line %d does", r.margin+1, r.first)
 		}
 		if err != nil {
 			return row.errorAt(column, err)
@@ -95,7 +100,7 @@ func (r *reader) add(row row) error {
 	if len(row.cells) < r.end {
 		return row.errorAt(max(len(row.cells), r.start), fmt.Errorf("the cell is missing or empty; the table goes on to column %d", r.end))
 	}
-	r.Rows++
+	r.rows++
 	return nil
 }
 

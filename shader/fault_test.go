@@ -53,6 +53,11 @@ func TestFaults(t *testing.T) {
 		{17, 129, 0, "unset element", shader.Uninitialized, 3, -1, `an address depends on "list"`},
 		{18, 128, 0, "divergent", shader.DivergentBarrier, 0, -1, `40 of 64 invocations reach it together, and (40,0,0) is not`},
 		{19, 128, 0, "idle partner", shader.Uninitialized, 0, -1, `left undefined at faults.comp:31`},
+		{30, 128, 0, "atomic after write", shader.Race, 1, 0, `atomic access at offset 0 of shared variable "board" is not ordered with the write`},
+		{31, 128, 0, "atomic after read", shader.Race, 1, 0, `is not ordered with the read`},
+		{32, 128, 0, "cleared by one workgroup", shader.Race, 64, 0, `by invocation (0,0,0) of workgroup (0,0,0)`},
+		{33, 128, 0, "read after own atomic", shader.Race, 127, 0, `is not ordered with the atomic write`},
+		{34, 128, 0, "unset table", shader.Uninitialized, 3, -1, `depends on "list"`},
 	} {
 		t.Run(c.comment, func(t *testing.T) {
 			d := shader.Dispatch{Push: bytesOf(c.index), Check: c.kind != shader.OutOfBounds}
@@ -76,7 +81,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestCheckPassesSoundShaders(t *testing.T) {
-	for scene := 20; scene <= 24; scene++ {
+	for scene := 20; scene <= 25; scene++ {
 		must(t, play(t.Context(), t, scene, make([]uint32, 128), shader.Dispatch{Check: true}))
 	}
 }

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/narrowfloat/narrow/internal/vm/ir"
@@ -36,10 +37,15 @@ type history struct {
 	pages []*[pageCells]cell
 }
 
+// A cell keeps atomics apart, since one does not stand in for the plain accesses before it, nor for another atomic.
 type cell struct {
-	write       touch
-	read, older touch // the last read, and one that is not ordered before it
+	write   touch
+	reads   touches
+	atomics *struct{ writes, reads touches }
 }
+
+// touches are the last access of a kind, and an older one that is not ordered before it.
+type touches [2]touch
 
 type touch struct {
 	time   int64 // 0 for none
@@ -119,7 +125,12 @@ func (c *checker) ordered(v *view, earlier, present touch) bool {
 			return true
 		}
 	}
-	return earlier.time == 0 || v.Space == ir.Shared && earlier.time < c.groupStart || c.acquired && earlier.time < c.published[earlier.group]
+	if earlier.time == 0 || v.Space == ir.Shared && earlier.time < c.groupStart {
+		return true
+	}
+	// The atomic that publishes is handed over too, so that the last workgroup may reset a counter.
+	fence, published := c.published[earlier.group]
+	return c.acquired && published && (earlier.time < fence || earlier.atomic && earlier.group != present.group)
 }
 
 func (c *checker) checkOrder(in *ir.Instr, v *view, lane, offset int) {
@@ -134,10 +145,12 @@ func (c *checker) checkOrder(in *ir.Instr, v *view, lane, offset int) {
 		return
 	}
 	writes := in.Op == ir.Store || in.Func != nil
-	against := func(earlier touch, verb string) {
-		if c.ordered(v, earlier, present) || earlier.atomic && present.atomic || !c.isNew(Race, in.Site) {
+	against := func(verb string, all ...touch) {
+		i := slices.IndexFunc(all, func(earlier touch) bool { return !c.ordered(v, earlier, present) })
+		if i < 0 || !c.isNew(Race, in.Site) {
 			return
 		}
+		earlier := all[i]
 		c.findings = append(c.findings, *c.m.faultAt(Race, in.Site, lane,
 			"data race: %s at offset %d of %s is not ordered with the %s at %s by invocation %v of workgroup %v", verbs[in.Op], offset,
 			describe(v.Region), verb, Where(c.m.Sites[earlier.site]), c.m.localID(int(earlier.index)), c.m.groupID(earlier.group)).in(v, int64(offset)))
@@ -147,19 +160,39 @@ func (c *checker) checkOrder(in *ir.Instr, v *view, lane, offset int) {
 		if at == nil {
 			return
 		}
-		against(at.write, "write")
-		if writes {
-			against(at.read, "read")
-			against(at.older, "read")
-			*at = cell{write: present}
-			continue
+		if against("write", at.write); writes {
+			against("read", at.reads[:]...)
 		}
-		// Of the reads that still count, keep the one that a barrier is least likely to put in order.
-		if !c.ordered(v, at.read, present) && (c.ordered(v, at.older, present) || c.distance(at.read, present) > c.distance(at.older, present)) {
-			at.older = at.read
+		if at.atomics != nil && !present.atomic {
+			if against("atomic write", at.atomics.writes[:]...); writes {
+				against("atomic read", at.atomics.reads[:]...)
+			}
 		}
-		at.read = present
+		c.record(v, at, present, writes)
 	}
+}
+
+func (c *checker) record(v *view, at *cell, present touch, writes bool) {
+	kept := &at.reads
+	if present.atomic {
+		if at.atomics == nil && !allocate(c, &at.atomics) {
+			return
+		}
+		if kept = &at.atomics.reads; writes {
+			kept = &at.atomics.writes
+		}
+	} else if writes {
+		if at.write, at.reads = present, (touches{}); at.atomics != nil {
+			at.atomics.writes, at.atomics.reads = touches{}, touches{}
+		}
+		return
+	}
+	// Of those that still count, keep the one that a barrier is least likely to put in order.
+	last, older := kept[0], kept[1]
+	if !c.ordered(v, last, present) && (c.ordered(v, older, present) || c.distance(last, present) > c.distance(older, present)) {
+		older = last
+	}
+	*kept = touches{present, older}
 }
 
 func (c *checker) distance(a, b touch) int {
@@ -172,16 +205,22 @@ func (c *checker) distance(a, b touch) int {
 	return 0
 }
 
-// cellAt returns a cell, or stops the dispatch if there is no room for it.
+// cellAt returns a cell, or nil if there is no room for it.
 func (c *checker) cellAt(h *history, i int) *cell {
 	page := &h.pages[i/pageCells]
-	if *page == nil {
-		if c.historyBytes += int64(unsafe.Sizeof(**page)); c.historyBytes > maxHistoryBytes {
-			c.err = fmt.Errorf("the check for races needs over %d GiB; run fewer workgroups", maxHistoryBytes>>30)
-			c.m.stopAt(0)
-			return nil
-		}
-		*page = new([pageCells]cell)
+	if *page == nil && !allocate(c, page) {
+		return nil
 	}
 	return &(*page)[i%pageCells]
+}
+
+// allocate makes a part of a history, or stops the dispatch if there is no room for it.
+func allocate[T any](c *checker, part **T) bool {
+	if c.historyBytes += int64(unsafe.Sizeof(**part)); c.historyBytes > maxHistoryBytes {
+		c.err = fmt.Errorf("the check for races needs over %d GiB; run fewer workgroups", maxHistoryBytes>>30)
+		c.m.stopAt(0)
+		return false
+	}
+	*part = new(T)
+	return true
 }

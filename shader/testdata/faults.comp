@@ -29,11 +29,26 @@ void main() {
     case 17: list[i % 3] = 0; data[g] = data[128 + list[i % 4]]; break; // unset element
     case 18: if (i < 40) barrier(); break; // divergent
     case 19: if (i % 2 == 0) data[g] = subgroupShuffleXor(i, 1); break; // idle partner
+    case 30: if (i == 0) board[0] = 0; atomicAdd(board[0], 1); break; // atomic after write
+    case 31: if (g == 0) data[1] = data[0]; atomicAdd(data[0], 1); break; // atomic after read
+    case 32: if (g == 0) data[0] = 0; barrier(); atomicAdd(data[0], 1); break; // cleared by one workgroup
+    case 33: atomicAdd(data[0], 1); if (g == 127) data[1] = data[0]; break; // read after own atomic
+    case 34: if (i < 3) list = uint[](5, 6, 7, 8); data[g] = list[i % 4]; break; // unset table
 
     case 20: board[i] = i; barrier(); data[g] = board[63 - i]; break;
     case 21: board[i] = i; subgroupBarrier(); data[g] = board[i ^ 31]; break;
     case 22: atomicAdd(data[0], 1); break;
     case 23: if (i < 60) board[i] = i; barrier(); own = board[i]; data[g] = i < 60 ? own : 0; break;
+    case 25: // The last workgroup to finish takes the sum, and resets the counter.
+        atomicAdd(data[1], 1);
+        memoryBarrierBuffer();
+        barrier();
+        if (i == 0 && atomicAdd(data[0], 1) == gl_NumWorkGroups.x - 1) {
+            memoryBarrierBuffer();
+            data[2] = data[1];
+            data[0] = 0;
+        }
+        break;
     case 24: // Each workgroup waits for the one before it, and takes over its result.
         if (i == 0) {
             while (atomicOr(data[0], 0) != gl_WorkGroupID.x) {}

@@ -130,6 +130,8 @@ type Conversion struct {
 
 // A Block runs its code and then sends each invocation along one of its edges, or ends it if there is none.
 type Block struct {
+	Dominator int // the last block that every path to this one goes through
+
 	Code []Instr
 
 	// An invocation takes the first edge whose condition it meets. The last edge has none.
@@ -187,6 +189,14 @@ const (
 
 	bufferTag = 1 << 30
 )
+
+// Check refuses a binding that is over the limits, whose address would be that of another.
+func (b Binding) Check() error {
+	if b.Set > MaxSet || b.Binding > MaxBinding || b.Element > MaxElement {
+		return fmt.Errorf("binding %v is over the limit, %v", b, Binding{MaxSet, MaxBinding, MaxElement})
+	}
+	return nil
+}
 
 // High returns the high word of the addresses in a buffer. That of another region is one more than its id.
 func (b Binding) High() uint32 { return bufferTag | b.Set<<24 | b.Binding<<12 | b.Element }

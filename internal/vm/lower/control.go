@@ -189,7 +189,7 @@ func (l *lowerer) begin(arrivals []arrival) {
 }
 
 func (l *lowerer) end(edges []ir.Edge) {
-	l.Blocks = append(l.Blocks, ir.Block{Code: l.Take(), Edges: edges, Site: l.Site})
+	l.Blocks = append(l.Blocks, ir.Block{Dominator: l.tree[len(l.Blocks)].parent, Code: l.Take(), Edges: edges, Site: l.Site})
 	l.reachable = false
 }
 

@@ -7,12 +7,12 @@ import (
 	"github.com/narrowfloat/narrow/internal/vm/ir"
 )
 
-// eachPrivateAccess calls f for every instruction that names a private region.
-func (o *optimizer) eachPrivateAccess(f func(in *ir.Instr)) {
-	for _, b := range o.Blocks {
+// eachPrivateAccess calls f, in order, for every instruction that names a private region.
+func (o *optimizer) eachPrivateAccess(f func(block int, in *ir.Instr)) {
+	for block, b := range o.Blocks {
 		for i := range b.Code {
 			if in := &b.Code[i]; in.Accesses() && in.Region != ir.Far && o.Regions[in.Region].Space == ir.Private {
-				f(in)
+				f(block, in)
 			}
 		}
 	}
@@ -27,7 +27,7 @@ func (o *optimizer) direct(in *ir.Instr) bool {
 // indexed reports, for each region, whether it has to stay in memory.
 func (o *optimizer) indexed() []bool {
 	indexed := make([]bool, len(o.Regions))
-	o.eachPrivateAccess(func(in *ir.Instr) { indexed[in.Region] = indexed[in.Region] || !o.direct(in) })
+	o.eachPrivateAccess(func(_ int, in *ir.Instr) { indexed[in.Region] = indexed[in.Region] || !o.direct(in) })
 	return indexed
 }
 
@@ -40,24 +40,54 @@ type cell struct {
 
 func cellOf(in *ir.Instr) cell { return cell{in.Region, in.Offset, in.Size == 8} }
 
-// findTables shares among all invocations the variables that are filled with constants and then indexed,
+// dominance returns a function that reports whether every path to block b goes through block a.
+func (o *optimizer) dominance() func(a, b int) bool {
+	// Each block is given a range of numbers, within which lie those of the blocks that it dominates.
+	sizes := slices.Repeat([]int{1}, len(o.Blocks))
+	for i := len(o.Blocks) - 1; i > 0; i-- {
+		sizes[o.Blocks[i].Dominator] += sizes[i]
+	}
+	starts, given := make([]int, len(o.Blocks)), make([]int, len(o.Blocks))
+	for i := 1; i < len(o.Blocks); i++ {
+		parent := o.Blocks[i].Dominator
+		starts[i] = starts[parent] + 1 + given[parent]
+		given[parent] += sizes[i]
+	}
+	return func(a, b int) bool { return starts[a] <= starts[b] && starts[b] < starts[a]+sizes[a] }
+}
+
+// findTables shares among all invocations the variables that are always filled with constants before they are indexed,
 // which is how a compiler looks something up in a constant array.
 func (o *optimizer) findTables() {
-	isTable, held, filled := o.indexed(), map[cell]ir.Reg{}, make([]uint32, len(o.Regions))
-	o.eachPrivateAccess(func(in *ir.Instr) {
-		if in.Op == ir.Load || !isTable[in.Region] {
+	isTable, dominates, held := o.indexed(), o.dominance(), map[cell]ir.Reg{}
+	fills := make([]struct {
+		block int // the stores that count are all in this one
+		bytes uint32
+	}, len(o.Regions))
+	counted := map[cellIn]bool{}
+	o.eachPrivateAccess(func(block int, in *ir.Instr) {
+		if !isTable[in.Region] {
+			return
+		}
+		fill := &fills[in.Region]
+		full := fill.bytes == o.Regions[in.Region].Size && dominates(fill.block, block)
+		if in.Op == ir.Load {
+			isTable[in.Region] = full
 			return
 		}
 		before, again := held[cellOf(in)]
-		if !o.direct(in) || !o.Values[in.C].Known() || again && before != in.C {
-			isTable[in.Region] = false
-		} else if !again {
-			held[cellOf(in)] = in.C
-			filled[in.Region] += uint32(in.Size)
+		held[cellOf(in)] = in.C
+		isTable[in.Region] = o.direct(in) && o.Values[in.C].Known() && (!again || before == in.C)
+		if here := (cellIn{cellOf(in), block}); !full && !counted[here] {
+			if fill.block != block {
+				fill.block, fill.bytes = block, 0
+			}
+			counted[here] = true
+			fill.bytes += uint32(in.Size)
 		}
 	})
 	for id := range o.Regions {
-		if r := &o.Regions[id]; isTable[id] && filled[id] == r.Size {
+		if r := &o.Regions[id]; isTable[id] {
 			r.Space, r.Data = ir.Table, make([]byte, r.Size)
 		}
 	}

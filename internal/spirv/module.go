@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// Magic is the first word of a module.
-const Magic = 0x07230203
+// magic is the first word of a module.
+const magic = 0x07230203
 
 // Version16 is how a header spells version 1.6, the latest that is read.
 const Version16 = 0x010600
@@ -48,7 +48,7 @@ const MaxArgs = 0xffff - 3
 
 // Bytes returns the module as a little-endian file. No instruction may have over [MaxArgs] arguments.
 func (m *Module) Bytes() []byte {
-	words := []uint32{Magic, m.Version, m.Generator, uint32(m.Bound), 0}
+	words := []uint32{magic, m.Version, m.Generator, uint32(m.Bound), 0}
 	for _, in := range m.Instructions {
 		start := len(words)
 		words = append(words, uint32(in.Op))

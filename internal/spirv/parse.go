@@ -11,12 +11,9 @@ const (
 	MaxBound = 4_194_303
 )
 
-// IsModule reports whether data starts as a module does, in either byte order.
-func IsModule(data []byte) bool { return byteOrder(data) != nil }
-
 func byteOrder(data []byte) binary.ByteOrder {
 	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(data) >= 4 && order.Uint32(data) == Magic {
+		if len(data) >= 4 && order.Uint32(data) == magic {
 			return order
 		}
 	}
@@ -54,7 +51,7 @@ func wordsOf(data []byte) ([]uint32, error) {
 	order := byteOrder(data)
 	switch {
 	case order == nil:
-		return nil, &Error{0, fmt.Sprintf("not SPIR-V: it does not start with the magic number %#08x", Magic)}
+		return nil, &Error{0, fmt.Sprintf("not SPIR-V: it does not start with the magic number %#08x", magic)}
 	case len(data) > MaxBytes:
 		return nil, &Error{MaxBytes / 4, fmt.Sprintf("the module is over the limit of %d MiB", MaxBytes>>20)}
 	case len(data)%4 != 0:

@@ -1,6 +1,7 @@
 package shader_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -51,6 +52,39 @@ func TestSpecialization(t *testing.T) {
 	feature(t, scene(4, 7), shader.Dispatch{Buffers: bind()}, 0, 1, 4, 9, 16, 0, 1)
 	feature(t, shader.Options{Spec: map[uint32]any{0: 4, 1: "0x4", 2: uint(3), 3: 2.5, 4: -4, 5: true}}, shader.Dispatch{Buffers: bind()}, -40, -22, -10, -40)
 	feature(t, shader.Options{Spec: map[uint32]any{0: 4, 1: 2, 2: 1024}}, shader.Dispatch{Buffers: bind()}, 0, 1)
+}
+
+func TestFloatAtomicExtremes(t *testing.T) {
+	// The NaN must leave both as they were. Each result is 100 times the least so far, plus the greatest.
+	values := []float64{2, 2, -1, 5, math.NaN(), -3, 4, 0}
+	halves, singles := make([]f16, len(values)), make([]float32, len(values))
+	narrow.Convert(halves, values, narrow.Mode{})
+	narrow.Convert(singles, values, narrow.Mode{})
+	for number, input := range map[int][]byte{9: bytesOf(halves...), 10: bytesOf(singles...), 11: bytesOf(values...)} {
+		got := make([]int32, 6)
+		run(t, load(t, module(t, "features"), scene(number, len(got))), 1, nil, bytesOf(got...), input)
+		if want := []int32{202, -98, -95, -95, -295, -295}; !slices.Equal(got, want) {
+			t.Errorf("scene %d gives %d, want %d", number, got, want)
+		}
+	}
+}
+
+func TestShaderBallot(t *testing.T) {
+	o := scene(12, 128)
+	o.SubgroupSize = 64
+	feature(t, o, shader.Dispatch{Buffers: bind()},
+		0b1010, 33, 35, 0b111, 0b1010, 33, 35, 0b1111, 0b1010, 33, 35, 0b11111,
+		0b1010, 97, 99, 0b111, 0b1010, 97, 99, 0b1111, 0b1010, 97, 99, 0b11111)
+}
+
+func TestQuadVotes(t *testing.T) {
+	feature(t, scene(13, 14), shader.Dispatch{Buffers: bind()}, 1, 1, 1, 1, 10, 10, 10, 10, 10, 0, 10, 10, 0, 0)
+}
+
+// lavapipe takes the ties of doubles toward zero, 63.5 to 63, so floats.comp leaves them out.
+func TestRoundEvenOfDoubles(t *testing.T) {
+	values := bytesOf(63.5, 62.5, -63.5, 0.5, 63.4375, 62.5+0x1p-40, 0.5-0x1p-54)
+	feature(t, scene(14, 7), shader.Dispatch{Buffers: bind(nil, values)}, 64, 62, -64, 0, 63, 63, 0)
 }
 
 func TestCooperativeMatrices(t *testing.T) {

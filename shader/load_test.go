@@ -63,6 +63,7 @@ func TestBadOptions(t *testing.T) {
 		{"example", shader.Options{Spec: map[uint32]any{3: 1}}, "no specialization constant has the id 3; the module has none"},
 		{"features", shader.Options{Spec: map[uint32]any{4: 128}}, `constant 4 has type i8, which cannot hold "128"`},
 		{"features", shader.Options{Spec: map[uint32]any{2: 1.5}}, `constant 2 has type u32, which cannot hold "1.5"`},
+		{"features", shader.Options{Spec: map[uint32]any{3: "1e999"}}, `constant 3 has type f64, which cannot hold "1e999"`},
 		{"features", shader.Options{Spec: map[uint32]any{1: 48}}, "it needs full subgroups"},
 	} {
 		if _, err := shader.Load(module(t, c.module), c.o); err == nil || !strings.Contains(err.Error(), c.want) {

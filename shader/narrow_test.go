@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/spirv"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/shader"
 )
@@ -130,6 +132,63 @@ func TestNarrowTypes(t *testing.T) {
 			got, f := uint64(result[64*i+j]), want.format
 			if got != want.code && (f == narrow.Format{} || !math.IsNaN(f.Decode(got)) || !math.IsNaN(f.Decode(want.code))) {
 				t.Fatalf("result %d for %#x is %#x, want the %v %#x", j, w, got, f, want.code)
+			}
+		}
+	}
+}
+
+// Each case stands in for the OpQuantizeToF16 of the module, whose operand is c.
+func TestFlushedOperands(t *testing.T) {
+	const tiny = -0x1p-130
+	for name, c := range map[string]struct {
+		builtin spirv.GLSL
+		plain   float32
+	}{"negate": {0, -tiny}, "abs": {spirv.GLSLFAbs, -tiny}, "sign": {spirv.GLSLFSign, -1}, "ldexp": {spirv.GLSLLdexp, tiny * 512}} {
+		m, err := spirv.Parse(module(t, "controls"))
+		must(t, err)
+		set := uint32(m.Instructions[indexOf(m, spirv.OpExtInstImport)].Result)
+		in := &m.Instructions[indexOf(m, spirv.OpQuantizeToF16)]
+		if in.Op = spirv.OpFNegate; c.builtin != 0 {
+			in.Op, in.Args = spirv.OpExtInst, []uint32{set, uint32(c.builtin), in.Args[0]}
+		}
+		if c.builtin == spirv.GLSLLdexp {
+			nine := m.Instructions[indexOf(m, spirv.OpConstant)+9]
+			in.Args = append(in.Args, uint32(nine.Result))
+		}
+		for entry, want := range map[string]float32{"plain": c.plain, "flush": 0} {
+			data := []float32{2: tiny, 9: 0}
+			if run(t, load(t, m.Bytes(), shader.Options{Entry: entry}), 1, nil, bytesOf(data...)); data[8] != want {
+				t.Errorf("%s: %s gives %x, want %x", entry, name, data[8], want)
+			}
+		}
+	}
+}
+
+func indexOf(m *spirv.Module, op spirv.Op) int {
+	return slices.IndexFunc(m.Instructions, func(in spirv.Instruction) bool { return in.Op == op })
+}
+
+func TestRoundingDecorations(t *testing.T) {
+	const step = 0x1p-10 // of f16, above 1
+	inputs := [...]float32{1 + step/4, 1 + 1.5*step, -1 - step/4, 1e5, 0x1p-30}
+	for mode, want := range map[spirv.FPRoundingMode][len(inputs)]float32{
+		spirv.FPRoundingModeRTE: {1, 1 + 2*step, -1, float32(math.Inf(1)), 0},
+		spirv.FPRoundingModeRTZ: {1, 1 + step, -1, 65504, 0},
+		spirv.FPRoundingModeRTP: {1 + step, 1 + 2*step, -1, float32(math.Inf(1)), 0x1p-24},
+		spirv.FPRoundingModeRTN: {1, 1 + step, -1 - step, 65504, 0},
+	} {
+		m, err := spirv.Parse(module(t, "controls"))
+		must(t, err)
+		narrowing := m.Instructions[indexOf(m, spirv.OpFConvert)].Result
+		m.Instructions = slices.Insert(m.Instructions, indexOf(m, spirv.OpDecorate), spirv.Instruction{
+			Op: spirv.OpDecorate, Args: []uint32{uint32(narrowing), uint32(spirv.DecorationFPRoundingMode), uint32(mode)}})
+		for _, entry := range []string{"plain", "zero"} { // the decoration overrides the execution mode
+			p := load(t, m.Bytes(), shader.Options{Entry: entry})
+			for i, x := range inputs {
+				data := []float32{0: x, 9: 0}
+				if run(t, p, 1, nil, bytesOf(data...)); data[7] != want[i] {
+					t.Errorf("%s: %v of %x is %x, want %x", entry, mode, x, data[7], want[i])
+				}
 			}
 		}
 	}

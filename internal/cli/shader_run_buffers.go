@@ -18,6 +18,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/vm"
+	"github.com/narrowfloat/narrow/internal/vm/ir"
 	"github.com/narrowfloat/narrow/shader"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -50,7 +51,8 @@ func parseBinding(text string) (shader.Binding, error) {
 		n, _ := strconv.Atoi(digits) // an absent part is 0
 		numbers[i] = uint32(n)
 	}
-	return shader.Binding{Set: numbers[0], Binding: numbers[1], Element: numbers[2]}, nil
+	b := shader.Binding{Set: numbers[0], Binding: numbers[1], Element: numbers[2]}
+	return b, ir.Binding(b).Check()
 }
 
 // parseElement returns a scalar of the named type.
@@ -87,7 +89,10 @@ func parsePushConstant(name, text string) (bits uint64, size int, err error) {
 	case t.Format != narrow.Format{} && t.Format.Width() != 8*size:
 		return 0, 0, fmt.Errorf("a push constant cannot be %v, which does not fill whole bytes", t.Format)
 	case t.Format != narrow.Format{}:
-		bits, _, err = t.Format.Parse(text, narrow.Mode{})
+		var flags narrow.Flags
+		if bits, flags, err = t.Format.Parse(text, narrow.Mode{}); flags&(narrow.Overflow|narrow.Invalid) != 0 {
+			err = strconv.ErrRange
+		}
 	case t.DType[0] == 'i':
 		signed, err = strconv.ParseInt(text, 0, 8*size)
 		bits = uint64(signed)

@@ -119,6 +119,8 @@ func TestShaderRunRefusals(t *testing.T) {
 		start + "--in 0=x.npy --out 0=x.npy --force":          "same file as the input",
 		start + "--in 0=x.npy --out 1=two.safetensors:e4m3:3": "--force replaces it",
 		start + "--push u8:256":                               "not a value of type u8",
+		start + "--push f16:70000":                            "not a value of type f16",
+		start + "--push address:4096":                         "binding 4096 is over the limit",
 		start + "--push e2m1:1":                               "does not fill whole bytes",
 		start + "--push 4":                                    "not TYPE:VALUE",
 		start + "--spec 4":                                    "want ID=VALUE",

@@ -189,8 +189,8 @@ func (j *job) validate() error {
 	}
 	j.buffers = map[ir.Binding]*view{}
 	for b, data := range j.Buffers {
-		if b.Set > ir.MaxSet || b.Binding > ir.MaxBinding || b.Element > ir.MaxElement {
-			return fmt.Errorf("binding %v is over the limit, %v", b, ir.Binding{Set: ir.MaxSet, Binding: ir.MaxBinding, Element: ir.MaxElement})
+		if err := b.Check(); err != nil {
+			return err
 		}
 		if int64(len(data)) > MaxBufferBytes {
 			return fmt.Errorf("binding %v has %d bytes; a buffer must be under 2 GiB", b, len(data))

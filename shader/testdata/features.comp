@@ -11,6 +11,10 @@
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_EXT_bfloat16 : require
 #extension GL_EXT_float_e4m3 : require
+#extension GL_EXT_shader_atomic_float2 : require
+#extension GL_EXT_shader_quad_control : require
+#extension GL_KHR_shader_subgroup_vote : require
+#extension GL_ARB_shader_ballot : require
 layout(local_size_x_id = 1) in;
 layout(constant_id = 0) const int scene = 0;
 layout(constant_id = 2) const uint n = 5;
@@ -20,6 +24,7 @@ layout(constant_id = 5) const bool negate = false;
 
 #define VIEW(T, name, number) layout(binding = number) buffer name##Block { T name[]; };
 VIEW(int, result, 0) VIEW(int8_t, bytes, 1) VIEW(bfloat16_t, brains, 1) VIEW(floate4m3_t, minis, 1)
+VIEW(float16_t, halves, 1) VIEW(float, singles, 1) VIEW(double, doubles, 1)
 layout(binding = 2) buffer Many { int values[]; } many[];
 
 layout(buffer_reference) buffer Node;
@@ -40,6 +45,9 @@ shared Bytes { layout(offset = 4) uint8_t octets[124]; };
     for (int e = 0; e < c.length(); e++) c[e] -= Sum(1); \
     coopMatStore(MATRIX(int, 8, 4, Accumulator)(c), to, 0, 4, gl_CooperativeMatrixLayoutRowMajor); \
 }
+
+// Elements 0 and 1 take the least and the greatest of those that follow.
+#define EXTREMES(x) result[i] = int(atomicMin(x[0], x[2 + i])) * 100 + int(atomicMax(x[1], x[2 + i]));
 
 void main() {
     uint i = gl_GlobalInvocationID.x;
@@ -65,5 +73,19 @@ void main() {
     case 6: MULTIPLY(int8_t, bytes, int8_t, result, gl_MatrixOperandsSaturatingAccumulation) break;
     case 7: MULTIPLY(bfloat16_t, brains, float, result, 0) break;
     case 8: MULTIPLY(floate4m3_t, minis, float16_t, result, 0) break;
+    case 9: EXTREMES(halves) break;
+    case 10: EXTREMES(singles) break;
+    case 11: EXTREMES(doubles) break;
+    case 12:
+        if (i % 64 >= 33 && i % 64 < 36) {
+            uint row = i / 64 * 12 + (i % 64 - 33) * 4;
+            result[row] = int(ballotARB(i % 2 == 1) >> 32);
+            result[row + 1] = readFirstInvocationARB(int(i));
+            result[row + 2] = readInvocationARB(int(i), 35);
+            result[row + 3] = int(gl_SubGroupLtMaskARB >> 30);
+        }
+        break;
+    case 13: if (i != 9) result[i] = 10 * int(subgroupQuadAll(i >= 3 && i != 9 && i < 12)) + int(subgroupQuadAny(i == 3 || i == 9)); break;
+    case 14: result[i] = int(roundEven(doubles[i])); break;
     }
 }

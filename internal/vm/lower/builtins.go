@@ -48,7 +48,7 @@ var formulas = map[spirv.GLSL]struct {
 	operands int
 	of       func(f formula, x [3]ir.Reg) ir.Reg
 }{
-	spirv.GLSLFAbs:    {1, func(f formula, x [3]ir.Reg) ir.Reg { return f.l.abs(f.t, x[0]) }},
+	spirv.GLSLFAbs:    {1, func(f formula, x [3]ir.Reg) ir.Reg { return f.l.abs(f.t, f.l.flushed(f.t, x[0])) }},
 	spirv.GLSLFract:   {1, func(f formula, x [3]ir.Reg) ir.Reg { return f.sub(x[0], f.l.floatOp(simd.LaneFloor, f.t, x[0])) }},
 	spirv.GLSLRadians: {1, func(f formula, x [3]ir.Reg) ir.Reg { return f.mul(x[0], f.number(math.Pi/180)) }},
 	spirv.GLSLDegrees: {1, func(f formula, x [3]ir.Reg) ir.Reg { return f.mul(x[0], f.number(180/math.Pi)) }},
@@ -56,7 +56,7 @@ var formulas = map[spirv.GLSL]struct {
 	spirv.GLSLNClamp:  {3, func(f formula, x [3]ir.Reg) ir.Reg { return f.clamp(x[0], x[1], x[2]) }},
 	spirv.GLSLStep:    {2, func(f formula, x [3]ir.Reg) ir.Reg { return f.l.choose(f.less(x[1], x[0]), f.number(0), f.number(1)) }},
 	spirv.GLSLFSign: {1, func(f formula, x [3]ir.Reg) ir.Reg {
-		return f.l.choose(f.less(f.number(0), x[0]), f.number(1), f.l.choose(f.less(x[0], f.number(0)), f.number(-1), x[0]))
+		return f.l.choose(f.less(f.number(0), x[0]), f.number(1), f.l.choose(f.less(x[0], f.number(0)), f.number(-1), f.l.flushed(f.t, x[0])))
 	}},
 	spirv.GLSLFMix: {3, func(f formula, x [3]ir.Reg) ir.Reg {
 		return f.add(f.mul(x[0], f.sub(f.number(1), x[2])), f.mul(x[1], x[2]))
@@ -115,7 +115,7 @@ func (l *lowerer) ldexp() value {
 		return mathfn.Ldexp.Code(s.format, a, int(min(max(int64(n), -1<<20), 1<<20)))
 	})
 	return l.each(t, func(i int) ir.Reg {
-		return l.flushed(s, l.Call(f, s.wide(), x[i], l.resize(exponents.regs[i], exponents.t.scalar(), u64, true)))
+		return l.flushed(s, l.Call(f, s.wide(), l.flushed(s, x[i]), l.resize(exponents.regs[i], exponents.t.scalar(), u64, true)))
 	})
 }
 
@@ -196,9 +196,9 @@ func (l *lowerer) packing(g spirv.GLSL) (v value, ok bool) {
 		from := l.arg(builtinArgs)
 		return l.recut(l.result(), from.t.scalar(), from.regs), true
 	case spirv.GLSLPackHalf2x16:
-		return l.pack(f16, func(r ir.Reg) ir.Reg { return l.convert(f16, f32, r, l.mode(f16)) }), true
+		return l.pack(f16, func(r ir.Reg) ir.Reg { return l.flushed(f16, l.convert(f16, f32, r, l.mode(f16))) }), true
 	case spirv.GLSLUnpackHalf2x16:
-		return l.unpack(f16, func(r ir.Reg) ir.Reg { return l.convert(f32, f16, r, soft.Mode{}) }), true
+		return l.unpack(f16, func(r ir.Reg) ir.Reg { return l.convert(f32, f16, l.flushed(f16, r), soft.Mode{}) }), true
 	}
 	n, ok := norms[g]
 	if !ok {

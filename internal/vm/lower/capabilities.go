@@ -25,7 +25,7 @@ var capabilities = []spirv.Capability{
 	spirv.CapabilityGroupNonUniform, spirv.CapabilityGroupNonUniformVote, spirv.CapabilityGroupNonUniformArithmetic,
 	spirv.CapabilityGroupNonUniformBallot, spirv.CapabilityGroupNonUniformShuffle, spirv.CapabilityGroupNonUniformShuffleRelative,
 	spirv.CapabilityGroupNonUniformClustered, spirv.CapabilityGroupNonUniformQuad, spirv.CapabilityGroupNonUniformRotateKHR,
-	spirv.CapabilitySubgroupVoteKHR, spirv.CapabilitySubgroupBallotKHR, spirv.CapabilityCooperativeMatrixKHR,
+	spirv.CapabilityQuadControlKHR, spirv.CapabilitySubgroupVoteKHR, spirv.CapabilitySubgroupBallotKHR, spirv.CapabilityCooperativeMatrixKHR,
 
 	spirv.CapabilityDotProduct, spirv.CapabilityDotProductInputAll, spirv.CapabilityDotProductInput4x8Bit, spirv.CapabilityDotProductInput4x8BitPacked,
 	spirv.CapabilityDenormPreserve, spirv.CapabilityDenormFlushToZero, spirv.CapabilitySignedZeroInfNanPreserve,

@@ -103,7 +103,7 @@ func (l *lowerer) floatingOp() (v value, ok bool) {
 	}
 	switch op := l.in.Op; op {
 	case spirv.OpFNegate:
-		v = l.componentwise(float, 0, 1, func(t *typ, x [3]ir.Reg) ir.Reg { return l.negate(t, x[0]) })
+		v = l.componentwise(float, 0, 1, func(t *typ, x [3]ir.Reg) ir.Reg { return l.negate(t, l.flushed(t, x[0])) })
 	case spirv.OpFRem, spirv.OpFMod:
 		v = l.componentwise(float, 0, 2, func(t *typ, x [3]ir.Reg) ir.Reg {
 			return l.floatCall(op, t, viaFloat64(t.format, ifElse(op == spirv.OpFMod, flooredMod, math.Mod)), x[0], x[1])

@@ -37,11 +37,18 @@ func (l *lowerer) places(first, end ir.Reg) []ir.Reg {
 // across returns the result of an instruction that works across a subgroup.
 func (l *lowerer) across(in ir.Instr) ir.Reg { return l.Compute(in, l.Values[in.A].Wide) }
 
-func (l *lowerer) scan(op simd.LaneOp, t *typ, r ir.Reg) ir.Reg {
-	return l.across(ir.Instr{Op: ir.Scan, A: r, Func: l.scalarFunc(op, t), Detail: &ir.Detail{Span: l.SubgroupSize}})
+func (l *lowerer) scan(op simd.LaneOp, t *typ, r ir.Reg, span int) ir.Reg {
+	return l.across(ir.Instr{Op: ir.Scan, A: r, Func: l.scalarFunc(op, t), Detail: &ir.Detail{Span: span}})
 }
 
-func (l *lowerer) firstActive() ir.Reg { return l.scan(simd.LaneMinU, u32, l.placeInSubgroup()) }
+// vote returns whether an operand is true in all, or else in any, of each span of invocations.
+func (l *lowerer) vote(all bool, operand, span int) value {
+	return l.scalarResult(boolType, l.scan(ifElse(all, simd.LaneAnd, simd.LaneOr), boolType, l.components(operand, boolean, 1).regs[0], span))
+}
+
+func (l *lowerer) firstActive() ir.Reg {
+	return l.scan(simd.LaneMinU, u32, l.placeInSubgroup(), l.SubgroupSize)
+}
 
 // shuffled returns an operand as the invocation at some place has it.
 func (l *lowerer) shuffled(operand int, place ir.Reg) value {
@@ -52,6 +59,9 @@ func (l *lowerer) shuffled(operand int, place ir.Reg) value {
 // subgroupOp lowers the instructions of SPIR-V 1.3, whose first operand is a scope, and their forerunners.
 func (l *lowerer) subgroupOp() (v value, ok bool) {
 	op, first := l.in.Op, 1
+	if op == spirv.OpGroupNonUniformQuadAllKHR || op == spirv.OpGroupNonUniformQuadAnyKHR {
+		return l.vote(op == spirv.OpGroupNonUniformQuadAllKHR, 0, min(4, l.SubgroupSize)), true
+	}
 	if modern, ok := forerunners[op]; ok {
 		op, first = modern, 0
 	} else if op < spirv.OpGroupNonUniformElect || op > spirv.OpGroupNonUniformQuadSwap && op != spirv.OpGroupNonUniformRotateKHR {
@@ -66,8 +76,7 @@ func (l *lowerer) subgroupOp() (v value, ok bool) {
 	case spirv.OpGroupNonUniformElect:
 		return l.scalarResult(boolType, l.Lane(simd.LaneEq, l.placeInSubgroup(), l.firstActive())), true
 	case spirv.OpGroupNonUniformAll, spirv.OpGroupNonUniformAny:
-		combine := ifElse(op == spirv.OpGroupNonUniformAll, simd.LaneAnd, simd.LaneOr)
-		return l.scalarResult(boolType, l.scan(combine, boolType, l.components(first, boolean, 1).regs[0])), true
+		return l.vote(op == spirv.OpGroupNonUniformAll, first, l.SubgroupSize), true
 	case spirv.OpGroupNonUniformAllEqual:
 		return l.allEqual(l.arg(first)), true
 	case spirv.OpGroupNonUniformBallot:
@@ -137,7 +146,7 @@ func (l *lowerer) allEqual(v value) value {
 		theirs := l.across(ir.Instr{Op: ir.Shuffle, A: r, B: leader})
 		equal = l.Lane(simd.LaneAnd, equal, l.scalarOp(ifElse(t.kind == float, simd.LaneFEq, simd.LaneEq), t, r, theirs))
 	}
-	return l.scalarResult(boolType, l.scan(simd.LaneAnd, boolType, equal))
+	return l.scalarResult(boolType, l.scan(simd.LaneAnd, boolType, equal, l.SubgroupSize))
 }
 
 // readBallot lowers the instructions that look into a set of places.

@@ -203,7 +203,10 @@ func (l *lowerer) specialized(t *typ, code uint64) ir.Reg {
 func parseScalar(t *typ, text string) (uint64, error) {
 	switch {
 	case t.kind == float:
-		code, _, err := t.format.Parse(text, soft.Mode{})
+		code, flags, err := t.format.Parse(text, soft.Mode{})
+		if flags&(soft.Overflow|soft.Invalid) != 0 {
+			return 0, strconv.ErrRange
+		}
 		return code, err
 	case t.kind == boolean:
 		b, err := strconv.ParseBool(text)

@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -69,10 +70,13 @@ func parseCell(number string, f narrow.Format, forNarrowing bool) (uint64, error
 	switch {
 	case strings.Contains(number, "_"):
 		return 0, strconv.ErrSyntax
-	case isDouble && err == nil && x == x && (!forNarrowing || narrowsAsDigitsDo(x, number)):
-		return math.Float64bits(x), nil
 	case isDouble && forNarrowing:
+		if code, ok := narrowable(x, number); ok && err == nil {
+			return code, nil
+		}
 		mode.Rounding = soft.ToOdd
+	case isDouble && err == nil && x == x:
+		return math.Float64bits(x), nil
 	}
 	code, flags, err := soft.Format(f).Parse(number, mode)
 	lost := narrow.Flags(flags)&(narrow.Overflow|narrow.Invalid) != 0 || math.IsInf(x, 0) && !math.IsInf(f.Decode(code), 0)
@@ -82,17 +86,51 @@ func parseCell(number string, f narrow.Format, forNarrowing bool) (uint64, error
 	return code, err
 }
 
-// narrowsAsDigitsDo reports whether x, the float64 nearest to a number, is sure to lie on the same
-// side as that of every value and every tie of float32, and so of any narrower format.
-func narrowsAsDigitsDo(x float64, number string) bool {
-	const belowTies = 1<<(52-24) - 1
-	if math.Float64bits(x)&belowTies != 0 {
-		return true
+// narrowable returns a float64 that lies on the same side as a number of every value and every tie of float32,
+// and so of any narrower format, given x, the nearest. It gives up on unusual numbers.
+func narrowable(x float64, number string) (code uint64, ok bool) {
+	const tieBits = 25
+	code = math.Float64bits(x)
+	if code&(1<<(53-tieBits)-1) != 0 {
+		return code, x == x
 	}
-	// x has at most 25 bits and 5^12 has 28, so the product is exact: whole only if x is the number itself.
-	_, fraction, _ := strings.Cut(number, ".")
-	scaled := x * math.Pow10(len(fraction))
-	return len(number) <= 15 && len(fraction) <= 12 && !strings.ContainsAny(number, "eEpP") && scaled == math.Trunc(scaled)
+	digits, places, ok := decimalParts(number)
+	if !ok {
+		return 0, false
+	}
+	// Compare the number and x, both scaled to integers. Those are under 2^115 and differ by at most
+	// 2^-53 of that, so their low 64 bits are enough.
+	fraction, exponent := math.Frexp(math.Abs(x))
+	scaled, shift := uint64(fraction*(1<<tieBits)), exponent-tieBits+places
+	for range places {
+		scaled *= 5
+	}
+	excess := int64(digits<<max(-shift, 0) - scaled<<max(shift, 0))
+	return code + uint64(cmp.Compare(excess, 0)), true
+}
+
+// decimalParts returns a number's magnitude as digits / 10^places, the digits modulo 2^64.
+// It requires that they be under 2^115, and 5^places under 2^90.
+func decimalParts(number string) (digits uint64, places int, ok bool) {
+	mantissa := strings.TrimLeft(number, "+-")
+	if i := strings.IndexAny(mantissa, "eE"); i >= 0 {
+		exponent, err := strconv.ParseInt(mantissa[i+1:], 10, 16)
+		if err != nil {
+			return 0, 0, false
+		}
+		mantissa, places = mantissa[:i], -int(exponent)
+	}
+	for i, c := range []byte(mantissa) {
+		switch {
+		case c == '.':
+			places += len(mantissa) - 1 - i
+		case c < '0' || c > '9':
+			return 0, 0, false
+		default:
+			digits = digits*10 + uint64(c-'0')
+		}
+	}
+	return digits, places, len(mantissa) <= 34 && places >= 0 && places <= 38
 }
 
 func planText(delimiter byte) func([]Tensor, map[string]string) (*plan, error) {

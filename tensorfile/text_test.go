@@ -177,7 +177,10 @@ func TestTableIsRoundedOnce(t *testing.T) {
 	for range 3000 {
 		x := new(big.Rat).SetFloat64(math.Ldexp(float64(random.Int32N(1<<random.IntN(26))+1), random.IntN(40)-30))
 		hair, _ := new(big.Rat).SetString(fmt.Sprintf("%de-%d", random.IntN(3)-1, 12+random.IntN(30)))
-		numbers = append(numbers, x.Add(x, hair).FloatString([]int{9, 12, 45}[random.IntN(3)]))
+		numbers = append(numbers, x.Add(x, hair).FloatString(random.IntN(46)))
+		// As Python and numpy.savetxt print a float32 that has been widened.
+		y := float64(float32(math.Ldexp(random.NormFloat64(), random.IntN(160)-90)))
+		numbers = append(numbers, fmt.Sprint(y), fmt.Sprintf("%.18e", y), fmt.Sprintf("%.*E", random.IntN(36), y))
 	}
 	f := open(t, put(t, "in.txt", strings.Join(numbers, "\n")), tensorfile.Options{ForNarrowing: true})
 	values, got := must(tensorfile.Read[float64](f, "data")), make([]float32, len(numbers))

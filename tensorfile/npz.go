@@ -20,27 +20,45 @@ func openNPZ(file *io.SectionReader, o Options) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := make([]io.ReaderAt, len(members))
+	var data []io.ReaderAt
 	c := &contents{closer: scratch, data: func(i int) io.ReaderAt { return data[i] }}
 	if len(others) > 0 {
 		c.warnings = []string{fmt.Sprintf("files that are not arrays are left out: %d, such as %s", len(others), container.Quote(others[0]))}
 	}
-	for i, m := range members {
+	var notNumbers []error
+	var guesses []string
+	for _, m := range members {
 		var array *contents
 		h, err := npy.ReadHeader(m.Head, m.Size)
 		if err == nil {
 			array, err = arrayOf(h, m.Data, memberOptions(h, o))
 		}
 		if err != nil {
-			return nil, Tensor{Name: m.Name}.errorf("%w", err)
+			if err = (Tensor{Name: m.Name}).errorf("%w", err); !errors.As(err, new(npy.TypeError)) {
+				return nil, err
+			}
+			notNumbers = append(notNumbers, err)
+			continue
 		}
-		t := array.tensors[0]
-		t.Name, data[i] = m.Name, array.data(0)
-		if h.Fortran {
-			data[i] = reordered(array, scratch)
+		t, values := array.tensors[0], array.data(0)
+		if t.Name = m.Name; h.Fortran {
+			values = reordered(array, scratch)
 		}
-		c.tensors, c.warnings = append(c.tensors, t), appendNew(c.warnings, array.warnings)
+		c.tensors, data = append(c.tensors, t), append(data, values)
+		for _, warning := range array.warnings {
+			guesses = append(guesses, t.errorf("%s", warning).Error())
+		}
 	}
+	if len(notNumbers) > 0 {
+		if len(c.tensors) == 0 {
+			return nil, notNumbers[0]
+		}
+		c.warnings = append(c.warnings, fmt.Sprintf("arrays that are not numbers are left out: %d, such as %v", len(notNumbers), notNumbers[0]))
+	}
+	if len(guesses) > 1 {
+		guesses[0] += fmt.Sprintf("; the same goes for %d more", len(guesses)-1)
+	}
+	c.warnings = append(c.warnings, guesses[:min(len(guesses), 1)]...)
 	return c, nil
 }
 

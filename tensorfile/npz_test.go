@@ -47,13 +47,15 @@ func TestNumPysArchives(t *testing.T) {
 func TestArchiveOfMixedMembers(t *testing.T) {
 	file := func(name string) string { return string(must(os.ReadFile("testdata/" + name + ".npy"))) }
 	f := open(t, put(t, "in.npz", zipOf(nil, "x/", "", "x/fortran.npy", file("f4-fortran"), "fp8.npy", file("float8_e4m3fn"),
-		"bf16.npy", file("bfloat16"), "big.npy", file("f4-big-endian"), "notes.txt", "hello", "__MACOSX/._fp8.npy", "?")), options("e4m3fn"))
-	for _, name := range []string{"x/fortran", "fp8", "bf16", "big"} {
+		"bf16.npy", file("bfloat16"), "big.npy", file("f4-big-endian"), "notes.txt", "hello",
+		"names.npy", npyOf(8, "'<U2'", "(1,)"), "last.npy", file("bfloat16"), "__MACOSX/._fp8.npy", "?")), options("e4m3fn"))
+	for _, name := range []string{"x/fortran", "fp8", "bf16", "big", "last"} {
 		if got := must(tensorfile.Read[float32](f, name)); !slices.Equal(got, []float32{0, 0.5, -1, 1.5, -3, 6}) {
 			t.Errorf("%s is %v", name, got)
 		}
 	}
-	if warnings := f.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], `1, such as "notes.txt"`) {
+	if warnings := f.Warnings(); len(warnings) != 3 || !strings.Contains(warnings[0], `1, such as "notes.txt"`) ||
+		!strings.Contains(warnings[1], `left out: 1, such as tensor "names"`) || !strings.Contains(warnings[2], `"bf16": its elements are untyped`) {
 		t.Errorf("warnings: %q", warnings)
 	}
 }

@@ -18,6 +18,11 @@ import (
 
 const magic = "\x93NUMPY"
 
+// A TypeError is the refusal of a sound array of objects, records, strings or times.
+type TypeError string
+
+func (e TypeError) Error() string { return string(e) }
+
 // A Type is the type of an element, apart from its byte order.
 type Type struct {
 	Kind byte // 'b' bool, 'i' signed, 'u' unsigned, 'f' float, 'c' complex, 'V' untyped
@@ -101,7 +106,7 @@ func (h *Header) setType(descr string) error {
 		h.BigEndian, name = name[0] == '>', name[1:]
 	}
 	if strings.HasPrefix(name, "O") {
-		return errors.New("the array holds pickled Python objects, not numbers")
+		return TypeError("the array holds pickled Python objects, not numbers")
 	}
 	if name != "" {
 		size, err := strconv.Atoi(name[1:])
@@ -110,8 +115,12 @@ func (h *Header) setType(descr string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("dtype %s is not supported; bool, integers, and floats or complex numbers of up to 64 bits a part are",
+	refusal := fmt.Sprintf("dtype %s is not supported; bool, integers, and floats or complex numbers of up to 64 bits a part are",
 		container.Quote(descr))
+	if name != "" && strings.IndexByte("USMm", name[0]) >= 0 { // strings and times
+		return TypeError(refusal)
+	}
+	return errors.New(refusal)
 }
 
 // EncodeHeader returns the bytes that precede a little-endian array in C order.

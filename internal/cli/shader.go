@@ -71,10 +71,16 @@ func (f *shaderFlags) read(cmd *cobra.Command, path string) ([]byte, error) {
 	return f.compile(cmd, path, data)
 }
 
-// isGLSL takes a zero byte as the mark of a binary file, unless the file starts as UTF-16 does.
+// isGLSL goes by the name or else takes a zero byte as the mark of a binary file, unless the file starts as UTF-16 does.
 func isGLSL(path string, data []byte) bool {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".spv":
+		return false
+	case ".comp", ".glsl":
+		return true
+	}
 	utf16 := bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
-	return !strings.EqualFold(filepath.Ext(path), ".spv") && (utf16 || !bytes.Contains(data, []byte{0}))
+	return utf16 || !bytes.Contains(data, []byte{0})
 }
 
 func readShader(path string) ([]byte, error) {

@@ -1,6 +1,7 @@
 #version 460
 // Checks itself: each CHECK that fails records its line. The expected values follow from the specifications.
 #extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_bfloat16 : require
 #extension GL_EXT_scalar_block_layout : require
 #extension GL_EXT_buffer_reference2 : require
 #extension GL_EXT_control_flow_attributes2 : require
@@ -168,10 +169,15 @@ void folding() {
     uint high, low, carry;
     umulExtended(hide(0x80000001u), 4u, high, low);
     CHECK(high == 2 && low == 4 && uaddCarry(~high, 5u, carry) == 2 && carry == 1);
+    float sum = 1;
+    sum += bfloat16_t(hide(2.0));
+    CHECK(sum == 3);
     float whole;
     CHECK(modf(hide(2.5), whole) == 0.5 && whole == 2);
     CHECK(dotPacked4x8EXT(hide(0xff02u), 0xff03) == 6 - 255 && dotEXT(ivec2(hide(-1), 2), uvec2(3, 4)) == 5);
 }
+
+int second(Node nodes[2]) { return nodes[1].value; }
 
 void memory() {
     for (int i = 0; i < words.length(); i++) words[i] = i;
@@ -188,7 +194,7 @@ void memory() {
     node += 1;
     node.value = 7;
     CHECK(first.next.value == 7 && first[1].value == 7 && uint64_t(node) - uint64_t(first) == 16 && node - first == 1);
-    CHECK(atomicCompSwap(node.value, 7, 8) == 7 && atomicMax(node.value, 3) == 8);
+    CHECK(atomicCompSwap(node.value, 7, 8) == 7 && atomicMax(node.value, 3) == 8 && second(Node[](first, node)) == 8);
 }
 
 void main() {

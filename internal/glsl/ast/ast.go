@@ -7,11 +7,11 @@ import "github.com/narrowfloat/narrow/internal/glsl/token"
 // A Node is any part of the tree.
 type Node interface{ Position() token.Pos }
 
-// An Expr is an expression or a type, and a Stmt is a statement or a declaration. An Expr is also a Stmt.
-type (
-	Expr = Node
-	Stmt = Node
-)
+// An Expr is an expression or a type.
+type Expr = Node
+
+// A Stmt is a statement, a declaration or an expression.
+type Stmt = Node
 
 // Expressions. The position of an operation is that of its operator.
 type (

@@ -157,6 +157,8 @@ func (c *checker) blockType(d *ast.Interface, q *qualifiers, storage spirv.Stora
 		switch {
 		case f.Type.Has(types.HasSubByte | types.HasCoopMatrix):
 			c.errorf(places[i], "%s cannot be in a block: it holds %s", f.Name, privateOnly(f.Type))
+		case f.Type.Has(types.HasSpecVector):
+			c.errorf(places[i], "%s cannot be in a block: it holds a vector whose length can be specialized", f.Name)
 		case f.Type.Kind == types.KindArray && f.Type.Elem.Has(types.HasUnsized):
 			c.errorf(places[i], "the array %s may lack only its first length", f.Name)
 		default:

@@ -44,7 +44,11 @@ func (c *checker) unary(x *ast.Unary) *ir.Expr {
 }
 
 func (c *checker) binary(at ast.Node, op string, x, y *ir.Expr) *ir.Expr {
-	if anyInvalid(x, y) || !c.operand(at, x.Type) || !c.operand(at, y.Type) {
+	if anyInvalid(x, y) {
+		return invalid
+	}
+	x, y = c.widen(at, x, y.Type), c.widen(at, y, x.Type)
+	if !c.operand(at, x.Type) || !c.operand(at, y.Type) {
 		return invalid
 	}
 	if x.Type.Kind == types.KindReference || y.Type.Kind == types.KindReference {
@@ -59,6 +63,14 @@ func (c *checker) binary(at ast.Node, op string, x, y *ir.Expr) *ir.Expr {
 		return c.errorf(at, "there is no %s for %v and %v", op, x.Type, y.Type)
 	}
 	return c.fold(at, &ir.Expr{Op: ir.Binary, Operator: op, Type: t, Args: []*ir.Expr{left, right}})
+}
+
+// widen converts an operand of a narrow type, which has no operators, if the other operand has a type that it widens to.
+func (c *checker) widen(at ast.Node, e *ir.Expr, other *types.Type) *ir.Expr {
+	if to := other.Scalar(); e.Type.IsBasic() && e.Type.Has(types.HasNarrow) && !to.Has(types.HasNarrow) && types.Converts(e.Type.Scalar(), to) {
+		return c.convert(at, e, e.Type.With(to))
+	}
+	return e
 }
 
 func isShift(op string) bool { return op == "<<" || op == ">>" }
@@ -166,10 +178,16 @@ func (c *checker) assign(at ast.Node, op string, place, value *ir.Expr) *ir.Expr
 		return invalid
 	}
 	t := place.Type
+	if op != "" {
+		value = c.widen(at, value, t)
+		if accessOf(place)&types.WriteOnly != 0 { // glslang allows it, and real shaders do it
+			c.log.Warnf(at.Position(), "%s= reads memory that is writeonly", op)
+		}
+	}
 	switch {
 	case op == "":
 		value = c.coerce(at, value, t)
-	case anyInvalid(c.readable(at, place)) || !c.operand(at, t) || !c.operand(at, value.Type):
+	case !c.operand(at, t) || !c.operand(at, value.Type):
 		return invalid
 	case t.Kind == types.KindReference && (op == "+" || op == "-") && value.Type.IsInteger():
 		step := c.referenceStep(at, t)

@@ -66,7 +66,7 @@ func (e *emitter) parameter(p *ir.Variable, value id) {
 		e.markAliasing(value, p.Type, p.Memory)
 		return
 	}
-	if p.Type.Innermost().Kind == types.KindReference {
+	if p.Type.Kind == types.KindReference {
 		e.decorate(value, spirv.DecorationAliased)
 	}
 	if p.Written || p.Type.Kind > types.KindVector && p.Type.Kind != types.KindReference { // only a variable can be indexed

@@ -40,7 +40,7 @@ func (l Layout) Extent(t *Type) (size, align int64) {
 		switch {
 		case l.Packing == ScalarPacking:
 			return n * width, width
-		case n == 3 || t.Len.Spec != nil:
+		case n == 3:
 			return n * width, 4 * width
 		}
 		return n * width, min(n, 4) * width

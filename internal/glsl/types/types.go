@@ -47,6 +47,7 @@ const (
 	HasReference
 	HasCoopMatrix
 	HasSpecSize
+	HasSpecVector
 	HasUnsized
 	HasBlock
 )
@@ -125,6 +126,9 @@ func Vector(elem *Type, n int) *Type {
 func LongVector(elem *Type, n Size) *Type {
 	t := sequence(KindVector, elem, n)
 	t.Long = true
+	if n.Spec != nil {
+		t.Traits |= HasSpecVector
+	}
 	return t
 }
 

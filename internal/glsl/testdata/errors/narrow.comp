@@ -9,6 +9,8 @@
 layout(binding = 0) buffer B { floate2m1_t packed; }; // ERROR narrower than a byte
 shared fe2m1vec2 pair; // ERROR narrower than a byte
 layout(constant_id = 0) const float F = 1.0;
+layout(constant_id = 1) const int N = 5;
+layout(binding = 1) buffer V { vector<float, N> lanes[2]; }; // ERROR length can be specialized
 void main() {
     bfloat16_t b; floate4m3_t e; floate2m1_t m; floatue8m0_t s; float f; fe4m3vec2 e2;
     b + b; // ERROR bfloat16_t has no arithmetic
@@ -22,7 +24,9 @@ void main() {
     floate2m1_t(F); // ERROR only from bits
     b = f; // ERROR cannot use float as bfloat16_t
     f = s; // ERROR cannot use floatue8m0_t as float
-    e = m; b = e; f = b;
+    e = m; b = e; f = b; f += b; f = e * f;
+    b += f; // ERROR bfloat16_t has no arithmetic
+    f * s; // ERROR floatue8m0_t has no arithmetic
     1.0fe3m2; // ERROR GL_EXT_float_e3m2
     saturatedConvertEXT(e2, vec3(f)); // ERROR cannot make fe4m3vec2 from vec3
     saturatedConvertEXT(e, e); // ERROR cannot make

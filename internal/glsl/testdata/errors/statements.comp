@@ -27,7 +27,7 @@ void main() {
     implicit[i]; // ERROR only constant indices
     src.x[0] = 1; // ERROR readonly
     v.x = y[0]; // ERROR writeonly
-    y[0] += 1; // ERROR writeonly
+    y[0] += 1; // WARNING writeonly
     src.z; // ERROR no member z
     gl_LocalInvocationIndex = 0; // ERROR an input
     h = float16_t(f);

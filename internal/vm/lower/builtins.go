@@ -4,10 +4,10 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/mathfn/f32math"
 	"github.com/narrowfloat/narrow/internal/simd"
 	"github.com/narrowfloat/narrow/internal/soft"
 	"github.com/narrowfloat/narrow/internal/spirv"
-	"github.com/narrowfloat/narrow/internal/vm/f32math"
 	"github.com/narrowfloat/narrow/internal/vm/ir"
 )
 

@@ -132,6 +132,7 @@ func TestBadTables(t *testing.T) {
 		{"0,0.5\n1,7.0\n", "line 1, column 1: this column counts"},
 		{"index,x\n7,0.5\n3,1.5\n", "line 2, column 1: this column has the heading index"},
 		{" x y\n7 0.5 1\n3 1.5 2\n", "line 2, column 1: this column has no heading and may be a pandas index"},
+		{"x y \n7 0.5 1 \n3 1.5 2 \n", "line 2, column 1: this column has no heading"},
 		{" x\n0 5\n1 7\n", "line 2, column 1: this column has no heading"},
 		{"x\n1,5E-03\n2,5E-03\n", `line 2, column 1: "1,5E-03" may be two numbers`},
 		{"x\n1.234,5\n", `line 2, column 1: "1.234,5" may be two numbers`},

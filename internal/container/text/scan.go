@@ -146,6 +146,9 @@ func (s *scanner) next() (row, error) {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
+		if s.delimiter == ' ' && len(cells) > 0 { // a space at the end is no cell
+			width = len(cells)
+		}
 		return row{s.line, cells, width}, nil
 	}
 }

@@ -18,15 +18,15 @@ import (
 // glslangDigests has the digest of what glslang 16.6's build of each shader in testdata/language writes.
 var glslangDigests = map[string]string{
 	"aggregates":     "d5dd3f1a356aa57b",
-	"blocks":         "18fb2cba6aca9215",
+	"blocks":         "38bc6f0157c07f1d",
 	"builtins":       "e02487d85e7bc361",
 	"cooperation":    "34a5e8aea6bf8d2b",
 	"flow":           "3219455522e4a70c",
-	"functions":      "9ef84d9000aec6ea",
+	"functions":      "ffe3219c7a0bf744",
 	"matrices":       "f2a97ef3512f6ac8",
-	"narrow":         "5d21cedb3638a44d",
+	"narrow":         "ced53b6716157051",
 	"preprocessor":   "3cb5719db3741f42",
-	"specialization": "a63b709e89a6b635",
+	"specialization": "b7edcc6d3d8f447f",
 }
 
 func compiled(t *testing.T, path string, defines map[string]string) []byte {

@@ -100,7 +100,7 @@ func (c *checker) variable(name ast.Declarator, t *types.Type, q *qualifiers, in
 		return c.specConstant(name.Ident, q.values["constant_id"], init)
 	case q.words["const"] && init.Fixed:
 		return init
-	case q.words["const"] && c.global() && !v.Zeroed:
+	case q.words["const"] && c.global() && !v.Zeroed && !isLookup(init):
 		return c.errorf(name, "the value of the global constant %s is not a constant expression", name.Name)
 	case q.words["shared"]:
 		v.Storage = spirv.StorageClassWorkgroup
@@ -118,6 +118,12 @@ func (c *checker) variable(name ast.Declarator, t *types.Type, q *qualifiers, in
 	v.Constant = q.words["const"]
 	c.notePrecise(q.memory)
 	return load(v)
+}
+
+// isLookup reports whether e indexes a constant by a specialization constant. GLSL counts that as a constant
+// expression, but SPIR-V can compute it only as the shader runs.
+func isLookup(e *ir.Expr) bool {
+	return e.Op == ir.Index && e.Args[1].Fixed && (e.Args[0].Fixed || isLookup(e.Args[0]))
 }
 
 func privateOnly(t *types.Type) string {

@@ -15,6 +15,7 @@ layout(binding = 0) uniform Uniform { float first; vec2 list[3]; layout(offset =
 layout(std140, row_major) buffer;
 layout(binding = 0) readonly buffer Defaulted { mat2 turned; uint tail[]; };
 layout(binding = 1, scalar) coherent volatile buffer Rows { Row rows[]; } copies;
+layout(binding = 1, std430) writeonly buffer Sink { uint sink[]; };
 
 layout(buffer_reference, std430, buffer_reference_align = 4) readonly buffer Word { uint value; };
 layout(buffer_reference, scalar, buffer_reference_align = 8) buffer Items { Item item; uvec3 after; };
@@ -32,6 +33,7 @@ void main() {
     copies.rows[self].items = items;
     copies.rows[self].items[1].place.zx = reals().xy;
     copies.rows[self].items[0].flag = below(2) == 0;
+    sink[self * rowWords + 1] *= 3;
 
     Word w = push.from + below(50);
     put(w.value), put(w[3].value), put((w - 1 + 2).value), put(w - push.from), put(uint64_t(w)), put(Word(uvec2(w) + uvec2(8, 0)).value);

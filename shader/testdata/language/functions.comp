@@ -39,7 +39,7 @@ void main() {
     narrowly(wide), narrowly(large);
     put(wide), put(large), put(widened(v.x)), put(later(i, 2)), early(below(2) == 0);
 
-    put(which(1.0)), put(which(1.0lf)), put(which(1u, 2.0)), put(which(1.0, 2)), put(which(ivec2(1))), put(which(int[](1, 2)));
+    put(which(1.0)), put(which(1.0lf)), put(which(1.0hf)), put(which(1u, 2.0)), put(which(1.0, 2)), put(which(ivec2(1))), put(which(int[](1, 2)));
     put(three(tick(), tick(), tick())), put(ivec2(tick(), tick())), put(tick() - 2 * tick()), put((tick(), tick()));
     put(below(2) == 0 && tick() > 3), put(below(2) == 0 || tick() > 3), put(below(2) == 0 ^^ tick() > 3), put(below(2) == 0 ? tick() : -tick());
     list[tick() % 4] += 5;

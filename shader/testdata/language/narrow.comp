@@ -32,6 +32,7 @@ void main() {
     put(bfloat16BitsToIntEXT(brain)), put(floate4m3BitsToUintEXT(e4m3.wzyx)), put(floate5m2BitsToIntEXT(e5m2)), put(ivec4(brain)), put(i16vec4(e4m3));
     put(float(dot(brain, brain.yxwz))), put(float(pick(u.x < u.y, e4m3.x, e4m3.y))), put(vec4(bf16vec4(u))), put(vec2(fe5m2vec2(i8vec2(u))));
     vec4 widened = e4m3;
+    widened += brain, widened.x *= e5m2.x;
     bfloat16_t implied = e5m2.y;
     put(widened), put(float(implied));
     saturatedConvertEXT(e4m3, f), saturatedConvertEXT(e5m2.y, f.x * 1000);

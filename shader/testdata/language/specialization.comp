@@ -19,6 +19,7 @@ const int chosen = wanted ? count : int(small), flagged = int(wanted);
 const ivec3 vec = ivec3(count, 2, doubled) + 1;
 const ivec2 swizzled = vec.zx;
 const uint64_t widened = large + mask;
+const int primes[] = {2, 3, 5, 7, 11, 13, 17}, prime = primes[count];
 shared uint board[doubled];
 
 void main() {
@@ -31,5 +32,6 @@ void main() {
     vector<float, count> v = vector<float, count>(real());
     v[count - 1] = 2;
     put((v * v)[below(count)]), put(v.length());
+    put(prime);
     if (wanted) put(1);
 }

@@ -136,8 +136,10 @@ func TestRandomShadersBesideGlslang(t *testing.T) {
 
 // glslang folds in double precision whatever the type, so here the executor is the reference.
 func TestFoldingMatchesExecution(t *testing.T) {
-	forSeeds(t, randomConstants, func(t *testing.T, path string) {
+	test := func(t *testing.T, path string) {
 		folded, computed := compiled(t, path, map[string]string{"QUALIFIER": "const"}), compiled(t, path, map[string]string{"QUALIFIER": ""})
 		sameResult(t, resultOf(t, folded, nil), resultOf(t, computed, nil))
-	})
+	}
+	test(t, languageShader("folding"))
+	forSeeds(t, randomConstants, test)
 }

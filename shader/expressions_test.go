@@ -105,9 +105,10 @@ func (c calculator) value(t numeric, n, depth int) string {
 	if t.float() {
 		forms = append(forms, "$T($A)", "($L / (abs($X) + $T(0.25)))", "floor($X)", "fract($X)", "roundEven($X)", "sqrt(abs($X))", "sign($X)",
 			"step($S, $X)", "mix($X, $X, $S)", "$T(dot($X, $X))", "fma($X, $X, $X)",
-			"$T(distance($X, $X))", "reflect($X, $X)", "smoothstep($T(-4), $T(9), $X)", "inversesqrt(abs($X) + $T(1))")
+			"mod($X, $T(-1.5))", "$T(distance($X, $X))", "reflect($X, $X)", "smoothstep($T(-4), $T(9), $X)", "inversesqrt(abs($X) + $T(1))")
 		if t.name == "float" {
-			forms = append(forms, "sin($X)", "tanh($X)", "exp2(fract($X))", "log(abs($X) + 1)", "atan($X, $X)", "pow(fract($X), $T(2.5))")
+			forms = append(forms, "sin($X)", "tanh($X)", "exp2(fract($X))", "log(abs($X) + 1)", "atan($X, $X)", "pow(fract($X), $T(2.5))",
+				"radians($X)", "degrees($X)")
 		}
 	} else {
 		forms = append(forms, "($X & $L)", "($L | $X)", "($X ^ $X & $X | $X)", "(~$X)", "($X << ($I & 7))", "($X >> ($I & 7))",

@@ -41,14 +41,9 @@ var comparisons = map[string]string{
 }
 
 var ofOneFloat = map[string]func(float64) float64{
-	"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
-	"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh, "asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh,
-	"exp": math.Exp, "log": math.Log, "exp2": math.Exp2, "log2": math.Log2, "sqrt": math.Sqrt, "abs": math.Abs,
+	"sqrt": math.Sqrt, "abs": math.Abs,
 	"floor": math.Floor, "ceil": math.Ceil, "trunc": math.Trunc, "round": math.RoundToEven, "roundEven": math.RoundToEven,
-	"inversesqrt": func(x float64) float64 { return 1 / math.Sqrt(x) },
-	"fract":       func(x float64) float64 { return x - math.Floor(x) },
-	"radians":     func(x float64) float64 { return x * (math.Pi / 180) },
-	"degrees":     func(x float64) float64 { return x * (180 / math.Pi) },
+	"fract": func(x float64) float64 { return x - math.Floor(x) },
 }
 
 func choose(first bool, x, y Value) Value {
@@ -89,14 +84,18 @@ func (f *Folder) callScalar(name string, t *types.Type, a []Value) (Value, bool)
 		return FromBool(math.IsNaN(x.Float())), true
 	case "isinf":
 		return FromBool(math.IsInf(x.Float(), 0)), true
-	case "atan":
-		return rounded(t, math.Atan2(x.Float(), a[1].Float())), true
-	case "pow":
-		return rounded(t, math.Pow(x.Float(), a[1].Float())), true
+	case "radians":
+		return f.scalar("*", x, rounded(t, math.Pi/180)), true
+	case "degrees":
+		return f.scalar("*", x, rounded(t, 180/math.Pi)), true
 	case "ldexp":
 		return rounded(t, math.Ldexp(x.Float(), int(max(-4096, min(a[1].Int(), 4096))))), true
 	case "mod":
-		return f.scalar("-", x, f.scalar("*", a[1], rounded(t, math.Floor(f.scalar("/", x, a[1]).Float())))), true
+		rest, y := math.Mod(x.Float(), a[1].Float()), a[1].Float()
+		if rest != 0 && (rest < 0) != (y < 0) {
+			rest += y
+		}
+		return rounded(t, math.Copysign(rest, y)), true
 	case "step":
 		return choose(less(a[1], x), zero, one), true
 	case "mix":
@@ -110,7 +109,7 @@ func (f *Folder) callScalar(name string, t *types.Type, a []Value) (Value, bool)
 		}
 		return rounded(t, soft.FusedToOdd(x.Float(), a[1].Float(), a[2].Float())), true
 	}
-	return Value{}, false
+	return transcendental(name, t, a)
 }
 
 func callInteger(name string, t *types.Type, a []Value) (Value, bool) {

@@ -40,15 +40,10 @@ func (a *auditor) checkConfig() {
 	}
 }
 
-// isCompressed tells a checkpoint of codes from one that holds dense weights, and the scales that they will get.
-func isCompressed(q *layout.Quantization) bool {
-	return q.Format != "dense" && (q.Status == "" || q.Status == "compressed")
-}
-
 func declaresScaledWeights(q *layout.Quantization) bool {
 	switch q.Layout() {
 	case layout.CompressedTensors:
-		return isCompressed(q) && len(weightGroups(q)) > 0
+		return q.IsCompressed() && len(weightGroups(q)) > 0
 	case layout.ModelOpt:
 		return q.Algorithm != ""
 	}

@@ -78,19 +78,9 @@ func (a *auditor) settle(s *subject, scales tally) error {
 	return nil
 }
 
-// checkIdleScales finds the scales of weights that are absent, or that are not quantized. The second is what a
-// cast of FP8 leaves behind if it forgets them.
+// checkIdleScales finds the scales of weights that are absent, or that are not quantized.
 func (a *auditor) checkIdleScales() {
-	q := a.model.Quantization
-	if q.Unsupported() != "" || q.Layout() == layout.CompressedTensors && !isCompressed(q) {
-		return
-	}
-	for _, t := range a.model.Tensors {
-		cut := strings.LastIndexByte(t.Name, '.') + 1
-		if t.Stored.Role != layout.Plain || !slices.Contains([]string{"weight_scale", "weight_scale_inv", "scale_weight"}, t.Name[cut:]) {
-			continue
-		}
-		name := t.Name[:cut] + "weight"
+	for t, name := range a.model.IdleScales {
 		switch weight := a.model.Tensor(name); {
 		case weight == nil && a.model.IsDirectory && len(a.model.Faults) == 0:
 			a.note(layout.BadScale, t.Name, "scales nothing: there is no %s", quote(name))

@@ -35,15 +35,15 @@ const (
 	maxExperts = 1 << 14
 )
 
-// A Selection says what tensors are chosen for.
-type Selection struct {
+// A selection says what tensors are chosen for.
+type selection struct {
 	Scheme     block.Scheme
 	Layout     Layout
 	Only, Skip []string // globs of tensor names; Skip wins, and Only overrides the built-in choice
 }
 
-// A Choice says whether a scheme quantizes one tensor.
-type Choice struct {
+// A verdict says whether a scheme quantizes one tensor.
+type verdict struct {
 	Tensor   *layout.Tensor
 	Reason   Reason   // why it does not, or ""
 	Matrices []Matrix // what is quantized, if there is no Reason
@@ -51,23 +51,23 @@ type Choice struct {
 	unit string // see unitOf; "" too if the tensor is no weight
 }
 
-// Choose decides from the headers and the config which tensors a scheme quantizes. It returns a Choice for each
+// chooseTensors decides from the headers and the config which tensors a scheme quantizes. It returns a verdict for each
 // tensor of the input, in order, and warnings about patterns that split a fused group. A tensor in a layout that
 // cannot be decoded is an error, unless the patterns leave it out.
-func Choose(in Input, s Selection) (choices []Choice, warnings []string, err error) {
+func chooseTensors(in Input, s selection) (choices []verdict, warnings []string, err error) {
 	reasons, err := in.filter(s.Only, s.Skip)
 	if err != nil {
 		return nil, nil, err
 	}
 	model := layout.Of(in)
-	c := chooser{Selection: s, architecture: architectureOf(model.Config)}
+	c := chooser{selection: s, architecture: architectureOf(model.Config)}
 	for _, t := range model.Tensors {
 		if len(t.Shape) == 2 && isWeight(t.Name) {
 			c.needsWeight = model.Config != nil
 			c.keepsTowers = c.keepsTowers || !inTower(t.Name) && inNumberedLayer(t.Name)
 		}
 	}
-	choices = make([]Choice, len(reasons))
+	choices = make([]verdict, len(reasons))
 	broken := map[string]bool{}
 	for i, t := range model.Tensors {
 		choices[i] = c.choose(t)
@@ -91,20 +91,20 @@ func Choose(in Input, s Selection) (choices []Choice, warnings []string, err err
 func isWeight(tensor string) bool { return strings.HasSuffix(tensor, ".weight") }
 
 type chooser struct {
-	Selection
+	selection
 	architecture
 	needsWeight bool // the model is made of torch modules, of which loaders quantize the weight alone
 	keepsTowers bool // there is more to the model than its towers
 }
 
-func (c *chooser) choose(t *layout.Tensor) Choice {
+func (c *chooser) choose(t *layout.Tensor) verdict {
 	switch {
 	case t.Scaled == nil && !t.Stored.IsFloat():
-		return Choice{Tensor: t, Reason: NotFloat}
+		return verdict{Tensor: t, Reason: NotFloat}
 	case len(t.Shape) < 2 || t.Len() == 0 || t.Stored.Role == layout.ActivationScale:
-		return Choice{Tensor: t, Reason: NotMatrix}
+		return verdict{Tensor: t, Reason: NotMatrix}
 	}
-	choice := Choice{Tensor: t}
+	choice := verdict{Tensor: t}
 	if isWeight(t.Name) || isStack(t) {
 		choice.unit = unitOf(t.Name)
 	}
@@ -187,7 +187,7 @@ func (c *chooser) obstacle(t *layout.Tensor, m *Matrix) Reason {
 }
 
 // splitWarnings tells of the groups of which the patterns leave some members out.
-func splitWarnings(choices []Choice) []string {
+func splitWarnings(choices []verdict) []string {
 	quantized := map[string]bool{}
 	for _, c := range choices {
 		if c.Reason == "" && c.unit != "" {

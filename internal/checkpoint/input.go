@@ -1,8 +1,8 @@
 // Package checkpoint streams the tensors of a file or a model directory through a pool of workers, in fixed memory.
 //
-// [Convert] plans a [Step] for each tensor from the headers alone, with [Choose] if the target is a scheme. It then
-// makes up to three passes over the data: one to measure, one to find the largest magnitudes that scales depend on,
-// and one to write. A directory is written shard by shard into a staging folder, which several runs may share.
+// [Convert] plans a [Step] for each tensor from the headers alone. It then makes up to three passes over the data: one
+// to measure, one to find the largest magnitudes that scales depend on, and one to write. A directory is written shard
+// by shard into a staging folder, which several runs may share. GGUF and ONNX choose their own tensors; see host.
 //
 // Every pass stands on [Walk], which merges the chunks' results in order, so that nothing a user sees depends on
 // the number of workers.

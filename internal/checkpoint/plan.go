@@ -151,7 +151,7 @@ func (j *job) planFormat() error {
 }
 
 func (j *job) planScheme() error {
-	choices, warnings, err := Choose(j.in, Selection{j.Target.Scheme, j.Layout, j.Only, j.Skip})
+	choices, warnings, err := chooseTensors(j.in, selection{j.Target.Scheme, j.Layout, j.Only, j.Skip})
 	j.warnings = append(j.warnings, warnings...)
 	for _, c := range choices {
 		s := &Step{Tensor: c.Tensor, Action: Converted, To: j.Target.String(), matrices: c.Matrices, unit: c.unit}

@@ -13,7 +13,7 @@ import (
 
 // planWarnings tells of an output that is not what its maker is likely to expect.
 func (j *job) planWarnings() []string {
-	var warnings []string
+	warnings := []string{j.idleScaleWarning()}
 	if j.Target.IsScheme() {
 		warnings = append(warnings, j.denseWarning())
 	} else if !j.convertsAny() {
@@ -28,6 +28,21 @@ func (j *job) planWarnings() []string {
 		warnings = append(warnings, "no loader is known to accept the result: "+doubt)
 	}
 	return slices.DeleteFunc(warnings, func(w string) bool { return w == "" })
+}
+
+// idleScaleWarning is "" unless some dense weight has a scale beside it.
+func (j *job) idleScaleWarning() string {
+	var weights []string
+	for _, name := range j.model.IdleScales {
+		if t := j.model.Tensor(name); t != nil && t.Stored.Role == layout.Plain && t.Stored.IsFloat() {
+			weights = append(weights, name)
+		}
+	}
+	if len(weights) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("not quantized, so the scale beside it is not applied: %s; see `narrow check`",
+		andOthers(weights[0], len(weights)-1, "other weight"))
 }
 
 // denseWarning is "" unless most of the model stays dense.

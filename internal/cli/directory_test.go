@@ -368,6 +368,12 @@ func TestWarningsAboutLoaders(t *testing.T) {
 	}
 }
 
+func TestWarningAboutIdleScales(t *testing.T) {
+	given(t, weights("a.weight", 2, 32), filled("a.weight_scale_inv", "F32", shape(1, 1)), filled("b.weight_scale", "F32", shape(1)))
+	_, stderr := convert(t, 0, "--to f16")
+	matches(t, stderr, `\Awarning: .*not applied: "a.weight"; .*\n\z`)
+}
+
 func TestWarningsThatDependOnTheConfig(t *testing.T) {
 	for config, says := range map[string]string{
 		`"tie_word_embeddings": false`:   `\A\z`,

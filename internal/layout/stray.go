@@ -3,6 +3,7 @@ package layout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,26 @@ func (r *recognizer) refuseBesideStrayScales() {
 		}
 		if scale != nil {
 			r.refuse(r.unknown(&candidate{Stored: s}, fmt.Sprintf("a scale of unknown convention (%s)", quote(scale.Name))), s)
+		}
+	}
+}
+
+// IsCompressed tells a checkpoint of codes from one that holds dense weights, and the scales that they will get.
+func (q *Quantization) IsCompressed() bool {
+	return q.Format != "dense" && (q.Status == "" || q.Status == "compressed")
+}
+
+// IdleScales yields each tensor that is named as the scale of a weight and scales none, with the name of that weight.
+// A cast of FP8 leaves such tensors behind if it forgets them.
+func (m *Model) IdleScales(yield func(scale *Tensor, weight string) bool) {
+	if q := m.Quantization; q.Unsupported() != "" || q.Layout() == CompressedTensors && !q.IsCompressed() {
+		return
+	}
+	for _, t := range m.Tensors {
+		cut := strings.LastIndexByte(t.Name, '.') + 1
+		isScale := slices.Contains([]string{"weight_scale", "weight_scale_inv", "scale_weight"}, t.Name[cut:])
+		if t.Stored.Role == Plain && isScale && !yield(t, t.Name[:cut]+"weight") {
+			return
 		}
 	}
 }

@@ -43,6 +43,8 @@ def measure(command: Sequence[str | Path], source: Path, output: Path) -> Cost:
     with source.open("rb") as file:  # brings back any page that has been evicted
         while file.read(1 << 20):
             pass
+    # A virtual machine hands idle pages back to its host, and the first job to need them again would pay for all.
+    np.ones(3 << 29, np.uint8)
     # A child's peak memory starts from its parent's, so a small program must stand between us and the command.
     start = time.perf_counter()
     result = subprocess.run(["time", "--format=%M", *command], capture_output=True, text=True)

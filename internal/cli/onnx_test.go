@@ -259,6 +259,10 @@ func TestONNXInRuntime(t *testing.T) {
 		"inline-8-1.001":    "inline.onnx --to mxfp4 --layout dense",
 		"external-55-0.6":   "external.onnx --to f16",
 		"external-17-0.4":   "external.onnx --to fp8-channel",
+		"moved19-28-0.3":    "moved19.onnx --to fp8-tensor",
+		"moved19-28-0.31":   "moved19.onnx --to fp8-channel",
+		"moved21-28-0.3":    "moved21.onnx --to fp8-tensor",
+		"moved21-28-0.31":   "moved21.onnx --to fp8-channel",
 		"old-55-0.55":       "old.onnx --to f16",
 		"half-17-0.6":       "half.onnx --to fp8-channel",
 		"overridable-55-.6": "overridable.onnx --to f16 --only *.weight",
@@ -268,5 +272,6 @@ func TestONNXInRuntime(t *testing.T) {
 	run(t, 0, "convert inline-55-0.55.onnx inline-9-0.3.onnx --to e5m2")
 	run(t, 0, "convert inline-55-0.55.onnx inline-17-0.33.onnx --to fp8-channel")
 	run(t, 0, "compare inline-17-0.33.onnx inline.onnx --min-snr 30")
-	peer("check", "13")
+	run(t, 0, "compare moved19-28-0.31.onnx moved19.onnx --min-snr 30")
+	peer("check", "17")
 }

@@ -51,7 +51,32 @@ def model(opset, ir_version, dtype=np.float32, as_inputs=False):
     return result
 
 
+def rearranged(opset):
+    """Weights that are moved about on the way to their layers, which onnxruntime's optimizer treats apart."""
+    random = np.random.default_rng(3)
+    inputs = 8 * 3 * 3
+    moves = {
+        "Transpose": (WIDTH, inputs),
+        "Reshape": (WIDTH, inputs),
+        "Squeeze": (1, inputs, WIDTH),
+        "Identity": (inputs, WIDTH),
+    }
+    weights = [numpy_helper.from_array(random.normal(size=s).astype(np.float32), op) for op, s in moves.items()]
+    weights.append(numpy_helper.from_array(np.array([inputs, WIDTH]), "shape"))
+    nodes = [helper.make_node("Flatten", ["x"], ["f"])]
+    for op in moves:
+        nodes.append(helper.make_node(op, [op, "shape"] if op == "Reshape" else [op], [f"{op}.moved"]))
+        nodes.append(helper.make_node("MatMul", ["f", f"{op}.moved"], [f"{op}.y"]))
+    nodes.append(helper.make_node("Concat", [f"{op}.y" for op in moves], ["y"], axis=0))
+    result = model(opset, 10)
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, (len(moves), WIDTH))
+    result.graph.CopyFrom(helper.make_graph(nodes, "main", result.graph.input, [y], weights))
+    return result
+
+
 def make():
+    onnx.save(rearranged(19), "moved19.onnx")
+    onnx.save(rearranged(21), "moved21.onnx")
     onnx.save(model(19, 9), "inline.onnx")
     onnx.save(model(19, 9, np.float16), "half.onnx")
     onnx.save(model(9, 3, as_inputs=True), "old.onnx")

@@ -133,8 +133,13 @@ func (w *rewriter) change(t *Tensor, c Change) {
 	var name string
 	var nodes pieces
 	if c.Scaled {
-		name = w.fresh(t.Name + suffixes[dequantizeOp])
-		nodes = w.dequantize(t, name, c.Axis)
+		value := t.Name
+		if w.model.usages[t.Name].needsFence {
+			value = w.fresh(t.Name + suffixes[fenceOp])
+			nodes = nodes.message(graphNode, newNode(fenceOp, t.Name, value))
+		}
+		name = w.fresh(value + suffixes[dequantizeOp])
+		nodes = w.dequantize(t, value, name, c.Axis).join(nodes...)
 	} else {
 		name = w.fresh(t.Name + suffixes[castOp])
 		nodes = nodes.message(graphNode, newNode(castOp, t.Name, name).attribute("to", int64(t.Type)))
@@ -156,10 +161,10 @@ func (w *rewriter) change(t *Tensor, c Change) {
 	w.replace(t, label, c.Type, c.Type.Size(n))
 }
 
-// dequantize returns the fields of a graph that make the value of t from the named elements, and from new scales.
-func (w *rewriter) dequantize(t *Tensor, elements string, axis int64) (fields pieces) {
+// dequantize returns the fields of a graph that make the values of t, as output, from the named elements and new scales.
+func (w *rewriter) dequantize(t *Tensor, output, elements string, axis int64) (fields pieces) {
 	name := w.fresh(t.Name + "_scale")
-	node, scales, count := newNode(dequantizeOp, t.Name, elements, name), pieces{}, int64(1)
+	node, scales, count := newNode(dequantizeOp, output, elements, name), pieces{}, int64(1)
 	if axis != WholeTensor {
 		count = t.Shape[axis]
 		node, scales = node.attribute("axis", axis), scales.number(tensorDims, count)

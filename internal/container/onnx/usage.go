@@ -8,10 +8,15 @@ import (
 const (
 	castOp       = "Cast"
 	dequantizeOp = "DequantizeLinear"
+	fenceOp      = "Sum" // which copies a lone input, and unlike Identity is not optimized away
 )
 
 // suffixes are what a rewrite adds to the name of a value, for the tensor that an operator then makes it from.
-var suffixes = map[string]string{castOp: "_narrow", dequantizeOp: "_quantized"}
+var suffixes = map[string]string{castOp: "_narrow", dequantizeOp: "_quantized", fenceOp: "_scaled"}
+
+// layers can take their weights straight from a DequantizeLinear. Other operators get a fence before them, because
+// onnxruntime moves that node past Reshape, Transpose and the like as if it held integers, and then fails or is wrong.
+var layers = []string{"MatMul", "Gemm", "Conv", "ConvTranspose", "Gather", "RNN", "GRU", "LSTM"}
 
 // steeringFrom gives, for an operator, the first of the inputs that say what to do rather than hold what is
 // worked on: sizes, coordinates, bounds, thresholds, exponents and scales. A slight change in one is no slight error.
@@ -37,6 +42,7 @@ type usage struct {
 	last            *node
 	users, casts    int
 	outputsLast     bool
+	needsFence      bool
 	dequantizations []Dequantization
 }
 
@@ -47,6 +53,7 @@ func (m *Model) findUsages() {
 			u := m.usages[name]
 			u.last = n
 			u.users++
+			u.needsFence = u.needsFence || !slices.Contains(layers, n.op)
 			switch {
 			case n.op == castOp && Type(n.to).computes():
 				u.casts++

@@ -105,7 +105,10 @@ func (h onnxHost) matrix(t *layout.Tensor) Matrix {
 
 // screen keeps what the target has not the range for, unless --overflow says what to do with it.
 func (h onnxHost) screen(ctx context.Context) error {
-	if h.Target.IsScheme() || h.Converter.Overflow != stats.Auto {
+	if h.Target.IsScheme() {
+		return h.keepInfinite(ctx)
+	}
+	if h.Converter.Overflow != stats.Auto {
 		return nil
 	}
 	// This policy refuses no number, and gives the same figures wherever nothing overflows.
@@ -120,6 +123,26 @@ func (h onnxHost) screen(ctx context.Context) error {
 			h.keep(s, WouldOverflow)
 		case s.Loss.Underflow > 0 && s.Loss.SNR() == 0:
 			h.keep(s, WouldVanish)
+		}
+	}
+	h.settle()
+	return nil
+}
+
+// keepInfinite keeps the tensors that no scale can bring into range, such as the masks of attention.
+func (h onnxHost) keepInfinite(ctx context.Context) error {
+	steps := convertedOf(h.steps)
+	tensors := make([]*layout.Tensor, len(steps))
+	for i, s := range steps {
+		tensors[i] = s.Tensor
+	}
+	summaries, err := summarizeTensors(ctx, h.Runner, tensors)
+	if err != nil {
+		return err
+	}
+	for _, s := range steps {
+		if summaries[s.Tensor.Name].Inf > 0 {
+			h.keep(s, WouldOverflow)
 		}
 	}
 	h.settle()
@@ -223,7 +246,11 @@ func (o *onnxOutput) Close() error {
 
 func (h onnxHost) warnings() (warnings []string) {
 	if kept := h.keptFor(WouldOverflow); kept != "" {
-		warnings = append(warnings, fmt.Sprintf("out of range for %v, and kept: %s; --overflow saturate clamps instead", h.Target, kept))
+		text := fmt.Sprintf("out of range for %v, and kept: %s", h.Target, kept)
+		if !h.Target.IsScheme() {
+			text += "; --overflow saturate clamps instead"
+		}
+		warnings = append(warnings, text)
 	}
 	if kept := h.keptFor(Overridable); kept != "" {
 		warnings = append(warnings, fmt.Sprintf("listed among the graph's inputs, and kept: %s; --only converts such weights, which are then inputs no more", kept))

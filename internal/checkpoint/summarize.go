@@ -17,6 +17,10 @@ func Summarize(ctx context.Context, in Input, r Runner) (map[string]stats.Summar
 			tensors = append(tensors, t.Untransposed())
 		}
 	}
+	return summarizeTensors(ctx, r, tensors)
+}
+
+func summarizeTensors(ctx context.Context, r Runner, tensors []*layout.Tensor) (map[string]stats.Summary, error) {
 	summaries := make([]stats.Summary, len(tensors))
 	err := Scan(ctx, r, "reading", tensors,
 		func(c Chunk, scratch *Scratch) (stats.Summary, error) {

@@ -110,6 +110,8 @@ func TestONNXChoice(t *testing.T) {
 
 	for flags, c := range map[string][2]string{
 		"--to e4m3fn":                      {"mask", "copied: would overflow"},
+		"--to fp8-tensor":                  {"mask", "copied: would overflow"},
+		"--to fp8-channel --layout dense":  {"mask", "copied: would overflow"},
 		"--to f16 --overflow saturate":     {"huge", "converted"},
 		"--to f32":                         {"half", "copied: the graph uses it in a narrower type"},
 		"--to f16 --only bias --only def*": {"default", "converted"},

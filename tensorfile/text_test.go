@@ -58,6 +58,9 @@ var savedTables = map[string]string{
 	"pandas, saved twice":  ",Unnamed: 0,x,y,z\n0,0,0.5,-1250.25,3\n1,1,100,0.001,-7.75\n",
 	"years as headings":    ",2020,2021,2022\n0,0.5,-1250.25,3\n1,100,0.001,-7.75\n",
 	"two levels of header": ",a,a,a\n,1,2,3\n0,0.5,-1250.25,3\n1,100,0.001,-7.75\n",
+	"title as wide":        "Results of 2026\nRun no. 3\nx y z\n0.5 -1250.25 3\n100 0.001 -7.75\n",
+	"named index":          ",a,a,a\n,x,y,z\nstep,,,\n7,0.5,-1250.25,3\n3,100,0.001,-7.75\n",
+	"named indexes":        ",,a,a,a\n,,x,y,z\nrun,step,,,\n0,7,0.5,-1250.25,3\n0,3,100,0.001,-7.75\n",
 	"bars":                 "0.5|-1250.25|3\n100|0.001|-7.75\n",
 }
 
@@ -143,7 +146,10 @@ func TestBadTables(t *testing.T) {
 		{"Err:502\n1\n", `line 1, column 1: "Err:502" is not a number`},
 		{"1e400\n", `line 1, column 1: "1e400": it is out of range for f64`},
 		{strings.Repeat("1,2\n", 2000) + "3,x\n", `line 2001, column 2: "x" is not a number`},
-		{"x,y\n", "have no row of numbers"},
+		{"x,y\n", `line 1, column 1: "x" is not a number, and there is no row of numbers`},
+		{",x\n,True\n,False\n", `line 3, column 2: "False" is not a number`},
+		{"x,y\none,2\nn,m\n3,4\n", `line 2, column 1: "one" is not a number`},
+		{"one,2\n3,4\nx,y\n5,6\n", `line 1, column 1: "one" is not a number`},
 		{"\n\n", "the table has no rows"},
 		{"1\x00,\x002\x00", "not text"},
 		{"1\n\"" + strings.Repeat("2\n", 3<<20), "line 2: the row is over the limit of 4 MiB"},

@@ -26,21 +26,28 @@ func (f *frame) warnf(format string, args ...any) {
 func findFrame(sample []row, delimiter rune) (*frame, error) {
 	filled := slices.DeleteFunc(slices.Clone(sample), func(r row) bool { return len(r.cells) == 0 })
 	width := commonWidth(filled)
-	first := slices.IndexFunc(filled, func(r row) bool { return !isHeading(r, width) })
-	if first < 0 {
+	first := titlesOf(filled, width)
+	for first < len(filled) && isHeading(filled[first], width) {
+		first++
+	}
+	if first == len(filled) {
 		return nil, noNumbers(filled)
 	}
 	f := new(frame)
 	if f.isHeaderOfNumbers(filled[first], filled[first+1:]) {
 		first++
 	}
+	var above int
 	if first > 0 {
-		f.header = filled[first-1]
+		f.header, above = filled[first-1], filled[first-1].line
+	}
+	if first > 1 && namesIndex(f.header, filled[first-2]) {
+		f.header = filled[first-2]
 	}
 	data := filled[first:]
-	f.first, f.body = data[0].line, sample[slices.IndexFunc(sample, func(r row) bool { return r.line > f.header.line }):]
+	f.first, f.body = data[0].line, sample[slices.IndexFunc(sample, func(r row) bool { return r.line > above }):]
 	f.findColumns(data, delimiter)
-	if first > 1 && len(filled[first-2].cells) == f.end && len(f.header.cells) == f.end {
+	if first > 1 && len(filled[first-2].cells) == f.end && len(filled[first-1].cells) == f.end {
 		f.warnf("line %d is taken for a second header; if it is a row of missing values, write NaN", f.header.line)
 	}
 	if delimiter == ',' {
@@ -94,11 +101,32 @@ func isHeading(r row, width int) bool {
 	return all(cells, isLabel)
 }
 
+// titlesOf counts the rows, such as "Run,3", that begin with a word and lie above a header of the table's width.
+// They are no faulty data, since no header would follow that.
+func titlesOf(rows []row, width int) int {
+	for i, r := range rows {
+		switch cells := r.cells[leadingEmpty(r.cells):]; {
+		case len(r.cells) == width && all(cells, isLabel):
+			return i
+		case !isLabel(cells[0]) && !isHeading(r, width):
+			return 0
+		}
+	}
+	return 0
+}
+
+// namesIndex reports whether r is the row in which pandas names the index, below a header of several levels.
+func namesIndex(r, header row) bool {
+	return leadingEmpty(r.cells) == 0 && len(r.cells) == leadingEmpty(header.cells) && r.width == len(header.cells)
+}
+
 func noNumbers(rows []row) error {
 	if len(rows) == 0 {
 		return errors.New("the table has no rows")
 	}
-	return fmt.Errorf("lines 1 to %d have no row of numbers", rows[len(rows)-1].line)
+	last := rows[len(rows)-1]
+	column := slices.IndexFunc(last.cells, func(cell string) bool { return cell != "" && !isNumber(cell) })
+	return last.errorAt(column, fmt.Errorf("%s is not a number, and there is no row of numbers above it", container.Quote(last.cells[column])))
 }
 
 // checkSplitNumbers doubts two columns that could be one, of numbers with a comma in them.

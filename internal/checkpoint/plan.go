@@ -120,6 +120,9 @@ func (j *job) explainRefusal(err error) error {
 	if !ok || fault.Tensor == "" || j.Target.IsScheme() && j.toDirectory {
 		return err
 	}
+	if j.model.GGUF != nil {
+		return fmt.Errorf("%w; a .gguf output copies it, and so does --skip, as bytes", err)
+	}
 	return fmt.Errorf("%w; --skip on it and its scales copies them as they are", err)
 }
 

@@ -227,6 +227,8 @@ func parseTarget(name string) (checkpoint.Target, error) {
 		}
 		if len(near) > 0 {
 			err = fmt.Errorf("%w (for a scheme with scales, use %s)", err, english.WordSeries(near, "or"))
+		} else {
+			err = fmt.Errorf("%w (`narrow formats` lists the schemes with scales too)", err)
 		}
 	}
 	return checkpoint.Target{Format: format}, err

@@ -245,7 +245,7 @@ func TestGGUFTypesThatAreNotDecoded(t *testing.T) {
 	run(t, 0, "compare out.gguf in.gguf --stored")
 
 	_, stderr = run(t, 2, "convert in.gguf out.safetensors --to f16")
-	matches(t, stderr, `"k.weight": is q4_k.*--skip`)
+	matches(t, stderr, `"k.weight": is q4_k.*a .gguf output copies it.*--skip`)
 	run(t, 0, "convert in.gguf out.safetensors --to f16 --only w.*")
 	holds(t, outFile, tensor{k.Name, "U8", shape(4, 144), k.Data}, tensor{unknown.Name, "U8", shape(2, 32), unknown.Data}, got["w.weight"])
 }

@@ -41,7 +41,7 @@ func TestFaults(t *testing.T) {
 		{3, 128, 1 << 30, "any index", shader.OutOfBounds, 0, -1, `at a negative or huge index`}, // four times this wraps to 0
 		{4, 128, 0, "shared past", shader.OutOfBounds, 63, 256, `offset 256 of shared variable "board", which has 256 bytes`},
 		{5, 128, 0, "private past", shader.OutOfBounds, 4, 16, `offset 16 of variable "list"`},
-		{6, 128, 0, "push past", shader.OutOfBounds, 0, 4, `offset 4 of the push constants`},
+		{6, 128, 0, "push past", shader.OutOfBounds, 0, 4, `offset 4 of the block of push constants`},
 		{8, 128, 0, "atomic past", shader.OutOfBounds, 127, 512, `atomic access at offset 512`},
 		{10, 128, 0, "no barrier", shader.Race, 0, 252, `read at offset 252 of shared variable "board" is not ordered with the write at faults.comp:22 by invocation (63,0,0)`},
 		{11, 128, 0, "write after read", shader.Race, 63, 20, `write at offset 20 of shared variable "board" is not ordered with the read`},

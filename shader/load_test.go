@@ -25,6 +25,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{spirv.OpCapability, func(in *spirv.Instruction) { in.Args[0] = uint32(spirv.CapabilityRayQueryKHR) }, "capability RayQueryKHR is not supported"},
 		{spirv.OpExecutionMode, func(in *spirv.Instruction) { in.Args[2] = 1025 }, "1025x1x1; a workgroup may have 1 to 1024"},
+		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Op, in.Args = spirv.OpTypeSampler, nil }, "images and samplers are not supported"},
 		{spirv.OpTypeInt, func(in *spirv.Instruction) { in.Args[0] = 7 }, "not 7"},
 		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Args[1] = 1 << 30 }, "may have 65536 components"},
 		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Args[0] = uint32(in.Result) }, "depends on itself"},

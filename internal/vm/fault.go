@@ -56,7 +56,7 @@ func describe(r *ir.Region) string {
 	case ir.Buffer:
 		return fmt.Sprintf("binding %v%s", r.Binding, name)
 	case ir.Push:
-		return "the push constants"
+		return "the block of push constants"
 	case ir.Shared:
 		return "shared variable" + name
 	}

@@ -174,6 +174,8 @@ func (l *lowerer) declareType() *typ {
 		return t
 	case spirv.OpTypeCooperativeMatrixKHR:
 		return l.cooperativeType()
+	case spirv.OpTypeImage, spirv.OpTypeSampler, spirv.OpTypeSampledImage: // which need no capability
+		l.fail("images and samplers are not supported")
 	}
 	l.fail("it is used as a type, and is not one that is supported")
 	return nil

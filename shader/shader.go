@@ -59,6 +59,10 @@ func Load(spv []byte, o Options) (*Program, error) {
 // WorkgroupSize returns the number of invocations along each axis of a workgroup.
 func (p *Program) WorkgroupSize() [3]int { return p.code.LocalSize }
 
+// Use says what the shader, as specialized, may do with a buffer: the bytes in the largest scalar that it accesses there,
+// or 0 for none, and whether it writes. An access by a reference or a varying index of buffers counts for every buffer.
+func (p *Program) Use(b Binding) (widest int, writes bool) { return p.code.Use(ir.Binding(b)) }
+
 // A Binding names a buffer. Element picks one of an array of buffers.
 type Binding struct{ Set, Binding, Element uint32 }
 

@@ -29,6 +29,7 @@ func newShaderRun() *cobra.Command {
 		Use:   "run IN --groups X[,Y,Z]",
 		Short: "Run a compute shader on the CPU",
 		Long: `Run a Vulkan compute shader on the CPU, with the same results on every machine.
+IN is a SPIR-V module, or GLSL source, which is compiled first.
 
 A BINDING is [SET.]NUMBER, followed by [INDEX] for one of an array of buffers.
 --in binds the bytes of a tensor, or of a whole .bin file. --out saves a buffer.
@@ -149,9 +150,10 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	ctx, release := catchSignals(cmd.Context())
 	defer release()
 	defer c.buffers.discard()
-	if c.dispatch.Buffers, err = c.buffers.open(cmd, path); err != nil {
+	if c.dispatch.Buffers, err = c.buffers.open(cmd, append([]string{path}, c.source.included...)); err != nil {
 		return r, err
 	}
+	printWarnings(cmd, c.buffers.doubts(program))
 	if c.timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errShaderTimeout)
@@ -177,7 +179,10 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 		}
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		r.problems = append(r.problems, path+": "+line)
+		if !strings.HasPrefix(line, path+":") { // as a line of the source itself does
+			line = path + ": " + line
+		}
+		r.problems = append(r.problems, line)
 	}
 	return r, nil
 }

@@ -38,7 +38,8 @@ type boundFile struct {
 
 var (
 	bindingSyntax = regexp.MustCompile(`^(?:(\d{1,9})\.)?(\d{1,9})(?:\[(\d{1,9})\])?$`)
-	integerSyntax = regexp.MustCompile(`^([iu])(?:nt|int)?(8|16|32|64)$`)
+	integerSyntax = regexp.MustCompile(`^([iu])(?:nt|int)?(8|16|32|64)(?:_t)?$`)
+	glslIntegers  = map[string]string{"int": "i32", "uint": "u32"}
 )
 
 func parseBinding(text string) (shader.Binding, error) {
@@ -57,11 +58,12 @@ func parseBinding(text string) (shader.Binding, error) {
 
 // parseElement returns a scalar of the named type.
 func parseElement(name string) (t tensorfile.Tensor, err error) {
-	if match := integerSyntax.FindStringSubmatch(strings.ToLower(name)); match != nil {
+	lower := strings.ToLower(name)
+	if match := integerSyntax.FindStringSubmatch(cmp.Or(glslIntegers[lower], lower)); match != nil {
 		return tensorfile.Tensor{DType: match[1] + match[2]}, nil
 	}
 	if t.Format, err = narrow.ParseFormat(name); err != nil {
-		return t, err
+		return t, fmt.Errorf("%w (the integers are i8 to i64 and u8 to u64)", err)
 	}
 	t.DType = t.Format.String()
 	return t, nil
@@ -172,8 +174,9 @@ func checkBufferSize(path string, size int64) error {
 func isBareBytes(path string) bool { return strings.EqualFold(filepath.Ext(path), ".bin") }
 
 // open reads the inputs and starts the outputs, so that a bad name is found before the shader runs.
-func (b *shaderBuffers) open(cmd *cobra.Command, shaderPath string) (map[shader.Binding][]byte, error) {
-	buffers, typed, sources := map[shader.Binding][]byte{}, map[shader.Binding]tensorfile.Tensor{}, []string{shaderPath}
+// No output may be an input, or one of the sources.
+func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.Binding][]byte, error) {
+	buffers, typed := map[shader.Binding][]byte{}, map[shader.Binding]tensorfile.Tensor{}
 	for _, f := range b.inputs {
 		data, err := f.read(cmd)
 		if err != nil {
@@ -203,6 +206,23 @@ func (b *shaderBuffers) open(cmd *cobra.Command, shaderPath string) (map[shader.
 		}
 	}
 	return buffers, nil
+}
+
+// doubts lists the bindings that are legal, but likely to give wrong values in silence.
+func (b *shaderBuffers) doubts(program *shader.Program) (warnings []string) {
+	for _, f := range b.inputs {
+		// numpy's default types have 64 bits, and a table of text is read as f64.
+		if widest, _ := program.Use(f.binding); widest > 0 && widest < 8 && slices.Contains([]string{"f64", "i64", "u64"}, f.tensor.DType) {
+			warnings = append(warnings, fmt.Sprintf("%s holds %s, but the shader uses nothing over %d bits in binding %v; the bytes are bound unconverted",
+				f.path, f.tensor.DType, 8*widest, f.binding))
+		}
+	}
+	for _, f := range b.outputs {
+		if _, writes := program.Use(f.binding); !writes {
+			warnings = append(warnings, fmt.Sprintf("the shader never writes binding %v, so %s gets what that starts with", f.binding, f.path))
+		}
+	}
+	return warnings
 }
 
 // settleType completes the tensor of an output from the input of its binding, if one is given.

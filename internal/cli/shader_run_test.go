@@ -10,7 +10,7 @@ import (
 // givenShaders moves to an empty folder with some modules of package shader's tests, and three floats in x.npy.
 func givenShaders(t *testing.T) {
 	modules := map[string][]byte{}
-	for _, name := range []string{"example.spv", "faults.spv", "features.spv"} {
+	for _, name := range []string{"example.spv", "example.comp", "faults.spv", "features.spv"} {
 		modules[name] = read(t, "../../shader/testdata/"+name)
 	}
 	t.Chdir(t.TempDir())
@@ -63,10 +63,48 @@ func TestShaderRunConstants(t *testing.T) {
 		}
 	}
 	var c shaderRun
-	check(t, c.addPush("u8:1,i16:-2, u8:0x10,f32:0.5,bf16:1,u64:3,bool:true"))
-	if want := littleEndian(t, []uint8{1, 0}, int16(-2), uint32(16), float32(0.5), uint32(0x3f80), uint64(3), uint32(1)); !bytes.Equal(c.dispatch.Push, want) {
+	check(t, c.addPush("uint8_t:1,i16:-2, u8:0x10,f32:0.5,bf16:1,u64:3,bool:true,int:-1,uint:7"))
+	if want := littleEndian(t, []uint8{1, 0}, int16(-2), uint32(16), float32(0.5), uint32(0x3f80), uint64(3), []int32{1, -1, 7}); !bytes.Equal(c.dispatch.Push, want) {
 		t.Errorf("the push constants are %x, want %x", c.dispatch.Push, want)
 	}
+}
+
+func TestShaderRunWarnings(t *testing.T) {
+	givenShaders(t)
+	write(t, "x.csv", []byte("1\n2\n"))
+	write(t, "wide.npy", npy(1, "<i8", "False", "(2,)", make([]byte, 16)))
+	const example, features = "example.spv --push f32:0 --out 1=y.bin:u8:4 ", "features.spv --out 0=y.bin:i32:1 "
+	for line, want := range map[string]string{
+		example + "--in 0=x.npy":                    `^$`,
+		example + "--in 0=x.npy --in 7=x.csv":       `^$`,
+		example + "--in 0=x.csv":                    `^warning: x.csv holds f64, but the shader uses nothing over 32 bits in binding 0;.*\n$`,
+		example + "--in 0=wide.npy":                 `wide.npy holds i64`,
+		example + "--in 0=x.npy --out 0=z.npy":      `^warning: the shader never writes binding 0, so z.npy .*\n$`,
+		example + "--in 0=x.npy --out 5=z.bin:u8:1": `never writes binding 5`,
+
+		features + "--spec 0=14 --in 1=x.csv":                    `^$`,
+		features + "--spec 0=1 --push address:9 --in 9=wide.npy": `^$`,
+	} {
+		_, stderr := run(t, 0, "shader run --groups 1 --force "+line)
+		matches(t, stderr, want)
+	}
+}
+
+func TestShaderRunSource(t *testing.T) {
+	givenShaders(t)
+	_, stderr := run(t, 1, "shader run example.comp --groups 1 --in 0=x.npy --out 1=y.bin:u8:3")
+	matches(t, stderr, `^narrow: example.comp:12: invocation .* the block of push constants, which has 0 bytes`)
+
+	write(t, "table.csv", []byte("1, 2\n"))
+	write(t, "table.comp", []byte(`#version 450
+		layout(binding = 0) buffer Result { int y[2]; };
+		void main() { y = int[](
+		#include "table.csv"
+		); }`))
+	same := unchanged(t)
+	_, stderr = run(t, 2, "shader run table.comp --groups 1 --out 0=table.csv:i32:2 --force")
+	matches(t, stderr, "same file as the input")
+	same()
 }
 
 func TestShaderRunFaults(t *testing.T) {
@@ -112,7 +150,7 @@ func TestShaderRunRefusals(t *testing.T) {
 		start + "--in 0=two.safetensors#c":                    `no tensor is named "c"`,
 		start + "--out 1=y.npy":                               "no --in gives binding 1 a type and shape",
 		start + "--out 1=y.npy:f16":                           "both a type and a shape",
-		start + "--out 1=y.npy:f17:4":                         "unknown format",
+		start + "--out 1=y.npy:f17:4":                         "unknown format .*the integers are i8 to i64",
 		start + "--out 1=y.npy:f32:99999x99999":               "under 2 GiB",
 		start + "--out 0=y.npy:u8:1 --out 1=./y.npy:u8:1":     "two bindings",
 		start + "--in 0=x.npy --out 0=y.npy:f32:4":            "takes 16 bytes, but the --in of binding 0 has 12",

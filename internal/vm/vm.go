@@ -125,6 +125,18 @@ func (p *Program) Needs() (regions []ir.Region) {
 	return regions
 }
 
+// Use returns the bytes in the largest scalar that the program may access in a buffer, and whether it may write there.
+func (p *Program) Use(buffer ir.Binding) (widest int, writes bool) {
+	for _, b := range p.Blocks {
+		for _, in := range b.Code {
+			if in.Accesses() && (in.Region == ir.Far || p.Regions[in.Region].Space == ir.Buffer && p.Regions[in.Region].Binding == buffer) {
+				widest, writes = max(widest, int(in.Size)), writes || in.Op == ir.Store || in.Op == ir.Atomic && in.Func != nil
+			}
+		}
+	}
+	return widest, writes
+}
+
 // A Dispatch is one run of a program.
 type Dispatch struct {
 	Groups  [3]int

@@ -81,7 +81,8 @@ func TestQuadVotes(t *testing.T) {
 	feature(t, scene(13, 14), shader.Dispatch{Buffers: bind()}, 1, 1, 1, 1, 10, 10, 10, 10, 10, 0, 10, 10, 0, 0)
 }
 
-// lavapipe takes the ties of doubles toward zero, 63.5 to 63, so floats.comp leaves them out.
+// Where eight doubles do not fit a register, as without AVX-512, lavapipe takes ties toward zero: 63.5 to 63.
+// GLSL.std.450 wants the even neighbour, so floats.comp leaves doubles out. These results are numpy.rint's.
 func TestRoundEvenOfDoubles(t *testing.T) {
 	values := bytesOf(63.5, 62.5, -63.5, 0.5, 63.4375, 62.5+0x1p-40, 0.5-0x1p-54)
 	feature(t, scene(14, 7), shader.Dispatch{Buffers: bind(nil, values)}, 64, 62, -64, 0, 63, 63, 0)

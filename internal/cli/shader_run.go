@@ -39,9 +39,10 @@ takes bool, and address:BINDING for a buffer reference.
 
 The exit status is 1, and nothing is written, if the shader goes out of bounds,
 fails --check or runs out of time.`,
-		Example: `  # Round 64 zeros and an offset to FP8.
-  narrow shader run shader/testdata/example.spv --groups 1 \
-    --out 0=x.npy:f32:64 --out 1=y.safetensors:e4m3fn:64 --push f32:0.3`,
+		Example: `  # Add an offset to 512 floats, and round them to FP8.
+  narrow convert examples/silero-vad.safetensors x.safetensors --to f32
+  narrow shader run shader/testdata/example.comp --groups 8 --push f32:0.3 \
+    --in 0=x.safetensors#decoder.rnn.bias_ih --out 1=y.safetensors:e4m3fn:512`,
 		Args: arguments(1, "IN"),
 		RunE: c.run,
 	}

@@ -73,7 +73,7 @@ func (s Source) SPIRV() (spv []byte, warnings Diagnostics, err error) {
 	if module == nil {
 		return nil, nil, all
 	}
-	return module.Bytes(), all, nil
+	return module, all, nil
 }
 
 func readIncluded(path string) ([]byte, error) {

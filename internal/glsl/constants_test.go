@@ -90,7 +90,11 @@ func TestConstantBits(t *testing.T) {
 				t.Fatalf("%s(%s): %v", c.typ, c.value, found)
 			}
 			var got []uint32
-			for _, in := range module.Instructions {
+			parsed, err := spirv.Parse(module)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, in := range parsed.Instructions {
 				if in.Op == spirv.OpSpecConstant {
 					got = in.Args
 				}

@@ -15,7 +15,7 @@ import (
 )
 
 // compile takes a source, which can include itself as self.comp and nothing else.
-func compile(source string, o glsl.Options) (*spirv.Module, []token.Diagnostic) {
+func compile(source string, o glsl.Options) ([]byte, []token.Diagnostic) {
 	o.Preprocess.ReadFile = func(path string) ([]byte, error) {
 		if path != "self.comp" {
 			return nil, fs.ErrNotExist
@@ -101,7 +101,7 @@ func FuzzCompile(f *testing.F) {
 			t.Fatalf("the module is %p, and the diagnostics are %v", module, found)
 		}
 		if module != nil {
-			if _, err := spirv.Parse(module.Bytes()); err != nil {
+			if _, err := spirv.Parse(module); err != nil {
 				t.Fatal(err)
 			}
 		}

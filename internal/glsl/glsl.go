@@ -10,7 +10,6 @@ import (
 	"github.com/narrowfloat/narrow/internal/glsl/parse"
 	"github.com/narrowfloat/narrow/internal/glsl/preprocess"
 	"github.com/narrowfloat/narrow/internal/glsl/token"
-	"github.com/narrowfloat/narrow/internal/spirv"
 )
 
 // Options are those of each stage.
@@ -19,14 +18,15 @@ type Options struct {
 	Check      check.Options
 }
 
-// Compile returns the module for a source, which is nil if any diagnostic is an error.
-func Compile(name string, source []byte, o Options) (module *spirv.Module, diagnostics []token.Diagnostic) {
+// Compile returns the SPIR-V file for a source, which is nil if any diagnostic is an error.
+func Compile(name string, source []byte, o Options) (module []byte, diagnostics []token.Diagnostic) {
 	log := &token.Log{}
 	diagnostics = log.Run(func() {
 		unit := preprocess.Source(name, source, o.Preprocess, log)
 		log.EndStage()
 		declarations := parse.Unit(unit, log)
 		log.EndStage()
+		unit.Tokens = token.List{} // as large as the tree, and no longer needed
 		if program := check.Program(unit, declarations, o.Check, log); !log.Failed() {
 			module = emit.Module(program, log)
 		}

@@ -76,11 +76,10 @@ func Program(unit *token.Unit, declarations []ast.Stmt, o Options, log *token.Lo
 			c.declareFunction(d)
 		}
 	}
-	end := unit.Tokens[len(unit.Tokens)-1].Pos
 	c.program.LocalSize = c.localSize()
-	c.program.Globals = slices.Insert(c.program.Globals, 0, c.workgroupSize(end))
+	c.program.Globals = slices.Insert(c.program.Globals, 0, c.workgroupSize(unit.End))
 	c.finishBlocks()
-	c.link(end)
+	c.link(unit.End)
 	return c.program
 }
 

@@ -11,7 +11,7 @@ import (
 
 // A body is the function that is being written.
 type body struct {
-	locals, code      []spirv.Instruction
+	locals, code      section
 	values            map[*ir.Variable]id // parameters that need no variable
 	block             id                  // or 0 after a jump
 	breaks, continues id
@@ -36,7 +36,7 @@ func (e *emitter) parameterType(p *ir.Variable) id {
 }
 
 func (e *emitter) function(f *ir.Function) {
-	e.at, e.body = f.Pos, body{values: map[*ir.Variable]id{}, precise: f.Precise}
+	e.at, e.body = f.Pos, body{locals: e.locals[:0], code: e.code[:0], values: map[*ir.Variable]id{}, precise: f.Precise}
 	signature := []id{e.typeID(f.Result)}
 	for _, p := range f.Params {
 		signature = append(signature, e.parameterType(p))
@@ -55,7 +55,8 @@ func (e *emitter) function(f *ir.Function) {
 	} else if e.block != 0 {
 		e.jump(spirv.OpReturnValue, e.global(spirv.OpUndef, signature[0]))
 	}
-	e.definitions = append(append(e.definitions, e.locals...), e.code...)
+	e.definitions.join(e.locals)
+	e.definitions.join(e.code)
 	e.add(&e.definitions, spirv.OpFunctionEnd, 0, 0)
 }
 

@@ -5,7 +5,6 @@
 package emit
 
 import (
-	"encoding/binary"
 	"maps"
 	"slices"
 
@@ -19,15 +18,17 @@ import (
 // An id is a spirv.ID, in the form that arguments take.
 type id = uint32
 
+const headerWords = 5
+
 type emitter struct {
 	*ir.Program
 	log   *token.Log
 	at    token.Pos // of the function being written
 	bound id
-	words int
+	words int // so far
 
 	capabilities                             map[spirv.Capability]bool
-	names, decorations, globals, definitions []spirv.Instruction
+	names, decorations, globals, definitions section
 	glsl                                     id
 	shared                                   []id // the global variables
 
@@ -42,19 +43,21 @@ type emitter struct {
 	variables  map[*ir.Variable]id
 	functions  map[*ir.Function]id
 
+	small   smallTypes
 	stored  types.Traits // of all the blocks
 	files   map[string]id
-	strings []spirv.Instruction
+	strings section
 
 	specializing bool // operations become specialization constants
 	body
 }
 
 // Module returns the SPIR-V of a program. The only errors are those of a module too large.
-func Module(p *ir.Program, log *token.Log) *spirv.Module {
+func Module(p *ir.Program, log *token.Log) []byte {
 	e := &emitter{
-		Program: p, log: log, at: p.Functions[0].Pos, bound: 1,
+		Program: p, log: log, at: p.Functions[0].Pos, bound: 1, words: headerWords,
 		capabilities: map[spirv.Capability]bool{spirv.CapabilityShader: true},
+		small:        smallTypes{holds: map[id]smallSet{}, moves: map[id]bool{}},
 		files:        map[string]id{},
 		unique:       map[string]id{}, plain: map[*types.Type]id{}, structs: map[laidOut]id{}, composites: map[*constant.Value]id{},
 		fixed: map[*ir.Expr]id{}, isSpec: map[id]bool{}, tables: map[id]id{}, variables: map[*ir.Variable]id{}, functions: map[*ir.Function]id{},
@@ -71,15 +74,13 @@ func Module(p *ir.Program, log *token.Log) *spirv.Module {
 		}
 	}
 	e.needArithmetic()
-	header := e.header()
-	return &spirv.Module{
-		Version: spirv.Version16, Bound: spirv.ID(e.bound),
-		Instructions: slices.Concat(header, e.names, e.decorations, e.globals, e.definitions),
-	}
+	preamble := e.preamble()
+	header := &spirv.Module{Version: spirv.Version16, Bound: spirv.ID(e.bound)}
+	return slices.Concat(header.Bytes(), preamble, e.names, e.decorations, e.globals, e.definitions)
 }
 
-// header returns all that comes before the names.
-func (e *emitter) header() (list []spirv.Instruction) {
+// preamble returns the instructions that come before the names.
+func (e *emitter) preamble() (list section) {
 	main := e.functions[e.Functions[0]]
 	modes := e.executionModes(main)
 	addressing, model := spirv.AddressingModelLogical, spirv.MemoryModelGLSL450
@@ -116,7 +117,7 @@ func (e *emitter) header() (list []spirv.Instruction) {
 	return list
 }
 
-func (e *emitter) executionModes(main id) (list []spirv.Instruction) {
+func (e *emitter) executionModes(main id) (list section) {
 	x, y, z := e.LocalSize[0], e.LocalSize[1], e.LocalSize[2]
 	if x.Op == ir.Constant && y.Op == ir.Constant && z.Op == ir.Constant {
 		e.add(&list, spirv.OpExecutionMode, 0, 0, main, uint32(spirv.ExecutionModeLocalSize),
@@ -135,16 +136,6 @@ func (e *emitter) newID() id {
 	return e.bound - 1
 }
 
-// add appends an instruction to a section, and returns its result.
-func (e *emitter) add(section *[]spirv.Instruction, op spirv.Op, typ, result id, args ...uint32) id {
-	e.words += len(args) + 3
-	if len(args) > spirv.MaxArgs || e.bound > spirv.MaxBound || e.words > spirv.MaxBytes/4 {
-		e.log.Fatalf(e.at, "the module is too large: SPIR-V allows %d operands in an instruction, and narrow %d MiB in all", spirv.MaxArgs, spirv.MaxBytes>>20)
-	}
-	*section = append(*section, spirv.Instruction{Op: op, Type: spirv.ID(typ), Result: spirv.ID(result), Args: args})
-	return result
-}
-
 // global returns the id of a type or a constant, which it defines the first time.
 func (e *emitter) global(op spirv.Op, typ id, args ...uint32) id {
 	result, _ := e.variant(0, op, typ, args...)
@@ -153,12 +144,7 @@ func (e *emitter) global(op spirv.Op, typ id, args ...uint32) id {
 
 // variant is global for an instruction that is repeated for each value of a decoration.
 func (e *emitter) variant(decoration uint32, op spirv.Op, typ id, args ...uint32) (result id, isNew bool) {
-	e.key = e.key[:0]
-	for _, words := range [][]uint32{{decoration, uint32(op), typ}, args} {
-		for _, word := range words {
-			e.key = binary.LittleEndian.AppendUint32(e.key, word)
-		}
-	}
+	e.key = appendWords(appendWords(e.key[:0], []uint32{decoration, uint32(op), typ}), args)
 	if result, ok := e.unique[string(e.key)]; ok {
 		return result, false
 	}

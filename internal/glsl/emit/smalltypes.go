@@ -1,61 +1,80 @@
 package emit
 
 import (
-	"slices"
-
 	"github.com/narrowfloat/narrow/internal/glsl/types"
 	"github.com/narrowfloat/narrow/internal/spirv"
 )
 
-// arithmeticCapabilities has the types that a module may keep in blocks without the capability to compute with them.
-var arithmeticCapabilities = map[*types.Type]spirv.Capability{
-	types.Int8: spirv.CapabilityInt8, types.Uint8: spirv.CapabilityInt8,
-	types.Int16: spirv.CapabilityInt16, types.Uint16: spirv.CapabilityInt16, types.Half: spirv.CapabilityFloat16,
+// arithmetic has the types that a module may keep in blocks without the capability to compute with them.
+var arithmetic = []struct {
+	typ        *types.Type
+	capability spirv.Capability
+}{
+	{types.Int8, spirv.CapabilityInt8}, {types.Uint8, spirv.CapabilityInt8},
+	{types.Int16, spirv.CapabilityInt16}, {types.Uint16, spirv.CapabilityInt16}, {types.Half, spirv.CapabilityFloat16},
 }
 
-// needArithmetic declares the capability of each small type that the module does more with than to load,
-// resize and store it. Some devices allow only that.
+// A smallSet has a bit for each row of arithmetic.
+type smallSet uint8
+
+// smallTypes finds those that the module does more with than to load, resize and store. Some devices allow only that.
+type smallTypes struct {
+	holds    map[id]smallSet // of a type, or a value
+	moves    map[id]bool     // a type that may be loaded
+	computed smallSet
+}
+
+// declare records the id of a scalar type.
+func (s *smallTypes) declare(t *types.Type, typ id) {
+	for i, row := range arithmetic {
+		if row.typ == t {
+			s.holds[typ], s.moves[typ] = 1<<i, true
+		}
+	}
+}
+
+// note takes each instruction as it is written, which is after those that it refers to.
+func (s *smallTypes) note(op spirv.Op, typ, result id, args []uint32) {
+	if len(s.holds) == 0 {
+		return
+	}
+	switch op {
+	case spirv.OpTypeVector:
+		s.holds[result], s.moves[result] = s.holds[args[0]], args[1] <= 4
+	case spirv.OpTypeMatrix, spirv.OpTypeArray, spirv.OpTypeRuntimeArray, spirv.OpTypeStruct:
+		s.holds[result] = s.heldBy(args)
+	case spirv.OpTypePointer:
+		if !inBuffer(spirv.StorageClass(args[0])) {
+			s.computed |= s.holds[args[1]]
+		}
+	case spirv.OpLoad, spirv.OpFConvert, spirv.OpSConvert, spirv.OpUConvert:
+		if held := s.holds[typ]; held != 0 && s.moves[typ] {
+			s.holds[result] = held
+		} else {
+			s.computed |= held
+		}
+	case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeForwardPointer, spirv.OpStore, spirv.OpLine, spirv.OpString:
+	case spirv.OpConstant, spirv.OpSpecConstant:
+		s.computed |= s.holds[typ]
+	default: // a literal may pass for an id, which errs on the safe side
+		s.computed |= s.holds[typ] | s.heldBy(args)
+	}
+}
+
+func (s *smallTypes) heldBy(ids []id) (set smallSet) {
+	for _, x := range ids {
+		set |= s.holds[x]
+	}
+	return set
+}
+
+// needArithmetic declares the capability of each small type that is not merely kept in blocks.
 func (e *emitter) needArithmetic() {
-	for t, capability := range arithmeticCapabilities {
-		if typ, ok := e.plain[t]; ok && (e.stored&t.Traits == 0 || e.computesWith(typ)) {
-			e.need(capability)
+	for i, row := range arithmetic {
+		if _, used := e.plain[row.typ]; used && (e.stored&row.typ.Traits == 0 || e.small.computed&(1<<i) != 0) {
+			e.need(row.capability)
 		}
 	}
-}
-
-func (e *emitter) computesWith(scalar id) bool {
-	holds := make([]bool, e.bound) // a type, or a value
-	moves := make([]bool, e.bound) // a type that may be loaded
-	holds[scalar], moves[scalar] = true, true
-	held := func(arg uint32) bool { return arg < e.bound && holds[arg] }
-	for _, section := range [][]spirv.Instruction{e.globals, e.definitions} {
-		for _, in := range section {
-			switch in.Op {
-			case spirv.OpTypeVector:
-				holds[in.Result], moves[in.Result] = holds[in.Args[0]], in.Args[1] <= 4
-			case spirv.OpTypeMatrix, spirv.OpTypeArray, spirv.OpTypeRuntimeArray, spirv.OpTypeStruct:
-				holds[in.Result] = slices.ContainsFunc(in.Args, held)
-			case spirv.OpTypePointer:
-				if storage := spirv.StorageClass(in.Args[0]); holds[in.Args[1]] && !inBuffer(storage) {
-					return true
-				}
-			case spirv.OpLoad, spirv.OpFConvert, spirv.OpSConvert, spirv.OpUConvert:
-				if holds[in.Result] = holds[in.Type]; holds[in.Type] && !moves[in.Type] {
-					return true
-				}
-			case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeForwardPointer, spirv.OpStore, spirv.OpLine:
-			case spirv.OpConstant, spirv.OpSpecConstant:
-				if holds[in.Type] {
-					return true
-				}
-			default: // a literal may pass for an id, which errs on the safe side
-				if holds[in.Type] || slices.ContainsFunc(in.Args, held) {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }
 
 func inBuffer(s spirv.StorageClass) bool {

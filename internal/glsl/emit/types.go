@@ -20,6 +20,7 @@ func (e *emitter) typeID(t *types.Type) id {
 	if !ok {
 		result = e.newType(t)
 		e.plain[t] = result
+		e.small.declare(t, result)
 	}
 	return result
 }

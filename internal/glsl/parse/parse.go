@@ -33,7 +33,7 @@ func Unit(unit *token.Unit, log *token.Log) (list []ast.Stmt) {
 }
 
 func (p *parser) peek(ahead int) *token.Token {
-	return &p.unit.Tokens[min(p.at+ahead, len(p.unit.Tokens)-1)]
+	return p.unit.Tokens.At(p.at + ahead)
 }
 
 func (p *parser) pos() token.Pos      { return p.peek(0).Pos }
@@ -103,7 +103,7 @@ func (p *parser) recovering(parse func() ast.Stmt) (s ast.Stmt) {
 // skipStatement moves past the end of the statement that began at start, or to the brace that closes its block.
 func (p *parser) skipStatement(start int) {
 	failed, braces, brackets := p.at, 0, 0
-	isFor := p.unit.Tokens[start].Text == "for"
+	isFor := p.unit.Tokens.At(start).Text == "for"
 	for p.at = start; p.peek(0).Kind != token.EOF; p.at++ {
 		switch p.peek(0).Text {
 		case "(":

@@ -55,7 +55,7 @@ func Source(name string, text []byte, o Options, log *token.Log) *token.Unit {
 	p.open(name, text, start)
 	for {
 		t := p.next()
-		t.Order = int32(len(p.unit.Tokens))
+		t.Order = int32(p.unit.Tokens.Len())
 		switch {
 		case p.unit.Version == 0:
 			log.Fatalf(t.Pos, "a shader must start with #version, such as #version 450")
@@ -68,8 +68,9 @@ func Source(name string, text []byte, o Options, log *token.Log) *token.Unit {
 		case t.Order == token.MaxTokens:
 			log.Fatalf(t.Pos, "the source has more than %d tokens", token.MaxTokens)
 		}
-		p.unit.Tokens = append(p.unit.Tokens, t)
+		p.unit.Tokens.Append(t)
 		if t.Kind == token.EOF {
+			p.unit.End = t.Pos
 			return p.unit
 		}
 	}
@@ -113,7 +114,7 @@ func (p *preprocessor) file() *openFile { return p.files[len(p.files)-1] }
 
 func (p *preprocessor) scan() token.Token {
 	t := p.file().scan()
-	t.Order = int32(len(p.unit.Tokens))
+	t.Order = int32(p.unit.Tokens.Len())
 	if len(t.Text) > token.MaxTokenBytes {
 		p.log.Fatalf(t.Pos, "the token is longer than %d bytes", token.MaxTokenBytes)
 	}

@@ -34,7 +34,11 @@ func tokens(t *testing.T, source string) []token.Token {
 	if found != nil {
 		t.Fatalf("%q: %v", source, found)
 	}
-	return unit.Tokens[:len(unit.Tokens)-1]
+	tokens := make([]token.Token, unit.Tokens.Len()-1)
+	for i := range tokens {
+		tokens[i] = *unit.Tokens.At(i)
+	}
+	return tokens
 }
 
 // The results follow the rules of C++, to which GLSL refers.

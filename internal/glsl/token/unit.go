@@ -4,7 +4,8 @@ import "sort"
 
 // A Unit is a preprocessed source.
 type Unit struct {
-	Tokens     []Token // the last is EOF
+	Tokens     List // the last is EOF
+	End        Pos
 	Version    int
 	Pragmas    map[string]bool     // by first word
 	Extensions map[string][]Switch // each in the order of the source

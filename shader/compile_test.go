@@ -3,6 +3,7 @@ package shader_test
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -94,6 +95,12 @@ func TestCompileKeepsHints(t *testing.T) {
 	t.Run("valid", func(t *testing.T) { passesValidator(t, spv) })
 }
 
+func declaresFloat16(t *testing.T, spv []byte) bool {
+	return slices.ContainsFunc(parsedModule(t, spv).Instructions, func(in spirv.Instruction) bool {
+		return in.Op == spirv.OpCapability && in.Args[0] == uint32(spirv.CapabilityFloat16)
+	})
+}
+
 func TestCompileNeedsArithmeticOnlyToCompute(t *testing.T) {
 	for body, want := range map[string]bool{
 		"f = vec2(h); h = f16vec2(f);": false, "h += h;": true, "h.x = 1.0hf;": true, "f16vec2 copy = h;": true, "f.x = int(h.x);": true,
@@ -102,13 +109,28 @@ func TestCompileNeedsArithmeticOnlyToCompute(t *testing.T) {
 			#extension GL_EXT_shader_explicit_arithmetic_types : require
 			layout(binding = 0) buffer B { f16vec2 h; vec2 f; };
 			void main() {` + body + "}")})
-		if got := slices.ContainsFunc(parsedModule(t, spv).Instructions, func(in spirv.Instruction) bool {
-			return in.Op == spirv.OpCapability && in.Args[0] == uint32(spirv.CapabilityFloat16)
-		}); got != want {
+		if got := declaresFloat16(t, spv); got != want {
 			t.Errorf("%s declares Float16: %v", body, got)
 		}
 		t.Run("valid", func(t *testing.T) { passesValidator(t, spv) })
 	}
+}
+
+// The numbers of these instructions, and the indices, are also the ids of the halves around them.
+func TestCompileTellsLiteralsFromSmallValues(t *testing.T) {
+	var body strings.Builder
+	for i := range 20 {
+		fmt.Fprintf(&body, "f += fma(floor(float(h[%d])), exp(f), v[%d]); switch (n) { case %d: f = 0; }", i, 30+i, 30+i)
+	}
+	spv := spirvOf(t, shader.Source{Text: []byte(`#version 450
+		#extension GL_EXT_shader_16bit_storage : require
+		#extension GL_EXT_long_vector : require
+		layout(binding = 0) buffer B { float f; int n; vector<float, 64> v; float16_t h[]; };
+		void main() {` + body.String() + "}")})
+	if declaresFloat16(t, spv) {
+		t.Error("a shader that only widens halves declares Float16")
+	}
+	t.Run("valid", func(t *testing.T) { passesValidator(t, spv) })
 }
 
 func TestCompiledFaultHasItsLine(t *testing.T) {

@@ -42,7 +42,7 @@ func (s *smallTypes) note(op spirv.Op, typ, result id, args []uint32) {
 	case spirv.OpTypeVector:
 		s.holds[result], s.moves[result] = s.holds[args[0]], args[1] <= 4
 	case spirv.OpTypeMatrix, spirv.OpTypeArray, spirv.OpTypeRuntimeArray, spirv.OpTypeStruct:
-		s.holds[result] = s.heldBy(args)
+		s.holds[result] = s.heldBy(idsOf(op, args))
 	case spirv.OpTypePointer:
 		if !inBuffer(spirv.StorageClass(args[0])) {
 			s.computed |= s.holds[args[1]]
@@ -53,12 +53,30 @@ func (s *smallTypes) note(op spirv.Op, typ, result id, args []uint32) {
 		} else {
 			s.computed |= held
 		}
-	case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeForwardPointer, spirv.OpStore, spirv.OpLine, spirv.OpString:
-	case spirv.OpConstant, spirv.OpSpecConstant:
-		s.computed |= s.holds[typ]
-	default: // a literal may pass for an id, which errs on the safe side
-		s.computed |= s.holds[typ] | s.heldBy(args)
+	case spirv.OpStore:
+	default:
+		s.computed |= s.holds[typ] | s.heldBy(idsOf(op, args))
 	}
+}
+
+// idsOf drops the literals that could pass for ids. Any others are too small: the first ids are those of main.
+func idsOf(op spirv.Op, args []uint32) []id {
+	switch op {
+	case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeForwardPointer, spirv.OpConstant, spirv.OpSpecConstant,
+		spirv.OpSpecConstantOp, spirv.OpVariable, spirv.OpLine, spirv.OpString, spirv.OpSelectionMerge, spirv.OpLoopMerge:
+		return nil
+	case spirv.OpCompositeExtract, spirv.OpSwitch, spirv.OpArrayLength:
+		return args[:1]
+	case spirv.OpVectorShuffle:
+		return args[:2]
+	case spirv.OpCooperativeMatrixLoadKHR, spirv.OpCooperativeMatrixMulAddKHR:
+		return args[:3]
+	case spirv.OpCooperativeMatrixStoreKHR:
+		return args[:4]
+	case spirv.OpExtInst:
+		return args[2:]
+	}
+	return args
 }
 
 func (s *smallTypes) heldBy(ids []id) (set smallSet) {

@@ -65,10 +65,18 @@ func parseConstantRounding(name string) (nearest bool, err error) {
 // read returns the shader at path as SPIR-V. A file that is not text is left for Load to refuse.
 func (f *shaderFlags) read(cmd *cobra.Command, path string) ([]byte, error) {
 	data, err := readShader(path)
-	if err != nil || !isGLSL(path, data) {
-		return data, err
+	if err != nil {
+		return nil, err
 	}
-	return f.compile(cmd, path, data)
+	if isGLSL(path, data) {
+		return f.compile(cmd, path, data)
+	}
+	for _, name := range []string{"define", "include", "auto-bind", "round-constants"} {
+		if cmd.Flags().Changed(name) {
+			return nil, fmt.Errorf("%s is not GLSL, so --%s would have no effect", path, name)
+		}
+	}
+	return data, nil
 }
 
 // isGLSL goes by the name or else takes a zero byte as the mark of a binary file, unless the file starts as UTF-16 does.

@@ -47,6 +47,10 @@ void main() { y[0] = float16_t(F(ONE, 0.3)); y[1] = 1e5hf; }
 		_, stderr := run(t, 2, "shader compile "+args)
 		matches(t, stderr, want)
 	}
+	for _, args := range []string{"dis a.spv -I lib", "run a.spv --groups 1 --out 0=z.bin:f16:2 -D ONE"} {
+		_, stderr := run(t, 2, "shader "+args)
+		matches(t, stderr, `a.spv is not GLSL, so --\w+ would have no effect`)
+	}
 	if !bytes.Equal(read(t, "a.spv"), module) || !bytes.Equal(read(t, "lib/b.glsl"), included) {
 		t.Error("a failure changed a file")
 	}

@@ -37,7 +37,7 @@ func calculate[T narrow.Float](op simd.Operation, dst, x, y, z []T) {
 
 // calculateOne uses a table where that is quicker than converting to float32 and back.
 func calculateOne[T narrow.Float](op simd.Operation, fn *mathfn.Unary, dst, src []T) {
-	if width := formatOf[T]().Width(); width <= 8 || width <= mathfn.MaxWidth && simd.Active == simd.Scalar {
+	if width := formatOf[T]().Width(); width <= 8 || width <= mathfn.MaxWidth && simd.Active < simd.AVX2 {
 		unary(fn, dst, src)
 	} else {
 		calculate(op, dst, src, src, src)

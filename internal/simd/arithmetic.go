@@ -48,7 +48,7 @@ const calculationBytes = 128
 // a NaN gives the positive quiet NaN. All three sources are as long as dst, whether op reads them or not.
 func (t Tier) Calculate(op Operation, f soft.Format, dst []byte, src [3][]byte) {
 	switch {
-	case t != Scalar && f.Width() >= 16:
+	case t >= AVX2 && f.Width() >= 16:
 		t.calculateBlocks(op, f, dst, src)
 	case f == soft.F32:
 		calculateInGo(op, dst, src, func(x, y, z float32) float32 {
@@ -175,7 +175,7 @@ type Signs struct{ Magnitudes, Keep, Flip uint64 }
 
 // MoveSigns fills dst, whose length is a multiple of 8.
 func (t Tier) MoveSigns(s Signs, dst, x, y []byte) {
-	for t != Scalar && len(dst) >= calculationBytes {
+	for t >= AVX2 && len(dst) >= calculationBytes {
 		size := min(len(dst)&^(calculationBytes-1), maxCall)
 		t.moveSigns(&s, &dst[0], &x[:size][0], &y[:size][0], size)
 		dst, x, y = dst[size:], x[size:], y[size:]

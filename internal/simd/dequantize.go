@@ -26,7 +26,7 @@ func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, s
 // Fence makes what Dequantize has streamed as visible to other goroutines as any other store.
 // It costs too much to do for each row.
 func (t Tier) Fence() {
-	if t != Scalar {
+	if t >= AVX2 {
 		t.fence()
 	}
 }

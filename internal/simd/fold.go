@@ -106,8 +106,10 @@ type Search struct {
 // Search replaces the code of each block of x by the best. The values must be finite.
 func (t Tier) Search(s *Search, codes []byte, peaks []uint32, x []float32) {
 	done := t.groups(len(codes))
-	if done > 0 && len(s.Offsets) > 0 {
+	if t >= AVX2 && done > 0 && len(s.Offsets) > 0 {
 		t.search(s, &codes[0], &peaks[:done][0], &x[:done<<s.Shift][0], done)
+	} else {
+		done = 0
 	}
 	for i := done; i < len(codes); i++ {
 		codes[i] = s.best(codes[i], peaks[i], x[i<<s.Shift:][:1<<s.Shift])

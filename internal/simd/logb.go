@@ -9,7 +9,7 @@ import (
 // Logb sets each element of dst to the exponent of the one in src, for f32 and f64. Narrower formats have a [Table].
 func (t Tier) Logb(f soft.Format, dst, src []byte) {
 	var start, end int
-	if t != Scalar {
+	if t >= AVX2 {
 		start, end = t.mapBlocks(LogbFormula, f, nil, dst, src)
 		logbInGo(f, dst, src[:start])
 	}

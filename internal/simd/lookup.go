@@ -73,7 +73,7 @@ func (table *Table) inGo(dst, src []byte) {
 
 // correctionsFor returns what makes the tier's kernel give the table's every result, or nil if nothing does.
 func (t Tier) correctionsFor(table *Table) *corrections {
-	if t == Scalar || table.formula == NoFormula {
+	if t < AVX2 || table.formula == NoFormula {
 		return nil
 	}
 	fit := &table.fits[t]

@@ -139,7 +139,7 @@ func TestLookup(t *testing.T) {
 					t.Parallel()
 					table := simd.NewTable(f, c.function.Code, c.formula)
 					corrections := tier.Corrections(table)
-					if hasKernel := tier != simd.Scalar && f.Width() == 16; hasKernel != (corrections >= 0) {
+					if hasKernel := tier >= simd.AVX2 && f.Width() == 16; hasKernel != (corrections >= 0) {
 						t.Errorf("the kernel should be in use: %t", hasKernel)
 					}
 					k := elementwise(f, 1, func(dst []byte, src [3][]byte) { tier.Lookup(table, dst, src[0]) },

@@ -22,9 +22,9 @@ type Screen struct {
 
 // Screen counts the pairs that are out of bounds. It fails if one needs a closer look: it has two
 // signs, is past a limit, or has the worst error so far. The caller's own loop over such pairs is
-// the Go twin, so the Scalar tier always fails.
+// the Go twin, so a tier without the kernel always fails.
 func (t Tier) Screen(s *Screen, got, want *[ScreenLength]float32) (mismatches int64, ok bool) {
-	if t == Scalar {
+	if t < AVX2 {
 		return 0, false
 	}
 	s.mismatches, s.notable = [8]uint64{}, [8]uint64{}

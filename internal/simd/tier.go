@@ -13,6 +13,8 @@ import (
 type Tier uint8
 
 // Each tier may use the kernels of those before it on the same architecture.
+// Kernels that all tiers have lie behind t != Scalar. Those that only x86 has lie
+// behind t >= AVX2, so that NEON takes their Go twins.
 const (
 	Scalar Tier = iota
 	NEON

@@ -72,6 +72,9 @@ func TestScreenCounts(t *testing.T) {
 	}
 	for _, tier := range simd.Available()[1:] {
 		t.Run(tier.String(), func(t *testing.T) {
+			if tier < simd.AVX2 {
+				t.Skip("the tier has no such kernel")
+			}
 			s, _ := element.Packed(narrow.FormatOf[narrow.E4M3FN]()).Grid().Screen()
 			s.Steps, s.WorstSteps, s.WorstAbs, s.WorstRel, s.Limit = 0.25, 0.375, 1, 1, 0x7f800000
 			if n, ok := tier.Screen(&s, &got, &want); n != simd.ScreenLength/4 || !ok {

@@ -63,34 +63,39 @@ func (t Tier) relay(steps []*step, dst, src []byte, n int, m soft.Mode) {
 
 // run does one step, in assembly if the step and the tier have any.
 func (t Tier) run(s *step, dst, src []byte, n int, m soft.Mode) {
-	if t == Scalar || s.kernel == noKernel {
+	if t == Scalar || s.kernel == noKernel || s.kernel.truncates() && t < AVX2 {
 		s.inGo(dst, src, n, m)
 		return
 	}
 	advance := func(count int) {
 		dst, src, n = dst[count*s.dstBits/8:], src[count*s.srcBits/8:], n-count
+		m.Index += uint64(count)
 	}
 	// Streaming stores must be aligned, which only a whole number of elements can bring about.
 	gap, size := int(-uintptr(unsafe.Pointer(&dst[0]))%64), s.dstBits/8
 	stream := s.twin != unpack && size > 0 && n >= streamBytes/size && gap%size == 0
 	if stream && gap > 0 {
-		t.runShort(s, dst, src, gap/size)
+		t.runShort(s, dst, src, gap/size, m)
 		advance(gap / size)
 	}
 	for n >= block {
 		count := min(n&^(block-1), maxCall)
-		t.call(s, &dst[:count*s.dstBits/8][0], &src[:count*s.srcBits/8][0], count, stream)
+		if s.kernel.truncates() {
+			count = t.truncate(s, dst, src, count, m, stream)
+		} else {
+			t.call(s, &dst[:count*s.dstBits/8][0], &src[:count*s.srcBits/8][0], count, stream)
+		}
 		advance(count)
 	}
 	if n > 0 {
-		t.runShort(s, dst, src, n)
+		t.runShort(s, dst, src, n, m)
 	}
 }
 
 // runShort does less than a block. Padding it spares the Go twin from building a table.
-func (t Tier) runShort(s *step, dst, src []byte, n int) {
-	if s.twin == pack || s.twin == unpack {
-		s.inGo(dst, src, n, soft.Mode{})
+func (t Tier) runShort(s *step, dst, src []byte, n int, m soft.Mode) {
+	if s.twin == pack || s.twin == unpack || s.kernel.truncates() {
+		s.inGo(dst, src, n, m)
 		return
 	}
 	var in, out [4 * block]byte

@@ -5,9 +5,8 @@ import "github.com/narrowfloat/narrow/internal/soft"
 // roundF32 converts from float32 in any mode. It does the ordinary values
 // itself, and leaves to soft all whose result might be special.
 func roundF32[D unsigned](dst []D, src []uint32, to soft.Format, m soft.Mode) {
-	// A key lasts until the low half of the index wraps.
 	for len(src) > 0 {
-		n := int(min(uint64(len(src)), 1<<32-m.Index&(1<<32-1)))
+		n := m.WithSameKey(len(src))
 		roundF32WithOneKey(dst[:n], src[:n], to, m)
 		dst, src, m.Index = dst[n:], src[n:], m.Index+uint64(n)
 	}

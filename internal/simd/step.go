@@ -14,11 +14,12 @@ type step struct {
 	to, from         soft.Format
 	dstBits, srcBits int
 
-	limit    float32 // to.Max()
-	saturate bool
-	encoding encoding
-	decoding decoding
-	table    func() []byte
+	limit      float32 // to.Max()
+	saturate   bool
+	encoding   encoding
+	decoding   decoding
+	fixedPoint fixedPoint
+	table      func() []byte
 }
 
 // twin is the plain Go form of a step.
@@ -59,6 +60,8 @@ const (
 	byteToF32
 	byteToNibble
 	nibbleToByte
+	truncateToBF16
+	truncateToByte
 )
 
 func newStep(t twin, to, from soft.Format, m soft.Mode) *step {
@@ -70,7 +73,10 @@ func newStep(t twin, to, from soft.Format, m soft.Mode) *step {
 		from = soft.BF16
 	}
 	s.table = sync.OnceValue(func() []byte { return buildTable(to, from, m) })
-	if m.Rounding != soft.Stochastic || t == copyF32 {
+	switch {
+	case s.from == soft.F32 && t != copyF32 && !m.FlushSubnormals && (m.Rounding == soft.ToZero || m.Rounding == soft.Stochastic):
+		s.kernel = s.findTruncation(m)
+	case m.Rounding != soft.Stochastic || t == copyF32:
 		s.kernel = s.findKernel(m)
 	}
 	return s

@@ -222,34 +222,34 @@ done:
 TEXT ·convertF32ToBF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
-	MOVL         $0x80000000, CX
+	MOVL         $0x00007fff, CX
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (AX)
-	MOVL         $0x7fc00000, CX
+	MOVL         $0x00000001, CX
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
-	VPXOR        (AX), Y0, Y1
-	VMOVUPS      Y1, 64(AX)
+	MOVL         $0x00010000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
 	VMOVUPS      Y0, 96(AX)
-	MOVB         saturate+28(FP), CL
-	MOVL         $0x00007fff, DX
-	VMOVD        DX, X0
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 128(AX)
-	MOVL         $0x00000001, DX
-	VMOVD        DX, X0
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 160(AX)
-	MOVL         $0x00010000, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 192(AX)
-	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
+	MOVSS        limit+24(FP), X0
+	VBROADCASTSS X0, Y0
+	VPXOR        128(AX), Y0, Y1
+	VMOVUPS      Y1, 192(AX)
 	VMOVUPS      Y0, 224(AX)
+	MOVB         saturate+28(FP), CL
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
@@ -295,8 +295,8 @@ loop:
 numbers:
 	TESTB   CL, CL
 	JZ      rounding
-	VMOVUPS 64(AX), Y4
-	VMOVUPS 96(AX), Y5
+	VMOVUPS 192(AX), Y4
+	VMOVUPS 224(AX), Y5
 	VMINPS  Y0, Y5, Y0
 	VMAXPS  Y0, Y4, Y0
 	VMINPS  Y1, Y5, Y1
@@ -307,31 +307,31 @@ numbers:
 	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	VPADDD    128(AX), Y0, Y4
-	VPAND     192(AX), Y0, Y0
+	VPADDD    (AX), Y0, Y4
+	VPAND     64(AX), Y0, Y0
 	VPSRLD    $0x10, Y0, Y0
 	VPADDD    Y0, Y4, Y4
-	VPSRLD    $0x10, Y4, Y0
-	VPADDD    128(AX), Y1, Y4
-	VPAND     192(AX), Y1, Y1
+	VPADDD    (AX), Y1, Y0
+	VPAND     64(AX), Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
-	VPADDD    Y1, Y4, Y4
+	VPADDD    Y1, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
 	VPSRLD    $0x10, Y4, Y1
-	VPACKUSDW Y1, Y0, Y0
-	VMOVUPS   224(AX), Y1
+	VPACKUSDW Y0, Y1, Y0
+	VMOVUPS   96(AX), Y1
 	VPERMD    Y0, Y1, Y0
-	VPADDD    128(AX), Y2, Y1
-	VPAND     192(AX), Y2, Y2
+	VPADDD    (AX), Y2, Y1
+	VPAND     64(AX), Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPADDD    128(AX), Y3, Y2
-	VPAND     192(AX), Y3, Y3
+	VPADDD    (AX), Y3, Y2
+	VPAND     64(AX), Y3, Y3
 	VPSRLD    $0x10, Y3, Y3
 	VPADDD    Y3, Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
+	VPSRLD    $0x10, Y1, Y1
 	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   224(AX), Y2
+	VMOVUPS   96(AX), Y2
 	VPERMD    Y1, Y2, Y1
 	TESTB     SI, SI
 	JZ        cached
@@ -472,34 +472,34 @@ done:
 TEXT ·convertF16ToBF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
-	MOVL         $0x80000000, CX
+	MOVL         $0x00007fff, CX
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (AX)
-	MOVL         $0x7fc00000, CX
+	MOVL         $0x00000001, CX
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
-	VPXOR        (AX), Y0, Y1
-	VMOVUPS      Y1, 64(AX)
+	MOVL         $0x00010000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
 	VMOVUPS      Y0, 96(AX)
-	MOVB         saturate+28(FP), CL
-	MOVL         $0x00007fff, DX
-	VMOVD        DX, X0
+	MOVL         $0x80000000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 128(AX)
-	MOVL         $0x00000001, DX
-	VMOVD        DX, X0
+	MOVL         $0x7fc00000, CX
+	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 160(AX)
-	MOVL         $0x00010000, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 192(AX)
-	VMOVUPS      transpose2x2AVX2<>+0(SB), Y0
+	MOVSS        limit+24(FP), X0
+	VBROADCASTSS X0, Y0
+	VPXOR        128(AX), Y0, Y1
+	VMOVUPS      Y1, 192(AX)
 	VMOVUPS      Y0, 224(AX)
+	MOVB         saturate+28(FP), CL
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
@@ -544,8 +544,8 @@ loop:
 numbers:
 	TESTB   CL, CL
 	JZ      rounding
-	VMOVUPS 64(AX), Y4
-	VMOVUPS 96(AX), Y5
+	VMOVUPS 192(AX), Y4
+	VMOVUPS 224(AX), Y5
 	VMINPS  Y0, Y5, Y0
 	VMAXPS  Y0, Y4, Y0
 	VMINPS  Y1, Y5, Y1
@@ -556,31 +556,31 @@ numbers:
 	VMAXPS  Y3, Y4, Y3
 
 rounding:
-	VPADDD    128(AX), Y0, Y4
-	VPAND     192(AX), Y0, Y0
+	VPADDD    (AX), Y0, Y4
+	VPAND     64(AX), Y0, Y0
 	VPSRLD    $0x10, Y0, Y0
 	VPADDD    Y0, Y4, Y4
-	VPSRLD    $0x10, Y4, Y0
-	VPADDD    128(AX), Y1, Y4
-	VPAND     192(AX), Y1, Y1
+	VPADDD    (AX), Y1, Y0
+	VPAND     64(AX), Y1, Y1
 	VPSRLD    $0x10, Y1, Y1
-	VPADDD    Y1, Y4, Y4
+	VPADDD    Y1, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
 	VPSRLD    $0x10, Y4, Y1
-	VPACKUSDW Y1, Y0, Y0
-	VMOVUPS   224(AX), Y1
+	VPACKUSDW Y0, Y1, Y0
+	VMOVUPS   96(AX), Y1
 	VPERMD    Y0, Y1, Y0
-	VPADDD    128(AX), Y2, Y1
-	VPAND     192(AX), Y2, Y2
+	VPADDD    (AX), Y2, Y1
+	VPAND     64(AX), Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
 	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPADDD    128(AX), Y3, Y2
-	VPAND     192(AX), Y3, Y3
+	VPADDD    (AX), Y3, Y2
+	VPAND     64(AX), Y3, Y3
 	VPSRLD    $0x10, Y3, Y3
 	VPADDD    Y3, Y2, Y2
 	VPSRLD    $0x10, Y2, Y2
+	VPSRLD    $0x10, Y1, Y1
 	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   224(AX), Y2
+	VMOVUPS   96(AX), Y2
 	VPERMD    Y1, Y2, Y1
 	TESTB     SI, SI
 	JZ        cached
@@ -1006,26 +1006,26 @@ done:
 // func convertF32ToBF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, SSE
 TEXT ·convertF32ToBF16AVX512(SB), $0-30
-	MOVL         $0x80000000, AX
+	MOVL         $0x00007fff, AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
-	MOVL         $0x7fc00000, AX
+	MOVL         $0x00000001, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
-	VPXORD       Z0, Z2, Z3
-	MOVB         saturate+28(FP), AL
-	MOVL         $0x00007fff, CX
-	VMOVD        CX, X4
+	MOVL         $0x00010000, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Z2
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z3
+	MOVL         $0x80000000, AX
+	VMOVD        AX, X4
 	VPBROADCASTD X4, Z4
-	MOVL         $0x00000001, CX
-	VMOVD        CX, X5
+	MOVL         $0x7fc00000, AX
+	VMOVD        AX, X5
 	VPBROADCASTD X5, Z5
-	MOVL         $0x00010000, CX
-	VMOVD        CX, X6
-	VPBROADCASTD X6, Z6
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z7
+	MOVSS        limit+24(FP), X6
+	VBROADCASTSS X6, Z6
+	VPXORD       Z4, Z6, Z7
+	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
@@ -1045,51 +1045,51 @@ loop:
 	KORTESTW   K1, K2
 	JZ         numbers
 	VCMPPS     $0x03, Z8, Z8, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z8
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z8
 	VMOVUPS    Z8, Z8
 	VCMPPS     $0x03, Z9, Z9, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z9
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z9
 	VMOVUPS    Z9, Z9
 	VCMPPS     $0x03, Z10, Z10, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z10
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z10
 	VMOVUPS    Z10, Z10
 	VCMPPS     $0x03, Z11, Z11, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z11
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z11
 	VMOVUPS    Z11, Z11
 
 numbers:
 	TESTB  AL, AL
 	JZ     rounding
-	VMINPS Z8, Z2, Z8
-	VMAXPS Z8, Z3, Z8
-	VMINPS Z9, Z2, Z9
-	VMAXPS Z9, Z3, Z9
-	VMINPS Z10, Z2, Z10
-	VMAXPS Z10, Z3, Z10
-	VMINPS Z11, Z2, Z11
-	VMAXPS Z11, Z3, Z11
+	VMINPS Z8, Z6, Z8
+	VMAXPS Z8, Z7, Z8
+	VMINPS Z9, Z6, Z9
+	VMAXPS Z9, Z7, Z9
+	VMINPS Z10, Z6, Z10
+	VMAXPS Z10, Z7, Z10
+	VMINPS Z11, Z6, Z11
+	VMAXPS Z11, Z7, Z11
 
 rounding:
-	VPADDD    Z4, Z8, Z12
-	VPTESTMD  Z6, Z8, K1
-	VPADDD    Z5, Z12, K1, Z12
-	VPSRLD    $0x10, Z12, Z8
-	VPADDD    Z4, Z9, Z12
-	VPTESTMD  Z6, Z9, K1
-	VPADDD    Z5, Z12, K1, Z12
+	VPADDD    Z0, Z8, Z12
+	VPTESTMD  Z2, Z8, K1
+	VPADDD    Z1, Z12, K1, Z12
+	VPADDD    Z0, Z9, Z8
+	VPTESTMD  Z2, Z9, K1
+	VPADDD    Z1, Z8, K1, Z8
+	VPSRLD    $0x10, Z8, Z8
 	VPSRLD    $0x10, Z12, Z9
-	VPACKUSDW Z9, Z8, Z8
-	VPERMD    Z8, Z7, Z8
-	VPADDD    Z4, Z10, Z9
-	VPTESTMD  Z6, Z10, K1
-	VPADDD    Z5, Z9, K1, Z9
-	VPSRLD    $0x10, Z9, Z9
-	VPADDD    Z4, Z11, Z10
-	VPTESTMD  Z6, Z11, K1
-	VPADDD    Z5, Z10, K1, Z10
+	VPACKUSDW Z8, Z9, Z8
+	VPERMD    Z8, Z3, Z8
+	VPADDD    Z0, Z10, Z9
+	VPTESTMD  Z2, Z10, K1
+	VPADDD    Z1, Z9, K1, Z9
+	VPADDD    Z0, Z11, Z10
+	VPTESTMD  Z2, Z11, K1
+	VPADDD    Z1, Z10, K1, Z10
 	VPSRLD    $0x10, Z10, Z10
+	VPSRLD    $0x10, Z9, Z9
 	VPACKUSDW Z10, Z9, Z9
-	VPERMD    Z9, Z7, Z9
+	VPERMD    Z9, Z3, Z9
 	TESTB     BL, BL
 	JZ        cached
 	VMOVNTDQ  Z8, (CX)
@@ -1214,26 +1214,26 @@ done:
 // func convertF16ToBF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, SSE
 TEXT ·convertF16ToBF16AVX512(SB), $0-30
-	MOVL         $0x80000000, AX
+	MOVL         $0x00007fff, AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
-	MOVL         $0x7fc00000, AX
+	MOVL         $0x00000001, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
-	VPXORD       Z0, Z2, Z3
-	MOVB         saturate+28(FP), AL
-	MOVL         $0x00007fff, CX
-	VMOVD        CX, X4
+	MOVL         $0x00010000, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Z2
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z3
+	MOVL         $0x80000000, AX
+	VMOVD        AX, X4
 	VPBROADCASTD X4, Z4
-	MOVL         $0x00000001, CX
-	VMOVD        CX, X5
+	MOVL         $0x7fc00000, AX
+	VMOVD        AX, X5
 	VPBROADCASTD X5, Z5
-	MOVL         $0x00010000, CX
-	VMOVD        CX, X6
-	VPBROADCASTD X6, Z6
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z7
+	MOVSS        limit+24(FP), X6
+	VBROADCASTSS X6, Z6
+	VPXORD       Z4, Z6, Z7
+	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
@@ -1251,51 +1251,51 @@ loop:
 	KORTESTW   K1, K2
 	JZ         numbers
 	VCMPPS     $0x03, Z8, Z8, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z8
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z8
 	VMOVUPS    Z8, Z8
 	VCMPPS     $0x03, Z9, Z9, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z9
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z9
 	VMOVUPS    Z9, Z9
 	VCMPPS     $0x03, Z10, Z10, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z10
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z10
 	VMOVUPS    Z10, Z10
 	VCMPPS     $0x03, Z11, Z11, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z11
+	VPTERNLOGD $0xea, Z5, Z4, K1, Z11
 	VMOVUPS    Z11, Z11
 
 numbers:
 	TESTB  AL, AL
 	JZ     rounding
-	VMINPS Z8, Z2, Z8
-	VMAXPS Z8, Z3, Z8
-	VMINPS Z9, Z2, Z9
-	VMAXPS Z9, Z3, Z9
-	VMINPS Z10, Z2, Z10
-	VMAXPS Z10, Z3, Z10
-	VMINPS Z11, Z2, Z11
-	VMAXPS Z11, Z3, Z11
+	VMINPS Z8, Z6, Z8
+	VMAXPS Z8, Z7, Z8
+	VMINPS Z9, Z6, Z9
+	VMAXPS Z9, Z7, Z9
+	VMINPS Z10, Z6, Z10
+	VMAXPS Z10, Z7, Z10
+	VMINPS Z11, Z6, Z11
+	VMAXPS Z11, Z7, Z11
 
 rounding:
-	VPADDD    Z4, Z8, Z12
-	VPTESTMD  Z6, Z8, K1
-	VPADDD    Z5, Z12, K1, Z12
-	VPSRLD    $0x10, Z12, Z8
-	VPADDD    Z4, Z9, Z12
-	VPTESTMD  Z6, Z9, K1
-	VPADDD    Z5, Z12, K1, Z12
+	VPADDD    Z0, Z8, Z12
+	VPTESTMD  Z2, Z8, K1
+	VPADDD    Z1, Z12, K1, Z12
+	VPADDD    Z0, Z9, Z8
+	VPTESTMD  Z2, Z9, K1
+	VPADDD    Z1, Z8, K1, Z8
+	VPSRLD    $0x10, Z8, Z8
 	VPSRLD    $0x10, Z12, Z9
-	VPACKUSDW Z9, Z8, Z8
-	VPERMD    Z8, Z7, Z8
-	VPADDD    Z4, Z10, Z9
-	VPTESTMD  Z6, Z10, K1
-	VPADDD    Z5, Z9, K1, Z9
-	VPSRLD    $0x10, Z9, Z9
-	VPADDD    Z4, Z11, Z10
-	VPTESTMD  Z6, Z11, K1
-	VPADDD    Z5, Z10, K1, Z10
+	VPACKUSDW Z8, Z9, Z8
+	VPERMD    Z8, Z3, Z8
+	VPADDD    Z0, Z10, Z9
+	VPTESTMD  Z2, Z10, K1
+	VPADDD    Z1, Z9, K1, Z9
+	VPADDD    Z0, Z11, Z10
+	VPTESTMD  Z2, Z11, K1
+	VPADDD    Z1, Z10, K1, Z10
 	VPSRLD    $0x10, Z10, Z10
+	VPSRLD    $0x10, Z9, Z9
 	VPACKUSDW Z10, Z9, Z9
-	VPERMD    Z9, Z7, Z9
+	VPERMD    Z9, Z3, Z9
 	TESTB     BL, BL
 	JZ        cached
 	VMOVNTDQ  Z8, (CX)

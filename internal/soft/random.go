@@ -6,6 +6,9 @@ type Key uint64
 // Key returns the key for m.Seed and the high half of m.Index.
 func (m Mode) Key() Key { return Key(mix(mix(m.Seed) + m.Index>>32)) }
 
+// WithSameKey returns how many of n elements, from m.Index on, have the key of the first.
+func (m Mode) WithSameKey(n int) int { return int(min(uint64(n), 1<<32-m.Index&(1<<32-1))) }
+
 // Draw returns the random number for the low half of an index.
 // It keeps to 32-bit arithmetic, so that vector lanes can do the same.
 func (k Key) Draw(index uint32) uint32 {

@@ -17,6 +17,7 @@ import (
 var families = map[string]func(isa){
 	"wide":       wideKernels,
 	"encode":     encodeKernels,
+	"truncate":   truncateKernels,
 	"decode":     decodeKernels,
 	"nibble":     nibbleKernels,
 	"measure":    measureKernels,

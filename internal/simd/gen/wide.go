@@ -51,11 +51,16 @@ func wideKernel(v isa, from, to wideFormat) {
 	v.kernel("convert"+from.name+"To"+to.name, "func(dst, src *byte, n int, limit float32, saturate, stream bool)",
 		"rounds to nearest even, after clamping to ±limit if saturate is set.")
 	v.alignSlots(8)
+	v.eachTidyBlock(from, v.rounder(to))
+}
+
+// eachTidyBlock emits the rest of a kernel with the arguments limit and saturate.
+// The floats that reach round have been clamped, and their NaNs have no payload.
+func (v isa) eachTidyBlock(from wideFormat, round func(a, b vec) []vec) {
 	sign, quietNaN := v.dwords(1<<31), v.dwords(0x7fc00000)
 	limit := v.do(VBROADCASTSS, Load(Param("limit"), XMM()))
 	lowest, highest := v.hold(v.xor(sign, limit)), v.hold(limit)
 	saturate := flagParam("saturate")
-	round := v.rounder(to)
 
 	v.eachBlock(from.bits, func(src Mem) []vec {
 		floats := make([]vec, 4)
@@ -90,9 +95,9 @@ func (v isa) whenAnyNaN(x []vec, body func()) {
 		either := v.or(v.do(VCMPPS, unordered, x[0], x[1]), v.do(VCMPPS, unordered, x[2], x[3]))
 		VTESTPS(either, either)
 	}
-	JZ(LabelRef("numbers"))
+	JZ(LabelRef(scope + "numbers"))
 	body()
-	Label("numbers")
+	Label(scope + "numbers")
 }
 
 // canonical drops the payloads of NaNs. It may overwrite x.
@@ -126,7 +131,7 @@ func (v isa) rounder(to wideFormat) func(a, b vec) []vec {
 // bf16Rounder uses integers, because VCVTNEPS2BF16 flushes subnormals.
 func (v isa) bf16Rounder() func(a, b vec) []vec {
 	justUnderHalf, one, lastPlace := v.dwords(0x7fff), v.dwords(1), v.dwords(1<<16)
-	order := v.transposition(v.lanes(), 2)
+	pack := v.highWordPacker()
 	round := func(x vec) vec {
 		sum := v.do(VPADDD, justUnderHalf, x)
 		if v.hasMasks() {
@@ -136,10 +141,15 @@ func (v isa) bf16Rounder() func(a, b vec) []vec {
 		} else {
 			VPADDD(v.do(VPSRLD, U8(16), v.and(lastPlace, x)), sum, sum)
 		}
-		return v.do(VPSRLD, U8(16), sum)
+		return sum
 	}
-	return func(a, b vec) []vec {
-		first, second := round(a), round(b)
-		return []vec{v.permute(v.do(VPACKUSDW, second, first), order)}
+	return func(a, b vec) []vec { return []vec{pack(round(a), round(b))} }
+}
+
+// highWordPacker returns a step that keeps the high word of each dword of a, and then of b.
+func (v isa) highWordPacker() func(a, b vec) vec {
+	order := v.transposition(v.lanes(), 2)
+	return func(a, b vec) vec {
+		return v.permute(v.do(VPACKUSDW, v.do(VPSRLD, U8(16), b), v.do(VPSRLD, U8(16), a)), order)
 	}
 }

@@ -3,13 +3,13 @@ package audit
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // checkConfig compares a directory's config with its tensors.
@@ -151,11 +151,11 @@ func (a *auditor) checkExempted() {
 		switch module := layout.Module(t.Name); {
 		case t.Scaled != nil && exempt.names[module]:
 			a.note(layout.BadConfig, t.Name, "is %s, but the config exempts it, so loaders would leave out its scales", t.DType())
-		case a.isDenseLinear(t) && decoderProjection.MatchString(module) && !exempt.matchPart(module):
+		case a.isDenseLinear(t) && decoderProjection().MatchString(module) && !exempt.matchPart(module):
 			a.note(layout.BadConfig, t.Name, "is %s, but the config lacks it in modules_to_not_convert, so loaders expect it quantized", t.DType())
 		}
 	}
 }
 
 // decoderProjection matches layers that every loader quantizes unless it is told not to. Some spare towers and the like unasked.
-var decoderProjection = regexp.MustCompile(`^model\.layers\.\d+\.(self_attn|mlp)\.(.*\.)?(q|k|v|o|gate|up|down)_proj$`)
+var decoderProjection = lazy.Regexp(`^model\.layers\.\d+\.(self_attn|mlp)\.(.*\.)?(q|k|v|o|gate|up|down)_proj$`)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // A group is one of the config_groups of compressed-tensors.
@@ -61,13 +61,13 @@ func (a *auditor) checkCompressedTensors() {
 }
 
 // A checkpoint does not record the classes of its modules. These names belong to linear layers alone.
-var linearName = regexp.MustCompile(`^(lm_head|\w+_proj(_with_mqa)?|proj|qkv|fc\d|w[123]|wo|to_[qkv]|linear_\d|dense|query|key|value|query_key_value)$`)
+var linearName = lazy.Regexp(`^(lm_head|\w+_proj(_with_mqa)?|proj|qkv|fc\d|w[123]|wo|to_[qkv]|linear_\d|dense|query|key|value|query_key_value)$`)
 
 func (a *auditor) isDenseLinear(t *layout.Tensor) bool {
 	module, isWeight := strings.CutSuffix(t.Name, ".weight")
 	leaf := module[strings.LastIndexByte(module, '.')+1:]
 	// GPT-2's c_proj is a Conv1D.
-	return isWeight && t.Stored.Role == layout.Plain && len(t.Shape) == 2 && leaf != "c_proj" && linearName.MatchString(leaf)
+	return isWeight && t.Stored.Role == layout.Plain && len(t.Shape) == 2 && leaf != "c_proj" && linearName().MatchString(leaf)
 }
 
 // checkQuantized compares a scaled tensor with the groups that could be its own.

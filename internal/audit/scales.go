@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // checkScales reads the scales, and returns the tensors that hold floating-point values.
@@ -90,7 +90,7 @@ func (a *auditor) checkIdleScales() {
 	}
 }
 
-var expertNumber = regexp.MustCompile(`\.experts\.\d+\.`)
+var expertNumber = lazy.Regexp(`\.experts\.\d+\.`)
 
 // checkGroups compares the members of each group that loaders join into one matrix, or stack as experts.
 func (a *auditor) checkGroups(subjects []subject) {
@@ -121,7 +121,7 @@ func (a *auditor) checkGroups(subjects []subject) {
 			}
 		}
 		if strings.Contains(s.Name, ".experts.") {
-			a.differ(s, first(firsts, expertNumber.ReplaceAllLiteralString(s.Name, ".experts.*."), s), "stack")
+			a.differ(s, first(firsts, expertNumber().ReplaceAllLiteralString(s.Name, ".experts.*."), s), "stack")
 		}
 	}
 }

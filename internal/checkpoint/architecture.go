@@ -1,11 +1,11 @@
 package checkpoint
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // An architecture is what a model_type says about its weights, beyond their names.
@@ -95,10 +95,10 @@ func leafOf(tensor string) string {
 }
 
 var (
-	embeddingLeaf = regexp.MustCompile(`embed|(^|_)(emb|embd|embs|wte|wpe|tokens?|codebook)($|_)|^shared$|attention_bias`)
-	headLeaf      = regexp.MustCompile(`(^|_)heads?$|^(output|output_layer|output_projection|proj_out|classifier|score)$`)
-	routerName    = regexp.MustCompile(`(^|\.)(gate|gate\.wg|router|router\.\w+|\w+_router|shared_expert_gate)$`)
-	normLeaf      = regexp.MustCompile(`norm|^ln(_|$)`)
+	embeddingLeaf = lazy.Regexp(`embed|(^|_)(emb|embd|embs|wte|wpe|tokens?|codebook)($|_)|^shared$|attention_bias`)
+	headLeaf      = lazy.Regexp(`(^|_)heads?$|^(output|output_layer|output_projection|proj_out|classifier|score)$`)
+	routerName    = lazy.Regexp(`(^|\.)(gate|gate\.wg|router|router\.\w+|\w+_router|shared_expert_gate)$`)
+	normLeaf      = lazy.Regexp(`norm|^ln(_|$)`)
 )
 
 // The modules that have several layers. A loader that is told to leave one dense may leave all of it.
@@ -117,13 +117,13 @@ func (a architecture) roleOf(t *layout.Tensor) Reason {
 	switch {
 	case !outer && strings.HasSuffix(leaf, "_proj") && !strings.Contains(t.Name, "router"):
 		return "" // nearly every tensor of a large model, which is spared the patterns
-	case leaf == "lm_head", leaf == "embed_out", outer && (headLeaf.MatchString(leaf) || hasWord(t.Name, headWords)):
+	case leaf == "lm_head", leaf == "embed_out", outer && (headLeaf().MatchString(leaf) || hasWord(t.Name, headWords)):
 		return Head
-	case embeddingLeaf.MatchString(leaf), outer && (t.Shape[0] == a.vocabulary || hasWord(t.Name, embeddingWords)):
+	case embeddingLeaf().MatchString(leaf), outer && (t.Shape[0] == a.vocabulary || hasWord(t.Name, embeddingWords)):
 		return Embedding
-	case routerName.MatchString(layout.Module(t.Name)):
+	case routerName().MatchString(layout.Module(t.Name)):
 		return Router
-	case normLeaf.MatchString(leaf):
+	case normLeaf().MatchString(leaf):
 		return Norm
 	case strings.HasSuffix(leaf, "bias"):
 		return Bias

@@ -10,6 +10,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 type object = map[string]any
@@ -209,9 +210,9 @@ func (j *job) denseModules(spell spelling) []string {
 }
 
 // wrappers are the modules that transformers adds, drops and reorders as it loads a multimodal model.
-var wrappers = regexp.MustCompile(`^(model\.|language_model\.)*`)
+var wrappers = lazy.Regexp(`^(model\.|language_model\.)*`)
 
-func bareName(module string) string { return module[len(wrappers.FindString(module)):] }
+func bareName(module string) string { return module[len(wrappers().FindString(module)):] }
 
 // A spelling names a layer by its bare name, however it is wrapped, or returns "". If the name is ambiguous,
 // that of a quantized layer ends in it.

@@ -1,11 +1,10 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/gob"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -46,18 +45,18 @@ func (d *directoryJob) putReceipt(shard int, size int64) error {
 	for _, s := range d.byShard[shard] {
 		r.Steps = append(r.Steps, stepReceipt{s.Reason, s.Figures})
 	}
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(r); err != nil {
+	data, err := json.Marshal(r)
+	if err != nil {
 		return err
 	}
-	return d.area.putBytes(receiptDir, strconv.Itoa(shard), data.Bytes())
+	return d.area.putBytes(receiptDir, strconv.Itoa(shard), data)
 }
 
 // receiptFor returns nil unless the shard is finished, and still there.
 func (d *directoryJob) receiptFor(shard int) *receipt {
 	var r receipt
 	data, err := os.ReadFile(d.area.path(receiptDir, strconv.Itoa(shard)))
-	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&r) != nil ||
+	if err != nil || json.Unmarshal(data, &r) != nil ||
 		len(r.Steps) != len(d.byShard[shard]) || r.Boot != "" && r.Boot != bootID() {
 		return nil
 	}

@@ -3,12 +3,12 @@ package checkpoint
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // planWarnings tells of an output that is not what its maker is likely to expect.
@@ -19,7 +19,7 @@ func (j *job) planWarnings() []string {
 	} else if !j.convertsAny() {
 		warnings = append(warnings, "no tensor is converted, so the output is a copy")
 	}
-	if j.Target.Scheme.HasGlobalScale() && j.Layout != Dense && !j.model.IsDirectory && shardName.MatchString(j.in.Path) {
+	if j.Target.Scheme.HasGlobalScale() && j.Layout != Dense && !j.model.IsDirectory && shardName().MatchString(j.in.Path) {
 		warnings = append(warnings, "the input looks like one shard of several; give their directory, so that fused layers share a global scale")
 	}
 	if j.host != nil {
@@ -76,8 +76,8 @@ func (j *job) denseWarning() string {
 }
 
 var (
-	splitExpert = regexp.MustCompile(`\.experts\.\d+\.`)
-	shardName   = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
+	splitExpert = lazy.Regexp(`\.experts\.\d+\.`)
+	shardName   = lazy.Regexp(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
 )
 
 // loaderDoubt returns the first reason to think that loaders will refuse or misread the output, or "".
@@ -94,7 +94,7 @@ func (j *job) loaderDoubt() string {
 		return ""
 	}
 	if !j.Target.IsScheme() || j.Layout == Dense {
-		name, split := find(func(s *Step) bool { return s.Tensor.Scaled != nil && splitExpert.MatchString(s.Tensor.Name) })
+		name, split := find(func(s *Step) bool { return s.Tensor.Scaled != nil && splitExpert().MatchString(s.Tensor.Name) })
 		switch {
 		case !j.toDirectory:
 		case !j.Target.IsScheme() && j.Target.Format.Width() < 16:

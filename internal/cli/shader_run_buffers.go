@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/lazy"
 	"github.com/narrowfloat/narrow/internal/vm"
 	"github.com/narrowfloat/narrow/internal/vm/ir"
 	"github.com/narrowfloat/narrow/shader"
@@ -37,13 +37,13 @@ type boundFile struct {
 }
 
 var (
-	bindingSyntax = regexp.MustCompile(`^(?:(\d{1,9})\.)?(\d{1,9})(?:\[(\d{1,9})\])?$`)
-	integerSyntax = regexp.MustCompile(`^([iu])(?:nt|int)?(8|16|32|64)(?:_t)?$`)
+	bindingSyntax = lazy.Regexp(`^(?:(\d{1,9})\.)?(\d{1,9})(?:\[(\d{1,9})\])?$`)
+	integerSyntax = lazy.Regexp(`^([iu])(?:nt|int)?(8|16|32|64)(?:_t)?$`)
 	glslIntegers  = map[string]string{"int": "i32", "uint": "u32"}
 )
 
 func parseBinding(text string) (shader.Binding, error) {
-	match := bindingSyntax.FindStringSubmatch(text)
+	match := bindingSyntax().FindStringSubmatch(text)
 	if match == nil {
 		return shader.Binding{}, fmt.Errorf("%q is not a binding, such as 0 or 1.2", text)
 	}
@@ -59,7 +59,7 @@ func parseBinding(text string) (shader.Binding, error) {
 // parseElement returns a scalar of the named type.
 func parseElement(name string) (t tensorfile.Tensor, err error) {
 	lower := strings.ToLower(name)
-	if match := integerSyntax.FindStringSubmatch(cmp.Or(glslIntegers[lower], lower)); match != nil {
+	if match := integerSyntax().FindStringSubmatch(cmp.Or(glslIntegers[lower], lower)); match != nil {
 		return tensorfile.Tensor{DType: match[1] + match[2]}, nil
 	}
 	if t.Format, err = narrow.ParseFormat(name); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/describe"
+	"github.com/narrowfloat/narrow/internal/lazy"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -89,11 +90,11 @@ func readBlock(query url.Values) (quantized, error) {
 }
 
 // printed matches what NumPy and torch put around the numbers of an array or a scalar.
-var printed = regexp.MustCompile(`Parameter containing:|\b(tensor|array|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
+var printed = lazy.Regexp(`Parameter containing:|\b(tensor|array|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
-	text = printed.ReplaceAllString(plainMinus(text), "")
+	text = printed().ReplaceAllString(plainMinus(text), "")
 	if err := ambiguity(text); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 const (
@@ -208,17 +208,17 @@ func (d *directory) readIndex(name string) []string {
 	})
 }
 
-var numberedShard = regexp.MustCompile(`^(.*-)(\d{1,7})(-of-(\d{1,7})\.safetensors)$`)
+var numberedShard = lazy.Regexp(`^(.*-)(\d{1,7})(-of-(\d{1,7})\.safetensors)$`)
 
 // noteStrays finds files that are numbered in the same series as the named shards, but are not among them.
 func (d *directory) noteStrays(named []string) {
 	series := map[string]bool{}
 	for _, name := range named {
-		series[numberedShard.ReplaceAllString(name, "${1}${3}")] = true
+		series[numberedShard().ReplaceAllString(name, "${1}${3}")] = true
 	}
 	for _, name := range d.files {
-		if _, found := slices.BinarySearch(named, name); !found && numberedShard.MatchString(name) &&
-			series[numberedShard.ReplaceAllString(name, "${1}${3}")] {
+		if _, found := slices.BinarySearch(named, name); !found && numberedShard().MatchString(name) &&
+			series[numberedShard().ReplaceAllString(name, "${1}${3}")] {
 			d.note(BadIndex, "", "shard %s is not read, because the index names no tensor in it", quote(name))
 		}
 	}
@@ -240,7 +240,7 @@ func (d *directory) bareShards() ([]string, error) {
 	}
 	checked := map[string]bool{}
 	for _, name := range names {
-		parts := numberedShard.FindStringSubmatch(name)
+		parts := numberedShard().FindStringSubmatch(name)
 		if parts == nil || checked[parts[1]+parts[3]] {
 			continue
 		}

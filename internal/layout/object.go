@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
+
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // An Object is a JSON object that keeps the order of its keys and the text of its values, so that a file can be
@@ -20,13 +21,13 @@ type Object struct {
 // Python writes Infinity and NaN into JSON, and configs of state-space models have them. While a document is
 // in Go, they are spelled as numbers that no one writes.
 var (
-	stringOrWord = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\w+`)
+	stringOrWord = lazy.Regexp(`"(?:[^"\\]|\\.)*"|\w+`)
 	fromPython   = map[string]string{"Infinity": "1e999999", "NaN": "0e999999"}
 	toPython     = map[string]string{"1e999999": "Infinity", "0e999999": "NaN"}
 )
 
 func respell(text []byte, words map[string]string) []byte {
-	return stringOrWord.ReplaceAllFunc(text, func(token []byte) []byte {
+	return stringOrWord().ReplaceAllFunc(text, func(token []byte) []byte {
 		if word, ok := words[string(token)]; ok {
 			return []byte(word)
 		}

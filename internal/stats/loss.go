@@ -4,6 +4,7 @@ package stats
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"math"
 )
 
@@ -46,18 +47,23 @@ type storedLoss struct {
 	SignalExponent, NoiseExponent           int64
 }
 
-// MarshalBinary keeps every bit, so that a job can go on from the figures of another.
-func (l Loss) MarshalBinary() ([]byte, error) {
-	return binary.Append(nil, binary.LittleEndian, storedLoss{
+// MarshalText keeps every bit, so that a job can go on from the figures of another.
+func (l Loss) MarshalText() ([]byte, error) {
+	data, err := binary.Append(nil, binary.LittleEndian, storedLoss{
 		l.Elements, l.Overflow, l.Underflow, l.NaN, l.Inf,
 		l.MaxError, l.signal.sum, l.noise.sum, int64(l.signal.exponent), int64(l.noise.exponent),
 	})
+	return hex.AppendEncode(nil, data), err
 }
 
-// UnmarshalBinary reads what MarshalBinary gives.
-func (l *Loss) UnmarshalBinary(data []byte) error {
+// UnmarshalText reads what MarshalText gives.
+func (l *Loss) UnmarshalText(text []byte) error {
+	data, err := hex.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
 	var s storedLoss
-	_, err := binary.Decode(data, binary.LittleEndian, &s)
+	_, err = binary.Decode(data, binary.LittleEndian, &s)
 	*l = Loss{
 		s.Elements, s.Overflow, s.Underflow, s.NaN, s.Inf,
 		s.MaxError, energy{s.Signal, int(s.SignalExponent)}, energy{s.Noise, int(s.NoiseExponent)},

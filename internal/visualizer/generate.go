@@ -3,12 +3,12 @@ package visualizer
 import (
 	"embed"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 //go:embed natvis.tmpl scripts/*.py scripts/*.star
@@ -42,10 +42,10 @@ func Generate(debugger string, own []Type) (string, error) {
 
 var (
 	// A script is one file, so the line that would import the decoder gives way to its text.
-	decoderImport = regexp.MustCompile(`(?m)^(from codes import |load\("codes.py").*\n`)
+	decoderImport = lazy.Regexp(`(?m)^(from codes import |load\("codes.py").*\n`)
 	// Starlark is Python without type hints, as far as the decoder goes.
-	hintedLine = regexp.MustCompile(`(?m)^(def |\w+: ).*`)
-	hint       = regexp.MustCompile(`: \w+(\[[^:=]*\])?| -> [^:]+`)
+	hintedLine = lazy.Regexp(`(?m)^(def |\w+: ).*`)
+	hint       = lazy.Regexp(`: \w+(\[[^:=]*\])?| -> [^:]+`)
 )
 
 func python(path string) func([]Type) (string, error) {
@@ -56,7 +56,7 @@ func python(path string) func([]Type) (string, error) {
 
 func starlark(types []Type) (string, error) {
 	return script("scripts/delve.star", types, func(decoder string) string {
-		return hintedLine.ReplaceAllStringFunc(decoder, func(line string) string { return hint.ReplaceAllString(line, "") }) +
+		return hintedLine().ReplaceAllStringFunc(decoder, func(line string) string { return hint().ReplaceAllString(line, "") }) +
 			"\n\nARRAY = " + quote(goName[narrow.Array]()) + "\n"
 	})
 }
@@ -70,7 +70,7 @@ func script(path string, types []Type, translate func(string) string) (string, e
 	if err != nil {
 		return "", err
 	}
-	return decoderImport.ReplaceAllLiteralString(string(text), translate(string(decoder))) + tables(types), nil
+	return decoderImport().ReplaceAllLiteralString(string(text), translate(string(decoder))) + tables(types), nil
 }
 
 // tables returns the statements that fill the decoder's tables.

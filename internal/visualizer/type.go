@@ -7,13 +7,13 @@ package visualizer
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // widestFormat bounds the formats to those whose values are exact in float32, in which they are printed.
@@ -28,13 +28,13 @@ type Type struct {
 }
 
 var (
-	packedFormat = regexp.MustCompile(`(?i)^(.+?)_?x(\d+)$`)
+	packedFormat = lazy.Regexp(`(?i)^(.+?)_?x(\d+)$`)
 	// gdb's whatis prints the keyword in C, but no debugger counts it as part of the name.
-	qualifier = regexp.MustCompile(`^((struct|class|union|enum)\s+)?(::)?`)
+	qualifier = lazy.Regexp(`^((struct|class|union|enum)\s+)?(::)?`)
 	// Only the arguments of a template or a generic type can hold a comma or an equals sign.
-	twoInOne = regexp.MustCompile(`^[^<\[]*[,=]`)
+	twoInOne = lazy.Regexp(`^[^<\[]*[,=]`)
 	// Natvis evaluates the field as an expression, so it may be nothing but names.
-	fieldPath = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
+	fieldPath = lazy.Regexp(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
 )
 
 // ParseType reads NAME=FORMAT[:FIELD]. FORMAT may end in a count, as e2m1x2 does.
@@ -48,20 +48,20 @@ func ParseType(text string) (Type, error) {
 
 func parseType(text string) (t Type, err error) {
 	equals := strings.LastIndex(text, "=")
-	t.Name = qualifier.ReplaceAllString(strings.TrimSpace(text[:max(equals, 0)]), "")
+	t.Name = qualifier().ReplaceAllString(strings.TrimSpace(text[:max(equals, 0)]), "")
 	format, field, hasField := strings.Cut(text[equals+1:], ":")
 	format, t.Field, t.Count = strings.TrimSpace(format), strings.TrimSpace(field), 1
 	switch {
 	case t.Name == "" || format == "":
 		return t, errors.New("want NAME=FORMAT or NAME=FORMAT:FIELD, such as my::Half=f16:bits")
-	case twoInOne.MatchString(t.Name):
+	case twoInOne().MatchString(t.Name):
 		return t, errors.New("want one NAME=FORMAT; repeat --type for each type")
 	case !utf8.ValidString(t.Name) || strings.ContainsFunc(t.Name, func(r rune) bool { return !strconv.IsPrint(r) }):
 		return t, errors.New("NAME must be printable UTF-8")
-	case hasField && !fieldPath.MatchString(t.Field):
+	case hasField && !fieldPath().MatchString(t.Field):
 		return t, errors.New("FIELD must be a member's name, such as bits, raw.x or, in a Rust tuple struct, __0")
 	}
-	if packed := packedFormat.FindStringSubmatch(format); packed != nil {
+	if packed := packedFormat().FindStringSubmatch(format); packed != nil {
 		format = packed[1]
 		count, _ := strconv.ParseInt(packed[2], 10, 16) // too many digits give the limit, which is refused below
 		t.Count = int(count)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -117,11 +118,13 @@ func isMarker(cell string) bool {
 	case "NA", "N/A", "NULL", "NONE", "<NA>", "N.A.", "NAT", "NAN(IND)", "-NAN(IND)", "-", "--", "?", ".", "∞", "-∞":
 		return true
 	}
-	return spreadsheetError.MatchString(cell)
+	return spreadsheetError().MatchString(cell)
 }
 
 // spreadsheetError matches #N/A, #DIV/0! and #NAME? in any language, LibreOffice's Err:502, and a cell too narrow to show.
-var spreadsheetError = regexp.MustCompile(`^(#NV|#\pL/\pL|#\S+[!?]|Err:\d+|####+)$`)
+var spreadsheetError = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(#NV|#\pL/\pL|#\S+[!?]|Err:\d+|####+)$`)
+})
 
 // isLabel reports whether a cell is words, and not a value, however badly written: 1.2.3, $5 and 12kg are values.
 func isLabel(cell string) bool {

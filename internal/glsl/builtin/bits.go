@@ -70,11 +70,11 @@ func bitFunctions() []Function {
 		{"float16BitsToInt16", "float16BitsToUint16", "int16BitsToFloat16", "uint16BitsToFloat16", "float16_t", ""},
 		{"bfloat16BitsToIntEXT", "bfloat16BitsToUintEXT", "intBitsToBFloat16EXT", "uintBitsToBFloat16EXT", "bfloat16_t", bfloat16},
 	} {
-		list = append(list, bitCasts(c.toInt, c.toUint, c.fromInt, c.fromUint, Types[c.float].Type, c.extension)...)
+		list = append(list, bitCasts(c.toInt, c.toUint, c.fromInt, c.fromUint, TypeNamed(c.float).Type, c.extension)...)
 	}
 	for _, name := range []string{"e4m3", "e5m2", "ue8m0", "mxint8"} {
 		list = append(list, bitCasts("float"+name+"BitsToIntEXT", "float"+name+"BitsToUintEXT",
-			"intBitsToFloat"+name+"EXT", "uintBitsToFloat"+name+"EXT", Types["float"+name+"_t"].Type, float+name)...)
+			"intBitsToFloat"+name+"EXT", "uintBitsToFloat"+name+"EXT", TypeNamed("float"+name+"_t").Type, float+name)...)
 	}
 	for _, name := range []string{"e2m1", "e2m3", "e3m2"} {
 		list = append(list, core("bitcastExtractf"+name+"EXT", "float"+name+"_t*(uint8_t*, uint)", nil, spirv.OpBitcastExtractEXT).

@@ -86,7 +86,7 @@ func Lookup(name string) []*Function { return byName()[name] }
 
 var byName = sync.OnceValue(func() map[string][]*Function {
 	m := map[string][]*Function{}
-	for _, f := range slices.Concat(mathFunctions, bitFunctions(), subgroupFunctions(), memoryFunctions()) {
+	for _, f := range slices.Concat(mathFunctions(), bitFunctions(), subgroupFunctions(), memoryFunctions()) {
 		for signature := range strings.SplitSeq(f.Signatures, ";") {
 			var patterns []pattern
 			for _, text := range strings.FieldsFunc(signature, func(r rune) bool { return strings.ContainsRune("(,)", r) }) {
@@ -216,7 +216,7 @@ func (b *binding) typeOf(p pattern) *types.Type {
 	case "U":
 		scalar = types.Integer(types.KindUint, b.t.Bits)
 	default:
-		scalar = Types[p.scalar].Type
+		scalar = TypeNamed(p.scalar).Type
 	}
 	switch {
 	case p.shape == "":

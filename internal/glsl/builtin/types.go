@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/narrowfloat/narrow/internal/glsl/types"
 )
@@ -45,8 +46,10 @@ var (
 	}
 )
 
-// Types has every built-in type that takes no parameters, by name.
-var Types = func() map[string]TypeName {
+// TypeNamed returns a built-in type that takes no parameters. Its Type is nil if there is none.
+func TypeNamed(name string) TypeName { return typeNames()[name] }
+
+var typeNames = sync.OnceValue(func() map[string]TypeName {
 	m := map[string]TypeName{"void": {Type: types.Void}}
 	family := func(scalar *types.Type, name, prefix string, extensions ...string) {
 		m[name] = TypeName{scalar, extensions}
@@ -73,4 +76,4 @@ var Types = func() map[string]TypeName {
 	family(types.Float, "float32_t", "f32", explicit+"_float32")
 	family(types.Double, "float64_t", "f64", explicit+"_float64")
 	return m
-}()
+})

@@ -42,7 +42,7 @@ func (c *checker) literal(x *ast.Literal) *ir.Expr {
 		return c.errorf(x, "%s is not a number", x.Text)
 	}
 	c.warn(x)
-	c.require(x, x.Text, builtin.Types[t.Name].Extensions...)
+	c.require(x, x.Text, builtin.TypeNamed(t.Name).Extensions...)
 	return known(v)
 }
 
@@ -62,7 +62,7 @@ func (c *checker) integerLiteral(x *ast.Literal, text, digits string) *ir.Expr {
 	case err != nil:
 		return c.errorf(x, "%s is not a number", x.Text)
 	}
-	c.require(x, x.Text, builtin.Types[t.Name].Extensions...)
+	c.require(x, x.Text, builtin.TypeNamed(t.Name).Extensions...)
 	v := constant.FromBits(t, n)
 	// The lowest int is spared, since it can be written only as minus this literal.
 	if t.Kind == types.KindInt && len(digits) == 10 && n > 1<<(t.Bits-1) {

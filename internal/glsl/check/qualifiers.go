@@ -2,13 +2,13 @@ package check
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/glsl/ast"
 	"github.com/narrowfloat/narrow/internal/glsl/builtin"
 	"github.com/narrowfloat/narrow/internal/glsl/types"
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // qualifiers are those of one declaration.
@@ -57,7 +57,7 @@ var layoutRules = map[string]layoutRule{
 	"local_size_z_id":        {0, math.MaxInt32, ""},
 }
 
-var imageFormat = regexp.MustCompile(`^r(g|gba?)?[0-9]`)
+var imageFormat = lazy.Regexp(`^r(g|gba?)?[0-9]`)
 
 func (c *checker) qualifiers(list []ast.Qualifier) *qualifiers {
 	q := &qualifiers{}
@@ -94,7 +94,7 @@ func (c *checker) layoutQualifier(q *qualifiers, x ast.Qualifier) (ok bool) {
 	switch {
 	case x.Name == "shared" || x.Name == "packed":
 		c.errorf(x, "GLSL for Vulkan has no %s layout; use std140, std430 or scalar", x.Name)
-	case !known && imageFormat.MatchString(x.Name):
+	case !known && imageFormat().MatchString(x.Name):
 		c.errorf(x, "layout(%s) cannot be used: images and samplers are not supported", x.Name)
 	case !known:
 		c.errorf(x, "layout(%s) is not supported", x.Name)

@@ -59,7 +59,7 @@ func (c *checker) declare(s *symbol) {
 
 // builtinType returns the type that a name has from the language or an extension that is on, or nil.
 func (c *checker) builtinType(name *ast.Ident) *types.Type {
-	if t, ok := builtin.Types[name.Name]; ok && (t.Extensions == nil || c.unit.Enabled(name.Pos, t.Extensions...)) {
+	if t := builtin.TypeNamed(name.Name); t.Type != nil && (t.Extensions == nil || c.unit.Enabled(name.Pos, t.Extensions...)) {
 		return t.Type
 	}
 	return nil
@@ -99,7 +99,7 @@ func (c *checker) name(x *ast.Ident) *ir.Expr {
 }
 
 func (c *checker) undeclared(x *ast.Ident) *ir.Expr {
-	if t, ok := builtin.Types[x.Name]; ok {
+	if t := builtin.TypeNamed(x.Name); t.Type != nil {
 		c.require(x, x.Name, t.Extensions...)
 		return invalid
 	}

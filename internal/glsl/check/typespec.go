@@ -24,7 +24,7 @@ func (c *checker) namesType(x ast.Expr) bool {
 		if s := c.visible[x.Name]; s != nil {
 			return s.typ != nil
 		}
-		return builtin.Types[x.Name].Type != nil
+		return builtin.TypeNamed(x.Name).Type != nil
 	case *ast.Index:
 		return c.namesType(x.X)
 	case *ast.Template:

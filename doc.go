@@ -20,8 +20,15 @@
 // where NaN has one. A format with no NaN gives +0. A negative value gives NaN
 // in an unsigned format. [Round] and [Format.Encode] report these as [Invalid].
 //
-// The environment variable NARROW_SIMD caps the kernels at scalar, avx2 or
-// avx512, and the build tag purego leaves the assembly out.
+// # Kernels
+//
+// The environment variable NARROW_SIMD caps the kernels at scalar, avx2, avx512
+// or neon, and the build tag purego leaves the assembly out.
+//
+// # Compatibility
+//
+// What this module exports keeps working. A later version may add formats, to
+// [Formats] and to [Small], and fields to structs, so name the fields in a literal.
 package narrow
 
 //go:generate go run ./internal/scalargen

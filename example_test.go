@@ -74,3 +74,25 @@ func ExampleNewFormat() {
 	fmt.Printf("%#x is %g; the largest value is %g\n", bits, f.Decode(bits), f.Max())
 	// Output: 0x46 is 3; the largest value is 49152
 }
+
+func ExampleParse() {
+	// This lies just above a tie of f16. As a float64 it would be the tie, and go down to 1.
+	x, _ := narrow.Parse[narrow.F16]("1.00048828125000000000001")
+	fmt.Println(x)
+
+	_, err := narrow.Parse[narrow.E4M3FN]("500")
+	fmt.Println(err)
+	// Output:
+	// 1.0009766
+	// narrow: parsing "500" as e4m3fn: value out of range
+}
+
+func ExampleFormat() {
+	f, _ := narrow.ParseFormat("torch.float8_e5m2")
+	bits, flags := f.Encode(3.1, narrow.Mode{Rounding: narrow.ToPositiveInf})
+	fmt.Println(f, f.Max())
+	fmt.Printf("%#x is %v, %v\n", bits, f.Decode(bits), flags)
+	// Output:
+	// e5m2 57344
+	// 0x43 is 3.5, inexact
+}

@@ -7,7 +7,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/soft"
 )
 
-// Format is a floating-point format known at run time. Formats are comparable.
+// Format is a floating-point format known at run time. Formats are opaque and comparable.
 // The zero Format is no format: its name is "none", and its other methods panic.
 //
 // Methods take and give codes in the low Width bits of a uint64. Higher bits

@@ -58,7 +58,7 @@ func (r *scaleReader) read(factors []float32, index int) {
 }
 
 func (r *scaleReader) applyGlobal(scales []float32) {
-	if r.global.Op != None {
+	if r.global.Op != GlobalNone {
 		for i, scale := range scales {
 			scales[i] = r.global.apply(scale)
 		}

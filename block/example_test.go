@@ -65,7 +65,7 @@ func ExampleMatrixOf() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	m.Global = block.Global{Op: block.Multiply, Scale: 0.25}
+	m.Global = block.Global{Op: block.GlobalMultiply, Scale: 0.25}
 
 	values := make([]narrow.BF16, 16)
 	block.Dequantize(values, &m)

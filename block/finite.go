@@ -80,7 +80,7 @@ func (m *Matrix) CheckScales() error {
 	if err := m.Validate(); err != nil {
 		return err
 	}
-	if g := float64(m.Global.Scale); m.Global.Op != None && (g == 0 || math.IsNaN(g) || math.IsInf(g, 0)) {
+	if g := float64(m.Global.Scale); m.Global.Op != GlobalNone && (g == 0 || math.IsNaN(g) || math.IsInf(g, 0)) {
 		return &ScaleError{-1, g}
 	}
 	var r scaleReader

@@ -31,7 +31,7 @@ type model struct{ *tensorfile.File }
 
 func openModel(t *testing.T, path ...string) model {
 	t.Helper()
-	f := must(tensorfile.Open(testenv.Shared(t, path...), tensorfile.Options{Stored: true}))
+	f := must(tensorfile.Open(testenv.Shared(t, path...), tensorfile.OpenOptions{Stored: true}))
 	t.Cleanup(func() { f.Close() })
 	return model{f}
 }
@@ -52,7 +52,7 @@ func (m model) matrix(t tensorfile.Tensor, r recipe) *block.Matrix {
 	}
 	matrix := must(block.MatrixOf(m.bytes(elements), m.bytes(t.Name+"_scale"), int(t.Shape[0]), int(t.Shape[1]), r.Scheme, r.Options))
 	if r.HasGlobalScale() {
-		matrix.Global = block.Global{Op: block.Divide, Scale: narrow.Cast[float32](m.bytes(t.Name + "_global_scale"))[0]}
+		matrix.Global = block.Global{Op: block.GlobalDivide, Scale: narrow.Cast[float32](m.bytes(t.Name + "_global_scale"))[0]}
 	}
 	return &matrix
 }
@@ -134,11 +134,11 @@ func TestSearchGainsOnTrainedWeights(t *testing.T) {
 		t.Logf("%v, %v: %.2f dB", s, rule, total.snr())
 		return total.snr()
 	}
-	if gain := snr(block.NVFP4, block.Search) - snr(block.NVFP4, block.Max); !(gain >= 1.2) {
+	if gain := snr(block.NVFP4, block.ScaleSearch) - snr(block.NVFP4, block.ScaleMax); !(gain >= 1.2) {
 		t.Errorf("search gains %.2f dB in NVFP4, want at least 1.2", gain)
 	}
 	// From a model of each rule in numpy.
-	for rule, want := range map[block.ScaleRule]float64{block.Floor: 18.80, block.Even: 19.11, block.Ceil: 18.81, block.Search: 19.14} {
+	for rule, want := range map[block.ScaleRule]float64{block.ScaleFloor: 18.80, block.ScaleEven: 19.11, block.ScaleCeil: 18.81, block.ScaleSearch: 19.14} {
 		if got := snr(block.MXFP4, rule); !(math.Abs(got-want) < 0.02) {
 			t.Errorf("MXFP4 under %v has %.3f dB, want %.2f", rule, got, want)
 		}
@@ -192,7 +192,7 @@ func TestAgainstGGML(t *testing.T) {
 		t.Error("the decoded values differ")
 	}
 	checkQ8(t, x, q8)
-	ours := quantize(t, x, mx.Rows, recipe{block.MXFP4, block.Options{ScaleRule: block.Floor}})
+	ours := quantize(t, x, mx.Rows, recipe{block.MXFP4, block.Options{ScaleRule: block.ScaleFloor}})
 	if !bytes.Equal(ours.Scales.Bytes(), mx.Scales.Bytes()) {
 		t.Error("the scales of MXFP4 differ")
 	}

@@ -10,9 +10,10 @@ import (
 
 // Matrix is a quantized matrix. The value at row r and column c is
 //
-//	Elements[r*Cols + c] × Global.apply(Scales[r/Block.Rows][c/Block.Cols])
+//	Elements[r*Cols + c] × scale
 //
-// with each operation rounded to float32. Blocks at the bottom and right edges may be partial.
+// where scale is Scales[r/Block.Rows][c/Block.Cols], multiplied or divided by any global scale.
+// Each operation is rounded to float32. Blocks at the bottom and right edges may be partial.
 //
 // A caller may fill one in around existing bytes, and should then call [Matrix.Validate].
 // Like its arrays, a Matrix is a view: copies of it share their elements.
@@ -27,27 +28,27 @@ type Matrix struct {
 // Global is a scale for a whole matrix, which is applied to the scale of each block.
 // The zero Global is none.
 type Global struct {
-	Op    Op
+	Op    GlobalOp
 	Scale float32
 }
 
-// Op says what a global scale does.
-type Op uint8
+// GlobalOp says what a global scale does.
+type GlobalOp uint8
 
 // Writers of NVFP4 disagree, and the results differ in the last bit.
 const (
-	None     Op = iota
-	Multiply    // ModelOpt's weight_scale_2
-	Divide      // compressed-tensors' weight_global_scale
+	GlobalNone     GlobalOp = iota
+	GlobalMultiply          // ModelOpt's weight_scale_2
+	GlobalDivide            // compressed-tensors' weight_global_scale
 )
 
 func (g Global) apply(scale float32) float32 {
 	switch g.Op {
-	case Multiply:
+	case GlobalMultiply:
 		scale *= g.Scale
-	case Divide:
+	case GlobalDivide:
 		scale /= g.Scale
-	case None:
+	case GlobalNone:
 		return scale
 	}
 	if scale != scale {
@@ -138,7 +139,7 @@ func (m *Matrix) Validate() error {
 	switch {
 	case m.Block.Rows < 0 || m.Block.Cols < 0:
 		return fmt.Errorf("a block cannot be %d×%d", m.Block.Rows, m.Block.Cols)
-	case m.Global.Op > Divide:
+	case m.Global.Op > GlobalDivide:
 		return fmt.Errorf("unknown operation %d for the global scale", m.Global.Op)
 	case element == narrow.Format{} || element.Width() > 8:
 		return fmt.Errorf("the elements are %s; want a format of at most 8 bits", element.String())

@@ -42,7 +42,7 @@ func randomMatrix(rows, cols int, shape block.Shape, element, scale narrow.Forma
 
 // foreignMatrices are laid out as the schemes are, and also as none is.
 func foreignMatrices() []*block.Matrix {
-	none, times, over := block.Global{}, block.Global{Op: block.Multiply, Scale: 0.37}, block.Global{Op: block.Divide, Scale: 0.37}
+	none, times, over := block.Global{}, block.Global{Op: block.GlobalMultiply, Scale: 0.37}, block.Global{Op: block.GlobalDivide, Scale: 0.37}
 	all := []*block.Matrix{
 		randomMatrix(19, 96, block.Shape{Rows: 1, Cols: 32}, e2m1, e8m0, none),
 		randomMatrix(17, 80, block.Shape{Rows: 1, Cols: 32}, e2m1, e8m0, none),
@@ -164,10 +164,10 @@ func TestBadScales(t *testing.T) {
 	}
 	m.Scales.SetBits(5, 0xfe)
 	for g, want := range map[block.Global]string{
-		{}:                             "the scale at index 1091 is NaN",
-		{Op: block.Multiply, Scale: 2}: "the scale at index 5 is +Inf",
-		{Op: block.Divide}:             "the global scale is 0",
-		{Op: block.Divide, Scale: float32(math.Inf(1))}: "the global scale is +Inf",
+		{}:                                   "the scale at index 1091 is NaN",
+		{Op: block.GlobalMultiply, Scale: 2}: "the scale at index 5 is +Inf",
+		{Op: block.GlobalDivide}:             "the global scale is 0",
+		{Op: block.GlobalDivide, Scale: float32(math.Inf(1))}: "the global scale is +Inf",
 	} {
 		m.Global = g
 		var found *block.ScaleError
@@ -266,7 +266,9 @@ func TestSchemes(t *testing.T) {
 }
 
 func TestScaleRuleNames(t *testing.T) {
-	for name, want := range map[string]block.ScaleRule{"even": block.Even, "floor": block.Floor, "ceil": block.Ceil, "max": block.Max, "search": block.Search} {
+	for name, want := range map[string]block.ScaleRule{
+		"even": block.ScaleEven, "floor": block.ScaleFloor, "ceil": block.ScaleCeil, "max": block.ScaleMax, "search": block.ScaleSearch,
+	} {
 		var got block.ScaleRule
 		err := got.UnmarshalText([]byte(strings.ToUpper(name)))
 		if text, _ := want.MarshalText(); err != nil || got != want || string(text) != name {

@@ -20,7 +20,7 @@ func MatVec(dst []float32, m *Matrix, x []float32) {
 		panic(fmt.Sprintf("block: a %d×%d matrix cannot take %d values to %d", m.Rows, m.Cols, len(x), len(dst)))
 	}
 	done := 0
-	if m.Scheme() == MXFP4 && m.Global.Op == None && MXFP4.Fits(int64(m.Cols)) {
+	if m.Scheme() == MXFP4 && m.Global.Op == GlobalNone && MXFP4.Fits(int64(m.Cols)) {
 		done = simd.Active.MatVecMXFP4(dst, m.Elements.Bytes(), m.Scales.Bytes(), x)
 	}
 	var r reader

@@ -67,16 +67,16 @@ type ScaleRule uint8
 
 // An MX scale is a power of two.
 const (
-	Even   ScaleRule = iota + 1 // MX: as Floor, but doubled if the largest significand is 1.75 or more
-	Floor                       // MX: the largest value falls in the elements' top binade, and may be clipped
-	Ceil                        // MX: the smallest scale that clips nothing
-	Max                         // NVFP4: the scale nearest to that which takes the largest value to 6
-	Search                      // MX and NVFP4: the least squared error among the neighbours of Floor or Max
+	ScaleEven   ScaleRule = iota + 1 // MX: as ScaleFloor, but doubled if the largest significand is 1.75 or more
+	ScaleFloor                       // MX: the largest value falls in the elements' top binade, and may be clipped
+	ScaleCeil                        // MX: the smallest scale that clips nothing
+	ScaleMax                         // NVFP4: the scale nearest to that which takes the largest value to 6
+	ScaleSearch                      // MX and NVFP4: the least squared error among the neighbours of ScaleFloor or ScaleMax
 )
 
 var (
 	ruleNames   = []string{"default", "even", "floor", "ceil", "max", "search"}
-	familyRules = [ggml + 1][]ScaleRule{mx: {Even, Floor, Ceil, Search}, nv: {Max, Search}}
+	familyRules = [ggml + 1][]ScaleRule{mx: {ScaleEven, ScaleFloor, ScaleCeil, ScaleSearch}, nv: {ScaleMax, ScaleSearch}}
 )
 
 // ScaleRules returns the rules that the scheme can use, the default first, or nil if it has no choice.

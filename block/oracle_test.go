@@ -73,8 +73,8 @@ func newOracle(s block.Scheme, o block.Options, source narrow.Format, x []float3
 		return r
 	}
 	peak := r.options.AbsMax
-	if r.global = (block.Global{Op: block.Divide, Scale: min(2688/peak, 0x1p126)}); o.GlobalMultiplies {
-		r.global = block.Global{Op: block.Multiply, Scale: max(peak/2688, 0x1p-126)}
+	if r.global = (block.Global{Op: block.GlobalDivide, Scale: min(2688/peak, 0x1p126)}); o.GlobalMultiplies {
+		r.global = block.Global{Op: block.GlobalMultiply, Scale: max(peak/2688, 0x1p-126)}
 	}
 	if peak == 0 {
 		r.global.Scale = 1
@@ -92,9 +92,9 @@ func peakOf(x []float32) (peak float32) {
 // factor is what multiplies the elements under a stored scale.
 func (r oracle) factor(scale float32) float32 {
 	switch r.global.Op {
-	case block.Multiply:
+	case block.GlobalMultiply:
 		return scale * r.global.Scale
-	case block.Divide:
+	case block.GlobalDivide:
 		return scale / r.global.Scale
 	default:
 		return scale
@@ -148,7 +148,7 @@ func (r oracle) nvScales(peak float32) (scales []float32) {
 		ideal = peak / 6 / r.global.Scale
 	}
 	code, below, above := max(l.nearest(float64(ideal)), 1), 0, 0
-	if r.options.ScaleRule == block.Search {
+	if r.options.ScaleRule == block.ScaleSearch {
 		below, above = 2, 6
 	}
 	for _, scale := range l[max(code-below, 1):min(code+above+1, len(l))] {
@@ -165,12 +165,12 @@ func (r oracle) mxScales(peak float64) (scales []float32) {
 	}
 	exponents := []int{floor}
 	switch r.options.ScaleRule {
-	case block.Floor:
-	case block.Ceil:
+	case block.ScaleFloor:
+	case block.ScaleCeil:
 		if peak > math.Ldexp(top, floor) {
 			exponents[0]++
 		}
-	case block.Search:
+	case block.ScaleSearch:
 		centre := r.limit(floor)
 		exponents = []int{centre - 1, centre, centre + 1}
 	default:

@@ -34,7 +34,7 @@ func recipes() (all []recipe) {
 	for _, s := range block.Schemes() {
 		all = append(all, recipe{Scheme: s})
 		for _, rule := range s.ScaleRules() {
-			all = append(all, recipe{s, block.Options{ScaleRule: rule, GlobalMultiplies: rule == block.Max}})
+			all = append(all, recipe{s, block.Options{ScaleRule: rule, GlobalMultiplies: rule == block.ScaleMax}})
 		}
 		if s.Fits(1) {
 			all = append(all, recipe{s, block.Options{ScaleFormat: bf16}}, recipe{s, block.Options{ScaleFormat: f16}})
@@ -331,8 +331,8 @@ func TestBadRequests(t *testing.T) {
 		{math.MaxInt, 32, recipe{Scheme: block.MXFP4}, "a matrix cannot be"},
 		{2, 48, recipe{Scheme: block.MXFP4}, "mxfp4 needs rows of a multiple of 32 elements, not 48"},
 		{4, 24, recipe{Scheme: block.NVFP4}, "multiple of 16"},
-		{3, 32, recipe{block.NVFP4, block.Options{ScaleRule: block.Even}}, "nvfp4 has no scale rule even; want one of max, search"},
-		{3, 32, recipe{block.Q8_0, block.Options{ScaleRule: block.Search}}, "q8_0 has no choice of scale rule"},
+		{3, 32, recipe{block.NVFP4, block.Options{ScaleRule: block.ScaleEven}}, "nvfp4 has no scale rule even; want one of max, search"},
+		{3, 32, recipe{block.Q8_0, block.Options{ScaleRule: block.ScaleSearch}}, "q8_0 has no choice of scale rule"},
 		{3, 32, recipe{block.FP8Block, block.Options{ScaleFormat: narrow.FormatOf[narrow.E8M0]()}}, "want f32, bf16 or f16"},
 		{3, 32, recipe{block.NVFP4, block.Options{AbsMax: -1}}, "given as -1"},
 		{3, 32, recipe{block.NVFP4, block.Options{AbsMax: float32(math.NaN())}}, "given as NaN"},

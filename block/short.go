@@ -55,7 +55,7 @@ func (j *job) shortBlocks(f family) bool {
 		default:
 			chooseQ8(codes, narrow.Cast[float32](peaks), scratch[:], j.quantizer.Divide)
 		}
-		if j.options.ScaleRule == Search {
+		if j.options.ScaleRule == ScaleSearch {
 			j.search(&search, i, factors.Codes, peaks)
 		}
 		j.encode(i, n, &factors, n)
@@ -63,8 +63,8 @@ func (j *job) shortBlocks(f family) bool {
 	return true
 }
 
-// The codes that a search tries, counted from that of Floor or Max. NVFP4 looks mostly upwards: a scale
-// half as large again, which takes the peak to 4 rather than to 6, often suits the other elements better.
+// The codes that a search tries, counted from that of ScaleFloor or ScaleMax. NVFP4 looks mostly upwards:
+// a scale half as large again, which takes the peak to 4 rather than to 6, often suits the other elements better.
 var (
 	mxOffsets = []int32{0, 1, -1}
 	nvOffsets = []int32{0, -1, 1, -2, 2, 3, 4, 5, 6}
@@ -84,8 +84,8 @@ func (j *job) mxRule() simd.ExponentRule {
 	// Under a larger scale, the largest element would not be finite.
 	r.Highest = 127 + int32(math.Ilogb(j.ceiling().Max())) - r.Top
 	switch j.options.ScaleRule {
-	case Floor, Search:
-	case Ceil:
+	case ScaleFloor, ScaleSearch:
+	case ScaleCeil:
 		r.Carry = fraction - math.Float32bits(float32(largest))&fraction
 	default:
 		r.Carry = 1 << 21
@@ -109,10 +109,10 @@ const (
 
 // globalScale returns the one under which the block with the largest value has the largest scale.
 func globalScale(o Options) Global {
-	g := Global{Divide, min(nvElement*nvScale/o.AbsMax, 0x1p126)}
+	g := Global{GlobalDivide, min(nvElement*nvScale/o.AbsMax, 0x1p126)}
 	towardSmallerValues := float32(math.MaxFloat32)
 	if o.GlobalMultiplies {
-		g, towardSmallerValues = Global{Multiply, max(o.AbsMax/(nvElement*nvScale), 0x1p-126)}, 0
+		g, towardSmallerValues = Global{GlobalMultiply, max(o.AbsMax/(nvElement*nvScale), 0x1p-126)}, 0
 	}
 	if o.AbsMax == 0 {
 		g.Scale = 1
@@ -126,7 +126,7 @@ func globalScale(o Options) Global {
 // chooseNV never gives a scale of zero, which could not be divided by.
 func chooseNV(codes simd.Operand, peaks, scratch []float32, g Global) {
 	ratio := simd.Ratio{Over: nvElement, Times: g.Scale, ThenOver: 1, Least: 0x1p-9, Most: nvScale}
-	if g.Op == Multiply {
+	if g.Op == GlobalMultiply {
 		ratio.Times, ratio.ThenOver = 1, g.Scale
 	}
 	simd.Active.Ratios(scratch, peaks, &ratio)

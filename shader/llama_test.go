@@ -58,7 +58,7 @@ const weightRows, weightCols = 128, 384
 
 // weights returns part of a trained model, rounded so that f16 holds it.
 func weights(t *testing.T) (values []float32, halves []f16) {
-	file, err := tensorfile.Open("../examples/silero-vad.safetensors", tensorfile.Options{})
+	file, err := tensorfile.Open("../examples/silero-vad.safetensors", tensorfile.OpenOptions{})
 	must(t, err)
 	defer file.Close()
 	for _, tensor := range file.Tensors() {

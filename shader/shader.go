@@ -34,7 +34,9 @@ type Options struct {
 }
 
 // A Program is a shader that is ready to run. It is safe for concurrent use.
-type Program struct{ code *vm.Program }
+type Program struct{ handle }
+
+type handle = vm.Handle
 
 // Load reads a module of SPIR-V 1.0 to 1.6.
 // If that is malformed, or needs what is not supported, the error is a [*ModuleError].
@@ -53,15 +55,11 @@ func Load(spv []byte, o Options) (*Program, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Program{code}, nil
+	return &Program{code.Handle()}, nil
 }
 
 // WorkgroupSize returns the number of invocations along each axis of a workgroup.
-func (p *Program) WorkgroupSize() [3]int { return p.code.LocalSize }
-
-// Use says what the shader, as specialized, may do with a buffer: the bytes in the largest scalar that it accesses there,
-// or 0 for none, and whether it writes. An access by a reference or a varying index of buffers counts for every buffer.
-func (p *Program) Use(b Binding) (widest int, writes bool) { return p.code.Use(ir.Binding(b)) }
+func (p *Program) WorkgroupSize() [3]int { return vm.Of(p).LocalSize }
 
 // A Binding names a buffer. Element picks one of an array of buffers.
 type Binding struct{ Set, Binding, Element uint32 }
@@ -104,7 +102,7 @@ func (p *Program) Run(ctx context.Context, d Dispatch) error {
 	for b, data := range d.Buffers {
 		buffers[ir.Binding(b)] = data
 	}
-	found, err := p.code.Run(ctx, vm.Dispatch{
+	found, err := vm.Of(p).Run(ctx, vm.Dispatch{
 		Groups:  [3]int{d.Groups[0], cmp.Or(d.Groups[1], 1), cmp.Or(d.Groups[2], 1)},
 		Buffers: buffers, Push: d.Push, Robust: d.Robust, Check: d.Check,
 		Workers: cmp.Or(d.Workers, runtime.GOMAXPROCS(0)), Tier: simd.Active,

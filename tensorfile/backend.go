@@ -18,7 +18,7 @@ type backend struct {
 	kind       container.Kind // what its files are identified as
 
 	// open is nil for a container that has a modelReader.
-	open func(file *io.SectionReader, o Options) (*contents, error)
+	open func(file *io.SectionReader, o OpenOptions) (*contents, error)
 
 	// plan is given tensors that checkTensors has passed.
 	plan func(tensors []Tensor, metadata map[string]string) (*plan, error)

@@ -5,7 +5,7 @@ import (
 )
 
 // openDirectory reads the headers of a model's shards. It leaves no file open.
-func openDirectory(path string, o Options) (*File, error) {
+func openDirectory(path string, o OpenOptions) (*File, error) {
 	var files closers
 	m, err := layout.ReadDirectory(path, func(path string) (*layout.Shard, error) {
 		file, err := newLazyFile(path)
@@ -13,7 +13,7 @@ func openDirectory(path string, o Options) (*File, error) {
 			return nil, err
 		}
 		defer file.release()
-		c, err := backends[0].load(file.section(), Options{})
+		c, err := backends[0].load(file.section(), OpenOptions{})
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 func ExampleRead() {
-	f, err := tensorfile.Open("testdata/dtypes.safetensors", tensorfile.Options{})
+	f, err := tensorfile.Open("testdata/dtypes.safetensors", tensorfile.OpenOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -24,7 +24,7 @@ func ExampleRead() {
 
 // A model directory opens as one file. This one is in DeepSeek's FP8, with a scale in another shard than its weight.
 func ExampleOpen_directory() {
-	model, err := tensorfile.Open("testdata/quantized/deepseek", tensorfile.Options{})
+	model, err := tensorfile.Open("testdata/quantized/deepseek", tensorfile.OpenOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func ExampleOpen_directory() {
 
 // A scaled tensor can stay quantized, for package block or for a kernel of one's own.
 func ExampleReadMatrix() {
-	model, err := tensorfile.Open("testdata/quantized/modelopt-nvfp4", tensorfile.Options{})
+	model, err := tensorfile.Open("testdata/quantized/modelopt-nvfp4", tensorfile.OpenOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -66,7 +66,7 @@ func ExampleReadMatrix() {
 
 // NumPy saves FP8 as untyped bytes, so the caller names the format.
 func ExampleOpen() {
-	f, err := tensorfile.Open("testdata/float8_e4m3fn.npy", tensorfile.Options{Format: narrow.FormatOf[narrow.E4M3FN]()})
+	f, err := tensorfile.Open("testdata/float8_e4m3fn.npy", tensorfile.OpenOptions{Format: narrow.FormatOf[narrow.E4M3FN]()})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -81,7 +81,7 @@ func ExampleOpen() {
 func ExampleCreate() {
 	save := func(path string, values narrow.Array) error {
 		tensors := []tensorfile.Tensor{{Name: "w", Format: values.Format(), Shape: []int64{int64(values.Len())}}}
-		w, err := tensorfile.Create(path, tensors, map[string]string{"format": "pt"})
+		w, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: map[string]string{"format": "pt"}})
 		if err != nil {
 			return err
 		}
@@ -109,10 +109,10 @@ func ExampleCreate() {
 	// Output: <nil>
 }
 
-func ExampleCanHold() {
+func ExampleCheckCreate() {
 	threeFP4 := []tensorfile.Tensor{{Name: "w", Format: narrow.FormatOf[narrow.E2M1](), Shape: []int64{3}}}
-	fmt.Println(tensorfile.CanHold("w.safetensors", threeFP4))
-	fmt.Println(tensorfile.CanHold("w.npy", threeFP4))
+	fmt.Println(tensorfile.CheckCreate("w.safetensors", threeFP4, tensorfile.CreateOptions{}))
+	fmt.Println(tensorfile.CheckCreate("w.npy", threeFP4, tensorfile.CreateOptions{}))
 	// Output:
 	// w.safetensors: tensor "w": 3 elements of F4 do not fill a whole number of bytes, as safetensors requires; use .npy, .npz, .csv, .tsv, .txt, .bin or .raw
 	// <nil>

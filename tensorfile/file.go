@@ -14,9 +14,9 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 )
 
-// Options supplies what a file does not say. Where the file does say, an
+// OpenOptions supply what a file does not say. Where the file does say, an
 // option that is set must agree with it.
-type Options struct {
+type OpenOptions struct {
 	// Format is the format of a raw file or of an untyped npy array. The numbers
 	// of a text table are rounded to it, to nearest even; by default they are f64.
 	Format narrow.Format
@@ -35,14 +35,14 @@ type Options struct {
 	ForNarrowing bool
 }
 
-// ErrNeedsFormat is wrapped by the error of [Open] when Options.Format is needed.
+// ErrNeedsFormat is wrapped by the error of [Open] when OpenOptions.Format is needed.
 var ErrNeedsFormat = errors.New("the format must be given")
 
-func (o Options) hasFormat() bool { return o.Format != narrow.Format{} }
+func (o OpenOptions) hasFormat() bool { return o.Format != narrow.Format{} }
 
 // agree checks the options against what the file says. In a file of several
 // tensors, a format speaks only of those that are floating-point.
-func (o Options) agree(tensors []Tensor) error {
+func (o OpenOptions) agree(tensors []Tensor) error {
 	floats := o.hasFormat() && slices.ContainsFunc(tensors, Tensor.isFloat)
 	for _, t := range tensors {
 		if o.hasFormat() && t.Format != o.Format && (t.isFloat() || !floats) {
@@ -67,7 +67,7 @@ type handle = layout.Handle
 // Open opens a tensor file or a model directory. It reads the headers only, and checks
 // them against the sizes of the files, so that a damaged or foreign one is refused at once.
 // A text table, which has no header, is read whole.
-func Open(path string, o Options) (*File, error) {
+func Open(path string, o OpenOptions) (*File, error) {
 	open := openFile
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		open = openDirectory
@@ -87,7 +87,7 @@ func Open(path string, o Options) (*File, error) {
 	return f, nil
 }
 
-func openFile(path string, o Options) (*File, error) {
+func openFile(path string, o OpenOptions) (*File, error) {
 	if b, err := backendFor(path); err == nil && b.open == nil {
 		return openModel(path, b.name, o)
 	}
@@ -110,7 +110,7 @@ func openFile(path string, o Options) (*File, error) {
 	return f, nil
 }
 
-func newFile(m *layout.Model, container string, o Options) *File {
+func newFile(m *layout.Model, container string, o OpenOptions) *File {
 	if o.Stored {
 		m.List()
 	} else {
@@ -130,7 +130,7 @@ func (c *contents) shard(path string, size int64) *layout.Shard {
 }
 
 // load opens a file, and explains a failure by what the file really is, if that shows.
-func (b backend) load(file *io.SectionReader, o Options) (*contents, error) {
+func (b backend) load(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	c, err := b.open(file, o)
 	// An empty raw file is a tensor only if its shape says so.
 	if file.Size() == 0 && (err != nil || o.Shape == nil) {

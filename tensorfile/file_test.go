@@ -232,9 +232,9 @@ func TestDataDoesNotAllocate(t *testing.T) {
 
 func TestNpyOddities(t *testing.T) {
 	python2 := npyFramed("{u'descr': u'<f4', u'fortran_order': False, u'shape': (1L,)}\n", "\x00\x00\xc0\x3f")
-	if got := must(tensorfile.Read[float32](open(t, put(t, "a.npy", python2), tensorfile.Options{}), "data")); got[0] != 1.5 {
+	if got := must(tensorfile.Read[float32](open(t, put(t, "a.npy", python2), tensorfile.OpenOptions{}), "data")); got[0] != 1.5 {
 		t.Errorf("got %v, want 1.5", got)
 	}
-	_, err := tensorfile.Open(put(t, "two.npy", python2+python2), tensorfile.Options{})
+	_, err := tensorfile.Open(put(t, "two.npy", python2+python2), tensorfile.OpenOptions{})
 	wantError(t, err, "two.npy", "a second array")
 }

@@ -56,8 +56,8 @@ func tensor(name, formatName string, shape ...int64) tensorfile.Tensor {
 	return tensorfile.Tensor{Name: name, Format: format(formatName), Shape: shape}
 }
 
-func options(formatName string, shape ...int64) tensorfile.Options {
-	return tensorfile.Options{Format: format(formatName), Shape: shape}
+func options(formatName string, shape ...int64) tensorfile.OpenOptions {
+	return tensorfile.OpenOptions{Format: format(formatName), Shape: shape}
 }
 
 func put(t testing.TB, name, content string) string {
@@ -67,7 +67,7 @@ func put(t testing.TB, name, content string) string {
 	return path
 }
 
-func open(t testing.TB, path string, o tensorfile.Options) *tensorfile.File {
+func open(t testing.TB, path string, o tensorfile.OpenOptions) *tensorfile.File {
 	t.Helper()
 	f, err := tensorfile.Open(path, o)
 	check(t, err)
@@ -77,7 +77,7 @@ func open(t testing.TB, path string, o tensorfile.Options) *tensorfile.File {
 
 func create(t testing.TB, path string, tensors ...tensorfile.Tensor) *tensorfile.Writer {
 	t.Helper()
-	w, err := tensorfile.Create(path, tensors, nil)
+	w, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{})
 	check(t, err)
 	t.Cleanup(func() { check(t, w.Close()) })
 	return w
@@ -86,7 +86,7 @@ func create(t testing.TB, path string, tensors ...tensorfile.Tensor) *tensorfile
 // save writes a whole file, given the canonical bytes of each tensor by name.
 func save(t testing.TB, path string, tensors []tensorfile.Tensor, metadata map[string]string, data map[string][]byte) {
 	t.Helper()
-	w, err := tensorfile.Create(path, tensors, metadata)
+	w, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: metadata})
 	check(t, err)
 	for _, tensor := range tensors {
 		must(must(w.Data(tensor.Name)).WriteAt(data[tensor.Name], 0))

@@ -14,7 +14,7 @@ type modelReader func(m *layout.Model, files *closers) (warnings []string, err e
 
 var modelReaders = map[string]modelReader{"gguf": readGGUF, "onnx": readONNX}
 
-func openModel(path, container string, o Options) (*File, error) {
+func openModel(path, container string, o OpenOptions) (*File, error) {
 	var files closers
 	m := &layout.Model{Path: path}
 	warnings, err := modelReaders[container](m, &files)
@@ -35,7 +35,7 @@ func (all *closers) parse(path string, kind container.Kind, read func(*io.Sectio
 	}
 	defer file.release()
 	*all = append(*all, file)
-	b := backend{kind: kind, open: func(file *io.SectionReader, _ Options) (*contents, error) { return nil, read(file) }}
-	_, err = b.load(file.section(), Options{})
+	b := backend{kind: kind, open: func(file *io.SectionReader, _ OpenOptions) (*contents, error) { return nil, read(file) }}
+	_, err = b.load(file.section(), OpenOptions{})
 	return file, inFile(path, err)
 }

@@ -29,7 +29,7 @@ func TestGGUFBlocksAreMatrices(t *testing.T) {
 
 func TestModelsAreNotCreated(t *testing.T) {
 	for name, want := range map[string]string{"out.gguf": "needs GGUF input", "out.ONNX": "needs ONNX input"} {
-		_, err := tensorfile.Create(filepath.Join(t.TempDir(), name), []tensorfile.Tensor{tensor("w", "f32", 2, 2)}, nil)
+		_, err := tensorfile.Create(filepath.Join(t.TempDir(), name), []tensorfile.Tensor{tensor("w", "f32", 2, 2)}, tensorfile.CreateOptions{})
 		wantError(t, err, want, "use .safetensors")
 	}
 }

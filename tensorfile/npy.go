@@ -8,7 +8,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container/npy"
 )
 
-func openNPY(file *io.SectionReader, o Options) (*contents, error) {
+func openNPY(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	h, err := npy.ReadHeader(file, file.Size())
 	if err != nil {
 		return nil, err
@@ -17,7 +17,7 @@ func openNPY(file *io.SectionReader, o Options) (*contents, error) {
 }
 
 // arrayOf returns the array that a header describes in its file.
-func arrayOf(h *npy.Header, file io.ReaderAt, o Options) (*contents, error) {
+func arrayOf(h *npy.Header, file io.ReaderAt, o OpenOptions) (*contents, error) {
 	c := new(contents)
 	d, typed := findDType(func(d dtype) bool { return d.npy == h.Type })
 	switch {

@@ -14,7 +14,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container/npz"
 )
 
-func openNPZ(file *io.SectionReader, o Options) (*contents, error) {
+func openNPZ(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	scratch := &container.Scratch{Memory: container.ScratchMemory}
 	members, others, err := npz.Read(file, file.Size(), scratch)
 	if err != nil {
@@ -63,7 +63,7 @@ func openNPZ(file *io.SectionReader, o Options) (*contents, error) {
 }
 
 // memberOptions keeps a format of one byte from the untyped arrays of two, which may lie beside it.
-func memberOptions(h *npy.Header, o Options) Options {
+func memberOptions(h *npy.Header, o OpenOptions) OpenOptions {
 	if o.hasFormat() && h.Type.Size == 2 && untyped(o.Format).Size != 2 {
 		o.Format = narrow.Format{}
 	}

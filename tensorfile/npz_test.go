@@ -35,7 +35,7 @@ func zipOf(spoil func(*zip.FileHeader), files ...string) string {
 
 func TestNumPysArchives(t *testing.T) {
 	for _, path := range []string{"testdata/stored.npz", "testdata/deflated.npz"} {
-		f := open(t, path, tensorfile.Options{})
+		f := open(t, path, tensorfile.OpenOptions{})
 		for _, name := range []string{"a", "b"} {
 			if got := must(tensorfile.Read[float32](f, name)); !slices.Equal(got, []float32{0, 0.5, -1, 1.5, -3, 6}) {
 				t.Errorf("%s: %s is %v", path, name, got)
@@ -76,7 +76,7 @@ func TestBadArchives(t *testing.T) {
 		{zipOf(func(h *zip.FileHeader) { h.Method, h.UncompressedSize64 = zip.Deflate, 1<<36 }, "w.npy", array), "claims to hold 68719476736 bytes"},
 		{zipOf(func(h *zip.FileHeader) { h.CompressedSize64, h.UncompressedSize64 = 1<<20, 1<<20 }, "w.npy", array), "the archive has only"},
 	} {
-		_, err := tensorfile.Open(put(t, "in.npz", c.content), tensorfile.Options{})
+		_, err := tensorfile.Open(put(t, "in.npz", c.content), tensorfile.OpenOptions{})
 		wantError(t, err, "in.npz: ", c.want)
 	}
 }
@@ -88,11 +88,12 @@ func saveArchive(t *testing.T, n int, compress bool) (path string, values []floa
 		values[i] = float32(i % 1000)
 	}
 	path = filepath.Join(t.TempDir(), "out.npz")
-	w := create(t, path, tensor("layer.0/w", "f32", 2, int64(n/2)), tensor("fp4", "e2m1", 6))
+	tensors := []tensorfile.Tensor{tensor("layer.0/w", "f32", 2, int64(n/2)), tensor("fp4", "e2m1", 6)}
+	w := must(tensorfile.Create(path, tensors, tensorfile.CreateOptions{Compress: compress}))
 	must(must(w.Data("fp4")).WriteAt([]byte{0x10, 0x32, 0xf4}, 0))
 	must(must(w.Data("layer.0/w")).WriteAt(narrow.Cast[byte](values), 0))
-	w.Compress = compress
 	check(t, w.Commit())
+	check(t, w.Close())
 	return path, values
 }
 
@@ -132,7 +133,7 @@ func FuzzArchive(f *testing.F) {
 		f.Add(string(must(os.ReadFile(filepath.Join("testdata", name)))))
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		file, err := tensorfile.Open(put(t, "in.npz", content), tensorfile.Options{})
+		file, err := tensorfile.Open(put(t, "in.npz", content), tensorfile.OpenOptions{})
 		if err != nil {
 			wantError(t, err, "in.npz: ")
 			return

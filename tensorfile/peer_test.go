@@ -43,7 +43,7 @@ func TestPythonLoadsWhatWeWrite(t *testing.T) {
 		one := []tensorfile.Tensor{tensor(name, name, 12, 25)}
 		save(t, filepath.Join(dir, name+".npy"), one, nil, data)
 		save(t, filepath.Join(dir, name+".bin"), one, nil, data)
-		if tensorfile.CanHold("a.safetensors", one) == nil {
+		if tensorfile.CheckCreate("a.safetensors", one, tensorfile.CreateOptions{}) == nil {
 			all = slices.Concat(all, one)
 		}
 	}

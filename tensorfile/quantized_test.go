@@ -55,7 +55,7 @@ func readsAsMatrix(t *testing.T, f *tensorfile.File, want tensorfile.Tensor) {
 
 func TestReadMatrixOfExperts(t *testing.T) {
 	const name, experts, rows, cols = "model.layers.0.mlp.experts.gate_up_proj", 2, 19, 96
-	f := open(t, "testdata/quantized/gpt-oss", tensorfile.Options{})
+	f := open(t, "testdata/quantized/gpt-oss", tensorfile.OpenOptions{})
 	last, dense := must(tensorfile.ReadMatrix(f, name)).Band(rows, experts*rows), must(tensorfile.Read[float32](f, name))
 	values := make([]float32, rows*cols)
 	block.Dequantize(values, &last)
@@ -79,7 +79,7 @@ func TestLayoutsDecodeAsNumpyDoes(t *testing.T) {
 	}
 	for path, wants := range fixtures {
 		t.Run(path, func(t *testing.T) {
-			f := open(t, "testdata/quantized/"+path, tensorfile.Options{})
+			f := open(t, "testdata/quantized/"+path, tensorfile.OpenOptions{})
 			for _, got := range f.Tensors() {
 				want, scaled := wants[got.Name]
 				if !scaled {
@@ -115,8 +115,8 @@ func TestCompressedTensorsGolden(t *testing.T) {
 		t.Run(dir, func(t *testing.T) {
 			var digests map[string]string
 			check(t, json.Unmarshal(must(os.ReadFile(testenv.Shared(t, "golden/dequant", dir+".sha256.json"))), &digests))
-			f := open(t, testenv.Shared(t, "golden/hf", dir), tensorfile.Options{})
-			dense := open(t, testenv.Shared(t, "golden/dequant", dir+".safetensors"), tensorfile.Options{})
+			f := open(t, testenv.Shared(t, "golden/hf", dir), tensorfile.OpenOptions{})
+			dense := open(t, testenv.Shared(t, "golden/dequant", dir+".safetensors"), tensorfile.OpenOptions{})
 			if len(digests) != 7 || len(dense.Tensors()) != 2 {
 				t.Fatalf("%d digests and %d tensors", len(digests), len(dense.Tensors()))
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
-func openRaw(file *io.SectionReader, o Options) (*contents, error) {
+func openRaw(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	t, err := describeRaw(file.Size(), o)
 	// Any bytes can be values, so a shape that fits outweighs a signature.
 	if err != nil || o.Shape == nil {
@@ -22,7 +22,7 @@ func openRaw(file *io.SectionReader, o Options) (*contents, error) {
 	return &contents{tensors: []Tensor{t}, data: func(int) io.ReaderAt { return file }}, nil
 }
 
-func describeRaw(size int64, o Options) (Tensor, error) {
+func describeRaw(size int64, o OpenOptions) (Tensor, error) {
 	if !o.hasFormat() {
 		return Tensor{}, fmt.Errorf("a raw file does not say what it holds: %w", ErrNeedsFormat)
 	}

@@ -15,7 +15,7 @@ import (
 // A refusal is a file's content and what the error must say of it.
 type refusal struct{ content, says string }
 
-func wantRefusals(t *testing.T, name string, o tensorfile.Options, cases []refusal) {
+func wantRefusals(t *testing.T, name string, o tensorfile.OpenOptions, cases []refusal) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(name+"/"+c.says, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestForeignFiles(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	for _, c := range []struct {
 		name string
-		o    tensorfile.Options
+		o    tensorfile.OpenOptions
 		refusal
 	}{
 		{"in.bin", options("f32"), refusal{"", "empty"}},

@@ -6,7 +6,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container/safetensors"
 )
 
-func openSafetensors(file *io.SectionReader, _ Options) (*contents, error) {
+func openSafetensors(file *io.SectionReader, _ OpenOptions) (*contents, error) {
 	h, err := safetensors.ReadHeader(file, file.Size())
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ import (
 const textBatch = 1 << 13
 
 // openText reads the whole table, since nothing less gives its shape.
-func openText(file *io.SectionReader, o Options) (*contents, error) {
+func openText(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	if err := disguise(file, container.Unknown); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ var savedTables = map[string]string{
 func TestTablesAsPeopleSaveThem(t *testing.T) {
 	for name, content := range savedTables {
 		t.Run(name, func(t *testing.T) {
-			wantTable(t, open(t, put(t, "in.csv", content), tensorfile.Options{}), 3, 0.5, -1250.25, 3, 100, 0.001, -7.75)
+			wantTable(t, open(t, put(t, "in.csv", content), tensorfile.OpenOptions{}), 3, 0.5, -1250.25, 3, 100, 0.001, -7.75)
 		})
 	}
 }
@@ -104,7 +104,7 @@ func TestOddTables(t *testing.T) {
 		{"x,y\n1,2\n,\n", "line 3 has only empty cells", 2, []float64{1, 2}},
 		{"1,2\n,\n3,4\n", "line 2 has only empty cells", 2, []float64{1, 2, 3, 4}},
 	} {
-		f := open(t, put(t, "in.txt", c.content), tensorfile.Options{})
+		f := open(t, put(t, "in.txt", c.content), tensorfile.OpenOptions{})
 		wantTable(t, f, c.cols, c.want...)
 		if warnings := strings.Join(f.Warnings(), "\n"); !strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
 			t.Errorf("%q: warnings %q, want %q", c.content, warnings, c.warning)
@@ -155,7 +155,7 @@ func TestBadTables(t *testing.T) {
 		{"1\n\"" + strings.Repeat("2\n", 3<<20), "line 2: the row is over the limit of 4 MiB"},
 		{"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS"},
 	} {
-		_, err := tensorfile.Open(put(t, "in.csv", c.content), tensorfile.Options{})
+		_, err := tensorfile.Open(put(t, "in.csv", c.content), tensorfile.OpenOptions{})
 		wantError(t, err, "in.csv: ", c.want)
 	}
 }
@@ -163,7 +163,7 @@ func TestBadTables(t *testing.T) {
 func TestHeaderLongerThanTheSample(t *testing.T) {
 	const cols = 30_000
 	content := strings.Repeat("long_heading\t", cols-1) + "x\r\n" + strings.Repeat("0.5\t", cols-1) + "y\r\n"
-	_, err := tensorfile.Open(put(t, "in.tsv", content), tensorfile.Options{})
+	_, err := tensorfile.Open(put(t, "in.tsv", content), tensorfile.OpenOptions{})
 	wantError(t, err, `line 2, column 30000: "y" is not a number`)
 }
 
@@ -189,7 +189,7 @@ func TestTableIsRoundedOnce(t *testing.T) {
 		y := float64(float32(math.Ldexp(random.NormFloat64(), random.IntN(160)-90)))
 		numbers = append(numbers, fmt.Sprint(y), fmt.Sprintf("%.18e", y), fmt.Sprintf("%.*E", random.IntN(36), y))
 	}
-	f := open(t, put(t, "in.txt", strings.Join(numbers, "\n")), tensorfile.Options{ForNarrowing: true})
+	f := open(t, put(t, "in.txt", strings.Join(numbers, "\n")), tensorfile.OpenOptions{ForNarrowing: true})
 	values, got := must(tensorfile.Read[float64](f, "data")), make([]float32, len(numbers))
 	for rounding, mode := range map[narrow.Rounding]big.RoundingMode{
 		narrow.ToNearestEven: big.ToNearestEven, narrow.ToZero: big.ToZero, narrow.ToPositiveInf: big.ToPositiveInf,
@@ -230,7 +230,7 @@ func FuzzTable(f *testing.F) {
 		f.Add(content)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		in, err := tensorfile.Open(put(t, "in.csv", content), tensorfile.Options{})
+		in, err := tensorfile.Open(put(t, "in.csv", content), tensorfile.OpenOptions{})
 		if err != nil {
 			wantError(t, err, "in.csv: ")
 			return
@@ -239,6 +239,6 @@ func FuzzTable(f *testing.F) {
 		// What is written must read back as the same table.
 		path := filepath.Join(t.TempDir(), "out.csv")
 		save(t, path, in.Tensors(), nil, map[string][]byte{"data": bytesOf(in, "data")})
-		wantTable(t, open(t, path, tensorfile.Options{}), int(in.Tensors()[0].Shape[1]), must(tensorfile.Read[float64](in, "data"))...)
+		wantTable(t, open(t, path, tensorfile.OpenOptions{}), int(in.Tensors()[0].Shape[1]), must(tensorfile.Read[float64](in, "data"))...)
 	})
 }

@@ -11,12 +11,18 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
+// CreateOptions are what a file may have beside its tensors. The zero value suits every container.
+type CreateOptions struct {
+	// Metadata is stored by safetensors. Of other containers, [Writer.Warnings] says that it is left out.
+	Metadata map[string]string
+
+	// Compress deflates an npz file. Other containers ignore it.
+	Compress bool
+}
+
 // A Writer is a tensor file in the making. Nothing appears at its path before
 // Commit. It is safe for concurrent use.
 type Writer struct {
-	// Compress, if it is set before Commit, deflates an npz file. Other containers ignore it.
-	Compress bool
-
 	path     string
 	file     *atomicfile.File
 	tensors  []tensorWriter
@@ -32,14 +38,14 @@ type Writer struct {
 // If the container cannot hold the tensors, the error names one that can.
 //
 // The caller writes every tensor through Data, calls Commit, and in any case Close.
-func Create(path string, tensors []Tensor, metadata map[string]string) (*Writer, error) {
+func Create(path string, tensors []Tensor, o CreateOptions) (*Writer, error) {
 	tensors = cloneTensors(tensors)
-	p, err := planFile(path, tensors, metadata)
+	p, err := planFile(path, tensors, o.Metadata)
 	if err != nil {
 		return nil, inFile(path, err)
 	}
 	w := &Writer{path: path, index: indexByName(tensors), warnings: p.warnings}
-	place, err := w.begin(p)
+	place, err := w.begin(p, o.Compress)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +57,7 @@ func Create(path string, tensors []Tensor, metadata map[string]string) (*Writer,
 }
 
 // begin creates the file, and returns the place for the plan's data.
-func (w *Writer) begin(p *plan) (place io.WriterAt, err error) {
+func (w *Writer) begin(p *plan, compress bool) (place io.WriterAt, err error) {
 	if p.finish == nil {
 		if w.file, err = atomicfile.Create(w.path, p.size); err != nil {
 			return nil, err
@@ -71,7 +77,7 @@ func (w *Writer) begin(p *plan) (place io.WriterAt, err error) {
 	}
 	w.finish = func() error {
 		out := bufio.NewWriterSize(io.NewOffsetWriter(w.file, 0), 1<<20)
-		if err := p.finish(out, staged, w.Compress); err != nil {
+		if err := p.finish(out, staged, compress); err != nil {
 			return err
 		}
 		return out.Flush()
@@ -79,10 +85,10 @@ func (w *Writer) begin(p *plan) (place io.WriterAt, err error) {
 	return staged, nil
 }
 
-// CanHold returns the error with which Create would refuse these tensors, or
+// CheckCreate returns the error with which [Create] would refuse these arguments, or
 // nil. It does not touch the file system.
-func CanHold(path string, tensors []Tensor) error {
-	_, err := planFile(path, tensors, nil)
+func CheckCreate(path string, tensors []Tensor, o CreateOptions) error {
+	_, err := planFile(path, tensors, o.Metadata)
 	return inFile(path, err)
 }
 

@@ -42,7 +42,7 @@ func TestConcurrentRoundTrip(t *testing.T) {
 		for name, n := range map[string]int{"a.safetensors": 10_004, "a.npy": 10_003, "a.bin": 10_001} {
 			path, described := filepath.Join(t.TempDir(), name), tensorfile.Tensor{Name: "data", Format: f, Shape: []int64{int64(n)}}
 			if name == "a.safetensors" && slices.Contains([]string{"tf32", "e4m3b11fnuz", "e4m3ieee", "e3m4", "mxint8", "e6m5"}, f.String()) {
-				wantError(t, tensorfile.CanHold(path, []tensorfile.Tensor{described}), "no dtype for "+f.String(), "use .npy")
+				wantError(t, tensorfile.CheckCreate(path, []tensorfile.Tensor{described}, tensorfile.CreateOptions{}), "no dtype for "+f.String(), "use .npy")
 				continue
 			}
 			array := narrow.NewArray(f, n)
@@ -57,7 +57,7 @@ func TestConcurrentRoundTrip(t *testing.T) {
 			writers.Wait()
 			check(t, w.Commit())
 
-			o := tensorfile.Options{Format: f, Shape: described.Shape}
+			o := tensorfile.OpenOptions{Format: f, Shape: described.Shape}
 			if wider, ok := map[string]string{"tf32 a.npy": "f32", "ue4m3 a.safetensors": "e4m3fn"}[f.String()+" "+name]; ok {
 				o.Format = format(wider)
 			}
@@ -99,8 +99,8 @@ func TestCreateRefuses(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, c.name)
-		wantError(t, tensorfile.CanHold(path, c.tensors), path, c.says)
-		_, err := tensorfile.Create(path, c.tensors, nil)
+		wantError(t, tensorfile.CheckCreate(path, c.tensors, tensorfile.CreateOptions{}), path, c.says)
+		_, err := tensorfile.Create(path, c.tensors, tensorfile.CreateOptions{})
 		wantError(t, err, path, c.says)
 		if left := must(os.ReadDir(dir)); len(left) > 0 {
 			t.Errorf("%s: left %v", c.says, left)
@@ -157,7 +157,8 @@ func TestWriterWarnings(t *testing.T) {
 		{"o.npy", "f16", nil, ""},
 		{"o.safetensors", "e5m2", map[string]string{"k": "v"}, ""},
 	} {
-		w := must(tensorfile.Create(filepath.Join(t.TempDir(), c.name), []tensorfile.Tensor{tensor("w", c.format, 3)}, c.metadata))
+		w := must(tensorfile.Create(filepath.Join(t.TempDir(), c.name), []tensorfile.Tensor{tensor("w", c.format, 3)},
+			tensorfile.CreateOptions{Metadata: c.metadata}))
 		if got := strings.Join(w.Warnings(), "\n"); !strings.Contains(got, c.says) || (got == "") != (c.says == "") {
 			t.Errorf("%s in %s: warnings %q, want %q", c.format, c.name, got, c.says)
 		}

@@ -7,9 +7,9 @@ import (
 	"github.com/narrowfloat/narrow"
 )
 
-// ReLU copies src to dst, with +0 in place of every value whose sign bit is set.
+// relu copies src to dst, with +0 in place of every value whose sign bit is set.
 // It takes four values at a time, in one 64-bit word. The slices may be the same.
-func ReLU(dst, src []narrow.BF16) {
+func relu(dst, src []narrow.BF16) {
 	in, out := narrow.Cast[byte](src), narrow.Cast[byte](dst)
 	for ; len(in) >= 8; in, out = in[8:], out[8:] {
 		binary.LittleEndian.PutUint64(out, clearNegative(binary.LittleEndian.Uint64(in)))

@@ -19,18 +19,18 @@ func reluOneByOne(dst, src []narrow.BF16) {
 }
 
 func TestReLU(t *testing.T) {
-	k := kerneltest.Unary(ReLU, reluOneByOne)
+	k := kerneltest.Unary(relu, reluOneByOne)
 	k.InPlace = true
 	kerneltest.Check(t, k)
 }
 
 func BenchmarkReLU(b *testing.B) {
-	kerneltest.Benchmark(b, kerneltest.Unary(ReLU, reluOneByOne), 4096)
+	kerneltest.Benchmark(b, kerneltest.Unary(relu, reluOneByOne), 4096)
 }
 
 // reluWithoutTail forgets the values after the last whole word.
 func reluWithoutTail(dst, src []narrow.BF16) {
-	ReLU(dst, src[:len(src)&^3])
+	relu(dst, src[:len(src)&^3])
 }
 
 // expectFailure keeps the message of a failure, in place of failing.

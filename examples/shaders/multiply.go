@@ -25,7 +25,7 @@ func main() {
 }
 
 func multiply(checkpoint, aName, bName, out string) error {
-	file, err := tensorfile.Open(checkpoint, tensorfile.Options{})
+	file, err := tensorfile.Open(checkpoint, tensorfile.OpenOptions{})
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func multiply(checkpoint, aName, bName, out string) error {
 
 func save(path string, values []float32, rows, cols int) error {
 	tensor := tensorfile.Tensor{Name: "product", Format: narrow.FormatOf[float32](), Shape: []int64{int64(rows), int64(cols)}}
-	w, err := tensorfile.Create(path, []tensorfile.Tensor{tensor}, nil)
+	w, err := tensorfile.Create(path, []tensorfile.Tensor{tensor}, tensorfile.CreateOptions{})
 	if err != nil {
 		return err
 	}

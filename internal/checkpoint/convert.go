@@ -100,7 +100,7 @@ func canHold(path string, names ...string) bool {
 	for _, name := range names {
 		tensors = append(tensors, floatTensor(name, f32, nil))
 	}
-	return tensorfile.CanHold(path, tensors) == nil
+	return tensorfile.CheckCreate(path, tensors, tensorfile.CreateOptions{}) == nil
 }
 
 type job struct {
@@ -198,7 +198,7 @@ func (j *job) checkFile() error {
 
 // checkContainer says why a file of the given name could not hold what the steps write, and what would help.
 func (j *job) checkContainer(path string, steps []*Step, shards ...*layout.Shard) error {
-	err := tensorfile.CanHold(path, j.outputs(steps, shards...))
+	err := tensorfile.CheckCreate(path, j.outputs(steps, shards...), tensorfile.CreateOptions{})
 	switch {
 	case err == nil:
 	case j.Target.IsScheme() && j.Layout != Dense && len(steps) == 1 && namesTensorFile(path):
@@ -218,14 +218,14 @@ func (j *job) skippingHelps(path string, steps []*Step) bool {
 	converts := false
 	for _, s := range steps {
 		written := j.tensorsOf(s)
-		if tensorfile.CanHold(path, written) != nil {
+		if tensorfile.CheckCreate(path, written, tensorfile.CreateOptions{}) != nil {
 			written = []tensorfile.Tensor{headerOf(s.Tensor.Stored)}
 		} else if s.Converted() {
 			converts = true
 		}
 		tensors = append(tensors, written...)
 	}
-	return converts && tensorfile.CanHold(path, tensors) == nil
+	return converts && tensorfile.CheckCreate(path, tensors, tensorfile.CreateOptions{}) == nil
 }
 
 var (

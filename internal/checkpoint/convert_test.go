@@ -42,7 +42,7 @@ func convertWatched(t *testing.T, w *watcher, minSNR *float64) (files []string, 
 	if err := os.WriteFile("in.bin", make([]byte, 3_000_000), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	file, err := tensorfile.Open("in.bin", tensorfile.Options{Format: narrow.FormatOf[float32]()})
+	file, err := tensorfile.Open("in.bin", tensorfile.OpenOptions{Format: narrow.FormatOf[float32]()})
 	if err != nil {
 		t.Fatal(err)
 	}

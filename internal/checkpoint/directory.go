@@ -251,7 +251,7 @@ func (d *directoryJob) writeShard(ctx context.Context, i int, progress Progress)
 	var size int64
 	err := d.area.put(modelDir, shard.Name, func(path string) error {
 		named := filepath.Join(filepath.Dir(path), filepath.Base(containerName(shard)))
-		w, err := tensorfile.Create(named, d.outputs(steps, shard), d.metadata(shard.Metadata, steps))
+		w, err := tensorfile.Create(named, d.outputs(steps, shard), tensorfile.CreateOptions{Metadata: d.metadata(shard.Metadata, steps)})
 		if err != nil {
 			return err
 		}

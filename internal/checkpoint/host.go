@@ -91,11 +91,11 @@ func (j *job) create(ctx context.Context) (output, []*Step, error) {
 		}
 		return w, steps, err
 	}
-	w, err := tensorfile.Create(j.Output, j.outputs(j.steps, j.model.Shards...), j.metadata(j.in.Metadata(), j.steps))
+	o := tensorfile.CreateOptions{Metadata: j.metadata(j.in.Metadata(), j.steps), Compress: j.Compress}
+	w, err := tensorfile.Create(j.Output, j.outputs(j.steps, j.model.Shards...), o)
 	if err != nil {
 		return nil, nil, err
 	}
-	w.Compress = j.Compress
 	return w, j.steps, nil
 }
 
@@ -131,7 +131,7 @@ func (j *job) pickHost() error {
 func (j *job) cannotHold(title, holds string) error {
 	remedy := ".safetensors can"
 	switch {
-	case !j.Target.IsScheme() && tensorfile.CanHold(".safetensors", []tensorfile.Tensor{floatTensor("w", j.Target.Format, []int64{8})}) != nil:
+	case !j.Target.IsScheme() && tensorfile.CheckCreate(".safetensors", []tensorfile.Tensor{floatTensor("w", j.Target.Format, []int64{8})}, tensorfile.CreateOptions{}) != nil:
 		remedy = ".npz can"
 	case j.Target.IsScheme() && CompressedTensors.Holds(j.Target.Scheme):
 		remedy += ", and --layout dense gives the values after a round trip"

@@ -19,7 +19,7 @@ import (
 
 type compareCommand struct {
 	input   inputFlags
-	want    tensorfile.Options // where WANT differs from GOT
+	want    tensorfile.OpenOptions // where WANT differs from GOT
 	options compare.Options
 	page    pageFlag
 	verbose bool
@@ -148,7 +148,7 @@ func (c *compareCommand) open(cmd *cobra.Command, got, want *operand) error {
 type operand struct {
 	checkpoint.Input
 	path         string
-	options      tensorfile.Options
+	options      tensorfile.OpenOptions
 	disagreement error // why the file was opened without the options
 }
 
@@ -158,7 +158,7 @@ func (o *operand) open(cmd *cobra.Command) (err error) {
 		return nil
 	}
 	var plainErr error
-	plain := inputFlags{options: tensorfile.Options{Stored: o.options.Stored}}
+	plain := inputFlags{options: tensorfile.OpenOptions{Stored: o.options.Stored}}
 	if o.Input, plainErr = plain.open(cmd, o.path); plainErr != nil {
 		return err
 	}

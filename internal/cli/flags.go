@@ -74,7 +74,7 @@ func parseShape(text string) ([]int64, error) {
 
 // inputFlags are the flags of every command that reads a tensor file.
 type inputFlags struct {
-	options tensorfile.Options
+	options tensorfile.OpenOptions
 	workers uint
 }
 

@@ -198,7 +198,7 @@ func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.B
 		if err := f.settleType(typed[f.binding], initial, given); err != nil {
 			return nil, err
 		}
-		if f.writer, err = tensorfile.Create(f.path, []tensorfile.Tensor{f.tensor}, nil); err != nil {
+		if f.writer, err = tensorfile.Create(f.path, []tensorfile.Tensor{f.tensor}, tensorfile.CreateOptions{}); err != nil {
 			return nil, err
 		}
 		if printWarnings(cmd, f.writer.Warnings()); !given {
@@ -212,13 +212,13 @@ func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.B
 func (b *shaderBuffers) doubts(program *shader.Program) (warnings []string) {
 	for _, f := range b.inputs {
 		// numpy's default types have 64 bits, and a table of text is read as f64.
-		if widest, _ := program.Use(f.binding); widest > 0 && widest < 8 && slices.Contains([]string{"f64", "i64", "u64"}, f.tensor.DType) {
+		if widest, _ := vm.Of(program).Use(ir.Binding(f.binding)); widest > 0 && widest < 8 && slices.Contains([]string{"f64", "i64", "u64"}, f.tensor.DType) {
 			warnings = append(warnings, fmt.Sprintf("%s holds %s, but the shader uses nothing over %d bits in binding %v; the bytes are bound unconverted",
 				f.path, f.tensor.DType, 8*widest, f.binding))
 		}
 	}
 	for _, f := range b.outputs {
-		if _, writes := program.Use(f.binding); !writes {
+		if _, writes := vm.Of(program).Use(ir.Binding(f.binding)); !writes {
 			warnings = append(warnings, fmt.Sprintf("the shader never writes binding %v, so %s gets what that starts with", f.binding, f.path))
 		}
 	}
@@ -286,10 +286,10 @@ func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
 
 // openForBytes opens a tensor file as it is stored. For an .npy that does not name its type, any of the right size will do.
 func openForBytes(path string) (file *tensorfile.File, untyped bool, err error) {
-	file, err = tensorfile.Open(path, tensorfile.Options{Stored: true})
+	file, err = tensorfile.Open(path, tensorfile.OpenOptions{Stored: true})
 	if errors.Is(err, tensorfile.ErrNeedsFormat) {
 		for _, f := range []narrow.Format{narrow.FormatOf[narrow.E4M3FN](), narrow.FormatOf[narrow.BF16]()} {
-			if file, err := tensorfile.Open(path, tensorfile.Options{Stored: true, Format: f}); err == nil {
+			if file, err := tensorfile.Open(path, tensorfile.OpenOptions{Stored: true, Format: f}); err == nil {
 				return file, true, nil
 			}
 		}

@@ -50,7 +50,7 @@ from all its digits. FORMAT may be all, which sets the formats side by side.`,
 	cmd.Flags().BoolVar(&flags.bits, "bits", false, "each VALUE is a code, such as 0x3c00, 0b0110 or 126")
 	addRoundingFlag(cmd, &flags.mode.Rounding)
 	cmd.Flags().Uint64Var(&flags.mode.Seed, "seed", 0, "seed stochastic rounding with `N`")
-	addParsedFlag(cmd, &flags.overflow, "overflow", "`POLICY` for a value out of range: nonfinite (default),\nsaturate, auto or error",
+	addParsedFlag(cmd, &flags.overflow, "overflow", "`RULE` for a value out of range: nonfinite (default),\nsaturate, auto or error",
 		parseWord[stats.Overflow], "nonfinite", "saturate", "auto", "error")
 	addJSONFlag(cmd)
 	cmd.SetFlagErrorFunc(flags.flagError)

@@ -26,7 +26,7 @@ func TestSweepFigures(t *testing.T) {
 	if len(rows) != 4 {
 		t.Fatalf("rows: %v", rows)
 	}
-	has(t, rows[0], object{"target": "mxfp4", "bytes_out": 2*34 + 12, "bits": 4.25, "worst": "rough", "tensors": 2, "elements": 128})
+	has(t, rows[0], object{"target": "mxfp4", "bytes_out": 2*34 + 12, "bits_per_element": 4.25, "worst": "rough", "tensor_count": 2, "elements": 128})
 	has(t, rows[1], object{"target": "e2m1", "bytes_out": 2*32 + 12, "worst": "rough"})
 	has(t, rows[2], object{"target": "mxfp6-e2m3", "bytes_out": 2*50 + 12, "snr_db": "Infinity"})
 	has(t, rows[3], object{"target": "f16", "bytes_out": 2*128 + 12, "snr_db": "Infinity"})
@@ -85,7 +85,7 @@ func TestSweepAcrossBatches(t *testing.T) {
 	_, err = file.WriteAt(last.Data, int64(len(head)+gap))
 	check(t, errors.Join(err, file.Close()))
 	// The global scale that suits k_proj leaves nothing of q_proj.
-	has(t, sweepRows(t, inFile+" --to nvfp4")[0], object{"tensors": 2, "worst": "q_proj.weight", "worst_snr_db": 0})
+	has(t, sweepRows(t, inFile+" --to nvfp4")[0], object{"tensor_count": 2, "worst": "q_proj.weight", "worst_snr_db": 0})
 }
 
 func TestSweepRefusals(t *testing.T) {

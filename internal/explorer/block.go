@@ -167,7 +167,7 @@ func blockFacts(m *block.Matrix, values, results []float32) []fact {
 	}
 	bits := float64(m.Elements.Format().Width()) + float64(m.Scales.Format().Width())/float64(m.Block.Cols)
 	facts := []fact{{"SNR", snr}, {"Bits a value", describe.Text(bits, -1)}, {"Block", fmt.Sprint(m.Block.Cols)}}
-	if m.Global.Op == block.Divide {
+	if m.Global.Op == block.GlobalDivide {
 		facts = append(facts, fact{"Global scale", "÷ " + singleText(m.Global.Scale)})
 	}
 	return facts

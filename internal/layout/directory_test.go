@@ -94,11 +94,11 @@ func TestHuggingFaceCache(t *testing.T) {
 		}
 	}
 	decodesTwoShards(t, open(t, snapshot))
-	_, err := tensorfile.Open(root, tensorfile.Options{})
+	_, err := tensorfile.Open(root, tensorfile.OpenOptions{})
 	says(t, err, "one of the folders under snapshots")
 
 	check(t, os.Remove(filepath.Join(root, fmt.Sprintf("blobs/%x", second))))
-	_, err = tensorfile.Open(snapshot, tensorfile.Options{})
+	_, err = tensorfile.Open(snapshot, tensorfile.OpenOptions{})
 	says(t, err, second)
 }
 
@@ -106,7 +106,7 @@ func TestIndexCannotLeaveTheFolder(t *testing.T) {
 	outside := filepath.Join(folder(t, twoShards(nil)), second)
 	relative := "../" + filepath.Base(filepath.Dir(outside)) + "/" + second // temporary folders are siblings
 	for _, path := range []string{outside, relative, "sub/../" + relative, strings.ReplaceAll(relative, "/", `\`)} {
-		_, err := tensorfile.Open(folder(t, twoShards(files{index: indexOf(path), second: absent})), tensorfile.Options{})
+		_, err := tensorfile.Open(folder(t, twoShards(files{index: indexOf(path), second: absent})), tensorfile.OpenOptions{})
 		says(t, err, "outside the model's folder")
 	}
 }
@@ -130,7 +130,7 @@ func TestDamagedDirectories(t *testing.T) {
 		"diffusers pipeline":             {index: absent, first: absent, second: absent, "model_index.json": "{}"},
 	} {
 		dir := folder(t, twoShards(changes))
-		_, err := tensorfile.Open(dir, tensorfile.Options{})
+		_, err := tensorfile.Open(dir, tensorfile.OpenOptions{})
 		if says(t, err, want); err != nil && !strings.HasPrefix(err.Error(), dir+": ") {
 			t.Errorf("%q does not start with the path", err)
 		}

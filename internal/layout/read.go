@@ -166,9 +166,9 @@ func (s *Scaled) globalScaleOf(matrix int64) (block.Global, error) {
 		return block.Global{}, err
 	}
 	if s.Divides {
-		return block.Global{Op: block.Divide, Scale: float32(value.At(0))}, nil
+		return block.Global{Op: block.GlobalDivide, Scale: float32(value.At(0))}, nil
 	}
-	return block.Global{Op: block.Multiply, Scale: float32(value.At(0))}, nil
+	return block.Global{Op: block.GlobalMultiply, Scale: float32(value.At(0))}, nil
 }
 
 // array reads n elements of the given format into a buffer, which it grows if need be.

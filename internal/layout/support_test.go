@@ -62,7 +62,7 @@ func folder(t *testing.T, contents files) string {
 
 func open(t *testing.T, path string) *layout.Model {
 	t.Helper()
-	f, err := tensorfile.Open(path, tensorfile.Options{})
+	f, err := tensorfile.Open(path, tensorfile.OpenOptions{})
 	check(t, err)
 	t.Cleanup(func() { check(t, f.Close()) })
 	return layout.Of(f)

@@ -107,11 +107,11 @@ func decibelText(snr float64) string {
 type outcomeJSON struct {
 	Target   string  `json:"target"`
 	BytesOut int64   `json:"bytes_out"`
-	Bits     *Number `json:"bits"`
+	Bits     *Number `json:"bits_per_element"`
 	SNR      *Number `json:"snr_db"`
 	Worst    *string `json:"worst"`
 	WorstSNR *Number `json:"worst_snr_db"`
-	Tensors  int64   `json:"tensors"`
+	Tensors  int64   `json:"tensor_count"`
 	Elements int64   `json:"elements"`
 	Overflow int64   `json:"overflow"`
 }

@@ -27,7 +27,7 @@ func isFolder(path string) bool {
 
 func (o *output) create(path string, set Set, metadata map[string]string, force bool) error {
 	if !set.Folder {
-		if err := tensorfile.CanHold(path, set.Tensors); err != nil {
+		if err := tensorfile.CheckCreate(path, set.Tensors, tensorfile.CreateOptions{}); err != nil {
 			// Its own advice is for a file of one tensor.
 			cause, _, _ := strings.Cut(err.Error(), "; use ")
 			return fmt.Errorf("%s; for vectors, a name with no extension gives a folder of raw files in any format", cause)
@@ -54,7 +54,7 @@ func (o *output) addFile(path string, tensors []tensorfile.Tensor, metadata map[
 	if err := checkpoint.CheckOutput(path, force); err != nil {
 		return err
 	}
-	file, err := tensorfile.Create(path, tensors, metadata)
+	file, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: metadata})
 	if err != nil {
 		return err
 	}

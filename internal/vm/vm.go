@@ -125,7 +125,19 @@ func (p *Program) Needs() (regions []ir.Region) {
 	return regions
 }
 
+// A Handle lets a public type carry a Program without showing it. The type embeds it under an unexported alias.
+type Handle struct{ program *Program }
+
+// Handle returns the handle of p.
+func (p *Program) Handle() Handle { return Handle{p} }
+
+func (h Handle) held() *Program { return h.program }
+
+// Of returns the program of a *shader.Program.
+func Of(public interface{ held() *Program }) *Program { return public.held() }
+
 // Use returns the bytes in the largest scalar that the program may access in a buffer, and whether it may write there.
+// An access by a reference or a varying index of buffers counts for every buffer.
 func (p *Program) Use(buffer ir.Binding) (widest int, writes bool) {
 	for _, b := range p.Blocks {
 		for _, in := range b.Code {

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import blocks, compiler, conversions, files, functions, gguf_files, models, shaders
+from . import blocks, compiler, conversions, files, functions, gguf_files, models, shaders, startup, tiers
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
 SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     conversions.report,
+    tiers.report,
     blocks.report,
     functions.report,
     files.report,
@@ -24,6 +25,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     gguf_files.report,
     shaders.report,
     compiler.report,
+    startup.report,
 ]
 PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime"]
 

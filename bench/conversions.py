@@ -1,6 +1,7 @@
 """The section on narrow.Convert."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,10 @@ import onnxruntime
 import torch
 from onnx import TensorProto, helper
 
-from . import kernels
+from . import kernels, native
 from .data import DTYPES, Bytes, normal
-from .kernels import Call, Operation, Peer
-from .session import Session
+from .kernels import Call, Operation, Peer, Result
+from .session import Session, table_head, table_row, verdict
 
 TARGETS: dict[tuple[str, str], dict[str, float]] = {
     ("f32", "f16"): {"cache": 1.5, "memory": 1},
@@ -25,6 +26,16 @@ TARGETS: dict[tuple[str, str], dict[str, float]] = {
     ("bf16", "e4m3fn"): {"cache": 6, "memory": 4},
     ("f32", "e2m1"): {},
 }
+
+# The least ratio to the best peer of any kind, and to the limit. In cache, only a native peer sets a target.
+OVER_PEERS = {"cache": 0.95, "memory": 1.15}
+OVER_LIMIT = 0.8
+
+NATIVE_METHOD = f"""\
+The same races, with loops that g++ builds for this CPU. Highway has f16 and bf16 only. The limit is the best of three
+loops that only move the same bytes: with ordinary stores, with non-temporal ones, and with those and prefetching.
+The targets are {OVER_PEERS["cache"]} of Highway in cache, and in memory {OVER_PEERS["memory"]} times the best peer \
+and {OVER_LIMIT} of the limit."""
 
 # Neither torch nor onnxruntime converts to e2m1 on a CPU. ml_dtypes stores one in a byte, as narrow.Convert does.
 TORCH_TYPES = {
@@ -87,5 +98,25 @@ def conversion(src: str, dst: str) -> Operation:
     )
 
 
+def with_native(session: Session, src: str, dst: str) -> Operation:
+    operation = conversion(src, dst)
+    peers = {**operation.peers, **native.peers(session.scratch, src, dst)}
+    return replace(operation, peers=peers, limits=native.limits(session.scratch, src, dst))
+
+
+def native_row(result: Result) -> str:
+    rates = dict(result.rates)
+    ours, limit = rates.pop("narrow"), max(rates.pop(name) for name in native.LIMITS)
+    theirs, peer = max((rate, name) for name, rate in rates.items())
+    met = ours / theirs >= OVER_PEERS[result.place] and (result.place == "cache" or ours / limit >= OVER_LIMIT)
+    cells = f"{theirs:.3g}", f"{ours / theirs:.2f}", f"{limit:.3g}", f"{ours / limit:.2f}"
+    return table_row(result.operation.name, result.place, f"{ours:.3g}", peer, *cells, verdict(met))
+
+
 def report(session: Session) -> Iterator[str]:
-    return kernels.report(session, "Conversions", [conversion(src, dst) for src, dst in TARGETS])
+    results = kernels.results(session, "Conversions", [with_native(session, *pair) for pair in TARGETS])
+    yield from kernels.table("Conversions", kernels.METHOD, results, leave_out=("Highway", *native.LIMITS))
+    if results:
+        columns = "operation", "in", "narrow", "best peer", "its rate", "ratio", "limit", "ratio", "met"
+        yield from table_head("Conversions beside native code", NATIVE_METHOD, *columns)
+        yield from map(native_row, results)

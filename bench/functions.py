@@ -12,7 +12,7 @@ import torch
 from . import kernels
 from .conversions import TORCH_TYPES
 from .data import DTYPES, Bytes, normal
-from .kernels import SIZES, Call, Operation
+from .kernels import SIZES, Call, Operation, in_both_places
 from .session import Session
 
 MATRIX_COLUMNS = 1024  # as in worker/function.go
@@ -29,10 +29,6 @@ def as_array(data: Bytes, format_name: str) -> npt.NDArray[Any]:
 
 def array_library(format_name: str) -> str:
     return "numpy" if DTYPES[format_name] in (np.float16, np.float32, np.float64) else "ml_dtypes"
-
-
-def in_both_places(target: float | None) -> dict[str, float]:
-    return dict.fromkeys(SIZES, target) if target else {}
 
 
 def within_a_step(format_name: str, ours: Bytes, theirs: Bytes) -> bool:
@@ -138,4 +134,4 @@ def report(session: Session) -> Iterator[str]:
         *(arithmetic(*row) for row in (("add", "f16"), ("add", "bf16"), ("div", "bf16"), ("mul", "e4m3fn"))),
         matvec("bf16"),
     ]
-    return kernels.report(session, "Math", operations)
+    return kernels.report(session, "Math", operations, "As for conversions.")

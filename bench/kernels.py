@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
@@ -24,7 +24,7 @@ SHORTEST_PREFIX = 1 << 20
 
 METHOD = """\
 One thread, in Gelem/s, on 16 Ki elements (cache) and 32 Mi (memory). All contenders get the same normally distributed
-data, the same core, and preallocated buffers aligned to huge pages. A peer's time includes its call from Python.
+data, the same core, and preallocated buffers aligned to huge pages. A Python peer's time includes its call.
 A peer marked * is slow enough to be timed on a prefix."""
 
 type Call = Callable[[], object]
@@ -40,6 +40,29 @@ class Operation:
     peers: Mapping[str, Peer]
     targets: Mapping[str, float]  # the least ratio to the best peer, for each of SIZES that has one
     agree: Callable[[Bytes, Bytes], bool] = np.array_equal
+    go_peers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # at most one, given as kernel is
+    limits: Mapping[str, Peer] = field(default_factory=dict)  # these only move bytes, so their output is not checked
+
+
+@dataclass(frozen=True)
+class Result:
+    operation: Operation
+    place: str
+    rates: Mapping[str, float]  # of narrow and each other contender
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A call that repeats itself in native code, so that Python's time is left out as it is for narrow."""
+
+    repeat: Callable[[int], object]
+
+    def __call__(self) -> None:
+        self.repeat(1)
+
+
+def in_both_places(target: float | None) -> dict[str, float]:
+    return dict.fromkeys(SIZES, target) if target else {}
 
 
 @dataclass(frozen=True)
@@ -72,12 +95,13 @@ class Worker:
 
 
 @contextmanager
-def worker_on_our_core(session: Session) -> Iterator[Worker]:
+def worker_on_our_core(session: Session, tier: str | None = None) -> Iterator[Worker]:
     program = session.build("bench/worker")
     cores = os.sched_getaffinity(0)
+    env = os.environ | ({"NARROW_SIMD": tier} if tier else {})
     os.sched_setaffinity(0, {max(cores)})
     try:
-        with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as process:
             assert process.stdin and process.stdout
             yield Worker(process.stdin, process.stdout)
     finally:
@@ -86,8 +110,11 @@ def worker_on_our_core(session: Session) -> Iterator[Worker]:
 
 def seconds_per_call(call: Call, calls: int) -> float:
     start = time.perf_counter()
-    for _ in range(calls):
-        call()
+    if isinstance(call, Loop):
+        call.repeat(calls)
+    else:
+        for _ in range(calls):
+            call()
     return (time.perf_counter() - start) / calls
 
 
@@ -111,12 +138,16 @@ def prefix_length(peer: Peer, output: Bytes, source: Bytes, n: int) -> int:
     return n
 
 
-def race(session: Session, worker: Worker, operation: Operation, n: int) -> dict[str, float]:
+def race(session: Session, worker: Worker, second: Worker, operation: Operation, n: int) -> dict[str, float]:
     """Check every peer's output against ours, and return the best rate of each contender."""
     values = operation.make_input(n)
     source, output = allocate(values.size), allocate(operation.output_size(n))
     source[:] = values
     ours = worker.prepare(operation.kernel, n, source, output.size)
+
+    def check(name: str, theirs: Bytes) -> None:
+        if not operation.agree(ours[: theirs.size], theirs):
+            raise BenchError(f"{operation.name}: narrow and {name} give different results on {n} elements")
 
     turns = {"narrow": partial(worker.rate, n)}
     for name, peer in operation.peers.items():
@@ -124,23 +155,41 @@ def race(session: Session, worker: Worker, operation: Operation, n: int) -> dict
         call, size = peer(output, source, length), operation.output_size(length)
         output.fill(0)
         call()
-        if not operation.agree(ours[:size], output[:size]):
-            raise BenchError(f"{operation.name}: narrow and {name} give different results on {length} elements")
+        check(name, output[:size])
         turns[name if length == n else name + "*"] = partial(peer_rate, call, length)
+    for name, kernel in operation.go_peers.items():
+        check(name, second.prepare(kernel, n, source, output.size))
+        turns[name] = partial(second.rate, n)
+    for name, limit in operation.limits.items():
+        turns[name] = partial(peer_rate, limit(output, source, n), n)
     return {name: max(rates) for name, rates in session.interleave(turns).items()}
 
 
-def report(session: Session, title: str, operations: Sequence[Operation]) -> Iterator[str]:
+def results(session: Session, title: str, operations: Sequence[Operation], tier: str | None = None) -> list[Result]:
     chosen = [operation for operation in operations if session.selects(title.lower(), operation.name)]
     if not chosen:
-        return
-    yield from table_head(title, METHOD, "operation", "in", "narrow", "best peer", "its rate", "ratio", "target", "met")
-    with worker_on_our_core(session) as worker:
-        for operation in chosen:
-            for place, n in SIZES.items():
-                rates = race(session, worker, operation, n)
-                ours = rates.pop("narrow")
-                peer = max(rates, key=rates.__getitem__)
-                ratio, target = ours / rates[peer], operation.targets.get(place)
-                goal = (f"{target:g}", verdict(ratio >= target)) if target else ("", "")
-                yield table_row(operation.name, place, f"{ours:.3g}", peer, f"{rates[peer]:.3g}", f"{ratio:.2f}", *goal)
+        return []
+    with worker_on_our_core(session, tier) as worker, worker_on_our_core(session, tier) as second:
+        return [
+            Result(operation, place, race(session, worker, second, operation, n))
+            for operation in chosen
+            for place, n in SIZES.items()
+        ]
+
+
+def table(title: str, method: str, rows: Sequence[Result], leave_out: Sequence[str] = ()) -> Iterator[str]:
+    if rows:
+        columns = "operation", "in", "narrow", "best peer", "its rate", "ratio", "target", "met"
+        yield from table_head(title, method, *columns)
+    for row in rows:
+        ours = row.rates["narrow"]
+        theirs, peer = max((rate, name) for name, rate in row.rates.items() if name not in ("narrow", *leave_out))
+        ratio, target = ours / theirs, row.operation.targets.get(row.place)
+        goal = (f"{target:g}", verdict(ratio >= target)) if target else ("", "")
+        yield table_row(row.operation.name, row.place, f"{ours:.3g}", peer, f"{theirs:.3g}", f"{ratio:.2f}", *goal)
+
+
+def report(
+    session: Session, title: str, operations: Sequence[Operation], method: str, tier: str | None = None
+) -> Iterator[str]:
+    return table(title, method, results(session, title, operations, tier))

@@ -25,7 +25,7 @@ class Session:
         """Return the program of a Go package, built once in a run."""
         program = self.scratch / Path(package).name
         if not program.exists():
-            subprocess.run(["go", "build", "-o", program, f"./{package}"], cwd=ROOT, check=True)
+            subprocess.run(["go", "build", "-o", program], cwd=ROOT / package, check=True)
         return program
 
     def interleave[T](self, contenders: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:

@@ -25,6 +25,7 @@ type kernel func(args []string, output, input []byte, n int) (func(), error)
 
 var kernels = map[string]kernel{
 	"convert":  convert,
+	"x448":     x448,
 	"block":    scaled,
 	"function": function,
 }

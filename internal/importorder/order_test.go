@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"internal/report", "internal/visualizer"},
 	{"internal/explorer", "internal/htmlreport"},
 	{"internal/cli"},
-	{"cmd/narrow", "internal/manual", "bench/worker", "examples/..."},
+	{"cmd/narrow", "internal/manual", "examples/..."},
 }
 
 // These, and all that they import, need nothing outside the standard library but cpuPackage.

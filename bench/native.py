@@ -1,0 +1,36 @@
+"""Builds native.cc, and binds its loops: Highway's conversions, and the limit that memory sets."""
+
+import ctypes
+import subprocess
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+from .data import DTYPES, Bytes
+from .kernels import Call, Loop, Peer
+
+HIGHWAY_PAIRS = {("f32", "f16"), ("f32", "bf16"), ("f16", "f32"), ("bf16", "f32")}
+LIMITS = "store", "stream", "prefetch"
+
+
+@cache
+def library(scratch: Path) -> ctypes.CDLL:
+    """Highway's headers are expected where this Python is installed."""
+    source, built = Path(__file__).with_suffix(".cc"), scratch / "native.so"
+    flags = ["-O3", "-march=native", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(["g++", *flags, "-isystem", f"{sys.prefix}/include", "-o", built, source], check=True)
+    return ctypes.CDLL(str(built))
+
+
+def bind(scratch: Path, name: str, output: Bytes, source: Bytes, n: int) -> Call:
+    function = library(scratch)[name]
+    function.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t]
+    return Loop(partial(function, output.ctypes.data, source.ctypes.data, n))
+
+
+def peers(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
+    return {"Highway": partial(bind, scratch, f"highway_{src}_{dst}")} if (src, dst) in HIGHWAY_PAIRS else {}
+
+
+def limits(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
+    return {name: partial(bind, scratch, f"{name}_{DTYPES[src].itemsize}_{DTYPES[dst].itemsize}") for name in LIMITS}

@@ -1,0 +1,12 @@
+// A module of its own, so that the library does not depend on its peer.
+module github.com/narrowfloat/narrow/bench/worker
+
+go 1.26.0
+
+require (
+	github.com/narrowfloat/narrow v0.0.0
+	github.com/x448/float16 v0.8.4
+	golang.org/x/sys v0.50.0
+)
+
+replace github.com/narrowfloat/narrow => ../..

@@ -2,12 +2,11 @@
 
 package simd
 
-// This build has only the Scalar tier, which calls none of these.
+// No tier of this build calls the kernels that only x86 has.
 
-const noAssembly = "simd: this build has no assembly"
+const noAssembly = "simd: this build lacks the kernel"
 
-func (Tier) call(*step, *byte, *byte, int, bool)        { panic(noAssembly) }
-func (Tier) peakWords(*byte, int, uint32) uint32        { panic(noAssembly) }
-func (Tier) peakDwords(*byte, int, uint32) uint32       { panic(noAssembly) }
-func (Tier) difference(*lanes, *float32, *float32, int) { panic(noAssembly) }
-func (Tier) screen(*Screen, *float32, *float32, int)    { panic(noAssembly) }
+func (Tier) difference(*lanes, *float32, *float32, int)    { panic(noAssembly) }
+func (Tier) screen(*Screen, *float32, *float32, int)       { panic(noAssembly) }
+func (Tier) search(*Search, *byte, *uint32, *float32, int) { panic(noAssembly) }
+func (Tier) fence()                                        { panic(noAssembly) }

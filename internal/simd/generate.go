@@ -14,3 +14,4 @@ package simd
 //go:generate go run -C gen . -family logb
 //go:generate go run -C gen . -family lookup
 //go:generate go run -C gen . -family lanes
+//go:generate go run -C gen ./neon

@@ -59,6 +59,8 @@ func gridOf(f soft.Format, packing uint8) grid {
 		fraction, g.normal, g.signBits = 7, 128*float32(f.Decode(1)), math.MaxUint8
 	case packing == noAssemblyPacking || !isSignMagnitude(f) || l.NaN == soft.NaNNegativeZero || !holds(soft.F16, f, 0):
 		return grid{}
+	case !holds(soft.BF16, f, 2): // NEON rounds by way of bf16
+		return grid{}
 	case fraction == 0: // a tie would go to the even significand, and not to the even code
 		return grid{}
 	}

@@ -97,8 +97,11 @@ func (t Tier) MatVecMXFP4(dst []float32, elements, scales []byte, x []float32) i
 		return 0
 	}
 	tables, rotation := unsafe.Pointer(&mxfp4().planes), 2
-	if t == AVX512 {
+	switch t {
+	case AVX512:
 		tables, rotation = unsafe.Pointer(&mxfp4().floats), 1
+	case NEON:
+		rotation = 3
 	}
 	buffer := shuffleBuffers.Get().(*[]float32)
 	defer shuffleBuffers.Put(buffer)

@@ -1,0 +1,3 @@
+module github.com/narrowfloat/narrow
+
+go 1.26.0

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -35,12 +36,20 @@ type version struct {
 	Platform string `json:"platform"`
 }
 
+// release is set by tools/release, through the linker.
+var release string
+
 func currentVersion() version {
-	v := version{"devel", simd.Active.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		v.Version = build.Main.Version
+	name := cmp.Or(release, moduleVersion(), "devel")
+	return version{name, simd.Active.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+// moduleVersion is the tag or commit that the go command built from, if it knew.
+func moduleVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "(devel)" {
+		return build.Main.Version
 	}
-	return v
+	return ""
 }
 
 func (v version) line() string {

@@ -1,0 +1,57 @@
+# What the checks need besides Go, and its installation. Part of .ci/run.
+
+# From conda-forge, in two sets because llama.cpp and torch need different versions of MKL.
+# The headers are for the debuggers' tests.
+peers=(
+	'python=3.12' 'numpy=2' 'ml_dtypes=0.5' 'pytorch-cpu=2.10' 'onnx=1' 'onnxruntime=1' 'safetensors=0'
+	gguf 'compressed-tensors=0.14' 'transformers=4' accelerate gmpy2
+	eigen cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64 cuda-cccl_linux-64
+	'ruff=0.16' 'mypy=1.20'
+)
+programs=(
+	'llama.cpp=9222=cpu*' 'nodejs>=22.18'
+	'glslang=16.6' 'spirv-tools=2026.4' mesa-lavapipe libvulkan-loader libvulkan-headers
+)
+# From Debian 12, whose default lldb cannot find its own Python module.
+packages=(
+	gcc g++ libc6-dev rustc gdb lldb-19 libxml2-utils chromium time git zip
+	slurmctld slurmd slurm-client munge iproute2
+	qemu-user-static bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso cpio busybox-static
+)
+
+# A folder is named after its packages, so that a change to a list installs afresh.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/narrow-ci
+peers_dir=$cache/peers-$(cksum <<<"${peers[*]}" | cut -d ' ' -f 1)
+programs_dir=$cache/programs-$(cksum <<<"${programs[*]}" | cut -d ' ' -f 1)
+export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH
+
+install_from_conda() {
+	local prefix=$1
+	shift
+	[[ -e $prefix/.complete ]] && return
+	command -v micromamba >/dev/null || fail "micromamba is not on PATH; it is needed to install the peers from conda-forge"
+	rm -rf "$prefix"
+	show micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >"$scratch/conda.log" 2>&1 ||
+		fail "micromamba failed: $(tail -n 30 "$scratch/conda.log")"
+	touch "$prefix/.complete"
+}
+
+install_packages() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) == installed ]] && return
+	show apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive show apt-get install -qq --yes --no-install-recommends "${packages[@]}" >"$scratch/apt.log" ||
+		fail "apt-get failed: $(tail "$scratch/apt.log")"
+}
+
+install_all() {
+	install_packages
+	install_from_conda "$peers_dir" "${peers[@]}"
+	install_from_conda "$programs_dir" "${programs[@]}"
+	GOBIN=$cache/bin go -C tools/delve install tool
+}
+
+step_install() {
+	go version
+	install_all
+	go mod download
+}

@@ -1,0 +1,74 @@
+# The tests on other tiers and CPUs, and the builds for other systems. Part of .ci/run.
+
+# These hold the kernels, or are thin layers over them.
+numeric=(. ./block ./nmath ./vec ./internal/simd ./internal/stats ./internal/tolerance)
+
+has_avx512() {
+	grep -qw avx512bw /proc/cpuinfo
+}
+
+# expect_tier TIER RUNNER [BUILD FLAG...] guards against a run that passes without reaching the code that it is for.
+expect_tier() {
+	local version
+	version=$(go run -exec "$2" "${@:3}" ./cmd/narrow version)
+	echo "$version"
+	[[ $version == *"(simd $1,"* ]] || fail "want the $1 tier"
+}
+
+# emulate TIER EMULATOR PACKAGE...
+emulate() {
+	expect_tier "$1" "$2"
+	show go test -short -exec "$2" "${@:3}"
+}
+
+# The tier is read before a test starts, where the test cache cannot see it: hence -count=1.
+step_tiers() {
+	local tier tiers=(scalar)
+	install_all
+	# The test step ran at the best tier.
+	has_avx512 && tiers+=(avx2)
+	for tier in "${tiers[@]}"; do
+		show env NARROW_SIMD="$tier" go test -short -count=1 ./...
+	done
+	expect_tier scalar env -tags purego
+	show go test -short -tags purego "${numeric[@]}" ./kerneltest
+}
+
+# NARROW_SIMD cannot show that a tier keeps to its own instructions. A CPU that lacks the others can.
+step_x86() {
+	install_all
+	emulate avx2 'qemu-x86_64-static -cpu Haswell,check=off' "${numeric[@]}"
+	emulate scalar 'qemu-x86_64-static -cpu qemu64' "${numeric[@]}"
+}
+
+step_386() {
+	install_all
+	export GOARCH=386
+	expect_tier scalar env
+	show go test -short ./...
+}
+
+step_arm64() {
+	install_all
+	export GOARCH=arm64
+	emulate neon qemu-aarch64-static "${numeric[@]}"
+}
+
+step_avx512() {
+	has_avx512 && return
+	install_all
+	# Bochs 2.7 rounds the ties of VCVTPS2PH away from zero, so it cannot judge rounding to f16.
+	local tests
+	tests=$(go test -list '^Test' ./internal/simd | grep -Ev '^ok|UserFormats|EveryPair|EveryFloat32|Registers' | paste -sd '|')
+	show go test -short -timeout 20m -exec "$PWD/tools/avx512/run" -run "^($tests|TestReductions.*|TestScreen.*)\$/avx512" \
+		-skip '/avx512/(.*_)?to_f16' ./internal/simd ./vec ./internal/tolerance
+}
+
+# Vet covers tests and assembly declarations; only a build assembles and links. The release step reuses these builds.
+step_cross() {
+	local target
+	for target in linux/arm64 windows/amd64 darwin/arm64; do
+		show env GOOS="${target%/*}" GOARCH="${target#*/}" go vet -trimpath ./...
+		show env GOOS="${target%/*}" GOARCH="${target#*/}" go build -trimpath ./...
+	done
+}

@@ -1,0 +1,38 @@
+package snippet
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/kerneltest"
+	"github.com/narrowfloat/narrow/nmath"
+	"github.com/narrowfloat/narrow/shader"
+	"github.com/narrowfloat/narrow/tensorfile"
+	"github.com/narrowfloat/narrow/vec"
+)
+
+var (
+	ctx context.Context
+	err error
+	t   *testing.T
+
+	weights, values, x, y, z, dst, src, fractions []float32
+
+	fp8       []narrow.E4M3FN
+	exponents []int32
+	mask      []bool
+	spv, text []byte
+	format    narrow.Format
+	want      *kerneltest.Array
+
+	m                    *block.Matrix
+	o                    block.Options
+	rows, cols, top, end int
+
+	relu                     func(dst, src []narrow.BF16)
+	moments, momentsOneByOne func([]float64, narrow.Array)
+	blur                     func(image []narrow.F16, rows, cols, stride int)
+)

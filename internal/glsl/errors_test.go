@@ -86,6 +86,34 @@ func TestWholeSourceErrors(t *testing.T) {
 	}
 }
 
+func TestFirstErrorNamesWhatIsLacking(t *testing.T) {
+	const (
+		a, b     = "#extension GL_X_a : enable\n", "#extension GL_X_b : warn\n"
+		mistakes = "void main() { p; q; }\n"
+		hint     = "; the cause may be an extension that is not supported: "
+	)
+	for source, want := range map[string][]string{
+		a + mistakes:         {"p is not declared" + hint + "GL_X_a", "q is not declared"},
+		a + b + a + mistakes: {"p is not declared" + hint + "GL_X_a, GL_X_b", "q is not declared"},
+		mistakes + a:         {"p is not declared", "q is not declared"},
+		"#extension GL_X_a : disable\n" + mistakes: {"p is not declared", "q is not declared"},
+		a + "void main() { pNV; }":                 {"pNV cannot be used: vendor extensions are not supported"},
+		a + "#error no\nvoid main() {}":            {"#error no" + hint + "GL_X_a"},
+		a + "void main() {}":                       nil,
+	} {
+		_, found := compile("#version 450\n"+source, glsl.Options{})
+		var got []string
+		for _, d := range found {
+			if !d.Warning {
+				got = append(got, d.Message)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q gives %q, want %q", source, got, want)
+		}
+	}
+}
+
 func FuzzCompile(f *testing.F) {
 	for _, pattern := range []string{"testdata/errors/*.comp", "../../shader/testdata/*.comp"} {
 		for _, source := range sources(f, pattern) {

@@ -92,7 +92,7 @@ func (p *preprocessor) extension(args line) {
 	case behavior == "require":
 		p.log.Errorf(at, "the extension %s is not supported", name)
 	case change.On:
-		p.log.Warnf(at, "the extension %s is not supported", name)
+		p.log.Lacks(at, name)
 	}
 }
 

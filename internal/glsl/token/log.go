@@ -29,6 +29,13 @@ type Log struct {
 	errors, warnings int
 	muted            bool
 	mutedFrom        int32
+	lacking          []lack
+}
+
+// A lack is an extension that the source turns on, and the compiler goes on without.
+type lack struct {
+	order     int32
+	extension string
 }
 
 type stop struct{}
@@ -40,6 +47,7 @@ func (l *Log) Run(stages func()) (list []Diagnostic) {
 			panic(r)
 		}
 		slices.SortStableFunc(l.list, func(a, b Diagnostic) int { return cmp.Compare(a.Order, b.Order) })
+		l.blameExtensions()
 		list = l.list
 	}()
 	stages()
@@ -70,6 +78,32 @@ func (l *Log) Warnf(at Pos, format string, args ...any) {
 	if l.warnings < MaxDiagnostics && !l.mutes(at) {
 		l.warnings++
 		l.list = append(l.list, Diagnostic{at, true, fmt.Sprintf(format, args...)})
+	}
+}
+
+// Lacks warns of an extension that is not supported.
+func (l *Log) Lacks(at Pos, extension string) {
+	l.Warnf(at, "the extension %s is not supported", extension)
+	if len(l.lacking) < MaxDiagnostics && !slices.ContainsFunc(l.lacking, func(k lack) bool { return k.extension == extension }) {
+		l.lacking = append(l.lacking, lack{at.Order, extension})
+	}
+}
+
+// blameExtensions names in the first error what was lacking before it, unless it is a refusal already. An extension
+// can add a macro, an overload or another extension, and the error that their absence causes gives no sign of it.
+func (l *Log) blameExtensions() {
+	i := slices.IndexFunc(l.list, func(d Diagnostic) bool { return !d.Warning })
+	if i < 0 || strings.HasSuffix(l.list[i].Message, "not supported") {
+		return
+	}
+	var names []string
+	for _, k := range l.lacking {
+		if k.order <= l.list[i].Order {
+			names = append(names, k.extension)
+		}
+	}
+	if names != nil {
+		l.list[i].Message += "; the cause may be an extension that is not supported: " + strings.Join(names, ", ")
 	}
 }
 

@@ -13,9 +13,20 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 )
 
+// RefuseDash refuses the usual name of standard output. An output is renamed once it is complete, which a stream cannot be.
+func RefuseDash(path string) error {
+	if path == "-" {
+		return errors.New("-: the output cannot be standard output; give it a name, or ./- for that very one")
+	}
+	return nil
+}
+
 // CheckOutput says why a command that reads the inputs may not write to path, or returns nil.
 // An input is refused under any name; another file that exists is refused unless force is set.
 func CheckOutput(path string, force bool, inputs ...string) error {
+	if err := RefuseDash(path); err != nil {
+		return err
+	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -73,6 +84,9 @@ func contains(folder fs.FileInfo, path string) bool {
 // checkDirectoryOutput is CheckOutput for a directory. An empty one is as good as none. Since force deletes all
 // that a directory holds, it is honoured only for one that is a model, with no history and none of the inputs.
 func checkDirectoryOutput(path string, force bool, inputs ...string) error {
+	if err := RefuseDash(path); err != nil {
+		return err
+	}
 	if !exists(filepath.Clean(path)) {
 		return nil
 	}

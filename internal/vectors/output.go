@@ -26,6 +26,9 @@ func isFolder(path string) bool {
 }
 
 func (o *output) create(path string, set Set, metadata map[string]string, force bool) error {
+	if err := checkpoint.RefuseDash(path); err != nil {
+		return err
+	}
 	if !set.Folder {
 		if err := tensorfile.CheckCreate(path, set.Tensors, tensorfile.CreateOptions{}); err != nil {
 			// Its own advice is for a file of one tensor.

@@ -91,37 +91,43 @@ loop:
 	VPXOR      Y2, Y1, Y1
 	VPXOR      Y3, Y1, Y1
 	TESTB      DL, DL
-	JZ         unpack
-	VPCMPEQB   480(AX), Y0, Y0
-	VPBLENDVB  Y0, 96(AX), Y5, Y5
-	VPBLENDVB  Y0, 256(AX), Y1, Y1
+	JNZ        oddOne
 
-unpack:
+oddOneDone:
 	VPUNPCKLBW Y1, Y5, Y0
 	VPUNPCKHBW Y1, Y5, Y1
+	ADDQ       $0x00000020, BX
 	TESTB      SI, SI
-	JZ         cached
-	VMOVNTDQ   Y0, (CX)
-	VMOVNTDQ   Y1, 32(CX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    Y1, 32(CX)
 	PREFETCHT0 1024(CX)
 
-next:
-	ADDQ  $0x00000020, BX
+streamDone:
 	ADDQ  $0x00000040, CX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+oddOne:
+	VPCMPEQB  480(AX), Y0, Y0
+	VPBLENDVB Y0, 96(AX), Y5, Y5
+	VPBLENDVB Y0, 256(AX), Y1, Y1
+	JMP       oddOneDone
+
+stream:
+	VMOVNTDQ Y0, (CX)
+	VMOVNTDQ Y1, 32(CX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -216,27 +222,18 @@ loop:
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
 	TESTB      DL, DL
-	JZ         unpack
-	VPCMPEQB   480(AX), Y1, Y1
-	VPBLENDVB  Y1, 96(AX), Y6, Y6
-	VPBLENDVB  Y1, 256(AX), Y2, Y2
+	JNZ        oddOne
 
-unpack:
+oddOneDone:
 	VPUNPCKLBW Y2, Y6, Y1
 	VPUNPCKHBW Y2, Y6, Y2
 	VPUNPCKLWD Y1, Y0, Y3
 	VPUNPCKHWD Y1, Y0, Y1
 	VPUNPCKLWD Y2, Y0, Y4
 	VPUNPCKHWD Y2, Y0, Y2
+	ADDQ       $0x00000020, BX
 	TESTB      SI, SI
-	JZ         cached
-	VMOVNTDQ   Y3, (CX)
-	VMOVNTDQ   Y1, 32(CX)
-	VMOVNTDQ   Y4, 64(CX)
-	VMOVNTDQ   Y2, 96(CX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Y3, (CX)
 	VMOVUPS    Y1, 32(CX)
 	VMOVUPS    Y4, 64(CX)
@@ -244,18 +241,33 @@ cached:
 	PREFETCHT0 1024(CX)
 	PREFETCHT0 1088(CX)
 
-next:
-	ADDQ  $0x00000020, BX
+streamDone:
 	ADDQ  $0x00000080, CX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+oddOne:
+	VPCMPEQB  480(AX), Y1, Y1
+	VPBLENDVB Y1, 96(AX), Y6, Y6
+	VPBLENDVB Y1, 256(AX), Y2, Y2
+	JMP       oddOneDone
+
+stream:
+	VMOVNTDQ Y3, (CX)
+	VMOVNTDQ Y1, 32(CX)
+	VMOVNTDQ Y4, 64(CX)
+	VMOVNTDQ Y2, 96(CX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA transpose4x2AVX2<>+0(SB)/8, $0x0000000200000000
 DATA transpose4x2AVX2<>+8(SB)/8, $0x0000000600000004
@@ -320,38 +332,44 @@ loop:
 	VPSHUFB    Z19, Z12, Z19
 	VPTERNLOGD $0x96, Z20, Z19, Z18
 	TESTB      CL, CL
-	JZ         unpack
-	VPCMPEQB   Z15, Z17, K1
-	VMOVDQU8   Z3, K1, Z22
-	VMOVDQU8   Z8, K1, Z18
+	JNZ        oddOne
 
-unpack:
+oddOneDone:
 	VPUNPCKLBW Z18, Z22, Z17
 	VPUNPCKHBW Z18, Z22, Z18
+	ADDQ       $0x00000040, DX
 	TESTB      BL, BL
-	JZ         cached
-	VMOVNTDQ   Z17, (AX)
-	VMOVNTDQ   Z18, 64(AX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Z17, (AX)
 	VMOVUPS    Z18, 64(AX)
 	PREFETCHT0 1024(AX)
 	PREFETCHT0 1088(AX)
 
-next:
-	ADDQ  $0x00000040, DX
+streamDone:
 	ADDQ  $0x00000080, AX
 	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB BL, BL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+oddOne:
+	VPCMPEQB Z15, Z17, K1
+	VMOVDQU8 Z3, K1, Z22
+	VMOVDQU8 Z8, K1, Z18
+	JMP      oddOneDone
+
+stream:
+	VMOVNTDQ Z17, (AX)
+	VMOVNTDQ Z18, 64(AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA transpose2x4AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x4AVX512<>+8(SB)/8, $0x0000000900000008
@@ -420,27 +438,18 @@ loop:
 	VPSHUFB    Z20, Z12, Z20
 	VPTERNLOGD $0x96, Z21, Z20, Z19
 	TESTB      CL, CL
-	JZ         unpack
-	VPCMPEQB   Z15, Z18, K1
-	VMOVDQU8   Z3, K1, Z23
-	VMOVDQU8   Z8, K1, Z19
+	JNZ        oddOne
 
-unpack:
+oddOneDone:
 	VPUNPCKLBW Z19, Z23, Z18
 	VPUNPCKHBW Z19, Z23, Z19
 	VPUNPCKLWD Z18, Z16, Z20
 	VPUNPCKHWD Z18, Z16, Z18
 	VPUNPCKLWD Z19, Z16, Z21
 	VPUNPCKHWD Z19, Z16, Z19
+	ADDQ       $0x00000040, DX
 	TESTB      BL, BL
-	JZ         cached
-	VMOVNTDQ   Z20, (AX)
-	VMOVNTDQ   Z18, 64(AX)
-	VMOVNTDQ   Z21, 128(AX)
-	VMOVNTDQ   Z19, 192(AX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Z20, (AX)
 	VMOVUPS    Z18, 64(AX)
 	VMOVUPS    Z21, 128(AX)
@@ -450,18 +459,33 @@ cached:
 	PREFETCHT0 1152(AX)
 	PREFETCHT0 1216(AX)
 
-next:
-	ADDQ  $0x00000040, DX
+streamDone:
 	ADDQ  $0x00000100, AX
 	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB BL, BL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+oddOne:
+	VPCMPEQB Z15, Z18, K1
+	VMOVDQU8 Z3, K1, Z23
+	VMOVDQU8 Z8, K1, Z19
+	JMP      oddOneDone
+
+stream:
+	VMOVNTDQ Z20, (AX)
+	VMOVNTDQ Z18, 64(AX)
+	VMOVNTDQ Z21, 128(AX)
+	VMOVNTDQ Z19, 192(AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA transpose4x4AVX512<>+0(SB)/8, $0x0000000400000000
 DATA transpose4x4AVX512<>+8(SB)/8, $0x0000000c00000008

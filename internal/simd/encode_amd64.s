@@ -126,41 +126,47 @@ loop:
 	VPBLENDVB  Y1, 96(AX), Y0, Y0
 	VPACKUSWB  Y0, Y3, Y0
 	TESTB      CL, CL
-	JZ         sign
-	VMOVUPS    352(AX), Y1
-	VPSHUFB    Y2, Y1, Y1
-	VPXOR      352(AX), Y1, Y2
-	VPCMPEQB   384(AX), Y0, Y1
-	VPANDN     Y2, Y1, Y2
-	VPANDN     Y0, Y1, Y0
+	JNZ        unusualSign
 
-sign:
-	VPAND    352(AX), Y2, Y1
-	VPOR     Y1, Y0, Y0
-	VPSHUFB  480(AX), Y0, Y0
-	VMOVUPS  512(AX), Y1
-	VPERMD   Y0, Y1, Y0
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	JMP      next
-
-cached:
+unusualSignDone:
+	VPAND      352(AX), Y2, Y1
+	VPOR       Y1, Y0, Y0
+	VPSHUFB    480(AX), Y0, Y0
+	VMOVUPS    512(AX), Y1
+	VPERMD     Y0, Y1, Y0
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000020, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+unusualSign:
+	VMOVUPS  352(AX), Y1
+	VPSHUFB  Y2, Y1, Y1
+	VPXOR    352(AX), Y1, Y2
+	VPCMPEQB 384(AX), Y0, Y1
+	VPANDN   Y2, Y1, Y2
+	VPANDN   Y0, Y1, Y0
+	JMP      unusualSignDone
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA powersOfTwoAVX2<>+0(SB)/8, $0x8040201008040201
 DATA powersOfTwoAVX2<>+8(SB)/8, $0x8040201008040201
@@ -301,41 +307,47 @@ loop:
 	VPBLENDVB  Y1, 96(AX), Y0, Y0
 	VPACKUSWB  Y0, Y3, Y0
 	TESTB      CL, CL
-	JZ         sign
-	VMOVUPS    352(AX), Y1
-	VPSHUFB    Y2, Y1, Y1
-	VPXOR      352(AX), Y1, Y2
-	VPCMPEQB   384(AX), Y0, Y1
-	VPANDN     Y2, Y1, Y2
-	VPANDN     Y0, Y1, Y0
+	JNZ        unusualSign
 
-sign:
-	VPAND    352(AX), Y2, Y1
-	VPOR     Y1, Y0, Y0
-	VPSHUFB  480(AX), Y0, Y0
-	VMOVUPS  512(AX), Y1
-	VPERMD   Y0, Y1, Y0
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	JMP      next
-
-cached:
+unusualSignDone:
+	VPAND      352(AX), Y2, Y1
+	VPOR       Y1, Y0, Y0
+	VPSHUFB    480(AX), Y0, Y0
+	VMOVUPS    512(AX), Y1
+	VPERMD     Y0, Y1, Y0
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000020, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+unusualSign:
+	VMOVUPS  352(AX), Y1
+	VPSHUFB  Y2, Y1, Y1
+	VPXOR    352(AX), Y1, Y2
+	VPCMPEQB 384(AX), Y0, Y1
+	VPANDN   Y2, Y1, Y2
+	VPANDN   Y0, Y1, Y0
+	JMP      unusualSignDone
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 // func encodeBF16AVX2(dst *byte, src *byte, n int, e *encoding, stream bool)
 // Requires: AVX, AVX2, MMX+
@@ -438,40 +450,46 @@ loop:
 	VPBLENDVB  Y3, 96(AX), Y1, Y1
 	VPACKUSWB  Y1, Y2, Y1
 	TESTB      CL, CL
-	JZ         sign
-	VMOVUPS    352(AX), Y2
-	VPSHUFB    Y0, Y2, Y0
-	VPXOR      352(AX), Y0, Y0
-	VPCMPEQB   384(AX), Y1, Y2
-	VPANDN     Y0, Y2, Y0
-	VPANDN     Y1, Y2, Y1
+	JNZ        unusualSign
 
-sign:
-	VPAND    352(AX), Y0, Y0
-	VPOR     Y0, Y1, Y0
-	VMOVUPS  448(AX), Y1
-	VPERMD   Y0, Y1, Y0
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	JMP      next
-
-cached:
+unusualSignDone:
+	VPAND      352(AX), Y0, Y0
+	VPOR       Y0, Y1, Y0
+	VMOVUPS    448(AX), Y1
+	VPERMD     Y0, Y1, Y0
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000020, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+unusualSign:
+	VMOVUPS  352(AX), Y2
+	VPSHUFB  Y0, Y2, Y0
+	VPXOR    352(AX), Y0, Y0
+	VPCMPEQB 384(AX), Y1, Y2
+	VPANDN   Y0, Y2, Y0
+	VPANDN   Y1, Y2, Y1
+	JMP      unusualSignDone
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -572,38 +590,44 @@ loop:
 	VPSRLW     $0x08, Z20, K3, Z16
 	VPACKUSWB  Z16, Z19, Z16
 	TESTB      AL, AL
-	JZ         sign
+	JNZ        unusualSign
+
+unusualSignDone:
+	VPTERNLOGD $0xf8, Z9, Z18, Z16
+	VPSHUFB    Z14, Z16, Z16
+	VPERMD     Z16, Z15, Z16
+	ADDQ       $0x00000100, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z16, (CX)
+	PREFETCHT0 1024(CX)
+
+streamDone:
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+unusualSign:
 	VPSHUFB    Z18, Z9, Z17
 	VPXORD     Z9, Z17, Z17
 	VPCMPB     $0x04, Z10, Z16, K3
 	VMOVDQU8.Z Z17, K3, Z18
 	VMOVDQU8.Z Z16, K3, Z16
+	JMP        unusualSignDone
 
-sign:
-	VPTERNLOGD $0xf8, Z9, Z18, Z16
-	VPSHUFB    Z14, Z16, Z16
-	VPERMD     Z16, Z15, Z16
-	TESTB      BL, BL
-	JZ         cached
-	VMOVNTDQ   Z16, (CX)
-	JMP        next
+stream:
+	VMOVNTDQ Z16, (CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z16, (CX)
-	PREFETCHT0 1024(CX)
-
-next:
-	ADDQ  $0x00000100, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 DATA swapWordsAVX512<>+0(SB)/8, $0x0504070601000302
 DATA swapWordsAVX512<>+8(SB)/8, $0x0d0c0f0e09080b0a
@@ -726,38 +750,44 @@ loop:
 	VPSRLW     $0x08, Z20, K3, Z16
 	VPACKUSWB  Z16, Z19, Z16
 	TESTB      AL, AL
-	JZ         sign
+	JNZ        unusualSign
+
+unusualSignDone:
+	VPTERNLOGD $0xf8, Z9, Z18, Z16
+	VPSHUFB    Z14, Z16, Z16
+	VPERMD     Z16, Z15, Z16
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z16, (CX)
+	PREFETCHT0 1024(CX)
+
+streamDone:
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+unusualSign:
 	VPSHUFB    Z18, Z9, Z17
 	VPXORD     Z9, Z17, Z17
 	VPCMPB     $0x04, Z10, Z16, K3
 	VMOVDQU8.Z Z17, K3, Z18
 	VMOVDQU8.Z Z16, K3, Z16
+	JMP        unusualSignDone
 
-sign:
-	VPTERNLOGD $0xf8, Z9, Z18, Z16
-	VPSHUFB    Z14, Z16, Z16
-	VPERMD     Z16, Z15, Z16
-	TESTB      BL, BL
-	JZ         cached
-	VMOVNTDQ   Z16, (CX)
-	JMP        next
+stream:
+	VMOVNTDQ Z16, (CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z16, (CX)
-	PREFETCHT0 1024(CX)
-
-next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func encodeBF16AVX512(dst *byte, src *byte, n int, e *encoding, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
@@ -832,37 +862,43 @@ loop:
 	VPSRLW     $0x08, Z17, K1, Z14
 	VPACKUSWB  Z14, Z15, Z14
 	TESTB      AL, AL
-	JZ         sign
+	JNZ        unusualSign
+
+unusualSignDone:
+	VPTERNLOGD $0xf8, Z9, Z13, Z14
+	VPERMD     Z14, Z12, Z13
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z13, (CX)
+	PREFETCHT0 1024(CX)
+
+streamDone:
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+unusualSign:
 	VPSHUFB    Z13, Z9, Z13
 	VPXORD     Z9, Z13, Z13
 	VPCMPB     $0x04, Z10, Z14, K1
 	VMOVDQU8.Z Z13, K1, Z13
 	VMOVDQU8.Z Z14, K1, Z14
+	JMP        unusualSignDone
 
-sign:
-	VPTERNLOGD $0xf8, Z9, Z13, Z14
-	VPERMD     Z14, Z12, Z13
-	TESTB      BL, BL
-	JZ         cached
-	VMOVNTDQ   Z13, (CX)
-	JMP        next
+stream:
+	VMOVNTDQ Z13, (CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z13, (CX)
-	PREFETCHT0 1024(CX)
-
-next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func truncateToBF16AVX2(dst *byte, src *byte, n int, d *dice, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, MMX+, SSE
+// Requires: AVX, AVX2, MMX+
 TEXT ·truncateToBF16AVX2(SB), $1088-38
 	MOVQ         d+24(FP), AX
 	MOVB         (AX), CL
@@ -23,8 +23,7 @@ TEXT ·truncateToBF16AVX2(SB), $1088-38
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 64(AX)
-	MOVSS        limit+32(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+32(FP), Y0
 	VPXOR        32(AX), Y0, Y1
 	VMOVUPS      Y1, 96(AX)
 	VMOVUPS      Y0, 128(AX)
@@ -45,35 +44,69 @@ towardZero_loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         towardZero_numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        towardZero_nan
 
-towardZero_numbers:
-	TESTB   CL, CL
-	JZ      towardZero_rounding
+towardZero_nanDone:
+	TESTB CL, CL
+	JNZ   towardZero_saturate
+
+towardZero_saturateDone:
+	VPSRLD     $0x10, Y1, Y1
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y1, Y0, Y0
+	VMOVUPS    (AX), Y1
+	VPERMD     Y0, Y1, Y0
+	VPSRLD     $0x10, Y3, Y1
+	VPSRLD     $0x10, Y2, Y2
+	VPACKUSDW  Y1, Y2, Y1
+	VMOVUPS    (AX), Y2
+	VPERMD     Y1, Y2, Y1
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        towardZero_stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	PREFETCHT0 1024(DX)
+
+towardZero_streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    towardZero_loop
+	TESTB SI, SI
+	JNZ   towardZero_fence
+
+towardZero_fenceDone:
+	VZEROUPPER
+	RET
+
+towardZero_nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     towardZero_nanDone
+
+towardZero_saturate:
 	VMOVUPS 96(AX), Y4
 	VMOVUPS 128(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -84,41 +117,16 @@ towardZero_numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     towardZero_saturateDone
 
-towardZero_rounding:
-	VPSRLD    $0x10, Y1, Y1
-	VPSRLD    $0x10, Y0, Y0
-	VPACKUSDW Y1, Y0, Y0
-	VMOVUPS   (AX), Y1
-	VPERMD    Y0, Y1, Y0
-	VPSRLD    $0x10, Y3, Y1
-	VPSRLD    $0x10, Y2, Y2
-	VPACKUSDW Y1, Y2, Y1
-	VMOVUPS   (AX), Y2
-	VPERMD    Y1, Y2, Y1
-	TESTB     SI, SI
-	JZ        towardZero_cached
-	VMOVNTDQ  Y0, (DX)
-	VMOVNTDQ  Y1, 32(DX)
-	JMP       towardZero_next
+towardZero_stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      towardZero_streamDone
 
-towardZero_cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	PREFETCHT0 1024(DX)
-
-towardZero_next:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    towardZero_loop
-	TESTB SI, SI
-	JZ    towardZero_done
+towardZero_fence:
 	SFENCE
-
-towardZero_done:
-	VZEROUPPER
-	RET
+	JMP towardZero_fenceDone
 
 stochastic:
 	LEAQ         576(SP), CX
@@ -154,8 +162,7 @@ stochastic:
 	VMOVD        AX, X4
 	VPBROADCASTD X4, Y4
 	VMOVUPS      Y4, 224(CX)
-	MOVSS        limit+32(FP), X4
-	VBROADCASTSS X4, Y4
+	VBROADCASTSS limit+32(FP), Y4
 	VPXOR        192(CX), Y4, Y5
 	VMOVUPS      Y5, 256(CX)
 	VMOVUPS      Y4, 288(CX)
@@ -176,35 +183,109 @@ stochastic_loop:
 	VCMPPS     $0x03, Y6, Y7, Y9
 	VPOR       Y8, Y9, Y8
 	VTESTPS    Y8, Y8
-	JZ         stochastic_numbers
-	VCMPPS     $0x03, Y4, Y4, Y8
-	VPSRLD     $0x09, Y8, Y8
-	VPSRLD     $0x01, Y8, Y9
-	VPOR       Y8, Y4, Y4
-	VPXOR      Y9, Y4, Y4
-	VMOVUPS    Y4, Y4
-	VCMPPS     $0x03, Y5, Y5, Y8
-	VPSRLD     $0x09, Y8, Y8
-	VPSRLD     $0x01, Y8, Y9
-	VPOR       Y8, Y5, Y5
-	VPXOR      Y9, Y5, Y5
-	VMOVUPS    Y5, Y5
-	VCMPPS     $0x03, Y6, Y6, Y8
-	VPSRLD     $0x09, Y8, Y8
-	VPSRLD     $0x01, Y8, Y9
-	VPOR       Y8, Y6, Y6
-	VPXOR      Y9, Y6, Y6
-	VMOVUPS    Y6, Y6
-	VCMPPS     $0x03, Y7, Y7, Y8
-	VPSRLD     $0x09, Y8, Y8
-	VPSRLD     $0x01, Y8, Y9
-	VPOR       Y8, Y7, Y7
-	VPXOR      Y9, Y7, Y7
-	VMOVUPS    Y7, Y7
+	JNZ        stochastic_nan
 
-stochastic_numbers:
-	TESTB   AL, AL
-	JZ      stochastic_rounding
+stochastic_nanDone:
+	TESTB AL, AL
+	JNZ   stochastic_saturate
+
+stochastic_saturateDone:
+	VPSRLD     $0x10, Y0, Y8
+	VPXOR      Y0, Y8, Y8
+	VPMULLD    Y2, Y8, Y8
+	VPADDD     64(CX), Y0, Y0
+	VPSRLD     $0x0f, Y8, Y9
+	VPXOR      Y9, Y8, Y8
+	VPXOR      Y1, Y8, Y8
+	VPMULLD    Y3, Y8, Y8
+	VPSRLD     $0x10, Y8, Y8
+	VPADDD     Y8, Y4, Y4
+	VPSRLD     $0x10, Y0, Y8
+	VPXOR      Y0, Y8, Y8
+	VPMULLD    Y2, Y8, Y8
+	VPADDD     64(CX), Y0, Y0
+	VPSRLD     $0x0f, Y8, Y9
+	VPXOR      Y9, Y8, Y8
+	VPXOR      Y1, Y8, Y8
+	VPMULLD    Y3, Y8, Y8
+	VPSRLD     $0x10, Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VPSRLD     $0x10, Y5, Y5
+	VPSRLD     $0x10, Y4, Y4
+	VPACKUSDW  Y5, Y4, Y4
+	VMOVUPS    160(CX), Y5
+	VPERMD     Y4, Y5, Y4
+	VPSRLD     $0x10, Y0, Y5
+	VPXOR      Y0, Y5, Y5
+	VPMULLD    Y2, Y5, Y5
+	VPADDD     64(CX), Y0, Y0
+	VPSRLD     $0x0f, Y5, Y8
+	VPXOR      Y8, Y5, Y5
+	VPXOR      Y1, Y5, Y5
+	VPMULLD    Y3, Y5, Y5
+	VPSRLD     $0x10, Y5, Y5
+	VPADDD     Y5, Y6, Y5
+	VPSRLD     $0x10, Y0, Y6
+	VPXOR      Y0, Y6, Y6
+	VPMULLD    Y2, Y6, Y6
+	VPADDD     64(CX), Y0, Y0
+	VPSRLD     $0x0f, Y6, Y8
+	VPXOR      Y8, Y6, Y6
+	VPXOR      Y1, Y6, Y6
+	VPMULLD    Y3, Y6, Y6
+	VPSRLD     $0x10, Y6, Y6
+	VPADDD     Y6, Y7, Y6
+	VPSRLD     $0x10, Y6, Y6
+	VPSRLD     $0x10, Y5, Y5
+	VPACKUSDW  Y6, Y5, Y5
+	VMOVUPS    160(CX), Y6
+	VPERMD     Y5, Y6, Y5
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stochastic_stream
+	VMOVUPS    Y4, (DX)
+	VMOVUPS    Y5, 32(DX)
+	PREFETCHT0 1024(DX)
+
+stochastic_streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    stochastic_loop
+	TESTB SI, SI
+	JNZ   stochastic_fence
+
+stochastic_fenceDone:
+	VZEROUPPER
+	RET
+
+stochastic_nan:
+	VCMPPS  $0x03, Y4, Y4, Y8
+	VPSRLD  $0x09, Y8, Y8
+	VPSRLD  $0x01, Y8, Y9
+	VPOR    Y8, Y4, Y4
+	VPXOR   Y9, Y4, Y4
+	VMOVUPS Y4, Y4
+	VCMPPS  $0x03, Y5, Y5, Y8
+	VPSRLD  $0x09, Y8, Y8
+	VPSRLD  $0x01, Y8, Y9
+	VPOR    Y8, Y5, Y5
+	VPXOR   Y9, Y5, Y5
+	VMOVUPS Y5, Y5
+	VCMPPS  $0x03, Y6, Y6, Y8
+	VPSRLD  $0x09, Y8, Y8
+	VPSRLD  $0x01, Y8, Y9
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y9, Y6, Y6
+	VMOVUPS Y6, Y6
+	VCMPPS  $0x03, Y7, Y7, Y8
+	VPSRLD  $0x09, Y8, Y8
+	VPSRLD  $0x01, Y8, Y9
+	VPOR    Y8, Y7, Y7
+	VPXOR   Y9, Y7, Y7
+	VMOVUPS Y7, Y7
+	JMP     stochastic_nanDone
+
+stochastic_saturate:
 	VMOVUPS 256(CX), Y8
 	VMOVUPS 288(CX), Y9
 	VMINPS  Y4, Y9, Y4
@@ -215,81 +296,16 @@ stochastic_numbers:
 	VMAXPS  Y6, Y8, Y6
 	VMINPS  Y7, Y9, Y7
 	VMAXPS  Y7, Y8, Y7
+	JMP     stochastic_saturateDone
 
-stochastic_rounding:
-	VPSRLD    $0x10, Y0, Y8
-	VPXOR     Y0, Y8, Y8
-	VPMULLD   Y2, Y8, Y8
-	VPADDD    64(CX), Y0, Y0
-	VPSRLD    $0x0f, Y8, Y9
-	VPXOR     Y9, Y8, Y8
-	VPXOR     Y1, Y8, Y8
-	VPMULLD   Y3, Y8, Y8
-	VPSRLD    $0x10, Y8, Y8
-	VPADDD    Y8, Y4, Y4
-	VPSRLD    $0x10, Y0, Y8
-	VPXOR     Y0, Y8, Y8
-	VPMULLD   Y2, Y8, Y8
-	VPADDD    64(CX), Y0, Y0
-	VPSRLD    $0x0f, Y8, Y9
-	VPXOR     Y9, Y8, Y8
-	VPXOR     Y1, Y8, Y8
-	VPMULLD   Y3, Y8, Y8
-	VPSRLD    $0x10, Y8, Y8
-	VPADDD    Y8, Y5, Y5
-	VPSRLD    $0x10, Y5, Y5
-	VPSRLD    $0x10, Y4, Y4
-	VPACKUSDW Y5, Y4, Y4
-	VMOVUPS   160(CX), Y5
-	VPERMD    Y4, Y5, Y4
-	VPSRLD    $0x10, Y0, Y5
-	VPXOR     Y0, Y5, Y5
-	VPMULLD   Y2, Y5, Y5
-	VPADDD    64(CX), Y0, Y0
-	VPSRLD    $0x0f, Y5, Y8
-	VPXOR     Y8, Y5, Y5
-	VPXOR     Y1, Y5, Y5
-	VPMULLD   Y3, Y5, Y5
-	VPSRLD    $0x10, Y5, Y5
-	VPADDD    Y5, Y6, Y5
-	VPSRLD    $0x10, Y0, Y6
-	VPXOR     Y0, Y6, Y6
-	VPMULLD   Y2, Y6, Y6
-	VPADDD    64(CX), Y0, Y0
-	VPSRLD    $0x0f, Y6, Y8
-	VPXOR     Y8, Y6, Y6
-	VPXOR     Y1, Y6, Y6
-	VPMULLD   Y3, Y6, Y6
-	VPSRLD    $0x10, Y6, Y6
-	VPADDD    Y6, Y7, Y6
-	VPSRLD    $0x10, Y6, Y6
-	VPSRLD    $0x10, Y5, Y5
-	VPACKUSDW Y6, Y5, Y5
-	VMOVUPS   160(CX), Y6
-	VPERMD    Y5, Y6, Y5
-	TESTB     SI, SI
-	JZ        stochastic_cached
-	VMOVNTDQ  Y4, (DX)
-	VMOVNTDQ  Y5, 32(DX)
-	JMP       stochastic_next
+stochastic_stream:
+	VMOVNTDQ Y4, (DX)
+	VMOVNTDQ Y5, 32(DX)
+	JMP      stochastic_streamDone
 
-stochastic_cached:
-	VMOVUPS    Y4, (DX)
-	VMOVUPS    Y5, 32(DX)
-	PREFETCHT0 1024(DX)
-
-stochastic_next:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    stochastic_loop
-	TESTB SI, SI
-	JZ    stochastic_done
+stochastic_fence:
 	SFENCE
-
-stochastic_done:
-	VZEROUPPER
-	RET
+	JMP stochastic_fenceDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -398,30 +414,20 @@ towardZero_loop:
 	VPMINUB    256(AX), Y1, Y1
 	VPACKSSWB  Y6, Y3, Y2
 	TESTB      DL, DL
-	JZ         towardZero_sign
-	VMOVUPS    160(AX), Y3
-	VPSHUFB    Y2, Y3, Y2
-	VPXOR      160(AX), Y2, Y2
-	VPCMPEQB   192(AX), Y1, Y3
-	VPANDN     Y2, Y3, Y2
-	VPANDN     Y1, Y3, Y1
+	JNZ        towardZero_unusualSign
 
-towardZero_sign:
-	VPAND    160(AX), Y2, Y2
-	VPOR     Y2, Y1, Y1
-	VMOVUPS  288(AX), Y2
-	VPERMD   Y1, Y2, Y1
-	TESTB    DI, DI
-	JZ       towardZero_cached
-	VMOVNTDQ Y1, (BX)
-	JMP      towardZero_next
-
-towardZero_cached:
+towardZero_unusualSignDone:
+	VPAND      160(AX), Y2, Y2
+	VPOR       Y2, Y1, Y1
+	VMOVUPS    288(AX), Y2
+	VPERMD     Y1, Y2, Y1
+	ADDQ       $0x00000080, SI
+	TESTB      DI, DI
+	JNZ        towardZero_stream
 	VMOVUPS    Y1, (BX)
 	PREFETCHT0 1024(BX)
 
-towardZero_next:
-	ADDQ $0x00000080, SI
+towardZero_streamDone:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000020, R8
 	JG   towardZero_loop
@@ -429,12 +435,28 @@ towardZero_next:
 towardZero_stop:
 	MOVQ  CX, done+56(FP)
 	TESTB DI, DI
-	JZ    towardZero_done
-	SFENCE
+	JNZ   towardZero_fence
 
-towardZero_done:
+towardZero_fenceDone:
 	VZEROUPPER
 	RET
+
+towardZero_unusualSign:
+	VMOVUPS  160(AX), Y3
+	VPSHUFB  Y2, Y3, Y2
+	VPXOR    160(AX), Y2, Y2
+	VPCMPEQB 192(AX), Y1, Y3
+	VPANDN   Y2, Y3, Y2
+	VPANDN   Y1, Y3, Y1
+	JMP      towardZero_unusualSignDone
+
+towardZero_stream:
+	VMOVNTDQ Y1, (BX)
+	JMP      towardZero_streamDone
+
+towardZero_fence:
+	SFENCE
+	JMP towardZero_fenceDone
 
 stochastic:
 	LEAQ         576(SP), CX
@@ -586,30 +608,20 @@ stochastic_loop:
 	VPMINUB    416(CX), Y5, Y5
 	VPACKSSWB  Y10, Y7, Y6
 	TESTB      DL, DL
-	JZ         stochastic_sign
-	VMOVUPS    320(CX), Y7
-	VPSHUFB    Y6, Y7, Y6
-	VPXOR      320(CX), Y6, Y6
-	VPCMPEQB   352(CX), Y5, Y7
-	VPANDN     Y6, Y7, Y6
-	VPANDN     Y5, Y7, Y5
+	JNZ        stochastic_unusualSign
 
-stochastic_sign:
-	VPAND    320(CX), Y6, Y6
-	VPOR     Y6, Y5, Y5
-	VMOVUPS  448(CX), Y6
-	VPERMD   Y5, Y6, Y5
-	TESTB    DI, DI
-	JZ       stochastic_cached
-	VMOVNTDQ Y5, (BX)
-	JMP      stochastic_next
-
-stochastic_cached:
+stochastic_unusualSignDone:
+	VPAND      320(CX), Y6, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    448(CX), Y6
+	VPERMD     Y5, Y6, Y5
+	ADDQ       $0x00000080, SI
+	TESTB      DI, DI
+	JNZ        stochastic_stream
 	VMOVUPS    Y5, (BX)
 	PREFETCHT0 1024(BX)
 
-stochastic_next:
-	ADDQ $0x00000080, SI
+stochastic_streamDone:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000020, R8
 	JG   stochastic_loop
@@ -617,12 +629,28 @@ stochastic_next:
 stochastic_stop:
 	MOVQ  AX, done+56(FP)
 	TESTB DI, DI
-	JZ    stochastic_done
-	SFENCE
+	JNZ   stochastic_fence
 
-stochastic_done:
+stochastic_fenceDone:
 	VZEROUPPER
 	RET
+
+stochastic_unusualSign:
+	VMOVUPS  320(CX), Y7
+	VPSHUFB  Y6, Y7, Y6
+	VPXOR    320(CX), Y6, Y6
+	VPCMPEQB 352(CX), Y5, Y7
+	VPANDN   Y6, Y7, Y6
+	VPANDN   Y5, Y7, Y5
+	JMP      stochastic_unusualSignDone
+
+stochastic_stream:
+	VMOVNTDQ Y5, (BX)
+	JMP      stochastic_streamDone
+
+stochastic_fence:
+	SFENCE
+	JMP stochastic_fenceDone
 
 DATA transpose2x4AVX2<>+0(SB)/8, $0x0000000400000000
 DATA transpose2x4AVX2<>+8(SB)/8, $0x0000000500000001
@@ -631,7 +659,7 @@ DATA transpose2x4AVX2<>+24(SB)/8, $0x0000000700000003
 GLOBL transpose2x4AVX2<>(SB), RODATA|NOPTR, $32
 
 // func truncateToBF16AVX512(dst *byte, src *byte, n int, d *dice, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512BW, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVQ         d+24(FP), AX
 	MOVB         (AX), CL
@@ -644,8 +672,7 @@ TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X2
 	VPBROADCASTD X2, Z2
-	MOVSS        limit+32(FP), X3
-	VBROADCASTSS X3, Z3
+	VBROADCASTSS limit+32(FP), Z3
 	VPXORD       Z1, Z3, Z4
 	MOVB         saturate+36(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -665,7 +692,41 @@ towardZero_loop:
 	VCMPPS     $0x03, Z5, Z6, K1
 	VCMPPS     $0x03, Z7, Z8, K2
 	KORTESTW   K1, K2
-	JZ         towardZero_numbers
+	JNZ        towardZero_nan
+
+towardZero_nanDone:
+	TESTB AL, AL
+	JNZ   towardZero_saturate
+
+towardZero_saturateDone:
+	VPSRLD     $0x10, Z6, Z6
+	VPSRLD     $0x10, Z5, Z5
+	VPACKUSDW  Z6, Z5, Z5
+	VPERMD     Z5, Z0, Z5
+	VPSRLD     $0x10, Z8, Z6
+	VPSRLD     $0x10, Z7, Z7
+	VPACKUSDW  Z6, Z7, Z6
+	VPERMD     Z6, Z0, Z6
+	ADDQ       $0x00000100, DX
+	TESTB      BL, BL
+	JNZ        towardZero_stream
+	VMOVUPS    Z5, (CX)
+	VMOVUPS    Z6, 64(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+
+towardZero_streamDone:
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000040, SI
+	JG    towardZero_loop
+	TESTB BL, BL
+	JNZ   towardZero_fence
+
+towardZero_fenceDone:
+	VZEROUPPER
+	RET
+
+towardZero_nan:
 	VCMPPS     $0x03, Z5, Z5, K1
 	VPTERNLOGD $0xea, Z2, Z1, K1, Z5
 	VMOVUPS    Z5, Z5
@@ -678,10 +739,9 @@ towardZero_loop:
 	VCMPPS     $0x03, Z8, Z8, K1
 	VPTERNLOGD $0xea, Z2, Z1, K1, Z8
 	VMOVUPS    Z8, Z8
+	JMP        towardZero_nanDone
 
-towardZero_numbers:
-	TESTB  AL, AL
-	JZ     towardZero_rounding
+towardZero_saturate:
 	VMINPS Z5, Z3, Z5
 	VMAXPS Z5, Z4, Z5
 	VMINPS Z6, Z3, Z6
@@ -690,40 +750,16 @@ towardZero_numbers:
 	VMAXPS Z7, Z4, Z7
 	VMINPS Z8, Z3, Z8
 	VMAXPS Z8, Z4, Z8
+	JMP    towardZero_saturateDone
 
-towardZero_rounding:
-	VPSRLD    $0x10, Z6, Z6
-	VPSRLD    $0x10, Z5, Z5
-	VPACKUSDW Z6, Z5, Z5
-	VPERMD    Z5, Z0, Z5
-	VPSRLD    $0x10, Z8, Z6
-	VPSRLD    $0x10, Z7, Z7
-	VPACKUSDW Z6, Z7, Z6
-	VPERMD    Z6, Z0, Z6
-	TESTB     BL, BL
-	JZ        towardZero_cached
-	VMOVNTDQ  Z5, (CX)
-	VMOVNTDQ  Z6, 64(CX)
-	JMP       towardZero_next
+towardZero_stream:
+	VMOVNTDQ Z5, (CX)
+	VMOVNTDQ Z6, 64(CX)
+	JMP      towardZero_streamDone
 
-towardZero_cached:
-	VMOVUPS    Z5, (CX)
-	VMOVUPS    Z6, 64(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-
-towardZero_next:
-	ADDQ  $0x00000100, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
-	JG    towardZero_loop
-	TESTB BL, BL
-	JZ    towardZero_done
+towardZero_fence:
 	SFENCE
-
-towardZero_done:
-	VZEROUPPER
-	RET
+	JMP towardZero_fenceDone
 
 stochastic:
 	VMOVUPS      laneNumbersAVX512<>+0(SB), Z0
@@ -746,8 +782,7 @@ stochastic:
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X7
 	VPBROADCASTD X7, Z7
-	MOVSS        limit+32(FP), X8
-	VBROADCASTSS X8, Z8
+	VBROADCASTSS limit+32(FP), Z8
 	VPXORD       Z6, Z8, Z9
 	MOVB         saturate+36(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -767,33 +802,13 @@ stochastic_loop:
 	VCMPPS     $0x03, Z10, Z11, K1
 	VCMPPS     $0x03, Z12, Z13, K2
 	KORTESTW   K1, K2
-	JZ         stochastic_numbers
-	VCMPPS     $0x03, Z10, Z10, K1
-	VPTERNLOGD $0xea, Z7, Z6, K1, Z10
-	VMOVUPS    Z10, Z10
-	VCMPPS     $0x03, Z11, Z11, K1
-	VPTERNLOGD $0xea, Z7, Z6, K1, Z11
-	VMOVUPS    Z11, Z11
-	VCMPPS     $0x03, Z12, Z12, K1
-	VPTERNLOGD $0xea, Z7, Z6, K1, Z12
-	VMOVUPS    Z12, Z12
-	VCMPPS     $0x03, Z13, Z13, K1
-	VPTERNLOGD $0xea, Z7, Z6, K1, Z13
-	VMOVUPS    Z13, Z13
+	JNZ        stochastic_nan
 
-stochastic_numbers:
-	TESTB  AL, AL
-	JZ     stochastic_rounding
-	VMINPS Z10, Z8, Z10
-	VMAXPS Z10, Z9, Z10
-	VMINPS Z11, Z8, Z11
-	VMAXPS Z11, Z9, Z11
-	VMINPS Z12, Z8, Z12
-	VMAXPS Z12, Z9, Z12
-	VMINPS Z13, Z8, Z13
-	VMAXPS Z13, Z9, Z13
+stochastic_nanDone:
+	TESTB AL, AL
+	JNZ   stochastic_saturate
 
-stochastic_rounding:
+stochastic_saturateDone:
 	VPSRLD     $0x10, Z0, Z14
 	VPXORD     Z0, Z14, Z14
 	VPMULLD    Z3, Z14, Z14
@@ -838,30 +853,59 @@ stochastic_rounding:
 	VPSRLD     $0x10, Z11, Z11
 	VPACKUSDW  Z12, Z11, Z11
 	VPERMD     Z11, Z5, Z11
+	ADDQ       $0x00000100, DX
 	TESTB      BL, BL
-	JZ         stochastic_cached
-	VMOVNTDQ   Z10, (CX)
-	VMOVNTDQ   Z11, 64(CX)
-	JMP        stochastic_next
-
-stochastic_cached:
+	JNZ        stochastic_stream
 	VMOVUPS    Z10, (CX)
 	VMOVUPS    Z11, 64(CX)
 	PREFETCHT0 1024(CX)
 	PREFETCHT0 1088(CX)
 
-stochastic_next:
-	ADDQ  $0x00000100, DX
+stochastic_streamDone:
 	ADDQ  $0x00000080, CX
 	SUBQ  $0x00000040, SI
 	JG    stochastic_loop
 	TESTB BL, BL
-	JZ    stochastic_done
-	SFENCE
+	JNZ   stochastic_fence
 
-stochastic_done:
+stochastic_fenceDone:
 	VZEROUPPER
 	RET
+
+stochastic_nan:
+	VCMPPS     $0x03, Z10, Z10, K1
+	VPTERNLOGD $0xea, Z7, Z6, K1, Z10
+	VMOVUPS    Z10, Z10
+	VCMPPS     $0x03, Z11, Z11, K1
+	VPTERNLOGD $0xea, Z7, Z6, K1, Z11
+	VMOVUPS    Z11, Z11
+	VCMPPS     $0x03, Z12, Z12, K1
+	VPTERNLOGD $0xea, Z7, Z6, K1, Z12
+	VMOVUPS    Z12, Z12
+	VCMPPS     $0x03, Z13, Z13, K1
+	VPTERNLOGD $0xea, Z7, Z6, K1, Z13
+	VMOVUPS    Z13, Z13
+	JMP        stochastic_nanDone
+
+stochastic_saturate:
+	VMINPS Z10, Z8, Z10
+	VMAXPS Z10, Z9, Z10
+	VMINPS Z11, Z8, Z11
+	VMAXPS Z11, Z9, Z11
+	VMINPS Z12, Z8, Z12
+	VMAXPS Z12, Z9, Z12
+	VMINPS Z13, Z8, Z13
+	VMAXPS Z13, Z9, Z13
+	JMP    stochastic_saturateDone
+
+stochastic_stream:
+	VMOVNTDQ Z10, (CX)
+	VMOVNTDQ Z11, 64(CX)
+	JMP      stochastic_streamDone
+
+stochastic_fence:
+	SFENCE
+	JMP stochastic_fenceDone
 
 DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004
@@ -968,27 +1012,18 @@ towardZero_loop:
 	VPMINUB    Z8, Z10, Z10
 	VPACKSSWB  Z15, Z12, Z11
 	TESTB      CL, CL
-	JZ         towardZero_sign
-	VPSHUFB    Z11, Z5, Z11
-	VPXORD     Z5, Z11, Z11
-	VPCMPB     $0x04, Z6, Z10, K1
-	VMOVDQU8.Z Z11, K1, Z11
-	VMOVDQU8.Z Z10, K1, Z10
+	JNZ        towardZero_unusualSign
 
-towardZero_sign:
+towardZero_unusualSignDone:
 	VPTERNLOGD $0xf8, Z5, Z11, Z10
 	VPERMD     Z10, Z9, Z10
+	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
-	JZ         towardZero_cached
-	VMOVNTDQ   Z10, (DX)
-	JMP        towardZero_next
-
-towardZero_cached:
+	JNZ        towardZero_stream
 	VMOVUPS    Z10, (DX)
 	PREFETCHT0 1024(DX)
 
-towardZero_next:
-	ADDQ $0x00000100, BX
+towardZero_streamDone:
 	ADDQ $0x00000040, DX
 	SUBQ $0x00000040, DI
 	JG   towardZero_loop
@@ -996,12 +1031,27 @@ towardZero_next:
 towardZero_stop:
 	MOVQ  AX, done+56(FP)
 	TESTB SI, SI
-	JZ    towardZero_done
-	SFENCE
+	JNZ   towardZero_fence
 
-towardZero_done:
+towardZero_fenceDone:
 	VZEROUPPER
 	RET
+
+towardZero_unusualSign:
+	VPSHUFB    Z11, Z5, Z11
+	VPXORD     Z5, Z11, Z11
+	VPCMPB     $0x04, Z6, Z10, K1
+	VMOVDQU8.Z Z11, K1, Z11
+	VMOVDQU8.Z Z10, K1, Z10
+	JMP        towardZero_unusualSignDone
+
+towardZero_stream:
+	VMOVNTDQ Z10, (DX)
+	JMP      towardZero_streamDone
+
+towardZero_fence:
+	SFENCE
+	JMP towardZero_fenceDone
 
 stochastic:
 	VMOVUPS      laneNumbersAVX512<>+0(SB), Z0
@@ -1131,27 +1181,18 @@ stochastic_loop:
 	VPMINUB    Z13, Z15, Z15
 	VPACKSSWB  Z20, Z17, Z16
 	TESTB      CL, CL
-	JZ         stochastic_sign
-	VPSHUFB    Z16, Z10, Z16
-	VPXORD     Z10, Z16, Z16
-	VPCMPB     $0x04, Z11, Z15, K1
-	VMOVDQU8.Z Z16, K1, Z16
-	VMOVDQU8.Z Z15, K1, Z15
+	JNZ        stochastic_unusualSign
 
-stochastic_sign:
+stochastic_unusualSignDone:
 	VPTERNLOGD $0xf8, Z10, Z16, Z15
 	VPERMD     Z15, Z14, Z15
+	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
-	JZ         stochastic_cached
-	VMOVNTDQ   Z15, (DX)
-	JMP        stochastic_next
-
-stochastic_cached:
+	JNZ        stochastic_stream
 	VMOVUPS    Z15, (DX)
 	PREFETCHT0 1024(DX)
 
-stochastic_next:
-	ADDQ $0x00000100, BX
+stochastic_streamDone:
 	ADDQ $0x00000040, DX
 	SUBQ $0x00000040, DI
 	JG   stochastic_loop
@@ -1159,12 +1200,27 @@ stochastic_next:
 stochastic_stop:
 	MOVQ  AX, done+56(FP)
 	TESTB SI, SI
-	JZ    stochastic_done
-	SFENCE
+	JNZ   stochastic_fence
 
-stochastic_done:
+stochastic_fenceDone:
 	VZEROUPPER
 	RET
+
+stochastic_unusualSign:
+	VPSHUFB    Z16, Z10, Z16
+	VPXORD     Z10, Z16, Z16
+	VPCMPB     $0x04, Z11, Z15, K1
+	VMOVDQU8.Z Z16, K1, Z16
+	VMOVDQU8.Z Z15, K1, Z15
+	JMP        stochastic_unusualSignDone
+
+stochastic_stream:
+	VMOVNTDQ Z15, (DX)
+	JMP      stochastic_streamDone
+
+stochastic_fence:
+	SFENCE
+	JMP stochastic_fenceDone
 
 DATA transpose4x4AVX512<>+0(SB)/8, $0x0000000400000000
 DATA transpose4x4AVX512<>+8(SB)/8, $0x0000000c00000008

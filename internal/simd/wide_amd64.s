@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func convertF32ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, MMX+, SSE
+// Requires: AVX, AVX2, MMX+
 TEXT ·convertF32ToF32AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -17,8 +17,7 @@ TEXT ·convertF32ToF32AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        (AX), Y0, Y1
 	VMOVUPS      Y1, 64(AX)
 	VMOVUPS      Y0, 96(AX)
@@ -39,35 +38,62 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+
+streamDone:
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 64(AX), Y4
 	VMOVUPS 96(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -78,39 +104,21 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	TESTB    SI, SI
-	JZ       cached
+stream:
 	VMOVNTDQ Y0, (DX)
 	VMOVNTDQ Y1, 32(DX)
 	VMOVNTDQ Y2, 64(DX)
 	VMOVNTDQ Y3, 96(DX)
-	JMP      next
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	VMOVUPS    Y2, 64(DX)
-	VMOVUPS    Y3, 96(DX)
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-
-next:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF32ToF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, F16C, MMX+, SSE
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertF32ToF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -122,8 +130,7 @@ TEXT ·convertF32ToF16AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        (AX), Y0, Y1
 	VMOVUPS      Y1, 64(AX)
 	VMOVUPS      Y0, 96(AX)
@@ -144,35 +151,65 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	VCVTPS2PH  $0x00, Y0, X0
+	VCVTPS2PH  $0x00, Y1, X1
+	VCVTPS2PH  $0x00, Y2, X2
+	VCVTPS2PH  $0x00, Y3, X3
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    X0, (DX)
+	VMOVUPS    X1, 16(DX)
+	VMOVUPS    X2, 32(DX)
+	VMOVUPS    X3, 48(DX)
+	PREFETCHT0 1024(DX)
+
+streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 64(AX), Y4
 	VMOVUPS 96(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -183,42 +220,21 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	VCVTPS2PH $0x00, Y0, X0
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPS2PH $0x00, Y2, X2
-	VCVTPS2PH $0x00, Y3, X3
-	TESTB     SI, SI
-	JZ        cached
-	VMOVNTDQ  X0, (DX)
-	VMOVNTDQ  X1, 16(DX)
-	VMOVNTDQ  X2, 32(DX)
-	VMOVNTDQ  X3, 48(DX)
-	JMP       next
+stream:
+	VMOVNTDQ X0, (DX)
+	VMOVNTDQ X1, 16(DX)
+	VMOVNTDQ X2, 32(DX)
+	VMOVNTDQ X3, 48(DX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    X0, (DX)
-	VMOVUPS    X1, 16(DX)
-	VMOVUPS    X2, 32(DX)
-	VMOVUPS    X3, 48(DX)
-	PREFETCHT0 1024(DX)
-
-next:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF32ToBF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, MMX+, SSE
+// Requires: AVX, AVX2, MMX+
 TEXT ·convertF32ToBF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -244,8 +260,7 @@ TEXT ·convertF32ToBF16AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 160(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        128(AX), Y0, Y1
 	VMOVUPS      Y1, 192(AX)
 	VMOVUPS      Y0, 224(AX)
@@ -266,35 +281,85 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	VPADDD     (AX), Y0, Y4
+	VPAND      64(AX), Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPADDD     Y0, Y4, Y4
+	VPADDD     (AX), Y1, Y0
+	VPAND      64(AX), Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y4, Y1
+	VPACKUSDW  Y0, Y1, Y0
+	VMOVUPS    96(AX), Y1
+	VPERMD     Y0, Y1, Y0
+	VPADDD     (AX), Y2, Y1
+	VPAND      64(AX), Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VPADDD     Y2, Y1, Y1
+	VPADDD     (AX), Y3, Y2
+	VPAND      64(AX), Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VPSRLD     $0x10, Y1, Y1
+	VPACKUSDW  Y2, Y1, Y1
+	VMOVUPS    96(AX), Y2
+	VPERMD     Y1, Y2, Y1
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	PREFETCHT0 1024(DX)
+
+streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 192(AX), Y4
 	VMOVUPS 224(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -305,57 +370,16 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	VPADDD    (AX), Y0, Y4
-	VPAND     64(AX), Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPADDD    Y0, Y4, Y4
-	VPADDD    (AX), Y1, Y0
-	VPAND     64(AX), Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPADDD    Y1, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPSRLD    $0x10, Y4, Y1
-	VPACKUSDW Y0, Y1, Y0
-	VMOVUPS   96(AX), Y1
-	VPERMD    Y0, Y1, Y0
-	VPADDD    (AX), Y2, Y1
-	VPAND     64(AX), Y2, Y2
-	VPSRLD    $0x10, Y2, Y2
-	VPADDD    Y2, Y1, Y1
-	VPADDD    (AX), Y3, Y2
-	VPAND     64(AX), Y3, Y3
-	VPSRLD    $0x10, Y3, Y3
-	VPADDD    Y3, Y2, Y2
-	VPSRLD    $0x10, Y2, Y2
-	VPSRLD    $0x10, Y1, Y1
-	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   96(AX), Y2
-	VPERMD    Y1, Y2, Y1
-	TESTB     SI, SI
-	JZ        cached
-	VMOVNTDQ  Y0, (DX)
-	VMOVNTDQ  Y1, 32(DX)
-	JMP       next
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	PREFETCHT0 1024(DX)
-
-next:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -364,7 +388,7 @@ DATA transpose2x2AVX2<>+24(SB)/8, $0x0000000700000006
 GLOBL transpose2x2AVX2<>(SB), RODATA|NOPTR, $32
 
 // func convertF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, F16C, MMX+, SSE
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertF16ToF32AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -376,8 +400,7 @@ TEXT ·convertF16ToF32AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        (AX), Y0, Y1
 	VMOVUPS      Y1, 64(AX)
 	VMOVUPS      Y0, 96(AX)
@@ -397,35 +420,62 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+
+streamDone:
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 64(AX), Y4
 	VMOVUPS 96(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -436,39 +486,21 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	TESTB    SI, SI
-	JZ       cached
+stream:
 	VMOVNTDQ Y0, (DX)
 	VMOVNTDQ Y1, 32(DX)
 	VMOVNTDQ Y2, 64(DX)
 	VMOVNTDQ Y3, 96(DX)
-	JMP      next
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	VMOVUPS    Y2, 64(DX)
-	VMOVUPS    Y3, 96(DX)
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-
-next:
-	ADDQ  $0x00000040, BX
-	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF16ToBF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, F16C, MMX+, SSE
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertF16ToBF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -494,8 +526,7 @@ TEXT ·convertF16ToBF16AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 160(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        128(AX), Y0, Y1
 	VMOVUPS      Y1, 192(AX)
 	VMOVUPS      Y0, 224(AX)
@@ -515,35 +546,85 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	VPADDD     (AX), Y0, Y4
+	VPAND      64(AX), Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPADDD     Y0, Y4, Y4
+	VPADDD     (AX), Y1, Y0
+	VPAND      64(AX), Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y4, Y1
+	VPACKUSDW  Y0, Y1, Y0
+	VMOVUPS    96(AX), Y1
+	VPERMD     Y0, Y1, Y0
+	VPADDD     (AX), Y2, Y1
+	VPAND      64(AX), Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VPADDD     Y2, Y1, Y1
+	VPADDD     (AX), Y3, Y2
+	VPAND      64(AX), Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VPSRLD     $0x10, Y1, Y1
+	VPACKUSDW  Y2, Y1, Y1
+	VMOVUPS    96(AX), Y2
+	VPERMD     Y1, Y2, Y1
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	PREFETCHT0 1024(DX)
+
+streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 192(AX), Y4
 	VMOVUPS 224(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -554,60 +635,19 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	VPADDD    (AX), Y0, Y4
-	VPAND     64(AX), Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPADDD    Y0, Y4, Y4
-	VPADDD    (AX), Y1, Y0
-	VPAND     64(AX), Y1, Y1
-	VPSRLD    $0x10, Y1, Y1
-	VPADDD    Y1, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPSRLD    $0x10, Y4, Y1
-	VPACKUSDW Y0, Y1, Y0
-	VMOVUPS   96(AX), Y1
-	VPERMD    Y0, Y1, Y0
-	VPADDD    (AX), Y2, Y1
-	VPAND     64(AX), Y2, Y2
-	VPSRLD    $0x10, Y2, Y2
-	VPADDD    Y2, Y1, Y1
-	VPADDD    (AX), Y3, Y2
-	VPAND     64(AX), Y3, Y3
-	VPSRLD    $0x10, Y3, Y3
-	VPADDD    Y3, Y2, Y2
-	VPSRLD    $0x10, Y2, Y2
-	VPSRLD    $0x10, Y1, Y1
-	VPACKUSDW Y2, Y1, Y1
-	VMOVUPS   96(AX), Y2
-	VPERMD    Y1, Y2, Y1
-	TESTB     SI, SI
-	JZ        cached
-	VMOVNTDQ  Y0, (DX)
-	VMOVNTDQ  Y1, 32(DX)
-	JMP       next
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	PREFETCHT0 1024(DX)
-
-next:
-	ADDQ  $0x00000040, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertBF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, MMX+, SSE
+// Requires: AVX, AVX2, MMX+
 TEXT ·convertBF16ToF32AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -619,8 +659,7 @@ TEXT ·convertBF16ToF32AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        (AX), Y0, Y1
 	VMOVUPS      Y1, 64(AX)
 	VMOVUPS      Y0, 96(AX)
@@ -644,35 +683,62 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+
+streamDone:
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 64(AX), Y4
 	VMOVUPS 96(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -683,39 +749,21 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	TESTB    SI, SI
-	JZ       cached
+stream:
 	VMOVNTDQ Y0, (DX)
 	VMOVNTDQ Y1, 32(DX)
 	VMOVNTDQ Y2, 64(DX)
 	VMOVNTDQ Y3, 96(DX)
-	JMP      next
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y0, (DX)
-	VMOVUPS    Y1, 32(DX)
-	VMOVUPS    Y2, 64(DX)
-	VMOVUPS    Y3, 96(DX)
-	PREFETCHT0 1024(DX)
-	PREFETCHT0 1088(DX)
-
-next:
-	ADDQ  $0x00000040, BX
-	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertBF16ToF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX2, F16C, MMX+, SSE
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertBF16ToF16AVX2(SB), $288-30
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
@@ -727,8 +775,7 @@ TEXT ·convertBF16ToF16AVX2(SB), $288-30
 	VMOVD        CX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 32(AX)
-	MOVSS        limit+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS limit+24(FP), Y0
 	VPXOR        (AX), Y0, Y1
 	VMOVUPS      Y1, 64(AX)
 	VMOVUPS      Y0, 96(AX)
@@ -752,35 +799,65 @@ loop:
 	VCMPPS     $0x03, Y2, Y3, Y5
 	VPOR       Y4, Y5, Y4
 	VTESTPS    Y4, Y4
-	JZ         numbers
-	VCMPPS     $0x03, Y0, Y0, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y0, Y0
-	VPXOR      Y5, Y0, Y0
-	VMOVUPS    Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y1, Y1
-	VPXOR      Y5, Y1, Y1
-	VMOVUPS    Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y2, Y2
-	VPXOR      Y5, Y2, Y2
-	VMOVUPS    Y2, Y2
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VPSRLD     $0x09, Y4, Y4
-	VPSRLD     $0x01, Y4, Y5
-	VPOR       Y4, Y3, Y3
-	VPXOR      Y5, Y3, Y3
-	VMOVUPS    Y3, Y3
+	JNZ        nan
 
-numbers:
-	TESTB   CL, CL
-	JZ      rounding
+nanDone:
+	TESTB CL, CL
+	JNZ   saturate
+
+saturateDone:
+	VCVTPS2PH  $0x00, Y0, X0
+	VCVTPS2PH  $0x00, Y1, X1
+	VCVTPS2PH  $0x00, Y2, X2
+	VCVTPS2PH  $0x00, Y3, X3
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
+	VMOVUPS    X0, (DX)
+	VMOVUPS    X1, 16(DX)
+	VMOVUPS    X2, 32(DX)
+	VMOVUPS    X3, 48(DX)
+	PREFETCHT0 1024(DX)
+
+streamDone:
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000020, DI
+	JG    loop
+	TESTB SI, SI
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
+	VCMPPS  $0x03, Y0, Y0, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y0, Y0
+	VPXOR   Y5, Y0, Y0
+	VMOVUPS Y0, Y0
+	VCMPPS  $0x03, Y1, Y1, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y1, Y1
+	VPXOR   Y5, Y1, Y1
+	VMOVUPS Y1, Y1
+	VCMPPS  $0x03, Y2, Y2, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y2, Y2
+	VPXOR   Y5, Y2, Y2
+	VMOVUPS Y2, Y2
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VPSRLD  $0x09, Y4, Y4
+	VPSRLD  $0x01, Y4, Y5
+	VPOR    Y4, Y3, Y3
+	VPXOR   Y5, Y3, Y3
+	VMOVUPS Y3, Y3
+	JMP     nanDone
+
+saturate:
 	VMOVUPS 64(AX), Y4
 	VMOVUPS 96(AX), Y5
 	VMINPS  Y0, Y5, Y0
@@ -791,42 +868,21 @@ numbers:
 	VMAXPS  Y2, Y4, Y2
 	VMINPS  Y3, Y5, Y3
 	VMAXPS  Y3, Y4, Y3
+	JMP     saturateDone
 
-rounding:
-	VCVTPS2PH $0x00, Y0, X0
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPS2PH $0x00, Y2, X2
-	VCVTPS2PH $0x00, Y3, X3
-	TESTB     SI, SI
-	JZ        cached
-	VMOVNTDQ  X0, (DX)
-	VMOVNTDQ  X1, 16(DX)
-	VMOVNTDQ  X2, 32(DX)
-	VMOVNTDQ  X3, 48(DX)
-	JMP       next
+stream:
+	VMOVNTDQ X0, (DX)
+	VMOVNTDQ X1, 16(DX)
+	VMOVNTDQ X2, 32(DX)
+	VMOVNTDQ X3, 48(DX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    X0, (DX)
-	VMOVUPS    X1, 16(DX)
-	VMOVUPS    X2, 32(DX)
-	VMOVUPS    X3, 48(DX)
-	PREFETCHT0 1024(DX)
-
-next:
-	ADDQ  $0x00000040, BX
-	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
-	JG    loop
-	TESTB SI, SI
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF32ToF32AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convertF32ToF32AVX512(SB), $0-30
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
@@ -834,8 +890,7 @@ TEXT ·convertF32ToF32AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS limit+24(FP), Z2
 	VPXORD       Z0, Z2, Z3
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -855,42 +910,16 @@ loop:
 	VCMPPS     $0x03, Z4, Z5, K1
 	VCMPPS     $0x03, Z6, Z7, K2
 	KORTESTW   K1, K2
-	JZ         numbers
-	VCMPPS     $0x03, Z4, Z4, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
-	VMOVUPS    Z4, Z4
-	VCMPPS     $0x03, Z5, Z5, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
-	VMOVUPS    Z5, Z5
-	VCMPPS     $0x03, Z6, Z6, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
-	VMOVUPS    Z6, Z6
-	VCMPPS     $0x03, Z7, Z7, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	VMOVUPS    Z7, Z7
+	JNZ        nan
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
-	VMINPS Z4, Z2, Z4
-	VMAXPS Z4, Z3, Z4
-	VMINPS Z5, Z2, Z5
-	VMAXPS Z5, Z3, Z5
-	VMINPS Z6, Z2, Z6
-	VMAXPS Z6, Z3, Z6
-	VMINPS Z7, Z2, Z7
-	VMAXPS Z7, Z3, Z7
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
 
-rounding:
-	TESTB    BL, BL
-	JZ       cached
-	VMOVNTDQ Z4, (CX)
-	VMOVNTDQ Z5, 64(CX)
-	VMOVNTDQ Z6, 128(CX)
-	VMOVNTDQ Z7, 192(CX)
-	JMP      next
-
-cached:
+saturateDone:
+	ADDQ       $0x00000100, DX
+	TESTB      BL, BL
+	JNZ        stream
 	VMOVUPS    Z4, (CX)
 	VMOVUPS    Z5, 64(CX)
 	VMOVUPS    Z6, 128(CX)
@@ -900,21 +929,56 @@ cached:
 	PREFETCHT0 1152(CX)
 	PREFETCHT0 1216(CX)
 
-next:
-	ADDQ  $0x00000100, DX
+streamDone:
 	ADDQ  $0x00000100, CX
 	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB BL, BL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
 
+nan:
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
+	VMOVUPS    Z4, Z4
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
+	VMOVUPS    Z5, Z5
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
+	VMOVUPS    Z6, Z6
+	VCMPPS     $0x03, Z7, Z7, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
+	VMOVUPS    Z7, Z7
+	JMP        nanDone
+
+saturate:
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
+	JMP    saturateDone
+
+stream:
+	VMOVNTDQ Z4, (CX)
+	VMOVNTDQ Z5, 64(CX)
+	VMOVNTDQ Z6, 128(CX)
+	VMOVNTDQ Z7, 192(CX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
+
 // func convertF32ToF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convertF32ToF16AVX512(SB), $0-30
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
@@ -922,8 +986,7 @@ TEXT ·convertF32ToF16AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS limit+24(FP), Z2
 	VPXORD       Z0, Z2, Z3
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -943,7 +1006,39 @@ loop:
 	VCMPPS     $0x03, Z4, Z5, K1
 	VCMPPS     $0x03, Z6, Z7, K2
 	KORTESTW   K1, K2
-	JZ         numbers
+	JNZ        nan
+
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
+
+saturateDone:
+	VCVTPS2PH  $0x00, Z4, Y4
+	VCVTPS2PH  $0x00, Z5, Y5
+	VCVTPS2PH  $0x00, Z6, Y6
+	VCVTPS2PH  $0x00, Z7, Y7
+	ADDQ       $0x00000100, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Y4, (CX)
+	VMOVUPS    Y5, 32(CX)
+	VMOVUPS    Y6, 64(CX)
+	VMOVUPS    Y7, 96(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+
+streamDone:
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
 	VMOVUPS    Z4, Z4
@@ -956,10 +1051,9 @@ loop:
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
 	VMOVUPS    Z7, Z7
+	JMP        nanDone
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
+saturate:
 	VMINPS Z4, Z2, Z4
 	VMAXPS Z4, Z3, Z4
 	VMINPS Z5, Z2, Z5
@@ -968,43 +1062,21 @@ numbers:
 	VMAXPS Z6, Z3, Z6
 	VMINPS Z7, Z2, Z7
 	VMAXPS Z7, Z3, Z7
+	JMP    saturateDone
 
-rounding:
-	VCVTPS2PH $0x00, Z4, Y4
-	VCVTPS2PH $0x00, Z5, Y5
-	VCVTPS2PH $0x00, Z6, Y6
-	VCVTPS2PH $0x00, Z7, Y7
-	TESTB     BL, BL
-	JZ        cached
-	VMOVNTDQ  Y4, (CX)
-	VMOVNTDQ  Y5, 32(CX)
-	VMOVNTDQ  Y6, 64(CX)
-	VMOVNTDQ  Y7, 96(CX)
-	JMP       next
+stream:
+	VMOVNTDQ Y4, (CX)
+	VMOVNTDQ Y5, 32(CX)
+	VMOVNTDQ Y6, 64(CX)
+	VMOVNTDQ Y7, 96(CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y4, (CX)
-	VMOVUPS    Y5, 32(CX)
-	VMOVUPS    Y6, 64(CX)
-	VMOVUPS    Y7, 96(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-
-next:
-	ADDQ  $0x00000100, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF32ToBF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512BW, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·convertF32ToBF16AVX512(SB), $0-30
 	MOVL         $0x00007fff, AX
 	VMOVD        AX, X0
@@ -1022,8 +1094,7 @@ TEXT ·convertF32ToBF16AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X5
 	VPBROADCASTD X5, Z5
-	MOVSS        limit+24(FP), X6
-	VBROADCASTSS X6, Z6
+	VBROADCASTSS limit+24(FP), Z6
 	VPXORD       Z4, Z6, Z7
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -1043,7 +1114,53 @@ loop:
 	VCMPPS     $0x03, Z8, Z9, K1
 	VCMPPS     $0x03, Z10, Z11, K2
 	KORTESTW   K1, K2
-	JZ         numbers
+	JNZ        nan
+
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
+
+saturateDone:
+	VPADDD     Z0, Z8, Z12
+	VPTESTMD   Z2, Z8, K1
+	VPADDD     Z1, Z12, K1, Z12
+	VPADDD     Z0, Z9, Z8
+	VPTESTMD   Z2, Z9, K1
+	VPADDD     Z1, Z8, K1, Z8
+	VPSRLD     $0x10, Z8, Z8
+	VPSRLD     $0x10, Z12, Z9
+	VPACKUSDW  Z8, Z9, Z8
+	VPERMD     Z8, Z3, Z8
+	VPADDD     Z0, Z10, Z9
+	VPTESTMD   Z2, Z10, K1
+	VPADDD     Z1, Z9, K1, Z9
+	VPADDD     Z0, Z11, Z10
+	VPTESTMD   Z2, Z11, K1
+	VPADDD     Z1, Z10, K1, Z10
+	VPSRLD     $0x10, Z10, Z10
+	VPSRLD     $0x10, Z9, Z9
+	VPACKUSDW  Z10, Z9, Z9
+	VPERMD     Z9, Z3, Z9
+	ADDQ       $0x00000100, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z8, (CX)
+	VMOVUPS    Z9, 64(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+
+streamDone:
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
 	VCMPPS     $0x03, Z8, Z8, K1
 	VPTERNLOGD $0xea, Z5, Z4, K1, Z8
 	VMOVUPS    Z8, Z8
@@ -1056,10 +1173,9 @@ loop:
 	VCMPPS     $0x03, Z11, Z11, K1
 	VPTERNLOGD $0xea, Z5, Z4, K1, Z11
 	VMOVUPS    Z11, Z11
+	JMP        nanDone
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
+saturate:
 	VMINPS Z8, Z6, Z8
 	VMAXPS Z8, Z7, Z8
 	VMINPS Z9, Z6, Z9
@@ -1068,52 +1184,16 @@ numbers:
 	VMAXPS Z10, Z7, Z10
 	VMINPS Z11, Z6, Z11
 	VMAXPS Z11, Z7, Z11
+	JMP    saturateDone
 
-rounding:
-	VPADDD    Z0, Z8, Z12
-	VPTESTMD  Z2, Z8, K1
-	VPADDD    Z1, Z12, K1, Z12
-	VPADDD    Z0, Z9, Z8
-	VPTESTMD  Z2, Z9, K1
-	VPADDD    Z1, Z8, K1, Z8
-	VPSRLD    $0x10, Z8, Z8
-	VPSRLD    $0x10, Z12, Z9
-	VPACKUSDW Z8, Z9, Z8
-	VPERMD    Z8, Z3, Z8
-	VPADDD    Z0, Z10, Z9
-	VPTESTMD  Z2, Z10, K1
-	VPADDD    Z1, Z9, K1, Z9
-	VPADDD    Z0, Z11, Z10
-	VPTESTMD  Z2, Z11, K1
-	VPADDD    Z1, Z10, K1, Z10
-	VPSRLD    $0x10, Z10, Z10
-	VPSRLD    $0x10, Z9, Z9
-	VPACKUSDW Z10, Z9, Z9
-	VPERMD    Z9, Z3, Z9
-	TESTB     BL, BL
-	JZ        cached
-	VMOVNTDQ  Z8, (CX)
-	VMOVNTDQ  Z9, 64(CX)
-	JMP       next
+stream:
+	VMOVNTDQ Z8, (CX)
+	VMOVNTDQ Z9, 64(CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z8, (CX)
-	VMOVUPS    Z9, 64(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-
-next:
-	ADDQ  $0x00000100, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004
@@ -1126,7 +1206,7 @@ DATA transpose4x2AVX512<>+56(SB)/8, $0x0000000f0000000e
 GLOBL transpose4x2AVX512<>(SB), RODATA|NOPTR, $64
 
 // func convertF16ToF32AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convertF16ToF32AVX512(SB), $0-30
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
@@ -1134,8 +1214,7 @@ TEXT ·convertF16ToF32AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS limit+24(FP), Z2
 	VPXORD       Z0, Z2, Z3
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -1153,7 +1232,37 @@ loop:
 	VCMPPS     $0x03, Z4, Z5, K1
 	VCMPPS     $0x03, Z6, Z7, K2
 	KORTESTW   K1, K2
-	JZ         numbers
+	JNZ        nan
+
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
+
+saturateDone:
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z4, (CX)
+	VMOVUPS    Z5, 64(CX)
+	VMOVUPS    Z6, 128(CX)
+	VMOVUPS    Z7, 192(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+
+streamDone:
+	ADDQ  $0x00000100, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
 	VMOVUPS    Z4, Z4
@@ -1166,10 +1275,9 @@ loop:
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
 	VMOVUPS    Z7, Z7
+	JMP        nanDone
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
+saturate:
 	VMINPS Z4, Z2, Z4
 	VMAXPS Z4, Z3, Z4
 	VMINPS Z5, Z2, Z5
@@ -1178,41 +1286,21 @@ numbers:
 	VMAXPS Z6, Z3, Z6
 	VMINPS Z7, Z2, Z7
 	VMAXPS Z7, Z3, Z7
+	JMP    saturateDone
 
-rounding:
-	TESTB    BL, BL
-	JZ       cached
+stream:
 	VMOVNTDQ Z4, (CX)
 	VMOVNTDQ Z5, 64(CX)
 	VMOVNTDQ Z6, 128(CX)
 	VMOVNTDQ Z7, 192(CX)
-	JMP      next
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z4, (CX)
-	VMOVUPS    Z5, 64(CX)
-	VMOVUPS    Z6, 128(CX)
-	VMOVUPS    Z7, 192(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-	PREFETCHT0 1152(CX)
-	PREFETCHT0 1216(CX)
-
-next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000100, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertF16ToBF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512BW, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·convertF16ToBF16AVX512(SB), $0-30
 	MOVL         $0x00007fff, AX
 	VMOVD        AX, X0
@@ -1230,8 +1318,7 @@ TEXT ·convertF16ToBF16AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X5
 	VPBROADCASTD X5, Z5
-	MOVSS        limit+24(FP), X6
-	VBROADCASTSS X6, Z6
+	VBROADCASTSS limit+24(FP), Z6
 	VPXORD       Z4, Z6, Z7
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -1249,7 +1336,53 @@ loop:
 	VCMPPS     $0x03, Z8, Z9, K1
 	VCMPPS     $0x03, Z10, Z11, K2
 	KORTESTW   K1, K2
-	JZ         numbers
+	JNZ        nan
+
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
+
+saturateDone:
+	VPADDD     Z0, Z8, Z12
+	VPTESTMD   Z2, Z8, K1
+	VPADDD     Z1, Z12, K1, Z12
+	VPADDD     Z0, Z9, Z8
+	VPTESTMD   Z2, Z9, K1
+	VPADDD     Z1, Z8, K1, Z8
+	VPSRLD     $0x10, Z8, Z8
+	VPSRLD     $0x10, Z12, Z9
+	VPACKUSDW  Z8, Z9, Z8
+	VPERMD     Z8, Z3, Z8
+	VPADDD     Z0, Z10, Z9
+	VPTESTMD   Z2, Z10, K1
+	VPADDD     Z1, Z9, K1, Z9
+	VPADDD     Z0, Z11, Z10
+	VPTESTMD   Z2, Z11, K1
+	VPADDD     Z1, Z10, K1, Z10
+	VPSRLD     $0x10, Z10, Z10
+	VPSRLD     $0x10, Z9, Z9
+	VPACKUSDW  Z10, Z9, Z9
+	VPERMD     Z9, Z3, Z9
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Z8, (CX)
+	VMOVUPS    Z9, 64(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+
+streamDone:
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
 	VCMPPS     $0x03, Z8, Z8, K1
 	VPTERNLOGD $0xea, Z5, Z4, K1, Z8
 	VMOVUPS    Z8, Z8
@@ -1262,10 +1395,9 @@ loop:
 	VCMPPS     $0x03, Z11, Z11, K1
 	VPTERNLOGD $0xea, Z5, Z4, K1, Z11
 	VMOVUPS    Z11, Z11
+	JMP        nanDone
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
+saturate:
 	VMINPS Z8, Z6, Z8
 	VMAXPS Z8, Z7, Z8
 	VMINPS Z9, Z6, Z9
@@ -1274,55 +1406,19 @@ numbers:
 	VMAXPS Z10, Z7, Z10
 	VMINPS Z11, Z6, Z11
 	VMAXPS Z11, Z7, Z11
+	JMP    saturateDone
 
-rounding:
-	VPADDD    Z0, Z8, Z12
-	VPTESTMD  Z2, Z8, K1
-	VPADDD    Z1, Z12, K1, Z12
-	VPADDD    Z0, Z9, Z8
-	VPTESTMD  Z2, Z9, K1
-	VPADDD    Z1, Z8, K1, Z8
-	VPSRLD    $0x10, Z8, Z8
-	VPSRLD    $0x10, Z12, Z9
-	VPACKUSDW Z8, Z9, Z8
-	VPERMD    Z8, Z3, Z8
-	VPADDD    Z0, Z10, Z9
-	VPTESTMD  Z2, Z10, K1
-	VPADDD    Z1, Z9, K1, Z9
-	VPADDD    Z0, Z11, Z10
-	VPTESTMD  Z2, Z11, K1
-	VPADDD    Z1, Z10, K1, Z10
-	VPSRLD    $0x10, Z10, Z10
-	VPSRLD    $0x10, Z9, Z9
-	VPACKUSDW Z10, Z9, Z9
-	VPERMD    Z9, Z3, Z9
-	TESTB     BL, BL
-	JZ        cached
-	VMOVNTDQ  Z8, (CX)
-	VMOVNTDQ  Z9, 64(CX)
-	JMP       next
+stream:
+	VMOVNTDQ Z8, (CX)
+	VMOVNTDQ Z9, 64(CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Z8, (CX)
-	VMOVUPS    Z9, 64(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-
-next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone
 
 // func convertBF16ToF32AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convertBF16ToF32AVX512(SB), $0-30
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
@@ -1330,8 +1426,7 @@ TEXT ·convertBF16ToF32AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS limit+24(FP), Z2
 	VPXORD       Z0, Z2, Z3
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -1353,42 +1448,16 @@ loop:
 	VCMPPS     $0x03, Z4, Z5, K1
 	VCMPPS     $0x03, Z6, Z7, K2
 	KORTESTW   K1, K2
-	JZ         numbers
-	VCMPPS     $0x03, Z4, Z4, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
-	VMOVUPS    Z4, Z4
-	VCMPPS     $0x03, Z5, Z5, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
-	VMOVUPS    Z5, Z5
-	VCMPPS     $0x03, Z6, Z6, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
-	VMOVUPS    Z6, Z6
-	VCMPPS     $0x03, Z7, Z7, K1
-	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
-	VMOVUPS    Z7, Z7
+	JNZ        nan
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
-	VMINPS Z4, Z2, Z4
-	VMAXPS Z4, Z3, Z4
-	VMINPS Z5, Z2, Z5
-	VMAXPS Z5, Z3, Z5
-	VMINPS Z6, Z2, Z6
-	VMAXPS Z6, Z3, Z6
-	VMINPS Z7, Z2, Z7
-	VMAXPS Z7, Z3, Z7
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
 
-rounding:
-	TESTB    BL, BL
-	JZ       cached
-	VMOVNTDQ Z4, (CX)
-	VMOVNTDQ Z5, 64(CX)
-	VMOVNTDQ Z6, 128(CX)
-	VMOVNTDQ Z7, 192(CX)
-	JMP      next
-
-cached:
+saturateDone:
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
 	VMOVUPS    Z4, (CX)
 	VMOVUPS    Z5, 64(CX)
 	VMOVUPS    Z6, 128(CX)
@@ -1398,21 +1467,56 @@ cached:
 	PREFETCHT0 1152(CX)
 	PREFETCHT0 1216(CX)
 
-next:
-	ADDQ  $0x00000080, DX
+streamDone:
 	ADDQ  $0x00000100, CX
 	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB BL, BL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
 
+nan:
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
+	VMOVUPS    Z4, Z4
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z5
+	VMOVUPS    Z5, Z5
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z6
+	VMOVUPS    Z6, Z6
+	VCMPPS     $0x03, Z7, Z7, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
+	VMOVUPS    Z7, Z7
+	JMP        nanDone
+
+saturate:
+	VMINPS Z4, Z2, Z4
+	VMAXPS Z4, Z3, Z4
+	VMINPS Z5, Z2, Z5
+	VMAXPS Z5, Z3, Z5
+	VMINPS Z6, Z2, Z6
+	VMAXPS Z6, Z3, Z6
+	VMINPS Z7, Z2, Z7
+	VMAXPS Z7, Z3, Z7
+	JMP    saturateDone
+
+stream:
+	VMOVNTDQ Z4, (CX)
+	VMOVNTDQ Z5, 64(CX)
+	VMOVNTDQ Z6, 128(CX)
+	VMOVNTDQ Z7, 192(CX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
+
 // func convertBF16ToF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+, SSE
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convertBF16ToF16AVX512(SB), $0-30
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
@@ -1420,8 +1524,7 @@ TEXT ·convertBF16ToF16AVX512(SB), $0-30
 	MOVL         $0x7fc00000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
-	MOVSS        limit+24(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS limit+24(FP), Z2
 	VPXORD       Z0, Z2, Z3
 	MOVB         saturate+28(FP), AL
 	MOVQ         dst+0(FP), CX
@@ -1443,7 +1546,39 @@ loop:
 	VCMPPS     $0x03, Z4, Z5, K1
 	VCMPPS     $0x03, Z6, Z7, K2
 	KORTESTW   K1, K2
-	JZ         numbers
+	JNZ        nan
+
+nanDone:
+	TESTB AL, AL
+	JNZ   saturate
+
+saturateDone:
+	VCVTPS2PH  $0x00, Z4, Y4
+	VCVTPS2PH  $0x00, Z5, Y5
+	VCVTPS2PH  $0x00, Z6, Y6
+	VCVTPS2PH  $0x00, Z7, Y7
+	ADDQ       $0x00000080, DX
+	TESTB      BL, BL
+	JNZ        stream
+	VMOVUPS    Y4, (CX)
+	VMOVUPS    Y5, 32(CX)
+	VMOVUPS    Y6, 64(CX)
+	VMOVUPS    Y7, 96(CX)
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+
+streamDone:
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000040, SI
+	JG    loop
+	TESTB BL, BL
+	JNZ   fence
+
+fenceDone:
+	VZEROUPPER
+	RET
+
+nan:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z4
 	VMOVUPS    Z4, Z4
@@ -1456,10 +1591,9 @@ loop:
 	VCMPPS     $0x03, Z7, Z7, K1
 	VPTERNLOGD $0xea, Z1, Z0, K1, Z7
 	VMOVUPS    Z7, Z7
+	JMP        nanDone
 
-numbers:
-	TESTB  AL, AL
-	JZ     rounding
+saturate:
 	VMINPS Z4, Z2, Z4
 	VMAXPS Z4, Z3, Z4
 	VMINPS Z5, Z2, Z5
@@ -1468,37 +1602,15 @@ numbers:
 	VMAXPS Z6, Z3, Z6
 	VMINPS Z7, Z2, Z7
 	VMAXPS Z7, Z3, Z7
+	JMP    saturateDone
 
-rounding:
-	VCVTPS2PH $0x00, Z4, Y4
-	VCVTPS2PH $0x00, Z5, Y5
-	VCVTPS2PH $0x00, Z6, Y6
-	VCVTPS2PH $0x00, Z7, Y7
-	TESTB     BL, BL
-	JZ        cached
-	VMOVNTDQ  Y4, (CX)
-	VMOVNTDQ  Y5, 32(CX)
-	VMOVNTDQ  Y6, 64(CX)
-	VMOVNTDQ  Y7, 96(CX)
-	JMP       next
+stream:
+	VMOVNTDQ Y4, (CX)
+	VMOVNTDQ Y5, 32(CX)
+	VMOVNTDQ Y6, 64(CX)
+	VMOVNTDQ Y7, 96(CX)
+	JMP      streamDone
 
-cached:
-	VMOVUPS    Y4, (CX)
-	VMOVUPS    Y5, 32(CX)
-	VMOVUPS    Y6, 64(CX)
-	VMOVUPS    Y7, 96(CX)
-	PREFETCHT0 1024(CX)
-	PREFETCHT0 1088(CX)
-
-next:
-	ADDQ  $0x00000080, DX
-	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
-	JG    loop
-	TESTB BL, BL
-	JZ    done
+fence:
 	SFENCE
-
-done:
-	VZEROUPPER
-	RET
+	JMP fenceDone

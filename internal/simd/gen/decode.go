@@ -42,7 +42,7 @@ func (v isa) planeDecoder(d gotypes.Component) func(codes vec) [2]vec {
 			ordinary := v.xor(v.lookup(t[0], row), v.lookup(t[1], column))
 			planes[i] = v.xor3(v.lookup(t[2], bottom), v.lookup(t[3], top), ordinary)
 		}
-		when(hasOddOne, "unpack", func() { v.replaceWhereEqual(codes, negativeZero, planes, oddOne) })
+		when(hasOddOne, "oddOne", func() { v.replaceWhereEqual(codes, negativeZero, planes, oddOne) })
 		return planes
 	}
 }

@@ -140,7 +140,7 @@ func (v isa) signer(e gotypes.Component) func(codes, signs vec) vec {
 	signless := v.broadcast(VPBROADCASTB, address(e.Field("signless")))
 	unusual := Load(e.Field("unusualSign"), GP8())
 	return func(codes, signs vec) vec {
-		when(unusual, "sign", func() {
+		when(unusual, "unusualSign", func() {
 			moved := v.xor(signBit, v.lookup(signBit, signs))
 			if v.hasMasks() {
 				keep := K()

@@ -39,11 +39,11 @@ func (v isa) logbOfBlock(l floatLanes, src Mem) (results []vec) {
 		VPMINUW(v.and(v.everyLane(l.bits, uint64(2*l.bias)), v.do(VPADDD, v.everyLane(l.bits, 1), field)), least, least)
 	}
 	VPTEST(v.everyLane(l.bits, 1), v.do(VPCMPEQW, v.zero(), least))
-	JZ(LabelRef("allNormal"))
-	for i, result := range results {
-		VMOVAPS(v.logbOfAny(l, source(i)), result)
-	}
-	Label("allNormal")
+	aside("notAllNormal", func() {
+		for i, result := range results {
+			VMOVAPS(v.logbOfAny(l, source(i)), result)
+		}
+	})
 	return results
 }
 

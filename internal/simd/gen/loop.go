@@ -44,13 +44,32 @@ func address(field gotypes.Component) Mem {
 // flagParam loads a bool argument.
 func flagParam(name string) reg.Register { return Load(Param(name), GP8()) }
 
-// when emits body behind a test of a flag that is the same for a whole call,
-// so that the branch costs next to nothing.
-func when(flag reg.Register, skip string, body func()) {
+// when emits body aside, behind a test of a flag that is the same for a whole call.
+func when(flag reg.Register, name string, body func()) {
 	TESTB(flag, flag)
-	JZ(LabelRef(scope + skip))
-	body()
-	Label(scope + skip)
+	aside(name, body)
+}
+
+// asides are the bodies that the next leave will emit.
+var asides []func()
+
+// aside runs body if the zero flag is clear. The body lies outside the loop,
+// because a jump over it would take as long as several vector instructions.
+func aside(name string, body func()) {
+	detour(name, body, func() {})
+}
+
+// detour is aside for a body that takes the place of the usual one.
+func detour(name string, body, usual func()) {
+	start, end := scope+name, scope+name+"Done"
+	JNZ(LabelRef(start))
+	usual()
+	Label(end)
+	asides = append(asides, func() {
+		Label(start)
+		body()
+		JMP(LabelRef(end))
+	})
 }
 
 // scope starts the labels of the variant that is being emitted.
@@ -76,6 +95,10 @@ func variants(selector gotypes.Component, first int, names []string, body func(v
 func leave() {
 	VZEROUPPER()
 	RET()
+	for _, emit := range asides {
+		emit()
+	}
+	asides = nil
 }
 
 // countDown repeats body while the argument n, less step each time, is above zero.
@@ -91,7 +114,7 @@ func countDown(step int, body func()) {
 // many elements as a vector has bytes: convert reads them and returns the output,
 // as whole or half vectors.
 func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
-	when(v.eachBlockUnfenced(srcBits, convert), "done", SFENCE)
+	when(v.eachBlockUnfenced(srcBits, convert), "fence", SFENCE)
 	leave()
 }
 
@@ -99,28 +122,29 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 func (v isa) eachBlockUnfenced(srcBits int, convert func(src Mem) []vec) reg.Register {
 	dst, src, stream := pointer("dst"), pointer("src"), flagParam("stream")
 	srcBytes := v.bytes * srcBits / 8
-	store := func(move func(x, to Op), output []vec) (size int) {
-		for _, x := range output {
-			move(x, dst.Offset(size))
-			size += int(x.Size())
-		}
-		return size
-	}
 	countDown(v.bytes, func() {
 		prefetch(src, srcBytes)
 		output := convert(src)
-		TESTB(stream, stream)
-		JZ(LabelRef(scope + "cached"))
-		store(VMOVNTDQ, output)
-		JMP(LabelRef(scope + "next"))
-		Label(scope + "cached")
-		dstBytes := store(func(x, to Op) { VMOVUPS(x, to) }, output)
-		prefetch(dst, dstBytes)
-		Label(scope + "next")
 		ADDQ(U32(srcBytes), src.Base)
-		ADDQ(U32(dstBytes), dst.Base)
+		storeAndAdvance(dst, stream, output)
 	})
 	return stream
+}
+
+// storeAndAdvance writes vectors one after another, around the cache if stream is set, and moves dst past them.
+func storeAndAdvance(dst Mem, stream reg.Register, output []vec) {
+	size := len(output) * int(output[0].Size())
+	store := func(move func(x, to Op)) {
+		for i, x := range output {
+			move(x, dst.Offset(i*int(x.Size())))
+		}
+	}
+	TESTB(stream, stream)
+	detour("stream", func() { store(VMOVNTDQ) }, func() {
+		store(func(x, to Op) { VMOVUPS(x, to) })
+		prefetch(dst, size)
+	})
+	ADDQ(U32(size), dst.Base)
 }
 
 // overlapped is countDown for a body in two stages, the first of which hands a vector to the second.

@@ -77,7 +77,7 @@ func truncateToByteKernel(v isa) {
 		})
 		Label(scope + "stop")
 		Store(done, Return("done"))
-		when(stream, "done", SFENCE)
+		when(stream, "fence", SFENCE)
 		leave()
 	})
 }

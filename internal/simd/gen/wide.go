@@ -58,7 +58,7 @@ func wideKernel(v isa, from, to wideFormat) {
 // The floats that reach round have been clamped, and their NaNs have no payload.
 func (v isa) eachTidyBlock(from wideFormat, round func(a, b vec) []vec) {
 	sign, quietNaN := v.dwords(1<<31), v.dwords(0x7fc00000)
-	limit := v.do(VBROADCASTSS, Load(Param("limit"), XMM()))
+	limit := v.do(VBROADCASTSS, address(Param("limit")))
 	lowest, highest := v.hold(v.xor(sign, limit)), v.hold(limit)
 	saturate := flagParam("saturate")
 
@@ -72,7 +72,7 @@ func (v isa) eachTidyBlock(from wideFormat, round func(a, b vec) []vec) {
 				VMOVUPS(v.canonical(x, sign, quietNaN), x)
 			}
 		})
-		when(saturate, "rounding", func() {
+		when(saturate, "saturate", func() {
 			// These return their first operand if either is NaN.
 			low, high := v.register(lowest), v.register(highest)
 			for _, x := range floats {
@@ -95,9 +95,7 @@ func (v isa) whenAnyNaN(x []vec, body func()) {
 		either := v.or(v.do(VCMPPS, unordered, x[0], x[1]), v.do(VCMPPS, unordered, x[2], x[3]))
 		VTESTPS(either, either)
 	}
-	JZ(LabelRef(scope + "numbers"))
-	body()
-	Label(scope + "numbers")
+	aside("nan", body)
 }
 
 // canonical drops the payloads of NaNs. It may overwrite x.

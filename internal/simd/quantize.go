@@ -31,46 +31,6 @@ func (t Tier) Quantize(q *Quantizer, dst []byte, src Operand, n int, f *Factors)
 	}
 }
 
-// A grid describes the magnitudes of a format to the kernels, which round in float32.
-type grid struct {
-	normal  float32 // the start of the last binade that is as finely spaced as zero's neighbours
-	largest float32
-	lift    float32 // takes the start of a binade to the float32 whose last place is that binade's step
-
-	// Lifted by codeLift, a sum has a code in its two words: (low×weights[0] + high×weights[1]) × lower >> 16.
-	// Its low bits are a negative word, which cancels the bias of the exponent in the high one.
-	codeLift float32
-	weights  uint32
-	lower    uint16
-
-	largestCode uint8
-	signBits    uint8 // flipped in a negative element
-}
-
-func gridOf(f soft.Format, packing uint8) grid {
-	l := f.Layout()
-	g := grid{
-		normal: float32(f.MinNormal()), largest: float32(f.Max()),
-		largestCode: uint8(f.MaxCode()), signBits: uint8(f.SignBit()),
-	}
-	fraction := l.FractionBits
-	switch {
-	case packing == asIntegers:
-		fraction, g.normal, g.signBits = 7, 128*float32(f.Decode(1)), math.MaxUint8
-	case packing == noAssemblyPacking || !isSignMagnitude(f) || l.NaN == soft.NaNNegativeZero || !holds(soft.F16, f, 0):
-		return grid{}
-	case !holds(soft.BF16, f, 2): // NEON rounds by way of bf16
-		return grid{}
-	case fraction == 0: // a tie would go to the even significand, and not to the even code
-		return grid{}
-	}
-	g.lift = float32(int32(1) << (23 - fraction))
-	g.weights, g.lower = 1<<16|1<<(7-fraction), 1<<(9+fraction)
-	bias := math.Float32bits(g.normal*g.lift) >> 23 << fraction
-	g.codeLift = math.Float32frombits(math.Float32bits(g.lift) | uint32(-uint16(bias)))
-	return g
-}
-
 // CanRound reports whether the kernels can quantize to the format, and search for its scales.
 func (c *Codec) CanRound() bool { return c.grid.lift != 0 }
 

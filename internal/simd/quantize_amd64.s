@@ -23,18 +23,18 @@ TEXT ·quantizeF32AVX2(SB), $3392-56
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -69,52 +69,52 @@ nibbles_multiply_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -146,18 +146,18 @@ nibbles_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -192,52 +192,52 @@ nibbles_divide_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -272,18 +272,18 @@ sextets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -326,52 +326,52 @@ sextets_multiply_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -407,18 +407,18 @@ sextets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -461,52 +461,52 @@ sextets_divide_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -545,18 +545,18 @@ octets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -587,52 +587,52 @@ octets_multiply_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPAND        Y5, Y8, Y8
 	VPOR         Y8, Y7, Y7
 	TESTB        R11, R11
@@ -660,18 +660,18 @@ octets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -702,52 +702,52 @@ octets_divide_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPAND        Y5, Y8, Y8
 	VPOR         Y8, Y7, Y7
 	TESTB        R11, R11
@@ -778,18 +778,18 @@ integers:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -814,16 +814,16 @@ integers_multiply_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y5
 	VMOVUPS      32(BX), Y6
+	VPACKSSDW    Y6, Y5, Y7
+	VPAND        Y0, Y5, Y5
+	VPAND        Y0, Y6, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y7
-	VPACKSSDW    Y6, Y5, Y8
-	VPAND        Y0, Y5, Y5
-	VMULPS       Y7, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y7, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y8
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -832,28 +832,28 @@ integers_multiply_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VMOVUPS      64(BX), Y6
-	VMOVUPS      96(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VPACKSSDW    Y8, Y6, Y9
+	VPAND        Y0, Y6, Y6
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y7, Y6, Y10
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y9, Y6, Y6
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y8, Y8
 	VPOR         Y2, Y6, Y6
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y6, Y6
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y6, Y5, Y5
 	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y10, Y8, Y6
+	VPACKSSWB    Y9, Y7, Y6
 	VPSHUFB      Y6, Y3, Y6
 	VPXOR        Y6, Y5, Y5
 	VPXOR        Y3, Y5, Y5
@@ -884,18 +884,18 @@ integers_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -920,16 +920,16 @@ integers_divide_start:
 	PREFETCHT0   64(BX)(SI*1)
 	VMOVUPS      (BX), Y5
 	VMOVUPS      32(BX), Y6
+	VPACKSSDW    Y6, Y5, Y7
+	VPAND        Y0, Y5, Y5
+	VPAND        Y0, Y6, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y7
-	VPACKSSDW    Y6, Y5, Y8
-	VPAND        Y0, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y7, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y8
+	VDIVPS       Y8, Y5, Y5
+	VDIVPS       Y8, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -938,28 +938,28 @@ integers_divide_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VMOVUPS      64(BX), Y6
-	VMOVUPS      96(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VPACKSSDW    Y8, Y6, Y9
+	VPAND        Y0, Y6, Y6
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y7, Y6, Y10
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y9, Y6, Y6
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y8, Y8
 	VPOR         Y2, Y6, Y6
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y6, Y6
 	ADDQ         $0x00000080, BX
 	VPACKUSWB    Y6, Y5, Y5
 	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y10, Y8, Y6
+	VPACKSSWB    Y9, Y7, Y6
 	VPSHUFB      Y6, Y3, Y6
 	VPXOR        Y6, Y5, Y5
 	VPXOR        Y3, Y5, Y5
@@ -1226,18 +1226,18 @@ TEXT ·quantizeF16AVX2(SB), $3392-56
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1271,52 +1271,52 @@ nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -1348,18 +1348,18 @@ nibbles_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1393,52 +1393,52 @@ nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -1473,18 +1473,18 @@ sextets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1526,52 +1526,52 @@ sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -1607,18 +1607,18 @@ sextets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1660,52 +1660,52 @@ sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPSHUFB      Y8, Y5, Y8
 	VPXOR        Y8, Y7, Y7
 	VPXOR        Y5, Y7, Y7
@@ -1744,18 +1744,18 @@ octets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1785,52 +1785,52 @@ octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VMULPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPAND        Y5, Y8, Y8
 	VPOR         Y8, Y7, Y7
 	TESTB        R11, R11
@@ -1858,18 +1858,18 @@ octets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -1899,52 +1899,52 @@ octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y7
 	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y8, Y7, Y10
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y9, Y8, Y8
-	VPAND        Y1, Y7, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y7, Y7
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y7, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y7
 	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y8
+	VPAND        Y1, Y8, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y8
 	VPMADDWD     Y4, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
 	VPMULHUW     192(CX), Y7, Y7
 	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y9
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y11
-	VPACKSSDW    Y9, Y8, Y12
-	VPAND        Y0, Y8, Y8
-	VDIVPS       Y11, Y8, Y8
-	VPAND        Y0, Y9, Y9
-	VDIVPS       Y11, Y9, Y9
-	VPAND        Y1, Y8, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y8, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y8
 	VPMADDWD     Y4, Y8, Y8
-	VPAND        Y1, Y9, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
+	VPAND        Y1, Y10, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y8, Y7, Y7
 	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y12, Y10, Y8
+	VPACKSSWB    Y11, Y9, Y8
 	VPAND        Y5, Y8, Y8
 	VPOR         Y8, Y7, Y7
 	TESTB        R11, R11
@@ -1975,18 +1975,18 @@ integers:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -2010,16 +2010,16 @@ integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y5
 	VCVTPH2PS    16(BX), Y6
+	VPACKSSDW    Y6, Y5, Y7
+	VPAND        Y0, Y5, Y5
+	VPAND        Y0, Y6, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y7
-	VPACKSSDW    Y6, Y5, Y8
-	VPAND        Y0, Y5, Y5
-	VMULPS       Y7, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y7, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y8
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -2028,28 +2028,28 @@ integers_multiply_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VCVTPH2PS    32(BX), Y6
-	VCVTPH2PS    48(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	VPACKSSDW    Y8, Y6, Y9
+	VPAND        Y0, Y6, Y6
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y7, Y6, Y10
-	VPAND        Y0, Y6, Y6
-	VMULPS       Y9, Y6, Y6
-	VPAND        Y0, Y7, Y7
-	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y8, Y8
 	VPOR         Y2, Y6, Y6
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y6, Y6
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y6, Y5, Y5
 	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y10, Y8, Y6
+	VPACKSSWB    Y9, Y7, Y6
 	VPSHUFB      Y6, Y3, Y6
 	VPXOR        Y6, Y5, Y5
 	VPXOR        Y3, Y5, Y5
@@ -2080,18 +2080,18 @@ integers_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fffffff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fffffff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      (CX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -2115,16 +2115,16 @@ integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VCVTPH2PS    (BX), Y5
 	VCVTPH2PS    16(BX), Y6
+	VPACKSSDW    Y6, Y5, Y7
+	VPAND        Y0, Y5, Y5
+	VPAND        Y0, Y6, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y7
-	VPACKSSDW    Y6, Y5, Y8
-	VPAND        Y0, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y7, Y6, Y6
+	VBROADCASTSS (R8)(R12*4), Y8
+	VDIVPS       Y8, Y5, Y5
+	VDIVPS       Y8, Y6, Y6
 	VPOR         Y2, Y5, Y5
 	VADDPS       Y1, Y5, Y5
 	VPSUBD       Y1, Y5, Y5
@@ -2133,28 +2133,28 @@ integers_divide_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y5, Y5
 	VCVTPH2PS    32(BX), Y6
-	VCVTPH2PS    48(BX), Y7
+	VCVTPH2PS    48(BX), Y8
+	VPACKSSDW    Y8, Y6, Y9
+	VPAND        Y0, Y6, Y6
+	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y9
-	VPACKSSDW    Y7, Y6, Y10
-	VPAND        Y0, Y6, Y6
-	VDIVPS       Y9, Y6, Y6
-	VPAND        Y0, Y7, Y7
-	VDIVPS       Y9, Y7, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y8, Y8
 	VPOR         Y2, Y6, Y6
 	VADDPS       Y1, Y6, Y6
 	VPSUBD       Y1, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPACKSSDW    Y7, Y6, Y6
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPACKSSDW    Y8, Y6, Y6
 	ADDQ         $0x00000040, BX
 	VPACKUSWB    Y6, Y5, Y5
 	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y10, Y8, Y6
+	VPACKSSWB    Y9, Y7, Y6
 	VPSHUFB      Y6, Y3, Y6
 	VPXOR        Y6, Y5, Y5
 	VPXOR        Y3, Y5, Y5
@@ -2361,18 +2361,18 @@ TEXT ·quantizeBF16AVX2(SB), $3392-56
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -2405,20 +2405,20 @@ TEXT ·quantizeBF16AVX2(SB), $3392-56
 nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VMULPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VMULPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -2426,20 +2426,20 @@ nibbles_multiply_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VMULPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -2481,18 +2481,18 @@ nibbles_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -2525,20 +2525,20 @@ nibbles_divide:
 nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VDIVPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VDIVPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y9, Y9
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -2546,20 +2546,20 @@ nibbles_divide_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VDIVPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VDIVPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y11, Y11
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -2604,18 +2604,18 @@ sextets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -2656,20 +2656,20 @@ sextets:
 sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VMULPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VMULPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -2677,20 +2677,20 @@ sextets_multiply_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VMULPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -2736,18 +2736,18 @@ sextets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -2788,20 +2788,20 @@ sextets_divide:
 sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VDIVPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VDIVPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y9, Y9
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -2809,20 +2809,20 @@ sextets_divide_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VDIVPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VDIVPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y11, Y11
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -2871,18 +2871,18 @@ octets:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -2911,20 +2911,20 @@ octets:
 octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VMULPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VMULPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -2932,20 +2932,20 @@ octets_multiply_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VMULPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -2983,18 +2983,18 @@ octets_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
@@ -3023,20 +3023,20 @@ octets_divide:
 octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VDIVPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VDIVPS       Y8, Y9, Y8
-	VPAND        Y1, Y10, Y9
-	VPMAXSD      Y2, Y9, Y9
-	VFMADD231PS  Y3, Y9, Y10
-	VPMADDWD     Y4, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y9, Y9
+	VDIVPS       Y10, Y8, Y8
+	VPAND        Y1, Y9, Y10
+	VPMAXSD      Y2, Y10, Y10
+	VFMADD231PS  Y3, Y10, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y8, Y10
 	VPMAXSD      Y2, Y10, Y10
 	VFMADD231PS  Y3, Y10, Y8
@@ -3044,20 +3044,20 @@ octets_divide_start:
 	VPACKSSDW    Y8, Y9, Y8
 	VPMULHUW     192(CX), Y8, Y8
 	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VPAND        (CX), Y9, Y11
-	VPUNPCKLWD   Y11, Y0, Y12
-	VDIVPS       Y10, Y12, Y12
-	VPUNPCKHWD   Y11, Y0, Y11
-	VDIVPS       Y10, Y11, Y10
-	VPAND        Y1, Y12, Y11
-	VPMAXSD      Y2, Y11, Y11
-	VFMADD231PS  Y3, Y11, Y12
-	VPMADDWD     Y4, Y12, Y11
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y11, Y11
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y1, Y11, Y12
+	VPMAXSD      Y2, Y12, Y12
+	VFMADD231PS  Y3, Y12, Y11
+	VPMADDWD     Y4, Y11, Y11
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
@@ -3098,18 +3098,18 @@ integers:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -3132,17 +3132,17 @@ integers:
 integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y5
+	VPAND        (CX), Y5, Y6
+	VPUNPCKLWD   Y6, Y0, Y7
+	VPUNPCKHWD   Y6, Y0, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y6
-	VPAND        (CX), Y5, Y7
-	VPUNPCKLWD   Y7, Y0, Y8
-	VMULPS       Y6, Y8, Y8
-	VPUNPCKHWD   Y7, Y0, Y7
-	VMULPS       Y6, Y7, Y6
-	VPOR         Y2, Y8, Y7
+	VBROADCASTSS (R8)(R12*4), Y8
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y6, Y6
+	VPOR         Y2, Y7, Y7
 	VADDPS       Y1, Y7, Y7
 	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y6, Y6
@@ -3150,17 +3150,17 @@ integers_multiply_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y7, Y6
 	VMOVUPS      32(BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VMULPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VMULPS       Y8, Y9, Y8
-	VPOR         Y2, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y8, Y8
+	VPOR         Y2, Y9, Y9
 	VADDPS       Y1, Y9, Y9
 	VPSUBD       Y1, Y9, Y9
 	VPOR         Y2, Y8, Y8
@@ -3201,18 +3201,18 @@ integers_divide:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVQ         ahead+48(FP), SI
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	MOVL         $0x7fff7fff, R11
-	VMOVD        R11, X0
+	MOVL         $0x7fff7fff, DI
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, (CX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 32(CX)
+	MOVQ         f+32(FP), DI
+	MOVQ         (DI), R8
+	MOVQ         8(DI), R9
+	MOVQ         16(DI), DI
+	XORQ         R10, R10
 	VPBROADCASTD 1228(AX), Y1
 	VMOVUPS      Y1, 64(CX)
 	VPBROADCASTD 1220(AX), Y1
@@ -3235,17 +3235,17 @@ integers_divide:
 integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	VMOVUPS      (BX), Y5
+	VPAND        (CX), Y5, Y6
+	VPUNPCKLWD   Y6, Y0, Y7
+	VPUNPCKHWD   Y6, Y0, Y6
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y6
-	VPAND        (CX), Y5, Y7
-	VPUNPCKLWD   Y7, Y0, Y8
-	VDIVPS       Y6, Y8, Y8
-	VPUNPCKHWD   Y7, Y0, Y7
-	VDIVPS       Y6, Y7, Y6
-	VPOR         Y2, Y8, Y7
+	VBROADCASTSS (R8)(R12*4), Y8
+	VDIVPS       Y8, Y7, Y7
+	VDIVPS       Y8, Y6, Y6
+	VPOR         Y2, Y7, Y7
 	VADDPS       Y1, Y7, Y7
 	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y6, Y6
@@ -3253,17 +3253,17 @@ integers_divide_start:
 	VPSUBD       Y1, Y6, Y6
 	VPACKSSDW    Y6, Y7, Y6
 	VMOVUPS      32(BX), Y7
+	VPAND        (CX), Y7, Y8
+	VPUNPCKLWD   Y8, Y0, Y9
+	VPUNPCKHWD   Y8, Y0, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VPAND        (CX), Y7, Y9
-	VPUNPCKLWD   Y9, Y0, Y10
-	VDIVPS       Y8, Y10, Y10
-	VPUNPCKHWD   Y9, Y0, Y9
-	VDIVPS       Y8, Y9, Y8
-	VPOR         Y2, Y10, Y9
+	VBROADCASTSS (R8)(R12*4), Y10
+	VDIVPS       Y10, Y9, Y9
+	VDIVPS       Y10, Y8, Y8
+	VPOR         Y2, Y9, Y9
 	VADDPS       Y1, Y9, Y9
 	VPSUBD       Y1, Y9, Y9
 	VPOR         Y2, Y8, Y8
@@ -4576,15 +4576,15 @@ TEXT ·quantizeF32AVX512(SB), $0-56
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -4608,62 +4608,62 @@ nibbles_multiply_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z11
 	VMOVUPS      64(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VPACKSSDW    Z12, Z11, Z13
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z12, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z14
-	VPACKSSDW    Z12, Z11, Z15
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z14, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VMULPS       Z14, Z11, Z11
+	VMULPS       Z15, Z12, Z12
+	VPANDD       Z2, Z11, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
+	VPANDD       Z2, Z12, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	VMOVUPS      128(DX), Z12
-	VMOVUPS      192(DX), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
+	VMOVUPS      192(DX), Z14
+	VPACKSSDW    Z14, Z12, Z15
+	VPANDD       Z0, Z12, Z12
+	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VPACKSSDW    Z13, Z12, Z17
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z14, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VMULPS       Z16, Z12, Z12
+	VMULPS       Z17, Z14, Z14
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
 	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPACKSSDW    Z14, Z12, Z12
 	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z12, Z11, Z11
 	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
+	VPACKSSWB    Z15, Z13, Z12
 	VPSHUFB      Z12, Z9, Z12
 	VPTERNLOGD   $0x96, Z9, Z12, Z11
 	TESTB        R10, R10
@@ -4689,15 +4689,15 @@ nibbles_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -4721,62 +4721,62 @@ nibbles_divide_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z11
 	VMOVUPS      64(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VPACKSSDW    Z12, Z11, Z13
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z12, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z14
-	VPACKSSDW    Z12, Z11, Z15
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z14, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VDIVPS       Z14, Z11, Z11
+	VDIVPS       Z15, Z12, Z12
+	VPANDD       Z2, Z11, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
+	VPANDD       Z2, Z12, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	VMOVUPS      128(DX), Z12
-	VMOVUPS      192(DX), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
+	VMOVUPS      192(DX), Z14
+	VPACKSSDW    Z14, Z12, Z15
+	VPANDD       Z0, Z12, Z12
+	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VPACKSSDW    Z13, Z12, Z17
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z14, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VDIVPS       Z16, Z12, Z12
+	VDIVPS       Z17, Z14, Z14
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
 	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPACKSSDW    Z14, Z12, Z12
 	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z12, Z11, Z11
 	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
+	VPACKSSWB    Z15, Z13, Z12
 	VPSHUFB      Z12, Z9, Z12
 	VPTERNLOGD   $0x96, Z9, Z12, Z11
 	TESTB        R10, R10
@@ -4805,15 +4805,15 @@ sextets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -4842,62 +4842,62 @@ sextets_multiply_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z14
 	VMOVUPS      64(DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
+	VPACKSSDW    Z15, Z14, Z16
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z15, Z15
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VPACKSSDW    Z15, Z14, Z18
-	VPANDD       Z0, Z14, Z14
-	VMULPS       Z16, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	VMULPS       Z17, Z15, Z15
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VMULPS       Z17, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VPANDD       Z2, Z14, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z15
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
 	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z14, Z14
 	VPMULHUW     Z6, Z14, Z14
 	VMOVUPS      128(DX), Z15
-	VMOVUPS      192(DX), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
+	VMOVUPS      192(DX), Z17
+	VPACKSSDW    Z17, Z15, Z18
+	VPANDD       Z0, Z15, Z15
+	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z19
-	VPACKSSDW    Z16, Z15, Z20
-	VPANDD       Z0, Z15, Z15
-	VMULPS       Z17, Z15, Z15
-	VPANDD       Z0, Z16, Z16
-	VMULPS       Z19, Z16, Z16
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	VMULPS       Z19, Z15, Z15
+	VMULPS       Z20, Z17, Z17
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
 	VPMADDWD     Z5, Z15, Z15
-	VPANDD       Z2, Z16, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z15, Z15
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z15, Z15
 	VPMULHUW     Z6, Z15, Z15
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z15, Z14, Z14
 	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z20, Z18, Z15
+	VPACKSSWB    Z18, Z16, Z15
 	VPSHUFB      Z15, Z12, Z15
 	VPTERNLOGD   $0x96, Z12, Z15, Z14
 	TESTB        R10, R10
@@ -4928,15 +4928,15 @@ sextets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -4965,62 +4965,62 @@ sextets_divide_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z14
 	VMOVUPS      64(DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
+	VPACKSSDW    Z15, Z14, Z16
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z15, Z15
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VPACKSSDW    Z15, Z14, Z18
-	VPANDD       Z0, Z14, Z14
-	VDIVPS       Z16, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VDIVPS       Z17, Z14, Z14
+	VDIVPS       Z18, Z15, Z15
+	VPANDD       Z2, Z14, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z15
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
 	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z14, Z14
 	VPMULHUW     Z6, Z14, Z14
 	VMOVUPS      128(DX), Z15
-	VMOVUPS      192(DX), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
+	VMOVUPS      192(DX), Z17
+	VPACKSSDW    Z17, Z15, Z18
+	VPANDD       Z0, Z15, Z15
+	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z19
-	VPACKSSDW    Z16, Z15, Z20
-	VPANDD       Z0, Z15, Z15
-	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z0, Z16, Z16
-	VDIVPS       Z19, Z16, Z16
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	VDIVPS       Z19, Z15, Z15
+	VDIVPS       Z20, Z17, Z17
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
 	VPMADDWD     Z5, Z15, Z15
-	VPANDD       Z2, Z16, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z15, Z15
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z15, Z15
 	VPMULHUW     Z6, Z15, Z15
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z15, Z14, Z14
 	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z20, Z18, Z15
+	VPACKSSWB    Z18, Z16, Z15
 	VPSHUFB      Z15, Z12, Z15
 	VPTERNLOGD   $0x96, Z12, Z15, Z14
 	TESTB        R10, R10
@@ -5054,15 +5054,15 @@ octets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -5083,62 +5083,62 @@ octets_multiply_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z10
 	VMOVUPS      64(DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z11, Z10, Z12
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VPACKSSDW    Z11, Z10, Z14
-	VPANDD       Z0, Z10, Z10
-	VMULPS       Z12, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z2, Z10, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z14, Z11, Z11
+	VPANDD       Z2, Z10, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z10
 	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z11
+	VPANDD       Z2, Z11, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
 	VPMULHUW     Z6, Z10, Z10
 	VMOVUPS      128(DX), Z11
-	VMOVUPS      192(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VMOVUPS      192(DX), Z13
+	VPACKSSDW    Z13, Z11, Z14
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z15
-	VPACKSSDW    Z12, Z11, Z16
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	VMULPS       Z15, Z11, Z11
+	VMULPS       Z16, Z13, Z13
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
+	VPANDD       Z2, Z13, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPACKSSDW    Z13, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z11, Z10, Z10
 	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
+	VPACKSSWB    Z14, Z12, Z11
 	VPANDD       Z8, Z11, Z11
 	VPORD        Z11, Z10, Z10
 	TESTB        R10, R10
@@ -5163,15 +5163,15 @@ octets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -5192,62 +5192,62 @@ octets_divide_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z10
 	VMOVUPS      64(DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z11, Z10, Z12
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VPACKSSDW    Z11, Z10, Z14
-	VPANDD       Z0, Z10, Z10
-	VDIVPS       Z12, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z2, Z10, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	VDIVPS       Z13, Z10, Z10
+	VDIVPS       Z14, Z11, Z11
+	VPANDD       Z2, Z10, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z10
 	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z11
+	VPANDD       Z2, Z11, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
 	VPMULHUW     Z6, Z10, Z10
 	VMOVUPS      128(DX), Z11
-	VMOVUPS      192(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VMOVUPS      192(DX), Z13
+	VPACKSSDW    Z13, Z11, Z14
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z15
-	VPACKSSDW    Z12, Z11, Z16
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	VDIVPS       Z15, Z11, Z11
+	VDIVPS       Z16, Z13, Z13
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
+	VPANDD       Z2, Z13, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPACKSSDW    Z13, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z11, Z10, Z10
 	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
+	VPACKSSWB    Z14, Z12, Z11
 	VPANDD       Z8, Z11, Z11
 	VPORD        Z11, Z10, Z10
 	TESTB        R10, R10
@@ -5275,15 +5275,15 @@ integers:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	VPBROADCASTD 1228(AX), Z2
 	VPBROADCASTD 1220(AX), Z3
 	VMULPS       Z2, Z3, Z2
@@ -5304,21 +5304,21 @@ integers_multiply_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z7
 	VMOVUPS      64(DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
+	VPACKSSDW    Z8, Z7, Z9
+	VPANDD       Z0, Z7, Z7
+	VPANDD       Z0, Z8, Z8
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z10
-	VPACKSSDW    Z8, Z7, Z11
-	VPANDD       Z0, Z7, Z7
-	VMULPS       Z9, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	VMULPS       Z10, Z8, Z8
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	VMULPS       Z10, Z7, Z7
+	VMULPS       Z11, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -5327,33 +5327,33 @@ integers_multiply_start:
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
 	VMOVUPS      128(DX), Z8
-	VMOVUPS      192(DX), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
+	VMOVUPS      192(DX), Z10
+	VPACKSSDW    Z10, Z8, Z11
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z12
-	VPACKSSDW    Z9, Z8, Z13
-	VPANDD       Z0, Z8, Z8
-	VMULPS       Z10, Z8, Z8
-	VPANDD       Z0, Z9, Z9
-	VMULPS       Z12, Z9, Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z13, Z10, Z10
 	VPORD        Z3, Z8, Z8
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPACKSSDW    Z9, Z8, Z8
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPACKSSDW    Z10, Z8, Z8
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z8, Z7, Z7
 	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z13, Z11, Z8
+	VPACKSSWB    Z11, Z9, Z8
 	VPSHUFB      Z8, Z5, Z8
 	VPTERNLOGD   $0x96, Z5, Z8, Z7
 	VPXORD       Z5, Z8, Z8
@@ -5380,15 +5380,15 @@ integers_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	VPBROADCASTD 1228(AX), Z2
 	VPBROADCASTD 1220(AX), Z3
 	VMULPS       Z2, Z3, Z2
@@ -5409,21 +5409,21 @@ integers_divide_start:
 	PREFETCHT0   192(DX)(BX*1)
 	VMOVUPS      (DX), Z7
 	VMOVUPS      64(DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
+	VPACKSSDW    Z8, Z7, Z9
+	VPANDD       Z0, Z7, Z7
+	VPANDD       Z0, Z8, Z8
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z10
-	VPACKSSDW    Z8, Z7, Z11
-	VPANDD       Z0, Z7, Z7
-	VDIVPS       Z9, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z10, Z8, Z8
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	VDIVPS       Z10, Z7, Z7
+	VDIVPS       Z11, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -5432,33 +5432,33 @@ integers_divide_start:
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
 	VMOVUPS      128(DX), Z8
-	VMOVUPS      192(DX), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
+	VMOVUPS      192(DX), Z10
+	VPACKSSDW    Z10, Z8, Z11
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z12
-	VPACKSSDW    Z9, Z8, Z13
-	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z10, Z8, Z8
-	VPANDD       Z0, Z9, Z9
-	VDIVPS       Z12, Z9, Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	VDIVPS       Z12, Z8, Z8
+	VDIVPS       Z13, Z10, Z10
 	VPORD        Z3, Z8, Z8
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPACKSSDW    Z9, Z8, Z8
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPACKSSDW    Z10, Z8, Z8
 	ADDQ         $0x00000100, DX
 	VPACKUSWB    Z8, Z7, Z7
 	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z13, Z11, Z8
+	VPACKSSWB    Z11, Z9, Z8
 	VPSHUFB      Z8, Z5, Z8
 	VPTERNLOGD   $0x96, Z5, Z8, Z7
 	VPXORD       Z5, Z8, Z8
@@ -5751,15 +5751,15 @@ TEXT ·quantizeF16AVX512(SB), $0-56
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -5781,62 +5781,62 @@ nibbles_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z11
 	VCVTPH2PS    32(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VPACKSSDW    Z12, Z11, Z13
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z12, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z14
-	VPACKSSDW    Z12, Z11, Z15
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z14, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VMULPS       Z14, Z11, Z11
+	VMULPS       Z15, Z12, Z12
+	VPANDD       Z2, Z11, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
+	VPANDD       Z2, Z12, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	VCVTPH2PS    64(DX), Z12
-	VCVTPH2PS    96(DX), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
+	VCVTPH2PS    96(DX), Z14
+	VPACKSSDW    Z14, Z12, Z15
+	VPANDD       Z0, Z12, Z12
+	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VPACKSSDW    Z13, Z12, Z17
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z14, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VMULPS       Z16, Z12, Z12
+	VMULPS       Z17, Z14, Z14
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
 	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPACKSSDW    Z14, Z12, Z12
 	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z12, Z11, Z11
 	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
+	VPACKSSWB    Z15, Z13, Z12
 	VPSHUFB      Z12, Z9, Z12
 	VPTERNLOGD   $0x96, Z9, Z12, Z11
 	TESTB        R10, R10
@@ -5862,15 +5862,15 @@ nibbles_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -5892,62 +5892,62 @@ nibbles_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z11
 	VCVTPH2PS    32(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VPACKSSDW    Z12, Z11, Z13
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z12, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z14
-	VPACKSSDW    Z12, Z11, Z15
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z14, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VDIVPS       Z14, Z11, Z11
+	VDIVPS       Z15, Z12, Z12
+	VPANDD       Z2, Z11, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
+	VPANDD       Z2, Z12, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z12
 	VPMADDWD     Z5, Z12, Z12
 	VPACKSSDW    Z12, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	VCVTPH2PS    64(DX), Z12
-	VCVTPH2PS    96(DX), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
+	VCVTPH2PS    96(DX), Z14
+	VPACKSSDW    Z14, Z12, Z15
+	VPANDD       Z0, Z12, Z12
+	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VPACKSSDW    Z13, Z12, Z17
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z14, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	VDIVPS       Z16, Z12, Z12
+	VDIVPS       Z17, Z14, Z14
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
 	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
+	VPANDD       Z2, Z14, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPACKSSDW    Z14, Z12, Z12
 	VPMULHUW     Z6, Z12, Z12
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z12, Z11, Z11
 	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z17, Z15, Z12
+	VPACKSSWB    Z15, Z13, Z12
 	VPSHUFB      Z12, Z9, Z12
 	VPTERNLOGD   $0x96, Z9, Z12, Z11
 	TESTB        R10, R10
@@ -5976,15 +5976,15 @@ sextets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -6011,62 +6011,62 @@ sextets_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z14
 	VCVTPH2PS    32(DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
+	VPACKSSDW    Z15, Z14, Z16
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z15, Z15
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VPACKSSDW    Z15, Z14, Z18
-	VPANDD       Z0, Z14, Z14
-	VMULPS       Z16, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	VMULPS       Z17, Z15, Z15
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VMULPS       Z17, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VPANDD       Z2, Z14, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z15
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
 	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z14, Z14
 	VPMULHUW     Z6, Z14, Z14
 	VCVTPH2PS    64(DX), Z15
-	VCVTPH2PS    96(DX), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
+	VCVTPH2PS    96(DX), Z17
+	VPACKSSDW    Z17, Z15, Z18
+	VPANDD       Z0, Z15, Z15
+	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z19
-	VPACKSSDW    Z16, Z15, Z20
-	VPANDD       Z0, Z15, Z15
-	VMULPS       Z17, Z15, Z15
-	VPANDD       Z0, Z16, Z16
-	VMULPS       Z19, Z16, Z16
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	VMULPS       Z19, Z15, Z15
+	VMULPS       Z20, Z17, Z17
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
 	VPMADDWD     Z5, Z15, Z15
-	VPANDD       Z2, Z16, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z15, Z15
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z15, Z15
 	VPMULHUW     Z6, Z15, Z15
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z15, Z14, Z14
 	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z20, Z18, Z15
+	VPACKSSWB    Z18, Z16, Z15
 	VPSHUFB      Z15, Z12, Z15
 	VPTERNLOGD   $0x96, Z12, Z15, Z14
 	TESTB        R10, R10
@@ -6097,15 +6097,15 @@ sextets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -6132,62 +6132,62 @@ sextets_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z14
 	VCVTPH2PS    32(DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
+	VPACKSSDW    Z15, Z14, Z16
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z15, Z15
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VPACKSSDW    Z15, Z14, Z18
-	VPANDD       Z0, Z14, Z14
-	VDIVPS       Z16, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VDIVPS       Z17, Z14, Z14
+	VDIVPS       Z18, Z15, Z15
+	VPANDD       Z2, Z14, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z15
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
 	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z14, Z14
 	VPMULHUW     Z6, Z14, Z14
 	VCVTPH2PS    64(DX), Z15
-	VCVTPH2PS    96(DX), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
+	VCVTPH2PS    96(DX), Z17
+	VPACKSSDW    Z17, Z15, Z18
+	VPANDD       Z0, Z15, Z15
+	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z19
-	VPACKSSDW    Z16, Z15, Z20
-	VPANDD       Z0, Z15, Z15
-	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z0, Z16, Z16
-	VDIVPS       Z19, Z16, Z16
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	VDIVPS       Z19, Z15, Z15
+	VDIVPS       Z20, Z17, Z17
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
 	VPMADDWD     Z5, Z15, Z15
-	VPANDD       Z2, Z16, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z15, Z15
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z15, Z15
 	VPMULHUW     Z6, Z15, Z15
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z15, Z14, Z14
 	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z20, Z18, Z15
+	VPACKSSWB    Z18, Z16, Z15
 	VPSHUFB      Z15, Z12, Z15
 	VPTERNLOGD   $0x96, Z12, Z15, Z14
 	TESTB        R10, R10
@@ -6221,15 +6221,15 @@ octets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -6248,62 +6248,62 @@ octets_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z10
 	VCVTPH2PS    32(DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z11, Z10, Z12
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VPACKSSDW    Z11, Z10, Z14
-	VPANDD       Z0, Z10, Z10
-	VMULPS       Z12, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z2, Z10, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z14, Z11, Z11
+	VPANDD       Z2, Z10, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z10
 	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z11
+	VPANDD       Z2, Z11, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
 	VPMULHUW     Z6, Z10, Z10
 	VCVTPH2PS    64(DX), Z11
-	VCVTPH2PS    96(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VCVTPH2PS    96(DX), Z13
+	VPACKSSDW    Z13, Z11, Z14
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z15
-	VPACKSSDW    Z12, Z11, Z16
-	VPANDD       Z0, Z11, Z11
-	VMULPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VMULPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	VMULPS       Z15, Z11, Z11
+	VMULPS       Z16, Z13, Z13
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
+	VPANDD       Z2, Z13, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPACKSSDW    Z13, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z11, Z10, Z10
 	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
+	VPACKSSWB    Z14, Z12, Z11
 	VPANDD       Z8, Z11, Z11
 	VPORD        Z11, Z10, Z10
 	TESTB        R10, R10
@@ -6328,15 +6328,15 @@ octets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
@@ -6355,62 +6355,62 @@ octets_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z10
 	VCVTPH2PS    32(DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
+	VPACKSSDW    Z11, Z10, Z12
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VPACKSSDW    Z11, Z10, Z14
-	VPANDD       Z0, Z10, Z10
-	VDIVPS       Z12, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z2, Z10, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z10
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	VDIVPS       Z13, Z10, Z10
+	VDIVPS       Z14, Z11, Z11
+	VPANDD       Z2, Z10, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z10
 	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z12
-	VPMAXSD      Z3, Z12, Z12
-	VFMADD231PS  Z4, Z12, Z11
+	VPANDD       Z2, Z11, Z13
+	VPMAXSD      Z3, Z13, Z13
+	VFMADD231PS  Z4, Z13, Z11
 	VPMADDWD     Z5, Z11, Z11
 	VPACKSSDW    Z11, Z10, Z10
 	VPMULHUW     Z6, Z10, Z10
 	VCVTPH2PS    64(DX), Z11
-	VCVTPH2PS    96(DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
+	VCVTPH2PS    96(DX), Z13
+	VPACKSSDW    Z13, Z11, Z14
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z15
-	VPACKSSDW    Z12, Z11, Z16
-	VPANDD       Z0, Z11, Z11
-	VDIVPS       Z13, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	VDIVPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	VDIVPS       Z15, Z11, Z11
+	VDIVPS       Z16, Z13, Z13
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
 	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
+	VPANDD       Z2, Z13, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPACKSSDW    Z13, Z11, Z11
 	VPMULHUW     Z6, Z11, Z11
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z11, Z10, Z10
 	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z16, Z14, Z11
+	VPACKSSWB    Z14, Z12, Z11
 	VPANDD       Z8, Z11, Z11
 	VPORD        Z11, Z10, Z10
 	TESTB        R10, R10
@@ -6438,15 +6438,15 @@ integers:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	VPBROADCASTD 1228(AX), Z2
 	VPBROADCASTD 1220(AX), Z3
 	VMULPS       Z2, Z3, Z2
@@ -6465,21 +6465,21 @@ integers_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z7
 	VCVTPH2PS    32(DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
+	VPACKSSDW    Z8, Z7, Z9
+	VPANDD       Z0, Z7, Z7
+	VPANDD       Z0, Z8, Z8
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z10
-	VPACKSSDW    Z8, Z7, Z11
-	VPANDD       Z0, Z7, Z7
-	VMULPS       Z9, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	VMULPS       Z10, Z8, Z8
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	VMULPS       Z10, Z7, Z7
+	VMULPS       Z11, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -6488,33 +6488,33 @@ integers_multiply_start:
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
 	VCVTPH2PS    64(DX), Z8
-	VCVTPH2PS    96(DX), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
+	VCVTPH2PS    96(DX), Z10
+	VPACKSSDW    Z10, Z8, Z11
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z12
-	VPACKSSDW    Z9, Z8, Z13
-	VPANDD       Z0, Z8, Z8
-	VMULPS       Z10, Z8, Z8
-	VPANDD       Z0, Z9, Z9
-	VMULPS       Z12, Z9, Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z13, Z10, Z10
 	VPORD        Z3, Z8, Z8
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPACKSSDW    Z9, Z8, Z8
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPACKSSDW    Z10, Z8, Z8
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z8, Z7, Z7
 	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z13, Z11, Z8
+	VPACKSSWB    Z11, Z9, Z8
 	VPSHUFB      Z8, Z5, Z8
 	VPTERNLOGD   $0x96, Z5, Z8, Z7
 	VPXORD       Z5, Z8, Z8
@@ -6541,15 +6541,15 @@ integers_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fffffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fffffff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
 	VPBROADCASTD 1228(AX), Z2
 	VPBROADCASTD 1220(AX), Z3
 	VMULPS       Z2, Z3, Z2
@@ -6568,21 +6568,21 @@ integers_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	VCVTPH2PS    (DX), Z7
 	VCVTPH2PS    32(DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
+	VPACKSSDW    Z8, Z7, Z9
+	VPANDD       Z0, Z7, Z7
+	VPANDD       Z0, Z8, Z8
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z10
-	VPACKSSDW    Z8, Z7, Z11
-	VPANDD       Z0, Z7, Z7
-	VDIVPS       Z9, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z10, Z8, Z8
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z11
+	VDIVPS       Z10, Z7, Z7
+	VDIVPS       Z11, Z8, Z8
 	VPORD        Z3, Z7, Z7
 	VADDPS       Z2, Z7, Z7
 	VPSUBD       Z2, Z7, Z7
@@ -6591,33 +6591,33 @@ integers_divide_start:
 	VPSUBD       Z2, Z8, Z8
 	VPACKSSDW    Z8, Z7, Z7
 	VCVTPH2PS    64(DX), Z8
-	VCVTPH2PS    96(DX), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
+	VCVTPH2PS    96(DX), Z10
+	VPACKSSDW    Z10, Z8, Z11
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z12
-	VPACKSSDW    Z9, Z8, Z13
-	VPANDD       Z0, Z8, Z8
-	VDIVPS       Z10, Z8, Z8
-	VPANDD       Z0, Z9, Z9
-	VDIVPS       Z12, Z9, Z9
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	VDIVPS       Z12, Z8, Z8
+	VDIVPS       Z13, Z10, Z10
 	VPORD        Z3, Z8, Z8
 	VADDPS       Z2, Z8, Z8
 	VPSUBD       Z2, Z8, Z8
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPACKSSDW    Z9, Z8, Z8
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPACKSSDW    Z10, Z8, Z8
 	ADDQ         $0x00000080, DX
 	VPACKUSWB    Z8, Z7, Z7
 	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z13, Z11, Z8
+	VPACKSSWB    Z11, Z9, Z8
 	VPSHUFB      Z8, Z5, Z8
 	VPTERNLOGD   $0x96, Z5, Z8, Z7
 	VPXORD       Z5, Z8, Z8
@@ -6826,18 +6826,18 @@ TEXT ·quantizeBF16AVX512(SB), $0-56
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -6858,32 +6858,9 @@ nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z13
-	VPANDD       Z0, Z12, Z14
-	VPUNPCKLWD   Z14, Z1, Z15
-	VMULPS       Z13, Z15, Z15
-	VPUNPCKHWD   Z14, Z1, Z14
-	VMULPS       Z13, Z14, Z13
-	VPANDD       Z3, Z15, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z15
-	VPMADDWD     Z6, Z15, Z14
-	VPANDD       Z3, Z13, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	VPMULHUW     Z7, Z13, Z13
-	VMOVUPS      64(DX), Z14
+	VPANDD       Z0, Z12, Z13
+	VPUNPCKLWD   Z13, Z1, Z14
+	VPUNPCKHWD   Z13, Z1, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -6894,15 +6871,38 @@ nibbles_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VPANDD       Z0, Z14, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VMULPS       Z15, Z17, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	VMULPS       Z15, Z16, Z15
-	VPANDD       Z3, Z17, Z16
-	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z17
-	VPMADDWD     Z6, Z17, Z16
+	VMULPS       Z15, Z14, Z14
+	VMULPS       Z15, Z13, Z13
+	VPANDD       Z3, Z14, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z14
+	VPMADDWD     Z6, Z14, Z14
+	VPANDD       Z3, Z13, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z13
+	VPMADDWD     Z6, Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
+	VPMULHUW     Z7, Z13, Z13
+	VMOVUPS      64(DX), Z14
+	VPANDD       Z0, Z14, Z15
+	VPUNPCKLWD   Z15, Z1, Z16
+	VPUNPCKHWD   Z15, Z1, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z17
+	VMULPS       Z17, Z16, Z16
+	VMULPS       Z17, Z15, Z15
+	VPANDD       Z3, Z16, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z16
+	VPMADDWD     Z6, Z16, Z16
 	VPANDD       Z3, Z15, Z17
 	VPMAXSD      Z4, Z17, Z17
 	VFMADD231PS  Z5, Z17, Z15
@@ -6938,18 +6938,18 @@ nibbles_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -6970,32 +6970,9 @@ nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z13
-	VPANDD       Z0, Z12, Z14
-	VPUNPCKLWD   Z14, Z1, Z15
-	VDIVPS       Z13, Z15, Z15
-	VPUNPCKHWD   Z14, Z1, Z14
-	VDIVPS       Z13, Z14, Z13
-	VPANDD       Z3, Z15, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z15
-	VPMADDWD     Z6, Z15, Z14
-	VPANDD       Z3, Z13, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	VPMULHUW     Z7, Z13, Z13
-	VMOVUPS      64(DX), Z14
+	VPANDD       Z0, Z12, Z13
+	VPUNPCKLWD   Z13, Z1, Z14
+	VPUNPCKHWD   Z13, Z1, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7006,15 +6983,38 @@ nibbles_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VPANDD       Z0, Z14, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VDIVPS       Z15, Z17, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	VDIVPS       Z15, Z16, Z15
-	VPANDD       Z3, Z17, Z16
-	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z17
-	VPMADDWD     Z6, Z17, Z16
+	VDIVPS       Z15, Z14, Z14
+	VDIVPS       Z15, Z13, Z13
+	VPANDD       Z3, Z14, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z14
+	VPMADDWD     Z6, Z14, Z14
+	VPANDD       Z3, Z13, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z13
+	VPMADDWD     Z6, Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
+	VPMULHUW     Z7, Z13, Z13
+	VMOVUPS      64(DX), Z14
+	VPANDD       Z0, Z14, Z15
+	VPUNPCKLWD   Z15, Z1, Z16
+	VPUNPCKHWD   Z15, Z1, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z17
+	VDIVPS       Z17, Z16, Z16
+	VDIVPS       Z17, Z15, Z15
+	VPANDD       Z3, Z16, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z16
+	VPMADDWD     Z6, Z16, Z16
 	VPANDD       Z3, Z15, Z17
 	VPMAXSD      Z4, Z17, Z17
 	VFMADD231PS  Z5, Z17, Z15
@@ -7053,18 +7053,18 @@ sextets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -7090,32 +7090,9 @@ sextets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z16
-	VPANDD       Z0, Z15, Z17
-	VPUNPCKLWD   Z17, Z1, Z18
-	VMULPS       Z16, Z18, Z18
-	VPUNPCKHWD   Z17, Z1, Z17
-	VMULPS       Z16, Z17, Z16
-	VPANDD       Z3, Z18, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z18
-	VPMADDWD     Z6, Z18, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
-	VPMULHUW     Z7, Z16, Z16
-	VMOVUPS      64(DX), Z17
+	VPANDD       Z0, Z15, Z16
+	VPUNPCKLWD   Z16, Z1, Z17
+	VPUNPCKHWD   Z16, Z1, Z16
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7126,15 +7103,38 @@ sextets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VPANDD       Z0, Z17, Z19
-	VPUNPCKLWD   Z19, Z1, Z20
-	VMULPS       Z18, Z20, Z20
-	VPUNPCKHWD   Z19, Z1, Z19
-	VMULPS       Z18, Z19, Z18
-	VPANDD       Z3, Z20, Z19
-	VPMAXSD      Z4, Z19, Z19
-	VFMADD231PS  Z5, Z19, Z20
-	VPMADDWD     Z6, Z20, Z19
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z16, Z16
+	VPANDD       Z3, Z17, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z17
+	VPMADDWD     Z6, Z17, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
+	VMOVUPS      64(DX), Z17
+	VPANDD       Z0, Z17, Z18
+	VPUNPCKLWD   Z18, Z1, Z19
+	VPUNPCKHWD   Z18, Z1, Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z20
+	VMULPS       Z20, Z19, Z19
+	VMULPS       Z20, Z18, Z18
+	VPANDD       Z3, Z19, Z20
+	VPMAXSD      Z4, Z20, Z20
+	VFMADD231PS  Z5, Z20, Z19
+	VPMADDWD     Z6, Z19, Z19
 	VPANDD       Z3, Z18, Z20
 	VPMAXSD      Z4, Z20, Z20
 	VFMADD231PS  Z5, Z20, Z18
@@ -7175,18 +7175,18 @@ sextets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -7212,32 +7212,9 @@ sextets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z16
-	VPANDD       Z0, Z15, Z17
-	VPUNPCKLWD   Z17, Z1, Z18
-	VDIVPS       Z16, Z18, Z18
-	VPUNPCKHWD   Z17, Z1, Z17
-	VDIVPS       Z16, Z17, Z16
-	VPANDD       Z3, Z18, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z18
-	VPMADDWD     Z6, Z18, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
-	VPMULHUW     Z7, Z16, Z16
-	VMOVUPS      64(DX), Z17
+	VPANDD       Z0, Z15, Z16
+	VPUNPCKLWD   Z16, Z1, Z17
+	VPUNPCKHWD   Z16, Z1, Z16
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7248,15 +7225,38 @@ sextets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VPANDD       Z0, Z17, Z19
-	VPUNPCKLWD   Z19, Z1, Z20
-	VDIVPS       Z18, Z20, Z20
-	VPUNPCKHWD   Z19, Z1, Z19
-	VDIVPS       Z18, Z19, Z18
-	VPANDD       Z3, Z20, Z19
-	VPMAXSD      Z4, Z19, Z19
-	VFMADD231PS  Z5, Z19, Z20
-	VPMADDWD     Z6, Z20, Z19
+	VDIVPS       Z18, Z17, Z17
+	VDIVPS       Z18, Z16, Z16
+	VPANDD       Z3, Z17, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z17
+	VPMADDWD     Z6, Z17, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
+	VMOVUPS      64(DX), Z17
+	VPANDD       Z0, Z17, Z18
+	VPUNPCKLWD   Z18, Z1, Z19
+	VPUNPCKHWD   Z18, Z1, Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z20
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z20
+	VDIVPS       Z20, Z19, Z19
+	VDIVPS       Z20, Z18, Z18
+	VPANDD       Z3, Z19, Z20
+	VPMAXSD      Z4, Z20, Z20
+	VFMADD231PS  Z5, Z20, Z19
+	VPMADDWD     Z6, Z19, Z19
 	VPANDD       Z3, Z18, Z20
 	VPMAXSD      Z4, Z20, Z20
 	VFMADD231PS  Z5, Z20, Z18
@@ -7300,18 +7300,18 @@ octets:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -7329,32 +7329,9 @@ octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z12
-	VPANDD       Z0, Z11, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VMULPS       Z12, Z14, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	VMULPS       Z12, Z13, Z12
-	VPANDD       Z3, Z14, Z13
-	VPMAXSD      Z4, Z13, Z13
-	VFMADD231PS  Z5, Z13, Z14
-	VPMADDWD     Z6, Z14, Z13
-	VPANDD       Z3, Z12, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z12
-	VPMADDWD     Z6, Z12, Z12
-	VPACKSSDW    Z12, Z13, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VMOVUPS      64(DX), Z13
+	VPANDD       Z0, Z11, Z12
+	VPUNPCKLWD   Z12, Z1, Z13
+	VPUNPCKHWD   Z12, Z1, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7365,15 +7342,38 @@ octets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z14
-	VPANDD       Z0, Z13, Z15
-	VPUNPCKLWD   Z15, Z1, Z16
-	VMULPS       Z14, Z16, Z16
-	VPUNPCKHWD   Z15, Z1, Z15
-	VMULPS       Z14, Z15, Z14
-	VPANDD       Z3, Z16, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z16
-	VPMADDWD     Z6, Z16, Z15
+	VMULPS       Z14, Z13, Z13
+	VMULPS       Z14, Z12, Z12
+	VPANDD       Z3, Z13, Z14
+	VPMAXSD      Z4, Z14, Z14
+	VFMADD231PS  Z5, Z14, Z13
+	VPMADDWD     Z6, Z13, Z13
+	VPANDD       Z3, Z12, Z14
+	VPMAXSD      Z4, Z14, Z14
+	VFMADD231PS  Z5, Z14, Z12
+	VPMADDWD     Z6, Z12, Z12
+	VPACKSSDW    Z12, Z13, Z12
+	VPMULHUW     Z7, Z12, Z12
+	VMOVUPS      64(DX), Z13
+	VPANDD       Z0, Z13, Z14
+	VPUNPCKLWD   Z14, Z1, Z15
+	VPUNPCKHWD   Z14, Z1, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z16
+	VMULPS       Z16, Z15, Z15
+	VMULPS       Z16, Z14, Z14
+	VPANDD       Z3, Z15, Z16
+	VPMAXSD      Z4, Z16, Z16
+	VFMADD231PS  Z5, Z16, Z15
+	VPMADDWD     Z6, Z15, Z15
 	VPANDD       Z3, Z14, Z16
 	VPMAXSD      Z4, Z16, Z16
 	VFMADD231PS  Z5, Z16, Z14
@@ -7408,18 +7408,18 @@ octets_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
@@ -7437,32 +7437,9 @@ octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z12
-	VPANDD       Z0, Z11, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VDIVPS       Z12, Z14, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	VDIVPS       Z12, Z13, Z12
-	VPANDD       Z3, Z14, Z13
-	VPMAXSD      Z4, Z13, Z13
-	VFMADD231PS  Z5, Z13, Z14
-	VPMADDWD     Z6, Z14, Z13
-	VPANDD       Z3, Z12, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z12
-	VPMADDWD     Z6, Z12, Z12
-	VPACKSSDW    Z12, Z13, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VMOVUPS      64(DX), Z13
+	VPANDD       Z0, Z11, Z12
+	VPUNPCKLWD   Z12, Z1, Z13
+	VPUNPCKHWD   Z12, Z1, Z12
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7473,15 +7450,38 @@ octets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z14
-	VPANDD       Z0, Z13, Z15
-	VPUNPCKLWD   Z15, Z1, Z16
-	VDIVPS       Z14, Z16, Z16
-	VPUNPCKHWD   Z15, Z1, Z15
-	VDIVPS       Z14, Z15, Z14
-	VPANDD       Z3, Z16, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z16
-	VPMADDWD     Z6, Z16, Z15
+	VDIVPS       Z14, Z13, Z13
+	VDIVPS       Z14, Z12, Z12
+	VPANDD       Z3, Z13, Z14
+	VPMAXSD      Z4, Z14, Z14
+	VFMADD231PS  Z5, Z14, Z13
+	VPMADDWD     Z6, Z13, Z13
+	VPANDD       Z3, Z12, Z14
+	VPMAXSD      Z4, Z14, Z14
+	VFMADD231PS  Z5, Z14, Z12
+	VPMADDWD     Z6, Z12, Z12
+	VPACKSSDW    Z12, Z13, Z12
+	VPMULHUW     Z7, Z12, Z12
+	VMOVUPS      64(DX), Z13
+	VPANDD       Z0, Z13, Z14
+	VPUNPCKLWD   Z14, Z1, Z15
+	VPUNPCKHWD   Z14, Z1, Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z16
+	VDIVPS       Z16, Z15, Z15
+	VDIVPS       Z16, Z14, Z14
+	VPANDD       Z3, Z15, Z16
+	VPMAXSD      Z4, Z16, Z16
+	VFMADD231PS  Z5, Z16, Z15
+	VPMADDWD     Z6, Z15, Z15
 	VPANDD       Z3, Z14, Z16
 	VPMAXSD      Z4, Z16, Z16
 	VFMADD231PS  Z5, Z16, Z14
@@ -7519,18 +7519,18 @@ integers:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	VPBROADCASTD 1228(AX), Z3
 	VPBROADCASTD 1220(AX), Z4
 	VMULPS       Z3, Z4, Z3
@@ -7548,29 +7548,9 @@ integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z9
-	VPANDD       Z0, Z8, Z10
-	VPUNPCKLWD   Z10, Z1, Z11
-	VMULPS       Z9, Z11, Z11
-	VPUNPCKHWD   Z10, Z1, Z10
-	VMULPS       Z9, Z10, Z9
-	VPORD        Z4, Z11, Z10
-	VADDPS       Z3, Z10, Z10
-	VPSUBD       Z3, Z10, Z10
-	VPORD        Z4, Z9, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPACKSSDW    Z9, Z10, Z9
-	VMOVUPS      64(DX), Z10
+	VPANDD       Z0, Z8, Z9
+	VPUNPCKLWD   Z9, Z1, Z10
+	VPUNPCKHWD   Z9, Z1, Z9
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7581,12 +7561,32 @@ integers_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z11
-	VPANDD       Z0, Z10, Z12
-	VPUNPCKLWD   Z12, Z1, Z13
-	VMULPS       Z11, Z13, Z13
-	VPUNPCKHWD   Z12, Z1, Z12
-	VMULPS       Z11, Z12, Z11
-	VPORD        Z4, Z13, Z12
+	VMULPS       Z11, Z10, Z10
+	VMULPS       Z11, Z9, Z9
+	VPORD        Z4, Z10, Z10
+	VADDPS       Z3, Z10, Z10
+	VPSUBD       Z3, Z10, Z10
+	VPORD        Z4, Z9, Z9
+	VADDPS       Z3, Z9, Z9
+	VPSUBD       Z3, Z9, Z9
+	VPACKSSDW    Z9, Z10, Z9
+	VMOVUPS      64(DX), Z10
+	VPANDD       Z0, Z10, Z11
+	VPUNPCKLWD   Z11, Z1, Z12
+	VPUNPCKHWD   Z11, Z1, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z13
+	VMULPS       Z13, Z12, Z12
+	VMULPS       Z13, Z11, Z11
+	VPORD        Z4, Z12, Z12
 	VADDPS       Z3, Z12, Z12
 	VPSUBD       Z3, Z12, Z12
 	VPORD        Z4, Z11, Z11
@@ -7623,18 +7623,18 @@ integers_divide:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         ahead+48(FP), BX
+	MOVL         $0x7fff7fff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VXORPS       Z1, Z1, Z1
+	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	MOVQ         f+32(FP), SI
 	MOVQ         (SI), DI
 	MOVQ         8(SI), R8
 	MOVQ         16(SI), SI
 	XORQ         R9, R9
-	MOVL         $0x7fff7fff, R10
-	VMOVD        R10, X0
-	VPBROADCASTD X0, Z0
-	VXORPS       Z1, Z1, Z1
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
 	VPBROADCASTD 1228(AX), Z3
 	VPBROADCASTD 1220(AX), Z4
 	VMULPS       Z3, Z4, Z3
@@ -7652,29 +7652,9 @@ integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
 	VMOVUPS      (DX), Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z9
-	VPANDD       Z0, Z8, Z10
-	VPUNPCKLWD   Z10, Z1, Z11
-	VDIVPS       Z9, Z11, Z11
-	VPUNPCKHWD   Z10, Z1, Z10
-	VDIVPS       Z9, Z10, Z9
-	VPORD        Z4, Z11, Z10
-	VADDPS       Z3, Z10, Z10
-	VPSUBD       Z3, Z10, Z10
-	VPORD        Z4, Z9, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPACKSSDW    Z9, Z10, Z9
-	VMOVUPS      64(DX), Z10
+	VPANDD       Z0, Z8, Z9
+	VPUNPCKLWD   Z9, Z1, Z10
+	VPUNPCKHWD   Z9, Z1, Z9
 	MOVQ         R9, R11
 	ADDQ         SI, R9
 	SHRQ         $0x20, R11
@@ -7685,12 +7665,32 @@ integers_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), K1, Z11
-	VPANDD       Z0, Z10, Z12
-	VPUNPCKLWD   Z12, Z1, Z13
-	VDIVPS       Z11, Z13, Z13
-	VPUNPCKHWD   Z12, Z1, Z12
-	VDIVPS       Z11, Z12, Z11
-	VPORD        Z4, Z13, Z12
+	VDIVPS       Z11, Z10, Z10
+	VDIVPS       Z11, Z9, Z9
+	VPORD        Z4, Z10, Z10
+	VADDPS       Z3, Z10, Z10
+	VPSUBD       Z3, Z10, Z10
+	VPORD        Z4, Z9, Z9
+	VADDPS       Z3, Z9, Z9
+	VPSUBD       Z3, Z9, Z9
+	VPACKSSDW    Z9, Z10, Z9
+	VMOVUPS      64(DX), Z10
+	VPANDD       Z0, Z10, Z11
+	VPUNPCKLWD   Z11, Z1, Z12
+	VPUNPCKHWD   Z11, Z1, Z11
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z13
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z13
+	VDIVPS       Z13, Z12, Z12
+	VDIVPS       Z13, Z11, Z11
+	VPORD        Z4, Z12, Z12
 	VADDPS       Z3, Z12, Z12
 	VPSUBD       Z3, Z12, Z12
 	VPORD        Z4, Z11, Z11

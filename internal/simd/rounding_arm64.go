@@ -18,12 +18,9 @@ type byteRounding struct {
 }
 
 func (e *encoding) inBytes() byteRounding {
-	binades := min(e.normal, e.ceiling&^0x7f)
-	return byteRounding{
-		vanishing: uint8(e.floor>>7 - 1), normal: uint8(e.normal>>7 + 1), fractionBits: uint8(e.normal>>7 - 1),
-		overflow: uint8((e.ceiling - binades + 0x80) << (binades >> 7) >> 8),
-		nan:      uint8(e.nan), signBit: e.signBit, signless: e.signless, unusualSign: e.unusualSign,
-	}
+	r := e.grid.inBytes()
+	r.nan, r.signless, r.unusualSign = e.nan, e.signless, e.unusualSign
+	return r
 }
 
 func (g *grid) inBytes() byteRounding {

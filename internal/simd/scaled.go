@@ -132,7 +132,12 @@ func CodecOf(f soft.Format) *Codec {
 	case c.width == 8 && c.decoding.fit(table, 32) != noKernel:
 		c.packing = asOctets
 	}
-	c.grid = gridOf(f, c.packing)
+	switch {
+	case c.packing == asIntegers:
+		c.grid = integerGridOf(f)
+	case c.packing != noAssemblyPacking && hasGrid(f) && holds(soft.F16, f, 0) && f.Layout().NaN != soft.NaNNegativeZero:
+		c.grid = gridOf(f)
+	}
 	stored, _ := codecs.LoadOrStore(f.ID(), c)
 	return stored.(*Codec)
 }

@@ -19,17 +19,15 @@ type fixedPoint struct {
 	rebias  uint32 // taken from the bits of a larger one, leaves its code and fraction
 	shift   uint32 // drops the fraction's bits after the 16th
 	certain uint32 // a result is doubtful if either of its words is above the same word here
-	highest uint8  // the code that overflow gives
 }
 
 // fit sets p for a format that an encoding fits, and reports whether the kernels can do it.
 func (p *fixedPoint) fit(f soft.Format, m soft.Mode) bool {
 	l := f.Layout()
 	lift := l.Bias - 1 + l.FractionBits + 16
-	overflow, _ := f.Encode(math.MaxFloat64, m)
 	*p = fixedPoint{
 		normal: math.Float32bits(float32(f.MinNormal())), lift: uint32(lift << 23), rebias: uint32((127 - l.Bias) << 23),
-		shift: uint32(23 - l.FractionBits - 16), highest: uint8(overflow),
+		shift: uint32(23 - l.FractionBits - 16),
 	}
 	// Inf and NaN are left to the twin. So is a random sum that ends in 16 ones, which the bits below might carry over.
 	p.certain = (f32Inf-p.rebias)>>p.shift - 1

@@ -329,6 +329,7 @@ TEXT ·truncateToByteAVX2(SB), $1088-64
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         p+32(FP), CX
+	MOVQ         e+40(FP), DX
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
 	VPBROADCASTD 4(CX), Y0
@@ -337,25 +338,24 @@ TEXT ·truncateToByteAVX2(SB), $1088-64
 	VMOVUPS      Y0, 64(AX)
 	VPBROADCASTD 12(CX), Y0
 	VMOVUPS      Y0, 96(AX)
-	MOVL         $0x7fffffff, DX
-	VMOVD        DX, X0
+	MOVL         $0x7fffffff, BX
+	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      Y0, 128(AX)
 	VMOVUPS      128(AX), Y0
-	MOVQ         e+40(FP), DX
-	VPBROADCASTB 8(DX), Y1
+	VPBROADCASTB 23(DX), Y1
 	VMOVUPS      Y1, 160(AX)
-	VPBROADCASTB 9(DX), Y1
+	VPBROADCASTB 25(DX), Y1
 	VMOVUPS      Y1, 192(AX)
-	MOVB         10(DX), DL
+	MOVB         26(DX), BL
 	VPBROADCASTD 16(CX), Y1
 	VMOVUPS      Y1, 224(AX)
-	VPBROADCASTB 20(CX), Y1
+	VPBROADCASTB 22(DX), Y1
 	VMOVUPS      Y1, 256(AX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
 	VMOVUPS      Y1, 288(AX)
 	XORQ         CX, CX
-	MOVQ         dst+0(FP), BX
+	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), SI
 	MOVB         stream+48(FP), DI
 	MOVQ         n+16(FP), R8
@@ -413,7 +413,7 @@ towardZero_loop:
 	VPACKUSWB  Y2, Y1, Y1
 	VPMINUB    256(AX), Y1, Y1
 	VPACKSSWB  Y6, Y3, Y2
-	TESTB      DL, DL
+	TESTB      BL, BL
 	JNZ        towardZero_unusualSign
 
 towardZero_unusualSignDone:
@@ -424,11 +424,11 @@ towardZero_unusualSignDone:
 	ADDQ       $0x00000080, SI
 	TESTB      DI, DI
 	JNZ        towardZero_stream
-	VMOVUPS    Y1, (BX)
-	PREFETCHT0 1024(BX)
+	VMOVUPS    Y1, (DX)
+	PREFETCHT0 1024(DX)
 
 towardZero_streamDone:
-	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DX
 	SUBQ $0x00000020, R8
 	JG   towardZero_loop
 
@@ -451,7 +451,7 @@ towardZero_unusualSign:
 	JMP      towardZero_unusualSignDone
 
 towardZero_stream:
-	VMOVNTDQ Y1, (BX)
+	VMOVNTDQ Y1, (DX)
 	JMP      towardZero_streamDone
 
 towardZero_fence:
@@ -483,6 +483,7 @@ stochastic:
 	VMOVUPS      Y3, 128(CX)
 	VMOVUPS      128(CX), Y3
 	MOVQ         p+32(FP), AX
+	MOVQ         e+40(FP), DX
 	VPBROADCASTD (AX), Y4
 	VMOVUPS      Y4, 160(CX)
 	VPBROADCASTD 4(AX), Y4
@@ -491,25 +492,24 @@ stochastic:
 	VMOVUPS      Y4, 224(CX)
 	VPBROADCASTD 12(AX), Y4
 	VMOVUPS      Y4, 256(CX)
-	MOVL         $0x7fffffff, DX
-	VMOVD        DX, X4
+	MOVL         $0x7fffffff, BX
+	VMOVD        BX, X4
 	VPBROADCASTD X4, Y4
 	VMOVUPS      Y4, 288(CX)
 	VMOVUPS      288(CX), Y4
-	MOVQ         e+40(FP), DX
-	VPBROADCASTB 8(DX), Y5
+	VPBROADCASTB 23(DX), Y5
 	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 9(DX), Y5
+	VPBROADCASTB 25(DX), Y5
 	VMOVUPS      Y5, 352(CX)
-	MOVB         10(DX), DL
+	MOVB         26(DX), BL
 	VPBROADCASTD 16(AX), Y5
 	VMOVUPS      Y5, 384(CX)
-	VPBROADCASTB 20(AX), Y5
+	VPBROADCASTB 22(DX), Y5
 	VMOVUPS      Y5, 416(CX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y5
 	VMOVUPS      Y5, 448(CX)
 	XORQ         AX, AX
-	MOVQ         dst+0(FP), BX
+	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), SI
 	MOVB         stream+48(FP), DI
 	MOVQ         n+16(FP), R8
@@ -607,7 +607,7 @@ stochastic_loop:
 	VPACKUSWB  Y6, Y5, Y5
 	VPMINUB    416(CX), Y5, Y5
 	VPACKSSWB  Y10, Y7, Y6
-	TESTB      DL, DL
+	TESTB      BL, BL
 	JNZ        stochastic_unusualSign
 
 stochastic_unusualSignDone:
@@ -618,11 +618,11 @@ stochastic_unusualSignDone:
 	ADDQ       $0x00000080, SI
 	TESTB      DI, DI
 	JNZ        stochastic_stream
-	VMOVUPS    Y5, (BX)
-	PREFETCHT0 1024(BX)
+	VMOVUPS    Y5, (DX)
+	PREFETCHT0 1024(DX)
 
 stochastic_streamDone:
-	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DX
 	SUBQ $0x00000020, R8
 	JG   stochastic_loop
 
@@ -645,7 +645,7 @@ stochastic_unusualSign:
 	JMP      stochastic_unusualSignDone
 
 stochastic_stream:
-	VMOVNTDQ Y5, (BX)
+	VMOVNTDQ Y5, (DX)
 	JMP      stochastic_streamDone
 
 stochastic_fence:
@@ -935,22 +935,22 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	CMPB         CL, $0x01
 	JEQ          stochastic
 	MOVQ         p+32(FP), AX
+	MOVQ         e+40(FP), CX
 	VPBROADCASTD (AX), Z0
 	VPBROADCASTD 4(AX), Z1
 	VPBROADCASTD 8(AX), Z2
 	VPBROADCASTD 12(AX), Z3
-	MOVL         $0x7fffffff, CX
-	VMOVD        CX, X4
+	MOVL         $0x7fffffff, DX
+	VMOVD        DX, X4
 	VPBROADCASTD X4, Z4
-	MOVQ         e+40(FP), CX
-	VPBROADCASTB 8(CX), Z5
-	VPBROADCASTB 9(CX), Z6
-	MOVB         10(CX), CL
+	VPBROADCASTB 23(CX), Z5
+	VPBROADCASTB 25(CX), Z6
+	MOVB         26(CX), DL
 	VPBROADCASTD 16(AX), Z7
-	VPBROADCASTB 20(AX), Z8
+	VPBROADCASTB 22(CX), Z8
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z9
 	XORQ         AX, AX
-	MOVQ         dst+0(FP), DX
+	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
 	MOVQ         n+16(FP), DI
@@ -1011,7 +1011,7 @@ towardZero_loop:
 	VPACKUSWB  Z11, Z10, Z10
 	VPMINUB    Z8, Z10, Z10
 	VPACKSSWB  Z15, Z12, Z11
-	TESTB      CL, CL
+	TESTB      DL, DL
 	JNZ        towardZero_unusualSign
 
 towardZero_unusualSignDone:
@@ -1020,11 +1020,11 @@ towardZero_unusualSignDone:
 	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
 	JNZ        towardZero_stream
-	VMOVUPS    Z10, (DX)
-	PREFETCHT0 1024(DX)
+	VMOVUPS    Z10, (CX)
+	PREFETCHT0 1024(CX)
 
 towardZero_streamDone:
-	ADDQ $0x00000040, DX
+	ADDQ $0x00000040, CX
 	SUBQ $0x00000040, DI
 	JG   towardZero_loop
 
@@ -1046,7 +1046,7 @@ towardZero_unusualSign:
 	JMP        towardZero_unusualSignDone
 
 towardZero_stream:
-	VMOVNTDQ Z10, (DX)
+	VMOVNTDQ Z10, (CX)
 	JMP      towardZero_streamDone
 
 towardZero_fence:
@@ -1068,22 +1068,22 @@ stochastic:
 	VMOVD        AX, X4
 	VPBROADCASTD X4, Z4
 	MOVQ         p+32(FP), AX
+	MOVQ         e+40(FP), CX
 	VPBROADCASTD (AX), Z5
 	VPBROADCASTD 4(AX), Z6
 	VPBROADCASTD 8(AX), Z7
 	VPBROADCASTD 12(AX), Z8
-	MOVL         $0x7fffffff, CX
-	VMOVD        CX, X9
+	MOVL         $0x7fffffff, DX
+	VMOVD        DX, X9
 	VPBROADCASTD X9, Z9
-	MOVQ         e+40(FP), CX
-	VPBROADCASTB 8(CX), Z10
-	VPBROADCASTB 9(CX), Z11
-	MOVB         10(CX), CL
+	VPBROADCASTB 23(CX), Z10
+	VPBROADCASTB 25(CX), Z11
+	MOVB         26(CX), DL
 	VPBROADCASTD 16(AX), Z12
-	VPBROADCASTB 20(AX), Z13
+	VPBROADCASTB 22(CX), Z13
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z14
 	XORQ         AX, AX
-	MOVQ         dst+0(FP), DX
+	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
 	MOVQ         n+16(FP), DI
@@ -1180,7 +1180,7 @@ stochastic_loop:
 	VPACKUSWB  Z16, Z15, Z15
 	VPMINUB    Z13, Z15, Z15
 	VPACKSSWB  Z20, Z17, Z16
-	TESTB      CL, CL
+	TESTB      DL, DL
 	JNZ        stochastic_unusualSign
 
 stochastic_unusualSignDone:
@@ -1189,11 +1189,11 @@ stochastic_unusualSignDone:
 	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
 	JNZ        stochastic_stream
-	VMOVUPS    Z15, (DX)
-	PREFETCHT0 1024(DX)
+	VMOVUPS    Z15, (CX)
+	PREFETCHT0 1024(CX)
 
 stochastic_streamDone:
-	ADDQ $0x00000040, DX
+	ADDQ $0x00000040, CX
 	SUBQ $0x00000040, DI
 	JG   stochastic_loop
 
@@ -1215,7 +1215,7 @@ stochastic_unusualSign:
 	JMP        stochastic_unusualSignDone
 
 stochastic_stream:
-	VMOVNTDQ Z15, (DX)
+	VMOVNTDQ Z15, (CX)
 	JMP      stochastic_streamDone
 
 stochastic_fence:

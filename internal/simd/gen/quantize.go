@@ -30,7 +30,8 @@ func quantizeKernel(v isa, from wideFormat) {
 func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, scale func(...Op)) {
 	v.alignSlots(12)
 	dst, src, ahead := pointer("dst"), pointer("src"), Load(Param("ahead"), GP64())
-	load, order := v.magnitudeLoader(from, scale)
+	load, order := v.magnitudeLoader(from)
+	factorsOf := v.factorLoader(from)
 	round := v.floatEncoder
 	if p == integers {
 		round = v.integerEncoder
@@ -48,7 +49,8 @@ func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, sc
 		for half := range words {
 			var a, b vec
 			signs[half], a, b = load(src, half)
-			words[half] = encode(a, b)
+			factors := factorsOf()
+			words[half] = encode(v.do(scale, factors[0], a), v.do(scale, factors[1], b))
 		}
 		ADDQ(U32(srcBytes), src.Base)
 		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, words[1], words[0]))
@@ -73,53 +75,22 @@ func (v isa) withSigns(p packing, codes, signs vec, signBits Op) vec {
 	return codes
 }
 
-// magnitudeLoader returns a step that loads half a turn: two vectors of scaled magnitudes, and their signs in the
-// words that packing those would give. It also returns the order that sorts the bytes packed from two such halves.
-func (v isa) magnitudeLoader(from wideFormat, scale func(...Op)) (load func(src Mem, half int) (signs, a, b vec), order Op) {
+// factorLoader returns a step that gives the factors of the two vectors that magnitudeLoader's step gives.
+func (v isa) factorLoader(from wideFormat) func() []vec {
 	next := factorReader()
 	if from != bf16 {
-		magnitudeMask := v.register(v.dwords(1<<31 - 1))
-		return func(src Mem, half int) (signs, a, b vec) {
-			a, b, factors := v.loadFloats(from, src, 2*half), v.loadFloats(from, src, 2*half+1), v.factorVectors(next, 2)
-			return v.do(VPACKSSDW, b, a), v.do(scale, factors[0], v.and(magnitudeMask, a)), v.do(scale, factors[1], v.and(magnitudeMask, b))
-		}, v.transposition(v.lanes(), 1)
+		return func() []vec { return v.factorVectors(next, 2) }
 	}
-	magnitudeMask, zero := v.words(0x7fff), v.zero()
 	var secondBlock Op
 	if v == avx512 {
 		secondBlock = opmask(0xff00)
 	}
-	return func(src Mem, half int) (signs, a, b vec) {
-		words, factor := v.load(src.Offset(half*v.bytes)), v.do(VBROADCASTSS, next())
+	return func() []vec {
+		factor := v.do(VBROADCASTSS, next())
 		if v == avx512 {
 			VBROADCASTSS(next(), secondBlock, factor)
 		}
-		magnitudes := v.and(magnitudeMask, words)
-		return words, v.do(scale, factor, v.do(VPUNPCKLWD, magnitudes, zero)), v.do(scale, factor, v.do(VPUNPCKHWD, magnitudes, zero))
-	}, v.transposition(v.lanes(), 2)
-}
-
-// binadeFinder returns a step that gives the power of two at or below each magnitude, or the smallest normal.
-func (v isa) binadeFinder(grid gotypes.Component) func(vec) vec {
-	exponentMask, normal := v.register(v.dwords(0x7f800000)), v.register(v.constantFrom(grid.Field("normal")))
-	return func(x vec) vec { return v.do(VPMAXSD, normal, v.and(exponentMask, x)) }
-}
-
-// floatEncoder returns a step from two vectors of magnitudes to words that hold their codes, or more if they overflow.
-//
-// The addition of a large power of two rounds a magnitude, and leaves its
-// significand in the low word of the sum and its exponent in the high word.
-func (v isa) floatEncoder(grid gotypes.Component) func(a, b vec) vec {
-	binadeOf, lift := v.binadeFinder(grid), v.register(v.constantFrom(grid.Field("codeLift")))
-	weights := v.register(v.constantFrom(grid.Field("weights")))
-	lower := v.broadcast(VPBROADCASTW, address(grid.Field("lower")))
-	round := func(x vec) vec {
-		VFMADD231PS(lift, binadeOf(x), x)
-		return v.do(VPMADDWD, weights, x)
-	}
-	return func(a, b vec) vec {
-		first, second := round(a), round(b)
-		return v.do(VPMULHUW, lower, v.do(VPACKSSDW, second, first))
+		return []vec{factor, factor}
 	}
 }
 

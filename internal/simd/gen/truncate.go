@@ -54,9 +54,9 @@ func truncateToByteKernel(v isa) {
 	v.kernel("truncateToByte", "func(dst, src *byte, n int, d *dice, p *fixedPoint, e *encoding, stream bool) (done int)",
 		"rounds float32 as d says, and returns how many it did. It stops before a vector that p finds doubtful.")
 	v.eachNudge(func(nudged func(vec) vec) {
-		p := Dereference(Param("p"))
-		fixed, withSign := v.fixedPointer(p), v.signer(Dereference(Param("e")))
-		certain, highest := v.constantFrom(p.Field("certain")), v.broadcast(VPBROADCASTB, address(p.Field("highest")))
+		p, e := Dereference(Param("p")), Dereference(Param("e"))
+		fixed, withSign := v.fixedPointer(p), v.signer(e)
+		certain, highest := v.constantFrom(p.Field("certain")), v.broadcast(VPBROADCASTB, address(e.Field("grid").Field("largestCode")))
 		order, done := v.transposition(v.lanes(), 1), GP64()
 		XORQ(done, done)
 

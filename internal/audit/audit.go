@@ -11,9 +11,9 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 // The kinds of finding that package layout does not know.
@@ -37,7 +37,7 @@ type Finding struct {
 
 // Options says what to audit besides the usual.
 type Options struct {
-	checkpoint.Runner
+	parallel.Runner
 	Fits narrow.Format // unless it is zero, a format whose range must hold every finite value
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/lazy"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 // checkScales reads the scales, and returns the tensors that hold floating-point values.
@@ -26,10 +27,10 @@ func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 	}
 	tallies := make([]tally, len(scales))
 	err := checkpoint.Scan(ctx, a.Runner, "checking scales", scales,
-		func(c checkpoint.Chunk, scratch *checkpoint.Scratch) (tally, error) {
+		func(c parallel.Chunk, scratch *parallel.Scratch) (tally, error) {
 			return search(scales[c.Tensor], c, scratch, notNegative)
 		},
-		func(c checkpoint.Chunk, found tally) { tallies[c.Tensor].add(found) })
+		func(c parallel.Chunk, found tally) { tallies[c.Tensor].add(found) })
 	for i := 0; i < len(subjects) && err == nil; i++ {
 		if s := &subjects[i]; s.Scaled != nil {
 			a.noteScales(s.Name, scales[0], tallies[0], "negative")

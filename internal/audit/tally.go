@@ -10,6 +10,8 @@ import (
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 // hits counts the values of one sort, and keeps the first.
@@ -86,14 +88,14 @@ func rangeOf(f narrow.Format) interval {
 const stretch = 32 << 10
 
 // search tallies a chunk. Zeros are counted only where the interval has no negative values, as for scales.
-func search(t *layout.Tensor, c checkpoint.Chunk, scratch *checkpoint.Scratch, allowed interval) (tally, error) {
+func search(t *layout.Tensor, c parallel.Chunk, scratch *parallel.Scratch, allowed interval) (tally, error) {
 	if t.Format().Width() > 32 {
 		values, err := checkpoint.ScanValues[float64](t, c, scratch, 0)
 		return examine(values, c.Start, allowed), err
 	}
 	var found tally
 	for done := 0; done < c.Len; done += stretch {
-		part := checkpoint.Chunk{Start: c.Start + int64(done), Len: min(stretch, c.Len-done)}
+		part := parallel.Chunk{Start: c.Start + int64(done), Len: min(stretch, c.Len-done)}
 		values, err := checkpoint.ScanValues[float32](t, part, scratch, 0)
 		if err != nil {
 			return found, err
@@ -136,16 +138,16 @@ func (a *auditor) noteHits(kind layout.Kind, name string, in *layout.Tensor, h h
 	if h.count == 0 {
 		return
 	}
-	place := "at index " + layout.Position(in.Shape, in.IndexOfStored(h.index))
+	place := "at index " + spell.Position(in.Shape, in.IndexOfStored(h.index))
 	if in.Name != name {
 		place += " of " + quote(in.Name)
 	}
 	if h.value != 0 && math.Abs(h.value) <= math.MaxFloat64 {
-		place = checkpoint.Value(in.Format(), h.value) + " " + place
+		place = spell.Value(in.Format(), h.value) + " " + place
 	}
 	message := fmt.Sprintf("1 %s is %s, %s", noun, predicate, place)
 	if h.count > 1 {
-		message = fmt.Sprintf("%s of %s are %s; the first is %s", humanize.Comma(h.count), checkpoint.Count(in.Len(), noun), predicate, place)
+		message = fmt.Sprintf("%s of %s are %s; the first is %s", humanize.Comma(h.count), spell.Count(in.Len(), noun), predicate, place)
 	}
 	a.Findings = append(a.Findings, Finding{Tensor: name, Kind: kind, Message: message, Count: h.count})
 }

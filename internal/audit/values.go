@@ -8,6 +8,8 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 // A subject is a tensor, with what is known of its scales.
@@ -43,7 +45,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 	}
 	outcomes := make([]outcome, len(subjects))
 	err := checkpoint.Scan(ctx, a.Runner, "checking", views,
-		func(c checkpoint.Chunk, scratch *checkpoint.Scratch) (o outcome, err error) {
+		func(c parallel.Chunk, scratch *parallel.Scratch) (o outcome, err error) {
 			s, allowed := subjects[c.Tensor], anything
 			if s.isActivationScale() {
 				allowed = positive
@@ -55,7 +57,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 			}
 			return o, err
 		},
-		func(c checkpoint.Chunk, o outcome) {
+		func(c parallel.Chunk, o outcome) {
 			outcomes[c.Tensor].add(o.tally)
 			outcomes[c.Tensor].erased.add(o.erased)
 		})
@@ -70,7 +72,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 }
 
 // findErased finds the elements that a scale of zero wipes out. Over a block of zeros, such a scale does no harm.
-func findErased(t *layout.Tensor, c checkpoint.Chunk, scratch *checkpoint.Scratch) (erased hits, err error) {
+func findErased(t *layout.Tensor, c parallel.Chunk, scratch *parallel.Scratch) (erased hits, err error) {
 	values, err := checkpoint.ScanValues[float32](t, c, scratch, 0)
 	if err != nil {
 		return erased, err
@@ -95,7 +97,7 @@ func (a *auditor) noteValues(s subject, found tally) {
 		return
 	}
 	a.noteHits(Range, s.Name, s.Tensor, found.outside, "value", fmt.Sprintf("out of the range of %v", a.Fits))
-	peak := checkpoint.Value(s.Format(), found.peak)
+	peak := spell.Value(s.Format(), found.peak)
 	if found.outside.count > 1 && found.peak > a.Fits.Max() {
 		a.Findings[len(a.Findings)-1].Message += "; the largest magnitude is " + peak
 	}

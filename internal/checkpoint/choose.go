@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 // The reasons that only a scheme has.
@@ -212,5 +213,5 @@ func andOthers(first string, others int, noun string) string {
 	if others == 0 {
 		return fmt.Sprintf("%q", first)
 	}
-	return fmt.Sprintf("%q and %s", first, Count(int64(others), noun))
+	return fmt.Sprintf("%q and %s", first, spell.Count(int64(others), noun))
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -31,7 +33,7 @@ func (t Target) String() string {
 
 // Options describe a conversion.
 type Options struct {
-	Runner
+	parallel.Runner
 	Output     string // may be empty in a dry run
 	Target     Target
 	Layout     Layout // which must hold the scheme
@@ -71,7 +73,7 @@ func Convert(ctx context.Context, in Input, o Options) (Result, error) {
 	if err := j.plan(); err != nil {
 		return Result{}, err
 	}
-	j.crew = newCrew(j.Workers, j.bufferSizes()...)
+	j.crew = parallel.NewCrew(j.Workers, j.bufferSizes()...)
 
 	r, err := Result{Steps: j.steps}, error(nil)
 	if j.toDirectory {
@@ -114,7 +116,7 @@ type job struct {
 	steps    []*Step
 	markers  map[*layout.Shard][]*layout.Stored // those of no layer that still hold
 	peaks    map[string]float32                 // the largest magnitude in each Matrix.Group that has been scanned
-	crew     []Scratch
+	crew     []parallel.Scratch
 	warnings []string
 }
 
@@ -171,7 +173,7 @@ func (j *job) checkOutputs(force bool) error {
 		paths = j.host.paths()
 	}
 	for _, path := range paths {
-		if err := CheckOutput(path, force, slices.Concat(j.shardPaths(), j.model.ExternalPaths)...); err != nil {
+		if err := atomicfile.CheckOutput(path, force, slices.Concat(j.shardPaths(), j.model.ExternalPaths)...); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -48,7 +50,7 @@ func convertWatched(t *testing.T, w *watcher, minSNR *float64) (files []string, 
 	}
 	defer file.Close()
 	_, err = Convert(t.Context(), Input{file, "in.bin"}, Options{
-		Runner: Runner{Progress: w}, Output: "out.bin", Target: Target{Format: f16}, MinSNR: minSNR,
+		Runner: parallel.Runner{Progress: w}, Output: "out.bin", Target: Target{Format: f16}, MinSNR: minSNR,
 	})
 	files, _ = filepath.Glob("*")
 	return files, err
@@ -78,7 +80,7 @@ func TestOutputAppears(t *testing.T) {
 
 func TestPosition(t *testing.T) {
 	for want, shape := range map[string][]int64{"337": {512}, "337 [5, 17]": {8, 64}, "337 [3, 0, 3, 7]": {4, 1, 10, 10}} {
-		if got := Position(shape, 337); got != want {
+		if got := spell.Position(shape, 337); got != want {
 			t.Errorf("Position(%v, 337) = %q, want %q", shape, got, want)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -243,7 +244,7 @@ func (d *directoryJob) writeShare(ctx context.Context, share []int) error {
 }
 
 // writeShard leaves out a shard that held nothing but the scales of others.
-func (d *directoryJob) writeShard(ctx context.Context, i int, progress Progress) error {
+func (d *directoryJob) writeShard(ctx context.Context, i int, progress parallel.Progress) error {
 	shard, steps := d.model.Shards[i], d.byShard[i]
 	if d.isEmpty(i) {
 		return d.putReceipt(i, 0)

@@ -19,6 +19,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/container/gguf"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 // The reasons that only GGUF has.
@@ -160,7 +162,7 @@ func (h ggufHost) warnings() (warnings []string) {
 	}
 	if worst != nil {
 		warnings = append(warnings, fmt.Sprintf("nvfp4 has no global scale in GGUF, so %s too small for its block scales became zero, "+
-			"most of all in %q; mxfp4 has the range, and --min-snr keeps such tensors", Count(vanished, "weight"), worst.Tensor.Name))
+			"most of all in %q; mxfp4 has the range, and --min-snr keeps such tensors", spell.Count(vanished, "weight"), worst.Tensor.Name))
 	}
 	return warnings
 }
@@ -174,7 +176,7 @@ const (
 )
 
 // writeBlocks writes a tile in the form of GGUF.
-func (q *quantizer) writeBlocks(m *block.Matrix, tile Tile, scratch *Scratch) error {
+func (q *quantizer) writeBlocks(m *block.Matrix, tile Tile, scratch *parallel.Scratch) error {
 	t := ggufTypeOf(q.job.Target)
 	data := scratch.Buffer(denseBuffer, int(t.Size(int64(tile.Len()))))
 	gguf.Join(data, t, m.Elements.Bytes(), m.Scales.Bytes())

@@ -4,8 +4,7 @@
 // to measure, one to find the largest magnitudes that scales depend on, and one to write. A directory is written shard
 // by shard into a staging folder, which several runs may share. GGUF and ONNX choose their own tensors; see host.
 //
-// Every pass stands on [Walk], which merges the chunks' results in order, so that nothing a user sees depends on
-// the number of workers.
+// Every pass stands on package parallel.
 package checkpoint
 
 import (
@@ -13,6 +12,7 @@ import (
 	"io"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -20,34 +20,6 @@ import (
 type Input struct {
 	*tensorfile.File
 	Path string
-}
-
-// Progress is told how far a pass over the data has come, in bytes of input. Its calls never overlap.
-type Progress interface {
-	Start(activity string, total int64)
-	Advance(bytes int64)
-	Finish()
-}
-
-// Runner says how a pass over the data runs. The zero value uses every core and shows nothing.
-type Runner struct {
-	Workers  int
-	Progress Progress
-}
-
-type silent struct{}
-
-func (silent) Start(string, int64) {}
-func (silent) Advance(int64)       {}
-func (silent) Finish()             {}
-
-// Begin announces a pass over so many bytes, and returns where to report its progress.
-func (r Runner) Begin(activity string, total int64) Progress {
-	if r.Progress == nil {
-		return silent{}
-	}
-	r.Progress.Start(activity, total)
-	return r.Progress
 }
 
 // IsFloat reports whether a tensor's elements are floating-point numbers.
@@ -60,11 +32,11 @@ type source struct {
 	data io.ReaderAt
 }
 
-func (s source) extent() Extent {
+func (s source) extent() parallel.Extent {
 	if !IsFloat(s.Tensor) {
-		return Extent{Len: s.Size(), Width: 8}
+		return parallel.Extent{Len: s.Size(), Width: 8}
 	}
-	return Extent{Len: s.Len(), Width: s.Format.StorageWidth()}
+	return parallel.Extent{Len: s.Len(), Width: s.Format.StorageWidth()}
 }
 
 // bytes returns the size of n elements.
@@ -76,7 +48,7 @@ func (s source) bytes(n int64) int64 {
 }
 
 // read returns the bytes of a chunk, in the worker's first buffer.
-func (s source) read(c Chunk, scratch *Scratch) ([]byte, error) {
+func (s source) read(c parallel.Chunk, scratch *parallel.Scratch) ([]byte, error) {
 	buffer := scratch.Buffer(0, int(s.bytes(int64(c.Len))))
 	if n, err := s.data.ReadAt(buffer, s.bytes(c.Start)); n < len(buffer) {
 		return nil, fmt.Errorf("%w (reading tensor %q)", err, s.Name)

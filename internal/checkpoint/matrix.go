@@ -6,6 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 // A Matrix is what a scheme quantizes: a tensor, or one expert of a stack. Its rows are a layer's outputs,
@@ -95,7 +96,7 @@ const turnWidth = 32
 
 // ReadTile sets dst to the values of a tile, row by row. It is safe for concurrent use. Its errors are those of
 // [layout.Read]. A transposed matrix takes a read for each column, so its tiles should be tall.
-func ReadTile[T narrow.Float](dst []T, m *Matrix, tile Tile, scratch *Scratch) error {
+func ReadTile[T narrow.Float](dst []T, m *Matrix, tile Tile, scratch *parallel.Scratch) error {
 	t, v := m.stored()
 	switch {
 	case v.colStep != 1:
@@ -111,7 +112,7 @@ func ReadTile[T narrow.Float](dst []T, m *Matrix, tile Tile, scratch *Scratch) e
 	return nil
 }
 
-func readTurned[T narrow.Float](dst []T, t *layout.Tensor, v view, tile Tile, scratch *Scratch) error {
+func readTurned[T narrow.Float](dst []T, t *layout.Tensor, v view, tile Tile, scratch *parallel.Scratch) error {
 	step := int(v.rowStep)
 	span := (tile.Rows-1)*step + 1
 	columns := bufferOf[T](scratch, turnBuffer, min(turnWidth, tile.Cols)*span)
@@ -160,6 +161,6 @@ const (
 	buffers
 )
 
-func bufferOf[T narrow.Float](s *Scratch, i, n int) []T {
+func bufferOf[T narrow.Float](s *parallel.Scratch, i, n int) []T {
 	return narrow.Cast[T](s.Buffer(i, int(narrow.FormatOf[T]().Size(int64(n)))))
 }

@@ -3,13 +3,9 @@ package checkpoint
 import (
 	"cmp"
 	"fmt"
-	"strconv"
-
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -37,27 +33,16 @@ func refusalError(s source, target narrow.Format, index int64, r *stats.Refusal,
 		remedy += ", or " + skip
 	}
 	return fmt.Errorf("%s: tensor %q, index %s: %s %s; %s",
-		s.path, s.Name, Position(s.Shape, index), Value(s.Format, r.Value), why, remedy)
+		s.path, s.Name, spell.Position(s.Shape, index), spell.Value(s.Format, r.Value), why, remedy)
 }
 
 // limit spells what saturation gives.
 func limit(f narrow.Format) string {
 	if !f.Signed() {
-		return Value(f, f.Max())
+		return spell.Value(f, f.Max())
 	}
-	return "±" + Value(f, f.Max())
+	return "±" + spell.Value(f, f.Max())
 }
-
-// Value spells a value of a format: as a float32 would print, unless the format is wider.
-func Value(f narrow.Format, x float64) string {
-	if f.Width() > 32 {
-		return strconv.FormatFloat(x, 'g', -1, 64)
-	}
-	return strconv.FormatFloat(x, 'g', -1, 32)
-}
-
-// Position spells a flat index and, for a tensor of several dimensions, its coordinates: "337 [5, 17]".
-func Position(shape []int64, index int64) string { return layout.Position(shape, index) }
 
 // lossWarnings tells of the values that a user would not want to miss, in one line for each kind.
 func lossWarnings(r Result, o Options) []string {
@@ -93,14 +78,9 @@ func tally(r Result, count func(stats.Loss) int64) string {
 			}
 		}
 	}
-	text := fmt.Sprintf("%s in %q", Count(count(r.Loss), "value"), worst.Tensor.Name)
+	text := fmt.Sprintf("%s in %q", spell.Count(count(r.Loss), "value"), worst.Tensor.Name)
 	if tensors > 1 {
-		text += " and " + Count(int64(tensors-1), "other tensor")
+		text += " and " + spell.Count(int64(tensors-1), "other tensor")
 	}
 	return text
-}
-
-// Count spells a number of things: "1 tensor", "20,000 tensors".
-func Count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }

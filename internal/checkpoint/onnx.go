@@ -13,6 +13,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/container/onnx"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -197,7 +198,7 @@ func (h onnxHost) create() (output, []*Step, error) {
 	if err == nil {
 		err = plan.WriteGraph(out.model, graph.File)
 	}
-	buffer := make([]byte, chunkBytes)
+	buffer := make([]byte, parallel.ChunkBytes)
 	for _, t := range slices.Concat(graph.Tensors, graph.Others) {
 		if _, changed := changes[t]; err == nil && t.External != nil && !changed {
 			_, err = io.CopyBuffer(out.place(plan.Data[t]), graph.DataOf(t), buffer)
@@ -262,7 +263,7 @@ func (h onnxHost) warnings() (warnings []string) {
 }
 
 // writeTurned writes the FP8 elements of a tile whose rows are the columns of its tensor.
-func (q *quantizer) writeTurned(m *block.Matrix, tile Tile, scratch *Scratch) (err error) {
+func (q *quantizer) writeTurned(m *block.Matrix, tile Tile, scratch *parallel.Scratch) (err error) {
 	column := scratch.Buffer(turnBuffer, tile.Rows)
 	for c := 0; c < tile.Cols && err == nil; c++ {
 		gather(column, m.Elements.Bytes()[c:], tile.Cols)

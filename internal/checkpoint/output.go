@@ -10,44 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/layout"
 )
-
-// RefuseDash refuses the usual name of standard output. An output is renamed once it is complete, which a stream cannot be.
-func RefuseDash(path string) error {
-	if path == "-" {
-		return errors.New("-: the output cannot be standard output; give it a name, or ./- for that very one")
-	}
-	return nil
-}
-
-// CheckOutput says why a command that reads the inputs may not write to path, or returns nil.
-// An input is refused under any name; another file that exists is refused unless force is set.
-func CheckOutput(path string, force bool, inputs ...string) error {
-	if err := RefuseDash(path); err != nil {
-		return err
-	}
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	// A link that leads nowhere has no Stat, and is an existing output like any other.
-	if out, err := os.Stat(path); err == nil {
-		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
-				return fmt.Errorf("%s: the output is the same file as the input, %s; choose another name", path, input)
-			}
-		}
-		if !out.Mode().IsRegular() {
-			return fmt.Errorf("%s: the output exists and is not a regular file; choose another name", path)
-		}
-	}
-	if !force {
-		return fmt.Errorf("%s: the output exists; --force replaces it", path)
-	}
-	return nil
-}
 
 // realPath returns an absolute path with no links. Only the folder that it lies in need exist.
 func realPath(path string) (string, error) {
@@ -84,7 +49,7 @@ func contains(folder fs.FileInfo, path string) bool {
 // checkDirectoryOutput is CheckOutput for a directory. An empty one is as good as none. Since force deletes all
 // that a directory holds, it is honoured only for one that is a model, with no history and none of the inputs.
 func checkDirectoryOutput(path string, force bool, inputs ...string) error {
-	if err := RefuseDash(path); err != nil {
+	if err := atomicfile.RefuseDash(path); err != nil {
 		return err
 	}
 	if !exists(filepath.Clean(path)) {

@@ -9,14 +9,15 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
 // A task is the work that a pass does on one stored tensor or one matrix.
 type task struct {
-	Extent
+	parallel.Extent
 	bytes int64 // that the progress bar is told of, in all
-	run   func(Chunk, *Scratch) (outturn, error)
+	run   func(parallel.Chunk, *parallel.Scratch) (outturn, error)
 	merge func(outturn) // may be nil
 }
 
@@ -26,14 +27,16 @@ type outturn struct {
 	peak float32
 }
 
-func (j *job) perform(ctx context.Context, tasks []task, progress Progress) error {
-	extents := make([]Extent, len(tasks))
+func (j *job) perform(ctx context.Context, tasks []task, progress parallel.Progress) error {
+	extents := make([]parallel.Extent, len(tasks))
 	for i, t := range tasks {
 		extents[i] = t.Extent
 	}
-	return walk(ctx, j.crew, extents,
-		func(c Chunk, scratch *Scratch) (outturn, error) { return tasks[c.Tensor].run(c, scratch) },
-		func(c Chunk, o outturn) {
+	return parallel.WalkWith(ctx, j.crew, extents,
+		func(c parallel.Chunk, scratch *parallel.Scratch) (outturn, error) {
+			return tasks[c.Tensor].run(c, scratch)
+		},
+		func(c parallel.Chunk, o outturn) {
 			t := &tasks[c.Tensor]
 			if t.merge != nil {
 				t.merge(o)
@@ -66,7 +69,7 @@ func (j *job) measure(ctx context.Context, steps []*Step) error {
 }
 
 // write streams the steps, and the markers of the shards, into w. If that is nil, it only measures.
-func (j *job) write(ctx context.Context, w output, progress Progress, steps []*Step, shards ...*layout.Shard) error {
+func (j *job) write(ctx context.Context, w output, progress parallel.Progress, steps []*Step, shards ...*layout.Shard) error {
 	if err := j.scan(ctx, steps, progress); err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (p *pass) add(s *Step) {
 func (p *pass) copy(stored *layout.Stored) {
 	in, out := source{headerOf(stored), p.in.Path, stored.Data}, p.sink(stored.Name)
 	p.tasks = append(p.tasks, task{Extent: in.extent(), bytes: stored.Size,
-		run: func(c Chunk, scratch *Scratch) (outturn, error) {
+		run: func(c parallel.Chunk, scratch *parallel.Scratch) (outturn, error) {
 			data, err := in.read(c, scratch)
 			if err == nil {
 				err = out.put(data, in.bytes(c.Start))
@@ -179,8 +182,8 @@ func (p *pass) convert(s *Step) {
 		c.converter = stats.Converter{Overflow: stats.Nonfinite}
 	}
 	c.converter.SkipErrors = c.converter.SkipErrors || tally == nil
-	extent := Extent{Len: t.Len(), Width: max(t.Format().StorageWidth(), s.format.StorageWidth())}
-	p.tasks = append(p.tasks, task{extent, s.BytesIn(), func(chunk Chunk, scratch *Scratch) (outturn, error) {
+	extent := parallel.Extent{Len: t.Len(), Width: max(t.Format().StorageWidth(), s.format.StorageWidth())}
+	p.tasks = append(p.tasks, task{extent, s.BytesIn(), func(chunk parallel.Chunk, scratch *parallel.Scratch) (outturn, error) {
 		o, err := c.run(chunk, scratch)
 		return o, p.explainScale(err)
 	}, tally})
@@ -216,7 +219,7 @@ type conversion struct {
 	alone     bool   // the input has no other tensor
 }
 
-func (v *conversion) run(c Chunk, scratch *Scratch) (o outturn, err error) {
+func (v *conversion) run(c parallel.Chunk, scratch *parallel.Scratch) (o outturn, err error) {
 	data, err := v.in.read(c, scratch)
 	if err != nil {
 		return o, err

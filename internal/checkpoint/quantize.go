@@ -9,6 +9,8 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -17,7 +19,7 @@ const scanShare = 3
 
 // scan finds the largest magnitude of each group that the steps need and that is not known yet.
 // It reads every member, in whichever shard.
-func (j *job) scan(ctx context.Context, steps []*Step, progress Progress) error {
+func (j *job) scan(ctx context.Context, steps []*Step, progress parallel.Progress) error {
 	if !j.Target.Scheme.NeedsAbsMax() || j.Layout == GGUF {
 		return nil
 	}
@@ -75,8 +77,8 @@ func (j *job) quantizer(m *Matrix) *quantizer {
 
 // tileKernels are a quantizer's work on one tile.
 type tileKernels interface {
-	scan(Chunk, *Scratch) (outturn, error)
-	quantize(Chunk, *Scratch) (outturn, error)
+	scan(parallel.Chunk, *parallel.Scratch) (outturn, error)
+	quantize(parallel.Chunk, *parallel.Scratch) (outturn, error)
 }
 
 // quantizerOf is a quantizer whose values are read as T.
@@ -92,12 +94,12 @@ func (q *quantizer) kernels() tileKernels {
 	return quantizerOf[float32]{q}
 }
 
-func (q quantizerOf[T]) read(tile Tile, scratch *Scratch) ([]T, error) {
+func (q quantizerOf[T]) read(tile Tile, scratch *parallel.Scratch) ([]T, error) {
 	values := bufferOf[T](scratch, valueBuffer, tile.Len())
 	return values, q.job.explainScale(ReadTile(values, q.Matrix, tile, scratch))
 }
 
-func (q quantizerOf[T]) scan(c Chunk, scratch *Scratch) (o outturn, err error) {
+func (q quantizerOf[T]) scan(c parallel.Chunk, scratch *parallel.Scratch) (o outturn, err error) {
 	tile := q.tile(c)
 	values, err := q.read(tile, scratch)
 	if err != nil {
@@ -107,7 +109,7 @@ func (q quantizerOf[T]) scan(c Chunk, scratch *Scratch) (o outturn, err error) {
 	return o, q.explain(err, tile, 0)
 }
 
-func (q quantizerOf[T]) quantize(c Chunk, scratch *Scratch) (o outturn, err error) {
+func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (o outturn, err error) {
 	tile := q.tile(c)
 	values, err := q.read(tile, scratch)
 	if err != nil {
@@ -164,7 +166,7 @@ func (q *quantizer) explain(err error, tile Tile, first int64) error {
 		why = "is out of range for float32"
 	}
 	return fmt.Errorf("%s: tensor %q, index %s: %s %s in %v; --skip leaves the tensor unquantized",
-		q.job.in.Path, t.Name, Position(t.Shape, index), Value(t.Format(), value[0]), why, q.scheme)
+		q.job.in.Path, t.Name, spell.Position(t.Shape, index), spell.Value(t.Format(), value[0]), why, q.scheme)
 }
 
 func (q *quantizer) writeScaled(m *block.Matrix, tile Tile) error {
@@ -198,7 +200,7 @@ func putRows(out sink, a narrow.Array, rows int, index, stride int64) error {
 }
 
 // writeDense writes and returns the values of m.
-func (q *quantizer) writeDense(m *block.Matrix, tile Tile, scratch *Scratch) (narrow.Array, error) {
+func (q *quantizer) writeDense(m *block.Matrix, tile Tile, scratch *parallel.Scratch) (narrow.Array, error) {
 	switch q.job.denseFormatOf(q.tensor) {
 	case bf16:
 		return writeDenseAs[narrow.BF16](q, m, tile, scratch)
@@ -210,7 +212,7 @@ func (q *quantizer) writeDense(m *block.Matrix, tile Tile, scratch *Scratch) (na
 	return writeDenseAs[float64](q, m, tile, scratch)
 }
 
-func writeDenseAs[T narrow.Float](q *quantizer, m *block.Matrix, tile Tile, scratch *Scratch) (narrow.Array, error) {
+func writeDenseAs[T narrow.Float](q *quantizer, m *block.Matrix, tile Tile, scratch *parallel.Scratch) (narrow.Array, error) {
 	values := bufferOf[T](scratch, denseBuffer, tile.Len())
 	block.Dequantize(values, m)
 	a := narrow.ArrayOf(narrow.FormatOf[T](), narrow.Cast[byte](values), len(values))
@@ -228,7 +230,7 @@ func writeDenseAs[T narrow.Float](q *quantizer, m *block.Matrix, tile Tile, scra
 }
 
 // lossOf compares src with what a reader of the output gets: dense if that has been written, and otherwise m.
-func lossOf(m *block.Matrix, src, dense narrow.Array, scratch *Scratch) (loss stats.Loss) {
+func lossOf(m *block.Matrix, src, dense narrow.Array, scratch *parallel.Scratch) (loss stats.Loss) {
 	step := bandRows(m.Cols)
 	for top := 0; top < m.Rows; top += step {
 		bottom := min(top+step, m.Rows)

@@ -5,12 +5,13 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 const (
 	// tallBytes is the size of a tile that cannot be small without costing many short reads or writes:
 	// one that spans 128 rows, or lies across the rows of its file.
-	tallBytes = 4 * chunkBytes
+	tallBytes = 4 * parallel.ChunkBytes
 	// turnedRows is the least height of a tile of a transposed matrix, and so the length of a read.
 	turnedRows = 256
 	// tileUnit is a multiple of the width of every block.
@@ -33,7 +34,7 @@ func (j *job) tilingOf(m *Matrix) tiling {
 	}
 	unit, _ := blockSize(j.Target.Scheme)
 	wholeRows := j.Target.Scheme == block.FP8Channel
-	least, wanted, most := unit, chunkBytes/t.work.Size(1), tallBytes/t.work.Size(1)
+	least, wanted, most := unit, parallel.ChunkBytes/t.work.Size(1), tallBytes/t.work.Size(1)
 	if _, v := m.stored(); v.colStep != 1 || m.colStep != 1 && j.Layout == Dense {
 		if wanted = most; !wholeRows {
 			least = turnedRows
@@ -51,11 +52,11 @@ func (j *job) tilingOf(m *Matrix) tiling {
 func ceilDiv(n, size int64) int64 { return (n + size - 1) / size }
 
 // extent counts tiles.
-func (t tiling) extent() Extent {
-	return Extent{Len: ceilDiv(t.Rows, t.height) * ceilDiv(t.Cols, t.width), Step: 1}
+func (t tiling) extent() parallel.Extent {
+	return parallel.Extent{Len: ceilDiv(t.Rows, t.height) * ceilDiv(t.Cols, t.width), Step: 1}
 }
 
-func (t tiling) tile(c Chunk) Tile {
+func (t tiling) tile(c parallel.Chunk) Tile {
 	across := ceilDiv(t.Cols, t.width)
 	top, left := c.Start/across*t.height, c.Start%across*t.width
 	return Tile{top, left, int(min(t.height, t.Rows-top)), int(min(t.width, t.Cols-left))}
@@ -68,10 +69,10 @@ func bandRows(cols int) int { return 1 << (bits.Len(uint(max(bandLen/cols, 1))) 
 func (j *job) bufferSizes() []int {
 	sizes := make([]int, buffers)
 	need := func(buffer int, size int64) { sizes[buffer] = max(sizes[buffer], int(size)) }
-	need(valueBuffer, chunkBytes)
+	need(valueBuffer, parallel.ChunkBytes)
 	for _, s := range j.steps {
 		if s.Tensor.Scaled != nil || !j.Target.IsScheme() {
-			need(elementBuffer, chunkBytes)
+			need(elementBuffer, parallel.ChunkBytes)
 		}
 		if s.matrices == nil {
 			continue

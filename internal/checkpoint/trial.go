@@ -7,6 +7,7 @@ import (
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 // batchBytes is how much of the input every trial reads before any goes on. Only the first takes it from the disk.
@@ -15,14 +16,14 @@ const batchBytes = 128 << 20
 // Try measures several conversions of one input side by side, and writes nothing. The Steps of each Result are those
 // of all the input's tensors. Unlike a dry run of [Convert], it tries a format only on the matrices that a scheme
 // would take, and gives the size of a scheme's elements and scales even in the dense layout.
-func Try(ctx context.Context, in Input, r Runner, trials []Options) ([]Result, error) {
+func Try(ctx context.Context, in Input, r parallel.Runner, trials []Options) ([]Result, error) {
 	var jobs []*job
 	var total int64
 	sizes := make([]int, buffers)
 	// Planning for a model of many tensors takes seconds, so the workers share that too.
-	err := Walk(ctx, r.Workers, []Extent{{Len: int64(len(trials)), Step: 1}},
-		func(c Chunk, _ *Scratch) (*job, error) { return newTrial(in, trials[c.Start]) },
-		func(_ Chunk, j *job) {
+	err := parallel.Walk(ctx, r.Workers, []parallel.Extent{{Len: int64(len(trials)), Step: 1}},
+		func(c parallel.Chunk, _ *parallel.Scratch) (*job, error) { return newTrial(in, trials[c.Start]) },
+		func(_ parallel.Chunk, j *job) {
 			for buffer, size := range j.bufferSizes() {
 				sizes[buffer] = max(sizes[buffer], size)
 			}
@@ -35,7 +36,7 @@ func Try(ctx context.Context, in Input, r Runner, trials []Options) ([]Result, e
 	widest := slices.MaxFunc(jobs, func(a, b *job) int {
 		return cmp.Compare(bytesIn(convertedOf(a.steps)), bytesIn(convertedOf(b.steps)))
 	})
-	crew := newCrew(r.Workers, sizes...)
+	crew := parallel.NewCrew(r.Workers, sizes...)
 	for _, j := range jobs {
 		j.crew, j.Histograms = crew, j.Histograms && j == widest
 	}
@@ -97,7 +98,7 @@ func convertedOf(steps []*Step) []*Step {
 
 // sharedProgress counts each byte once, though several trials read it.
 type sharedProgress struct {
-	Progress
+	parallel.Progress
 	trials int64
 }
 

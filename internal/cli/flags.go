@@ -11,6 +11,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -98,6 +99,6 @@ func (f *inputFlags) open(cmd *cobra.Command, path string) (checkpoint.Input, er
 	return checkpoint.Input{File: file, Path: path}, nil
 }
 
-func (f *inputFlags) runner(cmd *cobra.Command) checkpoint.Runner {
-	return checkpoint.Runner{Workers: int(f.workers), Progress: report.ProgressOn(cmd.ErrOrStderr())}
+func (f *inputFlags) runner(cmd *cobra.Command) parallel.Runner {
+	return parallel.Runner{Workers: int(f.workers), Progress: report.ProgressOn(cmd.ErrOrStderr())}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 type infoCommand struct {
@@ -63,5 +64,5 @@ func refusalWarnings(refusals []*layout.Fault) []string {
 	case 1:
 		return []string{refusals[0].Error()}
 	}
-	return []string{fmt.Sprintf("%v; %s cannot be decoded", refusals[0], checkpoint.Count(int64(len(refusals)), "tensor"))}
+	return []string{fmt.Sprintf("%v; %s cannot be decoded", refusals[0], spell.Count(int64(len(refusals)), "tensor"))}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow/internal/atomicfile"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/htmlreport"
 )
 
@@ -60,7 +59,7 @@ func (p *pageFlag) obstacle(cmd *cobra.Command, output string, inputs []string) 
 	if err != nil {
 		return err
 	}
-	if err := checkpoint.CheckOutput(p.path, force, inputs...); err != nil {
+	if err := atomicfile.CheckOutput(p.path, force, inputs...); err != nil {
 		return err
 	}
 	trial, err := atomicfile.Create(p.path, 0)

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow/internal/atomicfile"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 )
 
 type shaderCompile struct {
@@ -52,7 +51,7 @@ func (c *shaderCompile) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := checkpoint.CheckOutput(c.output, c.force, append(c.source.included, args[0])...); err != nil {
+	if err := atomicfile.CheckOutput(c.output, c.force, append(c.source.included, args[0])...); err != nil {
 		return err
 	}
 	_, release := catchSignals(cmd.Context()) // the write is brief, and so is left to finish

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/lazy"
 	"github.com/narrowfloat/narrow/internal/vm"
@@ -187,7 +187,7 @@ func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.B
 	taken := map[string]bool{}
 	for _, f := range b.outputs {
 		full, err := filepath.Abs(f.path)
-		if err = cmp.Or(err, checkpoint.CheckOutput(f.path, b.force, sources...)); err != nil {
+		if err = cmp.Or(err, atomicfile.CheckOutput(f.path, b.force, sources...)); err != nil {
 			return nil, err
 		}
 		if taken[full] {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/internal/tolerance"
 )
@@ -12,7 +12,7 @@ import (
 // block is the number of elements decoded at a time, which keeps them in the first-level cache.
 const block = 2048
 
-func (t *Tensor) compareChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (*findings, error) {
+func (t *Tensor) compareChunk(c parallel.Chunk, scratch *parallel.Scratch) (*findings, error) {
 	got, err := t.Got.read(c, scratch.Buffer(0, t.Got.Type.Size(c.Len)))
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func (t *Tensor) compareChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (
 }
 
 // measureChunk finds the signal of a chunk that compareChunk had no need to decode.
-func (t *Tensor) measureChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (*findings, error) {
+func (t *Tensor) measureChunk(c parallel.Chunk, scratch *parallel.Scratch) (*findings, error) {
 	if t.decoded[c.Start] {
 		return nil, nil
 	}
@@ -40,14 +40,14 @@ func (t *Tensor) measureChunk(c checkpoint.Chunk, scratch *checkpoint.Scratch) (
 	return t.decodeChunk(c, want, want), nil
 }
 
-func (t *Tensor) decodeChunk(c checkpoint.Chunk, got, want []byte) *findings {
+func (t *Tensor) decodeChunk(c parallel.Chunk, got, want []byte) *findings {
 	if t.Got.fitsFloat32() && t.Want.fitsFloat32() {
 		return compareAs[float32](t, c, got, want)
 	}
 	return compareAs[float64](t, c, got, want)
 }
 
-func compareAs[T float32 | float64](t *Tensor, c checkpoint.Chunk, got, want []byte) *findings {
+func compareAs[T float32 | float64](t *Tensor, c parallel.Chunk, got, want []byte) *findings {
 	f, values := new(findings), make([]T, 2*min(block, c.Len))
 	for start := 0; start < c.Len; start += block {
 		n := min(block, c.Len-start)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 	"github.com/narrowfloat/narrow/internal/tolerance"
 )
@@ -18,7 +19,7 @@ const keep = 5
 
 // Options says what to compare, and how strictly. Tensors of integers are always compared exactly.
 type Options struct {
-	checkpoint.Runner
+	parallel.Runner
 	Tolerance tolerance.Tolerance
 	MinSNR    *float64 // if set, what a tensor must reach
 	Only      []string
@@ -146,14 +147,14 @@ type findings struct {
 }
 
 // walk applies work to each chunk of the chosen tensors. Work returns nil for a chunk that it did not decode.
-func walk(ctx context.Context, r checkpoint.Runner, activity string, tensors []Tensor, chosen func(*Tensor) bool,
-	work func(*Tensor, checkpoint.Chunk, *checkpoint.Scratch) (*findings, error),
+func walk(ctx context.Context, r parallel.Runner, activity string, tensors []Tensor, chosen func(*Tensor) bool,
+	work func(*Tensor, parallel.Chunk, *parallel.Scratch) (*findings, error),
 ) error {
-	extents := make([]checkpoint.Extent, len(tensors))
+	extents := make([]parallel.Extent, len(tensors))
 	var total int64
 	for i := range tensors {
 		if t := &tensors[i]; chosen(t) {
-			extents[i] = checkpoint.Extent{Len: t.Len(), Width: max(t.Got.Type.StorageWidth(), t.Want.Type.StorageWidth())}
+			extents[i] = parallel.Extent{Len: t.Len(), Width: max(t.Got.Type.StorageWidth(), t.Want.Type.StorageWidth())}
 			total += t.Want.Size()
 		}
 	}
@@ -164,11 +165,11 @@ func walk(ctx context.Context, r checkpoint.Runner, activity string, tensors []T
 	}
 
 	decoded := make([]map[int64]bool, len(tensors))
-	err := checkpoint.Walk(ctx, r.Workers, extents,
-		func(c checkpoint.Chunk, scratch *checkpoint.Scratch) (*findings, error) {
+	err := parallel.Walk(ctx, r.Workers, extents,
+		func(c parallel.Chunk, scratch *parallel.Scratch) (*findings, error) {
 			return work(&tensors[c.Tensor], c, scratch)
 		},
-		func(c checkpoint.Chunk, f *findings) {
+		func(c parallel.Chunk, f *findings) {
 			t := &tensors[c.Tensor]
 			if showProgress {
 				r.Progress.Advance(int64(t.Want.Type.Size(c.Len)))

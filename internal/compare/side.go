@@ -8,6 +8,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/element"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/tolerance"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -31,7 +32,7 @@ func (s *Side) open(in checkpoint.Input) (err error) {
 func (s *Side) IsScaled() bool { return s.scaled }
 
 // read fills a buffer of the chunk's size. A chunk starts at a multiple of 8 elements.
-func (s *Side) read(c checkpoint.Chunk, buffer []byte) ([]byte, error) {
+func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
 	n, err := s.data.ReadAt(buffer, c.Start/8*int64(s.Type.StorageWidth()))
 	if n == len(buffer) {
 		return buffer, nil

@@ -2,9 +2,6 @@ package layout
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/narrowfloat/narrow/internal/container"
 )
@@ -51,17 +48,3 @@ type Damage struct {
 }
 
 func quote(text string) string { return container.Quote(text) }
-
-// Position spells a flat index and, for a tensor of several dimensions, its coordinates: "337 [5, 17]".
-func Position(shape []int64, index int64) string {
-	flat := strconv.FormatInt(index, 10)
-	if len(shape) < 2 {
-		return flat
-	}
-	coordinates := make([]string, len(shape))
-	for i, n := range slices.Backward(shape) {
-		coordinates[i] = strconv.FormatInt(index%n, 10)
-		index /= n
-	}
-	return flat + " [" + strings.Join(coordinates, ", ") + "]"
-}

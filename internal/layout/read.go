@@ -10,6 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 const (
@@ -151,7 +152,7 @@ func (t *Tensor) badScale(bad *block.ScaleError, first int64) *Fault {
 	}
 	scales := t.Scaled.Scales
 	return t.model.fault(BadScale, t.Name, "its scale %s is %g at index %s",
-		quote(scales.Name), bad.Value, Position(scales.Shape, first+int64(bad.Index)))
+		quote(scales.Name), bad.Value, spell.Position(scales.Shape, first+int64(bad.Index)))
 }
 
 // GlobalScale reads the global scale, or the first of several. It returns the zero Global if there is none.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/compare"
 	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/tolerance"
 )
 
@@ -146,9 +146,9 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	if t.Mismatches == 0 {
 		return "" // only its SNR failed
 	}
-	place := func(index int64) string { return checkpoint.Position(t.Shape, index) }
+	place := func(index int64) string { return spell.Position(t.Shape, index) }
 	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s", Escape(t.Name),
-		humanize.Comma(t.Mismatches), checkpoint.Count(t.Len(), "element"))) + "\n"
+		humanize.Comma(t.Mismatches), spell.Count(t.Len(), "element"))) + "\n"
 	for _, d := range t.First {
 		text += fmt.Sprintf("  at %s: %s%s\n", place(d.Index), d.Describe(t.Got.Type, t.Want.Type), remedies[d.Reason])
 	}
@@ -166,7 +166,7 @@ func (c Comparison) verdict(different int, identical bool, style Style) string {
 	for i := range c.Tensors {
 		elements += c.Tensors[i].Len()
 	}
-	tensors := checkpoint.Count(int64(len(c.Tensors)), "tensor")
+	tensors := spell.Count(int64(len(c.Tensors)), "tensor")
 	if different > 0 {
 		return fmt.Sprintf("%s %s of %s%s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors, c.problemCounts())
 	}
@@ -174,7 +174,7 @@ func (c Comparison) verdict(different int, identical bool, style Style) string {
 	if identical {
 		word = "Equal:"
 	}
-	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, checkpoint.Count(elements, "element"))
+	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, spell.Count(elements, "element"))
 }
 
 // problemCounts tells of every kind of problem, since a shortened list may show only one.

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -176,7 +177,7 @@ func (c Conversion) summary(converted, others []*checkpoint.Step) string {
 		}
 		return did
 	}
-	did := verb("Converted ", "Would convert ") + checkpoint.Count(int64(len(converted)), "tensor")
+	did := verb("Converted ", "Would convert ") + spell.Count(int64(len(converted)), "tensor")
 	if from := sourceFormats(converted); len(from) == 1 {
 		did += " from " + from[0]
 	}
@@ -225,7 +226,7 @@ func (c Conversion) outcome() string {
 	}
 	var before string
 	if d != nil && d.Resumed > 0 {
-		before = fmt.Sprintf("Kept %s from an earlier run.\n", checkpoint.Count(int64(d.Resumed), "shard"))
+		before = fmt.Sprintf("Kept %s from an earlier run.\n", spell.Count(int64(d.Resumed), "shard"))
 	}
 	line := func(lead, after string) string {
 		path := Escape(c.Options.Output)
@@ -239,9 +240,9 @@ func (c Conversion) outcome() string {
 	if part.Count <= 1 {
 		return before + line("Wrote ", cost)
 	}
-	before += fmt.Sprintf("Part %d/%d wrote %d of %s%s\n", part.Index, part.Count, d.Written, checkpoint.Count(int64(d.Shards), "shard"), cost)
+	before += fmt.Sprintf("Part %d/%d wrote %d of %s%s\n", part.Index, part.Count, d.Written, spell.Count(int64(d.Shards), "shard"), cost)
 	if d.Pending > 0 {
-		return before + line("", fmt.Sprintf(" waits for %s from other parts.", checkpoint.Count(int64(d.Pending), "shard")))
+		return before + line("", fmt.Sprintf(" waits for %s from other parts.", spell.Count(int64(d.Pending), "shard")))
 	}
 	return before + line("", " is complete.")
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/audit"
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/spell"
 )
 
 // An Audit is the report of `narrow check`.
@@ -36,15 +36,15 @@ func (a Audit) Text(style Style) string {
 			fmt.Fprintln(&text, style.Warning(string(f.Kind)+":"), moreText(hidden))
 		}
 	}
-	scope := checkpoint.Count(a.Tensors, "tensor") + ", " + checkpoint.Count(a.Elements, "element")
+	scope := spell.Count(a.Tensors, "tensor") + ", " + spell.Count(a.Elements, "element")
 	if n := len(a.Undecoded); n > 0 {
-		scope += "; " + checkpoint.Count(int64(n), "quantized tensor") + " could not be decoded"
+		scope += "; " + spell.Count(int64(n), "quantized tensor") + " could not be decoded"
 	}
 	if len(a.Findings) == 0 {
 		return fmt.Sprintf("%s %s.\n", style.Strong("No findings:"), scope)
 	}
 	return fmt.Sprintf("%s\n%s (%s) in %s.\n", &text,
-		style.Error(checkpoint.Count(int64(len(a.Findings)), "finding")), strings.Join(kinds, ", "), scope)
+		style.Error(spell.Count(int64(len(a.Findings)), "finding")), strings.Join(kinds, ", "), scope)
 }
 
 type auditJSON struct {

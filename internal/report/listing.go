@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -59,10 +59,10 @@ func (l Listing) Text(style Style) string {
 	}
 	text += l.metadata(style) + l.schemes(style) + l.Container + ": "
 	if l.Model.IsDirectory {
-		text += checkpoint.Count(int64(len(l.Model.Shards)), "shard") + ", "
+		text += spell.Count(int64(len(l.Model.Shards)), "shard") + ", "
 	}
 	text += fmt.Sprintf("%s, %s, %s",
-		checkpoint.Count(int64(len(l.Model.Tensors)), "tensor"), checkpoint.Count(elements, "element"), sizeText(bytes))
+		spell.Count(int64(len(l.Model.Tensors)), "tensor"), spell.Count(elements, "element"), sizeText(bytes))
 	if !unread {
 		text += fmt.Sprintf("; %s NaN, %s Inf", humanize.Comma(all.NaN), humanize.Comma(all.Inf))
 	}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
 const redrawInterval = 100 * time.Millisecond
 
 // ProgressOn returns a bar with rate and time left, which clears itself when done, or nil if w is no terminal.
-func ProgressOn(w io.Writer) checkpoint.Progress {
+func ProgressOn(w io.Writer) parallel.Progress {
 	if !IsTerminal(w) {
 		return nil
 	}

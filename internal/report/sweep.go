@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/sweep"
 )
 
@@ -51,11 +52,11 @@ func (s Sweep) Text(style Style) string {
 			fmt.Fprintf(&notes, "%v keeps %s more dense (%s).\n", o.Target, humanize.Comma(most-o.Tensors), s.whyFewer(o))
 		}
 		if o.Loss.Overflow > 0 {
-			fmt.Fprintf(&notes, "%v saturates %s.\n", o.Target, checkpoint.Count(o.Loss.Overflow, "value"))
+			fmt.Fprintf(&notes, "%v saturates %s.\n", o.Target, spell.Count(o.Loss.Overflow, "value"))
 		}
 	}
 	return fmt.Sprintf("%s%s\nTried on %s of %s; IN has %s.\n%s", s.byTensor(style), table.Text(style),
-		humanize.Comma(most), checkpoint.Count(int64(len(s.Outcomes[0].Steps)), "tensor"), sizeText(bytesIn), &notes)
+		humanize.Comma(most), spell.Count(int64(len(s.Outcomes[0].Steps)), "tensor"), sizeText(bytesIn), &notes)
 }
 
 func (s Sweep) isTried(tensor int) bool {

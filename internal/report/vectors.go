@@ -3,7 +3,7 @@ package report
 import (
 	"fmt"
 
-	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/vectors"
 )
 
@@ -47,7 +47,7 @@ func (v Vectors) Text(style Style) string {
 			row(len(fn.Arguments)+i, holds)
 		}
 	}
-	return fmt.Sprintf("%s\nWrote %s to %s.\n", table.Text(style), checkpoint.Count(v.Tensors[0].Len(), "case"), Escape(v.Output))
+	return fmt.Sprintf("%s\nWrote %s to %s.\n", table.Text(style), spell.Count(v.Tensors[0].Len(), "case"), Escape(v.Output))
 }
 
 type vectorsJSON struct {

@@ -10,12 +10,13 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
 // Options say what to try.
 type Options struct {
-	checkpoint.Runner
+	parallel.Runner
 	Targets    []Target           // if none, the usual ones that the layout can hold
 	Layout     *checkpoint.Layout // if nil, that of GGUF or ONNX or else compressed-tensors, or dense for a scheme that it cannot hold
 	Only, Skip []string

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/narrowfloat/narrow/internal/checkpoint"
+	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -26,7 +26,7 @@ func isFolder(path string) bool {
 }
 
 func (o *output) create(path string, set Set, metadata map[string]string, force bool) error {
-	if err := checkpoint.RefuseDash(path); err != nil {
+	if err := atomicfile.RefuseDash(path); err != nil {
 		return err
 	}
 	if !set.Folder {
@@ -54,7 +54,7 @@ func (o *output) create(path string, set Set, metadata map[string]string, force 
 }
 
 func (o *output) addFile(path string, tensors []tensorfile.Tensor, metadata map[string]string, force bool) error {
-	if err := checkpoint.CheckOutput(path, force); err != nil {
+	if err := atomicfile.CheckOutput(path, force); err != nil {
 		return err
 	}
 	file, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: metadata})

@@ -1,4 +1,4 @@
-package checkpoint
+package parallel
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 func nothing[R any](Chunk, R) {}
 
 func TestWalkCoversEveryElementInOrder(t *testing.T) {
-	extents := []Extent{{0, 8, 0}, {3*chunkBytes + 1, 8, 0}, {0, 16, 0}, {5 * chunkBytes, 6, 0}, {chunkBytes / 8, 64, 0}}
+	extents := []Extent{{0, 8, 0}, {3*ChunkBytes + 1, 8, 0}, {0, 16, 0}, {5 * ChunkBytes, 6, 0}, {ChunkBytes / 8, 64, 0}}
 	for i := range 3 * window {
 		extents = append(extents, Extent{int64(i % 3), 32, 0})
 	}
@@ -25,7 +25,7 @@ func TestWalkCoversEveryElementInOrder(t *testing.T) {
 			func(c Chunk, _ *Scratch) (Chunk, error) { return c, nil },
 			func(c, result Chunk) {
 				if c != result || c.Start != covered[c.Tensor] || c.Start%64 != 0 || c.Len == 0 ||
-					c.Len*extents[c.Tensor].Width > 8*chunkBytes {
+					c.Len*extents[c.Tensor].Width > 8*ChunkBytes {
 					t.Errorf("chunk %v with result %v, after %d elements", c, result, covered[c.Tensor])
 				}
 				covered[c.Tensor] += int64(c.Len)
@@ -104,7 +104,7 @@ func TestWalkSurvivesAPanic(t *testing.T) {
 
 func TestScratchIsAlignedAndReused(t *testing.T) {
 	var s Scratch
-	for _, size := range []int{1, chunkBytes, 3*chunkBytes + 1} {
+	for _, size := range []int{1, ChunkBytes, 3*ChunkBytes + 1} {
 		a, b := s.Buffer(0, size), s.Buffer(2, size)
 		if len(a) != size || uintptr(unsafe.Pointer(&a[0]))%64 != 0 || &a[0] == &b[0] || &a[0] != &s.Buffer(0, 1)[0] {
 			t.Errorf("size %d: buffers %p and %p, length %d", size, a, b, len(a))

@@ -1,4 +1,6 @@
-package checkpoint
+// Package parallel works through tensors in chunks, on several goroutines and in fixed memory.
+// Results are merged in order, so that nothing a user sees depends on the number of workers.
+package parallel
 
 import (
 	"cmp"
@@ -11,8 +13,8 @@ import (
 )
 
 const (
-	// chunkBytes is the size of a chunk in the widest form that its elements take.
-	chunkBytes = 1 << 20
+	// ChunkBytes is the size of a chunk in the widest form that its elements take.
+	ChunkBytes = 1 << 20
 	// bufferBytes limits the buffers of all workers together, however many workers are asked for.
 	bufferBytes = 32 << 20
 	// window is how many chunks the workers may run ahead of the oldest unfinished one.
@@ -33,7 +35,7 @@ func (e Extent) step() int64 {
 	if e.Step > 0 {
 		return e.Step
 	}
-	return int64(chunkBytes*8/e.Width) &^ 63
+	return int64(ChunkBytes*8/e.Width) &^ 63
 }
 
 // A Chunk is a run of elements of one tensor.
@@ -56,7 +58,7 @@ func (s *Scratch) Buffer(i, size int) []byte {
 		s.buffers = append(s.buffers, nil)
 	}
 	if len(s.buffers[i]) < size {
-		most := chunkBytes
+		most := ChunkBytes
 		if i < len(s.sizes) {
 			most = s.sizes[i]
 		}
@@ -74,11 +76,11 @@ func (s *Scratch) Buffer(i, size int) []byte {
 func Walk[R any](ctx context.Context, workers int, extents []Extent,
 	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
 ) error {
-	return walk(ctx, newCrew(workers, chunkBytes, chunkBytes), extents, work, merge)
+	return WalkWith(ctx, NewCrew(workers, ChunkBytes, ChunkBytes), extents, work, merge)
 }
 
-// newCrew returns the memory of as many workers as are asked for and can have buffers of the given sizes.
-func newCrew(workers int, sizes ...int) []Scratch {
+// NewCrew returns the memory of as many workers as are asked for and can have buffers of the given sizes.
+func NewCrew(workers int, sizes ...int) []Scratch {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
@@ -89,8 +91,8 @@ func newCrew(workers int, sizes ...int) []Scratch {
 	return slices.Repeat([]Scratch{{sizes: sizes}}, min(workers, max(bufferBytes/total, 1)))
 }
 
-// walk is Walk with a crew that may serve again.
-func walk[R any](ctx context.Context, crew []Scratch, extents []Extent,
+// WalkWith is Walk with a crew that may serve again.
+func WalkWith[R any](ctx context.Context, crew []Scratch, extents []Extent,
 	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
 ) error {
 	p := &pool[R]{extents: extents, work: work, merge: merge}

@@ -1,17 +1,13 @@
 package checkpoint
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
@@ -294,102 +290,4 @@ func finish(path string, flush bool) (int64, error) {
 		err = file.Sync()
 	}
 	return info.Size(), err
-}
-
-func (d *directoryJob) indexName() string {
-	if d.Shards > 1 {
-		return cmp.Or(d.model.IndexName, layout.IndexName)
-	}
-	return d.model.IndexName
-}
-
-// ownFiles lists the files of the output that are not copies.
-func (d *directoryJob) ownFiles() []string {
-	files := []string{stampName}
-	for i, shard := range d.model.Shards {
-		if !d.isEmpty(i) {
-			files = append(files, shard.Name)
-		}
-	}
-	if d.model.Config != nil {
-		files = append(files, layout.ConfigName)
-	}
-	if name := d.indexName(); name != "" {
-		files = append(files, name)
-	}
-	return files
-}
-
-// complete adds the files that are not shards, and publishes the directory.
-func (d *directoryJob) complete(ctx context.Context) (err error) {
-	if key, err := d.survey(); err != nil || key != d.area.key {
-		return cmp.Or(err, fmt.Errorf("%s: the input changed while it was converted", d.in.Path))
-	}
-	for _, name := range d.Copied {
-		from := filepath.Join(d.in.Path, filepath.FromSlash(name))
-		if err := d.area.put(modelDir, name, func(path string) error { return copyFile(ctx, path, from) }); err != nil {
-			return err
-		}
-	}
-	texts := map[string][]byte{stampName: []byte(d.area.stamp)}
-	if d.model.Config != nil {
-		if texts[layout.ConfigName], err = d.config(); err != nil {
-			return fmt.Errorf("%s: %s: %w", d.in.Path, layout.ConfigName, err)
-		}
-	}
-	if name := d.indexName(); name != "" {
-		if texts[name], err = d.index(); err != nil {
-			return err
-		}
-	}
-	for name, text := range texts {
-		if err := d.area.putBytes(modelDir, name, text); err != nil {
-			return err
-		}
-	}
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	if err := d.area.claim(slices.Concat(d.ownFiles(), d.Copied)); err != nil {
-		return err
-	}
-	return d.publish()
-}
-
-func (d *directoryJob) publish() error {
-	// A long job gives another program time to make a directory of the same name.
-	err, replaces := d.checkOutput(), exists(d.area.output)
-	if d.shared() && d.published() {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := checkWhole(d.area.path(completeDir), d.ownFiles()); err != nil {
-		return err
-	}
-	return d.area.publish(replaces)
-}
-
-func (d *directoryJob) index() ([]byte, error) {
-	var size int64
-	places := map[string]string{}
-	for i, shard := range d.model.Shards {
-		for _, t := range d.outputs(d.byShard[i], shard) {
-			places[t.Name] = shard.Name
-			size += t.Size()
-		}
-	}
-	// The input's other metadata, such as total_parameters, is of no use to a loader, so it may be missed.
-	var index struct {
-		Metadata  map[string]json.RawMessage `json:"metadata"`
-		WeightMap any                        `json:"weight_map"`
-	}
-	text, _ := os.ReadFile(filepath.Join(d.in.Path, d.indexName()))
-	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &index) != nil || index.Metadata == nil {
-		index.Metadata = map[string]json.RawMessage{}
-	}
-	index.Metadata["total_size"], index.WeightMap = strconv.AppendInt(nil, size, 10), places
-	text, err := json.MarshalIndent(index, "", "  ")
-	return append(text, '\n'), err
 }

@@ -59,7 +59,7 @@ func dtypeNamed(name string) (dtype, bool) {
 
 // dtype returns t's row of the table, if it has one.
 func (t Tensor) dtype() (dtype, bool) {
-	if t.isFloat() {
+	if t.IsFloat() {
 		return findDType(func(d dtype) bool { return d.format == t.Format })
 	}
 	return findDType(func(d dtype) bool { return d.name != "" && d.name == t.DType })

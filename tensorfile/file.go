@@ -43,9 +43,9 @@ func (o OpenOptions) hasFormat() bool { return o.Format != narrow.Format{} }
 // agree checks the options against what the file says. In a file of several
 // tensors, a format speaks only of those that are floating-point.
 func (o OpenOptions) agree(tensors []Tensor) error {
-	floats := o.hasFormat() && slices.ContainsFunc(tensors, Tensor.isFloat)
+	floats := o.hasFormat() && slices.ContainsFunc(tensors, Tensor.IsFloat)
 	for _, t := range tensors {
-		if o.hasFormat() && t.Format != o.Format && (t.isFloat() || !floats) {
+		if o.hasFormat() && t.Format != o.Format && (t.IsFloat() || !floats) {
 			return t.errorf("the file says it is %s, not %v", t.DType, o.Format)
 		}
 		if o.Shape != nil && !slices.Equal(t.Shape, o.Shape) {

@@ -51,7 +51,7 @@ func planNPY(tensors []Tensor, metadata map[string]string) (*plan, error) {
 	}
 	d, _ := t.dtype()
 	// numpy cannot load the f1 that ml_dtypes writes for e5m2.
-	if t.isFloat() && d.npy.Size < 2 {
+	if t.IsFloat() && d.npy.Size < 2 {
 		d.npy = untyped(t.Format)
 		p.warnings = append(p.warnings,
 			fmt.Sprintf("npy has no dtype for %v, so it is written untyped (%v) and a reader must know the format", t.Format, d.npy))

@@ -51,30 +51,25 @@ type Tensor struct {
 }
 
 // Len returns the number of elements.
-func (t Tensor) Len() int64 {
-	n := int64(1)
-	for _, dim := range t.Shape {
-		n *= dim
-	}
-	return n
-}
+func (t Tensor) Len() int64 { return container.Product(t.Shape) }
 
 // Size returns the number of canonical bytes, which is 0 for a type of GGUF that cannot be decoded.
 func (t Tensor) Size() int64 {
-	if t.isFloat() {
+	if t.IsFloat() {
 		return t.Format.Size(t.Len())
 	}
 	d, _ := t.dtype()
 	return t.Len() * int64(d.npy.Size)
 }
 
-func (t Tensor) isFloat() bool { return t.Format != narrow.Format{} }
+// IsFloat reports whether the elements are floating-point numbers, as those of a scaled tensor are.
+func (t Tensor) IsFloat() bool { return t.Format != narrow.Format{} }
 
 // isPacked reports whether elements share bytes.
-func (t Tensor) isPacked() bool { return t.isFloat() && t.Format.StorageWidth() < 8 }
+func (t Tensor) isPacked() bool { return t.IsFloat() && t.Format.StorageWidth() < 8 }
 
 func (t Tensor) typeName() string {
-	if t.isFloat() {
+	if t.IsFloat() {
 		return t.Format.String()
 	}
 	return t.DType

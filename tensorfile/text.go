@@ -142,7 +142,7 @@ func planText(delimiter byte) func([]Tensor, map[string]string) (*plan, error) {
 		d, _ := t.dtype()
 		typ := element.Integer(8*d.npy.Size, d.npy.Kind == 'i')
 		switch {
-		case t.isFloat():
+		case t.IsFloat():
 			typ = element.Packed(t.Format)
 		case d.npy.Kind == 'c':
 			return nil, t.errorf("a text table cannot hold complex numbers")

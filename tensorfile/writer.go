@@ -133,7 +133,7 @@ func checkTensors(tensors []Tensor) error {
 		if index[t.Name] != i {
 			return t.errorf("duplicate name")
 		}
-		if _, known := t.dtype(); !known && !t.isFloat() {
+		if _, known := t.dtype(); !known && !t.IsFloat() {
 			return t.errorf("it has no Format, and DType %s is no bool, integer or complex type", container.Quote(t.DType))
 		}
 		if _, err := container.Elements(t.Shape); err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/layout"
-	"github.com/narrowfloat/narrow/internal/lazy"
 	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
@@ -91,8 +90,6 @@ func (a *auditor) checkIdleScales() {
 	}
 }
 
-var expertNumber = lazy.Regexp(`\.experts\.\d+\.`)
-
 // checkGroups compares the members of each group that loaders join into one matrix, or stack as experts.
 func (a *auditor) checkGroups(subjects []subject) {
 	if !a.model.IsScaled() {
@@ -122,7 +119,7 @@ func (a *auditor) checkGroups(subjects []subject) {
 			}
 		}
 		if strings.Contains(s.Name, ".experts.") {
-			a.differ(s, first(firsts, expertNumber().ReplaceAllLiteralString(s.Name, ".experts.*."), s), "stack")
+			a.differ(s, first(firsts, layout.ExpertStack(s.Name), s), "stack")
 		}
 	}
 }

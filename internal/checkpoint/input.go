@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -22,9 +21,6 @@ type Input struct {
 	Path string
 }
 
-// IsFloat reports whether a tensor's elements are floating-point numbers.
-func IsFloat(t tensorfile.Tensor) bool { return t.Format != narrow.Format{} }
-
 // A source reads the chunks of one tensor. The elements of a tensor that is not floating-point are its bytes.
 type source struct {
 	tensorfile.Tensor
@@ -33,7 +29,7 @@ type source struct {
 }
 
 func (s source) extent() parallel.Extent {
-	if !IsFloat(s.Tensor) {
+	if !s.IsFloat() {
 		return parallel.Extent{Len: s.Size(), Width: 8}
 	}
 	return parallel.Extent{Len: s.Len(), Width: s.Format.StorageWidth()}
@@ -41,7 +37,7 @@ func (s source) extent() parallel.Extent {
 
 // bytes returns the size of n elements.
 func (s source) bytes(n int64) int64 {
-	if !IsFloat(s.Tensor) {
+	if !s.IsFloat() {
 		return n
 	}
 	return s.Format.Size(n)

@@ -94,9 +94,9 @@ func (m *Matrix) stored() (*layout.Tensor, view) {
 // turnWidth is how many columns are transposed at a time: enough to fill a cache line of each row.
 const turnWidth = 32
 
-// ReadTile sets dst to the values of a tile, row by row. It is safe for concurrent use. Its errors are those of
+// readTile sets dst to the values of a tile, row by row. It is safe for concurrent use. Its errors are those of
 // [layout.Read]. A transposed matrix takes a read for each column, so its tiles should be tall.
-func ReadTile[T narrow.Float](dst []T, m *Matrix, tile Tile, scratch *parallel.Scratch) error {
+func readTile[T narrow.Float](dst []T, m *Matrix, tile Tile, scratch *parallel.Scratch) error {
 	t, v := m.stored()
 	switch {
 	case v.colStep != 1:

@@ -96,7 +96,7 @@ func (q *quantizer) kernels() tileKernels {
 
 func (q quantizerOf[T]) read(tile Tile, scratch *parallel.Scratch) ([]T, error) {
 	values := bufferOf[T](scratch, valueBuffer, tile.Len())
-	return values, q.job.explainScale(ReadTile(values, q.Matrix, tile, scratch))
+	return values, q.job.explainScale(readTile(values, q.Matrix, tile, scratch))
 }
 
 func (q quantizerOf[T]) scan(c parallel.Chunk, scratch *parallel.Scratch) (o outturn, err error) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/parallel"
 )
 
@@ -43,21 +44,19 @@ func (j *job) tilingOf(m *Matrix) tiling {
 		most = wanted
 	}
 	t.height = min(max(wanted/m.Cols/unit*unit, least), m.Rows)
-	if pieces := ceilDiv(m.Cols, most/t.height); pieces > 1 && !wholeRows {
-		t.width = ceilDiv(m.Cols, pieces*tileUnit) * tileUnit
+	if pieces := container.CeilDiv(m.Cols, most/t.height); pieces > 1 && !wholeRows {
+		t.width = container.CeilDiv(m.Cols, pieces*tileUnit) * tileUnit
 	}
 	return t
 }
 
-func ceilDiv(n, size int64) int64 { return (n + size - 1) / size }
-
 // extent counts tiles.
 func (t tiling) extent() parallel.Extent {
-	return parallel.Extent{Len: ceilDiv(t.Rows, t.height) * ceilDiv(t.Cols, t.width), Step: 1}
+	return parallel.Extent{Len: container.CeilDiv(t.Rows, t.height) * container.CeilDiv(t.Cols, t.width), Step: 1}
 }
 
 func (t tiling) tile(c parallel.Chunk) Tile {
-	across := ceilDiv(t.Cols, t.width)
+	across := container.CeilDiv(t.Cols, t.width)
 	top, left := c.Start/across*t.height, c.Start%across*t.width
 	return Tile{top, left, int(min(t.height, t.Rows-top)), int(min(t.width, t.Cols-left))}
 }

@@ -75,10 +75,7 @@ func (j *job) denseWarning() string {
 	return text
 }
 
-var (
-	splitExpert = lazy.Regexp(`\.experts\.\d+\.`)
-	shardName   = lazy.Regexp(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
-)
+var shardName = lazy.Regexp(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
 
 // loaderDoubt returns the first reason to think that loaders will refuse or misread the output, or "".
 func (j *job) loaderDoubt() string {
@@ -94,7 +91,9 @@ func (j *job) loaderDoubt() string {
 		return ""
 	}
 	if !j.Target.IsScheme() || j.Layout == Dense {
-		name, split := find(func(s *Step) bool { return s.Tensor.Scaled != nil && splitExpert().MatchString(s.Tensor.Name) })
+		name, split := find(func(s *Step) bool {
+			return s.Tensor.Scaled != nil && layout.ExpertStack(s.Tensor.Name) != s.Tensor.Name
+		})
 		switch {
 		case !j.toDirectory:
 		case !j.Target.IsScheme() && j.Target.Format.Width() < 16:

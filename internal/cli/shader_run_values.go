@@ -65,9 +65,9 @@ func parsePushConstant(name, text string) (bits uint64, size int, err error) {
 	}
 	var signed int64
 	switch size = int(t.Size()); {
-	case t.Format != narrow.Format{} && t.Format.Width() != 8*size:
+	case t.IsFloat() && t.Format.Width() != 8*size:
 		return 0, 0, fmt.Errorf("a push constant cannot be %v, which does not fill whole bytes", t.Format)
-	case t.Format != narrow.Format{}:
+	case t.IsFloat():
 		var flags narrow.Flags
 		if bits, flags, err = t.Format.Parse(text, narrow.Mode{}); flags&(narrow.Overflow|narrow.Invalid) != 0 {
 			err = strconv.ErrRange

@@ -169,7 +169,7 @@ func newTensor(got, want tensorfile.Tensor) Tensor {
 
 // newSide sees a tensor as real numbers of some shape. Only tensors of one kind can be compared.
 func newSide(t tensorfile.Tensor) (s Side, shape []int64, kind string) {
-	if checkpoint.IsFloat(t) {
+	if t.IsFloat() {
 		return Side{Tensor: t, Type: element.Packed(t.Format)}, t.Shape, "real"
 	}
 	if integer, ok := integers[t.DType]; ok {

@@ -16,7 +16,7 @@ const (
 	MaxTensors  = 1_000_000
 	MaxMetadata = 1_000_000 // keys
 	MaxRank     = 64
-	MaxElements = 1 << 55 // so that a tensor's size in bits fits an int64
+	maxElements = 1 << 55 // so that a tensor's size in bits fits an int64
 )
 
 // BOM is the UTF-8 byte-order mark.
@@ -38,7 +38,7 @@ func Elements(shape []int64) (int64, error) {
 			return 0, fmt.Errorf("shape %v has a negative dimension", shape)
 		case dim == 0:
 			empty = true
-		case dim > MaxElements/product:
+		case dim > maxElements/product:
 			return 0, fmt.Errorf("shape %v overflows the limit of 2^55 elements", shape)
 		default:
 			product *= dim
@@ -83,3 +83,15 @@ func Quote(text string) string {
 	}
 	return strconv.Quote(text)
 }
+
+// Product returns the number of elements in a shape that [Elements] has accepted, or in a part of one.
+func Product(shape []int64) int64 {
+	n := int64(1)
+	for _, dim := range shape {
+		n *= dim
+	}
+	return n
+}
+
+// CeilDiv returns how many pieces of the given size cover n elements. It cannot overflow.
+func CeilDiv(n, size int64) int64 { return n/size + min(n%size, 1) }

@@ -28,9 +28,9 @@ func (t Type) Edges() []uint64 {
 	return sortedSet(codes)
 }
 
-// EdgesInto returns Edges together with the codes of t at which rounding into target is hardest:
+// edgesInto returns Edges together with the codes of t at which rounding into target is hardest:
 // the edges of target, the ties on either side of each, and the neighbours of both.
-func (t Type) EdgesInto(target Type) []uint64 {
+func (t Type) edgesInto(target Type) []uint64 {
 	codes, grid := t.Edges(), target.Grid()
 	for _, edge := range target.Edges() {
 		x := target.Decode(edge)
@@ -79,7 +79,7 @@ func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // A Picker draws random codes of one type for a kernel whose output has another, or the same.
 type Picker struct {
-	Edges []uint64 // as from EdgesInto
+	Edges []uint64 // as from edgesInto
 
 	t, target Type
 	grid      *Grid  // of the target
@@ -89,7 +89,7 @@ type Picker struct {
 
 // NewPicker returns a Picker for codes of t.
 func NewPicker(t, target Type) *Picker {
-	p := &Picker{Edges: t.EdgesInto(target), t: t, target: target, grid: target.Grid()}
+	p := &Picker{Edges: t.edgesInto(target), t: t, target: target, grid: target.Grid()}
 	low, high := 0.125, 4.0
 	if !t.IsFloat() {
 		high = 100

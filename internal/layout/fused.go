@@ -3,6 +3,8 @@ package layout
 import (
 	"slices"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/lazy"
 )
 
 // fusedModules lists the layers that loaders join into one matrix.
@@ -36,4 +38,12 @@ func FusedGroup(tensor string) string {
 		}
 	}
 	return ""
+}
+
+var expertNumber = lazy.Regexp(`\.experts\.\d+\.`)
+
+// ExpertStack returns a name that is the same for the tensors that loaders stack, one from each numbered expert.
+// The name of any other tensor is unchanged.
+func ExpertStack(tensor string) string {
+	return expertNumber().ReplaceAllLiteralString(tensor, ".experts.*.")
 }

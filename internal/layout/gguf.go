@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/gguf"
 )
 
@@ -71,7 +72,7 @@ func (m *Model) partBlocks(t *Tensor) {
 // or one dimension if its type is not known and the rows do not come out even.
 func (s *Stored) ByteShape() []int64 {
 	outer := s.Shape[:max(len(s.Shape)-1, 0)]
-	if rows := product(outer); rows > 0 && s.Size%rows == 0 {
+	if rows := container.Product(outer); rows > 0 && s.Size%rows == 0 {
 		return append(slices.Clone(outer), s.Size/rows)
 	}
 	return []int64{s.Size}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A Grid says which elements share a scale. The elements, as they are stored, are a stack of matrices, each cut
@@ -20,10 +21,8 @@ func blockOf(s block.Scheme) Block { return Block{int64(s.Block().Rows), int64(s
 
 // scales returns the shape of the scales of one matrix.
 func (g Grid) scales() (down, across int64) {
-	return ceilDiv(g.Rows, g.Block.Rows), ceilDiv(g.Cols, g.Block.Cols)
+	return container.CeilDiv(g.Rows, g.Block.Rows), container.CeilDiv(g.Cols, g.Block.Cols)
 }
-
-func ceilDiv(n, size int64) int64 { return n/size + min(n%size, 1) }
 
 // tiled returns the grid that cuts the last two dimensions into blocks, and the shape that its scales have.
 func tiled(shape []int64, b Block) (g Grid, scales []int64) {
@@ -31,12 +30,12 @@ func tiled(shape []int64, b Block) (g Grid, scales []int64) {
 	g = Grid{Rows: 1, Cols: 1, Block: b}
 	last := len(shape) - 1
 	if last >= 0 {
-		g.Cols, scales[last] = shape[last], ceilDiv(shape[last], b.Cols)
+		g.Cols, scales[last] = shape[last], container.CeilDiv(shape[last], b.Cols)
 	}
 	if last >= 1 {
-		g.Rows, scales[last-1] = shape[last-1], ceilDiv(shape[last-1], b.Rows)
+		g.Rows, scales[last-1] = shape[last-1], container.CeilDiv(shape[last-1], b.Rows)
 		if g.Rows%b.Rows == 0 { // then the stack is as good as one matrix
-			g.Rows = product(shape[:last])
+			g.Rows = container.Product(shape[:last])
 		}
 	}
 	return g, scales
@@ -44,8 +43,8 @@ func tiled(shape []int64, b Block) (g Grid, scales []int64) {
 
 // perSlice returns the grid that has one scale for each index of the first n dimensions.
 func perSlice(shape []int64, n int) Grid {
-	cols := product(shape[n:])
-	return Grid{Rows: product(shape[:n]), Cols: cols, Block: Block{1, max(cols, 1)}}
+	cols := container.Product(shape[n:])
+	return Grid{Rows: container.Product(shape[:n]), Cols: cols, Block: Block{1, max(cols, 1)}}
 }
 
 // A piece is a run of elements that package block can take as one matrix.
@@ -75,6 +74,6 @@ func (g Grid) piece(start, n int64) piece {
 		rows: int(rows), cols: int(cols), matrix: matrix,
 		block:      block.Shape{Rows: int(min(g.Block.Rows, rows)), Cols: int(min(g.Block.Cols, cols))},
 		firstScale: (matrix*down+row/g.Block.Rows)*across + col/g.Block.Cols,
-		scales:     ceilDiv(rows, g.Block.Rows) * ceilDiv(cols, g.Block.Cols),
+		scales:     container.CeilDiv(rows, g.Block.Rows) * container.CeilDiv(cols, g.Block.Cols),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // match returns the scaled tensor that c is, or why it is none. It leaves in c.parts those that hold no value.
@@ -258,7 +259,7 @@ func (r *recognizer) fitMicroscaled(c *candidate, t *Tensor) *Fault {
 // swizzledLen returns the number of scales once they are padded to the tiles of 128×4 that tensor cores read.
 func swizzledLen(shape []int64) int64 {
 	g, tiles := tiled(shape, Block{128, 4})
-	return product(tiles) * g.Block.Rows * g.Block.Cols
+	return container.Product(tiles) * g.Block.Rows * g.Block.Cols
 }
 
 // matchGPTOSS takes the names of transformers, joined by "_", and those of OpenAI, joined by ".".

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // Matrix reads the elements and scales of t into memory. All but the last dimension make the rows.
@@ -17,7 +18,7 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 		return nil, t.errorf("%d elements are too many for a matrix", t.Len())
 	}
 	s, last := t.Scaled, max(len(t.Shape)-1, 0)
-	rows, cols := product(t.Shape[:last]), product(t.Shape[last:])
+	rows, cols := container.Product(t.Shape[:last]), container.Product(t.Shape[last:])
 	m := &block.Matrix{Rows: int(rows), Cols: int(cols)}
 	switch g := s.Grid; {
 	case s.Scheme == block.FP8Tensor.String():
@@ -33,7 +34,7 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 		m.Block = block.Shape{Rows: int(g.Block.Rows), Cols: int(g.Block.Cols)}
 	}
 	var err error
-	if m.Global, err = s.GlobalScale(); err != nil {
+	if m.Global, err = s.globalScaleOf(0); err != nil {
 		return nil, err
 	}
 	if m.Elements, err = t.Stored.array(new([]byte), s.ElementFormat, 0, m.Rows*m.Cols); err != nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A Model describes a tensor file or a model directory. It does not change, and is safe for concurrent use.
@@ -148,9 +149,6 @@ func Of(file interface{ held() *Model }) *Model { return file.held() }
 // Tensor returns the tensor of the given name, or nil.
 func (m *Model) Tensor(name string) *Tensor { return m.tensors[name] }
 
-// Stored returns the stored tensor of the given name, or nil.
-func (m *Model) Stored(name string) *Stored { return m.stored[name] }
-
 // IsScaled reports whether some tensor is scaled.
 func (m *Model) IsScaled() bool {
 	return slices.ContainsFunc(m.Tensors, func(t *Tensor) bool { return t.Scaled != nil })
@@ -197,7 +195,7 @@ func (t *Tensor) Format() narrow.Format {
 }
 
 // Len returns the number of elements.
-func (t *Tensor) Len() int64 { return product(t.Shape) }
+func (t *Tensor) Len() int64 { return container.Product(t.Shape) }
 
 // Parts returns the stored tensors that hold the values: Stored and any scales, or their Blocks; then any global scale.
 func (t *Tensor) Parts() []*Stored {
@@ -223,18 +221,10 @@ func (t *Tensor) StoredSize() (size int64) {
 }
 
 // Len returns the number of stored elements.
-func (s *Stored) Len() int64 { return product(s.Shape) }
+func (s *Stored) Len() int64 { return container.Product(s.Shape) }
 
 // IsFloat reports whether the stored type is a floating-point format.
 func (s *Stored) IsFloat() bool { return s.Format != narrow.Format{} }
-
-func product(shape []int64) int64 {
-	n := int64(1)
-	for _, dim := range shape {
-		n *= dim
-	}
-	return n
-}
 
 var (
 	f32    = narrow.FormatOf[float32]()

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/onnx"
 )
 
@@ -69,7 +70,7 @@ func dequantized(elements, scales *Stored, d onnx.Dequantization) *Scaled {
 	case last >= 0 && d.Axis == 0 && scales.Len() == shape[0]:
 		s.Grid = perSlice(shape, 1)
 	case last >= 0 && d.Axis == last && scales.Len() == shape[last]:
-		rows := product(shape[:last])
+		rows := container.Product(shape[:last])
 		s.Grid, s.ByColumn = Grid{Rows: rows, Cols: shape[last], Block: Block{max(rows, 1), 1}}, true
 	default:
 		return nil

@@ -155,9 +155,6 @@ func (t *Tensor) badScale(bad *block.ScaleError, first int64) *Fault {
 		quote(scales.Name), bad.Value, spell.Position(scales.Shape, first+int64(bad.Index)))
 }
 
-// GlobalScale reads the global scale, or the first of several. It returns the zero Global if there is none.
-func (s *Scaled) GlobalScale() (block.Global, error) { return s.globalScaleOf(0) }
-
 func (s *Scaled) globalScaleOf(matrix int64) (block.Global, error) {
 	if s.Global == nil {
 		return block.Global{}, nil

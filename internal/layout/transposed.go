@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A row of a transposed tensor is a column of a stored MXFP4 matrix, and takes one code from each stored row.
@@ -45,12 +46,12 @@ func readTransposed[T narrow.Float](dst []T, t *Tensor, start int64) error {
 	height, width := t.Shape[2], t.Shape[1] // of a stored matrix
 	across := width / blockLen
 	rows := min(height, panelBlocks)
-	columns := ceilDiv(across, ceilDiv(across, panelBlocks/rows))
+	columns := container.CeilDiv(across, container.CeilDiv(across, panelBlocks/rows))
 	for len(dst) > 0 {
 		matrix, col, row := start/height/width, start/height%width, start%height
 		top, left := row-row%rows, col/blockLen/columns*columns
 		w := window{t, matrix*height + top, min(rows, height-top), left, min(columns, across-left)}
-		number := (matrix*ceilDiv(across, columns)+left/columns)*ceilDiv(height, rows) + top/rows
+		number := (matrix*container.CeilDiv(across, columns)+left/columns)*container.CeilDiv(height, rows) + top/rows
 		p := &t.model.panels[number%int64(len(panelCache{}))]
 
 		// The rest of the row, or of the panel if that has whole rows.

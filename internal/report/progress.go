@@ -13,7 +13,7 @@ const redrawInterval = 100 * time.Millisecond
 
 // ProgressOn returns a bar with rate and time left, which clears itself when done, or nil if w is no terminal.
 func ProgressOn(w io.Writer) parallel.Progress {
-	if !IsTerminal(w) {
+	if !isTerminal(w) {
 		return nil
 	}
 	return &progress{w: w}

@@ -13,8 +13,8 @@ import (
 // screenWidth is the number of columns that a summary keeps to.
 const screenWidth = 80
 
-// IsTerminal reports whether w is a terminal.
-func IsTerminal(w io.Writer) bool {
+// isTerminal reports whether w is a terminal.
+func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
@@ -24,7 +24,7 @@ type Style struct{ colour bool }
 
 // StyleOf returns the style for w, which has colour if w is a terminal and NO_COLOR is not set.
 func StyleOf(w io.Writer) Style {
-	return Style{IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return Style{isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // Strong marks a heading or a total.

@@ -61,15 +61,6 @@ func (h *Histogram) Count(a narrow.Array) {
 	tally.addTo(h)
 }
 
-// CountFloat32 includes values in h.
-func (h *Histogram) CountFloat32(values []float32) {
-	var tally singleTally
-	for part := range slices.Chunk(values, stretch) {
-		tally.count(part)
-	}
-	tally.addTo(h)
-}
-
 // singleTally counts float32 values by their exponent field.
 type singleTally struct {
 	// Neighbours often share an exponent. With a lane each, an increment need not wait for the last one.

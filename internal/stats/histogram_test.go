@@ -35,7 +35,8 @@ func histogramByBig(a narrow.Array) (h Histogram) {
 
 func TestHistogramOfKnownValues(t *testing.T) {
 	var h Histogram
-	h.CountFloat32([]float32{1, -1.99, 2, 0.25, 0, float32(math.Copysign(0, -1)), float32(math.NaN()), float32(math.Inf(-1)), 15})
+	values := []float32{1, -1.99, 2, 0.25, 0, float32(math.Copysign(0, -1)), float32(math.NaN()), float32(math.Inf(-1)), 15}
+	h.Count(narrow.ArrayOf(f32, narrow.Cast[byte](values), len(values)))
 	if diff := cmp.Diff(Histogram{Zeros: 2, NonFinite: 2, Low: -2, Counts: []int64{1, 0, 2, 1, 0, 1}}, h); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

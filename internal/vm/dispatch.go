@@ -69,8 +69,8 @@ func (p *Program) Run(ctx context.Context, d Dispatch) ([]Fault, error) {
 }
 
 func (j *job) validate() error {
-	if x, y, z := j.Groups[0], j.Groups[1], j.Groups[2]; min(x, y, z) < 0 || x > MaxGroupsX || max(y, z) > MaxGroupsYZ {
-		return fmt.Errorf("%d,%d,%d workgroups cannot be run; the limit is %d,%d,%d", x, y, z, MaxGroupsX, MaxGroupsYZ, MaxGroupsYZ)
+	if x, y, z := j.Groups[0], j.Groups[1], j.Groups[2]; min(x, y, z) < 0 || x > maxGroupsX || max(y, z) > maxGroupsYZ {
+		return fmt.Errorf("%d,%d,%d workgroups cannot be run; the limit is %d,%d,%d", x, y, z, maxGroupsX, maxGroupsYZ, maxGroupsYZ)
 	}
 	j.buffers = map[ir.Binding]*view{}
 	for b, data := range j.Buffers {
@@ -82,7 +82,7 @@ func (j *job) validate() error {
 		}
 		j.buffers[b] = &view{Region: &ir.Region{Space: ir.Buffer, Binding: b}, data: data, size: uint32(len(data))}
 	}
-	for _, r := range j.Needs() {
+	for _, r := range j.needs() {
 		if j.buffers[r.Binding] == nil {
 			return fmt.Errorf("the shader uses %s, which has no buffer", describe(&r))
 		}

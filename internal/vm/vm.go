@@ -19,8 +19,8 @@ import (
 // The limits on a dispatch.
 const (
 	MaxBufferBytes = 1<<31 - 1
-	MaxGroupsX     = 1<<31 - 1
-	MaxGroupsYZ    = 65535
+	maxGroupsX     = 1<<31 - 1
+	maxGroupsYZ    = 65535
 
 	maxMachineBytes = 256 << 20 // of registers and variables
 	maxTotalBytes   = 2 << 30   // of all machines
@@ -112,8 +112,8 @@ func (p *Program) machineBytes(groups int) int64 {
 	return int64(p.lanes(groups))*int64(p.laneBytes) + int64(groups*p.shared)
 }
 
-// Needs returns the regions for the buffers that the program names in its code.
-func (p *Program) Needs() (regions []ir.Region) {
+// needs returns the regions for the buffers that the program names in its code.
+func (p *Program) needs() (regions []ir.Region) {
 	for id, r := range p.Regions {
 		if r.Space == ir.Buffer && p.used[id] {
 			regions = append(regions, r)

@@ -21,7 +21,7 @@ const (
 
 // The keys that describe the file rather than the model.
 const (
-	AlignmentKey           = "general.alignment"
+	alignmentKey           = "general.alignment"
 	FileTypeKey            = "general.file_type"
 	QuantizationVersionKey = "general.quantization_version"
 )
@@ -135,16 +135,16 @@ func (h *Header) SetUint32(name string, value uint32) {
 }
 
 func (h *Header) alignment() (int64, error) {
-	k, found := h.Key(AlignmentKey)
+	k, found := h.Key(alignmentKey)
 	if !found {
 		return defaultAlignment, nil
 	}
 	n, ok := k.Int()
 	if !ok {
-		return 0, fmt.Errorf("%s is not an integer", AlignmentKey)
+		return 0, fmt.Errorf("%s is not an integer", alignmentKey)
 	}
 	if n <= 0 || n&(n-1) != 0 || n > maxAlignment {
-		return 0, fmt.Errorf("%s is %d; want a power of two, up to %d", AlignmentKey, n, maxAlignment)
+		return 0, fmt.Errorf("%s is %d; want a power of two, up to %d", alignmentKey, n, maxAlignment)
 	}
 	return n, nil
 }

@@ -103,7 +103,7 @@ func TestAlignments(t *testing.T) {
 	// The header has 123 bytes, and each tensor 12.
 	for alignment, want := range map[uint32][3]int64{1: {123, 135, 147}, 8: {128, 144, 160}, 4096: {4096, 8192, 12288}} {
 		h := Header{Tensors: []Tensor{{"a", F32, []int64{3}, 0, 12}, {"b", F32, []int64{3}, 0, 12}}}
-		h.SetUint32(AlignmentKey, alignment)
+		h.SetUint32(alignmentKey, alignment)
 		header, size, err := h.Encode()
 		if got := [3]int64{h.Tensors[0].Offset, h.Tensors[1].Offset, size}; err != nil || got != want {
 			t.Errorf("alignment %d: got %v and %v, want %v", alignment, got, err, want)
@@ -117,7 +117,7 @@ func TestAlignments(t *testing.T) {
 func damaged() map[string][]byte {
 	const huge = uint64(1) << 60
 	array := encode("k", uint32(kindArray))
-	alignment := func(n uint32) []byte { return file(0, 1, AlignmentKey, uint32(kindUint32), n) }
+	alignment := func(n uint32) []byte { return file(0, 1, alignmentKey, uint32(kindUint32), n) }
 	return map[string][]byte{
 		"not a GGUF file":                   []byte("GGML and more"),
 		"version 1 is not supported":        encode([]byte("GGUF"), uint32(1), 0, 0),
@@ -133,7 +133,7 @@ func damaged() map[string][]byte {
 		"general.alignment is 0":            alignment(0),
 		"general.alignment is 24":           alignment(24),
 		"general.alignment is 2147483648":   alignment(1 << 31),
-		"general.alignment is not an":       file(0, 1, AlignmentKey, uint32(kindString), "32"),
+		"general.alignment is not an":       file(0, 1, alignmentKey, uint32(kindString), "32"),
 		`tensor "w": duplicate`:             file(2, 0, vector("w", 8, F32, 0), vector("w", 8, F32, 32)),
 		"limit of 64 dimensions":            file(1, 0, "w", uint32(1<<31)),
 		"negative dimension":                file(1, 0, vector("w", uint64(1)<<63, F32, 0)),

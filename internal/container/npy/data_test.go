@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 func noise(random *rand.Rand, n int64) []byte {
@@ -44,7 +46,7 @@ func wantReads(t *testing.T, what string, random *rand.Rand, r io.ReaderAt, want
 
 // inCOrder is the definition that a transposer must equal.
 func inCOrder(fortran []byte, shape []int64, itemSize int64) (c []byte) {
-	for i := range product(shape) {
+	for i := range container.Product(shape) {
 		var at int64
 		for _, dim := range slices.Backward(shape) {
 			at, i = at*dim+i%dim, i/dim
@@ -64,7 +66,7 @@ func TestTransposer(t *testing.T) {
 		}
 		itemSize := int64(1) << random.IntN(5)
 		b := budget{tile: itemSize << random.IntN(10), inMemory: random.Int64N(4000)}
-		stored := noise(random, product(shape)*itemSize)
+		stored := noise(random, container.Product(shape)*itemSize)
 		r := newTransposer(bytes.NewReader(stored), shape, int(itemSize), b)
 		wantReads(t, fmt.Sprint(shape, itemSize, b), random, r, inCOrder(stored, shape, itemSize))
 		if err := r.Close(); err != nil {
@@ -84,7 +86,7 @@ func TestTilesHaveLongRuns(t *testing.T) {
 		{129, 129, 129, 129, 129}, slices.Repeat([]int64{2}, 40), slices.Repeat([]int64{3}, 25),
 	} {
 		tile, origin := tileShape(shape, limit), make([]int64, len(shape))
-		if product(tile) > limit {
+		if container.Product(tile) > limit {
 			t.Errorf("%v: tile %v is too large", shape, tile)
 		}
 		for _, order := range [][2][]int64{{shape, tile}, {reversed(shape), reversed(tile)}} {

@@ -42,7 +42,7 @@ func newTransposer(src io.ReaderAt, shape []int64, itemSize int, b budget) *tran
 }
 
 func (t *transposer) ReadAt(p []byte, off int64) (int, error) {
-	rowSize := product(t.shape[1:]) * t.itemSize
+	rowSize := container.Product(t.shape[1:]) * t.itemSize
 	s, err := t.fill(min((off+int64(len(p))+rowSize-1)/rowSize, t.shape[0]))
 	if err != nil {
 		return 0, err
@@ -62,7 +62,7 @@ func (t *transposer) fill(rows int64) (container.Room, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.store == nil && t.err == nil {
-		t.store, t.err = t.scratch.Room(product(t.shape) * t.itemSize)
+		t.store, t.err = t.scratch.Room(container.Product(t.shape) * t.itemSize)
 	}
 	for t.rows < rows && t.err == nil {
 		t.err = t.moveSlab()
@@ -74,7 +74,7 @@ func (t *transposer) fill(rows int64) (container.Room, error) {
 func (t *transposer) moveSlab() error {
 	tile := tileShape(t.shape, t.budget.tile/t.itemSize)
 	if t.in == nil {
-		size := product(tile) * t.itemSize
+		size := container.Product(tile) * t.itemSize
 		t.in, t.out = make([]byte, size), make([]byte, size)
 	}
 	origin, extent := make([]int64, len(tile)), make([]int64, len(tile))
@@ -113,7 +113,7 @@ func (t *transposer) moveTile(origin, extent []int64) error {
 func tileShape(shape []int64, limit int64) []int64 {
 	tile := slices.Repeat([]int64{1}, len(shape))
 	first, last := 0, len(shape)-1
-	for turn := 0; first <= last && 2*product(tile) <= limit; turn++ {
+	for turn := 0; first <= last && 2*container.Product(tile) <= limit; turn++ {
 		axis := first
 		if turn%2 == 1 {
 			axis = last
@@ -144,7 +144,7 @@ func runs(shape, origin, extent []int64) iter.Seq2[int64, int64] {
 			for axis, dim := range slices.Backward(shape) {
 				at = at*dim + origin[axis] + index[axis]
 			}
-			if !yield(at, product(step)) {
+			if !yield(at, container.Product(step)) {
 				return
 			}
 		}
@@ -155,7 +155,7 @@ func runs(shape, origin, extent []int64) iter.Seq2[int64, int64] {
 func reorder(dst, src []byte, shape []int64, itemSize int) {
 	// Rows go a few at a time, so that a cache line of src is used while it is there.
 	const band = 8
-	rows, rowSize := int(shape[0]), int(product(shape[1:]))*itemSize
+	rows, rowSize := int(shape[0]), int(container.Product(shape[1:]))*itemSize
 	columns := columnOffsets(shape, itemSize)
 	for top := 0; top < rows; top += band {
 		height := min(band, rows-top)
@@ -183,9 +183,9 @@ func scatter(dst, src []byte, itemSize, stride int) {
 
 // columnOffsets lists, in C order, where the elements of row 0 lie in Fortran order.
 func columnOffsets(shape []int64, itemSize int) []int32 {
-	offsets := make([]int32, 1, product(shape[1:]))
+	offsets := make([]int32, 1, container.Product(shape[1:]))
 	for axis := len(shape) - 1; axis > 0; axis-- {
-		inner, stride := offsets, product(shape[:axis])*int64(itemSize)
+		inner, stride := offsets, container.Product(shape[:axis])*int64(itemSize)
 		for i := int64(1); i < shape[axis]; i++ {
 			for _, offset := range inner {
 				offsets = append(offsets, offset+int32(i*stride))
@@ -215,12 +215,4 @@ func reversed(s []int64) []int64 {
 	s = slices.Clone(s)
 	slices.Reverse(s)
 	return s
-}
-
-func product(s []int64) int64 {
-	p := int64(1)
-	for _, x := range s {
-		p *= x
-	}
-	return p
 }

@@ -156,7 +156,7 @@ func (s *scanner) next() (row, error) {
 // isComment tells NumPy's headers and footers from a spreadsheet's #N/A.
 func isComment(text string) bool { return strings.HasPrefix(text, "#") && !isMarker(text) }
 
-var errLongRow = fmt.Errorf("the row is over the limit of %d MiB, or has a quote that is never closed", MaxRow>>20)
+var errLongRow = fmt.Errorf("the row is over the limit of %d MiB, or has a quote that is never closed", maxRow>>20)
 
 // A source prepares text for encoding/csv, and bounds the memory that it takes for a row.
 type source struct {
@@ -167,7 +167,7 @@ type source struct {
 }
 
 func (s *source) Read(p []byte) (int, error) {
-	if s.taken > MaxRow {
+	if s.taken > maxRow {
 		return 0, errLongRow
 	}
 	n, err := s.Reader.Read(p)

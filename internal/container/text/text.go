@@ -13,8 +13,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
-// MaxRow is the most bytes that a row may have.
-const MaxRow = 4 << 20
+// maxRow is the most bytes that a row may have.
+const maxRow = 4 << 20
 
 // A Table describes what Read found.
 type Table struct {

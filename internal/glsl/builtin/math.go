@@ -21,9 +21,10 @@ var (
 
 type code interface{ spirv.Op | spirv.GLSL }
 
-func always[C code](c C) Code { return byKind(c, c, c, c) }
+func always[C code](c C) Code { return ByKind(c, c, c, c) }
 
-func byKind[C code](float, signed, unsigned, boolean C) Code {
+// ByKind returns the Code with the given instruction for each kind, or 0 for a kind that has none.
+func ByKind[C code](float, signed, unsigned, boolean C) Code {
 	return Code{uint32(float), uint32(signed), uint32(unsigned), uint32(boolean)}
 }
 
@@ -36,7 +37,7 @@ func core(name, signatures string, over []*types.Type, op spirv.Op) Function {
 }
 
 func relation(name string, over []*types.Type, float, signed, unsigned, boolean spirv.Op) Function {
-	return Function{Name: name, Signatures: "bool+(T+, T+)", Over: over, Code: byKind(float, signed, unsigned, boolean)}
+	return Function{Name: name, Signatures: "bool+(T+, T+)", Over: over, Code: ByKind(float, signed, unsigned, boolean)}
 }
 
 func (f Function) spread() Function      { f.Spread = true; return f }
@@ -92,9 +93,9 @@ func mathFunctions() []Function {
 		ext("ceil", unary, floats, spirv.GLSLCeil),
 		ext("fract", unary, floats, spirv.GLSLFract),
 		core("mod", orScalar, floats, spirv.OpFMod).spread(),
-		ext("min", orScalar, numbers, 0).coded(byKind(spirv.GLSLFMin, spirv.GLSLSMin, spirv.GLSLUMin, 0)).spread(),
-		ext("max", orScalar, numbers, 0).coded(byKind(spirv.GLSLFMax, spirv.GLSLSMax, spirv.GLSLUMax, 0)).spread(),
-		ext("clamp", ternary+"; T+(T+, T, T)", numbers, 0).coded(byKind(spirv.GLSLFClamp, spirv.GLSLSClamp, spirv.GLSLUClamp, 0)).spread(),
+		ext("min", orScalar, numbers, 0).coded(ByKind(spirv.GLSLFMin, spirv.GLSLSMin, spirv.GLSLUMin, 0)).spread(),
+		ext("max", orScalar, numbers, 0).coded(ByKind(spirv.GLSLFMax, spirv.GLSLSMax, spirv.GLSLUMax, 0)).spread(),
+		ext("clamp", ternary+"; T+(T+, T, T)", numbers, 0).coded(ByKind(spirv.GLSLFClamp, spirv.GLSLSClamp, spirv.GLSLUClamp, 0)).spread(),
 		ext("mix", ternary+"; T+(T+, T+, T)", floats, spirv.GLSLFMix).spread(),
 		core("mix", "T*(T*, T*, bool*)", ordinary, spirv.OpSelect).as(Select),
 		ext("step", binary+"; T+(T, T+)", floats, spirv.GLSLStep).spread(),

@@ -60,9 +60,9 @@ func memoryFunctions() []Function {
 		over []*types.Type
 		code Code
 	}{
-		{"atomicAdd", atomics, byKind(spirv.OpAtomicFAddEXT, spirv.OpAtomicIAdd, spirv.OpAtomicIAdd, 0)},
-		{"atomicMin", atomics, byKind(spirv.OpAtomicFMinEXT, spirv.OpAtomicSMin, spirv.OpAtomicUMin, 0)},
-		{"atomicMax", atomics, byKind(spirv.OpAtomicFMaxEXT, spirv.OpAtomicSMax, spirv.OpAtomicUMax, 0)},
+		{"atomicAdd", atomics, ByKind(spirv.OpAtomicFAddEXT, spirv.OpAtomicIAdd, spirv.OpAtomicIAdd, 0)},
+		{"atomicMin", atomics, ByKind(spirv.OpAtomicFMinEXT, spirv.OpAtomicSMin, spirv.OpAtomicUMin, 0)},
+		{"atomicMax", atomics, ByKind(spirv.OpAtomicFMaxEXT, spirv.OpAtomicSMax, spirv.OpAtomicUMax, 0)},
 		{"atomicAnd", words, always(spirv.OpAtomicAnd)},
 		{"atomicOr", words, always(spirv.OpAtomicOr)},
 		{"atomicXor", words, always(spirv.OpAtomicXor)},

@@ -77,6 +77,9 @@ func (c Code) For(t *types.Type) uint32 {
 	return c.Float
 }
 
+// Op is For, of a Code that holds opcodes.
+func (c Code) Op(t *types.Type) spirv.Op { return spirv.Op(c.For(t)) }
+
 type pattern struct {
 	mark, scalar, shape string
 }

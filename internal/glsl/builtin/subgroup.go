@@ -71,10 +71,10 @@ func subgroupFunctions() []Function {
 		over []*types.Type
 		code Code
 	}{
-		{"Add", numbers, byKind(spirv.OpGroupNonUniformFAdd, spirv.OpGroupNonUniformIAdd, spirv.OpGroupNonUniformIAdd, 0)},
-		{"Mul", numbers, byKind(spirv.OpGroupNonUniformFMul, spirv.OpGroupNonUniformIMul, spirv.OpGroupNonUniformIMul, 0)},
-		{"Min", numbers, byKind(spirv.OpGroupNonUniformFMin, spirv.OpGroupNonUniformSMin, spirv.OpGroupNonUniformUMin, 0)},
-		{"Max", numbers, byKind(spirv.OpGroupNonUniformFMax, spirv.OpGroupNonUniformSMax, spirv.OpGroupNonUniformUMax, 0)},
+		{"Add", numbers, ByKind(spirv.OpGroupNonUniformFAdd, spirv.OpGroupNonUniformIAdd, spirv.OpGroupNonUniformIAdd, 0)},
+		{"Mul", numbers, ByKind(spirv.OpGroupNonUniformFMul, spirv.OpGroupNonUniformIMul, spirv.OpGroupNonUniformIMul, 0)},
+		{"Min", numbers, ByKind(spirv.OpGroupNonUniformFMin, spirv.OpGroupNonUniformSMin, spirv.OpGroupNonUniformUMin, 0)},
+		{"Max", numbers, ByKind(spirv.OpGroupNonUniformFMax, spirv.OpGroupNonUniformSMax, spirv.OpGroupNonUniformUMax, 0)},
 		{"And", bitwise, bitsOrBool(spirv.OpGroupNonUniformBitwiseAnd, spirv.OpGroupNonUniformLogicalAnd)},
 		{"Or", bitwise, bitsOrBool(spirv.OpGroupNonUniformBitwiseOr, spirv.OpGroupNonUniformLogicalOr)},
 		{"Xor", bitwise, bitsOrBool(spirv.OpGroupNonUniformBitwiseXor, spirv.OpGroupNonUniformLogicalXor)},
@@ -88,4 +88,4 @@ func subgroupFunctions() []Function {
 	return list
 }
 
-func bitsOrBool(bits, boolean spirv.Op) Code { return byKind(0, bits, bits, boolean) }
+func bitsOrBool(bits, boolean spirv.Op) Code { return ByKind(0, bits, bits, boolean) }

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"github.com/narrowfloat/narrow/internal/glsl/builtin"
 	"github.com/narrowfloat/narrow/internal/glsl/constant"
 	"github.com/narrowfloat/narrow/internal/glsl/ir"
 	"github.com/narrowfloat/narrow/internal/glsl/types"
@@ -31,45 +32,39 @@ func (e *emitter) spread(x operand, shape *types.Type) id {
 	return e.construct(shape.With(x.Type), repeated(shape, x.id)...)
 }
 
-type opcodes map[types.Kind]spirv.Op
-
-func byKind(float, signed, unsigned, boolean spirv.Op) opcodes {
-	return opcodes{types.KindFloat: float, types.KindInt: signed, types.KindUint: unsigned, types.KindBool: boolean}
+var unaryOpcodes = map[string]builtin.Code{
+	"-": builtin.ByKind(spirv.OpFNegate, spirv.OpSNegate, spirv.OpSNegate, 0),
+	"~": builtin.ByKind(0, spirv.OpNot, spirv.OpNot, 0),
+	"!": builtin.ByKind(0, 0, 0, spirv.OpLogicalNot),
 }
 
-var unaryOpcodes = map[string]opcodes{
-	"-": byKind(spirv.OpFNegate, spirv.OpSNegate, spirv.OpSNegate, 0),
-	"~": byKind(0, spirv.OpNot, spirv.OpNot, 0),
-	"!": byKind(0, 0, 0, spirv.OpLogicalNot),
-}
-
-var binaryOpcodes = map[string]opcodes{
-	"+":  byKind(spirv.OpFAdd, spirv.OpIAdd, spirv.OpIAdd, 0),
-	"-":  byKind(spirv.OpFSub, spirv.OpISub, spirv.OpISub, 0),
-	"*":  byKind(spirv.OpFMul, spirv.OpIMul, spirv.OpIMul, 0),
-	"/":  byKind(spirv.OpFDiv, spirv.OpSDiv, spirv.OpUDiv, 0),
-	"%":  byKind(0, spirv.OpSMod, spirv.OpUMod, 0),
-	"&":  byKind(0, spirv.OpBitwiseAnd, spirv.OpBitwiseAnd, 0),
-	"|":  byKind(0, spirv.OpBitwiseOr, spirv.OpBitwiseOr, 0),
-	"^":  byKind(0, spirv.OpBitwiseXor, spirv.OpBitwiseXor, 0),
-	"<<": byKind(0, spirv.OpShiftLeftLogical, spirv.OpShiftLeftLogical, 0),
-	">>": byKind(0, spirv.OpShiftRightArithmetic, spirv.OpShiftRightLogical, 0),
-	"<":  byKind(spirv.OpFOrdLessThan, spirv.OpSLessThan, spirv.OpULessThan, 0),
-	">":  byKind(spirv.OpFOrdGreaterThan, spirv.OpSGreaterThan, spirv.OpUGreaterThan, 0),
-	"<=": byKind(spirv.OpFOrdLessThanEqual, spirv.OpSLessThanEqual, spirv.OpULessThanEqual, 0),
-	">=": byKind(spirv.OpFOrdGreaterThanEqual, spirv.OpSGreaterThanEqual, spirv.OpUGreaterThanEqual, 0),
-	"==": byKind(spirv.OpFOrdEqual, spirv.OpIEqual, spirv.OpIEqual, spirv.OpLogicalEqual),
-	"!=": byKind(spirv.OpFUnordNotEqual, spirv.OpINotEqual, spirv.OpINotEqual, spirv.OpLogicalNotEqual),
-	"&&": byKind(0, 0, 0, spirv.OpLogicalAnd),
-	"||": byKind(0, 0, 0, spirv.OpLogicalOr),
-	"^^": byKind(0, 0, 0, spirv.OpLogicalNotEqual),
+var binaryOpcodes = map[string]builtin.Code{
+	"+":  builtin.ByKind(spirv.OpFAdd, spirv.OpIAdd, spirv.OpIAdd, 0),
+	"-":  builtin.ByKind(spirv.OpFSub, spirv.OpISub, spirv.OpISub, 0),
+	"*":  builtin.ByKind(spirv.OpFMul, spirv.OpIMul, spirv.OpIMul, 0),
+	"/":  builtin.ByKind(spirv.OpFDiv, spirv.OpSDiv, spirv.OpUDiv, 0),
+	"%":  builtin.ByKind(0, spirv.OpSMod, spirv.OpUMod, 0),
+	"&":  builtin.ByKind(0, spirv.OpBitwiseAnd, spirv.OpBitwiseAnd, 0),
+	"|":  builtin.ByKind(0, spirv.OpBitwiseOr, spirv.OpBitwiseOr, 0),
+	"^":  builtin.ByKind(0, spirv.OpBitwiseXor, spirv.OpBitwiseXor, 0),
+	"<<": builtin.ByKind(0, spirv.OpShiftLeftLogical, spirv.OpShiftLeftLogical, 0),
+	">>": builtin.ByKind(0, spirv.OpShiftRightArithmetic, spirv.OpShiftRightLogical, 0),
+	"<":  builtin.ByKind(spirv.OpFOrdLessThan, spirv.OpSLessThan, spirv.OpULessThan, 0),
+	">":  builtin.ByKind(spirv.OpFOrdGreaterThan, spirv.OpSGreaterThan, spirv.OpUGreaterThan, 0),
+	"<=": builtin.ByKind(spirv.OpFOrdLessThanEqual, spirv.OpSLessThanEqual, spirv.OpULessThanEqual, 0),
+	">=": builtin.ByKind(spirv.OpFOrdGreaterThanEqual, spirv.OpSGreaterThanEqual, spirv.OpUGreaterThanEqual, 0),
+	"==": builtin.ByKind(spirv.OpFOrdEqual, spirv.OpIEqual, spirv.OpIEqual, spirv.OpLogicalEqual),
+	"!=": builtin.ByKind(spirv.OpFUnordNotEqual, spirv.OpINotEqual, spirv.OpINotEqual, spirv.OpLogicalNotEqual),
+	"&&": builtin.ByKind(0, 0, 0, spirv.OpLogicalAnd),
+	"||": builtin.ByKind(0, 0, 0, spirv.OpLogicalOr),
+	"^^": builtin.ByKind(0, 0, 0, spirv.OpLogicalNotEqual),
 }
 
 func (e *emitter) unary(op string, x operand) id {
 	if x.Kind == types.KindMatrix {
 		return e.byMember(x.Type, func(i int) id { return e.unary(op, e.part(x, i)) })
 	}
-	return e.op(unaryOpcodes[op][x.Scalar().Kind], x.Type, x.id)
+	return e.op(unaryOpcodes[op].Op(x.Type), x.Type, x.id)
 }
 
 func (e *emitter) binary(op string, t *types.Type, x, y operand) id {
@@ -91,7 +86,7 @@ func (e *emitter) binary(op string, t *types.Type, x, y operand) id {
 	case t.Kind == types.KindMatrix:
 		return e.byMember(t, func(i int) id { return e.binary(op, t.Elem, e.part(x, i), e.part(y, i)) })
 	}
-	return e.op(binaryOpcodes[op][x.Scalar().Kind], t, e.spread(x, t), e.spread(y, t))
+	return e.op(binaryOpcodes[op].Op(x.Type), t, e.spread(x, t), e.spread(y, t))
 }
 
 func productOpcode(x, y operand) spirv.Op {
@@ -111,7 +106,7 @@ func (e *emitter) compare(op string, x, y operand) (result id) {
 		reduce, join = spirv.OpAny, spirv.OpLogicalOr
 	}
 	if x.Kind == types.KindVector {
-		return e.op(reduce, types.Bool, e.op(binaryOpcodes[op][x.Elem.Kind], x.With(types.Bool), x.id, y.id))
+		return e.op(reduce, types.Bool, e.op(binaryOpcodes[op].Op(x.Elem), x.With(types.Bool), x.id, y.id))
 	}
 	for i := range x.Members() {
 		member := e.binary(op, types.Bool, e.part(x, i), e.part(y, i))
@@ -139,14 +134,14 @@ func (e *emitter) convert(value id, from, to *types.Type) id {
 	case a == types.Bool:
 		return e.op(spirv.OpSelect, to, value, e.filled(to, 1), e.filled(to, 0))
 	case b == types.Bool:
-		return e.op(binaryOpcodes["!="][a.Kind], to, value, e.filled(from, 0))
+		return e.op(binaryOpcodes["!="].Op(a), to, value, e.filled(from, 0))
 	case b.Kind == types.KindFloat:
-		return e.op(toFloat[a.Kind], to, value)
+		return e.op(toFloat.Op(a), to, value)
 	case a.Kind == types.KindFloat:
-		return e.op(fromFloat[b.Kind], to, value)
+		return e.op(fromFloat.Op(b), to, value)
 	case a.Bits != b.Bits:
 		resized := from.With(types.Integer(a.Kind, b.Bits))
-		return e.convert(e.op(resize[a.Kind], resized, value), resized, to)
+		return e.convert(e.op(resize.Op(a), resized, value), resized, to)
 	case e.specializing: // OpBitcast cannot be specialized
 		return e.op(spirv.OpIAdd, to, value, e.filled(to, 0))
 	}
@@ -154,7 +149,7 @@ func (e *emitter) convert(value id, from, to *types.Type) id {
 }
 
 var (
-	toFloat   = byKind(spirv.OpFConvert, spirv.OpConvertSToF, spirv.OpConvertUToF, 0)
-	fromFloat = byKind(0, spirv.OpConvertFToS, spirv.OpConvertFToU, 0)
-	resize    = byKind(0, spirv.OpSConvert, spirv.OpUConvert, 0)
+	toFloat   = builtin.ByKind(spirv.OpFConvert, spirv.OpConvertSToF, spirv.OpConvertUToF, 0)
+	fromFloat = builtin.ByKind(0, spirv.OpConvertFToS, spirv.OpConvertFToU, 0)
+	resize    = builtin.ByKind(0, spirv.OpSConvert, spirv.OpUConvert, 0)
 )

@@ -17,5 +17,5 @@ const (
 	MaxVector       = 16_384
 	MaxScalars      = 1 << 30 // in one type
 	MaxComponents   = 8 << 20 // that constructors and constant expressions make, in all
-	MaxDiagnostics  = 100     // errors, and again warnings
+	maxDiagnostics  = 100     // errors, and again warnings
 )

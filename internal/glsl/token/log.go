@@ -59,8 +59,8 @@ func (l *Log) Errorf(at Pos, format string, args ...any) {
 	if n := len(l.list); l.mutes(at) || n > 0 && l.list[n-1].Pos == at && !l.list[n-1].Warning {
 		return
 	}
-	if l.errors == MaxDiagnostics {
-		l.Fatalf(at, "more than %d errors", MaxDiagnostics)
+	if l.errors == maxDiagnostics {
+		l.Fatalf(at, "more than %d errors", maxDiagnostics)
 	}
 	l.errors++
 	l.list = append(l.list, Diagnostic{at, false, fmt.Sprintf(format, args...)})
@@ -75,7 +75,7 @@ func (l *Log) Fatalf(at Pos, format string, args ...any) {
 
 // Warnf records a warning.
 func (l *Log) Warnf(at Pos, format string, args ...any) {
-	if l.warnings < MaxDiagnostics && !l.mutes(at) {
+	if l.warnings < maxDiagnostics && !l.mutes(at) {
 		l.warnings++
 		l.list = append(l.list, Diagnostic{at, true, fmt.Sprintf(format, args...)})
 	}
@@ -84,7 +84,7 @@ func (l *Log) Warnf(at Pos, format string, args ...any) {
 // Lacks warns of an extension that is not supported.
 func (l *Log) Lacks(at Pos, extension string) {
 	l.Warnf(at, "the extension %s is not supported", extension)
-	if len(l.lacking) < MaxDiagnostics && !slices.ContainsFunc(l.lacking, func(k lack) bool { return k.extension == extension }) {
+	if len(l.lacking) < maxDiagnostics && !slices.ContainsFunc(l.lacking, func(k lack) bool { return k.extension == extension }) {
 		l.lacking = append(l.lacking, lack{at.Order, extension})
 	}
 }

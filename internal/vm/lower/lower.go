@@ -14,10 +14,10 @@ import (
 
 // The limits on a shader.
 const (
-	MaxInvocations  = 1024    // in a workgroup
-	MaxSharedBytes  = 1 << 20 // of a workgroup
-	MaxPrivateBytes = 1 << 20 // of one variable
-	MaxSubgroupSize = 128
+	maxInvocations  = 1024    // in a workgroup
+	maxSharedBytes  = 1 << 20 // of a workgroup
+	maxPrivateBytes = 1 << 20 // of one variable
+	maxSubgroupSize = 128
 
 	maxScalars = 1 << 16 // in one value
 	maxSteps   = 1 << 21 // instructions and scalars, with every call inlined
@@ -66,8 +66,8 @@ type failure struct{ error }
 
 // Lower returns the program of one entry point. A fault of the module's is a [*spirv.Error].
 func Lower(m *spirv.Module, o Options) (p *ir.Program, err error) {
-	if s := o.SubgroupSize; s < 1 || s > MaxSubgroupSize || s&(s-1) != 0 {
-		return nil, fmt.Errorf("the subgroup size is %d; it must be a power of two from 1 to %d", s, MaxSubgroupSize)
+	if s := o.SubgroupSize; s < 1 || s > maxSubgroupSize || s&(s-1) != 0 {
+		return nil, fmt.Errorf("the subgroup size is %d; it must be a power of two from 1 to %d", s, maxSubgroupSize)
 	}
 	l := &lowerer{
 		Builder: ir.NewBuilder(ir.NewProgram()), Options: o, module: m, sharedBlocks: ir.Far,

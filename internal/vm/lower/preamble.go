@@ -166,9 +166,9 @@ func (l *lowerer) readModes(entry *spirv.Instruction, preamble []spirv.Instructi
 	l.need(source != entry, "the entry point has no workgroup size")
 	count := uint64(1)
 	for axis, n := range size {
-		count *= min(n, MaxInvocations+1)
+		count *= min(n, maxInvocations+1)
 		l.LocalSize[axis] = int(n)
 	}
-	l.need(count >= 1 && count <= MaxInvocations, "the workgroup size is %dx%dx%d; a workgroup may have 1 to %d invocations",
-		size[0], size[1], size[2], MaxInvocations)
+	l.need(count >= 1 && count <= maxInvocations, "the workgroup size is %dx%dx%d; a workgroup may have 1 to %d invocations",
+		size[0], size[1], size[2], maxInvocations)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // ballotWords is the length of a set of places in a subgroup.
-const ballotWords = MaxSubgroupSize / 32
+const ballotWords = maxSubgroupSize / 32
 
 func (l *lowerer) subgroupSize() ir.Reg { return l.Const(uint32(l.SubgroupSize)) }
 

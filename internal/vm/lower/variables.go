@@ -66,7 +66,7 @@ func (l *lowerer) variable() value {
 }
 
 func (l *lowerer) privateVariable(t *typ) *pointer {
-	l.need(t.size[private] <= MaxPrivateBytes, "the variable is over the limit of %d KiB", MaxPrivateBytes>>10)
+	l.need(t.size[private] <= maxPrivateBytes, "the variable is over the limit of %d KiB", maxPrivateBytes>>10)
 	region := l.addRegion(ir.Region{Space: ir.Private, Name: l.names[l.in.Result], Size: uint32(t.size[private])})
 	return &pointer{to: t, region: region, layout: private}
 }
@@ -86,7 +86,7 @@ func (l *lowerer) sharedVariable(p *pointer) {
 	}
 	r := &l.Regions[p.region]
 	l.sharedBytes += max(size-int64(r.Size), 0)
-	l.need(l.sharedBytes <= MaxSharedBytes, "shared memory is over the limit of %d KiB", MaxSharedBytes>>10)
+	l.need(l.sharedBytes <= maxSharedBytes, "shared memory is over the limit of %d KiB", maxSharedBytes>>10)
 	r.Size = max(r.Size, uint32(size))
 	if len(l.in.Args) > 1 {
 		l.need(l.module.Def(l.id(1)).Op == spirv.OpConstantNull, "shared memory can only be initialized to null")

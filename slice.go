@@ -19,7 +19,10 @@ type Word interface {
 // not overlap otherwise. The first call for a pair of types and a mode may build
 // a table; later calls do not allocate.
 func Convert[D, S Float](dst []D, src []S, m Mode) {
-	transcode(operandOf(dst), len(dst), operandOf(src), len(src), m)
+	checkRoom(len(dst), len(src))
+	mode := m.soft()
+	plan := simd.PlanFor(FormatOf[D]().soft(), FormatOf[S]().soft(), false, false, &mode)
+	simd.Active.Run(plan, Cast[byte](dst), Cast[byte](src), len(src), &mode)
 }
 
 // Cast returns the memory of src as a slice of D, with no copy, so that a write
@@ -46,8 +49,12 @@ func operandOf[T Float](s []T) simd.Operand {
 }
 
 func transcode(dst simd.Operand, room int, src simd.Operand, n int, m Mode) {
+	checkRoom(room, n)
+	simd.Active.Convert(dst, src, n, m.soft())
+}
+
+func checkRoom(room, n int) {
 	if room < n {
 		panic(fmt.Sprintf("narrow: destination holds %d elements, but source has %d", room, n))
 	}
-	simd.Active.Convert(dst, src, n, m.soft())
 }

@@ -27,23 +27,24 @@ type Operand struct {
 	Packed bool // 4-bit and 6-bit codes share bytes, rather than taking one each
 }
 
-func (o Operand) isPacked() bool { return o.Packed && o.Format.StorageWidth() < 8 }
-
 // Convert converts n elements of src into dst, as soft.Format.Convert does each.
 func (t Tier) Convert(dst, src Operand, n int, m soft.Mode) {
-	if n == 0 {
-		return
-	}
-	steps := planFor(dst, src, m)
-	if len(steps) == 1 {
-		t.run(steps[0], dst.Bytes, src.Bytes, n, m)
-	} else {
-		t.relay(steps, dst.Bytes, src.Bytes, n, m)
+	t.Run(PlanFor(dst.Format, src.Format, dst.Packed, src.Packed, &m), dst.Bytes, src.Bytes, n, &m)
+}
+
+// Run is Convert in two parts, for a caller whose slices may be so short that copying operands would show. It moves m.Index.
+func (t Tier) Run(p *Plan, dst, src []byte, n int, m *soft.Mode) {
+	switch {
+	case n == 0:
+	case len(p.steps) == 1:
+		t.run(p.steps[0], dst, src, n, m)
+	default:
+		t.relay(p.steps, dst, src, n, m)
 	}
 }
 
 // relay runs several steps, a short stretch at a time.
-func (t Tier) relay(steps []*step, dst, src []byte, n int, m soft.Mode) {
+func (t Tier) relay(steps []*step, dst, src []byte, n int, m *soft.Mode) {
 	var buffers [2][4 * relayLength]byte
 	first, last := steps[0], steps[len(steps)-1]
 	for ; n > 0; n -= relayLength {
@@ -53,7 +54,7 @@ func (t Tier) relay(steps []*step, dst, src []byte, n int, m soft.Mode) {
 			if s == last {
 				to = dst
 			}
-			t.run(s, to, from, count, m)
+			t.run(s, to, from, count, new(*m))
 			from = to
 		}
 		dst, src = dst[count*last.dstBits/8:], src[count*first.srcBits/8:]
@@ -62,9 +63,9 @@ func (t Tier) relay(steps []*step, dst, src []byte, n int, m soft.Mode) {
 }
 
 // run does one step, in assembly if the step and the tier have any.
-func (t Tier) run(s *step, dst, src []byte, n int, m soft.Mode) {
+func (t Tier) run(s *step, dst, src []byte, n int, m *soft.Mode) {
 	if t == Scalar || s.kernel == noKernel || s.kernel.truncates() && t < AVX2 {
-		s.inGo(dst, src, n, m)
+		s.inGo(dst, src, n, *m)
 		return
 	}
 	advance := func(count int) {
@@ -73,22 +74,22 @@ func (t Tier) run(s *step, dst, src []byte, n int, m soft.Mode) {
 	}
 	// Streaming stores must be aligned, which only a whole number of elements can bring about.
 	gap, size := int(-uintptr(unsafe.Pointer(&dst[0]))%64), s.dstBits/8
-	stream := s.twin != unpack && size > 0 && n >= streamBytes/size && gap%size == 0
+	stream := s.twin != unpack && n*size >= streamBytes && gap%size == 0
 	if stream && gap > 0 {
-		t.runShort(s, dst, src, gap/size, m)
+		t.runShort(s, dst, src, gap/size, *m)
 		advance(gap / size)
 	}
 	for n >= block {
 		count := min(n&^(block-1), maxCall)
 		if s.kernel.truncates() {
-			count = t.truncate(s, dst, src, count, m, stream)
+			count = t.truncate(s, dst, src, count, *m, stream)
 		} else {
 			t.call(s, &dst[:count*s.dstBits/8][0], &src[:count*s.srcBits/8][0], count, stream)
 		}
 		advance(count)
 	}
 	if n > 0 {
-		t.runShort(s, dst, src, n, m)
+		t.runShort(s, dst, src, n, *m)
 	}
 }
 

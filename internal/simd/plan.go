@@ -3,31 +3,47 @@ package simd
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/narrowfloat/narrow/internal/soft"
 )
 
-// plans caches the steps for each pair of operands and mode.
-var plans sync.Map
+// A Plan is the steps of a conversion.
+type Plan struct {
+	key   uint64
+	steps []*step
+}
 
-func planFor(dst, src Operand, m soft.Mode) []*step {
-	key := uint64(dst.Format.ID())<<38 | uint64(src.Format.ID())<<12 | uint64(m.Rounding)<<4 |
-		bit(m.Saturate)<<3 | bit(m.FlushSubnormals)<<2 | bit(dst.isPacked())<<1 | bit(src.isPacked())
-	if steps, ok := plans.Load(key); ok {
-		return steps.([]*step)
+var (
+	plans       sync.Map                 // by key
+	recentPlans [64]atomic.Pointer[Plan] // by a hash of the key; several times as quick
+)
+
+// PlanFor returns the plan from one Operand's format and packing to another's.
+func PlanFor(to, from soft.Format, packsTo, packsFrom bool, m *soft.Mode) *Plan {
+	key := uint64(to.ID())<<38 | uint64(from.ID())<<12 | uint64(m.Rounding)<<4 |
+		bit(m.Saturate)<<3 | bit(m.FlushSubnormals)<<2 | bit(packsTo)<<1 | bit(packsFrom)
+	recent := &recentPlans[key*0x9e3779b97f4a7c15>>58]
+	if p := recent.Load(); p != nil && p.key == key {
+		return p
 	}
-	m.Nudge(false, 0) // panics on an unknown rounding, whatever the data
+	p, ok := plans.Load(key)
+	if !ok {
+		p, _ = plans.LoadOrStore(key, &Plan{key, stepsFor(to.Detached(), from.Detached(), packsTo, packsFrom, *m)})
+	}
+	recent.Store(p.(*Plan))
+	return p.(*Plan)
+}
 
-	var steps []*step
-	to, from := dst.Format.Detached(), src.Format.Detached()
-	if src.isPacked() {
+func stepsFor(to, from soft.Format, packsTo, packsFrom bool, m soft.Mode) (steps []*step) {
+	m.Nudge(false, 0) // panics on an unknown rounding, whatever the data
+	if packsFrom && from.StorageWidth() < 8 {
 		steps = append(steps, packingStep(unpack, from))
 	}
 	steps = append(steps, route(to, from, m)...)
-	if dst.isPacked() {
+	if packsTo && to.StorageWidth() < 8 {
 		steps = append(steps, packingStep(pack, to))
 	}
-	plans.Store(key, steps)
 	return steps
 }
 

@@ -34,10 +34,19 @@ func (v isa) drawer(d gotypes.Component) func() vec {
 	counter := v.do(VPADDD, v.literal("laneNumbers", 4, func(i int) int { return i }), v.do(VPBROADCASTD, address(d.Field("counter"))))
 	salt, stride := v.register(v.constantFrom(d.Field("salt"))), v.dwords(uint32(v.bytes/4))
 	first, second := v.register(v.dwords(0x7feb352d)), v.register(v.dwords(0x846ca68b))
-	return func() vec {
-		x := v.do(VPMULLD, first, v.xor(counter, v.do(VPSRLD, U8(16), counter)))
+
+	// Each of the two rounds runs a step ahead of its use, because a multiplication is slow to give its result.
+	once, twice := v.zero(), v.zero()
+	advance := func() {
+		VPMULLD(second, v.xor3(salt, once, v.do(VPSRLD, U8(15), once)), twice)
+		VPMULLD(first, v.xor(counter, v.do(VPSRLD, U8(16), counter)), once)
 		VPADDD(stride, counter, counter)
-		return v.do(VPSRLD, U8(16), v.do(VPMULLD, second, v.xor3(salt, v.do(VPSRLD, U8(15), x), x)))
+	}
+	advance()
+	advance()
+	return func() vec {
+		defer advance()
+		return v.do(VPSRLD, U8(16), twice)
 	}
 }
 

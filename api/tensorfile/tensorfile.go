@@ -53,6 +53,8 @@ type Tensor struct {
 	Shape  []int64
 }
 
+func (Tensor) IsFloat() bool { panic(0) }
+
 func (Tensor) Len() int64 { panic(0) }
 
 func (Tensor) Size() int64 { panic(0) }

@@ -14,7 +14,7 @@ programs=(
 )
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
-	gcc g++ libc6-dev rustc gdb lldb-19 libxml2-utils chromium time git zip
+	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip
 	slurmctld slurmd slurm-client munge iproute2
 	qemu-user-static bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso cpio busybox-static
 )

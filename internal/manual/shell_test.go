@@ -74,11 +74,12 @@ func setPath(t *testing.T) {
 	t.Setenv("CGO_ENABLED", "0")
 }
 
-// checkout copies the repository, and adds small models under the names that the pages give to a reader's own.
+// checkout copies the files that git does not ignore, and adds small models under the names that the pages give to a reader's own.
 func checkout(t *testing.T, models string) string {
 	dir := t.TempDir()
 	const script = `set -e
-		git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -xC "$1"
+		git init --quiet "$1"
+		git --git-dir "$1/.git" --work-tree . ls-files -z --others --exclude-standard | tar -c --null -T - | tar -xC "$1"
 		cp -R "$2/hf/bf16" "$1/my-model"
 		cp -R "$2/hf/fp8-block" "$1/my-model-fp8"
 		cp "$2/gguf/llama-bf16.gguf" "$1"

@@ -150,6 +150,27 @@ func TestQuantize(t *testing.T) {
 	}
 }
 
+// Formats that no scheme has lie on both sides of what the kernels can round to.
+func TestQuantizeOtherFormats(t *testing.T) {
+	formats := slices.Concat(tiny, userFormats(t))
+	for fraction := 4; fraction <= 6; fraction++ {
+		f, err := soft.New(soft.Layout{
+			Name: fmt.Sprint("fine", fraction), ExponentBits: 7 - fraction, FractionBits: fraction, Bias: 1, NaN: soft.NaNNone, NoInf: true,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		formats = append(formats, f)
+	}
+	for _, tier := range simd.Available() {
+		for _, to := range formats {
+			if to.Width() <= 8 && !slices.Contains(schemeElements, to) {
+				check(t, fmt.Sprint(tier, "/", to), quantization(tier, to, soft.F32, simd.Quantizer{}, factorCases[0]))
+			}
+		}
+	}
+}
+
 // What has no kernel goes to the Go twin in every tier.
 func TestQuantizeWithoutKernels(t *testing.T) {
 	for _, to := range append([]soft.Format{soft.E4M3FNUZ}, schemeElements...) {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
@@ -17,9 +15,9 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 	graphs := 0
 	for f := range p.fields(span{0, size}) {
 		switch {
-		case f.is(modelIRVersion, protowire.VarintType):
+		case f.is(modelIRVersion, wireVarint):
 			m.IRVersion, m.irField = int64(f.value), f.span
-		case f.wire != protowire.BytesType:
+		case f.wire != wireBytes:
 		case f.number == modelGraph:
 			graphs++
 			p.graph(&graph{frame: &frame{field: f}})
@@ -71,7 +69,7 @@ func (p *parser) text(f field) string {
 // textOf returns the string field of the given number in a message, or "".
 func (p *parser) textOf(message field, number fieldNumber) (text string) {
 	for f := range p.fields(message.payload) {
-		if f.is(number, protowire.BytesType) {
+		if f.is(number, wireBytes) {
 			text = p.text(f)
 		}
 	}
@@ -84,7 +82,7 @@ func (p *parser) opset(message field) {
 	p.imports = true
 	if isStandard(p.textOf(message, opsetDomain)) {
 		for f := range p.fields(message.payload) {
-			if f.is(opsetVersion, protowire.VarintType) {
+			if f.is(opsetVersion, wireVarint) {
 				p.model.Opset = int64(f.value)
 			}
 		}
@@ -93,7 +91,7 @@ func (p *parser) opset(message field) {
 
 func (p *parser) function(g *graph) {
 	for f := range p.fields(g.payload) {
-		if f.is(functionNode, protowire.BytesType) {
+		if f.is(functionNode, wireBytes) {
 			p.node(g, &frame{f, g.frame})
 		}
 	}
@@ -105,7 +103,7 @@ func (p *parser) graph(g *graph) {
 		p.fail("subgraphs are nested over the limit of %d deep", maxNesting)
 	}
 	for f := range p.fields(g.payload) {
-		if f.wire != protowire.BytesType {
+		if f.wire != wireBytes {
 			continue
 		}
 		switch f.number {
@@ -129,7 +127,7 @@ func (p *parser) graph(g *graph) {
 
 func (p *parser) sparse(message *frame) {
 	for f := range p.fields(message.payload) {
-		if f.is(sparseValues, protowire.BytesType) || f.is(sparseIndices, protowire.BytesType) {
+		if f.is(sparseValues, wireBytes) || f.is(sparseIndices, wireBytes) {
 			p.tensor(&Tensor{frame: &frame{f, message}, sparse: f.number == sparseValues})
 		}
 	}
@@ -143,7 +141,7 @@ func (p *parser) node(g *graph, message *frame) {
 	p.model.nodes = append(p.model.nodes, n)
 	standard := true
 	for f := range p.fields(n.payload) {
-		if f.wire != protowire.BytesType {
+		if f.wire != wireBytes {
 			continue
 		}
 		switch f.number {
@@ -163,7 +161,7 @@ func (p *parser) node(g *graph, message *frame) {
 	}
 	// Fields come in any order, and an attribute means nothing without its operator.
 	for f := range p.fields(n.payload) {
-		if f.is(nodeAttribute, protowire.BytesType) {
+		if f.is(nodeAttribute, wireBytes) {
 			p.attribute(g, n, &frame{f, n.frame})
 		}
 	}
@@ -176,10 +174,10 @@ func (p *parser) attribute(g *graph, n *node, message *frame) {
 		*integer = 0 // which a writer may leave out
 	}
 	for f := range p.fields(message.payload) {
-		if f.is(attributeInt, protowire.VarintType) && integer != nil {
+		if f.is(attributeInt, wireVarint) && integer != nil {
 			*integer = int64(f.value)
 		}
-		if f.wire != protowire.BytesType {
+		if f.wire != wireBytes {
 			continue
 		}
 		switch f.number {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
@@ -62,22 +60,21 @@ func (p *parser) keep(t *Tensor, field span) {
 
 // tensorField takes note of a field, and reports whether it is one that a rewrite replaces.
 func (p *parser) tensorField(t *Tensor, s *storage, f field) bool {
-	const varint, bytes = protowire.VarintType, protowire.BytesType
 	switch {
-	case f.is(tensorDims, varint), f.is(tensorDims, bytes):
+	case f.is(tensorDims, wireVarint), f.is(tensorDims, wireBytes):
 		for rest := f.payload; rest.size() > 0 && p.err == nil && len(t.Shape) <= container.MaxRank; {
-			t.Shape = append(t.Shape, int64(p.scalar(&rest, varint)))
+			t.Shape = append(t.Shape, int64(p.scalar(&rest, wireVarint)))
 		}
 		return false
-	case f.is(tensorType, varint):
+	case f.is(tensorType, wireVarint):
 		t.Type = Type(f.value)
-	case f.is(tensorName, bytes):
+	case f.is(tensorName, wireBytes):
 		t.label = p.text(f)
-	case f.is(tensorRaw, bytes):
+	case f.is(tensorRaw, wireBytes):
 		s.raw = new(f.payload)
-	case f.is(tensorLocation, varint):
+	case f.is(tensorLocation, wireVarint):
 		s.external = f.value == locationExternal
-	case f.is(tensorExternal, bytes):
+	case f.is(tensorExternal, wireBytes):
 		switch value := p.textOf(f, entryValue); p.textOf(f, entryKey) {
 		case "location":
 			s.entries.location = value
@@ -86,7 +83,7 @@ func (p *parser) tensorField(t *Tensor, s *storage, f field) bool {
 		case "length":
 			s.entries.length = value
 		}
-	case f.is(tensorSegment, bytes):
+	case f.is(tensorSegment, wireBytes):
 		p.fail("the tensor at byte %d is in segments, which is not supported", t.frame.begin)
 	case holdsEntries(f):
 		s.typed[f.number].fields++
@@ -102,21 +99,21 @@ func (p *parser) tensorField(t *Tensor, s *storage, f field) bool {
 func holdsEntries(f field) bool {
 	switch f.number {
 	case tensorFloats, tensorDoubles, tensorInt32s, tensorInt64s, tensorUint64s:
-		return f.wire == protowire.BytesType || f.wire == wireOf(f.number)
+		return f.wire == wireBytes || f.wire == wireOf(f.number)
 	default:
 		return false
 	}
 }
 
 // wireOf returns the wire type of the entries of a typed field.
-func wireOf(number fieldNumber) protowire.Type {
+func wireOf(number fieldNumber) wireType {
 	switch number {
 	case tensorFloats:
-		return protowire.Fixed32Type
+		return wireFixed32
 	case tensorDoubles:
-		return protowire.Fixed64Type
+		return wireFixed64
 	default:
-		return protowire.VarintType
+		return wireVarint
 	}
 }
 
@@ -140,7 +137,7 @@ func (t *Tensor) locate(s *storage) error {
 	switch {
 	case s.raw != nil:
 		t.data, present = *s.raw, s.raw.size()
-	case wireOf(info.field) == protowire.VarintType:
+	case wireOf(info.field) == wireVarint:
 		// Varints can be counted only by reading them, but each takes from 1 to 10 bytes.
 		if entries := t.Size / info.entrySize; present < entries || present > 10*entries {
 			return fmt.Errorf("shape %v of %v needs %d entries, which cannot take the %d bytes that it has", t.Shape, t.Type, entries, present)

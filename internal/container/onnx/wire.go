@@ -5,23 +5,35 @@ import (
 	"fmt"
 	"io"
 	"iter"
-
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
-type fieldNumber = protowire.Number
+// A tag is a field's number, then its wire type in three bits. Package protowire would decode these, but
+// it reads from the program's own file as that starts.
+type (
+	fieldNumber int32
+	wireType    uint8
+)
+
+const (
+	wireVarint  wireType = 0
+	wireFixed64 wireType = 1
+	wireBytes   wireType = 2
+	wireFixed32 wireType = 5
+
+	maxFieldNumber = 1<<29 - 1
+)
 
 // A field is one field of a message, or one entry of a repeated field.
 type field struct {
 	span
 	number  fieldNumber
-	wire    protowire.Type
+	wire    wireType
 	value   uint64 // unless the field has a length
 	payload span   // what follows the tag and any length
 }
 
 // is reports whether f has the number and the wire type. With another wire type, protobuf takes it for unknown.
-func (f field) is(number fieldNumber, wire protowire.Type) bool {
+func (f field) is(number fieldNumber, wire wireType) bool {
 	return f.number == number && f.wire == wire
 }
 
@@ -62,20 +74,18 @@ func (s *scanner) peek(offset, n int64) []byte {
 }
 
 // scalar takes a number, or the length of a field, from the front of rest.
-func (s *scanner) scalar(rest *span, wire protowire.Type) (value uint64) {
+func (s *scanner) scalar(rest *span, wire wireType) (value uint64) {
 	b, n := s.peek(rest.begin, min(rest.size(), binary.MaxVarintLen64)), 0
-	switch wire {
-	case protowire.Fixed32Type:
-		var narrow uint32
-		narrow, n = protowire.ConsumeFixed32(b)
-		value = uint64(narrow)
-	case protowire.Fixed64Type:
-		value, n = protowire.ConsumeFixed64(b)
-	default:
-		value, n = protowire.ConsumeVarint(b)
+	switch {
+	case wire == wireFixed32 && len(b) >= 4:
+		value, n = uint64(binary.LittleEndian.Uint32(b)), 4
+	case wire == wireFixed64 && len(b) >= 8:
+		value, n = binary.LittleEndian.Uint64(b), 8
+	case wire != wireFixed32 && wire != wireFixed64:
+		value, n = binary.Uvarint(b)
 	}
 	switch {
-	case n >= 0:
+	case n > 0:
 		rest.begin += int64(n)
 	case len(b) < binary.MaxVarintLen64 && rest.end == s.size:
 		s.fail("truncated: the file ends inside a number, at byte %d", s.size)
@@ -91,13 +101,14 @@ func (s *scanner) next(rest *span) (f field, ok bool) {
 		return f, false
 	}
 	f.begin = rest.begin
-	f.number, f.wire = protowire.DecodeTag(s.scalar(rest, protowire.VarintType))
-	if !f.number.IsValid() || f.wire > protowire.BytesType && f.wire != protowire.Fixed32Type {
+	tag := s.scalar(rest, wireVarint)
+	f.number, f.wire = fieldNumber(tag>>3), wireType(tag&7)
+	if tag>>3 == 0 || tag>>3 > maxFieldNumber || f.wire > wireBytes && f.wire != wireFixed32 {
 		s.fail("malformed, or not an ONNX model: no field starts at byte %d", f.begin)
 	}
 	f.payload.begin = rest.begin
 	f.value = s.scalar(rest, f.wire)
-	if f.wire == protowire.BytesType {
+	if f.wire == wireBytes {
 		switch f.payload.begin = rest.begin; {
 		case f.value <= uint64(rest.size()):
 			rest.begin += int64(f.value)
@@ -155,7 +166,7 @@ func (all pieces) join(more ...piece) pieces {
 }
 
 func (all pieces) number(number fieldNumber, value int64) pieces {
-	return all.join(piece{bytes: protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value))})
+	return all.join(piece{bytes: tagged(number, wireVarint, value)})
 }
 
 func (all pieces) text(number fieldNumber, text string) pieces {
@@ -167,6 +178,8 @@ func (all pieces) message(number fieldNumber, contents pieces) pieces {
 }
 
 // prefix returns the tag and the length of a field.
-func prefix(number fieldNumber, size int64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.BytesType), uint64(size))
+func prefix(number fieldNumber, size int64) []byte { return tagged(number, wireBytes, size) }
+
+func tagged(number fieldNumber, wire wireType, value int64) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(nil, uint64(number)<<3|uint64(wire)), uint64(value))
 }

@@ -105,7 +105,7 @@ func TestNegativeNumbersAreArguments(t *testing.T) {
 		"info -1 -- --json":                 "info -- -1 --json",
 		"info -1 --from":                    "info --from",
 	} {
-		if got := strings.Join(protectNegatives(newRoot(io.Discard, io.Discard), strings.Fields(args)), " "); got != want {
+		if got := strings.Join(protectNegatives(newRoot(nil, io.Discard, io.Discard), strings.Fields(args)), " "); got != want {
 			t.Errorf("%q became %q, want %q", args, got, want)
 		}
 	}
@@ -167,7 +167,7 @@ func runExamples(t *testing.T, text string) {
 }
 
 func TestHelpExamplesRun(t *testing.T) {
-	for queue := []*cobra.Command{newRoot(io.Discard, io.Discard)}; len(queue) > 0; queue = queue[1:] {
+	for queue := []*cobra.Command{newRoot(nil, io.Discard, io.Discard)}; len(queue) > 0; queue = queue[1:] {
 		cmd := queue[0]
 		queue = append(queue, cmd.Commands()...)
 		t.Run(cmd.CommandPath(), func(t *testing.T) {
@@ -193,4 +193,12 @@ func TestManualExamplesRun(t *testing.T) {
 		examples += strings.ReplaceAll(commands, "\r", "")
 	}
 	runExamples(t, examples)
+}
+
+func TestCommandsAreListedByTheirNames(t *testing.T) {
+	for name, newCommand := range commands {
+		if got := newCommand().Name(); got != name {
+			t.Errorf("%s is listed as %s", got, name)
+		}
+	}
 }

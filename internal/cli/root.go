@@ -1,4 +1,4 @@
-// Package cli is the narrow command. Each subcommand has a file, and a line in newRoot.
+// Package cli is the narrow command. Each subcommand has a file, and a line in commands.
 //
 // A subcommand returns its errors for [Run] to print, and prints its result with printResult.
 package cli
@@ -32,7 +32,7 @@ func Main() {
 
 // Run runs one command and returns its exit status.
 func Run(args []string, stdout, stderr io.Writer) int {
-	err := execute(newRoot(stdout, stderr), args)
+	err := execute(newRoot(args, stdout, stderr), args)
 	if err == nil {
 		return 0
 	}
@@ -59,7 +59,24 @@ func execute(root *cobra.Command, args []string) (err error) {
 	return root.Execute()
 }
 
-func newRoot(stdout, stderr io.Writer) *cobra.Command {
+var commands = map[string]func() *cobra.Command{
+	"check":    newCheck,
+	"compare":  newCompare,
+	"convert":  newConvert,
+	"debugger": newDebugger,
+	"eval":     newEval,
+	"explore":  newExplore,
+	"formats":  newFormats,
+	"info":     newInfo,
+	"shader":   newShader,
+	"show":     newShow,
+	"sweep":    newSweep,
+	"vectors":  newVectors,
+	"version":  newVersion,
+}
+
+// newRoot returns the commands that args may need.
+func newRoot(args []string, stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "narrow",
 		Short: "Convert and inspect tensors in the small floating-point formats of ML hardware",
@@ -77,22 +94,15 @@ result is the same on every CPU.`,
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	root.Flags().Bool("version", false, "print the version and the SIMD tier in use")
-	root.AddCommand(
-		newCheck(),
-		newCompare(),
-		newConvert(),
-		newDebugger(),
-		newEval(),
-		newExplore(),
-		newFormats(),
-		newInfo(),
-		newShader(),
-		newShow(),
-		newSweep(),
-		newVectors(),
-		newVersion(),
-	)
 	asGroup(root)
+	// A command that is named needs none of the others, and starts sooner without them.
+	if len(args) > 0 && commands[args[0]] != nil {
+		root.AddCommand(commands[args[0]]())
+		return root
+	}
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
 	addBuiltins(root)
 	return root
 }

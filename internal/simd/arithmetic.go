@@ -84,20 +84,25 @@ func (t Tier) calculateVia(wide soft.Format, op Operation, f soft.Format, dst []
 }
 
 func (t Tier) calculateBlocks(op Operation, f soft.Format, dst []byte, src [3][]byte) {
-	at := 0
+	padded := func(start, end int) {
+		if start == end {
+			return
+		}
+		var buffers [3][calculationBytes]byte
+		for i := range op.arity() {
+			copy(buffers[i][:], src[i][start:end])
+		}
+		t.calculate(op, f, &buffers[0][0], &buffers[0][0], &buffers[1][0], &buffers[2][0], calculationBytes, false)
+		copy(dst[start:end], buffers[0][:])
+	}
+	at, stream := streamsFrom(dst, f.Width()/8, src[:op.arity()]...)
+	padded(0, at)
 	for len(dst)-at >= calculationBytes {
 		size := min((len(dst)-at)&^(calculationBytes-1), maxCall)
-		t.calculate(op, f, &dst[at], &src[0][at:][:size][0], &src[1][at:][:size][0], &src[2][at:][:size][0], size)
+		t.calculate(op, f, &dst[at], &src[0][at:][:size][0], &src[1][at:][:size][0], &src[2][at:][:size][0], size, stream)
 		at += size
 	}
-	if at < len(dst) {
-		var padded [3][calculationBytes]byte
-		for i := range op.arity() {
-			copy(padded[i][:], src[i][at:])
-		}
-		t.calculate(op, f, &padded[0][0], &padded[0][0], &padded[1][0], &padded[2][0], calculationBytes)
-		copy(dst[at:], padded[0][:])
-	}
+	padded(at, len(dst))
 }
 
 func calculateInGo[T float32 | float64](op Operation, dst []byte, src [3][]byte, fused func(x, y, z T) T) {

@@ -12,22 +12,22 @@ func moveSignsAVX2(s *Signs, dst *byte, x *byte, y *byte, n int)
 // calculateF16AVX2 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateBF16AVX2 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateF32AVX2 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateF64AVX2 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // moveSignsAVX512 does n bytes, as MoveSigns does.
 //
@@ -37,19 +37,19 @@ func moveSignsAVX512(s *Signs, dst *byte, x *byte, y *byte, n int)
 // calculateF16AVX512 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateBF16AVX512 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateF32AVX512 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
 
 // calculateF64AVX512 does op on n bytes, as Calculate does.
 //
 //go:noescape
-func calculateF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
+func calculateF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)

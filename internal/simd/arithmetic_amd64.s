@@ -35,51 +35,53 @@ loop:
 	VZEROUPPER
 	RET
 
-// func calculateF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX2, F16C
-TEXT ·calculateF16AVX2(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·calculateF16AVX2(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+add_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VADDPS      Y1, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y3
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y3
 	VADDPS      Y3, Y1, Y1
 	VCVTPS2PH   $0x00, Y0, X2
 	VCVTPS2PH   $0x00, Y1, X0
@@ -88,33 +90,58 @@ add:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VADDPS      Y1, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y3
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y3
 	VADDPS      Y3, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          add
+	VCVTPH2PS   48(CX), Y3
+	VCVTPH2PS   48(DX), Y4
+	VADDPS      Y4, Y3, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         add_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+add_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VSUBPS      Y1, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y3
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y3
 	VSUBPS      Y3, Y1, Y1
 	VCVTPS2PH   $0x00, Y0, X2
 	VCVTPS2PH   $0x00, Y1, X0
@@ -123,33 +150,58 @@ sub:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VSUBPS      Y1, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y3
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y3
 	VSUBPS      Y3, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          sub
+	VCVTPH2PS   48(CX), Y3
+	VCVTPH2PS   48(DX), Y4
+	VSUBPS      Y4, Y3, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         sub_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VMULPS      Y1, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y3
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y3
 	VMULPS      Y3, Y1, Y1
 	VCVTPS2PH   $0x00, Y0, X2
 	VCVTPS2PH   $0x00, Y1, X0
@@ -158,33 +210,58 @@ mul:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VMULPS      Y1, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y3
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y3
 	VMULPS      Y3, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          mul
+	VCVTPH2PS   48(CX), Y3
+	VCVTPH2PS   48(DX), Y4
+	VMULPS      Y4, Y3, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         mul_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VDIVPS      Y1, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y3
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y3
 	VDIVPS      Y3, Y1, Y1
 	VCVTPS2PH   $0x00, Y0, X2
 	VCVTPS2PH   $0x00, Y1, X0
@@ -193,35 +270,60 @@ div:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VDIVPS      Y1, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y3
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y3
 	VDIVPS      Y3, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          div
+	VCVTPH2PS   48(CX), Y3
+	VCVTPH2PS   48(DX), Y4
+	VDIVPS      Y4, Y3, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         div_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+div_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x02, Y1, Y0, Y2
 	VSUBPS      Y1, Y0, Y0
 	VBLENDVPS   Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y2
 	VCMPPS      $0x02, Y2, Y1, Y4
 	VSUBPS      Y2, Y1, Y1
 	VBLENDVPS   Y4, all0000000000000000AVX2<>+0(SB), Y1, Y1
@@ -232,34 +334,59 @@ dim:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VCMPPS      $0x02, Y1, Y0, Y2
-	VSUBPS      Y1, Y0, Y0
-	VBLENDVPS   Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y2
 	VCMPPS      $0x02, Y2, Y1, Y4
 	VSUBPS      Y2, Y1, Y1
 	VBLENDVPS   Y4, all0000000000000000AVX2<>+0(SB), Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X3
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y3, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          dim
+	VCVTPH2PS   48(CX), Y2
+	VCVTPH2PS   48(DX), Y4
+	VCMPPS      $0x02, Y4, Y2, Y5
+	VSUBPS      Y4, Y2, Y2
+	VBLENDVPS   Y5, all0000000000000000AVX2<>+0(SB), Y2, Y2
+	VCVTPS2PH   $0x00, Y1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VINSERTI128 $0x01, X1, Y3, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         dim_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x03, Y0, Y0, Y2
 	VBLENDVPS   Y2, Y1, Y0, Y0
 	VCMPPS      $0x03, Y1, Y1, Y2
@@ -267,8 +394,8 @@ fmin:
 	VMINPS      Y0, Y1, Y2
 	VMINPS      Y1, Y0, Y0
 	VPOR        Y2, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y2
 	VCMPPS      $0x03, Y1, Y1, Y4
 	VBLENDVPS   Y4, Y2, Y1, Y1
 	VCMPPS      $0x03, Y2, Y2, Y4
@@ -283,18 +410,8 @@ fmin:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VCMPPS      $0x03, Y0, Y0, Y2
-	VBLENDVPS   Y2, Y1, Y0, Y0
-	VCMPPS      $0x03, Y1, Y1, Y2
-	VBLENDVPS   Y2, Y0, Y1, Y1
-	VMINPS      Y0, Y1, Y2
-	VMINPS      Y1, Y0, Y0
-	VPOR        Y2, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y2
 	VCMPPS      $0x03, Y1, Y1, Y4
 	VBLENDVPS   Y4, Y2, Y1, Y1
 	VCMPPS      $0x03, Y2, Y2, Y4
@@ -302,23 +419,58 @@ fmin:
 	VMINPS      Y1, Y2, Y4
 	VMINPS      Y2, Y1, Y1
 	VPOR        Y4, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X3
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y3, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fmin
+	VCVTPH2PS   48(CX), Y2
+	VCVTPH2PS   48(DX), Y4
+	VCMPPS      $0x03, Y2, Y2, Y5
+	VBLENDVPS   Y5, Y4, Y2, Y2
+	VCMPPS      $0x03, Y4, Y4, Y5
+	VBLENDVPS   Y5, Y2, Y4, Y4
+	VMINPS      Y2, Y4, Y5
+	VMINPS      Y4, Y2, Y2
+	VPOR        Y5, Y2, Y2
+	VCVTPS2PH   $0x00, Y1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VINSERTI128 $0x01, X1, Y3, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fmin_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x03, Y0, Y0, Y2
 	VBLENDVPS   Y2, Y1, Y0, Y0
 	VCMPPS      $0x03, Y1, Y1, Y2
@@ -326,8 +478,8 @@ fmax:
 	VMAXPS      Y0, Y1, Y2
 	VMAXPS      Y1, Y0, Y0
 	VPAND       Y2, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y2
 	VCMPPS      $0x03, Y1, Y1, Y4
 	VBLENDVPS   Y4, Y2, Y1, Y1
 	VCMPPS      $0x03, Y2, Y2, Y4
@@ -342,18 +494,8 @@ fmax:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VCMPPS      $0x03, Y0, Y0, Y2
-	VBLENDVPS   Y2, Y1, Y0, Y0
-	VCMPPS      $0x03, Y1, Y1, Y2
-	VBLENDVPS   Y2, Y0, Y1, Y1
-	VMAXPS      Y0, Y1, Y2
-	VMAXPS      Y1, Y0, Y0
-	VPAND       Y2, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y2
 	VCMPPS      $0x03, Y1, Y1, Y4
 	VBLENDVPS   Y4, Y2, Y1, Y1
 	VCMPPS      $0x03, Y2, Y2, Y4
@@ -361,25 +503,59 @@ fmax:
 	VMAXPS      Y1, Y2, Y4
 	VMAXPS      Y2, Y1, Y1
 	VPAND       Y4, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X3
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y3, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fmax
+	VCVTPH2PS   48(CX), Y2
+	VCVTPH2PS   48(DX), Y4
+	VCMPPS      $0x03, Y2, Y2, Y5
+	VBLENDVPS   Y5, Y4, Y2, Y2
+	VCMPPS      $0x03, Y4, Y4, Y5
+	VBLENDVPS   Y5, Y2, Y4, Y4
+	VMAXPS      Y2, Y4, Y5
+	VMAXPS      Y4, Y2, Y2
+	VPAND       Y5, Y2, Y2
+	VCVTPS2PH   $0x00, Y1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VINSERTI128 $0x01, X1, Y3, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fmax_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y1
 	VDIVPS      Y0, Y1, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
+	VCVTPH2PS   16(CX), Y1
 	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y3
 	VDIVPS      Y1, Y3, Y1
 	VCVTPS2PH   $0x00, Y0, X2
@@ -389,31 +565,54 @@ recip:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y1
-	VDIVPS      Y0, Y1, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
+	VCVTPH2PS   32(CX), Y1
 	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y3
 	VDIVPS      Y1, Y3, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          recip
+	VCVTPH2PS   48(CX), Y3
+	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y4
+	VDIVPS      Y3, Y4, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         recip_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VSQRTPS     Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y2
 	VSQRTPS     Y2, Y2
 	VCVTPS2PH   $0x00, Y0, X1
 	VCVTPS2PH   $0x00, Y2, X0
@@ -422,29 +621,52 @@ sqrt:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VSQRTPS     Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y2
 	VSQRTPS     Y2, Y2
-	VCVTPS2PH   $0x00, Y0, X1
-	VCVTPS2PH   $0x00, Y2, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y2
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          sqrt
+	VCVTPH2PS   48(CX), Y3
+	VSQRTPS     Y3, Y3
+	VCVTPS2PH   $0x00, Y2, X1
+	VCVTPS2PH   $0x00, Y3, X2
+	VINSERTI128 $0x01, X2, Y1, Y2
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y2, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y2, Y2
+	TESTB       SI, SI
+	JNZ         sqrt_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y2, 32(AX)
+	PREFETCHT0  1024(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x02, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y2
 	VROUNDPS    $0x02, Y2, Y2
 	VCVTPS2PH   $0x00, Y0, X1
 	VCVTPS2PH   $0x00, Y2, X0
@@ -453,29 +675,52 @@ ceil:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VROUNDPS    $0x02, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y2
 	VROUNDPS    $0x02, Y2, Y2
-	VCVTPS2PH   $0x00, Y0, X1
-	VCVTPS2PH   $0x00, Y2, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y2
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          ceil
+	VCVTPH2PS   48(CX), Y3
+	VROUNDPS    $0x02, Y3, Y3
+	VCVTPS2PH   $0x00, Y2, X1
+	VCVTPS2PH   $0x00, Y3, X2
+	VINSERTI128 $0x01, X2, Y1, Y2
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y2, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y2, Y2
+	TESTB       SI, SI
+	JNZ         ceil_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y2, 32(AX)
+	PREFETCHT0  1024(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x01, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y2
 	VROUNDPS    $0x01, Y2, Y2
 	VCVTPS2PH   $0x00, Y0, X1
 	VCVTPS2PH   $0x00, Y2, X0
@@ -484,29 +729,52 @@ floor:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VROUNDPS    $0x01, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y2
 	VROUNDPS    $0x01, Y2, Y2
-	VCVTPS2PH   $0x00, Y0, X1
-	VCVTPS2PH   $0x00, Y2, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y2
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          floor
+	VCVTPH2PS   48(CX), Y3
+	VROUNDPS    $0x01, Y3, Y3
+	VCVTPS2PH   $0x00, Y2, X1
+	VCVTPS2PH   $0x00, Y3, X2
+	VINSERTI128 $0x01, X2, Y1, Y2
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y2, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y2, Y2
+	TESTB       SI, SI
+	JNZ         floor_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y2, 32(AX)
+	PREFETCHT0  1024(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x03, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y2
 	VROUNDPS    $0x03, Y2, Y2
 	VCVTPS2PH   $0x00, Y0, X1
 	VCVTPS2PH   $0x00, Y2, X0
@@ -515,32 +783,55 @@ trunc:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VROUNDPS    $0x03, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y2
 	VROUNDPS    $0x03, Y2, Y2
-	VCVTPS2PH   $0x00, Y0, X1
-	VCVTPS2PH   $0x00, Y2, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y2
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          trunc
+	VCVTPH2PS   48(CX), Y3
+	VROUNDPS    $0x03, Y3, Y3
+	VCVTPS2PH   $0x00, Y2, X1
+	VCVTPS2PH   $0x00, Y3, X2
+	VINSERTI128 $0x01, X2, Y1, Y2
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y2, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y2, Y2
+	TESTB       SI, SI
+	JNZ         trunc_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y2, 32(AX)
+	PREFETCHT0  1024(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VPAND       all8000000080000000AVX2<>+0(SB), Y0, Y1
 	VPOR        all3effffff3effffffAVX2<>+0(SB), Y1, Y1
 	VADDPS      Y1, Y0, Y0
 	VROUNDPS    $0x03, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
+	VCVTPH2PS   16(CX), Y1
 	VPAND       all8000000080000000AVX2<>+0(SB), Y1, Y3
 	VPOR        all3effffff3effffffAVX2<>+0(SB), Y3, Y3
 	VADDPS      Y3, Y1, Y1
@@ -552,35 +843,58 @@ round:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VPAND       all8000000080000000AVX2<>+0(SB), Y0, Y1
-	VPOR        all3effffff3effffffAVX2<>+0(SB), Y1, Y1
-	VADDPS      Y1, Y0, Y0
-	VROUNDPS    $0x03, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
+	VCVTPH2PS   32(CX), Y1
 	VPAND       all8000000080000000AVX2<>+0(SB), Y1, Y3
 	VPOR        all3effffff3effffffAVX2<>+0(SB), Y3, Y3
 	VADDPS      Y3, Y1, Y1
 	VROUNDPS    $0x03, Y1, Y1
-	VCVTPS2PH   $0x00, Y0, X2
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y2, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          round
+	VCVTPH2PS   48(CX), Y3
+	VPAND       all8000000080000000AVX2<>+0(SB), Y3, Y4
+	VPOR        all3effffff3effffffAVX2<>+0(SB), Y4, Y4
+	VADDPS      Y4, Y3, Y3
+	VROUNDPS    $0x03, Y3, Y3
+	VCVTPS2PH   $0x00, Y1, X2
+	VCVTPS2PH   $0x00, Y3, X1
+	VINSERTI128 $0x01, X1, Y2, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         round_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+round_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VCVTPH2PS   (SI)(AX*1), Y0
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0  1024(CX)
+	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x00, Y0, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y2
+	VCVTPH2PS   16(CX), Y2
 	VROUNDPS    $0x00, Y2, Y2
 	VCVTPS2PH   $0x00, Y0, X1
 	VCVTPS2PH   $0x00, Y2, X0
@@ -589,29 +903,54 @@ roundToEven:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VROUNDPS    $0x00, Y0, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y2
+	VCVTPH2PS   32(CX), Y2
 	VROUNDPS    $0x00, Y2, Y2
-	VCVTPS2PH   $0x00, Y0, X1
-	VCVTPS2PH   $0x00, Y2, X0
-	VINSERTI128 $0x01, X0, Y1, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y2
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
-	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          roundToEven
+	VCVTPH2PS   48(CX), Y3
+	VROUNDPS    $0x00, Y3, Y3
+	VCVTPS2PH   $0x00, Y2, X1
+	VCVTPS2PH   $0x00, Y3, X2
+	VINSERTI128 $0x01, X2, Y1, Y2
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y2, Y3
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
+	VPBLENDVB   Y3, all7e007e007e007e00AVX2<>+0(SB), Y2, Y2
+	TESTB       SI, SI
+	JNZ         roundToEven_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y2, 32(AX)
+	PREFETCHT0  1024(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VCVTPH2PS   (SI)(AX*1), Y0
-	VCVTPH2PS   (DI)(AX*1), Y1
-	VCVTPH2PS   (R8)(AX*1), Y2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1024(BX)
+	VCVTPH2PS   (CX), Y0
+	VCVTPH2PS   (DX), Y1
+	VCVTPH2PS   (BX), Y2
 	VMULPS      Y1, Y0, Y0
 	VADDPS      Y2, Y0, Y1
 	VSUBPS      Y0, Y1, Y4
@@ -625,9 +964,9 @@ fma:
 	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y0, Y0
 	VPOR        all0000000100000001AVX2<>+0(SB), Y2, Y2
 	VBLENDVPS   Y0, Y2, Y1, Y0
-	VCVTPH2PS   16(SI)(AX*1), Y1
-	VCVTPH2PS   16(DI)(AX*1), Y2
-	VCVTPH2PS   16(R8)(AX*1), Y4
+	VCVTPH2PS   16(CX), Y1
+	VCVTPH2PS   16(DX), Y2
+	VCVTPH2PS   16(BX), Y4
 	VMULPS      Y2, Y1, Y1
 	VADDPS      Y4, Y1, Y2
 	VSUBPS      Y1, Y2, Y5
@@ -648,26 +987,9 @@ fma:
 	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VCVTPH2PS   32(SI)(AX*1), Y0
-	VCVTPH2PS   32(DI)(AX*1), Y1
-	VCVTPH2PS   32(R8)(AX*1), Y2
-	VMULPS      Y1, Y0, Y0
-	VADDPS      Y2, Y0, Y1
-	VSUBPS      Y0, Y1, Y4
-	VSUBPS      Y4, Y2, Y2
-	VSUBPS      Y4, Y1, Y4
-	VSUBPS      Y4, Y0, Y0
-	VADDPS      Y2, Y0, Y0
-	VPXOR       Y0, Y1, Y2
-	VPSRLD      $0x1f, Y2, Y2
-	VPSUBD      Y2, Y1, Y2
-	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VPOR        all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VBLENDVPS   Y0, Y2, Y1, Y0
-	VCVTPH2PS   48(SI)(AX*1), Y1
-	VCVTPH2PS   48(DI)(AX*1), Y2
-	VCVTPH2PS   48(R8)(AX*1), Y4
+	VCVTPH2PS   32(CX), Y1
+	VCVTPH2PS   32(DX), Y2
+	VCVTPH2PS   32(BX), Y4
 	VMULPS      Y2, Y1, Y1
 	VADDPS      Y4, Y1, Y2
 	VSUBPS      Y1, Y2, Y5
@@ -681,19 +1003,57 @@ fma:
 	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y1, Y1
 	VPOR        all0000000100000001AVX2<>+0(SB), Y4, Y4
 	VBLENDVPS   Y1, Y4, Y2, Y1
-	VCVTPS2PH   $0x00, Y0, X3
-	VCVTPS2PH   $0x00, Y1, X0
-	VINSERTI128 $0x01, X0, Y3, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7e007e007e007e00AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fma
+	VCVTPH2PS   48(CX), Y2
+	VCVTPH2PS   48(DX), Y4
+	VCVTPH2PS   48(BX), Y5
+	VMULPS      Y4, Y2, Y2
+	VADDPS      Y5, Y2, Y4
+	VSUBPS      Y2, Y4, Y6
+	VSUBPS      Y6, Y5, Y5
+	VSUBPS      Y6, Y4, Y6
+	VSUBPS      Y6, Y2, Y2
+	VADDPS      Y5, Y2, Y2
+	VPXOR       Y2, Y4, Y5
+	VPSRLD      $0x1f, Y5, Y5
+	VPSUBD      Y5, Y4, Y5
+	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y2, Y2
+	VPOR        all0000000100000001AVX2<>+0(SB), Y5, Y5
+	VBLENDVPS   Y2, Y5, Y4, Y2
+	VCVTPS2PH   $0x00, Y1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VINSERTI128 $0x01, X1, Y3, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW     all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW    all7c017c017c017c01AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB   Y2, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	ADDQ  $0x00000040, BX
+	SUBQ  $0x00000040, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7fff7fff7fff7fffAVX2<>+0(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX2<>+8(SB)/8, $0x7fff7fff7fff7fff
@@ -743,865 +1103,1204 @@ DATA all0000000100000001AVX2<>+16(SB)/8, $0x0000000100000001
 DATA all0000000100000001AVX2<>+24(SB)/8, $0x0000000100000001
 GLOBL all0000000100000001AVX2<>(SB), RODATA|NOPTR, $32
 
-// func calculateBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX2, FMA3
-TEXT ·calculateBF16AVX2(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateBF16AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·calculateBF16AVX2(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        add
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+add_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VSUBPS    Y1, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VSUBPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sub
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VSUBPS     Y1, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VSUBPS     Y2, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VSUBPS     Y2, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VSUBPS     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VMULPS    Y1, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VMULPS    Y1, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VMULPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        mul
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMULPS     Y2, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMULPS     Y2, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VMULPS     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VDIVPS    Y1, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VDIVPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VDIVPS    Y1, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VDIVPS    Y2, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        div
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VDIVPS     Y1, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VDIVPS     Y2, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VDIVPS     Y2, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VDIVPS     Y3, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+div_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x02, Y1, Y0, Y2
-	VSUBPS    Y1, Y0, Y0
-	VBLENDVPS Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x02, Y2, Y1, Y3
-	VSUBPS    Y2, Y1, Y1
-	VBLENDVPS Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x02, Y1, Y0, Y2
-	VSUBPS    Y1, Y0, Y0
-	VBLENDVPS Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x02, Y2, Y1, Y3
-	VSUBPS    Y2, Y1, Y1
-	VBLENDVPS Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        dim
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VCMPPS     $0x02, Y1, Y0, Y2
+	VSUBPS     Y1, Y0, Y0
+	VBLENDVPS  Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VCMPPS     $0x02, Y2, Y1, Y3
+	VSUBPS     Y2, Y1, Y1
+	VBLENDVPS  Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VCMPPS     $0x02, Y2, Y1, Y3
+	VSUBPS     Y2, Y1, Y1
+	VBLENDVPS  Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VCMPPS     $0x02, Y3, Y2, Y4
+	VSUBPS     Y3, Y2, Y2
+	VBLENDVPS  Y4, all0000000000000000AVX2<>+0(SB), Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMINPS    Y0, Y1, Y2
-	VMINPS    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y1, Y2, Y3
-	VMINPS    Y2, Y1, Y1
-	VPOR      Y3, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMINPS    Y0, Y1, Y2
-	VMINPS    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMINPS    Y1, Y2, Y3
-	VMINPS    Y2, Y1, Y1
-	VPOR      Y3, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmin
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, Y0, Y1, Y1
+	VMINPS     Y0, Y1, Y2
+	VMINPS     Y1, Y0, Y0
+	VPOR       Y2, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMINPS     Y1, Y2, Y3
+	VMINPS     Y2, Y1, Y1
+	VPOR       Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMINPS     Y1, Y2, Y3
+	VMINPS     Y2, Y1, Y1
+	VPOR       Y3, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VBLENDVPS  Y4, Y3, Y2, Y2
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VBLENDVPS  Y4, Y2, Y3, Y3
+	VMINPS     Y2, Y3, Y4
+	VMINPS     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMAXPS    Y0, Y1, Y2
-	VMAXPS    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   (DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y1, Y2, Y3
-	VMAXPS    Y2, Y1, Y1
-	VPAND     Y3, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VPSLLD    $0x10, Y1, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMAXPS    Y0, Y1, Y2
-	VMAXPS    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   32(DI)(AX*1), Y2
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMAXPS    Y1, Y2, Y3
-	VMAXPS    Y2, Y1, Y1
-	VPAND     Y3, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmax
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, Y0, Y1, Y1
+	VMAXPS     Y0, Y1, Y2
+	VMAXPS     Y1, Y0, Y0
+	VPAND      Y2, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    (DX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMAXPS     Y1, Y2, Y3
+	VMAXPS     Y2, Y1, Y1
+	VPAND      Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    32(DX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMAXPS     Y1, Y2, Y3
+	VMAXPS     Y2, Y1, Y1
+	VPAND      Y3, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    32(DX), Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VBLENDVPS  Y4, Y3, Y2, Y2
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VBLENDVPS  Y4, Y2, Y3, Y3
+	VMAXPS     Y2, Y3, Y4
+	VMAXPS     Y3, Y2, Y2
+	VPAND      Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y1
-	VDIVPS    Y0, Y1, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y2
-	VDIVPS    Y1, Y2, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y1
-	VDIVPS    Y0, Y1, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y2
-	VDIVPS    Y1, Y2, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        recip
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y1
+	VDIVPS     Y0, Y1, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y2
+	VDIVPS     Y1, Y2, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y2
+	VDIVPS     Y1, Y2, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y3
+	VDIVPS     Y2, Y3, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VSQRTPS   Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VSQRTPS   Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VSQRTPS   Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VSQRTPS   Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sqrt
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VSQRTPS    Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VSQRTPS    Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VSQRTPS    Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VSQRTPS    Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x02, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x02, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x02, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x02, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        ceil
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VROUNDPS   $0x02, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VROUNDPS   $0x02, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VROUNDPS   $0x02, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VROUNDPS   $0x02, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        ceil_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x01, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x01, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x01, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x01, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        floor
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VROUNDPS   $0x01, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VROUNDPS   $0x01, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VROUNDPS   $0x01, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VROUNDPS   $0x01, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        floor_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x03, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x03, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        trunc
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VROUNDPS   $0x03, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VROUNDPS   $0x03, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        trunc_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VPAND     all8000000080000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VPAND     all8000000080000000AVX2<>+0(SB), Y1, Y2
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VROUNDPS  $0x03, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VPAND     all8000000080000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VPAND     all8000000080000000AVX2<>+0(SB), Y1, Y2
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y2, Y2
-	VADDPS    Y2, Y1, Y1
-	VROUNDPS  $0x03, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        round
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPAND      all8000000080000000AVX2<>+0(SB), Y0, Y1
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VROUNDPS   $0x03, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VPAND      all8000000080000000AVX2<>+0(SB), Y1, Y2
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VPAND      all8000000080000000AVX2<>+0(SB), Y1, Y2
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VPAND      all8000000080000000AVX2<>+0(SB), Y2, Y3
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	VROUNDPS   $0x03, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        round_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+round_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x00, Y0, Y0
-	VMOVUPS   (SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x00, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VROUNDPS  $0x00, Y0, Y0
-	VMOVUPS   32(SI)(AX*1), Y1
-	VPAND     allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VROUNDPS  $0x00, Y1, Y1
-	VPSRLD    $0x10, Y1, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD    Y2, Y1, Y1
-	VPSRLD    $0x10, Y0, Y2
-	VPAND     all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD    all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD    Y2, Y0, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VPBLENDW  $0xaa, Y1, Y0, Y0
-	VPAND     all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW  all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        roundToEven
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VROUNDPS   $0x00, Y0, Y0
+	VMOVUPS    (CX), Y1
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
+	VROUNDPS   $0x00, Y1, Y1
+	VPSRLD     $0x10, Y1, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPAND      all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y0, Y0
+	VPADDD     Y2, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPBLENDW   $0xaa, Y1, Y0, Y0
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
+	VPBLENDVB  Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VROUNDPS   $0x00, Y1, Y1
+	VMOVUPS    32(CX), Y2
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VROUNDPS   $0x00, Y2, Y2
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPSRLD     $0x10, Y1, Y3
+	VPAND      all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y1, Y1
+	VPADDD     Y3, Y1, Y1
+	VPSRLD     $0x10, Y1, Y1
+	VPBLENDW   $0xaa, Y2, Y1, Y1
+	VPAND      all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW   all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB  Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        roundToEven_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Y0
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1024(BX)
+	VMOVUPS     (CX), Y0
 	VPSLLD      $0x10, Y0, Y0
-	VMOVUPS     (DI)(AX*1), Y1
+	VMOVUPS     (DX), Y1
 	VPSLLD      $0x10, Y1, Y1
-	VMOVUPS     (R8)(AX*1), Y2
+	VMOVUPS     (BX), Y2
 	VPSLLD      $0x10, Y2, Y2
 	VMOVUPS     Y0, Y3
 	VFMADD213PS Y2, Y1, Y3
@@ -1613,11 +2312,11 @@ fma:
 	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y0, Y0
 	VPOR        all0000000100000001AVX2<>+0(SB), Y1, Y1
 	VBLENDVPS   Y0, Y1, Y3, Y0
-	VMOVUPS     (SI)(AX*1), Y1
+	VMOVUPS     (CX), Y1
 	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS     (DI)(AX*1), Y2
+	VMOVUPS     (DX), Y2
 	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VMOVUPS     (R8)(AX*1), Y3
+	VMOVUPS     (BX), Y3
 	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
 	VMOVUPS     Y1, Y4
 	VFMADD213PS Y3, Y2, Y4
@@ -1643,29 +2342,12 @@ fma:
 	VPMINUW     all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
 	VPCMPEQW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
 	VPBLENDVB   Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VMOVUPS     32(SI)(AX*1), Y0
-	VPSLLD      $0x10, Y0, Y0
-	VMOVUPS     32(DI)(AX*1), Y1
+	VMOVUPS     32(CX), Y1
 	VPSLLD      $0x10, Y1, Y1
-	VMOVUPS     32(R8)(AX*1), Y2
+	VMOVUPS     32(DX), Y2
 	VPSLLD      $0x10, Y2, Y2
-	VMOVUPS     Y0, Y3
-	VFMADD213PS Y2, Y1, Y3
-	VFMSUB213PS Y3, Y1, Y0
-	VADDPS      Y2, Y0, Y0
-	VPXOR       Y0, Y3, Y1
-	VPSRLD      $0x1f, Y1, Y1
-	VPSUBD      Y1, Y3, Y1
-	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VPOR        all0000000100000001AVX2<>+0(SB), Y1, Y1
-	VBLENDVPS   Y0, Y1, Y3, Y0
-	VMOVUPS     32(SI)(AX*1), Y1
-	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS     32(DI)(AX*1), Y2
-	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
-	VMOVUPS     32(R8)(AX*1), Y3
-	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VMOVUPS     32(BX), Y3
+	VPSLLD      $0x10, Y3, Y3
 	VMOVUPS     Y1, Y4
 	VFMADD213PS Y3, Y2, Y4
 	VFMSUB213PS Y4, Y2, Y1
@@ -1676,26 +2358,64 @@ fma:
 	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y1, Y1
 	VPOR        all0000000100000001AVX2<>+0(SB), Y2, Y2
 	VBLENDVPS   Y1, Y2, Y4, Y1
-	VPSRLD      $0x10, Y1, Y2
-	VPAND       all0000000100000001AVX2<>+0(SB), Y2, Y2
+	VMOVUPS     32(CX), Y2
+	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y2, Y2
+	VMOVUPS     32(DX), Y3
+	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VMOVUPS     32(BX), Y4
+	VPAND       allffff0000ffff0000AVX2<>+0(SB), Y4, Y4
+	VMOVUPS     Y2, Y5
+	VFMADD213PS Y4, Y3, Y5
+	VFMSUB213PS Y5, Y3, Y2
+	VADDPS      Y4, Y2, Y2
+	VPXOR       Y2, Y5, Y3
+	VPSRLD      $0x1f, Y3, Y3
+	VPSUBD      Y3, Y5, Y3
+	VCMPPS      $0x0c, all0000000000000000AVX2<>+0(SB), Y2, Y2
+	VPOR        all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VBLENDVPS   Y2, Y3, Y5, Y2
+	VPSRLD      $0x10, Y2, Y3
+	VPAND       all0000000100000001AVX2<>+0(SB), Y3, Y3
+	VPADDD      all00007fff00007fffAVX2<>+0(SB), Y2, Y2
+	VPADDD      Y3, Y2, Y2
+	VPSRLD      $0x10, Y1, Y3
+	VPAND       all0000000100000001AVX2<>+0(SB), Y3, Y3
 	VPADDD      all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD      Y2, Y1, Y1
-	VPSRLD      $0x10, Y0, Y2
-	VPAND       all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD      all00007fff00007fffAVX2<>+0(SB), Y0, Y0
-	VPADDD      Y2, Y0, Y0
-	VPSRLD      $0x10, Y0, Y0
-	VPBLENDW    $0xaa, Y1, Y0, Y0
-	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y0, Y1
-	VPMINUW     all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPCMPEQW    all7f817f817f817f81AVX2<>+0(SB), Y1, Y1
-	VPBLENDVB   Y1, all7fc07fc07fc07fc0AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fma
+	VPADDD      Y3, Y1, Y1
+	VPSRLD      $0x10, Y1, Y1
+	VPBLENDW    $0xaa, Y2, Y1, Y1
+	VPAND       all7fff7fff7fff7fffAVX2<>+0(SB), Y1, Y2
+	VPMINUW     all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPCMPEQW    all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
+	VPBLENDVB   Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	ADDQ  $0x00000040, BX
+	SUBQ  $0x00000040, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA allffff0000ffff0000AVX2<>+0(SB)/8, $0xffff0000ffff0000
 DATA allffff0000ffff0000AVX2<>+8(SB)/8, $0xffff0000ffff0000
@@ -1721,353 +2441,713 @@ DATA all7fc07fc07fc07fc0AVX2<>+16(SB)/8, $0x7fc07fc07fc07fc0
 DATA all7fc07fc07fc07fc0AVX2<>+24(SB)/8, $0x7fc07fc07fc07fc0
 GLOBL all7fc07fc07fc07fc0AVX2<>(SB), RODATA|NOPTR, $32
 
-// func calculateF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX2, FMA3
-TEXT ·calculateF32AVX2(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF32AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·calculateF32AVX2(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VADDPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        add
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VADDPS     Y1, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VADDPS     Y2, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+add_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VSUBPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VSUBPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sub
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VSUBPS     Y1, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VSUBPS     Y2, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VMULPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VMULPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        mul
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VMULPS     Y1, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VMULPS     Y2, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VDIVPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VDIVPS    Y1, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        div
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VDIVPS     Y1, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VDIVPS     Y2, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+div_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPS    $0x02, Y1, Y0, Y2
-	VSUBPS    Y1, Y0, Y0
-	VBLENDVPS Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPS    $0x02, Y1, Y0, Y2
-	VSUBPS    Y1, Y0, Y0
-	VBLENDVPS Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        dim
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPS     $0x02, Y1, Y0, Y2
+	VSUBPS     Y1, Y0, Y0
+	VBLENDVPS  Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPS     $0x02, Y2, Y1, Y3
+	VSUBPS     Y2, Y1, Y1
+	VBLENDVPS  Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMINPS    Y0, Y1, Y2
-	VMINPS    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMINPS    Y0, Y1, Y2
-	VMINPS    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmin
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, Y0, Y1, Y1
+	VMINPS     Y0, Y1, Y2
+	VMINPS     Y1, Y0, Y0
+	VPOR       Y2, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMINPS     Y1, Y2, Y3
+	VMINPS     Y2, Y1, Y1
+	VPOR       Y3, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMAXPS    Y0, Y1, Y2
-	VMAXPS    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VCMPPS    $0x03, Y1, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMAXPS    Y0, Y1, Y2
-	VMAXPS    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmax
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, Y0, Y1, Y1
+	VMAXPS     Y0, Y1, Y2
+	VMAXPS     Y1, Y0, Y0
+	VPAND      Y2, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMAXPS     Y1, Y2, Y3
+	VMAXPS     Y2, Y1, Y1
+	VPAND      Y3, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y1
-	VDIVPS    Y0, Y1, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   all3f8000003f800000AVX2<>+0(SB), Y1
-	VDIVPS    Y0, Y1, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        recip
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y1
+	VDIVPS     Y0, Y1, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y2
+	VDIVPS     Y1, Y2, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS   (SI)(AX*1), Y0
-	VSQRTPS   Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VSQRTPS   Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sqrt
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VSQRTPS    Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VSQRTPS    Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPS  $0x02, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPS  $0x02, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        ceil
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPS   $0x02, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPS   $0x02, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        ceil_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPS  $0x01, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPS  $0x01, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        floor
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPS   $0x01, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPS   $0x01, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        floor_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        trunc
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPS   $0x03, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        trunc_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPAND     all8000000080000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPAND     all8000000080000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3effffff3effffffAVX2<>+0(SB), Y1, Y1
-	VADDPS    Y1, Y0, Y0
-	VROUNDPS  $0x03, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        round
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPAND      all8000000080000000AVX2<>+0(SB), Y0, Y1
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VROUNDPS   $0x03, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPAND      all8000000080000000AVX2<>+0(SB), Y1, Y2
+	VPOR       all3effffff3effffffAVX2<>+0(SB), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	VROUNDPS   $0x03, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        round_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+round_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPS  $0x00, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPS  $0x00, Y0, Y0
-	VCMPPS    $0x03, Y0, Y0, Y1
-	VBLENDVPS Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        roundToEven
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPS   $0x00, Y0, Y0
+	VCMPPS     $0x03, Y0, Y0, Y1
+	VBLENDVPS  Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPS   $0x00, Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VBLENDVPS  Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        roundToEven_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Y0
-	VMOVUPS     (DI)(AX*1), Y1
-	VMOVUPS     (R8)(AX*1), Y2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1024(BX)
+	VMOVUPS     (CX), Y0
+	VMOVUPS     (DX), Y1
+	VMOVUPS     (BX), Y2
 	VFMADD213PS Y2, Y1, Y0
 	VCMPPS      $0x03, Y0, Y0, Y1
 	VBLENDVPS   Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VMOVUPS     32(SI)(AX*1), Y0
-	VMOVUPS     32(DI)(AX*1), Y1
-	VMOVUPS     32(R8)(AX*1), Y2
-	VFMADD213PS Y2, Y1, Y0
-	VCMPPS      $0x03, Y0, Y0, Y1
-	VBLENDVPS   Y1, all7fc000007fc00000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fma
+	VMOVUPS     32(CX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     32(BX), Y3
+	VFMADD213PS Y3, Y2, Y1
+	VCMPPS      $0x03, Y1, Y1, Y2
+	VBLENDVPS   Y2, all7fc000007fc00000AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	ADDQ  $0x00000040, BX
+	SUBQ  $0x00000040, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7fc000007fc00000AVX2<>+0(SB)/8, $0x7fc000007fc00000
 DATA all7fc000007fc00000AVX2<>+8(SB)/8, $0x7fc000007fc00000
@@ -2075,353 +3155,713 @@ DATA all7fc000007fc00000AVX2<>+16(SB)/8, $0x7fc000007fc00000
 DATA all7fc000007fc00000AVX2<>+24(SB)/8, $0x7fc000007fc00000
 GLOBL all7fc000007fc00000AVX2<>(SB), RODATA|NOPTR, $32
 
-// func calculateF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX2, FMA3
-TEXT ·calculateF64AVX2(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF64AVX2(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·calculateF64AVX2(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VADDPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VADDPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        add
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VADDPD     Y1, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VADDPD     Y2, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+add_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VSUBPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VSUBPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sub
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VSUBPD     Y1, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VSUBPD     Y2, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VMULPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VMULPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        mul
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VMULPD     Y1, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VMULPD     Y2, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VDIVPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VDIVPD    Y1, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        div
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VDIVPD     Y1, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VDIVPD     Y2, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+div_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPD    $0x02, Y1, Y0, Y2
-	VSUBPD    Y1, Y0, Y0
-	VBLENDVPD Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPD    $0x02, Y1, Y0, Y2
-	VSUBPD    Y1, Y0, Y0
-	VBLENDVPD Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        dim
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPD     $0x02, Y1, Y0, Y2
+	VSUBPD     Y1, Y0, Y0
+	VBLENDVPD  Y2, all0000000000000000AVX2<>+0(SB), Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPD     $0x02, Y2, Y1, Y3
+	VSUBPD     Y2, Y1, Y1
+	VBLENDVPD  Y3, all0000000000000000AVX2<>+0(SB), Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPD    $0x03, Y0, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VCMPPD    $0x03, Y1, Y1, Y2
-	VBLENDVPD Y2, Y0, Y1, Y1
-	VMINPD    Y0, Y1, Y2
-	VMINPD    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPD    $0x03, Y0, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VCMPPD    $0x03, Y1, Y1, Y2
-	VBLENDVPD Y2, Y0, Y1, Y1
-	VMINPD    Y0, Y1, Y2
-	VMINPD    Y1, Y0, Y0
-	VPOR      Y2, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmin
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPD     $0x03, Y0, Y0, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y1
+	VMINPD     Y0, Y1, Y2
+	VMINPD     Y1, Y0, Y0
+	VPOR       Y2, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPD     $0x03, Y1, Y1, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y3
+	VBLENDVPD  Y3, Y1, Y2, Y2
+	VMINPD     Y1, Y2, Y3
+	VMINPD     Y2, Y1, Y1
+	VPOR       Y3, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   (DI)(AX*1), Y1
-	VCMPPD    $0x03, Y0, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VCMPPD    $0x03, Y1, Y1, Y2
-	VBLENDVPD Y2, Y0, Y1, Y1
-	VMAXPD    Y0, Y1, Y2
-	VMAXPD    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   32(DI)(AX*1), Y1
-	VCMPPD    $0x03, Y0, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VCMPPD    $0x03, Y1, Y1, Y2
-	VBLENDVPD Y2, Y0, Y1, Y1
-	VMAXPD    Y0, Y1, Y2
-	VMAXPD    Y1, Y0, Y0
-	VPAND     Y2, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        fmax
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1024(DX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    (DX), Y1
+	VCMPPD     $0x03, Y0, Y0, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y1
+	VMAXPD     Y0, Y1, Y2
+	VMAXPD     Y1, Y0, Y0
+	VPAND      Y2, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    32(DX), Y2
+	VCMPPD     $0x03, Y1, Y1, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y3
+	VBLENDVPD  Y3, Y1, Y2, Y2
+	VMAXPD     Y1, Y2, Y3
+	VMAXPD     Y2, Y1, Y1
+	VPAND      Y3, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	SUBQ  $0x00000040, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS   (SI)(AX*1), Y0
-	VMOVUPS   all3ff0000000000000AVX2<>+0(SB), Y1
-	VDIVPD    Y0, Y1, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VMOVUPS   all3ff0000000000000AVX2<>+0(SB), Y1
-	VDIVPD    Y0, Y1, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        recip
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    all3ff0000000000000AVX2<>+0(SB), Y1
+	VDIVPD     Y0, Y1, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VMOVUPS    all3ff0000000000000AVX2<>+0(SB), Y2
+	VDIVPD     Y1, Y2, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS   (SI)(AX*1), Y0
-	VSQRTPD   Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VSQRTPD   Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        sqrt
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VSQRTPD    Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VSQRTPD    Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPD  $0x02, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPD  $0x02, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        ceil
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPD   $0x02, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPD   $0x02, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        ceil_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPD  $0x01, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPD  $0x01, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        floor
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPD   $0x01, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPD   $0x01, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        floor_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPD  $0x03, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPD  $0x03, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        trunc
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPD   $0x03, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPD   $0x03, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        trunc_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VMOVUPS   (SI)(AX*1), Y0
-	VPAND     all8000000000000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3fdfffffffffffffAVX2<>+0(SB), Y1, Y1
-	VADDPD    Y1, Y0, Y0
-	VROUNDPD  $0x03, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VPAND     all8000000000000000AVX2<>+0(SB), Y0, Y1
-	VPOR      all3fdfffffffffffffAVX2<>+0(SB), Y1, Y1
-	VADDPD    Y1, Y0, Y0
-	VROUNDPD  $0x03, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        round
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VPAND      all8000000000000000AVX2<>+0(SB), Y0, Y1
+	VPOR       all3fdfffffffffffffAVX2<>+0(SB), Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	VROUNDPD   $0x03, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VPAND      all8000000000000000AVX2<>+0(SB), Y1, Y2
+	VPOR       all3fdfffffffffffffAVX2<>+0(SB), Y2, Y2
+	VADDPD     Y2, Y1, Y1
+	VROUNDPD   $0x03, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        round_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+round_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VMOVUPS   (SI)(AX*1), Y0
-	VROUNDPD  $0x00, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, (BX)(AX*1)
-	VMOVUPS   32(SI)(AX*1), Y0
-	VROUNDPD  $0x00, Y0, Y0
-	VCMPPD    $0x03, Y0, Y0, Y1
-	VBLENDVPD Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS   Y0, 32(BX)(AX*1)
-	ADDQ      $0x00000040, AX
-	CMPQ      AX, CX
-	JL        roundToEven
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0 1024(CX)
+	VMOVUPS    (CX), Y0
+	VROUNDPD   $0x00, Y0, Y0
+	VCMPPD     $0x03, Y0, Y0, Y1
+	VBLENDVPD  Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
+	VMOVUPS    32(CX), Y1
+	VROUNDPD   $0x00, Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VBLENDVPD  Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB      SI, SI
+	JNZ        roundToEven_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1024(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	SUBQ  $0x00000040, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Y0
-	VMOVUPS     (DI)(AX*1), Y1
-	VMOVUPS     (R8)(AX*1), Y2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1024(BX)
+	VMOVUPS     (CX), Y0
+	VMOVUPS     (DX), Y1
+	VMOVUPS     (BX), Y2
 	VFMADD213PD Y2, Y1, Y0
 	VCMPPD      $0x03, Y0, Y0, Y1
 	VBLENDVPD   Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, (BX)(AX*1)
-	VMOVUPS     32(SI)(AX*1), Y0
-	VMOVUPS     32(DI)(AX*1), Y1
-	VMOVUPS     32(R8)(AX*1), Y2
-	VFMADD213PD Y2, Y1, Y0
-	VCMPPD      $0x03, Y0, Y0, Y1
-	VBLENDVPD   Y1, all7ff8000000000000AVX2<>+0(SB), Y0, Y0
-	VMOVUPS     Y0, 32(BX)(AX*1)
-	ADDQ        $0x00000040, AX
-	CMPQ        AX, CX
-	JL          fma
+	VMOVUPS     32(CX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     32(BX), Y3
+	VFMADD213PD Y3, Y2, Y1
+	VCMPPD      $0x03, Y1, Y1, Y2
+	VBLENDVPD   Y2, all7ff8000000000000AVX2<>+0(SB), Y1, Y1
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	PREFETCHT0  1024(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000040, AX
+	ADDQ  $0x00000040, CX
+	ADDQ  $0x00000040, DX
+	ADDQ  $0x00000040, BX
+	SUBQ  $0x00000040, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7ff8000000000000AVX2<>+0(SB)/8, $0x7ff8000000000000
 DATA all7ff8000000000000AVX2<>+8(SB)/8, $0x7ff8000000000000
@@ -2478,51 +3918,55 @@ loop:
 	VZEROUPPER
 	RET
 
-// func calculateF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·calculateF16AVX512(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·calculateF16AVX512(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+add_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VADDPS       Z1, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z3
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z3
 	VADDPS       Z3, Z1, Z1
 	VCVTPS2PH    $0x00, Z0, Y2
 	VCVTPS2PH    $0x00, Z1, Y0
@@ -2531,33 +3975,61 @@ add:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VADDPS       Z1, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z3
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z3
 	VADDPS       Z3, Z1, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           add
+	VCVTPH2PS    96(CX), Z3
+	VCVTPH2PS    96(DX), Z4
+	VADDPS       Z4, Z3, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          add_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+add_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VSUBPS       Z1, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z3
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z3
 	VSUBPS       Z3, Z1, Z1
 	VCVTPS2PH    $0x00, Z0, Y2
 	VCVTPS2PH    $0x00, Z1, Y0
@@ -2566,33 +4038,61 @@ sub:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VSUBPS       Z1, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z3
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z3
 	VSUBPS       Z3, Z1, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           sub
+	VCVTPH2PS    96(CX), Z3
+	VCVTPH2PS    96(DX), Z4
+	VSUBPS       Z4, Z3, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          sub_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VMULPS       Z1, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z3
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z3
 	VMULPS       Z3, Z1, Z1
 	VCVTPS2PH    $0x00, Z0, Y2
 	VCVTPS2PH    $0x00, Z1, Y0
@@ -2601,33 +4101,61 @@ mul:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VMULPS       Z1, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z3
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z3
 	VMULPS       Z3, Z1, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           mul
+	VCVTPH2PS    96(CX), Z3
+	VCVTPH2PS    96(DX), Z4
+	VMULPS       Z4, Z3, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          mul_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VDIVPS       Z1, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z3
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z3
 	VDIVPS       Z3, Z1, Z1
 	VCVTPS2PH    $0x00, Z0, Y2
 	VCVTPS2PH    $0x00, Z1, Y0
@@ -2636,35 +4164,63 @@ div:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VDIVPS       Z1, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z3
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z3
 	VDIVPS       Z3, Z1, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           div
+	VCVTPH2PS    96(CX), Z3
+	VCVTPH2PS    96(DX), Z4
+	VDIVPS       Z4, Z3, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          div_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+div_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
 
+div_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
+
 dim:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x02, Z1, Z0, K1
 	VSUBPS       Z1, Z0, Z0
 	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VCVTPH2PS    32(SI)(AX*1), Z0
-	VCVTPH2PS    32(DI)(AX*1), Z1
+	VCVTPH2PS    32(CX), Z0
+	VCVTPH2PS    32(DX), Z1
 	VCMPPS       $0x02, Z1, Z0, K1
 	VSUBPS       Z1, Z0, Z0
 	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z0, K1, Z3
@@ -2675,34 +4231,62 @@ dim:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VCMPPS       $0x02, Z1, Z0, K1
-	VSUBPS       Z1, Z0, Z0
-	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z0, K1, Z5
-	VCVTPH2PS    96(SI)(AX*1), Z0
-	VCVTPH2PS    96(DI)(AX*1), Z1
-	VCMPPS       $0x02, Z1, Z0, K1
-	VSUBPS       Z1, Z0, Z0
-	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z0, K1, Z6
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z7
+	VCMPPS       $0x02, Z7, Z1, K1
+	VSUBPS       Z7, Z1, Z1
+	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z1, K1, Z5
+	VCVTPH2PS    96(CX), Z1
+	VCVTPH2PS    96(DX), Z7
+	VCMPPS       $0x02, Z7, Z1, K1
+	VSUBPS       Z7, Z1, Z1
+	VBLENDMPS    all0000000000000000AVX512<>+0(SB), Z1, K1, Z6
 	VCVTPS2PH    $0x00, Z5, Y4
-	VCVTPS2PH    $0x00, Z6, Y0
-	VINSERTI64X4 $0x01, Y0, Z4, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           dim
+	VCVTPS2PH    $0x00, Z6, Y1
+	VINSERTI64X4 $0x01, Y1, Z4, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z7
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z7, Z7
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z7, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          dim_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
 
+dim_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
+
 fmin:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z2
 	VCMPPS       $0x03, Z1, Z1, K1
@@ -2710,8 +4294,8 @@ fmin:
 	VMINPS       Z2, Z3, Z0
 	VMINPS       Z3, Z2, Z1
 	VPORD        Z0, Z1, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z11
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z11
 	VCMPPS       $0x03, Z1, Z1, K1
 	VBLENDMPS    Z11, Z1, K1, Z4
 	VCMPPS       $0x03, Z11, Z11, K1
@@ -2726,42 +4310,70 @@ fmin:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VCMPPS       $0x03, Z0, Z0, K1
-	VBLENDMPS    Z1, Z0, K1, Z7
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z11
 	VCMPPS       $0x03, Z1, Z1, K1
-	VBLENDMPS    Z7, Z1, K1, Z8
-	VMINPS       Z7, Z8, Z0
-	VMINPS       Z8, Z7, Z1
-	VPORD        Z0, Z1, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z11
-	VCMPPS       $0x03, Z1, Z1, K1
-	VBLENDMPS    Z11, Z1, K1, Z9
+	VBLENDMPS    Z11, Z1, K1, Z7
 	VCMPPS       $0x03, Z11, Z11, K1
-	VBLENDMPS    Z9, Z11, K1, Z10
-	VMINPS       Z9, Z10, Z1
-	VMINPS       Z10, Z9, Z11
+	VBLENDMPS    Z7, Z11, K1, Z8
+	VMINPS       Z7, Z8, Z1
+	VMINPS       Z8, Z7, Z11
 	VPORD        Z1, Z11, Z1
-	VCVTPS2PH    $0x00, Z0, Y6
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z6, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           fmin
+	VCVTPH2PS    96(CX), Z11
+	VCVTPH2PS    96(DX), Z12
+	VCMPPS       $0x03, Z11, Z11, K1
+	VBLENDMPS    Z12, Z11, K1, Z9
+	VCMPPS       $0x03, Z12, Z12, K1
+	VBLENDMPS    Z9, Z12, K1, Z10
+	VMINPS       Z9, Z10, Z11
+	VMINPS       Z10, Z9, Z12
+	VPORD        Z11, Z12, Z11
+	VCVTPS2PH    $0x00, Z1, Y6
+	VCVTPS2PH    $0x00, Z11, Y1
+	VINSERTI64X4 $0x01, Y1, Z6, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z11
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z11, Z11
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z11, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          fmin_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
 
+fmin_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
+
 fmax:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z2
 	VCMPPS       $0x03, Z1, Z1, K1
@@ -2769,8 +4381,8 @@ fmax:
 	VMAXPS       Z2, Z3, Z0
 	VMAXPS       Z3, Z2, Z1
 	VPANDD       Z0, Z1, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
-	VCVTPH2PS    32(DI)(AX*1), Z11
+	VCVTPH2PS    32(CX), Z1
+	VCVTPH2PS    32(DX), Z11
 	VCMPPS       $0x03, Z1, Z1, K1
 	VBLENDMPS    Z11, Z1, K1, Z4
 	VCMPPS       $0x03, Z11, Z11, K1
@@ -2785,44 +4397,70 @@ fmax:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VCMPPS       $0x03, Z0, Z0, K1
-	VBLENDMPS    Z1, Z0, K1, Z7
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z11
 	VCMPPS       $0x03, Z1, Z1, K1
-	VBLENDMPS    Z7, Z1, K1, Z8
-	VMAXPS       Z7, Z8, Z0
-	VMAXPS       Z8, Z7, Z1
-	VPANDD       Z0, Z1, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
-	VCVTPH2PS    96(DI)(AX*1), Z11
-	VCMPPS       $0x03, Z1, Z1, K1
-	VBLENDMPS    Z11, Z1, K1, Z9
+	VBLENDMPS    Z11, Z1, K1, Z7
 	VCMPPS       $0x03, Z11, Z11, K1
-	VBLENDMPS    Z9, Z11, K1, Z10
-	VMAXPS       Z9, Z10, Z1
-	VMAXPS       Z10, Z9, Z11
+	VBLENDMPS    Z7, Z11, K1, Z8
+	VMAXPS       Z7, Z8, Z1
+	VMAXPS       Z8, Z7, Z11
 	VPANDD       Z1, Z11, Z1
-	VCVTPS2PH    $0x00, Z0, Y6
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z6, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           fmax
+	VCVTPH2PS    96(CX), Z11
+	VCVTPH2PS    96(DX), Z12
+	VCMPPS       $0x03, Z11, Z11, K1
+	VBLENDMPS    Z12, Z11, K1, Z9
+	VCMPPS       $0x03, Z12, Z12, K1
+	VBLENDMPS    Z9, Z12, K1, Z10
+	VMAXPS       Z9, Z10, Z11
+	VMAXPS       Z10, Z9, Z12
+	VPANDD       Z11, Z12, Z11
+	VCVTPS2PH    $0x00, Z1, Y6
+	VCVTPS2PH    $0x00, Z11, Y1
+	VINSERTI64X4 $0x01, Y1, Z6, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z11
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z11, Z11
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z11, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          fmax_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
+	VCVTPH2PS    32(CX), Z1
 	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z3
 	VDIVPS       Z1, Z3, Z1
 	VCVTPS2PH    $0x00, Z0, Y2
@@ -2832,31 +4470,56 @@ recip:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z1
-	VDIVPS       Z0, Z1, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
+	VCVTPH2PS    64(CX), Z1
 	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z3
 	VDIVPS       Z1, Z3, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           recip
+	VCVTPH2PS    96(CX), Z3
+	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z4
+	VDIVPS       Z3, Z4, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          recip_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VSQRTPS      Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z2
 	VSQRTPS      Z2, Z2
 	VCVTPS2PH    $0x00, Z0, Y1
 	VCVTPS2PH    $0x00, Z2, Y0
@@ -2865,29 +4528,54 @@ sqrt:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VSQRTPS      Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z2
+	VCVTPH2PS    64(CX), Z2
 	VSQRTPS      Z2, Z2
-	VCVTPS2PH    $0x00, Z0, Y1
-	VCVTPS2PH    $0x00, Z2, Y0
-	VINSERTI64X4 $0x01, Y0, Z1, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z2
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           sqrt
+	VCVTPH2PS    96(CX), Z3
+	VSQRTPS      Z3, Z3
+	VCVTPS2PH    $0x00, Z2, Y1
+	VCVTPS2PH    $0x00, Z3, Y2
+	VINSERTI64X4 $0x01, Y2, Z1, Z2
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z2, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z2
+	TESTB        SI, SI
+	JNZ          sqrt_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x02, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z2
 	VRNDSCALEPS  $0x02, Z2, Z2
 	VCVTPS2PH    $0x00, Z0, Y1
 	VCVTPS2PH    $0x00, Z2, Y0
@@ -2896,29 +4584,54 @@ ceil:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VRNDSCALEPS  $0x02, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z2
+	VCVTPH2PS    64(CX), Z2
 	VRNDSCALEPS  $0x02, Z2, Z2
-	VCVTPS2PH    $0x00, Z0, Y1
-	VCVTPS2PH    $0x00, Z2, Y0
-	VINSERTI64X4 $0x01, Y0, Z1, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z2
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           ceil
+	VCVTPH2PS    96(CX), Z3
+	VRNDSCALEPS  $0x02, Z3, Z3
+	VCVTPS2PH    $0x00, Z2, Y1
+	VCVTPS2PH    $0x00, Z3, Y2
+	VINSERTI64X4 $0x01, Y2, Z1, Z2
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z2, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z2
+	TESTB        SI, SI
+	JNZ          ceil_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x01, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z2
 	VRNDSCALEPS  $0x01, Z2, Z2
 	VCVTPS2PH    $0x00, Z0, Y1
 	VCVTPS2PH    $0x00, Z2, Y0
@@ -2927,29 +4640,54 @@ floor:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VRNDSCALEPS  $0x01, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z2
+	VCVTPH2PS    64(CX), Z2
 	VRNDSCALEPS  $0x01, Z2, Z2
-	VCVTPS2PH    $0x00, Z0, Y1
-	VCVTPS2PH    $0x00, Z2, Y0
-	VINSERTI64X4 $0x01, Y0, Z1, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z2
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           floor
+	VCVTPH2PS    96(CX), Z3
+	VRNDSCALEPS  $0x01, Z3, Z3
+	VCVTPS2PH    $0x00, Z2, Y1
+	VCVTPS2PH    $0x00, Z3, Y2
+	VINSERTI64X4 $0x01, Y2, Z1, Z2
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z2, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z2
+	TESTB        SI, SI
+	JNZ          floor_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x03, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z2
 	VRNDSCALEPS  $0x03, Z2, Z2
 	VCVTPS2PH    $0x00, Z0, Y1
 	VCVTPS2PH    $0x00, Z2, Y0
@@ -2958,32 +4696,57 @@ trunc:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VRNDSCALEPS  $0x03, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z2
+	VCVTPH2PS    64(CX), Z2
 	VRNDSCALEPS  $0x03, Z2, Z2
-	VCVTPS2PH    $0x00, Z0, Y1
-	VCVTPS2PH    $0x00, Z2, Y0
-	VINSERTI64X4 $0x01, Y0, Z1, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z2
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           trunc
+	VCVTPH2PS    96(CX), Z3
+	VRNDSCALEPS  $0x03, Z3, Z3
+	VCVTPS2PH    $0x00, Z2, Y1
+	VCVTPS2PH    $0x00, Z3, Y2
+	VINSERTI64X4 $0x01, Y2, Z1, Z2
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z2, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z2
+	TESTB        SI, SI
+	JNZ          trunc_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VPANDD       all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD        all3effffff3effffffAVX512<>+0(SB), Z1, Z1
 	VADDPS       Z1, Z0, Z0
 	VRNDSCALEPS  $0x03, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z1
+	VCVTPH2PS    32(CX), Z1
 	VPANDD       all8000000080000000AVX512<>+0(SB), Z1, Z3
 	VPORD        all3effffff3effffffAVX512<>+0(SB), Z3, Z3
 	VADDPS       Z3, Z1, Z1
@@ -2995,35 +4758,60 @@ round:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VPANDD       all8000000080000000AVX512<>+0(SB), Z0, Z1
-	VPORD        all3effffff3effffffAVX512<>+0(SB), Z1, Z1
-	VADDPS       Z1, Z0, Z0
-	VRNDSCALEPS  $0x03, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z1
+	VCVTPH2PS    64(CX), Z1
 	VPANDD       all8000000080000000AVX512<>+0(SB), Z1, Z3
 	VPORD        all3effffff3effffffAVX512<>+0(SB), Z3, Z3
 	VADDPS       Z3, Z1, Z1
 	VRNDSCALEPS  $0x03, Z1, Z1
-	VCVTPS2PH    $0x00, Z0, Y2
-	VCVTPS2PH    $0x00, Z1, Y0
-	VINSERTI64X4 $0x01, Y0, Z2, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           round
+	VCVTPH2PS    96(CX), Z3
+	VPANDD       all8000000080000000AVX512<>+0(SB), Z3, Z4
+	VPORD        all3effffff3effffffAVX512<>+0(SB), Z4, Z4
+	VADDPS       Z4, Z3, Z3
+	VRNDSCALEPS  $0x03, Z3, Z3
+	VCVTPS2PH    $0x00, Z1, Y2
+	VCVTPS2PH    $0x00, Z3, Y1
+	VINSERTI64X4 $0x01, Y1, Z2, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          round_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+round_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VCVTPH2PS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x00, Z0, Z0
-	VCVTPH2PS    32(SI)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
 	VCVTPS2PH    $0x00, Z0, Y1
 	VCVTPS2PH    $0x00, Z2, Y0
@@ -3032,29 +4820,58 @@ roundToEven:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VRNDSCALEPS  $0x00, Z0, Z0
-	VCVTPH2PS    96(SI)(AX*1), Z2
+	VCVTPH2PS    64(CX), Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
-	VCVTPS2PH    $0x00, Z0, Y1
-	VCVTPS2PH    $0x00, Z2, Y0
-	VINSERTI64X4 $0x01, Y0, Z1, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z2
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           roundToEven
+	VCVTPH2PS    96(CX), Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VCVTPS2PH    $0x00, Z2, Y1
+	VCVTPS2PH    $0x00, Z3, Y2
+	VINSERTI64X4 $0x01, Y2, Z1, Z2
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z2, Z3
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z2
+	TESTB        SI, SI
+	JNZ          roundToEven_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VCVTPH2PS    (SI)(AX*1), Z0
-	VCVTPH2PS    (DI)(AX*1), Z1
-	VCVTPH2PS    (R8)(AX*1), Z2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	PREFETCHT0   1024(BX)
+	PREFETCHT0   1088(BX)
+	VCVTPH2PS    (CX), Z0
+	VCVTPH2PS    (DX), Z1
+	VCVTPH2PS    (BX), Z2
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z1
 	VSUBPS       Z0, Z1, Z8
@@ -3068,9 +4885,9 @@ fma:
 	VCMPPS       $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
 	VPORD        all0000000100000001AVX512<>+0(SB), Z2, Z0
 	VBLENDMPS    Z0, Z1, K1, Z3
-	VCVTPH2PS    32(SI)(AX*1), Z0
-	VCVTPH2PS    32(DI)(AX*1), Z1
-	VCVTPH2PS    32(R8)(AX*1), Z2
+	VCVTPH2PS    32(CX), Z0
+	VCVTPH2PS    32(DX), Z1
+	VCVTPH2PS    32(BX), Z2
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z1
 	VSUBPS       Z0, Z1, Z8
@@ -3091,52 +4908,74 @@ fma:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	VCVTPH2PS    64(SI)(AX*1), Z0
-	VCVTPH2PS    64(DI)(AX*1), Z1
-	VCVTPH2PS    64(R8)(AX*1), Z2
-	VMULPS       Z1, Z0, Z0
-	VADDPS       Z2, Z0, Z1
-	VSUBPS       Z0, Z1, Z8
-	VSUBPS       Z8, Z2, Z2
-	VSUBPS       Z8, Z1, Z8
-	VSUBPS       Z8, Z0, Z0
-	VADDPS       Z2, Z0, Z0
-	VPXORD       Z0, Z1, Z2
-	VPSRLD       $0x1f, Z2, Z2
-	VPSUBD       Z2, Z1, Z2
-	VCMPPS       $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
-	VPORD        all0000000100000001AVX512<>+0(SB), Z2, Z0
-	VBLENDMPS    Z0, Z1, K1, Z6
-	VCVTPH2PS    96(SI)(AX*1), Z0
-	VCVTPH2PS    96(DI)(AX*1), Z1
-	VCVTPH2PS    96(R8)(AX*1), Z2
-	VMULPS       Z1, Z0, Z0
-	VADDPS       Z2, Z0, Z1
-	VSUBPS       Z0, Z1, Z8
-	VSUBPS       Z8, Z2, Z2
-	VSUBPS       Z8, Z1, Z8
-	VSUBPS       Z8, Z0, Z0
-	VADDPS       Z2, Z0, Z0
-	VPXORD       Z0, Z1, Z2
-	VPSRLD       $0x1f, Z2, Z2
-	VPSUBD       Z2, Z1, Z2
-	VCMPPS       $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
-	VPORD        all0000000100000001AVX512<>+0(SB), Z2, Z0
-	VBLENDMPS    Z0, Z1, K1, Z7
+	VCVTPH2PS    64(CX), Z1
+	VCVTPH2PS    64(DX), Z2
+	VCVTPH2PS    64(BX), Z8
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z8, Z1, Z2
+	VSUBPS       Z1, Z2, Z9
+	VSUBPS       Z9, Z8, Z8
+	VSUBPS       Z9, Z2, Z9
+	VSUBPS       Z9, Z1, Z1
+	VADDPS       Z8, Z1, Z1
+	VPXORD       Z1, Z2, Z8
+	VPSRLD       $0x1f, Z8, Z8
+	VPSUBD       Z8, Z2, Z8
+	VCMPPS       $0x0c, all0000000000000000AVX512<>+0(SB), Z1, K1
+	VPORD        all0000000100000001AVX512<>+0(SB), Z8, Z1
+	VBLENDMPS    Z1, Z2, K1, Z6
+	VCVTPH2PS    96(CX), Z1
+	VCVTPH2PS    96(DX), Z2
+	VCVTPH2PS    96(BX), Z8
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z8, Z1, Z2
+	VSUBPS       Z1, Z2, Z9
+	VSUBPS       Z9, Z8, Z8
+	VSUBPS       Z9, Z2, Z9
+	VSUBPS       Z9, Z1, Z1
+	VADDPS       Z8, Z1, Z1
+	VPXORD       Z1, Z2, Z8
+	VPSRLD       $0x1f, Z8, Z8
+	VPSUBD       Z8, Z2, Z8
+	VCMPPS       $0x0c, all0000000000000000AVX512<>+0(SB), Z1, K1
+	VPORD        all0000000100000001AVX512<>+0(SB), Z8, Z1
+	VBLENDMPS    Z1, Z2, K1, Z7
 	VCVTPS2PH    $0x00, Z6, Y5
-	VCVTPS2PH    $0x00, Z7, Y0
-	VINSERTI64X4 $0x01, Y0, Z5, Z0
-	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z1, K1
-	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z0
-	VMOVUPS      Z0, 64(BX)(AX*1)
-	ADDQ         $0x00000080, AX
-	CMPQ         AX, CX
-	JL           fma
+	VCVTPS2PH    $0x00, Z7, Y1
+	VINSERTI64X4 $0x01, Y1, Z5, Z1
+	VPANDD       all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z2, K1
+	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
+	TESTB        SI, SI
+	JNZ          fma_stream
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	ADDQ  $0x00000080, BX
+	SUBQ  $0x00000080, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7fff7fff7fff7fffAVX512<>+0(SB)/8, $0x7fff7fff7fff7fff
 DATA all7fff7fff7fff7fffAVX512<>+8(SB)/8, $0x7fff7fff7fff7fff
@@ -3218,54 +5057,58 @@ DATA all0000000100000001AVX512<>+48(SB)/8, $0x0000000100000001
 DATA all0000000100000001AVX512<>+56(SB)/8, $0x0000000100000001
 GLOBL all0000000100000001AVX512<>(SB), RODATA|NOPTR, $64
 
-// func calculateBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·calculateBF16AVX512(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateBF16AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·calculateBF16AVX512(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS    (SI)(AX*1), Z0
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z1
+	VMOVUPS    (DX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    (DI)(AX*1), Z2
+	VMOVUPS    (DX), Z2
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
 	VADDPS     Z2, Z1, Z1
 	VPSRLD     $0x10, Z0, Z2
@@ -3282,47 +5125,75 @@ add:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z1
+	VMOVUPS    64(CX), Z1
 	VPSLLD     $0x10, Z1, Z1
-	VADDPS     Z1, Z0, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    64(DI)(AX*1), Z2
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z2
+	VPSLLD     $0x10, Z2, Z2
 	VADDPS     Z2, Z1, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VADDPS     Z3, Z2, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         add
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+add_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z1
+	VMOVUPS    (DX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VSUBPS     Z1, Z0, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    (DI)(AX*1), Z2
+	VMOVUPS    (DX), Z2
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
 	VSUBPS     Z2, Z1, Z1
 	VPSRLD     $0x10, Z0, Z2
@@ -3339,47 +5210,75 @@ sub:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z1
+	VMOVUPS    64(CX), Z1
 	VPSLLD     $0x10, Z1, Z1
-	VSUBPS     Z1, Z0, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    64(DI)(AX*1), Z2
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z2
+	VPSLLD     $0x10, Z2, Z2
 	VSUBPS     Z2, Z1, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VSUBPS     Z3, Z2, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         sub
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z1
+	VMOVUPS    (DX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VMULPS     Z1, Z0, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    (DI)(AX*1), Z2
+	VMOVUPS    (DX), Z2
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
 	VMULPS     Z2, Z1, Z1
 	VPSRLD     $0x10, Z0, Z2
@@ -3396,47 +5295,75 @@ mul:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z1
+	VMOVUPS    64(CX), Z1
 	VPSLLD     $0x10, Z1, Z1
-	VMULPS     Z1, Z0, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    64(DI)(AX*1), Z2
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z2
+	VPSLLD     $0x10, Z2, Z2
 	VMULPS     Z2, Z1, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VMULPS     Z3, Z2, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         mul
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z1
+	VMOVUPS    (DX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VDIVPS     Z1, Z0, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    (DI)(AX*1), Z2
+	VMOVUPS    (DX), Z2
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
 	VDIVPS     Z2, Z1, Z1
 	VPSRLD     $0x10, Z0, Z2
@@ -3453,49 +5380,77 @@ div:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z1
+	VMOVUPS    64(CX), Z1
 	VPSLLD     $0x10, Z1, Z1
-	VDIVPS     Z1, Z0, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS    64(DI)(AX*1), Z2
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z2
+	VPSLLD     $0x10, Z2, Z2
 	VDIVPS     Z2, Z1, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(DX), Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VDIVPS     Z3, Z2, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         div
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+div_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
 
+div_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
+
 dim:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z5
+	VMOVUPS    (DX), Z5
 	VPSLLD     $0x10, Z5, Z5
 	VCMPPS     $0x02, Z5, Z0, K1
 	VSUBPS     Z5, Z0, Z0
 	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS    (SI)(AX*1), Z0
+	VMOVUPS    (CX), Z0
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z5
+	VMOVUPS    (DX), Z5
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z5, Z5
 	VCMPPS     $0x02, Z5, Z0, K1
 	VSUBPS     Z5, Z0, Z0
@@ -3514,46 +5469,74 @@ dim:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z5, Z5
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z5, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z5
+	VMOVUPS    64(CX), Z5
 	VPSLLD     $0x10, Z5, Z5
-	VCMPPS     $0x02, Z5, Z0, K1
-	VSUBPS     Z5, Z0, Z0
-	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z5
+	VMOVUPS    64(DX), Z6
+	VPSLLD     $0x10, Z6, Z6
+	VCMPPS     $0x02, Z6, Z5, K1
+	VSUBPS     Z6, Z5, Z5
+	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z5, K1, Z3
+	VMOVUPS    64(CX), Z5
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z5, Z5
-	VCMPPS     $0x02, Z5, Z0, K1
-	VSUBPS     Z5, Z0, Z0
-	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VPSRLD     $0x10, Z3, Z0
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z0, Z0
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z5
-	VPADDD     Z0, Z5, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z4, Z5
+	VMOVUPS    64(DX), Z6
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z6, Z6
+	VCMPPS     $0x02, Z6, Z5, K1
+	VSUBPS     Z6, Z5, Z5
+	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z5, K1, Z4
+	VPSRLD     $0x10, Z3, Z5
 	VPANDD     all0000000100000001AVX512<>+0(SB), Z5, Z5
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z4, Z6
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z6
 	VPADDD     Z5, Z6, Z5
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z5, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z5
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z5, Z5
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z5, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         dim
+	VPSRLD     $0x10, Z5, Z5
+	VPSRLD     $0x10, Z4, Z6
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z6, Z6
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z4, Z7
+	VPADDD     Z6, Z7, Z6
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z6, Z5
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z5, Z6
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z6, Z6
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z6, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z5
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z5, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
 
+dim_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z5, 64(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
+
 fmin:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z9
+	VMOVUPS    (DX), Z9
 	VPSLLD     $0x10, Z9, Z9
 	VCMPPS     $0x03, Z0, Z0, K1
 	VBLENDMPS  Z9, Z0, K1, Z1
@@ -3562,9 +5545,9 @@ fmin:
 	VMINPS     Z1, Z2, Z0
 	VMINPS     Z2, Z1, Z9
 	VPORD      Z0, Z9, Z0
-	VMOVUPS    (SI)(AX*1), Z9
+	VMOVUPS    (CX), Z9
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z9, Z9
-	VMOVUPS    (DI)(AX*1), Z10
+	VMOVUPS    (DX), Z10
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
 	VCMPPS     $0x03, Z9, Z9, K1
 	VBLENDMPS  Z10, Z9, K1, Z3
@@ -3587,54 +5570,82 @@ fmin:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z9, Z9
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z9, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z9
+	VMOVUPS    64(CX), Z9
 	VPSLLD     $0x10, Z9, Z9
-	VCMPPS     $0x03, Z0, Z0, K1
-	VBLENDMPS  Z9, Z0, K1, Z5
+	VMOVUPS    64(DX), Z10
+	VPSLLD     $0x10, Z10, Z10
 	VCMPPS     $0x03, Z9, Z9, K1
-	VBLENDMPS  Z5, Z9, K1, Z6
-	VMINPS     Z5, Z6, Z0
-	VMINPS     Z6, Z5, Z9
-	VPORD      Z0, Z9, Z0
-	VMOVUPS    64(SI)(AX*1), Z9
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z9, Z9
-	VMOVUPS    64(DI)(AX*1), Z10
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
-	VCMPPS     $0x03, Z9, Z9, K1
-	VBLENDMPS  Z10, Z9, K1, Z7
+	VBLENDMPS  Z10, Z9, K1, Z5
 	VCMPPS     $0x03, Z10, Z10, K1
-	VBLENDMPS  Z7, Z10, K1, Z8
-	VMINPS     Z7, Z8, Z9
-	VMINPS     Z8, Z7, Z10
+	VBLENDMPS  Z5, Z10, K1, Z6
+	VMINPS     Z5, Z6, Z9
+	VMINPS     Z6, Z5, Z10
 	VPORD      Z9, Z10, Z9
-	VPSRLD     $0x10, Z0, Z10
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z10, Z10
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z10, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z9, Z10
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z10, Z10
+	VMOVUPS    64(CX), Z10
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
+	VMOVUPS    64(DX), Z11
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z11, Z11
+	VCMPPS     $0x03, Z10, Z10, K1
+	VBLENDMPS  Z11, Z10, K1, Z7
+	VCMPPS     $0x03, Z11, Z11, K1
+	VBLENDMPS  Z7, Z11, K1, Z8
+	VMINPS     Z7, Z8, Z10
+	VMINPS     Z8, Z7, Z11
+	VPORD      Z10, Z11, Z10
+	VPSRLD     $0x10, Z9, Z11
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z11, Z11
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z9, Z9
-	VPADDD     Z10, Z9, Z9
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z9, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z9
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z9, Z9
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z9, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         fmin
+	VPADDD     Z11, Z9, Z9
+	VPSRLD     $0x10, Z9, Z9
+	VPSRLD     $0x10, Z10, Z11
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z11, Z11
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z10, Z9
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z9, Z10
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z10, Z10
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z10, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z9
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z9, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
 
+fmin_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z9, 64(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
+
 fmax:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    (DI)(AX*1), Z9
+	VMOVUPS    (DX), Z9
 	VPSLLD     $0x10, Z9, Z9
 	VCMPPS     $0x03, Z0, Z0, K1
 	VBLENDMPS  Z9, Z0, K1, Z1
@@ -3643,9 +5654,9 @@ fmax:
 	VMAXPS     Z1, Z2, Z0
 	VMAXPS     Z2, Z1, Z9
 	VPANDD     Z0, Z9, Z0
-	VMOVUPS    (SI)(AX*1), Z9
+	VMOVUPS    (CX), Z9
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z9, Z9
-	VMOVUPS    (DI)(AX*1), Z10
+	VMOVUPS    (DX), Z10
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
 	VCMPPS     $0x03, Z9, Z9, K1
 	VBLENDMPS  Z10, Z9, K1, Z3
@@ -3668,56 +5679,82 @@ fmax:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z9, Z9
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z9, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    64(DI)(AX*1), Z9
+	VMOVUPS    64(CX), Z9
 	VPSLLD     $0x10, Z9, Z9
-	VCMPPS     $0x03, Z0, Z0, K1
-	VBLENDMPS  Z9, Z0, K1, Z5
+	VMOVUPS    64(DX), Z10
+	VPSLLD     $0x10, Z10, Z10
 	VCMPPS     $0x03, Z9, Z9, K1
-	VBLENDMPS  Z5, Z9, K1, Z6
-	VMAXPS     Z5, Z6, Z0
-	VMAXPS     Z6, Z5, Z9
-	VPANDD     Z0, Z9, Z0
-	VMOVUPS    64(SI)(AX*1), Z9
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z9, Z9
-	VMOVUPS    64(DI)(AX*1), Z10
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
-	VCMPPS     $0x03, Z9, Z9, K1
-	VBLENDMPS  Z10, Z9, K1, Z7
+	VBLENDMPS  Z10, Z9, K1, Z5
 	VCMPPS     $0x03, Z10, Z10, K1
-	VBLENDMPS  Z7, Z10, K1, Z8
-	VMAXPS     Z7, Z8, Z9
-	VMAXPS     Z8, Z7, Z10
+	VBLENDMPS  Z5, Z10, K1, Z6
+	VMAXPS     Z5, Z6, Z9
+	VMAXPS     Z6, Z5, Z10
 	VPANDD     Z9, Z10, Z9
-	VPSRLD     $0x10, Z0, Z10
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z10, Z10
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z10, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z9, Z10
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z10, Z10
+	VMOVUPS    64(CX), Z10
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z10, Z10
+	VMOVUPS    64(DX), Z11
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z11, Z11
+	VCMPPS     $0x03, Z10, Z10, K1
+	VBLENDMPS  Z11, Z10, K1, Z7
+	VCMPPS     $0x03, Z11, Z11, K1
+	VBLENDMPS  Z7, Z11, K1, Z8
+	VMAXPS     Z7, Z8, Z10
+	VMAXPS     Z8, Z7, Z11
+	VPANDD     Z10, Z11, Z10
+	VPSRLD     $0x10, Z9, Z11
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z11, Z11
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z9, Z9
-	VPADDD     Z10, Z9, Z9
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z9, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z9
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z9, Z9
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z9, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         fmax
+	VPADDD     Z11, Z9, Z9
+	VPSRLD     $0x10, Z9, Z9
+	VPSRLD     $0x10, Z10, Z11
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z11, Z11
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z10, Z10
+	VPADDD     Z11, Z10, Z10
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z10, Z9
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z9, Z10
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z10, Z10
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z10, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z9
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z9, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z9, 64(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
 	VDIVPS     Z0, Z1, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z2
 	VDIVPS     Z1, Z2, Z1
@@ -3735,41 +5772,66 @@ recip:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
-	VDIVPS     Z0, Z1, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS    64(CX), Z1
+	VPSLLD     $0x10, Z1, Z1
 	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z2
 	VDIVPS     Z1, Z2, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z3
+	VDIVPS     Z2, Z3, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         recip
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS    (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VSQRTPS    Z0, Z0
-	VMOVUPS    (SI)(AX*1), Z1
+	VMOVUPS    (CX), Z1
 	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VSQRTPS    Z1, Z1
 	VPSRLD     $0x10, Z0, Z2
@@ -3786,39 +5848,64 @@ sqrt:
 	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, (BX)(AX*1)
-	VMOVUPS    64(SI)(AX*1), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VSQRTPS    Z0, Z0
-	VMOVUPS    64(SI)(AX*1), Z1
-	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS    64(CX), Z1
+	VPSLLD     $0x10, Z1, Z1
 	VSQRTPS    Z1, Z1
-	VPSRLD     $0x10, Z0, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD     Z2, Z0, Z0
-	VPSRLD     $0x10, Z0, Z0
-	VPSRLD     $0x10, Z1, Z2
-	VPANDD     all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS    64(CX), Z2
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VSQRTPS    Z2, Z2
+	VPSRLD     $0x10, Z1, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD     Z2, Z1, Z1
-	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS    Z0, 64(BX)(AX*1)
-	ADDQ       $0x00000080, AX
-	CMPQ       AX, CX
-	JL         sqrt
+	VPADDD     Z3, Z1, Z1
+	VPSRLD     $0x10, Z1, Z1
+	VPSRLD     $0x10, Z2, Z3
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD     Z3, Z2, Z2
+	VPTERNLOGD $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD     all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW    all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW   all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16  all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x02, Z0, Z0
-	VMOVUPS     (SI)(AX*1), Z1
+	VMOVUPS     (CX), Z1
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VRNDSCALEPS $0x02, Z1, Z1
 	VPSRLD      $0x10, Z0, Z2
@@ -3835,39 +5922,64 @@ ceil:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VRNDSCALEPS $0x02, Z0, Z0
-	VMOVUPS     64(SI)(AX*1), Z1
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS     64(CX), Z1
+	VPSLLD      $0x10, Z1, Z1
 	VRNDSCALEPS $0x02, Z1, Z1
-	VPSRLD      $0x10, Z0, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD      Z2, Z0, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z1, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS     64(CX), Z2
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VRNDSCALEPS $0x02, Z2, Z2
+	VPSRLD      $0x10, Z1, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD      Z2, Z1, Z1
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          ceil
+	VPADDD      Z3, Z1, Z1
+	VPSRLD      $0x10, Z1, Z1
+	VPSRLD      $0x10, Z2, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD      Z3, Z2, Z2
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB       SI, SI
+	JNZ         ceil_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x01, Z0, Z0
-	VMOVUPS     (SI)(AX*1), Z1
+	VMOVUPS     (CX), Z1
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VRNDSCALEPS $0x01, Z1, Z1
 	VPSRLD      $0x10, Z0, Z2
@@ -3884,39 +5996,64 @@ floor:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VRNDSCALEPS $0x01, Z0, Z0
-	VMOVUPS     64(SI)(AX*1), Z1
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS     64(CX), Z1
+	VPSLLD      $0x10, Z1, Z1
 	VRNDSCALEPS $0x01, Z1, Z1
-	VPSRLD      $0x10, Z0, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD      Z2, Z0, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z1, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS     64(CX), Z2
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VRNDSCALEPS $0x01, Z2, Z2
+	VPSRLD      $0x10, Z1, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD      Z2, Z1, Z1
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          floor
+	VPADDD      Z3, Z1, Z1
+	VPSRLD      $0x10, Z1, Z1
+	VPSRLD      $0x10, Z2, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD      Z3, Z2, Z2
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB       SI, SI
+	JNZ         floor_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x03, Z0, Z0
-	VMOVUPS     (SI)(AX*1), Z1
+	VMOVUPS     (CX), Z1
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VRNDSCALEPS $0x03, Z1, Z1
 	VPSRLD      $0x10, Z0, Z2
@@ -3933,42 +6070,67 @@ trunc:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VRNDSCALEPS $0x03, Z0, Z0
-	VMOVUPS     64(SI)(AX*1), Z1
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS     64(CX), Z1
+	VPSLLD      $0x10, Z1, Z1
 	VRNDSCALEPS $0x03, Z1, Z1
-	VPSRLD      $0x10, Z0, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD      Z2, Z0, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z1, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS     64(CX), Z2
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VRNDSCALEPS $0x03, Z2, Z2
+	VPSRLD      $0x10, Z1, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD      Z2, Z1, Z1
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          trunc
+	VPADDD      Z3, Z1, Z1
+	VPSRLD      $0x10, Z1, Z1
+	VPSRLD      $0x10, Z2, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD      Z3, Z2, Z2
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB       SI, SI
+	JNZ         trunc_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
+
+trunc_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
 
 round:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z1, Z1
 	VADDPS      Z1, Z0, Z0
 	VRNDSCALEPS $0x03, Z0, Z0
-	VMOVUPS     (SI)(AX*1), Z1
+	VMOVUPS     (CX), Z1
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z1, Z2
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z2, Z2
@@ -3988,45 +6150,70 @@ round:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
-	VPORD       all3effffff3effffffAVX512<>+0(SB), Z1, Z1
-	VADDPS      Z1, Z0, Z0
-	VRNDSCALEPS $0x03, Z0, Z0
-	VMOVUPS     64(SI)(AX*1), Z1
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS     64(CX), Z1
+	VPSLLD      $0x10, Z1, Z1
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z1, Z2
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z2, Z2
 	VADDPS      Z2, Z1, Z1
 	VRNDSCALEPS $0x03, Z1, Z1
-	VPSRLD      $0x10, Z0, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD      Z2, Z0, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z1, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS     64(CX), Z2
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VPANDD      all8000000080000000AVX512<>+0(SB), Z2, Z3
+	VPORD       all3effffff3effffffAVX512<>+0(SB), Z3, Z3
+	VADDPS      Z3, Z2, Z2
+	VRNDSCALEPS $0x03, Z2, Z2
+	VPSRLD      $0x10, Z1, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD      Z2, Z1, Z1
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          round
+	VPADDD      Z3, Z1, Z1
+	VPSRLD      $0x10, Z1, Z1
+	VPSRLD      $0x10, Z2, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD      Z3, Z2, Z2
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB       SI, SI
+	JNZ         round_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+round_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
+
+round_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
 
 roundToEven:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x00, Z0, Z0
-	VMOVUPS     (SI)(AX*1), Z1
+	VMOVUPS     (CX), Z1
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
 	VRNDSCALEPS $0x00, Z1, Z1
 	VPSRLD      $0x10, Z0, Z2
@@ -4043,40 +6230,69 @@ roundToEven:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VRNDSCALEPS $0x00, Z0, Z0
-	VMOVUPS     64(SI)(AX*1), Z1
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
+	VMOVUPS     64(CX), Z1
+	VPSLLD      $0x10, Z1, Z1
 	VRNDSCALEPS $0x00, Z1, Z1
-	VPSRLD      $0x10, Z0, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z0, Z0
-	VPADDD      Z2, Z0, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z1, Z2
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z2, Z2
+	VMOVUPS     64(CX), Z2
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPSRLD      $0x10, Z1, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
 	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD      Z2, Z1, Z1
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z1, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z1
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z1, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          roundToEven
+	VPADDD      Z3, Z1, Z1
+	VPSRLD      $0x10, Z1, Z1
+	VPSRLD      $0x10, Z2, Z3
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD      Z3, Z2, Z2
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z1, Z2
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z2, Z2
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z2, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z1
+	TESTB       SI, SI
+	JNZ         roundToEven_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z1, 64(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1088(DX)
+	PREFETCHT0  1024(BX)
+	PREFETCHT0  1088(BX)
+	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
-	VMOVUPS     (DI)(AX*1), Z5
+	VMOVUPS     (DX), Z5
 	VPSLLD      $0x10, Z5, Z5
-	VMOVUPS     (R8)(AX*1), Z6
+	VMOVUPS     (BX), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VMOVUPS     Z0, Z7
 	VFMADD213PS Z6, Z5, Z7
@@ -4088,11 +6304,11 @@ fma:
 	VCMPPS      $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
 	VPORD       all0000000100000001AVX512<>+0(SB), Z5, Z0
 	VBLENDMPS   Z0, Z7, K1, Z1
-	VMOVUPS     (SI)(AX*1), Z0
+	VMOVUPS     (CX), Z0
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z0, Z0
-	VMOVUPS     (DI)(AX*1), Z5
+	VMOVUPS     (DX), Z5
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z5, Z5
-	VMOVUPS     (R8)(AX*1), Z6
+	VMOVUPS     (BX), Z6
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z6, Z6
 	VMOVUPS     Z0, Z7
 	VFMADD213PS Z6, Z5, Z7
@@ -4118,59 +6334,81 @@ fma:
 	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z5, Z5
 	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z5, K1
 	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPSLLD      $0x10, Z0, Z0
-	VMOVUPS     64(DI)(AX*1), Z5
+	VMOVUPS     64(CX), Z5
 	VPSLLD      $0x10, Z5, Z5
-	VMOVUPS     64(R8)(AX*1), Z6
+	VMOVUPS     64(DX), Z6
 	VPSLLD      $0x10, Z6, Z6
-	VMOVUPS     Z0, Z7
-	VFMADD213PS Z6, Z5, Z7
-	VFMSUB213PS Z7, Z5, Z0
-	VADDPS      Z6, Z0, Z0
-	VPXORD      Z0, Z7, Z5
-	VPSRLD      $0x1f, Z5, Z5
-	VPSUBD      Z5, Z7, Z5
-	VCMPPS      $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
-	VPORD       all0000000100000001AVX512<>+0(SB), Z5, Z0
-	VBLENDMPS   Z0, Z7, K1, Z3
-	VMOVUPS     64(SI)(AX*1), Z0
-	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z0, Z0
-	VMOVUPS     64(DI)(AX*1), Z5
+	VMOVUPS     64(BX), Z7
+	VPSLLD      $0x10, Z7, Z7
+	VMOVUPS     Z5, Z8
+	VFMADD213PS Z7, Z6, Z8
+	VFMSUB213PS Z8, Z6, Z5
+	VADDPS      Z7, Z5, Z5
+	VPXORD      Z5, Z8, Z6
+	VPSRLD      $0x1f, Z6, Z6
+	VPSUBD      Z6, Z8, Z6
+	VCMPPS      $0x0c, all0000000000000000AVX512<>+0(SB), Z5, K1
+	VPORD       all0000000100000001AVX512<>+0(SB), Z6, Z5
+	VBLENDMPS   Z5, Z8, K1, Z3
+	VMOVUPS     64(CX), Z5
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z5, Z5
-	VMOVUPS     64(R8)(AX*1), Z6
+	VMOVUPS     64(DX), Z6
 	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z6, Z6
-	VMOVUPS     Z0, Z7
-	VFMADD213PS Z6, Z5, Z7
-	VFMSUB213PS Z7, Z5, Z0
-	VADDPS      Z6, Z0, Z0
-	VPXORD      Z0, Z7, Z5
-	VPSRLD      $0x1f, Z5, Z5
-	VPSUBD      Z5, Z7, Z5
-	VCMPPS      $0x0c, all0000000000000000AVX512<>+0(SB), Z0, K1
-	VPORD       all0000000100000001AVX512<>+0(SB), Z5, Z0
-	VBLENDMPS   Z0, Z7, K1, Z4
-	VPSRLD      $0x10, Z3, Z0
-	VPANDD      all0000000100000001AVX512<>+0(SB), Z0, Z0
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z3, Z5
-	VPADDD      Z0, Z5, Z0
-	VPSRLD      $0x10, Z0, Z0
-	VPSRLD      $0x10, Z4, Z5
+	VMOVUPS     64(BX), Z7
+	VPANDD      allffff0000ffff0000AVX512<>+0(SB), Z7, Z7
+	VMOVUPS     Z5, Z8
+	VFMADD213PS Z7, Z6, Z8
+	VFMSUB213PS Z8, Z6, Z5
+	VADDPS      Z7, Z5, Z5
+	VPXORD      Z5, Z8, Z6
+	VPSRLD      $0x1f, Z6, Z6
+	VPSUBD      Z6, Z8, Z6
+	VCMPPS      $0x0c, all0000000000000000AVX512<>+0(SB), Z5, K1
+	VPORD       all0000000100000001AVX512<>+0(SB), Z6, Z5
+	VBLENDMPS   Z5, Z8, K1, Z4
+	VPSRLD      $0x10, Z3, Z5
 	VPANDD      all0000000100000001AVX512<>+0(SB), Z5, Z5
-	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z4, Z6
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z3, Z6
 	VPADDD      Z5, Z6, Z5
-	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z5, Z0
-	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z0, Z5
-	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z5, Z5
-	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z5, K1
-	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z0
-	VMOVUPS     Z0, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          fma
+	VPSRLD      $0x10, Z5, Z5
+	VPSRLD      $0x10, Z4, Z6
+	VPANDD      all0000000100000001AVX512<>+0(SB), Z6, Z6
+	VPADDD      all00007fff00007fffAVX512<>+0(SB), Z4, Z7
+	VPADDD      Z6, Z7, Z6
+	VPTERNLOGD  $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z6, Z5
+	VPANDD      all7fff7fff7fff7fffAVX512<>+0(SB), Z5, Z6
+	VPMINUW     all7f817f817f817f81AVX512<>+0(SB), Z6, Z6
+	VPCMPEQW    all7f817f817f817f81AVX512<>+0(SB), Z6, K1
+	VMOVDQU16   all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z5
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z5, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	ADDQ  $0x00000080, BX
+	SUBQ  $0x00000080, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Z0, (AX)
+	VMOVNTDQ Z5, 64(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA allffff0000ffff0000AVX512<>+0(SB)/8, $0xffff0000ffff0000
 DATA allffff0000ffff0000AVX512<>+8(SB)/8, $0xffff0000ffff0000
@@ -4212,353 +6450,752 @@ DATA all7fc07fc07fc07fc0AVX512<>+48(SB)/8, $0x7fc07fc07fc07fc0
 DATA all7fc07fc07fc07fc0AVX512<>+56(SB)/8, $0x7fc07fc07fc07fc0
 GLOBL all7fc07fc07fc07fc0AVX512<>(SB), RODATA|NOPTR, $64
 
-// func calculateF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX512F
-TEXT ·calculateF32AVX512(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF32AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·calculateF32AVX512(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VADDPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VADDPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        add
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VADDPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VADDPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+add_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VSUBPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VSUBPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        sub
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VSUBPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VMULPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VMULPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        mul
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VMULPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VMULPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VDIVPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VDIVPS    Z1, Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        div
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VDIVPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VDIVPS     Z1, Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+div_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPS    $0x02, Z1, Z0, K1
-	VSUBPS    Z1, Z0, Z0
-	VBLENDMPS all0000000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VCMPPS    $0x03, Z2, Z2, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z2, K1, Z3
-	VMOVUPS   Z3, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPS    $0x02, Z1, Z0, K1
-	VSUBPS    Z1, Z0, Z0
-	VBLENDMPS all0000000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VCMPPS    $0x03, Z4, Z4, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z4, K1, Z5
-	VMOVUPS   Z5, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        dim
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPS     $0x02, Z1, Z0, K1
+	VSUBPS     Z1, Z0, Z0
+	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VCMPPS     $0x03, Z2, Z2, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z2, K1, Z3
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPS     $0x02, Z1, Z0, K1
+	VSUBPS     Z1, Z0, Z0
+	VBLENDMPS  all0000000000000000AVX512<>+0(SB), Z0, K1, Z4
+	VCMPPS     $0x03, Z4, Z4, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z4, K1, Z5
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z5, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Z3, (AX)
+	VMOVNTDQ Z5, 64(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS Z1, Z0, K1, Z2
-	VCMPPS    $0x03, Z1, Z1, K1
-	VBLENDMPS Z2, Z1, K1, Z3
-	VMINPS    Z2, Z3, Z0
-	VMINPS    Z3, Z2, Z1
-	VPORD     Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS   Z4, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS Z1, Z0, K1, Z5
-	VCMPPS    $0x03, Z1, Z1, K1
-	VBLENDMPS Z5, Z1, K1, Z6
-	VMINPS    Z5, Z6, Z0
-	VMINPS    Z6, Z5, Z1
-	VPORD     Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z7
-	VMOVUPS   Z7, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        fmin
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  Z1, Z0, K1, Z2
+	VCMPPS     $0x03, Z1, Z1, K1
+	VBLENDMPS  Z2, Z1, K1, Z3
+	VMINPS     Z2, Z3, Z0
+	VMINPS     Z3, Z2, Z1
+	VPORD      Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z4
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  Z1, Z0, K1, Z5
+	VCMPPS     $0x03, Z1, Z1, K1
+	VBLENDMPS  Z5, Z1, K1, Z6
+	VMINPS     Z5, Z6, Z0
+	VMINPS     Z6, Z5, Z1
+	VPORD      Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z7
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z7, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Z4, (AX)
+	VMOVNTDQ Z7, 64(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS Z1, Z0, K1, Z2
-	VCMPPS    $0x03, Z1, Z1, K1
-	VBLENDMPS Z2, Z1, K1, Z3
-	VMAXPS    Z2, Z3, Z0
-	VMAXPS    Z3, Z2, Z1
-	VPANDD    Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS   Z4, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS Z1, Z0, K1, Z5
-	VCMPPS    $0x03, Z1, Z1, K1
-	VBLENDMPS Z5, Z1, K1, Z6
-	VMAXPS    Z5, Z6, Z0
-	VMAXPS    Z6, Z5, Z1
-	VPANDD    Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z7
-	VMOVUPS   Z7, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        fmax
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  Z1, Z0, K1, Z2
+	VCMPPS     $0x03, Z1, Z1, K1
+	VBLENDMPS  Z2, Z1, K1, Z3
+	VMAXPS     Z2, Z3, Z0
+	VMAXPS     Z3, Z2, Z1
+	VPANDD     Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z4
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  Z1, Z0, K1, Z5
+	VCMPPS     $0x03, Z1, Z1, K1
+	VBLENDMPS  Z5, Z1, K1, Z6
+	VMAXPS     Z5, Z6, Z0
+	VMAXPS     Z6, Z5, Z1
+	VPANDD     Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z7
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z7, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Z4, (AX)
+	VMOVNTDQ Z7, 64(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   all3f8000003f800000AVX512<>+0(SB), Z1
-	VDIVPS    Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   all3f8000003f800000AVX512<>+0(SB), Z1
-	VDIVPS    Z0, Z1, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        recip
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
+	VDIVPS     Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
+	VDIVPS     Z0, Z1, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS   (SI)(AX*1), Z0
-	VSQRTPS   Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS   Z1, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VSQRTPS   Z0, Z0
-	VCMPPS    $0x03, Z0, Z0, K1
-	VBLENDMPS all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        sqrt
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
+	VSQRTPS    Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
+	VMOVUPS    64(CX), Z0
+	VSQRTPS    Z0, Z0
+	VCMPPS     $0x03, Z0, Z0, K1
+	VBLENDMPS  all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Z1, (AX)
+	VMOVUPS    Z2, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          ceil
+	TESTB       SI, SI
+	JNZ         ceil_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          floor
+	TESTB       SI, SI
+	JNZ         floor_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x03, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPS $0x03, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          trunc
+	TESTB       SI, SI
+	JNZ         trunc_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
 
+trunc_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
+
 round:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z1, Z1
 	VADDPS      Z1, Z0, Z0
 	VRNDSCALEPS $0x03, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z1, Z1
 	VADDPS      Z1, Z0, Z0
 	VRNDSCALEPS $0x03, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS     Z3, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          round
+	TESTB       SI, SI
+	JNZ         round_stream
+	VMOVUPS     Z2, (AX)
+	VMOVUPS     Z3, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+round_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
 
+round_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
+
 roundToEven:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          roundToEven
+	TESTB       SI, SI
+	JNZ         roundToEven_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Z0
-	VMOVUPS     (DI)(AX*1), Z1
-	VMOVUPS     (R8)(AX*1), Z2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1088(DX)
+	PREFETCHT0  1024(BX)
+	PREFETCHT0  1088(BX)
+	VMOVUPS     (CX), Z0
+	VMOVUPS     (DX), Z1
+	VMOVUPS     (BX), Z2
 	VFMADD213PS Z2, Z1, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS     Z3, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VMOVUPS     64(DI)(AX*1), Z1
-	VMOVUPS     64(R8)(AX*1), Z2
+	VMOVUPS     64(CX), Z0
+	VMOVUPS     64(DX), Z1
+	VMOVUPS     64(BX), Z2
 	VFMADD213PS Z2, Z1, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
 	VBLENDMPS   all7fc000007fc00000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS     Z4, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          fma
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Z3, (AX)
+	VMOVUPS     Z4, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	ADDQ  $0x00000080, BX
+	SUBQ  $0x00000080, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Z3, (AX)
+	VMOVNTDQ Z4, 64(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7fc000007fc00000AVX512<>+0(SB)/8, $0x7fc000007fc00000
 DATA all7fc000007fc00000AVX512<>+8(SB)/8, $0x7fc000007fc00000
@@ -4570,353 +7207,752 @@ DATA all7fc000007fc00000AVX512<>+48(SB)/8, $0x7fc000007fc00000
 DATA all7fc000007fc00000AVX512<>+56(SB)/8, $0x7fc000007fc00000
 GLOBL all7fc000007fc00000AVX512<>(SB), RODATA|NOPTR, $64
 
-// func calculateF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8)
-// Requires: AVX, AVX512F
-TEXT ·calculateF64AVX512(SB), $0-41
-	MOVQ n+32(FP), CX
-	MOVB op+40(FP), DL
-	MOVQ dst+0(FP), BX
-	MOVQ x+8(FP), SI
-	MOVQ y+16(FP), DI
-	MOVQ z+24(FP), R8
-	XORQ AX, AX
-	CMPB DL, $0x01
-	JE   sub
-	CMPB DL, $0x02
-	JE   mul
-	CMPB DL, $0x03
-	JE   div
-	CMPB DL, $0x04
-	JE   dim
-	CMPB DL, $0x05
-	JE   fmin
-	CMPB DL, $0x06
-	JE   fmax
-	CMPB DL, $0x07
-	JE   recip
-	CMPB DL, $0x08
-	JE   sqrt
-	CMPB DL, $0x09
-	JE   ceil
-	CMPB DL, $0x0a
-	JE   floor
-	CMPB DL, $0x0b
-	JE   trunc
-	CMPB DL, $0x0c
-	JE   round
-	CMPB DL, $0x0d
-	JE   roundToEven
-	CMPB DL, $0x0e
-	JE   fma
+// func calculateF64AVX512(dst *byte, x *byte, y *byte, z *byte, n int, op uint8, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·calculateF64AVX512(SB), $0-42
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ z+24(FP), BX
+	MOVB stream+41(FP), SI
+	MOVB op+40(FP), DI
+	CMPB DI, $0x01
+	JEQ  sub
+	CMPB DI, $0x02
+	JEQ  mul
+	CMPB DI, $0x03
+	JEQ  div
+	CMPB DI, $0x04
+	JEQ  dim
+	CMPB DI, $0x05
+	JEQ  fmin
+	CMPB DI, $0x06
+	JEQ  fmax
+	CMPB DI, $0x07
+	JEQ  recip
+	CMPB DI, $0x08
+	JEQ  sqrt
+	CMPB DI, $0x09
+	JEQ  ceil
+	CMPB DI, $0x0a
+	JEQ  floor
+	CMPB DI, $0x0b
+	JEQ  trunc
+	CMPB DI, $0x0c
+	JEQ  round
+	CMPB DI, $0x0d
+	JEQ  roundToEven
+	CMPB DI, $0x0e
+	JEQ  fma
+	MOVQ n+32(FP), BX
 
-add:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VADDPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VADDPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        add
+add_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VADDPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VADDPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        add_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+add_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    add_loop
+	TESTB SI, SI
+	JNZ   add_fence
+
+add_fenceDone:
 	VZEROUPPER
 	RET
+
+add_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      add_streamDone
+
+add_fence:
+	SFENCE
+	JMP add_fenceDone
 
 sub:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VSUBPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VSUBPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        sub
+	MOVQ n+32(FP), BX
+
+sub_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VSUBPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        sub_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sub_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    sub_loop
+	TESTB SI, SI
+	JNZ   sub_fence
+
+sub_fenceDone:
 	VZEROUPPER
 	RET
+
+sub_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      sub_streamDone
+
+sub_fence:
+	SFENCE
+	JMP sub_fenceDone
 
 mul:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VMULPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VMULPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        mul
+	MOVQ n+32(FP), BX
+
+mul_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VMULPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VMULPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        mul_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+mul_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    mul_loop
+	TESTB SI, SI
+	JNZ   mul_fence
+
+mul_fenceDone:
 	VZEROUPPER
 	RET
+
+mul_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      mul_streamDone
+
+mul_fence:
+	SFENCE
+	JMP mul_fenceDone
 
 div:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VDIVPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VDIVPD    Z1, Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        div
+	MOVQ n+32(FP), BX
+
+div_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VDIVPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VDIVPD     Z1, Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        div_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+div_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    div_loop
+	TESTB SI, SI
+	JNZ   div_fence
+
+div_fenceDone:
 	VZEROUPPER
 	RET
+
+div_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      div_streamDone
+
+div_fence:
+	SFENCE
+	JMP div_fenceDone
 
 dim:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPD    $0x02, Z1, Z0, K1
-	VSUBPD    Z1, Z0, Z0
-	VBLENDMPD all0000000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VCMPPD    $0x03, Z2, Z2, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z2, K1, Z3
-	VMOVUPS   Z3, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPD    $0x02, Z1, Z0, K1
-	VSUBPD    Z1, Z0, Z0
-	VBLENDMPD all0000000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VCMPPD    $0x03, Z4, Z4, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z4, K1, Z5
-	VMOVUPS   Z5, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        dim
+	MOVQ n+32(FP), BX
+
+dim_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPD     $0x02, Z1, Z0, K1
+	VSUBPD     Z1, Z0, Z0
+	VBLENDMPD  all0000000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VCMPPD     $0x03, Z2, Z2, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z2, K1, Z3
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPD     $0x02, Z1, Z0, K1
+	VSUBPD     Z1, Z0, Z0
+	VBLENDMPD  all0000000000000000AVX512<>+0(SB), Z0, K1, Z4
+	VCMPPD     $0x03, Z4, Z4, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z4, K1, Z5
+	TESTB      SI, SI
+	JNZ        dim_stream
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z5, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+dim_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    dim_loop
+	TESTB SI, SI
+	JNZ   dim_fence
+
+dim_fenceDone:
 	VZEROUPPER
 	RET
+
+dim_stream:
+	VMOVNTDQ Z3, (AX)
+	VMOVNTDQ Z5, 64(AX)
+	JMP      dim_streamDone
+
+dim_fence:
+	SFENCE
+	JMP dim_fenceDone
 
 fmin:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD Z1, Z0, K1, Z2
-	VCMPPD    $0x03, Z1, Z1, K1
-	VBLENDMPD Z2, Z1, K1, Z3
-	VMINPD    Z2, Z3, Z0
-	VMINPD    Z3, Z2, Z1
-	VPORD     Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS   Z4, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD Z1, Z0, K1, Z5
-	VCMPPD    $0x03, Z1, Z1, K1
-	VBLENDMPD Z5, Z1, K1, Z6
-	VMINPD    Z5, Z6, Z0
-	VMINPD    Z6, Z5, Z1
-	VPORD     Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z7
-	VMOVUPS   Z7, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        fmin
+	MOVQ n+32(FP), BX
+
+fmin_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z2
+	VCMPPD     $0x03, Z1, Z1, K1
+	VBLENDMPD  Z2, Z1, K1, Z3
+	VMINPD     Z2, Z3, Z0
+	VMINPD     Z3, Z2, Z1
+	VPORD      Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z4
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z5
+	VCMPPD     $0x03, Z1, Z1, K1
+	VBLENDMPD  Z5, Z1, K1, Z6
+	VMINPD     Z5, Z6, Z0
+	VMINPD     Z6, Z5, Z1
+	VPORD      Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z7
+	TESTB      SI, SI
+	JNZ        fmin_stream
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z7, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmin_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmin_loop
+	TESTB SI, SI
+	JNZ   fmin_fence
+
+fmin_fenceDone:
 	VZEROUPPER
 	RET
+
+fmin_stream:
+	VMOVNTDQ Z4, (AX)
+	VMOVNTDQ Z7, 64(AX)
+	JMP      fmin_streamDone
+
+fmin_fence:
+	SFENCE
+	JMP fmin_fenceDone
 
 fmax:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   (DI)(AX*1), Z1
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD Z1, Z0, K1, Z2
-	VCMPPD    $0x03, Z1, Z1, K1
-	VBLENDMPD Z2, Z1, K1, Z3
-	VMAXPD    Z2, Z3, Z0
-	VMAXPD    Z3, Z2, Z1
-	VPANDD    Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS   Z4, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   64(DI)(AX*1), Z1
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD Z1, Z0, K1, Z5
-	VCMPPD    $0x03, Z1, Z1, K1
-	VBLENDMPD Z5, Z1, K1, Z6
-	VMAXPD    Z5, Z6, Z0
-	VMAXPD    Z6, Z5, Z1
-	VPANDD    Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z7
-	VMOVUPS   Z7, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        fmax
+	MOVQ n+32(FP), BX
+
+fmax_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1024(DX)
+	PREFETCHT0 1088(DX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    (DX), Z1
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z2
+	VCMPPD     $0x03, Z1, Z1, K1
+	VBLENDMPD  Z2, Z1, K1, Z3
+	VMAXPD     Z2, Z3, Z0
+	VMAXPD     Z3, Z2, Z1
+	VPANDD     Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z4
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    64(DX), Z1
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z5
+	VCMPPD     $0x03, Z1, Z1, K1
+	VBLENDMPD  Z5, Z1, K1, Z6
+	VMAXPD     Z5, Z6, Z0
+	VMAXPD     Z6, Z5, Z1
+	VPANDD     Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z7
+	TESTB      SI, SI
+	JNZ        fmax_stream
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z7, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+fmax_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	SUBQ  $0x00000080, BX
+	JG    fmax_loop
+	TESTB SI, SI
+	JNZ   fmax_fence
+
+fmax_fenceDone:
 	VZEROUPPER
 	RET
+
+fmax_stream:
+	VMOVNTDQ Z4, (AX)
+	VMOVNTDQ Z7, 64(AX)
+	JMP      fmax_streamDone
+
+fmax_fence:
+	SFENCE
+	JMP fmax_fenceDone
 
 recip:
-	VMOVUPS   (SI)(AX*1), Z0
-	VMOVUPS   all3ff0000000000000AVX512<>+0(SB), Z1
-	VDIVPD    Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VMOVUPS   all3ff0000000000000AVX512<>+0(SB), Z1
-	VDIVPD    Z0, Z1, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS   Z3, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        recip
+	MOVQ n+32(FP), DX
+
+recip_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
+	VMOVUPS    all3ff0000000000000AVX512<>+0(SB), Z1
+	VDIVPD     Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    all3ff0000000000000AVX512<>+0(SB), Z1
+	VDIVPD     Z0, Z1, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
+	TESTB      SI, SI
+	JNZ        recip_stream
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+recip_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    recip_loop
+	TESTB SI, SI
+	JNZ   recip_fence
+
+recip_fenceDone:
 	VZEROUPPER
 	RET
+
+recip_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      recip_streamDone
+
+recip_fence:
+	SFENCE
+	JMP recip_fenceDone
 
 sqrt:
-	VMOVUPS   (SI)(AX*1), Z0
-	VSQRTPD   Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS   Z1, (BX)(AX*1)
-	VMOVUPS   64(SI)(AX*1), Z0
-	VSQRTPD   Z0, Z0
-	VCMPPD    $0x03, Z0, Z0, K1
-	VBLENDMPD all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS   Z2, 64(BX)(AX*1)
-	ADDQ      $0x00000080, AX
-	CMPQ      AX, CX
-	JL        sqrt
+	MOVQ n+32(FP), DX
+
+sqrt_loop:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VMOVUPS    (CX), Z0
+	VSQRTPD    Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
+	VMOVUPS    64(CX), Z0
+	VSQRTPD    Z0, Z0
+	VCMPPD     $0x03, Z0, Z0, K1
+	VBLENDMPD  all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
+	TESTB      SI, SI
+	JNZ        sqrt_stream
+	VMOVUPS    Z1, (AX)
+	VMOVUPS    Z2, 64(AX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+
+sqrt_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    sqrt_loop
+	TESTB SI, SI
+	JNZ   sqrt_fence
+
+sqrt_fenceDone:
 	VZEROUPPER
 	RET
+
+sqrt_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      sqrt_streamDone
+
+sqrt_fence:
+	SFENCE
+	JMP sqrt_fenceDone
 
 ceil:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+ceil_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x02, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPD $0x02, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          ceil
+	TESTB       SI, SI
+	JNZ         ceil_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+ceil_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    ceil_loop
+	TESTB SI, SI
+	JNZ   ceil_fence
+
+ceil_fenceDone:
 	VZEROUPPER
 	RET
+
+ceil_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      ceil_streamDone
+
+ceil_fence:
+	SFENCE
+	JMP ceil_fenceDone
 
 floor:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+floor_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x01, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPD $0x01, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          floor
+	TESTB       SI, SI
+	JNZ         floor_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+floor_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    floor_loop
+	TESTB SI, SI
+	JNZ   floor_fence
+
+floor_fenceDone:
 	VZEROUPPER
 	RET
+
+floor_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      floor_streamDone
+
+floor_fence:
+	SFENCE
+	JMP floor_fenceDone
 
 trunc:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+trunc_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x03, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPD $0x03, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          trunc
+	TESTB       SI, SI
+	JNZ         trunc_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+trunc_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    trunc_loop
+	TESTB SI, SI
+	JNZ   trunc_fence
+
+trunc_fenceDone:
 	VZEROUPPER
 	RET
 
+trunc_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      trunc_streamDone
+
+trunc_fence:
+	SFENCE
+	JMP trunc_fenceDone
+
 round:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+round_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VPANDD      all8000000000000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3fdfffffffffffffAVX512<>+0(SB), Z1, Z1
 	VADDPD      Z1, Z0, Z0
 	VRNDSCALEPD $0x03, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VPANDD      all8000000000000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3fdfffffffffffffAVX512<>+0(SB), Z1, Z1
 	VADDPD      Z1, Z0, Z0
 	VRNDSCALEPD $0x03, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS     Z3, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          round
+	TESTB       SI, SI
+	JNZ         round_stream
+	VMOVUPS     Z2, (AX)
+	VMOVUPS     Z3, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+round_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    round_loop
+	TESTB SI, SI
+	JNZ   round_fence
+
+round_fenceDone:
 	VZEROUPPER
 	RET
 
+round_stream:
+	VMOVNTDQ Z2, (AX)
+	VMOVNTDQ Z3, 64(AX)
+	JMP      round_streamDone
+
+round_fence:
+	SFENCE
+	JMP round_fenceDone
+
 roundToEven:
-	VMOVUPS     (SI)(AX*1), Z0
+	MOVQ n+32(FP), DX
+
+roundToEven_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x00, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z1
-	VMOVUPS     Z1, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
+	VMOVUPS     64(CX), Z0
 	VRNDSCALEPD $0x00, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z2
-	VMOVUPS     Z2, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          roundToEven
+	TESTB       SI, SI
+	JNZ         roundToEven_stream
+	VMOVUPS     Z1, (AX)
+	VMOVUPS     Z2, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+roundToEven_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	SUBQ  $0x00000080, DX
+	JG    roundToEven_loop
+	TESTB SI, SI
+	JNZ   roundToEven_fence
+
+roundToEven_fenceDone:
 	VZEROUPPER
 	RET
 
+roundToEven_stream:
+	VMOVNTDQ Z1, (AX)
+	VMOVNTDQ Z2, 64(AX)
+	JMP      roundToEven_streamDone
+
+roundToEven_fence:
+	SFENCE
+	JMP roundToEven_fenceDone
+
 fma:
-	VMOVUPS     (SI)(AX*1), Z0
-	VMOVUPS     (DI)(AX*1), Z1
-	VMOVUPS     (R8)(AX*1), Z2
+	MOVQ n+32(FP), DI
+
+fma_loop:
+	PREFETCHT0  1024(CX)
+	PREFETCHT0  1088(CX)
+	PREFETCHT0  1024(DX)
+	PREFETCHT0  1088(DX)
+	PREFETCHT0  1024(BX)
+	PREFETCHT0  1088(BX)
+	VMOVUPS     (CX), Z0
+	VMOVUPS     (DX), Z1
+	VMOVUPS     (BX), Z2
 	VFMADD213PD Z2, Z1, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z3
-	VMOVUPS     Z3, (BX)(AX*1)
-	VMOVUPS     64(SI)(AX*1), Z0
-	VMOVUPS     64(DI)(AX*1), Z1
-	VMOVUPS     64(R8)(AX*1), Z2
+	VMOVUPS     64(CX), Z0
+	VMOVUPS     64(DX), Z1
+	VMOVUPS     64(BX), Z2
 	VFMADD213PD Z2, Z1, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
 	VBLENDMPD   all7ff8000000000000AVX512<>+0(SB), Z0, K1, Z4
-	VMOVUPS     Z4, 64(BX)(AX*1)
-	ADDQ        $0x00000080, AX
-	CMPQ        AX, CX
-	JL          fma
+	TESTB       SI, SI
+	JNZ         fma_stream
+	VMOVUPS     Z3, (AX)
+	VMOVUPS     Z4, 64(AX)
+	PREFETCHT0  1024(AX)
+	PREFETCHT0  1088(AX)
+
+fma_streamDone:
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000080, CX
+	ADDQ  $0x00000080, DX
+	ADDQ  $0x00000080, BX
+	SUBQ  $0x00000080, DI
+	JG    fma_loop
+	TESTB SI, SI
+	JNZ   fma_fence
+
+fma_fenceDone:
 	VZEROUPPER
 	RET
+
+fma_stream:
+	VMOVNTDQ Z3, (AX)
+	VMOVNTDQ Z4, 64(AX)
+	JMP      fma_streamDone
+
+fma_fence:
+	SFENCE
+	JMP fma_fenceDone
 
 DATA all7ff8000000000000AVX512<>+0(SB)/8, $0x7ff8000000000000
 DATA all7ff8000000000000AVX512<>+8(SB)/8, $0x7ff8000000000000

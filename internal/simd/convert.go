@@ -20,6 +20,24 @@ const (
 // streamBytes is the size from which an output is written around the cache, which it would only flush.
 var streamBytes = streamingThreshold()
 
+// streamsFrom reports whether to write dst around the cache, and if so from which byte:
+// streaming stores must be aligned, which only a whole number of elements can bring about.
+// Where dst is one of the sources, its lines are in the cache already.
+func streamsFrom(dst []byte, elementBytes int, sources ...[]byte) (start int, stream bool) {
+	if len(dst) < streamBytes {
+		return 0, false
+	}
+	for _, src := range sources {
+		if &src[0] == &dst[0] {
+			return 0, false
+		}
+	}
+	if gap := int(-uintptr(unsafe.Pointer(&dst[0])) % 64); gap%elementBytes == 0 {
+		return gap, true
+	}
+	return 0, false
+}
+
 // Operand is one side of a conversion. Its bytes may have any alignment.
 type Operand struct {
 	Format soft.Format
@@ -72,10 +90,11 @@ func (t Tier) run(s *step, dst, src []byte, n int, m *soft.Mode) {
 		dst, src, n = dst[count*s.dstBits/8:], src[count*s.srcBits/8:], n-count
 		m.Index += uint64(count)
 	}
-	// Streaming stores must be aligned, which only a whole number of elements can bring about.
-	gap, size := int(-uintptr(unsafe.Pointer(&dst[0]))%64), s.dstBits/8
-	stream := s.twin != unpack && n*size >= streamBytes && gap%size == 0
-	if stream && gap > 0 {
+	gap, stream, size := 0, false, s.dstBits/8
+	if s.twin != unpack {
+		gap, stream = streamsFrom(dst[:n*size], size)
+	}
+	if gap > 0 {
 		t.runShort(s, dst, src, gap/size, *m)
 		advance(gap / size)
 	}

@@ -66,29 +66,29 @@ nibbles_loop:
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y3, Y3
+	ADDQ         $0x00000010, R8
 	TESTB        R9, R9
-	JZ           nibbles_cached
-	VMOVNTDQ     Y4, (DI)
-	VMOVNTDQ     Y5, 32(DI)
-	VMOVNTDQ     Y6, 64(DI)
-	VMOVNTDQ     Y3, 96(DI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
 
-nibbles_cached:
-	VMOVUPS    Y4, (DI)
-	VMOVUPS    Y5, 32(DI)
-	VMOVUPS    Y6, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-
-nibbles_next:
-	ADDQ $0x00000010, R8
+nibbles_streamDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ Y4, (DI)
+	VMOVNTDQ Y5, 32(DI)
+	VMOVNTDQ Y6, 64(DI)
+	VMOVNTDQ Y3, 96(DI)
+	JMP      nibbles_streamDone
 
 sextets:
 	LEAQ         960(SP), CX
@@ -152,29 +152,29 @@ sextets_loop:
 	VMULPS         Y5, Y2, Y2
 	VMULPS         Y6, Y3, Y3
 	VMULPS         Y6, Y4, Y4
+	ADDQ           $0x00000018, R8
 	TESTB          R9, R9
-	JZ             sextets_cached
-	VMOVNTDQ       Y1, (DI)
-	VMOVNTDQ       Y2, 32(DI)
-	VMOVNTDQ       Y3, 64(DI)
-	VMOVNTDQ       Y4, 96(DI)
-	JMP            sextets_next
+	JNZ            sextets_stream
+	VMOVUPS        Y1, (DI)
+	VMOVUPS        Y2, 32(DI)
+	VMOVUPS        Y3, 64(DI)
+	VMOVUPS        Y4, 96(DI)
+	PREFETCHT0     1024(DI)
+	PREFETCHT0     1088(DI)
 
-sextets_cached:
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 64(DI)
-	VMOVUPS    Y4, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-
-sextets_next:
-	ADDQ $0x00000018, R8
+sextets_streamDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ Y1, (DI)
+	VMOVNTDQ Y2, 32(DI)
+	VMOVNTDQ Y3, 64(DI)
+	VMOVNTDQ Y4, 96(DI)
+	JMP      sextets_streamDone
 
 octets:
 	LEAQ           1888(SP), CX
@@ -265,12 +265,9 @@ octets_loop:
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
 	TESTB      DL, DL
-	JZ         octets_unpack
-	VPCMPEQB   480(CX), Y1, Y1
-	VPBLENDVB  Y1, 96(CX), Y6, Y6
-	VPBLENDVB  Y1, 256(CX), Y2, Y2
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Y2, Y6, Y1
 	VPUNPCKHBW   Y2, Y6, Y2
 	VPUNPCKLWD   Y1, Y0, Y3
@@ -291,29 +288,35 @@ octets_unpack:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y2, Y2
+	ADDQ         $0x00000020, R9
 	TESTB        R10, R10
-	JZ           octets_cached
-	VMOVNTDQ     Y3, (R8)
-	VMOVNTDQ     Y1, 32(R8)
-	VMOVNTDQ     Y4, 64(R8)
-	VMOVNTDQ     Y2, 96(R8)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      Y3, (R8)
+	VMOVUPS      Y1, 32(R8)
+	VMOVUPS      Y4, 64(R8)
+	VMOVUPS      Y2, 96(R8)
+	PREFETCHT0   1024(R8)
+	PREFETCHT0   1088(R8)
 
-octets_cached:
-	VMOVUPS    Y3, (R8)
-	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y4, 64(R8)
-	VMOVUPS    Y2, 96(R8)
-	PREFETCHT0 1024(R8)
-	PREFETCHT0 1088(R8)
-
-octets_next:
-	ADDQ $0x00000020, R9
+octets_streamDone:
 	ADDQ $0x00000080, R8
 	SUBQ $0x00000020, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB  480(CX), Y1, Y1
+	VPBLENDVB Y1, 96(CX), Y6, Y6
+	VPBLENDVB Y1, 256(CX), Y2, Y2
+	JMP       octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ Y3, (R8)
+	VMOVNTDQ Y1, 32(R8)
+	VMOVNTDQ Y4, 64(R8)
+	VMOVNTDQ Y2, 96(R8)
+	JMP      octets_streamDone
 
 integers:
 	LEAQ         2816(SP), CX
@@ -358,29 +361,29 @@ integers_loop:
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
+	ADDQ         $0x00000020, R8
 	TESTB        R9, R9
-	JZ           integers_cached
-	VMOVNTDQ     Y0, (DI)
-	VMOVNTDQ     Y1, 32(DI)
-	VMOVNTDQ     Y2, 64(DI)
-	VMOVNTDQ     Y3, 96(DI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
 
-integers_cached:
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-
-integers_next:
-	ADDQ $0x00000020, R8
+integers_streamDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ Y0, (DI)
+	VMOVNTDQ Y1, 32(DI)
+	VMOVNTDQ Y2, 64(DI)
+	VMOVNTDQ Y3, 96(DI)
+	JMP      integers_streamDone
 
 DATA transpose4x2AVX2<>+0(SB)/8, $0x0000000200000000
 DATA transpose4x2AVX2<>+8(SB)/8, $0x0000000600000004
@@ -472,28 +475,28 @@ nibbles_loop:
 	VCVTPS2PH    $0x00, Y5, X5
 	VCVTPS2PH    $0x00, Y6, X6
 	VCVTPS2PH    $0x00, Y3, X3
+	ADDQ         $0x00000010, R8
 	TESTB        R9, R9
-	JZ           nibbles_cached
-	VMOVNTDQ     X4, (DI)
-	VMOVNTDQ     X5, 16(DI)
-	VMOVNTDQ     X6, 32(DI)
-	VMOVNTDQ     X3, 48(DI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, 16(DI)
+	VMOVUPS      X6, 32(DI)
+	VMOVUPS      X3, 48(DI)
+	PREFETCHT0   1024(DI)
 
-nibbles_cached:
-	VMOVUPS    X4, (DI)
-	VMOVUPS    X5, 16(DI)
-	VMOVUPS    X6, 32(DI)
-	VMOVUPS    X3, 48(DI)
-	PREFETCHT0 1024(DI)
-
-nibbles_next:
-	ADDQ $0x00000010, R8
+nibbles_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ X4, (DI)
+	VMOVNTDQ X5, 16(DI)
+	VMOVNTDQ X6, 32(DI)
+	VMOVNTDQ X3, 48(DI)
+	JMP      nibbles_streamDone
 
 sextets:
 	LEAQ         960(SP), CX
@@ -561,28 +564,28 @@ sextets_loop:
 	VCVTPS2PH      $0x00, Y2, X2
 	VCVTPS2PH      $0x00, Y3, X3
 	VCVTPS2PH      $0x00, Y4, X4
+	ADDQ           $0x00000018, R8
 	TESTB          R9, R9
-	JZ             sextets_cached
-	VMOVNTDQ       X1, (DI)
-	VMOVNTDQ       X2, 16(DI)
-	VMOVNTDQ       X3, 32(DI)
-	VMOVNTDQ       X4, 48(DI)
-	JMP            sextets_next
+	JNZ            sextets_stream
+	VMOVUPS        X1, (DI)
+	VMOVUPS        X2, 16(DI)
+	VMOVUPS        X3, 32(DI)
+	VMOVUPS        X4, 48(DI)
+	PREFETCHT0     1024(DI)
 
-sextets_cached:
-	VMOVUPS    X1, (DI)
-	VMOVUPS    X2, 16(DI)
-	VMOVUPS    X3, 32(DI)
-	VMOVUPS    X4, 48(DI)
-	PREFETCHT0 1024(DI)
-
-sextets_next:
-	ADDQ $0x00000018, R8
+sextets_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ X1, (DI)
+	VMOVNTDQ X2, 16(DI)
+	VMOVNTDQ X3, 32(DI)
+	VMOVNTDQ X4, 48(DI)
+	JMP      sextets_streamDone
 
 octets:
 	LEAQ           1888(SP), CX
@@ -673,12 +676,9 @@ octets_loop:
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
 	TESTB      DL, DL
-	JZ         octets_unpack
-	VPCMPEQB   480(CX), Y1, Y1
-	VPBLENDVB  Y1, 96(CX), Y6, Y6
-	VPBLENDVB  Y1, 256(CX), Y2, Y2
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Y2, Y6, Y1
 	VPUNPCKHBW   Y2, Y6, Y2
 	VPUNPCKLWD   Y1, Y0, Y3
@@ -703,28 +703,34 @@ octets_unpack:
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y4, X4
 	VCVTPS2PH    $0x00, Y2, X2
+	ADDQ         $0x00000020, R9
 	TESTB        R10, R10
-	JZ           octets_cached
-	VMOVNTDQ     X3, (R8)
-	VMOVNTDQ     X1, 16(R8)
-	VMOVNTDQ     X4, 32(R8)
-	VMOVNTDQ     X2, 48(R8)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      X3, (R8)
+	VMOVUPS      X1, 16(R8)
+	VMOVUPS      X4, 32(R8)
+	VMOVUPS      X2, 48(R8)
+	PREFETCHT0   1024(R8)
 
-octets_cached:
-	VMOVUPS    X3, (R8)
-	VMOVUPS    X1, 16(R8)
-	VMOVUPS    X4, 32(R8)
-	VMOVUPS    X2, 48(R8)
-	PREFETCHT0 1024(R8)
-
-octets_next:
-	ADDQ $0x00000020, R9
+octets_streamDone:
 	ADDQ $0x00000040, R8
 	SUBQ $0x00000020, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB  480(CX), Y1, Y1
+	VPBLENDVB Y1, 96(CX), Y6, Y6
+	VPBLENDVB Y1, 256(CX), Y2, Y2
+	JMP       octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ X3, (R8)
+	VMOVNTDQ X1, 16(R8)
+	VMOVNTDQ X4, 32(R8)
+	VMOVNTDQ X2, 48(R8)
+	JMP      octets_streamDone
 
 integers:
 	LEAQ         2816(SP), CX
@@ -773,28 +779,28 @@ integers_loop:
 	VCVTPS2PH    $0x00, Y1, X1
 	VCVTPS2PH    $0x00, Y2, X2
 	VCVTPS2PH    $0x00, Y3, X3
+	ADDQ         $0x00000020, R8
 	TESTB        R9, R9
-	JZ           integers_cached
-	VMOVNTDQ     X0, (DI)
-	VMOVNTDQ     X1, 16(DI)
-	VMOVNTDQ     X2, 32(DI)
-	VMOVNTDQ     X3, 48(DI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, 48(DI)
+	PREFETCHT0   1024(DI)
 
-integers_cached:
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, 16(DI)
-	VMOVUPS    X2, 32(DI)
-	VMOVUPS    X3, 48(DI)
-	PREFETCHT0 1024(DI)
-
-integers_next:
-	ADDQ $0x00000020, R8
+integers_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ X0, (DI)
+	VMOVNTDQ X1, 16(DI)
+	VMOVNTDQ X2, 32(DI)
+	VMOVNTDQ X3, 48(DI)
+	JMP      integers_streamDone
 
 // func dequantizeToBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -876,46 +882,46 @@ nibbles_loop:
 	VPAND        128(CX), Y4, Y4
 	VPSRLD       $0x10, Y4, Y4
 	VPADDD       Y4, Y7, Y7
-	VPSRLD       $0x10, Y7, Y4
-	VPADDD       64(CX), Y5, Y7
+	VPADDD       64(CX), Y5, Y4
 	VPAND        128(CX), Y5, Y5
 	VPSRLD       $0x10, Y5, Y5
-	VPADDD       Y5, Y7, Y7
+	VPADDD       Y5, Y4, Y4
+	VPSRLD       $0x10, Y4, Y4
 	VPSRLD       $0x10, Y7, Y5
-	VPACKUSDW    Y5, Y4, Y4
+	VPACKUSDW    Y4, Y5, Y4
 	VMOVUPS      160(CX), Y5
 	VPERMD       Y4, Y5, Y4
 	VPADDD       64(CX), Y6, Y5
 	VPAND        128(CX), Y6, Y6
 	VPSRLD       $0x10, Y6, Y6
 	VPADDD       Y6, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
 	VPADDD       64(CX), Y3, Y6
 	VPAND        128(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y6, Y6
 	VPSRLD       $0x10, Y6, Y3
+	VPSRLD       $0x10, Y5, Y5
 	VPACKUSDW    Y3, Y5, Y3
 	VMOVUPS      160(CX), Y5
 	VPERMD       Y3, Y5, Y3
+	ADDQ         $0x00000010, R8
 	TESTB        R9, R9
-	JZ           nibbles_cached
-	VMOVNTDQ     Y4, (DI)
-	VMOVNTDQ     Y3, 32(DI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y3, 32(DI)
+	PREFETCHT0   1024(DI)
 
-nibbles_cached:
-	VMOVUPS    Y4, (DI)
-	VMOVUPS    Y3, 32(DI)
-	PREFETCHT0 1024(DI)
-
-nibbles_next:
-	ADDQ $0x00000010, R8
+nibbles_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ Y4, (DI)
+	VMOVNTDQ Y3, 32(DI)
+	JMP      nibbles_streamDone
 
 sextets:
 	LEAQ         960(SP), CX
@@ -997,46 +1003,46 @@ sextets_loop:
 	VPAND          256(CX), Y1, Y1
 	VPSRLD         $0x10, Y1, Y1
 	VPADDD         Y1, Y5, Y5
-	VPSRLD         $0x10, Y5, Y1
-	VPADDD         192(CX), Y2, Y5
+	VPADDD         192(CX), Y2, Y1
 	VPAND          256(CX), Y2, Y2
 	VPSRLD         $0x10, Y2, Y2
-	VPADDD         Y2, Y5, Y5
+	VPADDD         Y2, Y1, Y1
+	VPSRLD         $0x10, Y1, Y1
 	VPSRLD         $0x10, Y5, Y2
-	VPACKUSDW      Y2, Y1, Y1
+	VPACKUSDW      Y1, Y2, Y1
 	VMOVUPS        288(CX), Y2
 	VPERMD         Y1, Y2, Y1
 	VPADDD         192(CX), Y3, Y2
 	VPAND          256(CX), Y3, Y3
 	VPSRLD         $0x10, Y3, Y3
 	VPADDD         Y3, Y2, Y2
-	VPSRLD         $0x10, Y2, Y2
 	VPADDD         192(CX), Y4, Y3
 	VPAND          256(CX), Y4, Y4
 	VPSRLD         $0x10, Y4, Y4
 	VPADDD         Y4, Y3, Y3
 	VPSRLD         $0x10, Y3, Y3
+	VPSRLD         $0x10, Y2, Y2
 	VPACKUSDW      Y3, Y2, Y2
 	VMOVUPS        288(CX), Y3
 	VPERMD         Y2, Y3, Y2
+	ADDQ           $0x00000018, R8
 	TESTB          R9, R9
-	JZ             sextets_cached
-	VMOVNTDQ       Y1, (DI)
-	VMOVNTDQ       Y2, 32(DI)
-	JMP            sextets_next
+	JNZ            sextets_stream
+	VMOVUPS        Y1, (DI)
+	VMOVUPS        Y2, 32(DI)
+	PREFETCHT0     1024(DI)
 
-sextets_cached:
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	PREFETCHT0 1024(DI)
-
-sextets_next:
-	ADDQ $0x00000018, R8
+sextets_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ Y1, (DI)
+	VMOVNTDQ Y2, 32(DI)
+	JMP      sextets_streamDone
 
 octets:
 	LEAQ           1888(SP), CX
@@ -1141,12 +1147,9 @@ octets_loop:
 	VPXOR      Y3, Y2, Y2
 	VPXOR      Y4, Y2, Y2
 	TESTB      DL, DL
-	JZ         octets_unpack
-	VPCMPEQB   480(CX), Y1, Y1
-	VPBLENDVB  Y1, 96(CX), Y6, Y6
-	VPBLENDVB  Y1, 256(CX), Y2, Y2
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Y2, Y6, Y1
 	VPUNPCKHBW   Y2, Y6, Y2
 	VPUNPCKLWD   Y1, Y0, Y3
@@ -1171,12 +1174,12 @@ octets_unpack:
 	VPAND        608(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y5, Y5
-	VPSRLD       $0x10, Y5, Y3
-	VPADDD       544(CX), Y1, Y5
+	VPADDD       544(CX), Y1, Y3
 	VPAND        608(CX), Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
-	VPADDD       Y1, Y5, Y5
-	VPSRLD       $0x10, Y5, Y1
+	VPADDD       Y1, Y3, Y3
+	VPSRLD       $0x10, Y3, Y1
+	VPSRLD       $0x10, Y5, Y3
 	VPACKUSDW    Y1, Y3, Y1
 	VMOVUPS      640(CX), Y3
 	VPERMD       Y1, Y3, Y1
@@ -1184,33 +1187,39 @@ octets_unpack:
 	VPAND        608(CX), Y4, Y4
 	VPSRLD       $0x10, Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
 	VPADDD       544(CX), Y2, Y4
 	VPAND        608(CX), Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPADDD       Y2, Y4, Y4
 	VPSRLD       $0x10, Y4, Y2
+	VPSRLD       $0x10, Y3, Y3
 	VPACKUSDW    Y2, Y3, Y2
 	VMOVUPS      640(CX), Y3
 	VPERMD       Y2, Y3, Y2
+	ADDQ         $0x00000020, R9
 	TESTB        R10, R10
-	JZ           octets_cached
-	VMOVNTDQ     Y1, (R8)
-	VMOVNTDQ     Y2, 32(R8)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      Y2, 32(R8)
+	PREFETCHT0   1024(R8)
 
-octets_cached:
-	VMOVUPS    Y1, (R8)
-	VMOVUPS    Y2, 32(R8)
-	PREFETCHT0 1024(R8)
-
-octets_next:
-	ADDQ $0x00000020, R9
+octets_streamDone:
 	ADDQ $0x00000040, R8
 	SUBQ $0x00000020, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB  480(CX), Y1, Y1
+	VPBLENDVB Y1, 96(CX), Y6, Y6
+	VPBLENDVB Y1, 256(CX), Y2, Y2
+	JMP       octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ Y1, (R8)
+	VMOVNTDQ Y2, 32(R8)
+	JMP      octets_streamDone
 
 integers:
 	LEAQ         2816(SP), CX
@@ -1273,46 +1282,46 @@ integers_loop:
 	VPAND        96(CX), Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
 	VPADDD       Y0, Y4, Y4
-	VPSRLD       $0x10, Y4, Y0
-	VPADDD       32(CX), Y1, Y4
+	VPADDD       32(CX), Y1, Y0
 	VPAND        96(CX), Y1, Y1
 	VPSRLD       $0x10, Y1, Y1
-	VPADDD       Y1, Y4, Y4
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y0
 	VPSRLD       $0x10, Y4, Y1
-	VPACKUSDW    Y1, Y0, Y0
+	VPACKUSDW    Y0, Y1, Y0
 	VMOVUPS      128(CX), Y1
 	VPERMD       Y0, Y1, Y0
 	VPADDD       32(CX), Y2, Y1
 	VPAND        96(CX), Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VPSRLD       $0x10, Y1, Y1
 	VPADDD       32(CX), Y3, Y2
 	VPAND        96(CX), Y3, Y3
 	VPSRLD       $0x10, Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VPSRLD       $0x10, Y2, Y2
+	VPSRLD       $0x10, Y1, Y1
 	VPACKUSDW    Y2, Y1, Y1
 	VMOVUPS      128(CX), Y2
 	VPERMD       Y1, Y2, Y1
+	ADDQ         $0x00000020, R8
 	TESTB        R9, R9
-	JZ           integers_cached
-	VMOVNTDQ     Y0, (DI)
-	VMOVNTDQ     Y1, 32(DI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	PREFETCHT0   1024(DI)
 
-integers_cached:
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	PREFETCHT0 1024(DI)
-
-integers_next:
-	ADDQ $0x00000020, R8
+integers_streamDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ Y0, (DI)
+	VMOVNTDQ Y1, 32(DI)
+	JMP      integers_streamDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -1393,31 +1402,31 @@ nibbles_loop:
 	VMULPS       Z10, Z7, Z7
 	VMULPS       Z11, Z8, Z8
 	VMULPS       Z12, Z5, Z5
+	ADDQ         $0x00000020, DI
 	TESTB        R8, R8
-	JZ           nibbles_cached
-	VMOVNTDQ     Z6, (SI)
-	VMOVNTDQ     Z7, 64(SI)
-	VMOVNTDQ     Z8, 128(SI)
-	VMOVNTDQ     Z5, 192(SI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      Z6, (SI)
+	VMOVUPS      Z7, 64(SI)
+	VMOVUPS      Z8, 128(SI)
+	VMOVUPS      Z5, 192(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
+	PREFETCHT0   1152(SI)
+	PREFETCHT0   1216(SI)
 
-nibbles_cached:
-	VMOVUPS    Z6, (SI)
-	VMOVUPS    Z7, 64(SI)
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    Z5, 192(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	PREFETCHT0 1216(SI)
-
-nibbles_next:
-	ADDQ $0x00000020, DI
+nibbles_streamDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000040, R9
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ Z6, (SI)
+	VMOVNTDQ Z7, 64(SI)
+	VMOVNTDQ Z8, 128(SI)
+	VMOVNTDQ Z5, 192(SI)
+	JMP      nibbles_streamDone
 
 sextets:
 	VPBROADCASTW 1076(AX), Z0
@@ -1486,31 +1495,31 @@ sextets_loop:
 	VMULPS          Z11, Z7, Z7
 	VMULPS          Z12, Z8, Z8
 	VMULPS          Z13, Z9, Z9
+	ADDQ            $0x00000030, DI
 	TESTB           R8, R8
-	JZ              sextets_cached
-	VMOVNTDQ        Z6, (SI)
-	VMOVNTDQ        Z7, 64(SI)
-	VMOVNTDQ        Z8, 128(SI)
-	VMOVNTDQ        Z9, 192(SI)
-	JMP             sextets_next
+	JNZ             sextets_stream
+	VMOVUPS         Z6, (SI)
+	VMOVUPS         Z7, 64(SI)
+	VMOVUPS         Z8, 128(SI)
+	VMOVUPS         Z9, 192(SI)
+	PREFETCHT0      1024(SI)
+	PREFETCHT0      1088(SI)
+	PREFETCHT0      1152(SI)
+	PREFETCHT0      1216(SI)
 
-sextets_cached:
-	VMOVUPS    Z6, (SI)
-	VMOVUPS    Z7, 64(SI)
-	VMOVUPS    Z8, 128(SI)
-	VMOVUPS    Z9, 192(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	PREFETCHT0 1216(SI)
-
-sextets_next:
-	ADDQ $0x00000030, DI
+sextets_streamDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000040, R9
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ Z6, (SI)
+	VMOVNTDQ Z7, 64(SI)
+	VMOVNTDQ Z8, 128(SI)
+	VMOVNTDQ Z9, 192(SI)
+	JMP      sextets_streamDone
 
 octets:
 	VPBROADCASTB    1212(AX), Z0
@@ -1571,12 +1580,9 @@ octets_loop:
 	VPSHUFB    Z20, Z12, Z20
 	VPTERNLOGD $0x96, Z21, Z20, Z19
 	TESTB      CL, CL
-	JZ         octets_unpack
-	VPCMPEQB   Z15, Z18, K1
-	VMOVDQU8   Z3, K1, Z23
-	VMOVDQU8   Z8, K1, Z19
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Z19, Z23, Z18
 	VPUNPCKHBW   Z19, Z23, Z19
 	VPUNPCKLWD   Z18, Z16, Z20
@@ -1607,31 +1613,37 @@ octets_unpack:
 	VMULPS       Z23, Z18, Z18
 	VMULPS       Z24, Z21, Z21
 	VMULPS       Z25, Z19, Z19
+	ADDQ         $0x00000040, R8
 	TESTB        R9, R9
-	JZ           octets_cached
-	VMOVNTDQ     Z20, (DI)
-	VMOVNTDQ     Z18, 64(DI)
-	VMOVNTDQ     Z21, 128(DI)
-	VMOVNTDQ     Z19, 192(DI)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      Z20, (DI)
+	VMOVUPS      Z18, 64(DI)
+	VMOVUPS      Z21, 128(DI)
+	VMOVUPS      Z19, 192(DI)
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
+	PREFETCHT0   1152(DI)
+	PREFETCHT0   1216(DI)
 
-octets_cached:
-	VMOVUPS    Z20, (DI)
-	VMOVUPS    Z18, 64(DI)
-	VMOVUPS    Z21, 128(DI)
-	VMOVUPS    Z19, 192(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-	PREFETCHT0 1152(DI)
-	PREFETCHT0 1216(DI)
-
-octets_next:
-	ADDQ $0x00000040, R8
+octets_streamDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000040, R10
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB Z15, Z18, K1
+	VMOVDQU8 Z3, K1, Z23
+	VMOVDQU8 Z8, K1, Z19
+	JMP      octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ Z20, (DI)
+	VMOVNTDQ Z18, 64(DI)
+	VMOVNTDQ Z21, 128(DI)
+	VMOVNTDQ Z19, 192(DI)
+	JMP      octets_streamDone
 
 integers:
 	VPBROADCASTD 4(AX), Z0
@@ -1683,31 +1695,31 @@ integers_loop:
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
 	VMULPS       Z8, Z4, Z4
+	ADDQ         $0x00000040, DI
 	TESTB        R8, R8
-	JZ           integers_cached
-	VMOVNTDQ     Z1, (SI)
-	VMOVNTDQ     Z2, 64(SI)
-	VMOVNTDQ     Z3, 128(SI)
-	VMOVNTDQ     Z4, 192(SI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      Z1, (SI)
+	VMOVUPS      Z2, 64(SI)
+	VMOVUPS      Z3, 128(SI)
+	VMOVUPS      Z4, 192(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
+	PREFETCHT0   1152(SI)
+	PREFETCHT0   1216(SI)
 
-integers_cached:
-	VMOVUPS    Z1, (SI)
-	VMOVUPS    Z2, 64(SI)
-	VMOVUPS    Z3, 128(SI)
-	VMOVUPS    Z4, 192(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	PREFETCHT0 1216(SI)
-
-integers_next:
-	ADDQ $0x00000040, DI
+integers_streamDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000040, R9
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ Z1, (SI)
+	VMOVNTDQ Z2, 64(SI)
+	VMOVNTDQ Z3, 128(SI)
+	VMOVNTDQ Z4, 192(SI)
+	JMP      integers_streamDone
 
 DATA transpose4x4AVX512<>+0(SB)/8, $0x0000000400000000
 DATA transpose4x4AVX512<>+8(SB)/8, $0x0000000c00000008
@@ -1820,29 +1832,29 @@ nibbles_loop:
 	VCVTPS2PH    $0x00, Z7, Y7
 	VCVTPS2PH    $0x00, Z8, Y8
 	VCVTPS2PH    $0x00, Z5, Y5
+	ADDQ         $0x00000020, DI
 	TESTB        R8, R8
-	JZ           nibbles_cached
-	VMOVNTDQ     Y6, (SI)
-	VMOVNTDQ     Y7, 32(SI)
-	VMOVNTDQ     Y8, 64(SI)
-	VMOVNTDQ     Y5, 96(SI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      Y6, (SI)
+	VMOVUPS      Y7, 32(SI)
+	VMOVUPS      Y8, 64(SI)
+	VMOVUPS      Y5, 96(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
 
-nibbles_cached:
-	VMOVUPS    Y6, (SI)
-	VMOVUPS    Y7, 32(SI)
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    Y5, 96(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-nibbles_next:
-	ADDQ $0x00000020, DI
+nibbles_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ Y6, (SI)
+	VMOVNTDQ Y7, 32(SI)
+	VMOVNTDQ Y8, 64(SI)
+	VMOVNTDQ Y5, 96(SI)
+	JMP      nibbles_streamDone
 
 sextets:
 	VPBROADCASTW 1076(AX), Z0
@@ -1915,29 +1927,29 @@ sextets_loop:
 	VCVTPS2PH       $0x00, Z7, Y7
 	VCVTPS2PH       $0x00, Z8, Y8
 	VCVTPS2PH       $0x00, Z9, Y9
+	ADDQ            $0x00000030, DI
 	TESTB           R8, R8
-	JZ              sextets_cached
-	VMOVNTDQ        Y6, (SI)
-	VMOVNTDQ        Y7, 32(SI)
-	VMOVNTDQ        Y8, 64(SI)
-	VMOVNTDQ        Y9, 96(SI)
-	JMP             sextets_next
+	JNZ             sextets_stream
+	VMOVUPS         Y6, (SI)
+	VMOVUPS         Y7, 32(SI)
+	VMOVUPS         Y8, 64(SI)
+	VMOVUPS         Y9, 96(SI)
+	PREFETCHT0      1024(SI)
+	PREFETCHT0      1088(SI)
 
-sextets_cached:
-	VMOVUPS    Y6, (SI)
-	VMOVUPS    Y7, 32(SI)
-	VMOVUPS    Y8, 64(SI)
-	VMOVUPS    Y9, 96(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-sextets_next:
-	ADDQ $0x00000030, DI
+sextets_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ Y6, (SI)
+	VMOVNTDQ Y7, 32(SI)
+	VMOVNTDQ Y8, 64(SI)
+	VMOVNTDQ Y9, 96(SI)
+	JMP      sextets_streamDone
 
 octets:
 	VPBROADCASTB    1212(AX), Z0
@@ -1998,12 +2010,9 @@ octets_loop:
 	VPSHUFB    Z20, Z12, Z20
 	VPTERNLOGD $0x96, Z21, Z20, Z19
 	TESTB      CL, CL
-	JZ         octets_unpack
-	VPCMPEQB   Z15, Z18, K1
-	VMOVDQU8   Z3, K1, Z23
-	VMOVDQU8   Z8, K1, Z19
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Z19, Z23, Z18
 	VPUNPCKHBW   Z19, Z23, Z19
 	VPUNPCKLWD   Z18, Z16, Z20
@@ -2038,29 +2047,35 @@ octets_unpack:
 	VCVTPS2PH    $0x00, Z18, Y18
 	VCVTPS2PH    $0x00, Z21, Y21
 	VCVTPS2PH    $0x00, Z19, Y19
+	ADDQ         $0x00000040, R8
 	TESTB        R9, R9
-	JZ           octets_cached
-	VMOVNTDQ     Y20, (DI)
-	VMOVNTDQ     Y18, 32(DI)
-	VMOVNTDQ     Y21, 64(DI)
-	VMOVNTDQ     Y19, 96(DI)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      Y20, (DI)
+	VMOVUPS      Y18, 32(DI)
+	VMOVUPS      Y21, 64(DI)
+	VMOVUPS      Y19, 96(DI)
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
 
-octets_cached:
-	VMOVUPS    Y20, (DI)
-	VMOVUPS    Y18, 32(DI)
-	VMOVUPS    Y21, 64(DI)
-	VMOVUPS    Y19, 96(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-
-octets_next:
-	ADDQ $0x00000040, R8
+octets_streamDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000040, R10
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB Z15, Z18, K1
+	VMOVDQU8 Z3, K1, Z23
+	VMOVDQU8 Z8, K1, Z19
+	JMP      octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ Y20, (DI)
+	VMOVNTDQ Y18, 32(DI)
+	VMOVNTDQ Y21, 64(DI)
+	VMOVNTDQ Y19, 96(DI)
+	JMP      octets_streamDone
 
 integers:
 	VPBROADCASTD 4(AX), Z0
@@ -2116,29 +2131,29 @@ integers_loop:
 	VCVTPS2PH    $0x00, Z2, Y2
 	VCVTPS2PH    $0x00, Z3, Y3
 	VCVTPS2PH    $0x00, Z4, Y4
+	ADDQ         $0x00000040, DI
 	TESTB        R8, R8
-	JZ           integers_cached
-	VMOVNTDQ     Y1, (SI)
-	VMOVNTDQ     Y2, 32(SI)
-	VMOVNTDQ     Y3, 64(SI)
-	VMOVNTDQ     Y4, 96(SI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      Y1, (SI)
+	VMOVUPS      Y2, 32(SI)
+	VMOVUPS      Y3, 64(SI)
+	VMOVUPS      Y4, 96(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
 
-integers_cached:
-	VMOVUPS    Y1, (SI)
-	VMOVUPS    Y2, 32(SI)
-	VMOVUPS    Y3, 64(SI)
-	VMOVUPS    Y4, 96(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-integers_next:
-	ADDQ $0x00000040, DI
+integers_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ Y1, (SI)
+	VMOVNTDQ Y2, 32(SI)
+	VMOVNTDQ Y3, 64(SI)
+	VMOVNTDQ Y4, 96(SI)
+	JMP      integers_streamDone
 
 // func dequantizeToBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, stream bool)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
@@ -2220,42 +2235,42 @@ nibbles_loop:
 	VPADDD       Z5, Z10, Z13
 	VPTESTMD     Z7, Z10, K1
 	VPADDD       Z6, Z13, K1, Z13
-	VPSRLD       $0x10, Z13, Z10
-	VPADDD       Z5, Z11, Z13
+	VPADDD       Z5, Z11, Z10
 	VPTESTMD     Z7, Z11, K1
-	VPADDD       Z6, Z13, K1, Z13
+	VPADDD       Z6, Z10, K1, Z10
+	VPSRLD       $0x10, Z10, Z10
 	VPSRLD       $0x10, Z13, Z11
-	VPACKUSDW    Z11, Z10, Z10
+	VPACKUSDW    Z10, Z11, Z10
 	VPERMD       Z10, Z8, Z10
 	VPADDD       Z5, Z12, Z11
 	VPTESTMD     Z7, Z12, K1
 	VPADDD       Z6, Z11, K1, Z11
-	VPSRLD       $0x10, Z11, Z11
 	VPADDD       Z5, Z9, Z12
 	VPTESTMD     Z7, Z9, K1
 	VPADDD       Z6, Z12, K1, Z12
 	VPSRLD       $0x10, Z12, Z9
+	VPSRLD       $0x10, Z11, Z11
 	VPACKUSDW    Z9, Z11, Z9
 	VPERMD       Z9, Z8, Z9
+	ADDQ         $0x00000020, DI
 	TESTB        R8, R8
-	JZ           nibbles_cached
-	VMOVNTDQ     Z10, (SI)
-	VMOVNTDQ     Z9, 64(SI)
-	JMP          nibbles_next
+	JNZ          nibbles_stream
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      Z9, 64(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
 
-nibbles_cached:
-	VMOVUPS    Z10, (SI)
-	VMOVUPS    Z9, 64(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-nibbles_next:
-	ADDQ $0x00000020, DI
+nibbles_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
+
+nibbles_stream:
+	VMOVNTDQ Z10, (SI)
+	VMOVNTDQ Z9, 64(SI)
+	JMP      nibbles_streamDone
 
 sextets:
 	VPBROADCASTW 1076(AX), Z0
@@ -2337,42 +2352,42 @@ sextets_loop:
 	VPADDD          Z6, Z10, Z14
 	VPTESTMD        Z8, Z10, K2
 	VPADDD          Z7, Z14, K2, Z14
-	VPSRLD          $0x10, Z14, Z10
-	VPADDD          Z6, Z11, Z14
+	VPADDD          Z6, Z11, Z10
 	VPTESTMD        Z8, Z11, K2
-	VPADDD          Z7, Z14, K2, Z14
+	VPADDD          Z7, Z10, K2, Z10
+	VPSRLD          $0x10, Z10, Z10
 	VPSRLD          $0x10, Z14, Z11
-	VPACKUSDW       Z11, Z10, Z10
+	VPACKUSDW       Z10, Z11, Z10
 	VPERMD          Z10, Z9, Z10
 	VPADDD          Z6, Z12, Z11
 	VPTESTMD        Z8, Z12, K2
 	VPADDD          Z7, Z11, K2, Z11
-	VPSRLD          $0x10, Z11, Z11
 	VPADDD          Z6, Z13, Z12
 	VPTESTMD        Z8, Z13, K2
 	VPADDD          Z7, Z12, K2, Z12
 	VPSRLD          $0x10, Z12, Z12
+	VPSRLD          $0x10, Z11, Z11
 	VPACKUSDW       Z12, Z11, Z11
 	VPERMD          Z11, Z9, Z11
+	ADDQ            $0x00000030, DI
 	TESTB           R8, R8
-	JZ              sextets_cached
-	VMOVNTDQ        Z10, (SI)
-	VMOVNTDQ        Z11, 64(SI)
-	JMP             sextets_next
+	JNZ             sextets_stream
+	VMOVUPS         Z10, (SI)
+	VMOVUPS         Z11, 64(SI)
+	PREFETCHT0      1024(SI)
+	PREFETCHT0      1088(SI)
 
-sextets_cached:
-	VMOVUPS    Z10, (SI)
-	VMOVUPS    Z11, 64(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-sextets_next:
-	ADDQ $0x00000030, DI
+sextets_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   sextets_loop
 	VZEROUPPER
 	RET
+
+sextets_stream:
+	VMOVNTDQ Z10, (SI)
+	VMOVNTDQ Z11, 64(SI)
+	JMP      sextets_streamDone
 
 octets:
 	VPBROADCASTB    1212(AX), Z0
@@ -2443,12 +2458,9 @@ octets_loop:
 	VPSHUFB    Z24, Z12, Z24
 	VPTERNLOGD $0x96, Z25, Z24, Z23
 	TESTB      CL, CL
-	JZ         octets_unpack
-	VPCMPEQB   Z15, Z22, K1
-	VMOVDQU8   Z3, K1, Z27
-	VMOVDQU8   Z8, K1, Z23
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Z23, Z27, Z22
 	VPUNPCKHBW   Z23, Z27, Z23
 	VPUNPCKLWD   Z22, Z16, Z24
@@ -2482,42 +2494,48 @@ octets_unpack:
 	VPADDD       Z18, Z24, Z26
 	VPTESTMD     Z20, Z24, K1
 	VPADDD       Z19, Z26, K1, Z26
-	VPSRLD       $0x10, Z26, Z24
-	VPADDD       Z18, Z22, Z26
+	VPADDD       Z18, Z22, Z24
 	VPTESTMD     Z20, Z22, K1
-	VPADDD       Z19, Z26, K1, Z26
-	VPSRLD       $0x10, Z26, Z22
+	VPADDD       Z19, Z24, K1, Z24
+	VPSRLD       $0x10, Z24, Z22
+	VPSRLD       $0x10, Z26, Z24
 	VPACKUSDW    Z22, Z24, Z22
 	VPERMD       Z22, Z21, Z22
 	VPADDD       Z18, Z25, Z24
 	VPTESTMD     Z20, Z25, K1
 	VPADDD       Z19, Z24, K1, Z24
-	VPSRLD       $0x10, Z24, Z24
 	VPADDD       Z18, Z23, Z25
 	VPTESTMD     Z20, Z23, K1
 	VPADDD       Z19, Z25, K1, Z25
 	VPSRLD       $0x10, Z25, Z23
+	VPSRLD       $0x10, Z24, Z24
 	VPACKUSDW    Z23, Z24, Z23
 	VPERMD       Z23, Z21, Z23
+	ADDQ         $0x00000040, R8
 	TESTB        R9, R9
-	JZ           octets_cached
-	VMOVNTDQ     Z22, (DI)
-	VMOVNTDQ     Z23, 64(DI)
-	JMP          octets_next
+	JNZ          octets_stream
+	VMOVUPS      Z22, (DI)
+	VMOVUPS      Z23, 64(DI)
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
 
-octets_cached:
-	VMOVUPS    Z22, (DI)
-	VMOVUPS    Z23, 64(DI)
-	PREFETCHT0 1024(DI)
-	PREFETCHT0 1088(DI)
-
-octets_next:
-	ADDQ $0x00000040, R8
+octets_streamDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000040, R10
 	JG   octets_loop
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB Z15, Z22, K1
+	VMOVDQU8 Z3, K1, Z27
+	VMOVDQU8 Z8, K1, Z23
+	JMP      octets_oddOneDone
+
+octets_stream:
+	VMOVNTDQ Z22, (DI)
+	VMOVNTDQ Z23, 64(DI)
+	JMP      octets_streamDone
 
 integers:
 	VPBROADCASTD 4(AX), Z0
@@ -2582,42 +2600,42 @@ integers_loop:
 	VPADDD       Z1, Z5, Z9
 	VPTESTMD     Z3, Z5, K1
 	VPADDD       Z2, Z9, K1, Z9
-	VPSRLD       $0x10, Z9, Z5
-	VPADDD       Z1, Z6, Z9
+	VPADDD       Z1, Z6, Z5
 	VPTESTMD     Z3, Z6, K1
-	VPADDD       Z2, Z9, K1, Z9
+	VPADDD       Z2, Z5, K1, Z5
+	VPSRLD       $0x10, Z5, Z5
 	VPSRLD       $0x10, Z9, Z6
-	VPACKUSDW    Z6, Z5, Z5
+	VPACKUSDW    Z5, Z6, Z5
 	VPERMD       Z5, Z4, Z5
 	VPADDD       Z1, Z7, Z6
 	VPTESTMD     Z3, Z7, K1
 	VPADDD       Z2, Z6, K1, Z6
-	VPSRLD       $0x10, Z6, Z6
 	VPADDD       Z1, Z8, Z7
 	VPTESTMD     Z3, Z8, K1
 	VPADDD       Z2, Z7, K1, Z7
 	VPSRLD       $0x10, Z7, Z7
+	VPSRLD       $0x10, Z6, Z6
 	VPACKUSDW    Z7, Z6, Z6
 	VPERMD       Z6, Z4, Z6
+	ADDQ         $0x00000040, DI
 	TESTB        R8, R8
-	JZ           integers_cached
-	VMOVNTDQ     Z5, (SI)
-	VMOVNTDQ     Z6, 64(SI)
-	JMP          integers_next
+	JNZ          integers_stream
+	VMOVUPS      Z5, (SI)
+	VMOVUPS      Z6, 64(SI)
+	PREFETCHT0   1024(SI)
+	PREFETCHT0   1088(SI)
 
-integers_cached:
-	VMOVUPS    Z5, (SI)
-	VMOVUPS    Z6, 64(SI)
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-
-integers_next:
-	ADDQ $0x00000040, DI
+integers_streamDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000040, R9
 	JG   integers_loop
 	VZEROUPPER
 	RET
+
+integers_stream:
+	VMOVNTDQ Z5, (SI)
+	VMOVNTDQ Z6, 64(SI)
+	JMP      integers_streamDone
 
 DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004

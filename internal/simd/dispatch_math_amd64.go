@@ -5,24 +5,24 @@ package simd
 import "github.com/narrowfloat/narrow/internal/soft"
 
 // calculate runs the arithmetic kernel for f on size bytes, a positive multiple of calculationBytes.
-func (t Tier) calculate(op Operation, f soft.Format, dst, x, y, z *byte, size int) {
+func (t Tier) calculate(op Operation, f soft.Format, dst, x, y, z *byte, size int, stream bool) {
 	switch wide := t == AVX512; {
 	case f == soft.F16 && wide:
-		calculateF16AVX512(dst, x, y, z, size, uint8(op))
+		calculateF16AVX512(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.F16:
-		calculateF16AVX2(dst, x, y, z, size, uint8(op))
+		calculateF16AVX2(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.BF16 && wide:
-		calculateBF16AVX512(dst, x, y, z, size, uint8(op))
+		calculateBF16AVX512(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.BF16:
-		calculateBF16AVX2(dst, x, y, z, size, uint8(op))
+		calculateBF16AVX2(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.F32 && wide:
-		calculateF32AVX512(dst, x, y, z, size, uint8(op))
+		calculateF32AVX512(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.F32:
-		calculateF32AVX2(dst, x, y, z, size, uint8(op))
+		calculateF32AVX2(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.F64 && wide:
-		calculateF64AVX512(dst, x, y, z, size, uint8(op))
+		calculateF64AVX512(dst, x, y, z, size, uint8(op), stream)
 	case f == soft.F64:
-		calculateF64AVX2(dst, x, y, z, size, uint8(op))
+		calculateF64AVX2(dst, x, y, z, size, uint8(op), stream)
 	}
 }
 

@@ -2,7 +2,6 @@ package simd
 
 import (
 	"sync"
-	"unsafe"
 
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -107,12 +106,8 @@ func (c *corrections) find(t Tier, table *Table) bool {
 
 // mapBlocks runs a formula's kernel on whole blocks, and returns the bytes at which it started and stopped.
 func (t Tier) mapBlocks(formula Formula, f soft.Format, c *corrections, dst, src []byte) (start, end int) {
-	size, gap := f.Width()/8, int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%64)
-	// In place, the lines are in the cache already.
-	stream := len(src) >= streamBytes && gap%size == 0 && &dst[0] != &src[0]
-	if stream {
-		start = gap
-	}
+	size := f.Width() / 8
+	start, stream := streamsFrom(dst[:len(src)], size, src)
 	for end = start; len(src)-end >= block*size; {
 		n := min((len(src)-end)/size&^(block-1), maxCall)
 		t.compute(formula, f, &dst[end:][:n*size][0], &src[end], n, c, stream)

@@ -120,29 +120,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all41a0000041a00000AVX2<>+0(SB)/8, $0x41a0000041a00000
 DATA all41a0000041a00000AVX2<>+8(SB)/8, $0x41a0000041a00000
@@ -347,29 +350,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all3f3504f33f3504f3AVX2<>+0(SB)/8, $0x3f3504f33f3504f3
 DATA all3f3504f33f3504f3AVX2<>+8(SB)/8, $0x3f3504f33f3504f3
@@ -573,29 +579,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all4100000041000000AVX2<>+0(SB)/8, $0x4100000041000000
 DATA all4100000041000000AVX2<>+8(SB)/8, $0x4100000041000000
@@ -743,29 +752,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all42f0000042f00000AVX2<>+0(SB)/8, $0x42f0000042f00000
 DATA all42f0000042f00000AVX2<>+8(SB)/8, $0x42f0000042f00000
@@ -944,29 +956,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all4a8000004a800000AVX2<>+0(SB)/8, $0x4a8000004a800000
 DATA all4a8000004a800000AVX2<>+8(SB)/8, $0x4a8000004a800000
@@ -1135,29 +1150,32 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Y0, (DX)
-	VMOVNTDQ Y1, 32(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000040, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	PREFETCHT0 1024(DX)
 
-next:
-	ADDQ  $0x00000040, BX
+streamDone:
 	ADDQ  $0x00000040, DX
 	SUBQ  $0x00000020, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (DX)
+	VMOVNTDQ Y1, 32(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 // func expF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
@@ -1276,30 +1294,33 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z1, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z1, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all41a0000041a00000AVX512<>+0(SB)/8, $0x41a0000041a00000
 DATA all41a0000041a00000AVX512<>+8(SB)/8, $0x41a0000041a00000
@@ -1557,30 +1578,33 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z1, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z1, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all3f3504f33f3504f3AVX512<>+0(SB)/8, $0x3f3504f33f3504f3
 DATA all3f3504f33f3504f3AVX512<>+8(SB)/8, $0x3f3504f33f3504f3
@@ -1829,30 +1853,33 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z1, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z1, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all4100000041000000AVX512<>+0(SB)/8, $0x4100000041000000
 DATA all4100000041000000AVX512<>+8(SB)/8, $0x4100000041000000
@@ -2013,30 +2040,33 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z1, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z1, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all42f0000042f00000AVX512<>+0(SB)/8, $0x42f0000042f00000
 DATA all42f0000042f00000AVX512<>+8(SB)/8, $0x42f0000042f00000
@@ -2240,30 +2270,33 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z5, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z5, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z5, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 DATA all4a8000004a800000AVX512<>+0(SB)/8, $0x4a8000004a800000
 DATA all4a8000004a800000AVX512<>+8(SB)/8, $0x4a8000004a800000
@@ -2453,27 +2486,30 @@ correct:
 	JNZ          correct
 
 corrected:
-	TESTB    SI, SI
-	JZ       cached
-	VMOVNTDQ Z0, (DX)
-	VMOVNTDQ Z2, 64(DX)
-	JMP      next
-
-cached:
+	ADDQ       $0x00000080, BX
+	TESTB      SI, SI
+	JNZ        stream
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z2, 64(DX)
 	PREFETCHT0 1024(DX)
 	PREFETCHT0 1088(DX)
 
-next:
-	ADDQ  $0x00000080, BX
+streamDone:
 	ADDQ  $0x00000080, DX
 	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB SI, SI
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z0, (DX)
+	VMOVNTDQ Z2, 64(DX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone

@@ -3,7 +3,7 @@
 //go:build !purego
 
 // func peakWordAVX2(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·peakWordAVX2(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -14,6 +14,7 @@ TEXT ·peakWordAVX2(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
+	PREFETCHT0   1024(AX)
 	VPAND        (AX), Y0, Y3
 	VPMAXUW      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
@@ -34,7 +35,7 @@ loop:
 	RET
 
 // func peakDwordAVX2(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·peakDwordAVX2(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -45,6 +46,7 @@ TEXT ·peakDwordAVX2(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
+	PREFETCHT0   1024(AX)
 	VPAND        (AX), Y0, Y3
 	VPMAXUD      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
@@ -287,7 +289,7 @@ loop:
 	RET
 
 // func peakWordAVX512(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·peakWordAVX512(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -298,6 +300,8 @@ TEXT ·peakWordAVX512(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
+	PREFETCHT0    1024(AX)
+	PREFETCHT0    1088(AX)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUW       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3
@@ -320,7 +324,7 @@ loop:
 	RET
 
 // func peakDwordAVX512(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
 TEXT ·peakDwordAVX512(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -331,6 +335,8 @@ TEXT ·peakDwordAVX512(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
+	PREFETCHT0    1024(AX)
+	PREFETCHT0    1088(AX)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUD       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3

@@ -20,27 +20,30 @@ loop:
 	VPMADDUBSW   (SP), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPACKUSWB    X1, X0, X1
+	ADDQ         $0x00000020, CX
 	TESTB        DL, DL
-	JZ           cached
-	VMOVNTDQ     X1, (AX)
-	JMP          next
+	JNZ          stream
+	VMOVUPS      X1, (AX)
+	PREFETCHT0   1024(AX)
 
-cached:
-	VMOVUPS    X1, (AX)
-	PREFETCHT0 1024(AX)
-
-next:
-	ADDQ  $0x00000020, CX
+streamDone:
 	ADDQ  $0x00000010, AX
 	SUBQ  $0x00000020, BX
 	JG    loop
 	TESTB DL, DL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ X1, (AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 // func unpackNibblesAVX2(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX2, MMX+
@@ -60,27 +63,30 @@ loop:
 	VPSLLW     $0x04, Y0, Y1
 	VPOR       Y1, Y0, Y0
 	VPAND      (SP), Y0, Y0
+	ADDQ       $0x00000010, CX
 	TESTB      DL, DL
-	JZ         cached
-	VMOVNTDQ   Y0, (AX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Y0, (AX)
 	PREFETCHT0 1024(AX)
 
-next:
-	ADDQ  $0x00000010, CX
+streamDone:
 	ADDQ  $0x00000020, AX
 	SUBQ  $0x00000020, BX
 	JG    loop
 	TESTB DL, DL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y0, (AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 // func packNibblesAVX512(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
@@ -98,27 +104,30 @@ loop:
 	VMOVUPS    (CX), Z1
 	VPMADDUBSW Z0, Z1, Z1
 	VPMOVWB    Z1, Y1
+	ADDQ       $0x00000040, CX
 	TESTB      DL, DL
-	JZ         cached
-	VMOVNTDQ   Y1, (AX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Y1, (AX)
 	PREFETCHT0 1024(AX)
 
-next:
-	ADDQ  $0x00000040, CX
+streamDone:
 	ADDQ  $0x00000020, AX
 	SUBQ  $0x00000040, BX
 	JG    loop
 	TESTB DL, DL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Y1, (AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone
 
 // func unpackNibblesAVX512(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
@@ -137,24 +146,27 @@ loop:
 	VPSLLW     $0x04, Z1, Z2
 	VPORD      Z2, Z1, Z1
 	VPANDD     Z0, Z1, Z1
+	ADDQ       $0x00000020, CX
 	TESTB      DL, DL
-	JZ         cached
-	VMOVNTDQ   Z1, (AX)
-	JMP        next
-
-cached:
+	JNZ        stream
 	VMOVUPS    Z1, (AX)
 	PREFETCHT0 1024(AX)
 
-next:
-	ADDQ  $0x00000020, CX
+streamDone:
 	ADDQ  $0x00000040, AX
 	SUBQ  $0x00000040, BX
 	JG    loop
 	TESTB DL, DL
-	JZ    done
-	SFENCE
+	JNZ   fence
 
-done:
+fenceDone:
 	VZEROUPPER
 	RET
+
+stream:
+	VMOVNTDQ Z1, (AX)
+	JMP      streamDone
+
+fence:
+	SFENCE
+	JMP fenceDone

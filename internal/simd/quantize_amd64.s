@@ -3464,7 +3464,7 @@ of32_loop:
 	RET
 
 // func exponentsAVX2(codes *byte, peaks *uint32, n int, r *ExponentRule)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·exponentsAVX2(SB), $96-32
 	MOVQ         codes+0(FP), AX
 	MOVQ         peaks+8(FP), CX
@@ -3491,6 +3491,7 @@ loop:
 	VPACKUSDW    X5, X4, X5
 	VPACKUSWB    X5, X5, X5
 	VMOVQ        X5, (AX)
+	PREFETCHT0   1024(AX)
 	ADDQ         $0x00000020, CX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000008, DX
@@ -7891,7 +7892,7 @@ of32_loop:
 	RET
 
 // func exponentsAVX512(codes *byte, peaks *uint32, n int, r *ExponentRule)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·exponentsAVX512(SB), $0-32
 	MOVQ         codes+0(FP), AX
 	MOVQ         peaks+8(FP), CX
@@ -7903,16 +7904,17 @@ TEXT ·exponentsAVX512(SB), $0-32
 	MOVQ         n+16(FP), DX
 
 loop:
-	VPADDD  (CX), Z0, Z4
-	VPSRLD  $0x17, Z4, Z4
-	VPSUBD  Z1, Z4, Z4
-	VPMAXSD Z3, Z4, Z4
-	VPMINSD Z2, Z4, Z4
-	VPMOVDB Z4, (AX)
-	ADDQ    $0x00000040, CX
-	ADDQ    $0x00000010, AX
-	SUBQ    $0x00000010, DX
-	JG      loop
+	VPADDD     (CX), Z0, Z4
+	VPSRLD     $0x17, Z4, Z4
+	VPSUBD     Z1, Z4, Z4
+	VPMAXSD    Z3, Z4, Z4
+	VPMINSD    Z2, Z4, Z4
+	VPMOVDB    Z4, (AX)
+	PREFETCHT0 1024(AX)
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000010, AX
+	SUBQ       $0x00000010, DX
+	JG         loop
 	VZEROUPPER
 	RET
 

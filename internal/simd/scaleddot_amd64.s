@@ -279,12 +279,9 @@ octets_loop:
 	VPXOR      Y7, Y6, Y6
 	VPXOR      Y8, Y6, Y6
 	TESTB      DI, DI
-	JZ         octets_unpack
-	VPCMPEQB   480(CX), Y5, Y5
-	VPBLENDVB  Y5, 96(CX), Y10, Y10
-	VPBLENDVB  Y5, 256(CX), Y6, Y6
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Y6, Y10, Y5
 	VPUNPCKHBW   Y6, Y10, Y6
 	VPUNPCKLWD   Y5, Y0, Y7
@@ -329,6 +326,12 @@ octets_unpack:
 	VMOVSS       X1, ret+48(FP)
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB  480(CX), Y5, Y5
+	VPBLENDVB Y5, 96(CX), Y10, Y10
+	VPBLENDVB Y5, 256(CX), Y6, Y6
+	JMP       octets_oddOneDone
 
 integers:
 	LEAQ         2432(SP), CX
@@ -427,7 +430,7 @@ DATA sextetsToTopAVX2<>+24(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dotMXFP4AVX2(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·dotMXFP4AVX2(SB), $96-64
 	MOVQ         dst+0(FP), AX
 	MOVQ         elements+8(FP), CX
@@ -465,6 +468,7 @@ row:
 	MOVQ   n+48(FP), R11
 
 loop:
+	PREFETCHT0     1024(CX)
 	MOVBQZX        (DX), R12
 	SHLQ           $0x05, R12
 	VBROADCASTI128 (CX), Y11
@@ -484,6 +488,7 @@ loop:
 	VFMADD231PS    64(R10), Y12, Y5
 	VPAND          Y2, Y11, Y11
 	VFMADD231PS    96(R10), Y11, Y6
+	PREFETCHT0     1024(CX)(DI*1)
 	MOVBQZX        (DX)(SI*1), R12
 	SHLQ           $0x05, R12
 	VBROADCASTI128 (CX)(DI*1), Y11
@@ -793,12 +798,9 @@ octets_loop:
 	VPSHUFB    Z22, Z12, Z22
 	VPTERNLOGD $0x96, Z23, Z22, Z21
 	TESTB      SI, SI
-	JZ         octets_unpack
-	VPCMPEQB   Z15, Z20, K1
-	VMOVDQU8   Z3, K1, Z25
-	VMOVDQU8   Z8, K1, Z21
+	JNZ        octets_oddOne
 
-octets_unpack:
+octets_oddOneDone:
 	VPUNPCKLBW   Z21, Z25, Z20
 	VPUNPCKHBW   Z21, Z25, Z21
 	VPUNPCKLWD   Z20, Z16, Z22
@@ -851,6 +853,12 @@ octets_unpack:
 	VMOVSS       X18, ret+48(FP)
 	VZEROUPPER
 	RET
+
+octets_oddOne:
+	VPCMPEQB Z15, Z20, K1
+	VMOVDQU8 Z3, K1, Z25
+	VMOVDQU8 Z8, K1, Z21
+	JMP      octets_oddOneDone
 
 integers:
 	MOVQ         p+0(FP), CX
@@ -968,7 +976,7 @@ DATA sextetsToTopAVX512<>+56(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX512<>(SB), RODATA|NOPTR, $64
 
 // func dotMXFP4AVX512(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·dotMXFP4AVX512(SB), $0-64
 	MOVQ    dst+0(FP), AX
 	MOVQ    elements+8(FP), CX
@@ -990,6 +998,7 @@ row:
 	MOVQ   n+48(FP), R11
 
 loop:
+	PREFETCHT0   1024(CX)
 	MOVBQZX      (DX), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (R8)(R12*1), Z5
@@ -1001,6 +1010,7 @@ loop:
 	VPSRLVD      Z0, Z6, Z6
 	VPERMPS      Z5, Z6, Z5
 	VFMADD231PS  64(R10), Z5, Z2
+	PREFETCHT0   1024(CX)(DI*1)
 	MOVBQZX      (DX)(SI*1), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (R8)(R12*1), Z5

@@ -19,30 +19,29 @@ var operations = []struct {
 
 func arithmeticKernels(v isa) {
 	signKernel(v)
+	var names []string
+	for _, operation := range operations {
+		names = append(names, operation.name)
+	}
 	for _, f := range []wideFormat{f16, bf16, f32, doubles.wideFormat} {
-		v.kernel("calculate"+f.name, "func(dst, x, y, z *byte, n int, op uint8)", "does op on n bytes, as Calculate does.")
-		at, n, op := GP64(), Load(Param("n"), GP64()), Load(Param("op"), GP8())
-		dst, sources := pointer("dst").Idx(at, 1), []Mem{pointer("x"), pointer("y"), pointer("z")}
-		XORQ(at, at)
-		for number, operation := range operations[1:] {
-			CMPB(op, U8(number+1))
-			JE(LabelRef(operation.name))
-		}
-		for _, operation := range operations {
-			Label(operation.name)
-			for offset := 0; offset < 2*v.bytes; offset += v.bytes {
-				var operands []Mem
-				for _, src := range sources[:operation.arity] {
-					operands = append(operands, src.Idx(at, 1).Offset(offset))
+		v.kernel("calculate"+f.name, "func(dst, x, y, z *byte, n int, op uint8, stream bool)", "does op on n bytes, as Calculate does.")
+		dst, sources, stream := pointer("dst"), []Mem{pointer("x"), pointer("y"), pointer("z")}, flagParam("stream")
+		variants(Param("op"), 0, names, func(op int) {
+			used := sources[:operations[op].arity]
+			countDown(2*v.bytes, func() {
+				var first, second []Mem
+				for _, src := range used {
+					prefetch(src, 2*v.bytes)
+					first, second = append(first, src), append(second, src.Offset(v.bytes))
 				}
-				VMOVUPS(v.calculate(operation.name, f, operands), dst.Offset(offset))
-			}
-			ADDQ(U32(2*v.bytes), at)
-			CMPQ(at, n)
-			JL(LabelRef(operation.name))
-			VZEROUPPER()
-			RET()
-		}
+				storeAndAdvance(dst, stream, []vec{v.calculate(names[op], f, first), v.calculate(names[op], f, second)})
+				for _, operand := range used {
+					ADDQ(U32(2*v.bytes), operand.Base)
+				}
+			})
+			when(stream, "fence", SFENCE)
+			leave()
+		})
 	}
 }
 

@@ -128,6 +128,7 @@ func exponentKernel(v isa) {
 	countDown(v.bytes/4, func() {
 		exponent := v.do(VPSRLD, U8(23), v.do(VPADDD, peaks, carry))
 		v.storeLowBytes(v.do(VPMINSD, highest, v.do(VPMAXSD, zero, v.do(VPSUBD, top, exponent))), codes)
+		prefetch(codes, 1)
 		ADDQ(U32(v.bytes), peaks.Base)
 		ADDQ(U32(v.bytes/4), codes.Base)
 	})

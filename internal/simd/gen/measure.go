@@ -23,6 +23,7 @@ func peakKernel(v isa, name string, maximum func(...Op)) {
 	mask := v.do(VPBROADCASTD, low)
 	peaks := []vec{v.zero(), v.zero()}
 	countDown(len(peaks)*v.bytes, func() {
+		prefetch(src, len(peaks)*v.bytes)
 		for i, peak := range peaks {
 			maximum(v.and(src.Offset(i*v.bytes), mask), peak, peak)
 		}

@@ -15,7 +15,7 @@ expect_tier() {
 	[[ $version == *"(simd $1,"* ]] || fail "want the $1 tier"
 }
 
-# emulate TIER EMULATOR PACKAGE...
+# emulate TIER EMULATOR [TEST FLAG...] PACKAGE...
 emulate() {
 	expect_tier "$1" "$2"
 	show go test -short -exec "$2" "${@:3}"
@@ -37,7 +37,9 @@ step_tiers() {
 # NARROW_SIMD cannot show that a tier keeps to its own instructions. A CPU that lacks the others can.
 step_x86() {
 	install_all
-	emulate avx2 'qemu-x86_64-static -cpu Haswell,check=off' "${numeric[@]}"
+	# Of two NaNs, a real VMULPS keeps the first. QEMU 7.2 picks by payload and sign, as x87 does: for 0xffc00000 times
+	# 0x7fc00000 it gives the second. So it cannot judge a NaN element with a NaN scale.
+	emulate avx2 'qemu-x86_64-static -cpu Haswell,check=off' -skip '^TestDequantize$/avx2/^(e4m3fn|e5m2)_to_' "${numeric[@]}"
 	emulate scalar 'qemu-x86_64-static -cpu qemu64' "${numeric[@]}"
 }
 

@@ -17,8 +17,8 @@ func TestEveryFloat32(t *testing.T) {
 		t.Skip("set NARROW_LONG=1 to try all 2^32 inputs")
 	}
 	for _, to := range slices.Concat(wide, tiny, []soft.Format{soft.E8M0, soft.UE4M3}) {
-		for _, m := range nearest {
-			t.Run(fmt.Sprintf("%v,saturate=%t", to, m.Saturate), func(t *testing.T) {
+		for _, m := range slices.Concat(nearest, []soft.Mode{{Rounding: soft.ToZero}}) {
+			t.Run(fmt.Sprintf("%v,%v,saturate=%t", to, narrow.Rounding(m.Rounding), m.Saturate), func(t *testing.T) {
 				t.Parallel()
 				everyFloat32(t, to, m)
 			})

@@ -80,11 +80,11 @@ func New(l Layout) (Format, error) {
 }
 
 func (l Layout) check() error {
-	_, nameErr := Lookup(l.Name)
+	_, taken := builtIn(l.Name)
 	switch {
 	case l.Name == "":
 		return errors.New("a layout needs a name")
-	case nameErr == nil:
+	case taken:
 		return errors.New("a built-in format has that name")
 	case l.ExponentBits < 1 || l.ExponentBits > 11:
 		return fmt.Errorf("%d exponent bits; want 1 to 11", l.ExponentBits)

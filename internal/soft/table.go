@@ -59,14 +59,23 @@ func finite(name string, exponentBits, fractionBits, bias int, nan NaNRule) Layo
 
 // Lookup returns the built-in format with the given name or alias, in any case.
 func Lookup(name string) (Format, error) {
-	lower := strings.TrimPrefix(strings.ToLower(name), "torch.")
+	if f, ok := builtIn(name); ok {
+		return f, nil
+	}
+	return Format{}, fmt.Errorf("unknown format %.40q; %s", name, suggest(plainName(name)))
+}
+
+func builtIn(name string) (Format, bool) {
+	plain := plainName(name)
 	for _, f := range Formats {
-		if f.s.Name == lower || slices.Contains(f.s.aliases, lower) {
-			return f, nil
+		if f.s.Name == plain || slices.Contains(f.s.aliases, plain) {
+			return f, true
 		}
 	}
-	return Format{}, fmt.Errorf("unknown format %.40q; %s", name, suggest(lower))
+	return Format{}, false
 }
+
+func plainName(name string) string { return strings.TrimPrefix(strings.ToLower(name), "torch.") }
 
 // suggest names the formats most like name, or all of them if none is like it.
 func suggest(name string) string {

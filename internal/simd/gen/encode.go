@@ -23,16 +23,16 @@ func encodeKernel(v isa, from wideFormat) {
 	nan, infinity := v.broadcast(VPBROADCASTB, address(e.Field("nan"))), v.dwords(0x7f800000)
 
 	v.eachBlock(from.bits, func(src Mem) []vec {
-		var signs, words, peaks [2]vec
+		var signs, words [2]vec
+		var nans [2]Op
 		for half := range words {
 			var a, b vec
 			signs[half], a, b = load(src, half)
-			peaks[half] = v.do(VPMAXUD, a, b)
+			nans[half] = v.eitherIsNaN(a, b)
 			words[half] = encode(a, b)
 		}
 		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, words[1], words[0]))
-		v.testGreater(v.do(VPMAXUD, peaks[0], peaks[1]), infinity)
-		aside("nan", func() {
+		v.whenAnyNaN(nans[0], nans[1], func() {
 			for half := range words {
 				_, a, b := load(src, half)
 				isNaN := func(x vec) vec { return v.do(VPSRAD, U8(31), v.do(VPSUBD, x, v.register(infinity))) }
@@ -43,18 +43,6 @@ func encodeKernel(v isa, from wideFormat) {
 		})
 		return []vec{v.permute(withSign(codes, v.do(VPACKSSWB, signs[1], signs[0])), order)}
 	})
-}
-
-// testGreater clears the zero flag if any dword of x is greater than that of limit.
-func (v isa) testGreater(x vec, limit Op) {
-	if v.hasMasks() {
-		greater := K()
-		VPCMPGTD(limit, x, greater)
-		KORTESTW(greater, greater)
-		return
-	}
-	greater := v.do(VPCMPGTD, limit, x)
-	VTESTPS(greater, greater)
 }
 
 // magnitudeLoader returns a step that loads half a turn: two vectors of magnitudes, and their signs in the

@@ -67,7 +67,7 @@ func (v isa) eachTidyBlock(from wideFormat, round func(a, b vec) []vec) {
 		for i := range floats {
 			floats[i] = v.loadFloats(from, src, i)
 		}
-		v.whenAnyNaN(floats, func() {
+		v.whenAnyNaN(v.eitherIsNaN(floats[0], floats[1]), v.eitherIsNaN(floats[2], floats[3]), func() {
 			for _, x := range floats {
 				VMOVUPS(v.canonical(x, sign, quietNaN), x)
 			}
@@ -84,15 +84,22 @@ func (v isa) eachTidyBlock(from wideFormat, round func(a, b vec) []vec) {
 	})
 }
 
-// whenAnyNaN emits body behind a test of four vectors, which is cheaper than treating each.
-func (v isa) whenAnyNaN(x []vec, body func()) {
+// eitherIsNaN tests two vectors at once, which is cheaper than treating each.
+func (v isa) eitherIsNaN(a, b vec) Op {
+	if !v.hasMasks() {
+		return v.do(VCMPPS, unordered, a, b)
+	}
+	where := K()
+	VCMPPS(unordered, a, b, where)
+	return where
+}
+
+// whenAnyNaN emits body aside, behind two results of eitherIsNaN.
+func (v isa) whenAnyNaN(first, second Op, body func()) {
 	if v.hasMasks() {
-		first, second := K(), K()
-		VCMPPS(unordered, x[0], x[1], first)
-		VCMPPS(unordered, x[2], x[3], second)
 		KORTESTW(first, second)
 	} else {
-		either := v.or(v.do(VCMPPS, unordered, x[0], x[1]), v.do(VCMPPS, unordered, x[2], x[3]))
+		either := v.or(first, second)
 		VTESTPS(either, either)
 	}
 	aside("nan", body)

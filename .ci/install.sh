@@ -1,11 +1,11 @@
 # What the checks need besides Go, and its installation. Part of .ci/run.
 
 # From conda-forge, in two sets because llama.cpp and torch need different versions of MKL.
-# The headers are for the debuggers' tests.
+# Highway is for the benchmark, and the other headers for the debuggers' tests.
 peers=(
 	'python=3.12' 'numpy=2' 'ml_dtypes=0.5' 'pytorch-cpu=2.10' 'onnx=1' 'onnxruntime=1' 'safetensors=0'
 	gguf 'compressed-tensors=0.14' 'transformers=4' accelerate gmpy2
-	eigen cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64 cuda-cccl_linux-64
+	libhwy eigen cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64 cuda-cccl_linux-64
 	'ruff=0.16' 'mypy=1.20'
 )
 programs=(

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .session import BenchError, Session, table_head, table_row, verdict
+from .session import ROOT, BenchError, Session, table_head, table_row, verdict
 
 TITLE = "Start-up"
 RUNS = 50
 MOST = 3
-METHOD = f"Milliseconds from a process's start to its exit, in the quickest of {RUNS} runs a round."
+METHOD = f"""\
+Milliseconds from a process's start to its exit, in the quickest of {RUNS} runs a round. Where there is a C compiler,
+`go build` links the C library, because the command imports `net`. The release archives do not."""
 
 
 def milliseconds(program: Path) -> float:
@@ -33,8 +35,13 @@ def report(session: Session) -> Iterator[str]:
     source, empty = session.scratch / "empty.go", session.scratch / "empty"
     source.write_text("package main\n\nfunc main() {}\n")
     subprocess.run(["go", "build", "-o", empty, source], check=True)
-    programs = {"narrow": session.build("cmd/narrow"), "empty": empty}
+    static, without_cgo = session.scratch / "static", os.environ | {"CGO_ENABLED": "0"}
+    subprocess.run(["go", "build", "-o", static, "./cmd/narrow"], cwd=ROOT, env=without_cgo, check=True)
+    programs = {"`go build`": session.build("cmd/narrow"), "`CGO_ENABLED=0`": static, "empty": empty}
     turns = session.interleave({name: partial(milliseconds, program) for name, program in programs.items()})
-    ours, least = min(turns["narrow"]), min(turns["empty"])
-    yield from table_head(TITLE, METHOD, "`narrow version`", "an empty Go program", "time ratio", f"under {MOST}")
-    yield table_row(f"{ours:.2f}", f"{least:.2f}", f"{ours / least:.2f}", verdict(ours / least < MOST))
+    least = min(turns.pop("empty"))
+    columns = "build", "`narrow version`", "an empty Go program", "time ratio", f"under {MOST}"
+    yield from table_head(TITLE, METHOD, *columns)
+    for build, times in turns.items():
+        ours = min(times)
+        yield table_row(build, f"{ours:.2f}", f"{least:.2f}", f"{ours / least:.2f}", verdict(ours / least < MOST))

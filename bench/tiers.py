@@ -53,6 +53,8 @@ def report(session: Session) -> Iterator[str]:
     yield from kernels.report(session, "Other roundings", roundings, ROUNDING_METHOD)
     halves = [beside_x448("f32", "f16"), beside_x448("f16", "f32")]
     yield from kernels.report(session, "The Go tier", halves, GO_METHOD, "scalar")
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        return
     # torch picks its kernels once in a process.
     command = [sys.executable, "-m", __name__, str(session.rounds), str(session.scratch), *session.words]
     held = os.environ | {"ATEN_CPU_CAPABILITY": "avx2"}

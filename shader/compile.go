@@ -15,7 +15,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/glsl/token"
 )
 
-// A Source is a compute shader in GLSL 4.30 to 4.60, and how to read it. docs/glsl.md has the language and the limits.
+// A Source is a compute shader in GLSL 4.30 to 4.60, and how to read it.
+// docs/glsl.md has the language, and docs/limits.md the limits.
 type Source struct {
 	// Name is the path of the file. It appears in diagnostics, and #include "FILE" looks beside it.
 	Name string

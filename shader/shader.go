@@ -3,7 +3,7 @@
 //
 // A result is the same on every CPU and for any number of workers, but for the order of atomics between workgroups.
 // Arithmetic rounds to nearest even and keeps subnormals unless the module says otherwise, and nothing is fused
-// but Fma. docs/shaders.md has the whole policy and the limits.
+// but Fma. docs/shaders.md has the whole policy, and docs/limits.md the limits.
 package shader
 
 import (

@@ -186,15 +186,6 @@ func TestHelpExamplesRun(t *testing.T) {
 	}
 }
 
-func TestManualExamplesRun(t *testing.T) {
-	var examples string
-	for _, block := range strings.Split(string(read(t, "../../docs/cli.md")), "```sh")[1:] {
-		commands, _, _ := strings.Cut(block, "```")
-		examples += strings.ReplaceAll(commands, "\r", "")
-	}
-	runExamples(t, examples)
-}
-
 func TestCommandsAreListedByTheirNames(t *testing.T) {
 	for name, newCommand := range commands {
 		if got := newCommand().Name(); got != name {

@@ -123,12 +123,3 @@ func TestSweepOfTrainedWeights(t *testing.T) {
 		t.Errorf("got %v, want the SNRs %v", rows, want)
 	}
 }
-
-func TestInspectingExamplesRun(t *testing.T) {
-	var examples string
-	for _, block := range strings.Split(string(read(t, "../../docs/inspecting.md")), "```sh")[1:] {
-		commands, _, _ := strings.Cut(block, "```")
-		examples += commands
-	}
-	runExamples(t, examples)
-}

@@ -36,7 +36,7 @@ func ParseFormat(name string) (Format, error) {
 // String returns the format's full name, such as "e4m3fn".
 func (f Format) String() string { return f.soft().String() }
 
-// MarshalText returns the format's full name.
+// MarshalText returns the format's full name. Only that of a built-in format can be read back.
 func (f Format) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
 // UnmarshalText accepts what [ParseFormat] does, and "none" for the zero Format.

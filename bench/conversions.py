@@ -109,8 +109,9 @@ def native_row(result: Result) -> str:
     ours, limit = rates.pop("narrow"), max(rates.pop(name) for name in native.LIMITS)
     theirs, peer = max((rate, name) for name, rate in rates.items())
     met = ours / theirs >= OVER_PEERS[result.place] and (result.place == "cache" or ours / limit >= OVER_LIMIT)
+    judged = result.place == "memory" or "Highway" in rates
     cells = f"{theirs:.3g}", f"{ours / theirs:.2f}", f"{limit:.3g}", f"{ours / limit:.2f}"
-    return table_row(result.operation.name, result.place, f"{ours:.3g}", peer, *cells, verdict(met))
+    return table_row(result.operation.name, result.place, f"{ours:.3g}", peer, *cells, verdict(met) if judged else "")
 
 
 def report(session: Session) -> Iterator[str]:

@@ -68,7 +68,7 @@ func ExampleMatrixOf() {
 	m.Global = block.Global{Op: block.GlobalMultiply, Scale: 0.25}
 
 	values := make([]narrow.BF16, 16)
-	block.Dequantize(values, &m)
+	block.Dequantize(values, m)
 	fmt.Println(values[:4])
 	// Output: [0.25 0.5 3 -3]
 }

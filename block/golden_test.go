@@ -54,7 +54,7 @@ func (m model) matrix(t tensorfile.Tensor, r recipe) *block.Matrix {
 	if r.HasGlobalScale() {
 		matrix.Global = block.Global{Op: block.GlobalDivide, Scale: narrow.Cast[float32](m.bytes(t.Name + "_global_scale"))[0]}
 	}
-	return &matrix
+	return matrix
 }
 
 // A loss adds up the squares of values and of their errors.

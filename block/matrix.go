@@ -10,9 +10,9 @@ import (
 
 // Matrix is a quantized matrix. The value at row r and column c is
 //
-//	Elements[r*Cols + c] × scale
+//	Elements[r*Cols + c] × Scales[r/Block.Rows][c/Block.Cols]
 //
-// where scale is Scales[r/Block.Rows][c/Block.Cols], multiplied or divided by any global scale.
+// where the scale is first multiplied or divided by any global scale.
 // Each operation is rounded to float32. Blocks at the bottom and right edges may be partial.
 //
 // A caller may fill one in around existing bytes, and should then call [Matrix.Validate].
@@ -59,7 +59,15 @@ func (g Global) apply(scale float32) float32 {
 
 // MatrixOf returns a view of bytes that are laid out as s has them. The slices may be
 // longer than [Scheme.Size] says. The caller sets Global, or leaves that to [QuantizeInto].
-func MatrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (Matrix, error) {
+func MatrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (*Matrix, error) {
+	m, err := matrixOf(elements, scales, rows, cols, s, o)
+	if err != nil {
+		return nil, err
+	}
+	return &m, nil
+}
+
+func matrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (Matrix, error) {
 	if err := s.check(rows, cols, o); err != nil {
 		return Matrix{}, err
 	}
@@ -83,7 +91,7 @@ func (m *Matrix) Reset(rows, cols int, s Scheme, o Options) error {
 		return err
 	}
 	elements, scales := s.Size(int64(rows), int64(cols), o)
-	fresh, err := MatrixOf(resize(m.Elements.Bytes(), elements), resize(m.Scales.Bytes(), scales), rows, cols, s, o)
+	fresh, err := matrixOf(resize(m.Elements.Bytes(), elements), resize(m.Scales.Bytes(), scales), rows, cols, s, o)
 	if err == nil {
 		*m = fresh
 	}
@@ -184,7 +192,11 @@ func (m *Matrix) blockSize() (height, width int) {
 
 // Band returns a view of rows i to j-1.
 // It panics unless row i starts a block, or all those rows lie in one block.
-func (m *Matrix) Band(i, j int) Matrix {
+func (m *Matrix) Band(i, j int) *Matrix {
+	return new(m.band(i, j)) // inlined, this need not allocate
+}
+
+func (m *Matrix) band(i, j int) Matrix {
 	height, _ := m.blockSize()
 	if i < 0 || j < i || j > m.Rows || i%height != 0 && i%height+j-i > height {
 		panic(fmt.Sprintf("block: rows [%d:%d] are no band of %d rows in blocks of %d", i, j, m.Rows, height))

@@ -100,7 +100,7 @@ func TestLargeMatrices(t *testing.T) {
 	}
 	buffer := make([]float32, rows*cols+1)
 	for _, dst := range [][]float32{buffer[:rows*cols], buffer[1:]} {
-		block.Dequantize(dst, &m)
+		block.Dequantize(dst, m)
 		for row := range slices.Chunk(dst, cols) {
 			if !slices.Equal(row, want) {
 				t.Fatal("a row has wrong values")
@@ -108,7 +108,7 @@ func TestLargeMatrices(t *testing.T) {
 		}
 	}
 	x, sums := convert[float32](normal(cols)), make([]float32, rows)
-	block.MatVec(sums, &m, x)
+	block.MatVec(sums, m, x)
 	if want := dot(small, 0, x); !slices.Equal(sums, slices.Repeat([]float32{want}, rows)) {
 		t.Errorf("the sums are %v, want %v", sums, want)
 	}
@@ -229,7 +229,7 @@ func TestMisuse(t *testing.T) {
 func TestBandWithinABlock(t *testing.T) {
 	m := randomMatrix(200, 300, block.FP8Block.Block(), e4m3fn, f32, block.Global{})
 	band := m.Band(130, 133)
-	for i, got := range decode[float32](&band) {
+	for i, got := range decode[float32](band) {
 		if want := valueAt(m, 130*300+i); got != want {
 			t.Fatalf("value %d is %g, want %g", i, got, want)
 		}

@@ -237,7 +237,7 @@ func TestBandsGiveTheSameBytes(t *testing.T) {
 			for top := (rows - 1) / height * height; top >= 0; top -= height {
 				band := pieced.Band(top, min(top+height, rows))
 				o.AbsMax, o.Index = absMax, int64(top*cols)
-				if err := block.QuantizeInto(&band, src[top*cols:][:band.Rows*cols], o); err != nil {
+				if err := block.QuantizeInto(band, src[top*cols:][:band.Rows*cols], o); err != nil {
 					t.Fatal(err)
 				}
 				pieced.Global = band.Global

@@ -58,7 +58,7 @@ func TestReadMatrixOfExperts(t *testing.T) {
 	f := open(t, "testdata/quantized/gpt-oss", tensorfile.OpenOptions{})
 	last, dense := must(tensorfile.ReadMatrix(f, name)).Band(rows, experts*rows), must(tensorfile.Read[float32](f, name))
 	values := make([]float32, rows*cols)
-	block.Dequantize(values, &last)
+	block.Dequantize(values, last)
 	for i, x := range values {
 		if want := dense[(cols+i%cols)*rows+i/cols]; x != want {
 			t.Fatalf("element %d is %g, want %g", i, x, want)

@@ -30,7 +30,7 @@ func Dequantize[T narrow.Float](dst []T, m *Matrix) { panic(0) }
 
 func MatVec(dst []float32, m *Matrix, x []float32) { panic(0) }
 
-func MatrixOf(elements []byte, scales []byte, rows int, cols int, s Scheme, o Options) (Matrix, error) {
+func MatrixOf(elements []byte, scales []byte, rows int, cols int, s Scheme, o Options) (*Matrix, error) {
 	panic(0)
 }
 
@@ -60,7 +60,7 @@ type Matrix struct {
 	Global   Global
 }
 
-func (*Matrix) Band(i int, j int) Matrix { panic(0) }
+func (*Matrix) Band(i int, j int) *Matrix { panic(0) }
 
 func (*Matrix) CheckScales() error { panic(0) }
 

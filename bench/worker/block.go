@@ -38,16 +38,16 @@ func scaled(args []string, output, input []byte, n int) (func(), error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := block.QuantizeInto(&m, src, o); err != nil {
+	if err := block.QuantizeInto(m, src, o); err != nil {
 		return nil, err
 	}
 	switch action {
 	case "quantize":
-		return func() { _ = block.QuantizeInto(&m, src, o) }, nil // it has just succeeded
+		return func() { _ = block.QuantizeInto(m, src, o) }, nil // it has just succeeded
 	case "decode":
-		return func() { block.Dequantize(floats, &m) }, nil
+		return func() { block.Dequantize(floats, m) }, nil
 	case "matvec":
-		return func() { block.MatVec(floats, &m, x) }, nil
+		return func() { block.MatVec(floats, m, x) }, nil
 	}
 	return nil, fmt.Errorf("unknown action %q", action)
 }

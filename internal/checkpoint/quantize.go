@@ -122,7 +122,7 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (o
 	m, err := block.MatrixOf(scratch.Buffer(elementBuffer, int(elements)), scratch.Buffer(scaleBuffer, int(scales)),
 		tile.Rows, tile.Cols, q.scheme, options)
 	if err == nil {
-		err = block.QuantizeInto(&m, values, options)
+		err = block.QuantizeInto(m, values, options)
 	}
 	if err != nil {
 		return o, q.explain(err, tile, options.Index)
@@ -131,23 +131,23 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (o
 	var dense narrow.Array
 	switch {
 	case q.job.Layout == Dense:
-		dense, err = q.writeDense(&m, tile, scratch)
+		dense, err = q.writeDense(m, tile, scratch)
 	case q.job.Layout == GGUF:
-		err = q.writeBlocks(&m, tile, scratch)
+		err = q.writeBlocks(m, tile, scratch)
 	case q.job.Layout == ONNX && q.colStep != 1:
-		err = q.writeTurned(&m, tile, scratch)
+		err = q.writeTurned(m, tile, scratch)
 	default:
-		err = q.writeScaled(&m, tile)
+		err = q.writeScaled(m, tile)
 	}
 	src := narrow.ArrayOf(q.work, narrow.Cast[byte](values), len(values))
 	if q.measures {
-		o.Loss = lossOf(&m, src, dense, scratch)
+		o.Loss = lossOf(m, src, dense, scratch)
 	}
 	if q.counts {
 		o.Magnitudes.Count(src)
 	}
 	if q.job.Layout == GGUF && q.scheme == block.NVFP4 {
-		o.Vanished, o.Loss.Overflow = beyondScales(&m, values)
+		o.Vanished, o.Loss.Overflow = beyondScales(m, values)
 	}
 	o.Loss.Elements = int64(len(values))
 	return o, err
@@ -240,8 +240,7 @@ func lossOf(m *block.Matrix, src, dense narrow.Array, scratch *parallel.Scratch)
 		if dense.Len() > 0 {
 			narrow.Unpack(after, dense.Slice(start, end), narrow.Mode{})
 		} else {
-			band := m.Band(top, bottom)
-			block.Dequantize(after, &band)
+			block.Dequantize(after, m.Band(top, bottom))
 		}
 		loss.Add(stats.Measure(after, before))
 	}

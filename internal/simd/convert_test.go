@@ -215,6 +215,22 @@ func TestBitsAboveTheWidthAreIgnored(t *testing.T) {
 		}))
 }
 
+// An emulator that rounds ties wrongly can still run this, because an odd float32 is no tie.
+func TestF16BesideTies(t *testing.T) {
+	for _, tier := range simd.Available() {
+		for _, m := range nearest {
+			k := conversion(tier, soft.F16, soft.F32, m)
+			k.Lengths = []int{8300}
+			k.In[0].Fill = func(a *kerneltest.Array, r *rand.Rand) {
+				for i := range a.Cols() {
+					a.SetBits(0, i, uint64(r.Uint32()|1))
+				}
+			}
+			check(t, fmt.Sprintf("%v/saturate=%t", tier, m.Saturate), k)
+		}
+	}
+}
+
 // Every high half meets low halves that hold one bit, or lie beside a tie of f16 or bf16.
 // Unlike TestEveryFloat32, this is quick enough for an emulator.
 func TestEveryHighHalf(t *testing.T) {

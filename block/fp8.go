@@ -33,7 +33,7 @@ func (j *job) fp8Tensor() bool {
 	scale := [1]float32{j.setFP8Scale(0, math.Float32bits(j.options.AbsMax))}
 	for i, total := 0, j.m.Elements.Len(); i < total; i += stretch {
 		n := min(total-i, stretch)
-		if peakOf(j.src.From(i), n) >= infinity {
+		if !j.knownFinite && peakOf(j.src.From(i), n) >= infinity {
 			return false
 		}
 		j.encode(i, n, &simd.Factors{Values: scale[:], Shift: simd.OneFactor}, n)

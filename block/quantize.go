@@ -42,13 +42,13 @@ func QuantizeInto[T narrow.Float](m *Matrix, src []T, o Options) error {
 	if err := errors.Join(s.check(m.Rows, m.Cols, o), m.Validate(), checkLength(len(src), m.Rows, m.Cols)); err != nil {
 		return err
 	}
-	if s.NeedsAbsMax() && o.AbsMax == 0 {
+	j := job{m: m, src: operandOf(src), options: o, knownFinite: s.NeedsAbsMax() && o.AbsMax == 0}
+	if j.knownFinite {
 		var err error
-		if o.AbsMax, err = AbsMax(src); err != nil {
+		if j.options.AbsMax, err = AbsMax(src); err != nil {
 			return firstNonFinite(src, o.Index)
 		}
 	}
-	j := job{m: m, src: operandOf(src), options: o}
 	if !j.run(s) {
 		return firstNonFinite(src, o.Index)
 	}
@@ -71,6 +71,8 @@ type job struct {
 	src       simd.Operand
 	options   Options
 	quantizer simd.Quantizer
+
+	knownFinite bool // the search for the largest value has seen them all
 }
 
 func (j *job) run(s Scheme) bool {

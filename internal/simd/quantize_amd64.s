@@ -62,77 +62,81 @@ TEXT ·quantizeF32AVX2(SB), $3392-56
 	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
+	VEXTRACTF128 $0x01, Y6, X7
+	VPACKUSWB    X7, X6, X7
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_multiply_start
@@ -185,77 +189,81 @@ nibbles_divide:
 	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
+	VEXTRACTF128 $0x01, Y6, X7
+	VPACKUSWB    X7, X6, X7
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_divide_start
@@ -319,81 +327,85 @@ sextets:
 	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_multiply_start
@@ -454,81 +466,85 @@ sextets_divide:
 	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_divide_start
@@ -580,73 +596,77 @@ octets:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPAND        Y5, Y8, Y8
-	VPOR         Y8, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_multiply_start
@@ -695,73 +715,77 @@ octets_divide:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPAND        Y5, Y8, Y8
-	VPOR         Y8, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_divide_start
@@ -807,70 +831,74 @@ integers:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y5
-	VMOVUPS      32(BX), Y6
-	VPACKSSDW    Y6, Y5, Y7
-	VPAND        Y0, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y8, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y5, Y5
-	VMOVUPS      64(BX), Y6
-	VMOVUPS      96(BX), Y8
-	VPACKSSDW    Y8, Y6, Y9
-	VPAND        Y0, Y6, Y6
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
 	VMULPS       Y10, Y8, Y8
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y8, Y8
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
-	VPACKSSDW    Y8, Y6, Y6
+	VPACKSSDW    Y8, Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y6, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y9, Y7, Y6
-	VPSHUFB      Y6, Y3, Y6
-	VPXOR        Y6, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y6, Y6
-	VPSUBB       Y6, Y5, Y5
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y7, Y4
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_multiply_start
@@ -913,70 +941,74 @@ integers_divide:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
 	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y5
-	VMOVUPS      32(BX), Y6
-	VPACKSSDW    Y6, Y5, Y7
-	VPAND        Y0, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VDIVPS       Y8, Y5, Y5
-	VDIVPS       Y8, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y5, Y5
-	VMOVUPS      64(BX), Y6
-	VMOVUPS      96(BX), Y8
-	VPACKSSDW    Y8, Y6, Y9
-	VPAND        Y0, Y6, Y6
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 	VDIVPS       Y10, Y8, Y8
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y8, Y8
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
-	VPACKSSDW    Y8, Y6, Y6
+	VPACKSSDW    Y8, Y7, Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	ADDQ         $0x00000080, BX
-	VPACKUSWB    Y6, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y9, Y7, Y6
-	VPSHUFB      Y6, Y3, Y6
-	VPXOR        Y6, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y6, Y6
-	VPSUBB       Y6, Y5, Y5
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y7, Y4
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_divide_start
@@ -1265,76 +1297,80 @@ TEXT ·quantizeF16AVX2(SB), $3392-56
 	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
+	VEXTRACTF128 $0x01, Y6, X7
+	VPACKUSWB    X7, X6, X7
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_multiply_start
@@ -1387,76 +1423,80 @@ nibbles_divide:
 	VMOVUPS      288(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      256(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      256(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
+	VEXTRACTF128 $0x01, Y6, X7
+	VPACKUSWB    X7, X6, X7
+	VMOVUPS      X7, (DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_divide_start
@@ -1520,80 +1560,84 @@ sextets:
 	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_multiply_start
@@ -1654,80 +1698,84 @@ sextets_divide:
 	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      352(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPSHUFB      Y8, Y5, Y8
-	VPXOR        Y8, Y7, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_divide_start
@@ -1779,72 +1827,76 @@ octets:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPAND        Y5, Y8, Y8
-	VPOR         Y8, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_multiply_start
@@ -1893,72 +1945,76 @@ octets_divide:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
-	VPACKSSDW    Y8, Y7, Y9
-	VPAND        Y0, Y7, Y7
-	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y7, Y7
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y7, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y7
-	VPMADDWD     Y4, Y7, Y7
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y7, Y7
-	VPMULHUW     192(CX), Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
-	VPACKSSDW    Y10, Y8, Y11
-	VPAND        Y0, Y8, Y8
+	VCVTPH2PS    (BX), Y9
+	VCVTPH2PS    16(BX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y12
-	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y8, Y12
+	VPAND        Y1, Y9, Y12
 	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y8
-	VPMADDWD     Y4, Y8, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VPMADDWD     Y4, Y9, Y9
 	VPAND        Y1, Y10, Y12
 	VPMAXSD      Y2, Y12, Y12
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y8, Y8
-	VPMULHUW     192(CX), Y8, Y8
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(CX), Y9, Y9
+	VCVTPH2PS    32(BX), Y10
+	VCVTPH2PS    48(BX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y0, Y10, Y10
+	VPAND        Y0, Y12, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y10, Y10
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y10, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     192(CX), Y10, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y7, Y7
-	VPMINUB      224(CX), Y7, Y7
-	VPACKSSWB    Y11, Y9, Y8
-	VPAND        Y5, Y8, Y8
-	VPOR         Y8, Y7, Y7
+	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_divide_start
@@ -2004,69 +2060,73 @@ integers:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y5
-	VCVTPH2PS    16(BX), Y6
-	VPACKSSDW    Y6, Y5, Y7
-	VPAND        Y0, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y8, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y5, Y5
-	VCVTPH2PS    32(BX), Y6
-	VCVTPH2PS    48(BX), Y8
-	VPACKSSDW    Y8, Y6, Y9
-	VPAND        Y0, Y6, Y6
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y6, Y6
+	VMULPS       Y10, Y7, Y7
 	VMULPS       Y10, Y8, Y8
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y8, Y8
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
-	VPACKSSDW    Y8, Y6, Y6
+	VPACKSSDW    Y8, Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y6, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y9, Y7, Y6
-	VPSHUFB      Y6, Y3, Y6
-	VPXOR        Y6, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y6, Y6
-	VPSUBB       Y6, Y5, Y5
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y7, Y4
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_multiply_start
@@ -2109,69 +2169,73 @@ integers_divide:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y5
-	VCVTPH2PS    16(BX), Y6
-	VPACKSSDW    Y6, Y5, Y7
-	VPAND        Y0, Y5, Y5
-	VPAND        Y0, Y6, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VDIVPS       Y8, Y5, Y5
-	VDIVPS       Y8, Y6, Y6
-	VPOR         Y2, Y5, Y5
-	VADDPS       Y1, Y5, Y5
-	VPSUBD       Y1, Y5, Y5
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y5, Y5
-	VCVTPH2PS    32(BX), Y6
-	VCVTPH2PS    48(BX), Y8
-	VPACKSSDW    Y8, Y6, Y9
-	VPAND        Y0, Y6, Y6
+	VCVTPH2PS    (BX), Y7
+	VCVTPH2PS    16(BX), Y8
+	VPACKSSDW    Y8, Y7, Y9
+	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
 	MOVQ         R10, R12
 	ADDQ         DI, R10
 	SHRQ         $0x20, R12
 	MOVBQZX      (R9)(R12*1), R12
 	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 	VDIVPS       Y10, Y8, Y8
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
+	VPOR         Y2, Y7, Y7
+	VADDPS       Y1, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
 	VPOR         Y2, Y8, Y8
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
-	VPACKSSDW    Y8, Y6, Y6
+	VPACKSSDW    Y8, Y7, Y7
+	VCVTPH2PS    32(BX), Y8
+	VCVTPH2PS    48(BX), Y10
+	VPACKSSDW    Y10, Y8, Y11
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y10, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y8, Y8
+	VDIVPS       Y12, Y10, Y10
+	VPOR         Y2, Y8, Y8
+	VADDPS       Y1, Y8, Y8
+	VPSUBD       Y1, Y8, Y8
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y8, Y8
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y6, Y5, Y5
-	VPMINUB      128(CX), Y5, Y5
-	VPACKSSWB    Y9, Y7, Y6
-	VPSHUFB      Y6, Y3, Y6
-	VPXOR        Y6, Y5, Y5
-	VPXOR        Y3, Y5, Y5
-	VPXOR        Y3, Y6, Y6
-	VPSUBB       Y6, Y5, Y5
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y7, Y4
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_divide_start
@@ -2393,39 +2457,22 @@ TEXT ·quantizeBF16AVX2(SB), $3392-56
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
+	VMOVUPS      transpose2x4AVX2<>+0(SB), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2446,28 +2493,50 @@ nibbles_multiply_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y13, Y13
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      256(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y8, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
-	ADDQ         $0x00000010, DX
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    288(CX), Y6, Y6
+	VPSHUFB    Y8, Y5, Y7
+	VPXOR      Y7, Y6, Y6
+	VPXOR      Y5, Y6, Y6
+	VPMADDUBSW 224(CX), Y6, Y6
+	VPACKUSWB  Y6, Y6, Y6
+	VMOVUPS    256(CX), Y7
+	VPERMD     Y6, Y7, Y6
+	VMOVUPS    X6, (DX)
+	PREFETCHT0 2048(DX)
+	ADDQ       $0x00000010, DX
 
 nibbles_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_multiply_start
@@ -2513,39 +2582,22 @@ nibbles_divide:
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
 	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
+	VMOVUPS      transpose2x4AVX2<>+0(SB), Y5
 	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VPBROADCASTB 1242(AX), Y5
 	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
+	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(CX)
+	VMOVUPS      320(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 nibbles_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y9, Y9
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2566,28 +2618,50 @@ nibbles_divide_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y13, Y13
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      256(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y8, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X8
-	VPACKUSWB    X8, X6, X8
-	VMOVUPS      X8, (DX)
-	PREFETCHT0   1024(DX)
-	ADDQ         $0x00000010, DX
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    288(CX), Y6, Y6
+	VPSHUFB    Y8, Y5, Y7
+	VPXOR      Y7, Y6, Y6
+	VPXOR      Y5, Y6, Y6
+	VPMADDUBSW 224(CX), Y6, Y6
+	VPACKUSWB  Y6, Y6, Y6
+	VMOVUPS    256(CX), Y7
+	VPERMD     Y6, Y7, Y6
+	VMOVUPS    X6, (DX)
+	PREFETCHT0 2048(DX)
+	ADDQ       $0x00000010, DX
 
 nibbles_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      nibbles_divide_start
@@ -2651,32 +2725,13 @@ sextets:
 	VMOVUPS      1248(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2697,32 +2752,55 @@ sextets_multiply_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y13, Y13
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      352(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y8, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_multiply_start
@@ -2783,32 +2861,13 @@ sextets_divide:
 	VMOVUPS      1696(SP), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y9, Y9
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2829,32 +2888,55 @@ sextets_divide_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y13, Y13
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      352(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPSHUFB      Y7, Y5, Y7
-	VPXOR        Y7, Y8, Y7
-	VPXOR        Y5, Y7, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
-	VMOVUPS      32(CX), Y8
-	VPERMD       Y6, Y8, Y6
+	VPACKUSWB    Y7, Y6, Y6
+	VPMINUB      352(CX), Y6, Y6
+	VPSHUFB      Y8, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y5, Y6, Y6
+	VMOVUPS      32(CX), Y7
+	VPERMD       Y6, Y7, Y6
 	VPMADDUBSW   224(CX), Y6, Y6
 	VPMADDWD     256(CX), Y6, Y6
 	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y8
-	VPERMD       Y6, Y8, Y6
-	VEXTRACTF128 $0x01, Y6, X8
+	VMOVUPS      320(CX), Y7
+	VPERMD       Y6, Y7, Y6
+	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
-	VMOVQ        X8, 16(DX)
-	PREFETCHT0   1024(DX)
+	VMOVQ        X7, 16(DX)
+	PREFETCHT0   2048(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      sextets_divide_start
@@ -2906,32 +2988,13 @@ octets:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -2952,24 +3015,47 @@ octets_multiply_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VMULPS       Y14, Y13, Y13
+	VMULPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      224(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPAND        Y5, Y7, Y7
-	VPOR         Y7, Y8, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_multiply_start
@@ -3018,32 +3104,13 @@ octets_divide:
 	VMOVUPS      256(CX), Y5
 	MOVQ         n+16(FP), AX
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 octets_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
-	VPUNPCKLWD   Y8, Y0, Y9
-	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
-	VDIVPS       Y10, Y9, Y9
-	VDIVPS       Y10, Y8, Y8
-	VPAND        Y1, Y9, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y9
-	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y8, Y10
-	VPMAXSD      Y2, Y10, Y10
-	VFMADD231PS  Y3, Y10, Y8
-	VPMADDWD     Y4, Y8, Y8
-	VPACKSSDW    Y8, Y9, Y8
-	VPMULHUW     192(CX), Y8, Y8
-	VMOVUPS      32(BX), Y9
+	VMOVUPS      (BX), Y9
 	VPAND        (CX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
@@ -3064,24 +3131,47 @@ octets_divide_start:
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
 	VPMULHUW     192(CX), Y10, Y10
+	VMOVUPS      32(BX), Y11
+	VPAND        (CX), Y11, Y12
+	VPUNPCKLWD   Y12, Y0, Y13
+	VPUNPCKHWD   Y12, Y0, Y12
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y14
+	VDIVPS       Y14, Y13, Y13
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y1, Y13, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y13
+	VPMADDWD     Y4, Y13, Y13
+	VPAND        Y1, Y12, Y14
+	VPMAXSD      Y2, Y14, Y14
+	VFMADD231PS  Y3, Y14, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y13, Y12
+	VPMULHUW     192(CX), Y12, Y12
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMINUB      224(CX), Y8, Y8
-	VPACKSSWB    Y9, Y7, Y7
-	VPAND        Y5, Y7, Y7
-	VPOR         Y7, Y8, Y7
+	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VMOVUPS    32(CX), Y8
-	VPERMD     Y6, Y8, Y6
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    224(CX), Y6, Y6
+	VPAND      Y5, Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    32(CX), Y7
+	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
-	VMOVAPS Y7, Y6
+	VMOVAPS Y10, Y6
+	VMOVAPS Y12, Y7
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      octets_divide_start
@@ -3127,29 +3217,13 @@ integers:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_multiply_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y5
-	VPAND        (CX), Y5, Y6
-	VPUNPCKLWD   Y6, Y0, Y7
-	VPUNPCKHWD   Y6, Y0, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VMULPS       Y8, Y7, Y7
-	VMULPS       Y8, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y7, Y6
-	VMOVUPS      32(BX), Y7
+	VMOVUPS      (BX), Y7
 	VPAND        (CX), Y7, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -3167,27 +3241,47 @@ integers_multiply_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y9, Y8
+	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VPOR         Y2, Y11, Y11
+	VADDPS       Y1, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y6, Y6
-	VPMINUB      128(CX), Y6, Y6
-	VPACKSSWB    Y7, Y5, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y6, Y6
-	VPXOR        Y3, Y6, Y6
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y6, Y5
+	VPACKSSWB    Y9, Y7, Y7
 	TESTB        R11, R11
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y8, Y4
+	VMOVAPS Y10, Y5
+	VMOVAPS Y7, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_multiply_start
@@ -3230,29 +3324,13 @@ integers_divide:
 	VMOVUPS      160(CX), Y3
 	MOVQ         n+16(FP), AX
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	XORB         R11, R11
 
 integers_divide_start:
 	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y5
-	VPAND        (CX), Y5, Y6
-	VPUNPCKLWD   Y6, Y0, Y7
-	VPUNPCKHWD   Y6, Y0, Y6
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y8
-	VDIVPS       Y8, Y7, Y7
-	VDIVPS       Y8, Y6, Y6
-	VPOR         Y2, Y7, Y7
-	VADDPS       Y1, Y7, Y7
-	VPSUBD       Y1, Y7, Y7
-	VPOR         Y2, Y6, Y6
-	VADDPS       Y1, Y6, Y6
-	VPSUBD       Y1, Y6, Y6
-	VPACKSSDW    Y6, Y7, Y6
-	VMOVUPS      32(BX), Y7
+	VMOVUPS      (BX), Y7
 	VPAND        (CX), Y7, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
@@ -3270,27 +3348,47 @@ integers_divide_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y9, Y8
+	VMOVUPS      32(BX), Y9
+	VPAND        (CX), Y9, Y10
+	VPUNPCKLWD   Y10, Y0, Y11
+	VPUNPCKHWD   Y10, Y0, Y10
+	MOVQ         R10, R12
+	ADDQ         DI, R10
+	SHRQ         $0x20, R12
+	MOVBQZX      (R9)(R12*1), R12
+	VBROADCASTSS (R8)(R12*4), Y12
+	VDIVPS       Y12, Y11, Y11
+	VDIVPS       Y12, Y10, Y10
+	VPOR         Y2, Y11, Y11
+	VADDPS       Y1, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VPOR         Y2, Y10, Y10
+	VADDPS       Y1, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VPACKSSDW    Y10, Y11, Y10
 	ADDQ         $0x00000040, BX
-	VPACKUSWB    Y8, Y6, Y6
-	VPMINUB      128(CX), Y6, Y6
-	VPACKSSWB    Y7, Y5, Y5
-	VPSHUFB      Y5, Y3, Y5
-	VPXOR        Y5, Y6, Y6
-	VPXOR        Y3, Y6, Y6
-	VPXOR        Y3, Y5, Y5
-	VPSUBB       Y5, Y6, Y5
+	VPACKSSWB    Y9, Y7, Y7
 	TESTB        R11, R11
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
-	VMOVUPS    32(CX), Y6
-	VPERMD     Y4, Y6, Y4
+	VPACKUSWB  Y5, Y4, Y4
+	VPMINUB    128(CX), Y4, Y4
+	VPSHUFB    Y6, Y3, Y5
+	VPXOR      Y5, Y4, Y4
+	VPXOR      Y3, Y4, Y4
+	VPXOR      Y3, Y5, Y5
+	VPSUBB     Y5, Y4, Y4
+	VMOVUPS    32(CX), Y5
+	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1024(DX)
+	PREFETCHT0 2048(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
-	VMOVAPS Y5, Y4
+	VMOVAPS Y8, Y4
+	VMOVAPS Y10, Y5
+	VMOVAPS Y7, Y6
 	MOVB    $0x01, R11
 	SUBQ    $0x00000020, AX
 	JG      integers_divide_start
@@ -3491,7 +3589,7 @@ loop:
 	VPACKUSDW    X5, X4, X5
 	VPACKUSWB    X5, X5, X5
 	VMOVQ        X5, (AX)
-	PREFETCHT0   1024(AX)
+	PREFETCHT0   2048(AX)
 	ADDQ         $0x00000020, CX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000008, DX
@@ -4600,6 +4698,8 @@ TEXT ·quantizeF32AVX512(SB), $0-56
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 nibbles_multiply_start:
@@ -4607,37 +4707,10 @@ nibbles_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z11
-	VMOVUPS      64(DX), Z12
-	VPACKSSDW    Z12, Z11, Z13
-	VPANDD       Z0, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VMULPS       Z14, Z11, Z11
-	VMULPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
-	VMOVUPS      128(DX), Z12
-	VMOVUPS      192(DX), Z14
-	VPACKSSDW    Z14, Z12, Z15
-	VPANDD       Z0, Z12, Z12
+	VMOVUPS      (DX), Z13
+	VMOVUPS      64(DX), Z14
+	VPACKSSDW    Z14, Z13, Z15
+	VPANDD       Z0, Z13, Z13
 	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -4649,36 +4722,65 @@ nibbles_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VMULPS       Z16, Z12, Z12
+	VMULPS       Z16, Z13, Z13
 	VMULPS       Z17, Z14, Z14
-	VPANDD       Z2, Z12, Z16
+	VPANDD       Z2, Z13, Z16
 	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z12
+	VFMADD231PS  Z4, Z16, Z13
+	VPMADDWD     Z5, Z13, Z13
 	VPANDD       Z2, Z14, Z16
 	VPMAXSD      Z3, Z16, Z16
 	VFMADD231PS  Z4, Z16, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
+	VPACKSSDW    Z14, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
+	VMOVUPS      128(DX), Z14
+	VMOVUPS      192(DX), Z16
+	VPACKSSDW    Z16, Z14, Z17
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z16, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z19, Z16, Z16
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z16, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z15, Z13, Z12
-	VPSHUFB      Z12, Z9, Z12
-	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	VPACKSSWB    Z17, Z15, Z15
 	TESTB        R10, R10
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPSHUFB    Z12, Z9, Z11
+	VPTERNLOGD $0x96, Z9, Z11, Z10
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
+	VMOVAPS Z15, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_multiply_start
@@ -4713,6 +4815,8 @@ nibbles_divide:
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 nibbles_divide_start:
@@ -4720,37 +4824,10 @@ nibbles_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z11
-	VMOVUPS      64(DX), Z12
-	VPACKSSDW    Z12, Z11, Z13
-	VPANDD       Z0, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VDIVPS       Z14, Z11, Z11
-	VDIVPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
-	VMOVUPS      128(DX), Z12
-	VMOVUPS      192(DX), Z14
-	VPACKSSDW    Z14, Z12, Z15
-	VPANDD       Z0, Z12, Z12
+	VMOVUPS      (DX), Z13
+	VMOVUPS      64(DX), Z14
+	VPACKSSDW    Z14, Z13, Z15
+	VPANDD       Z0, Z13, Z13
 	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -4762,36 +4839,65 @@ nibbles_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VDIVPS       Z16, Z12, Z12
+	VDIVPS       Z16, Z13, Z13
 	VDIVPS       Z17, Z14, Z14
-	VPANDD       Z2, Z12, Z16
+	VPANDD       Z2, Z13, Z16
 	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z12
+	VFMADD231PS  Z4, Z16, Z13
+	VPMADDWD     Z5, Z13, Z13
 	VPANDD       Z2, Z14, Z16
 	VPMAXSD      Z3, Z16, Z16
 	VFMADD231PS  Z4, Z16, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
+	VPACKSSDW    Z14, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
+	VMOVUPS      128(DX), Z14
+	VMOVUPS      192(DX), Z16
+	VPACKSSDW    Z16, Z14, Z17
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z16, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VDIVPS       Z18, Z14, Z14
+	VDIVPS       Z19, Z16, Z16
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z16, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z15, Z13, Z12
-	VPSHUFB      Z12, Z9, Z12
-	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	VPACKSSWB    Z17, Z15, Z15
 	TESTB        R10, R10
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPSHUFB    Z12, Z9, Z11
+	VPTERNLOGD $0x96, Z9, Z11, Z10
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
+	VMOVAPS Z15, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_divide_start
@@ -4834,6 +4940,8 @@ sextets:
 	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
 	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
 	XORB         R10, R10
 
 sextets_multiply_start:
@@ -4841,37 +4949,10 @@ sextets_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z14
-	VMOVUPS      64(DX), Z15
-	VPACKSSDW    Z15, Z14, Z16
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VMULPS       Z17, Z14, Z14
-	VMULPS       Z18, Z15, Z15
-	VPANDD       Z2, Z14, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VMOVUPS      128(DX), Z15
-	VMOVUPS      192(DX), Z17
-	VPACKSSDW    Z17, Z15, Z18
-	VPANDD       Z0, Z15, Z15
+	VMOVUPS      (DX), Z16
+	VMOVUPS      64(DX), Z17
+	VPACKSSDW    Z17, Z16, Z18
+	VPANDD       Z0, Z16, Z16
 	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -4883,41 +4964,70 @@ sextets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z20
-	VMULPS       Z19, Z15, Z15
+	VMULPS       Z19, Z16, Z16
 	VMULPS       Z20, Z17, Z17
-	VPANDD       Z2, Z15, Z19
+	VPANDD       Z2, Z16, Z19
 	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z15
-	VPMADDWD     Z5, Z15, Z15
+	VFMADD231PS  Z4, Z19, Z16
+	VPMADDWD     Z5, Z16, Z16
 	VPANDD       Z2, Z17, Z19
 	VPMAXSD      Z3, Z19, Z19
 	VFMADD231PS  Z4, Z19, Z17
 	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVUPS      128(DX), Z17
+	VMOVUPS      192(DX), Z19
+	VPACKSSDW    Z19, Z17, Z20
+	VPANDD       Z0, Z17, Z17
+	VPANDD       Z0, Z19, Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z21
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	VMULPS       Z21, Z17, Z17
+	VMULPS       Z22, Z19, Z19
+	VPANDD       Z2, Z17, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPANDD       Z2, Z19, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z19
+	VPMADDWD     Z5, Z19, Z19
+	VPACKSSDW    Z19, Z17, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z15, Z14, Z14
-	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z18, Z16, Z15
-	VPSHUFB      Z15, Z12, Z15
-	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	VPACKSSWB    Z20, Z18, Z18
 	TESTB        R10, R10
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
+	VPACKUSWB     Z14, Z13, Z13
+	VPMINUB       Z11, Z13, Z13
+	VPSHUFB       Z15, Z12, Z14
+	VPTERNLOGD    $0x96, Z12, Z14, Z13
 	VPERMD        Z13, Z1, Z13
 	VPMADDUBSW    Z7, Z13, Z13
 	VPMADDWD      Z8, Z13, Z13
 	VPSHUFB       Z9, Z13, Z13
 	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y15
+	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	VMOVUPS       X14, 32(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
-	VMOVAPS Z14, Z13
+	VMOVAPS Z16, Z13
+	VMOVAPS Z17, Z14
+	VMOVAPS Z18, Z15
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_multiply_start
@@ -4957,6 +5067,8 @@ sextets_divide:
 	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
 	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
 	XORB         R10, R10
 
 sextets_divide_start:
@@ -4964,37 +5076,10 @@ sextets_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z14
-	VMOVUPS      64(DX), Z15
-	VPACKSSDW    Z15, Z14, Z16
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VDIVPS       Z17, Z14, Z14
-	VDIVPS       Z18, Z15, Z15
-	VPANDD       Z2, Z14, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VMOVUPS      128(DX), Z15
-	VMOVUPS      192(DX), Z17
-	VPACKSSDW    Z17, Z15, Z18
-	VPANDD       Z0, Z15, Z15
+	VMOVUPS      (DX), Z16
+	VMOVUPS      64(DX), Z17
+	VPACKSSDW    Z17, Z16, Z18
+	VPANDD       Z0, Z16, Z16
 	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5006,41 +5091,70 @@ sextets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z20
-	VDIVPS       Z19, Z15, Z15
+	VDIVPS       Z19, Z16, Z16
 	VDIVPS       Z20, Z17, Z17
-	VPANDD       Z2, Z15, Z19
+	VPANDD       Z2, Z16, Z19
 	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z15
-	VPMADDWD     Z5, Z15, Z15
+	VFMADD231PS  Z4, Z19, Z16
+	VPMADDWD     Z5, Z16, Z16
 	VPANDD       Z2, Z17, Z19
 	VPMAXSD      Z3, Z19, Z19
 	VFMADD231PS  Z4, Z19, Z17
 	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVUPS      128(DX), Z17
+	VMOVUPS      192(DX), Z19
+	VPACKSSDW    Z19, Z17, Z20
+	VPANDD       Z0, Z17, Z17
+	VPANDD       Z0, Z19, Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z21
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	VDIVPS       Z21, Z17, Z17
+	VDIVPS       Z22, Z19, Z19
+	VPANDD       Z2, Z17, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPANDD       Z2, Z19, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z19
+	VPMADDWD     Z5, Z19, Z19
+	VPACKSSDW    Z19, Z17, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z15, Z14, Z14
-	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z18, Z16, Z15
-	VPSHUFB      Z15, Z12, Z15
-	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	VPACKSSWB    Z20, Z18, Z18
 	TESTB        R10, R10
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
+	VPACKUSWB     Z14, Z13, Z13
+	VPMINUB       Z11, Z13, Z13
+	VPSHUFB       Z15, Z12, Z14
+	VPTERNLOGD    $0x96, Z12, Z14, Z13
 	VPERMD        Z13, Z1, Z13
 	VPMADDUBSW    Z7, Z13, Z13
 	VPMADDWD      Z8, Z13, Z13
 	VPSHUFB       Z9, Z13, Z13
 	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y15
+	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	VMOVUPS       X14, 32(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
-	VMOVAPS Z14, Z13
+	VMOVAPS Z16, Z13
+	VMOVAPS Z17, Z14
+	VMOVAPS Z18, Z15
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_divide_start
@@ -5075,6 +5189,8 @@ octets:
 	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
 	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
 	XORB         R10, R10
 
 octets_multiply_start:
@@ -5082,37 +5198,10 @@ octets_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z10
-	VMOVUPS      64(DX), Z11
-	VPACKSSDW    Z11, Z10, Z12
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	VMULPS       Z13, Z10, Z10
-	VMULPS       Z14, Z11, Z11
-	VPANDD       Z2, Z10, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z10
-	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPACKSSDW    Z11, Z10, Z10
-	VPMULHUW     Z6, Z10, Z10
-	VMOVUPS      128(DX), Z11
-	VMOVUPS      192(DX), Z13
-	VPACKSSDW    Z13, Z11, Z14
-	VPANDD       Z0, Z11, Z11
+	VMOVUPS      (DX), Z12
+	VMOVUPS      64(DX), Z13
+	VPACKSSDW    Z13, Z12, Z14
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5124,35 +5213,64 @@ octets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VMULPS       Z15, Z11, Z11
+	VMULPS       Z15, Z12, Z12
 	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z11, Z15
+	VPANDD       Z2, Z12, Z15
 	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z11
+	VFMADD231PS  Z4, Z15, Z12
+	VPMADDWD     Z5, Z12, Z12
 	VPANDD       Z2, Z13, Z15
 	VPMAXSD      Z3, Z15, Z15
 	VFMADD231PS  Z4, Z15, Z13
 	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
+	VPACKSSDW    Z13, Z12, Z12
+	VPMULHUW     Z6, Z12, Z12
+	VMOVUPS      128(DX), Z13
+	VMOVUPS      192(DX), Z15
+	VPACKSSDW    Z15, Z13, Z16
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z15, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VMULPS       Z17, Z13, Z13
+	VMULPS       Z18, Z15, Z15
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z14, Z12, Z11
-	VPANDD       Z8, Z11, Z11
-	VPORD        Z11, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
+	VPACKUSWB  Z10, Z9, Z9
+	VPMINUB    Z7, Z9, Z9
+	VPANDD     Z8, Z11, Z10
+	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
-	VMOVAPS Z10, Z9
+	VMOVAPS Z12, Z9
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_multiply_start
@@ -5184,6 +5302,8 @@ octets_divide:
 	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
 	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
 	XORB         R10, R10
 
 octets_divide_start:
@@ -5191,37 +5311,10 @@ octets_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z10
-	VMOVUPS      64(DX), Z11
-	VPACKSSDW    Z11, Z10, Z12
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	VDIVPS       Z13, Z10, Z10
-	VDIVPS       Z14, Z11, Z11
-	VPANDD       Z2, Z10, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z10
-	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPACKSSDW    Z11, Z10, Z10
-	VPMULHUW     Z6, Z10, Z10
-	VMOVUPS      128(DX), Z11
-	VMOVUPS      192(DX), Z13
-	VPACKSSDW    Z13, Z11, Z14
-	VPANDD       Z0, Z11, Z11
+	VMOVUPS      (DX), Z12
+	VMOVUPS      64(DX), Z13
+	VPACKSSDW    Z13, Z12, Z14
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5233,35 +5326,64 @@ octets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VDIVPS       Z15, Z11, Z11
+	VDIVPS       Z15, Z12, Z12
 	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z11, Z15
+	VPANDD       Z2, Z12, Z15
 	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z11
+	VFMADD231PS  Z4, Z15, Z12
+	VPMADDWD     Z5, Z12, Z12
 	VPANDD       Z2, Z13, Z15
 	VPMAXSD      Z3, Z15, Z15
 	VFMADD231PS  Z4, Z15, Z13
 	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
+	VPACKSSDW    Z13, Z12, Z12
+	VPMULHUW     Z6, Z12, Z12
+	VMOVUPS      128(DX), Z13
+	VMOVUPS      192(DX), Z15
+	VPACKSSDW    Z15, Z13, Z16
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z15, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VDIVPS       Z17, Z13, Z13
+	VDIVPS       Z18, Z15, Z15
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z14, Z12, Z11
-	VPANDD       Z8, Z11, Z11
-	VPORD        Z11, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
+	VPACKUSWB  Z10, Z9, Z9
+	VPMINUB    Z7, Z9, Z9
+	VPANDD     Z8, Z11, Z10
+	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
-	VMOVAPS Z10, Z9
+	VMOVAPS Z12, Z9
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_divide_start
@@ -5296,6 +5418,8 @@ integers:
 	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
 	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
 	XORB         R10, R10
 
 integers_multiply_start:
@@ -5303,34 +5427,10 @@ integers_multiply_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z7
-	VMOVUPS      64(DX), Z8
-	VPACKSSDW    Z8, Z7, Z9
-	VPANDD       Z0, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	VMULPS       Z10, Z7, Z7
-	VMULPS       Z11, Z8, Z8
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
-	VPACKSSDW    Z8, Z7, Z7
-	VMOVUPS      128(DX), Z8
-	VMOVUPS      192(DX), Z10
-	VPACKSSDW    Z10, Z8, Z11
-	VPANDD       Z0, Z8, Z8
+	VMOVUPS      (DX), Z9
+	VMOVUPS      64(DX), Z10
+	VPACKSSDW    Z10, Z9, Z11
+	VPANDD       Z0, Z9, Z9
 	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5342,34 +5442,60 @@ integers_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
 	VMULPS       Z13, Z10, Z10
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
 	VPORD        Z3, Z10, Z10
 	VADDPS       Z2, Z10, Z10
 	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z8, Z8
+	VPACKSSDW    Z10, Z9, Z9
+	VMOVUPS      128(DX), Z10
+	VMOVUPS      192(DX), Z12
+	VPACKSSDW    Z12, Z10, Z13
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z12, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VMULPS       Z14, Z10, Z10
+	VMULPS       Z15, Z12, Z12
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPORD        Z3, Z12, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPACKSSDW    Z12, Z10, Z10
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z8, Z7, Z7
-	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z11, Z9, Z8
-	VPSHUFB      Z8, Z5, Z8
-	VPTERNLOGD   $0x96, Z5, Z8, Z7
-	VPXORD       Z5, Z8, Z8
-	VPSUBB       Z8, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z11
 	TESTB        R10, R10
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
+	VPACKUSWB  Z7, Z6, Z6
+	VPMINUB    Z4, Z6, Z6
+	VPSHUFB    Z8, Z5, Z7
+	VPTERNLOGD $0x96, Z5, Z7, Z6
+	VPXORD     Z5, Z7, Z7
+	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
-	VMOVAPS Z7, Z6
+	VMOVAPS Z9, Z6
+	VMOVAPS Z10, Z7
+	VMOVAPS Z11, Z8
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_multiply_start
@@ -5401,6 +5527,8 @@ integers_divide:
 	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
 	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
 	XORB         R10, R10
 
 integers_divide_start:
@@ -5408,34 +5536,10 @@ integers_divide_start:
 	PREFETCHT0   64(DX)(BX*1)
 	PREFETCHT0   128(DX)(BX*1)
 	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z7
-	VMOVUPS      64(DX), Z8
-	VPACKSSDW    Z8, Z7, Z9
-	VPANDD       Z0, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	VDIVPS       Z10, Z7, Z7
-	VDIVPS       Z11, Z8, Z8
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
-	VPACKSSDW    Z8, Z7, Z7
-	VMOVUPS      128(DX), Z8
-	VMOVUPS      192(DX), Z10
-	VPACKSSDW    Z10, Z8, Z11
-	VPANDD       Z0, Z8, Z8
+	VMOVUPS      (DX), Z9
+	VMOVUPS      64(DX), Z10
+	VPACKSSDW    Z10, Z9, Z11
+	VPANDD       Z0, Z9, Z9
 	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5447,34 +5551,60 @@ integers_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VDIVPS       Z12, Z8, Z8
+	VDIVPS       Z12, Z9, Z9
 	VDIVPS       Z13, Z10, Z10
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
 	VPORD        Z3, Z10, Z10
 	VADDPS       Z2, Z10, Z10
 	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z8, Z8
+	VPACKSSDW    Z10, Z9, Z9
+	VMOVUPS      128(DX), Z10
+	VMOVUPS      192(DX), Z12
+	VPACKSSDW    Z12, Z10, Z13
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z12, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VDIVPS       Z14, Z10, Z10
+	VDIVPS       Z15, Z12, Z12
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPORD        Z3, Z12, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPACKSSDW    Z12, Z10, Z10
 	ADDQ         $0x00000100, DX
-	VPACKUSWB    Z8, Z7, Z7
-	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z11, Z9, Z8
-	VPSHUFB      Z8, Z5, Z8
-	VPTERNLOGD   $0x96, Z5, Z8, Z7
-	VPXORD       Z5, Z8, Z8
-	VPSUBB       Z8, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z11
 	TESTB        R10, R10
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
+	VPACKUSWB  Z7, Z6, Z6
+	VPMINUB    Z4, Z6, Z6
+	VPSHUFB    Z8, Z5, Z7
+	VPTERNLOGD $0x96, Z5, Z7, Z6
+	VPXORD     Z5, Z7, Z7
+	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
-	VMOVAPS Z7, Z6
+	VMOVAPS Z9, Z6
+	VMOVAPS Z10, Z7
+	VMOVAPS Z11, Z8
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_divide_start
@@ -5775,42 +5905,17 @@ TEXT ·quantizeF16AVX512(SB), $0-56
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z11
-	VCVTPH2PS    32(DX), Z12
-	VPACKSSDW    Z12, Z11, Z13
-	VPANDD       Z0, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VMULPS       Z14, Z11, Z11
-	VMULPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
-	VCVTPH2PS    64(DX), Z12
-	VCVTPH2PS    96(DX), Z14
-	VPACKSSDW    Z14, Z12, Z15
-	VPANDD       Z0, Z12, Z12
+	VCVTPH2PS    (DX), Z13
+	VCVTPH2PS    32(DX), Z14
+	VPACKSSDW    Z14, Z13, Z15
+	VPANDD       Z0, Z13, Z13
 	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5822,36 +5927,65 @@ nibbles_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VMULPS       Z16, Z12, Z12
+	VMULPS       Z16, Z13, Z13
 	VMULPS       Z17, Z14, Z14
-	VPANDD       Z2, Z12, Z16
+	VPANDD       Z2, Z13, Z16
 	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z12
+	VFMADD231PS  Z4, Z16, Z13
+	VPMADDWD     Z5, Z13, Z13
 	VPANDD       Z2, Z14, Z16
 	VPMAXSD      Z3, Z16, Z16
 	VFMADD231PS  Z4, Z16, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
+	VPACKSSDW    Z14, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
+	VCVTPH2PS    64(DX), Z14
+	VCVTPH2PS    96(DX), Z16
+	VPACKSSDW    Z16, Z14, Z17
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z16, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z19, Z16, Z16
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z16, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z15, Z13, Z12
-	VPSHUFB      Z12, Z9, Z12
-	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	VPACKSSWB    Z17, Z15, Z15
 	TESTB        R10, R10
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPSHUFB    Z12, Z9, Z11
+	VPTERNLOGD $0x96, Z9, Z11, Z10
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
+	VMOVAPS Z15, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_multiply_start
@@ -5886,42 +6020,17 @@ nibbles_divide:
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z11
-	VCVTPH2PS    32(DX), Z12
-	VPACKSSDW    Z12, Z11, Z13
-	VPANDD       Z0, Z11, Z11
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VDIVPS       Z14, Z11, Z11
-	VDIVPS       Z15, Z12, Z12
-	VPANDD       Z2, Z11, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPANDD       Z2, Z12, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPACKSSDW    Z12, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
-	VCVTPH2PS    64(DX), Z12
-	VCVTPH2PS    96(DX), Z14
-	VPACKSSDW    Z14, Z12, Z15
-	VPANDD       Z0, Z12, Z12
+	VCVTPH2PS    (DX), Z13
+	VCVTPH2PS    32(DX), Z14
+	VPACKSSDW    Z14, Z13, Z15
+	VPANDD       Z0, Z13, Z13
 	VPANDD       Z0, Z14, Z14
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -5933,36 +6042,65 @@ nibbles_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z17
-	VDIVPS       Z16, Z12, Z12
+	VDIVPS       Z16, Z13, Z13
 	VDIVPS       Z17, Z14, Z14
-	VPANDD       Z2, Z12, Z16
+	VPANDD       Z2, Z13, Z16
 	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z12
+	VFMADD231PS  Z4, Z16, Z13
+	VPMADDWD     Z5, Z13, Z13
 	VPANDD       Z2, Z14, Z16
 	VPMAXSD      Z3, Z16, Z16
 	VFMADD231PS  Z4, Z16, Z14
 	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
+	VPACKSSDW    Z14, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
+	VCVTPH2PS    64(DX), Z14
+	VCVTPH2PS    96(DX), Z16
+	VPACKSSDW    Z16, Z14, Z17
+	VPANDD       Z0, Z14, Z14
+	VPANDD       Z0, Z16, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	VDIVPS       Z18, Z14, Z14
+	VDIVPS       Z19, Z16, Z16
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z14
+	VPANDD       Z2, Z16, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPACKSSDW    Z16, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z12, Z11, Z11
-	VPMINUB      Z8, Z11, Z11
-	VPACKSSWB    Z15, Z13, Z12
-	VPSHUFB      Z12, Z9, Z12
-	VPTERNLOGD   $0x96, Z9, Z12, Z11
+	VPACKSSWB    Z17, Z15, Z15
 	TESTB        R10, R10
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPSHUFB    Z12, Z9, Z11
+	VPTERNLOGD $0x96, Z9, Z11, Z10
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
+	VMOVAPS Z15, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_divide_start
@@ -6005,42 +6143,17 @@ sextets:
 	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
 	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
 	XORB         R10, R10
 
 sextets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z14
-	VCVTPH2PS    32(DX), Z15
-	VPACKSSDW    Z15, Z14, Z16
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VMULPS       Z17, Z14, Z14
-	VMULPS       Z18, Z15, Z15
-	VPANDD       Z2, Z14, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VCVTPH2PS    64(DX), Z15
-	VCVTPH2PS    96(DX), Z17
-	VPACKSSDW    Z17, Z15, Z18
-	VPANDD       Z0, Z15, Z15
+	VCVTPH2PS    (DX), Z16
+	VCVTPH2PS    32(DX), Z17
+	VPACKSSDW    Z17, Z16, Z18
+	VPANDD       Z0, Z16, Z16
 	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6052,41 +6165,70 @@ sextets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z20
-	VMULPS       Z19, Z15, Z15
+	VMULPS       Z19, Z16, Z16
 	VMULPS       Z20, Z17, Z17
-	VPANDD       Z2, Z15, Z19
+	VPANDD       Z2, Z16, Z19
 	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z15
-	VPMADDWD     Z5, Z15, Z15
+	VFMADD231PS  Z4, Z19, Z16
+	VPMADDWD     Z5, Z16, Z16
 	VPANDD       Z2, Z17, Z19
 	VPMAXSD      Z3, Z19, Z19
 	VFMADD231PS  Z4, Z19, Z17
 	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VCVTPH2PS    64(DX), Z17
+	VCVTPH2PS    96(DX), Z19
+	VPACKSSDW    Z19, Z17, Z20
+	VPANDD       Z0, Z17, Z17
+	VPANDD       Z0, Z19, Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z21
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	VMULPS       Z21, Z17, Z17
+	VMULPS       Z22, Z19, Z19
+	VPANDD       Z2, Z17, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPANDD       Z2, Z19, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z19
+	VPMADDWD     Z5, Z19, Z19
+	VPACKSSDW    Z19, Z17, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z15, Z14, Z14
-	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z18, Z16, Z15
-	VPSHUFB      Z15, Z12, Z15
-	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	VPACKSSWB    Z20, Z18, Z18
 	TESTB        R10, R10
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
+	VPACKUSWB     Z14, Z13, Z13
+	VPMINUB       Z11, Z13, Z13
+	VPSHUFB       Z15, Z12, Z14
+	VPTERNLOGD    $0x96, Z12, Z14, Z13
 	VPERMD        Z13, Z1, Z13
 	VPMADDUBSW    Z7, Z13, Z13
 	VPMADDWD      Z8, Z13, Z13
 	VPSHUFB       Z9, Z13, Z13
 	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y15
+	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	VMOVUPS       X14, 32(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
-	VMOVAPS Z14, Z13
+	VMOVAPS Z16, Z13
+	VMOVAPS Z17, Z14
+	VMOVAPS Z18, Z15
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_multiply_start
@@ -6126,42 +6268,17 @@ sextets_divide:
 	VPBROADCASTB 1243(AX), Z12
 	MOVQ         n+16(FP), AX
 	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
 	XORB         R10, R10
 
 sextets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z14
-	VCVTPH2PS    32(DX), Z15
-	VPACKSSDW    Z15, Z14, Z16
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VDIVPS       Z17, Z14, Z14
-	VDIVPS       Z18, Z15, Z15
-	VPANDD       Z2, Z14, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VCVTPH2PS    64(DX), Z15
-	VCVTPH2PS    96(DX), Z17
-	VPACKSSDW    Z17, Z15, Z18
-	VPANDD       Z0, Z15, Z15
+	VCVTPH2PS    (DX), Z16
+	VCVTPH2PS    32(DX), Z17
+	VPACKSSDW    Z17, Z16, Z18
+	VPANDD       Z0, Z16, Z16
 	VPANDD       Z0, Z17, Z17
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6173,41 +6290,70 @@ sextets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z20
-	VDIVPS       Z19, Z15, Z15
+	VDIVPS       Z19, Z16, Z16
 	VDIVPS       Z20, Z17, Z17
-	VPANDD       Z2, Z15, Z19
+	VPANDD       Z2, Z16, Z19
 	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z15
-	VPMADDWD     Z5, Z15, Z15
+	VFMADD231PS  Z4, Z19, Z16
+	VPMADDWD     Z5, Z16, Z16
 	VPANDD       Z2, Z17, Z19
 	VPMAXSD      Z3, Z19, Z19
 	VFMADD231PS  Z4, Z19, Z17
 	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VCVTPH2PS    64(DX), Z17
+	VCVTPH2PS    96(DX), Z19
+	VPACKSSDW    Z19, Z17, Z20
+	VPANDD       Z0, Z17, Z17
+	VPANDD       Z0, Z19, Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z21
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	VDIVPS       Z21, Z17, Z17
+	VDIVPS       Z22, Z19, Z19
+	VPANDD       Z2, Z17, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPANDD       Z2, Z19, Z21
+	VPMAXSD      Z3, Z21, Z21
+	VFMADD231PS  Z4, Z21, Z19
+	VPMADDWD     Z5, Z19, Z19
+	VPACKSSDW    Z19, Z17, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z15, Z14, Z14
-	VPMINUB      Z11, Z14, Z14
-	VPACKSSWB    Z18, Z16, Z15
-	VPSHUFB      Z15, Z12, Z15
-	VPTERNLOGD   $0x96, Z12, Z15, Z14
+	VPACKSSWB    Z20, Z18, Z18
 	TESTB        R10, R10
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
+	VPACKUSWB     Z14, Z13, Z13
+	VPMINUB       Z11, Z13, Z13
+	VPSHUFB       Z15, Z12, Z14
+	VPTERNLOGD    $0x96, Z12, Z14, Z13
 	VPERMD        Z13, Z1, Z13
 	VPMADDUBSW    Z7, Z13, Z13
 	VPMADDWD      Z8, Z13, Z13
 	VPSHUFB       Z9, Z13, Z13
 	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y15
+	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	VMOVUPS       X14, 32(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
-	VMOVAPS Z14, Z13
+	VMOVAPS Z16, Z13
+	VMOVAPS Z17, Z14
+	VMOVAPS Z18, Z15
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_divide_start
@@ -6242,42 +6388,17 @@ octets:
 	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
 	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
 	XORB         R10, R10
 
 octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z10
-	VCVTPH2PS    32(DX), Z11
-	VPACKSSDW    Z11, Z10, Z12
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	VMULPS       Z13, Z10, Z10
-	VMULPS       Z14, Z11, Z11
-	VPANDD       Z2, Z10, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z10
-	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPACKSSDW    Z11, Z10, Z10
-	VPMULHUW     Z6, Z10, Z10
-	VCVTPH2PS    64(DX), Z11
-	VCVTPH2PS    96(DX), Z13
-	VPACKSSDW    Z13, Z11, Z14
-	VPANDD       Z0, Z11, Z11
+	VCVTPH2PS    (DX), Z12
+	VCVTPH2PS    32(DX), Z13
+	VPACKSSDW    Z13, Z12, Z14
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6289,35 +6410,64 @@ octets_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VMULPS       Z15, Z11, Z11
+	VMULPS       Z15, Z12, Z12
 	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z11, Z15
+	VPANDD       Z2, Z12, Z15
 	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z11
+	VFMADD231PS  Z4, Z15, Z12
+	VPMADDWD     Z5, Z12, Z12
 	VPANDD       Z2, Z13, Z15
 	VPMAXSD      Z3, Z15, Z15
 	VFMADD231PS  Z4, Z15, Z13
 	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
+	VPACKSSDW    Z13, Z12, Z12
+	VPMULHUW     Z6, Z12, Z12
+	VCVTPH2PS    64(DX), Z13
+	VCVTPH2PS    96(DX), Z15
+	VPACKSSDW    Z15, Z13, Z16
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z15, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VMULPS       Z17, Z13, Z13
+	VMULPS       Z18, Z15, Z15
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z14, Z12, Z11
-	VPANDD       Z8, Z11, Z11
-	VPORD        Z11, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
+	VPACKUSWB  Z10, Z9, Z9
+	VPMINUB    Z7, Z9, Z9
+	VPANDD     Z8, Z11, Z10
+	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
-	VMOVAPS Z10, Z9
+	VMOVAPS Z12, Z9
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_multiply_start
@@ -6349,42 +6499,17 @@ octets_divide:
 	VPBROADCASTB 1243(AX), Z8
 	MOVQ         n+16(FP), AX
 	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
 	XORB         R10, R10
 
 octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z10
-	VCVTPH2PS    32(DX), Z11
-	VPACKSSDW    Z11, Z10, Z12
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z11, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	VDIVPS       Z13, Z10, Z10
-	VDIVPS       Z14, Z11, Z11
-	VPANDD       Z2, Z10, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z10
-	VPMADDWD     Z5, Z10, Z10
-	VPANDD       Z2, Z11, Z13
-	VPMAXSD      Z3, Z13, Z13
-	VFMADD231PS  Z4, Z13, Z11
-	VPMADDWD     Z5, Z11, Z11
-	VPACKSSDW    Z11, Z10, Z10
-	VPMULHUW     Z6, Z10, Z10
-	VCVTPH2PS    64(DX), Z11
-	VCVTPH2PS    96(DX), Z13
-	VPACKSSDW    Z13, Z11, Z14
-	VPANDD       Z0, Z11, Z11
+	VCVTPH2PS    (DX), Z12
+	VCVTPH2PS    32(DX), Z13
+	VPACKSSDW    Z13, Z12, Z14
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6396,35 +6521,64 @@ octets_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z16
-	VDIVPS       Z15, Z11, Z11
+	VDIVPS       Z15, Z12, Z12
 	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z11, Z15
+	VPANDD       Z2, Z12, Z15
 	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z11
+	VFMADD231PS  Z4, Z15, Z12
+	VPMADDWD     Z5, Z12, Z12
 	VPANDD       Z2, Z13, Z15
 	VPMAXSD      Z3, Z15, Z15
 	VFMADD231PS  Z4, Z15, Z13
 	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z11, Z11
-	VPMULHUW     Z6, Z11, Z11
+	VPACKSSDW    Z13, Z12, Z12
+	VPMULHUW     Z6, Z12, Z12
+	VCVTPH2PS    64(DX), Z13
+	VCVTPH2PS    96(DX), Z15
+	VPACKSSDW    Z15, Z13, Z16
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z15, Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	VDIVPS       Z17, Z13, Z13
+	VDIVPS       Z18, Z15, Z15
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z13
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
+	VPACKSSDW    Z15, Z13, Z13
+	VPMULHUW     Z6, Z13, Z13
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z11, Z10, Z10
-	VPMINUB      Z7, Z10, Z10
-	VPACKSSWB    Z14, Z12, Z11
-	VPANDD       Z8, Z11, Z11
-	VPORD        Z11, Z10, Z10
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
+	VPACKUSWB  Z10, Z9, Z9
+	VPMINUB    Z7, Z9, Z9
+	VPANDD     Z8, Z11, Z10
+	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
-	VMOVAPS Z10, Z9
+	VMOVAPS Z12, Z9
+	VMOVAPS Z13, Z10
+	VMOVAPS Z14, Z11
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_divide_start
@@ -6459,39 +6613,17 @@ integers:
 	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
 	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
 	XORB         R10, R10
 
 integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z7
-	VCVTPH2PS    32(DX), Z8
-	VPACKSSDW    Z8, Z7, Z9
-	VPANDD       Z0, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	VMULPS       Z10, Z7, Z7
-	VMULPS       Z11, Z8, Z8
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
-	VPACKSSDW    Z8, Z7, Z7
-	VCVTPH2PS    64(DX), Z8
-	VCVTPH2PS    96(DX), Z10
-	VPACKSSDW    Z10, Z8, Z11
-	VPANDD       Z0, Z8, Z8
+	VCVTPH2PS    (DX), Z9
+	VCVTPH2PS    32(DX), Z10
+	VPACKSSDW    Z10, Z9, Z11
+	VPANDD       Z0, Z9, Z9
 	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6503,34 +6635,60 @@ integers_multiply_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
 	VMULPS       Z13, Z10, Z10
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
 	VPORD        Z3, Z10, Z10
 	VADDPS       Z2, Z10, Z10
 	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z8, Z8
+	VPACKSSDW    Z10, Z9, Z9
+	VCVTPH2PS    64(DX), Z10
+	VCVTPH2PS    96(DX), Z12
+	VPACKSSDW    Z12, Z10, Z13
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z12, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VMULPS       Z14, Z10, Z10
+	VMULPS       Z15, Z12, Z12
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPORD        Z3, Z12, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPACKSSDW    Z12, Z10, Z10
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z8, Z7, Z7
-	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z11, Z9, Z8
-	VPSHUFB      Z8, Z5, Z8
-	VPTERNLOGD   $0x96, Z5, Z8, Z7
-	VPXORD       Z5, Z8, Z8
-	VPSUBB       Z8, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z11
 	TESTB        R10, R10
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
+	VPACKUSWB  Z7, Z6, Z6
+	VPMINUB    Z4, Z6, Z6
+	VPSHUFB    Z8, Z5, Z7
+	VPTERNLOGD $0x96, Z5, Z7, Z6
+	VPXORD     Z5, Z7, Z7
+	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
-	VMOVAPS Z7, Z6
+	VMOVAPS Z9, Z6
+	VMOVAPS Z10, Z7
+	VMOVAPS Z11, Z8
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_multiply_start
@@ -6562,39 +6720,17 @@ integers_divide:
 	VPBROADCASTB 1243(AX), Z5
 	MOVQ         n+16(FP), AX
 	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
 	XORB         R10, R10
 
 integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z7
-	VCVTPH2PS    32(DX), Z8
-	VPACKSSDW    Z8, Z7, Z9
-	VPANDD       Z0, Z7, Z7
-	VPANDD       Z0, Z8, Z8
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	VDIVPS       Z10, Z7, Z7
-	VDIVPS       Z11, Z8, Z8
-	VPORD        Z3, Z7, Z7
-	VADDPS       Z2, Z7, Z7
-	VPSUBD       Z2, Z7, Z7
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
-	VPACKSSDW    Z8, Z7, Z7
-	VCVTPH2PS    64(DX), Z8
-	VCVTPH2PS    96(DX), Z10
-	VPACKSSDW    Z10, Z8, Z11
-	VPANDD       Z0, Z8, Z8
+	VCVTPH2PS    (DX), Z9
+	VCVTPH2PS    32(DX), Z10
+	VPACKSSDW    Z10, Z9, Z11
+	VPANDD       Z0, Z9, Z9
 	VPANDD       Z0, Z10, Z10
 	MOVQ         R9, R11
 	ADDQ         SI, R9
@@ -6606,34 +6742,60 @@ integers_divide_start:
 	SHRQ         $0x20, R11
 	MOVBQZX      (R8)(R11*1), R11
 	VBROADCASTSS (DI)(R11*4), Z13
-	VDIVPS       Z12, Z8, Z8
+	VDIVPS       Z12, Z9, Z9
 	VDIVPS       Z13, Z10, Z10
-	VPORD        Z3, Z8, Z8
-	VADDPS       Z2, Z8, Z8
-	VPSUBD       Z2, Z8, Z8
+	VPORD        Z3, Z9, Z9
+	VADDPS       Z2, Z9, Z9
+	VPSUBD       Z2, Z9, Z9
 	VPORD        Z3, Z10, Z10
 	VADDPS       Z2, Z10, Z10
 	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z8, Z8
+	VPACKSSDW    Z10, Z9, Z9
+	VCVTPH2PS    64(DX), Z10
+	VCVTPH2PS    96(DX), Z12
+	VPACKSSDW    Z12, Z10, Z13
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z12, Z12
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z14
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	VDIVPS       Z14, Z10, Z10
+	VDIVPS       Z15, Z12, Z12
+	VPORD        Z3, Z10, Z10
+	VADDPS       Z2, Z10, Z10
+	VPSUBD       Z2, Z10, Z10
+	VPORD        Z3, Z12, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPACKSSDW    Z12, Z10, Z10
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z8, Z7, Z7
-	VPMINUB      Z4, Z7, Z7
-	VPACKSSWB    Z11, Z9, Z8
-	VPSHUFB      Z8, Z5, Z8
-	VPTERNLOGD   $0x96, Z5, Z8, Z7
-	VPXORD       Z5, Z8, Z8
-	VPSUBB       Z8, Z7, Z7
+	VPACKSSWB    Z13, Z11, Z11
 	TESTB        R10, R10
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
+	VPACKUSWB  Z7, Z6, Z6
+	VPMINUB    Z4, Z6, Z6
+	VPSHUFB    Z8, Z5, Z7
+	VPTERNLOGD $0x96, Z5, Z7, Z6
+	VPXORD     Z5, Z7, Z7
+	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
-	VMOVAPS Z7, Z6
+	VMOVAPS Z9, Z6
+	VMOVAPS Z10, Z7
+	VMOVAPS Z11, Z8
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_divide_start
@@ -6840,51 +7002,28 @@ TEXT ·quantizeBF16AVX512(SB), $0-56
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
-	VMOVD        R10, X3
-	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
+	VMOVD        R10, X2
+	VPBROADCASTD X2, Z2
+	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z8
 	VPBROADCASTB 1242(AX), Z9
 	VPBROADCASTB 1243(AX), Z10
 	MOVQ         n+16(FP), AX
 	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
 	XORB         R10, R10
 
 nibbles_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z12
-	VPANDD       Z0, Z12, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VMULPS       Z15, Z14, Z14
-	VMULPS       Z15, Z13, Z13
-	VPANDD       Z3, Z14, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z14
-	VPMADDWD     Z6, Z14, Z14
-	VPANDD       Z3, Z13, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	VPMULHUW     Z7, Z13, Z13
-	VMOVUPS      64(DX), Z14
+	VMOVUPS      (DX), Z14
 	VPANDD       Z0, Z14, Z15
 	VPUNPCKLWD   Z15, Z1, Z16
 	VPUNPCKHWD   Z15, Z1, Z15
@@ -6900,34 +7039,63 @@ nibbles_multiply_start:
 	VBROADCASTSS (DI)(R11*4), K1, Z17
 	VMULPS       Z17, Z16, Z16
 	VMULPS       Z17, Z15, Z15
-	VPANDD       Z3, Z16, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPANDD       Z3, Z15, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z15
-	VPMADDWD     Z6, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z16, Z15
-	VPMULHUW     Z7, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVUPS      64(DX), Z16
+	VPANDD       Z0, Z16, Z17
+	VPUNPCKLWD   Z17, Z1, Z18
+	VPUNPCKHWD   Z17, Z1, Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z19
+	VMULPS       Z19, Z18, Z18
+	VMULPS       Z19, Z17, Z17
+	VPANDD       Z2, Z18, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z18
+	VPMADDWD     Z5, Z18, Z18
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z18, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z15, Z13, Z13
-	VPMINUB      Z9, Z13, Z13
-	VPACKSSWB    Z14, Z12, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z13
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
-	VPERMD     Z11, Z2, Z11
-	VPMADDUBSW Z8, Z11, Z11
-	VPMOVWB    Z11, (CX)
-	PREFETCHT0 1024(CX)
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z9, Z11, Z11
+	VPSHUFB    Z13, Z10, Z12
+	VPTERNLOGD $0x96, Z10, Z12, Z11
+	VPMADDUBSW Z7, Z11, Z11
+	VPACKUSWB  Z11, Z11, Z11
+	VPERMD     Z11, Z8, Z11
+	VMOVUPS    Y11, (CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
-	VMOVAPS Z13, Z11
+	VMOVAPS Z15, Z11
+	VMOVAPS Z17, Z12
+	VMOVAPS Z14, Z13
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_multiply_start
@@ -6952,51 +7120,28 @@ nibbles_divide:
 	MOVL         $0x0000ff00, R10
 	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
-	VMOVD        R10, X3
-	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
+	VMOVD        R10, X2
+	VPBROADCASTD X2, Z2
+	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1232(AX), Z4
+	VPBROADCASTD 1236(AX), Z5
+	VPBROADCASTW 1240(AX), Z6
 	MOVL         $0x10011001, R10
-	VMOVD        R10, X8
-	VPBROADCASTD X8, Z8
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Z7
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z8
 	VPBROADCASTB 1242(AX), Z9
 	VPBROADCASTB 1243(AX), Z10
 	MOVQ         n+16(FP), AX
 	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
 	XORB         R10, R10
 
 nibbles_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z12
-	VPANDD       Z0, Z12, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VDIVPS       Z15, Z14, Z14
-	VDIVPS       Z15, Z13, Z13
-	VPANDD       Z3, Z14, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z14
-	VPMADDWD     Z6, Z14, Z14
-	VPANDD       Z3, Z13, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	VPMULHUW     Z7, Z13, Z13
-	VMOVUPS      64(DX), Z14
+	VMOVUPS      (DX), Z14
 	VPANDD       Z0, Z14, Z15
 	VPUNPCKLWD   Z15, Z1, Z16
 	VPUNPCKHWD   Z15, Z1, Z15
@@ -7012,34 +7157,63 @@ nibbles_divide_start:
 	VBROADCASTSS (DI)(R11*4), K1, Z17
 	VDIVPS       Z17, Z16, Z16
 	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z3, Z16, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPANDD       Z3, Z15, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z15
-	VPMADDWD     Z6, Z15, Z15
+	VPANDD       Z2, Z16, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z16
+	VPMADDWD     Z5, Z16, Z16
+	VPANDD       Z2, Z15, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z15
+	VPMADDWD     Z5, Z15, Z15
 	VPACKSSDW    Z15, Z16, Z15
-	VPMULHUW     Z7, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVUPS      64(DX), Z16
+	VPANDD       Z0, Z16, Z17
+	VPUNPCKLWD   Z17, Z1, Z18
+	VPUNPCKHWD   Z17, Z1, Z17
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z19
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z19
+	VDIVPS       Z19, Z18, Z18
+	VDIVPS       Z19, Z17, Z17
+	VPANDD       Z2, Z18, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z18
+	VPMADDWD     Z5, Z18, Z18
+	VPANDD       Z2, Z17, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z17
+	VPMADDWD     Z5, Z17, Z17
+	VPACKSSDW    Z17, Z18, Z17
+	VPMULHUW     Z6, Z17, Z17
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z15, Z13, Z13
-	VPMINUB      Z9, Z13, Z13
-	VPACKSSWB    Z14, Z12, Z12
-	VPSHUFB      Z12, Z10, Z12
-	VPTERNLOGD   $0x96, Z10, Z12, Z13
+	VPACKSSWB    Z16, Z14, Z14
 	TESTB        R10, R10
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
-	VPERMD     Z11, Z2, Z11
-	VPMADDUBSW Z8, Z11, Z11
-	VPMOVWB    Z11, (CX)
-	PREFETCHT0 1024(CX)
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z9, Z11, Z11
+	VPSHUFB    Z13, Z10, Z12
+	VPTERNLOGD $0x96, Z10, Z12, Z11
+	VPMADDUBSW Z7, Z11, Z11
+	VPACKUSWB  Z11, Z11, Z11
+	VPERMD     Z11, Z8, Z11
+	VMOVUPS    Y11, (CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
-	VMOVAPS Z13, Z11
+	VMOVAPS Z15, Z11
+	VMOVAPS Z17, Z12
+	VMOVAPS Z14, Z13
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      nibbles_divide_start
@@ -7085,38 +7259,14 @@ sextets:
 	VPBROADCASTB 1243(AX), Z13
 	MOVQ         n+16(FP), AX
 	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
 	XORB         R10, R10
 
 sextets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z15
-	VPANDD       Z0, Z15, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VMULPS       Z18, Z17, Z17
-	VMULPS       Z18, Z16, Z16
-	VPANDD       Z3, Z17, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z17
-	VPMADDWD     Z6, Z17, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
-	VPMULHUW     Z7, Z16, Z16
-	VMOVUPS      64(DX), Z17
+	VMOVUPS      (DX), Z17
 	VPANDD       Z0, Z17, Z18
 	VPUNPCKLWD   Z18, Z1, Z19
 	VPUNPCKHWD   Z18, Z1, Z18
@@ -7142,16 +7292,42 @@ sextets_multiply_start:
 	VPMADDWD     Z6, Z18, Z18
 	VPACKSSDW    Z18, Z19, Z18
 	VPMULHUW     Z7, Z18, Z18
+	VMOVUPS      64(DX), Z19
+	VPANDD       Z0, Z19, Z20
+	VPUNPCKLWD   Z20, Z1, Z21
+	VPUNPCKHWD   Z20, Z1, Z20
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z22
+	VMULPS       Z22, Z21, Z21
+	VMULPS       Z22, Z20, Z20
+	VPANDD       Z3, Z21, Z22
+	VPMAXSD      Z4, Z22, Z22
+	VFMADD231PS  Z5, Z22, Z21
+	VPMADDWD     Z6, Z21, Z21
+	VPANDD       Z3, Z20, Z22
+	VPMAXSD      Z4, Z22, Z22
+	VFMADD231PS  Z5, Z22, Z20
+	VPMADDWD     Z6, Z20, Z20
+	VPACKSSDW    Z20, Z21, Z20
+	VPMULHUW     Z7, Z20, Z20
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z18, Z16, Z16
-	VPMINUB      Z12, Z16, Z16
-	VPACKSSWB    Z17, Z15, Z15
-	VPSHUFB      Z15, Z13, Z15
-	VPTERNLOGD   $0x96, Z13, Z15, Z16
+	VPACKSSWB    Z19, Z17, Z17
 	TESTB        R10, R10
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
+	VPACKUSWB     Z15, Z14, Z14
+	VPMINUB       Z12, Z14, Z14
+	VPSHUFB       Z16, Z13, Z15
+	VPTERNLOGD    $0x96, Z13, Z15, Z14
 	VPERMD        Z14, Z2, Z14
 	VPMADDUBSW    Z8, Z14, Z14
 	VPMADDWD      Z9, Z14, Z14
@@ -7160,11 +7336,13 @@ sextets_multiply_finish:
 	VEXTRACTF64X4 $0x01, Z14, Y15
 	VMOVUPS       Y14, (CX)
 	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
-	VMOVAPS Z16, Z14
+	VMOVAPS Z18, Z14
+	VMOVAPS Z20, Z15
+	VMOVAPS Z17, Z16
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_multiply_start
@@ -7207,38 +7385,14 @@ sextets_divide:
 	VPBROADCASTB 1243(AX), Z13
 	MOVQ         n+16(FP), AX
 	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
 	XORB         R10, R10
 
 sextets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z15
-	VPANDD       Z0, Z15, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VDIVPS       Z18, Z17, Z17
-	VDIVPS       Z18, Z16, Z16
-	VPANDD       Z3, Z17, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z17
-	VPMADDWD     Z6, Z17, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
-	VPMULHUW     Z7, Z16, Z16
-	VMOVUPS      64(DX), Z17
+	VMOVUPS      (DX), Z17
 	VPANDD       Z0, Z17, Z18
 	VPUNPCKLWD   Z18, Z1, Z19
 	VPUNPCKHWD   Z18, Z1, Z18
@@ -7264,16 +7418,42 @@ sextets_divide_start:
 	VPMADDWD     Z6, Z18, Z18
 	VPACKSSDW    Z18, Z19, Z18
 	VPMULHUW     Z7, Z18, Z18
+	VMOVUPS      64(DX), Z19
+	VPANDD       Z0, Z19, Z20
+	VPUNPCKLWD   Z20, Z1, Z21
+	VPUNPCKHWD   Z20, Z1, Z20
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z22
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z22
+	VDIVPS       Z22, Z21, Z21
+	VDIVPS       Z22, Z20, Z20
+	VPANDD       Z3, Z21, Z22
+	VPMAXSD      Z4, Z22, Z22
+	VFMADD231PS  Z5, Z22, Z21
+	VPMADDWD     Z6, Z21, Z21
+	VPANDD       Z3, Z20, Z22
+	VPMAXSD      Z4, Z22, Z22
+	VFMADD231PS  Z5, Z22, Z20
+	VPMADDWD     Z6, Z20, Z20
+	VPACKSSDW    Z20, Z21, Z20
+	VPMULHUW     Z7, Z20, Z20
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z18, Z16, Z16
-	VPMINUB      Z12, Z16, Z16
-	VPACKSSWB    Z17, Z15, Z15
-	VPSHUFB      Z15, Z13, Z15
-	VPTERNLOGD   $0x96, Z13, Z15, Z16
+	VPACKSSWB    Z19, Z17, Z17
 	TESTB        R10, R10
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
+	VPACKUSWB     Z15, Z14, Z14
+	VPMINUB       Z12, Z14, Z14
+	VPSHUFB       Z16, Z13, Z15
+	VPTERNLOGD    $0x96, Z13, Z15, Z14
 	VPERMD        Z14, Z2, Z14
 	VPMADDUBSW    Z8, Z14, Z14
 	VPMADDWD      Z9, Z14, Z14
@@ -7282,11 +7462,13 @@ sextets_divide_finish:
 	VEXTRACTF64X4 $0x01, Z14, Y15
 	VMOVUPS       Y14, (CX)
 	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1024(CX)
+	PREFETCHT0    2048(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
-	VMOVAPS Z16, Z14
+	VMOVAPS Z18, Z14
+	VMOVAPS Z20, Z15
+	VMOVAPS Z17, Z16
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      sextets_divide_start
@@ -7324,38 +7506,14 @@ octets:
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 octets_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z11
-	VPANDD       Z0, Z11, Z12
-	VPUNPCKLWD   Z12, Z1, Z13
-	VPUNPCKHWD   Z12, Z1, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z14
-	VMULPS       Z14, Z13, Z13
-	VMULPS       Z14, Z12, Z12
-	VPANDD       Z3, Z13, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPANDD       Z3, Z12, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z12
-	VPMADDWD     Z6, Z12, Z12
-	VPACKSSDW    Z12, Z13, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VMOVUPS      64(DX), Z13
+	VMOVUPS      (DX), Z13
 	VPANDD       Z0, Z13, Z14
 	VPUNPCKLWD   Z14, Z1, Z15
 	VPUNPCKHWD   Z14, Z1, Z14
@@ -7381,23 +7539,51 @@ octets_multiply_start:
 	VPMADDWD     Z6, Z14, Z14
 	VPACKSSDW    Z14, Z15, Z14
 	VPMULHUW     Z7, Z14, Z14
+	VMOVUPS      64(DX), Z15
+	VPANDD       Z0, Z15, Z16
+	VPUNPCKLWD   Z16, Z1, Z17
+	VPUNPCKHWD   Z16, Z1, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z18
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z16, Z16
+	VPANDD       Z3, Z17, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z17
+	VPMADDWD     Z6, Z17, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z14, Z12, Z12
-	VPMINUB      Z8, Z12, Z12
-	VPACKSSWB    Z13, Z11, Z11
-	VPANDD       Z9, Z11, Z11
-	VPORD        Z11, Z12, Z11
+	VPACKSSWB    Z15, Z13, Z13
 	TESTB        R10, R10
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPANDD     Z9, Z12, Z11
+	VPORD      Z11, Z10, Z10
 	VPERMD     Z10, Z2, Z10
 	VMOVUPS    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z14, Z10
+	VMOVAPS Z16, Z11
+	VMOVAPS Z13, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_multiply_start
@@ -7432,38 +7618,14 @@ octets_divide:
 	VPBROADCASTB 1243(AX), Z9
 	MOVQ         n+16(FP), AX
 	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
 	XORB         R10, R10
 
 octets_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z11
-	VPANDD       Z0, Z11, Z12
-	VPUNPCKLWD   Z12, Z1, Z13
-	VPUNPCKHWD   Z12, Z1, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z14
-	VDIVPS       Z14, Z13, Z13
-	VDIVPS       Z14, Z12, Z12
-	VPANDD       Z3, Z13, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z13
-	VPMADDWD     Z6, Z13, Z13
-	VPANDD       Z3, Z12, Z14
-	VPMAXSD      Z4, Z14, Z14
-	VFMADD231PS  Z5, Z14, Z12
-	VPMADDWD     Z6, Z12, Z12
-	VPACKSSDW    Z12, Z13, Z12
-	VPMULHUW     Z7, Z12, Z12
-	VMOVUPS      64(DX), Z13
+	VMOVUPS      (DX), Z13
 	VPANDD       Z0, Z13, Z14
 	VPUNPCKLWD   Z14, Z1, Z15
 	VPUNPCKHWD   Z14, Z1, Z14
@@ -7489,23 +7651,51 @@ octets_divide_start:
 	VPMADDWD     Z6, Z14, Z14
 	VPACKSSDW    Z14, Z15, Z14
 	VPMULHUW     Z7, Z14, Z14
+	VMOVUPS      64(DX), Z15
+	VPANDD       Z0, Z15, Z16
+	VPUNPCKLWD   Z16, Z1, Z17
+	VPUNPCKHWD   Z16, Z1, Z16
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z18
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z18
+	VDIVPS       Z18, Z17, Z17
+	VDIVPS       Z18, Z16, Z16
+	VPANDD       Z3, Z17, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z17
+	VPMADDWD     Z6, Z17, Z17
+	VPANDD       Z3, Z16, Z18
+	VPMAXSD      Z4, Z18, Z18
+	VFMADD231PS  Z5, Z18, Z16
+	VPMADDWD     Z6, Z16, Z16
+	VPACKSSDW    Z16, Z17, Z16
+	VPMULHUW     Z7, Z16, Z16
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z14, Z12, Z12
-	VPMINUB      Z8, Z12, Z12
-	VPACKSSWB    Z13, Z11, Z11
-	VPANDD       Z9, Z11, Z11
-	VPORD        Z11, Z12, Z11
+	VPACKSSWB    Z15, Z13, Z13
 	TESTB        R10, R10
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
+	VPACKUSWB  Z11, Z10, Z10
+	VPMINUB    Z8, Z10, Z10
+	VPANDD     Z9, Z12, Z11
+	VPORD      Z11, Z10, Z10
 	VPERMD     Z10, Z2, Z10
 	VMOVUPS    Z10, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
-	VMOVAPS Z11, Z10
+	VMOVAPS Z14, Z10
+	VMOVAPS Z16, Z11
+	VMOVAPS Z13, Z12
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      octets_divide_start
@@ -7543,35 +7733,14 @@ integers:
 	VPBROADCASTB 1243(AX), Z6
 	MOVQ         n+16(FP), AX
 	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
 	XORB         R10, R10
 
 integers_multiply_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z8
-	VPANDD       Z0, Z8, Z9
-	VPUNPCKLWD   Z9, Z1, Z10
-	VPUNPCKHWD   Z9, Z1, Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z11
-	VMULPS       Z11, Z10, Z10
-	VMULPS       Z11, Z9, Z9
-	VPORD        Z4, Z10, Z10
-	VADDPS       Z3, Z10, Z10
-	VPSUBD       Z3, Z10, Z10
-	VPORD        Z4, Z9, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPACKSSDW    Z9, Z10, Z9
-	VMOVUPS      64(DX), Z10
+	VMOVUPS      (DX), Z10
 	VPANDD       Z0, Z10, Z11
 	VPUNPCKLWD   Z11, Z1, Z12
 	VPUNPCKHWD   Z11, Z1, Z11
@@ -7594,25 +7763,50 @@ integers_multiply_start:
 	VADDPS       Z3, Z11, Z11
 	VPSUBD       Z3, Z11, Z11
 	VPACKSSDW    Z11, Z12, Z11
+	VMOVUPS      64(DX), Z12
+	VPANDD       Z0, Z12, Z13
+	VPUNPCKLWD   Z13, Z1, Z14
+	VPUNPCKHWD   Z13, Z1, Z13
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z15
+	VMULPS       Z15, Z14, Z14
+	VMULPS       Z15, Z13, Z13
+	VPORD        Z4, Z14, Z14
+	VADDPS       Z3, Z14, Z14
+	VPSUBD       Z3, Z14, Z14
+	VPORD        Z4, Z13, Z13
+	VADDPS       Z3, Z13, Z13
+	VPSUBD       Z3, Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z11, Z9, Z9
-	VPMINUB      Z5, Z9, Z9
-	VPACKSSWB    Z10, Z8, Z8
-	VPSHUFB      Z8, Z6, Z8
-	VPTERNLOGD   $0x96, Z6, Z8, Z9
-	VPXORD       Z6, Z8, Z8
-	VPSUBB       Z8, Z9, Z8
+	VPACKSSWB    Z12, Z10, Z10
 	TESTB        R10, R10
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
+	VPACKUSWB  Z8, Z7, Z7
+	VPMINUB    Z5, Z7, Z7
+	VPSHUFB    Z9, Z6, Z8
+	VPTERNLOGD $0x96, Z6, Z8, Z7
+	VPXORD     Z6, Z8, Z8
+	VPSUBB     Z8, Z7, Z7
 	VPERMD     Z7, Z2, Z7
 	VMOVUPS    Z7, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
-	VMOVAPS Z8, Z7
+	VMOVAPS Z11, Z7
+	VMOVAPS Z13, Z8
+	VMOVAPS Z10, Z9
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_multiply_start
@@ -7647,35 +7841,14 @@ integers_divide:
 	VPBROADCASTB 1243(AX), Z6
 	MOVQ         n+16(FP), AX
 	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
 	XORB         R10, R10
 
 integers_divide_start:
 	PREFETCHT0   (DX)(BX*1)
 	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z8
-	VPANDD       Z0, Z8, Z9
-	VPUNPCKLWD   Z9, Z1, Z10
-	VPUNPCKHWD   Z9, Z1, Z9
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z11
-	VDIVPS       Z11, Z10, Z10
-	VDIVPS       Z11, Z9, Z9
-	VPORD        Z4, Z10, Z10
-	VADDPS       Z3, Z10, Z10
-	VPSUBD       Z3, Z10, Z10
-	VPORD        Z4, Z9, Z9
-	VADDPS       Z3, Z9, Z9
-	VPSUBD       Z3, Z9, Z9
-	VPACKSSDW    Z9, Z10, Z9
-	VMOVUPS      64(DX), Z10
+	VMOVUPS      (DX), Z10
 	VPANDD       Z0, Z10, Z11
 	VPUNPCKLWD   Z11, Z1, Z12
 	VPUNPCKHWD   Z11, Z1, Z11
@@ -7698,25 +7871,50 @@ integers_divide_start:
 	VADDPS       Z3, Z11, Z11
 	VPSUBD       Z3, Z11, Z11
 	VPACKSSDW    Z11, Z12, Z11
+	VMOVUPS      64(DX), Z12
+	VPANDD       Z0, Z12, Z13
+	VPUNPCKLWD   Z13, Z1, Z14
+	VPUNPCKHWD   Z13, Z1, Z13
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), Z15
+	MOVQ         R9, R11
+	ADDQ         SI, R9
+	SHRQ         $0x20, R11
+	MOVBQZX      (R8)(R11*1), R11
+	VBROADCASTSS (DI)(R11*4), K1, Z15
+	VDIVPS       Z15, Z14, Z14
+	VDIVPS       Z15, Z13, Z13
+	VPORD        Z4, Z14, Z14
+	VADDPS       Z3, Z14, Z14
+	VPSUBD       Z3, Z14, Z14
+	VPORD        Z4, Z13, Z13
+	VADDPS       Z3, Z13, Z13
+	VPSUBD       Z3, Z13, Z13
+	VPACKSSDW    Z13, Z14, Z13
 	ADDQ         $0x00000080, DX
-	VPACKUSWB    Z11, Z9, Z9
-	VPMINUB      Z5, Z9, Z9
-	VPACKSSWB    Z10, Z8, Z8
-	VPSHUFB      Z8, Z6, Z8
-	VPTERNLOGD   $0x96, Z6, Z8, Z9
-	VPXORD       Z6, Z8, Z8
-	VPSUBB       Z8, Z9, Z8
+	VPACKSSWB    Z12, Z10, Z10
 	TESTB        R10, R10
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
+	VPACKUSWB  Z8, Z7, Z7
+	VPMINUB    Z5, Z7, Z7
+	VPSHUFB    Z9, Z6, Z8
+	VPTERNLOGD $0x96, Z6, Z8, Z7
+	VPXORD     Z6, Z8, Z8
+	VPSUBB     Z8, Z7, Z7
 	VPERMD     Z7, Z2, Z7
 	VMOVUPS    Z7, (CX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 2048(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
-	VMOVAPS Z8, Z7
+	VMOVAPS Z11, Z7
+	VMOVAPS Z13, Z8
+	VMOVAPS Z10, Z9
 	MOVB    $0x01, R10
 	SUBQ    $0x00000040, AX
 	JG      integers_divide_start
@@ -7910,7 +8108,7 @@ loop:
 	VPMAXSD    Z3, Z4, Z4
 	VPMINSD    Z2, Z4, Z4
 	VPMOVDB    Z4, (AX)
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 2048(AX)
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000010, AX
 	SUBQ       $0x00000010, DX

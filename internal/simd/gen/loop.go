@@ -10,7 +10,7 @@ import (
 )
 
 // prefetchDistance is how many bytes ahead a kernel asks for memory.
-const prefetchDistance = 1024
+const prefetchDistance = 2048
 
 // prefetch asks for the lines that lie ahead of the given bytes.
 func prefetch(at Mem, size int) {
@@ -147,10 +147,13 @@ func storeAndAdvance(dst Mem, stream reg.Register, output []vec) {
 	ADDQ(U32(size), dst.Base)
 }
 
-// overlapped is countDown for a body in two stages, the first of which hands a vector to the second.
+// overlapped is countDown for a body in two stages, the first of which hands count vectors to the second.
 // It starts each turn before it finishes the last, because one long chain of results would clog the CPU's scheduler.
-func (v isa) overlapped(step int, start func() vec, finish func(vec)) {
-	n, underWay, held := Load(Param("n"), GP64()), GP8(), v.zero()
+func (v isa) overlapped(step, count int, start func() []vec, finish func([]vec)) {
+	n, underWay, held := Load(Param("n"), GP64()), GP8(), make([]vec, count)
+	for i := range held {
+		held[i] = v.zero()
+	}
 	XORB(underWay, underWay)
 	Label(scope + "start")
 	next := start()
@@ -159,7 +162,9 @@ func (v isa) overlapped(step int, start func() vec, finish func(vec)) {
 	Label(scope + "finish")
 	finish(held)
 	Label(scope + "handOver")
-	VMOVAPS(next, held)
+	for i := range held {
+		VMOVAPS(next[i], held[i])
+	}
 	MOVB(U8(1), underWay)
 	SUBQ(U32(step), n)
 	JG(LabelRef(scope + "start"))

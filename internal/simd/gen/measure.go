@@ -106,13 +106,3 @@ func (v isa) lossCounter(count vec) func(before, after vec) {
 		VPADDD(one, count, isLost, count)
 	}
 }
-
-func (v isa) halves(x vec) (low, high Op) {
-	high = v.half()
-	if v == avx512 {
-		VEXTRACTF64X4(U8(1), x, high)
-		return x.AsY(), high
-	}
-	VEXTRACTF128(U8(1), x, high)
-	return x.AsX(), high
-}

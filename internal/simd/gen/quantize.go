@@ -36,12 +36,12 @@ func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, sc
 	if p == integers {
 		round = v.integerEncoder
 	}
-	encode, store := round(grid), v.packer(p)
+	encode, store := round(grid), v.packer(p, from, order)
 	largest := v.broadcast(VPBROADCASTB, address(grid.Field("largestCode")))
 	signBits := v.register(v.broadcast(VPBROADCASTB, address(grid.Field("signBits"))))
 	srcBytes := v.bytes * from.bits / 8
 
-	v.overlapped(v.bytes, func() vec {
+	v.overlapped(v.bytes, 3, func() []vec {
 		for line := 0; line < srcBytes; line += 64 {
 			PREFETCHT0(src.Idx(ahead, 1).Offset(line))
 		}
@@ -53,10 +53,10 @@ func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, sc
 			words[half] = encode(v.do(scale, factors[0], a), v.do(scale, factors[1], b))
 		}
 		ADDQ(U32(srcBytes), src.Base)
-		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, words[1], words[0]))
-		return v.withSigns(p, codes, v.do(VPACKSSWB, signs[1], signs[0]), signBits)
-	}, func(codes vec) {
-		store(dst, v.permute(codes, order))
+		return []vec{words[0], words[1], v.do(VPACKSSWB, signs[1], signs[0])}
+	}, func(held []vec) {
+		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, held[1], held[0]))
+		store(dst, v.withSigns(p, codes, held[2], signBits))
 		prefetch(dst, 1)
 		ADDQ(U32(v.bytes*p.bits()/8), dst.Base)
 	})
@@ -109,13 +109,20 @@ func (v isa) integerEncoder(grid gotypes.Component) func(a, b vec) vec {
 	}
 }
 
-// packer returns the step that stores a vector of codes.
-func (v isa) packer(p packing) func(dst Mem, codes vec) {
+// packer returns the step that stores a vector of codes, which magnitudeLoader's order sorts.
+func (v isa) packer(p packing, from wideFormat, order Op) func(dst Mem, codes vec) {
 	switch p {
 	case nibbles:
 		weights := v.words(16<<8 | 1)
+		if from == bf16 { // its runs of eight codes are still whole dwords when packed, so one sort does for both
+			packedOrder := v.transposition(v.lanes(), 1)
+			return func(dst Mem, codes vec) {
+				pairs := v.do(VPMADDUBSW, weights, codes)
+				VMOVUPS(v.lowHalf(v.permute(v.do(VPACKUSWB, pairs, pairs), packedOrder)), dst)
+			}
+		}
 		return func(dst Mem, codes vec) {
-			pairs := v.do(VPMADDUBSW, weights, codes)
+			pairs := v.do(VPMADDUBSW, weights, v.permute(codes, order))
 			if v == avx512 {
 				VPMOVWB(pairs, dst)
 				return
@@ -130,7 +137,7 @@ func (v isa) packer(p packing) func(dst Mem, codes vec) {
 		inLanes := v.literal("threeBytesOfFour", 1, func(i int) int { return threeOfFour(i%16) % 16 })
 		acrossLanes := v.literal("threeDwordsOfFour", 4, threeOfFour)
 		return func(dst Mem, codes vec) {
-			quads := v.do(VPMADDWD, quadWeights, v.do(VPMADDUBSW, pairWeights, codes))
+			quads := v.do(VPMADDWD, quadWeights, v.do(VPMADDUBSW, pairWeights, v.permute(codes, order)))
 			packed := v.permute(v.do(VPSHUFB, inLanes, quads), acrossLanes)
 			low, high := v.halves(packed)
 			VMOVUPS(low, dst)
@@ -141,5 +148,5 @@ func (v isa) packer(p packing) func(dst Mem, codes vec) {
 			}
 		}
 	}
-	return func(dst Mem, codes vec) { VMOVUPS(codes, dst) }
+	return func(dst Mem, codes vec) { VMOVUPS(v.permute(codes, order), dst) }
 }

@@ -96,7 +96,6 @@ func mxfp4Kernel(v isa) {
 	countDown(1, func() {
 		for r, row := range pair {
 			code := GP64()
-			prefetch(row.elements, 1)
 			MOVBQZX(row.scales, code)
 			SHLQ(U8(map[isa]int{avx2: 5, avx512: 6}[v]), code)
 			decode(row.elements, tables.Idx(code, 1), func(i int, weights vec) {

@@ -41,6 +41,23 @@ func (v isa) half() vec {
 	return XMM()
 }
 
+func (v isa) lowHalf(x vec) Op {
+	if v == avx512 {
+		return x.AsY()
+	}
+	return x.AsX()
+}
+
+func (v isa) halves(x vec) (low, high Op) {
+	high = v.half()
+	if v == avx512 {
+		VEXTRACTF64X4(U8(1), x, high)
+	} else {
+		VEXTRACTF128(U8(1), x, high)
+	}
+	return v.lowHalf(x), high
+}
+
 // do emits an instruction whose destination is a new vector.
 func (v isa) do(instruction func(...Op), sources ...Op) vec {
 	result := v.vec()

@@ -75,8 +75,8 @@ TEXT ·calculateF16AVX2(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VADDPS      Y1, Y0, Y0
@@ -107,7 +107,7 @@ add_loop:
 	JNZ         add_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 add_streamDone:
 	ADDQ  $0x00000040, AX
@@ -135,8 +135,8 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VSUBPS      Y1, Y0, Y0
@@ -167,7 +167,7 @@ sub_loop:
 	JNZ         sub_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000040, AX
@@ -195,8 +195,8 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VMULPS      Y1, Y0, Y0
@@ -227,7 +227,7 @@ mul_loop:
 	JNZ         mul_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000040, AX
@@ -255,8 +255,8 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VDIVPS      Y1, Y0, Y0
@@ -287,7 +287,7 @@ div_loop:
 	JNZ         div_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 div_streamDone:
 	ADDQ  $0x00000040, AX
@@ -315,8 +315,8 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x02, Y1, Y0, Y2
@@ -355,7 +355,7 @@ dim_loop:
 	JNZ         dim_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000040, AX
@@ -383,8 +383,8 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x03, Y0, Y0, Y2
@@ -439,7 +439,7 @@ fmin_loop:
 	JNZ         fmin_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000040, AX
@@ -467,8 +467,8 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VCMPPS      $0x03, Y0, Y0, Y2
@@ -523,7 +523,7 @@ fmax_loop:
 	JNZ         fmax_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000040, AX
@@ -551,7 +551,7 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y1
 	VDIVPS      Y0, Y1, Y0
@@ -582,7 +582,7 @@ recip_loop:
 	JNZ         recip_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000040, AX
@@ -609,7 +609,7 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VSQRTPS     Y0, Y0
 	VCVTPH2PS   16(CX), Y2
@@ -636,7 +636,7 @@ sqrt_loop:
 	JNZ         sqrt_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y2, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000040, AX
@@ -663,7 +663,7 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x02, Y0, Y0
 	VCVTPH2PS   16(CX), Y2
@@ -690,7 +690,7 @@ ceil_loop:
 	JNZ         ceil_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y2, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000040, AX
@@ -717,7 +717,7 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x01, Y0, Y0
 	VCVTPH2PS   16(CX), Y2
@@ -744,7 +744,7 @@ floor_loop:
 	JNZ         floor_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y2, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000040, AX
@@ -771,7 +771,7 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x03, Y0, Y0
 	VCVTPH2PS   16(CX), Y2
@@ -798,7 +798,7 @@ trunc_loop:
 	JNZ         trunc_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y2, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000040, AX
@@ -825,7 +825,7 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VPAND       all8000000080000000AVX2<>+0(SB), Y0, Y1
 	VPOR        all3effffff3effffffAVX2<>+0(SB), Y1, Y1
@@ -864,7 +864,7 @@ round_loop:
 	JNZ         round_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 round_streamDone:
 	ADDQ  $0x00000040, AX
@@ -891,7 +891,7 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0  2048(CX)
+	PREFETCHT0  1536(CX)
 	VCVTPH2PS   (CX), Y0
 	VROUNDPS    $0x00, Y0, Y0
 	VCVTPH2PS   16(CX), Y2
@@ -918,7 +918,7 @@ roundToEven_loop:
 	JNZ         roundToEven_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y2, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000040, AX
@@ -945,9 +945,9 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2048(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1536(BX)
 	VCVTPH2PS   (CX), Y0
 	VCVTPH2PS   (DX), Y1
 	VCVTPH2PS   (BX), Y2
@@ -1030,7 +1030,7 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1143,8 +1143,8 @@ TEXT ·calculateBF16AVX2(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1197,7 +1197,7 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 add_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1225,8 +1225,8 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1279,7 +1279,7 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1307,8 +1307,8 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1361,7 +1361,7 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1389,8 +1389,8 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1443,7 +1443,7 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 div_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1471,8 +1471,8 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1533,7 +1533,7 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1561,8 +1561,8 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1639,7 +1639,7 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1667,8 +1667,8 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    (DX), Y1
@@ -1745,7 +1745,7 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1773,7 +1773,7 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y1
@@ -1822,7 +1822,7 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1849,7 +1849,7 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VSQRTPS    Y0, Y0
@@ -1894,7 +1894,7 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1921,7 +1921,7 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VROUNDPS   $0x02, Y0, Y0
@@ -1966,7 +1966,7 @@ ceil_loop:
 	JNZ        ceil_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000040, AX
@@ -1993,7 +1993,7 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VROUNDPS   $0x01, Y0, Y0
@@ -2038,7 +2038,7 @@ floor_loop:
 	JNZ        floor_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2065,7 +2065,7 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VROUNDPS   $0x03, Y0, Y0
@@ -2110,7 +2110,7 @@ trunc_loop:
 	JNZ        trunc_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2137,7 +2137,7 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPAND      all8000000080000000AVX2<>+0(SB), Y0, Y1
@@ -2194,7 +2194,7 @@ round_loop:
 	JNZ        round_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 round_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2221,7 +2221,7 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VROUNDPS   $0x00, Y0, Y0
@@ -2266,7 +2266,7 @@ roundToEven_loop:
 	JNZ        roundToEven_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2293,9 +2293,9 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2048(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1536(BX)
 	VMOVUPS     (CX), Y0
 	VPSLLD      $0x10, Y0, Y0
 	VMOVUPS     (DX), Y1
@@ -2392,7 +2392,7 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2481,8 +2481,8 @@ TEXT ·calculateF32AVX2(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2497,7 +2497,7 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 add_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2525,8 +2525,8 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VSUBPS     Y1, Y0, Y0
@@ -2541,7 +2541,7 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2569,8 +2569,8 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VMULPS     Y1, Y0, Y0
@@ -2585,7 +2585,7 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2613,8 +2613,8 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VDIVPS     Y1, Y0, Y0
@@ -2629,7 +2629,7 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 div_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2657,8 +2657,8 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPS     $0x02, Y1, Y0, Y2
@@ -2677,7 +2677,7 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2705,8 +2705,8 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPS     $0x03, Y0, Y0, Y2
@@ -2733,7 +2733,7 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2761,8 +2761,8 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPS     $0x03, Y0, Y0, Y2
@@ -2789,7 +2789,7 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2817,7 +2817,7 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    all3f8000003f800000AVX2<>+0(SB), Y1
 	VDIVPS     Y0, Y1, Y0
@@ -2832,7 +2832,7 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2859,7 +2859,7 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VSQRTPS    Y0, Y0
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -2872,7 +2872,7 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2899,7 +2899,7 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPS   $0x02, Y0, Y0
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -2912,7 +2912,7 @@ ceil_loop:
 	JNZ        ceil_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2939,7 +2939,7 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPS   $0x01, Y0, Y0
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -2952,7 +2952,7 @@ floor_loop:
 	JNZ        floor_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000040, AX
@@ -2979,7 +2979,7 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPS   $0x03, Y0, Y0
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -2992,7 +2992,7 @@ trunc_loop:
 	JNZ        trunc_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3019,7 +3019,7 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPAND      all8000000080000000AVX2<>+0(SB), Y0, Y1
 	VPOR       all3effffff3effffffAVX2<>+0(SB), Y1, Y1
@@ -3038,7 +3038,7 @@ round_loop:
 	JNZ        round_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 round_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3065,7 +3065,7 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPS   $0x00, Y0, Y0
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -3078,7 +3078,7 @@ roundToEven_loop:
 	JNZ        roundToEven_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3105,9 +3105,9 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2048(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1536(BX)
 	VMOVUPS     (CX), Y0
 	VMOVUPS     (DX), Y1
 	VMOVUPS     (BX), Y2
@@ -3124,7 +3124,7 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3195,8 +3195,8 @@ TEXT ·calculateF64AVX2(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VADDPD     Y1, Y0, Y0
@@ -3211,7 +3211,7 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 add_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3239,8 +3239,8 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VSUBPD     Y1, Y0, Y0
@@ -3255,7 +3255,7 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3283,8 +3283,8 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VMULPD     Y1, Y0, Y0
@@ -3299,7 +3299,7 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3327,8 +3327,8 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VDIVPD     Y1, Y0, Y0
@@ -3343,7 +3343,7 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 div_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3371,8 +3371,8 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPD     $0x02, Y1, Y0, Y2
@@ -3391,7 +3391,7 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3419,8 +3419,8 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPD     $0x03, Y0, Y0, Y2
@@ -3447,7 +3447,7 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3475,8 +3475,8 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(DX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    (DX), Y1
 	VCMPPD     $0x03, Y0, Y0, Y2
@@ -3503,7 +3503,7 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3531,7 +3531,7 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VMOVUPS    all3ff0000000000000AVX2<>+0(SB), Y1
 	VDIVPD     Y0, Y1, Y0
@@ -3546,7 +3546,7 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3573,7 +3573,7 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VSQRTPD    Y0, Y0
 	VCMPPD     $0x03, Y0, Y0, Y1
@@ -3586,7 +3586,7 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3613,7 +3613,7 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPD   $0x02, Y0, Y0
 	VCMPPD     $0x03, Y0, Y0, Y1
@@ -3626,7 +3626,7 @@ ceil_loop:
 	JNZ        ceil_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3653,7 +3653,7 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPD   $0x01, Y0, Y0
 	VCMPPD     $0x03, Y0, Y0, Y1
@@ -3666,7 +3666,7 @@ floor_loop:
 	JNZ        floor_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3693,7 +3693,7 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPD   $0x03, Y0, Y0
 	VCMPPD     $0x03, Y0, Y0, Y1
@@ -3706,7 +3706,7 @@ trunc_loop:
 	JNZ        trunc_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3733,7 +3733,7 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VPAND      all8000000000000000AVX2<>+0(SB), Y0, Y1
 	VPOR       all3fdfffffffffffffAVX2<>+0(SB), Y1, Y1
@@ -3752,7 +3752,7 @@ round_loop:
 	JNZ        round_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 round_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3779,7 +3779,7 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Y0
 	VROUNDPD   $0x00, Y0, Y0
 	VCMPPD     $0x03, Y0, Y0, Y1
@@ -3792,7 +3792,7 @@ roundToEven_loop:
 	JNZ        roundToEven_stream
 	VMOVUPS    Y0, (AX)
 	VMOVUPS    Y1, 32(AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3819,9 +3819,9 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2048(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1536(BX)
 	VMOVUPS     (CX), Y0
 	VMOVUPS     (DX), Y1
 	VMOVUPS     (BX), Y2
@@ -3838,7 +3838,7 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Y0, (AX)
 	VMOVUPS     Y1, 32(AX)
-	PREFETCHT0  2048(AX)
+	PREFETCHT0  1536(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000040, AX
@@ -3958,10 +3958,10 @@ TEXT ·calculateF16AVX512(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -3992,8 +3992,8 @@ add_loop:
 	JNZ          add_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 add_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4021,10 +4021,10 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -4055,8 +4055,8 @@ sub_loop:
 	JNZ          sub_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4084,10 +4084,10 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -4118,8 +4118,8 @@ mul_loop:
 	JNZ          mul_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4147,10 +4147,10 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -4181,8 +4181,8 @@ div_loop:
 	JNZ          div_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 div_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4210,10 +4210,10 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x02, Z1, Z0, K1
@@ -4252,8 +4252,8 @@ dim_loop:
 	JNZ          dim_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4281,10 +4281,10 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -4339,8 +4339,8 @@ fmin_loop:
 	JNZ          fmin_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4368,10 +4368,10 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -4426,8 +4426,8 @@ fmax_loop:
 	JNZ          fmax_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4455,8 +4455,8 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
@@ -4487,8 +4487,8 @@ recip_loop:
 	JNZ          recip_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4515,8 +4515,8 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VSQRTPS      Z0, Z0
 	VCVTPH2PS    32(CX), Z2
@@ -4543,8 +4543,8 @@ sqrt_loop:
 	JNZ          sqrt_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z2, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4571,8 +4571,8 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x02, Z0, Z0
 	VCVTPH2PS    32(CX), Z2
@@ -4599,8 +4599,8 @@ ceil_loop:
 	JNZ          ceil_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z2, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4627,8 +4627,8 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x01, Z0, Z0
 	VCVTPH2PS    32(CX), Z2
@@ -4655,8 +4655,8 @@ floor_loop:
 	JNZ          floor_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z2, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4683,8 +4683,8 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x03, Z0, Z0
 	VCVTPH2PS    32(CX), Z2
@@ -4711,8 +4711,8 @@ trunc_loop:
 	JNZ          trunc_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z2, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4739,8 +4739,8 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VPANDD       all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD        all3effffff3effffffAVX512<>+0(SB), Z1, Z1
@@ -4779,8 +4779,8 @@ round_loop:
 	JNZ          round_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 round_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4807,8 +4807,8 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
 	VCVTPH2PS    (CX), Z0
 	VRNDSCALEPS  $0x00, Z0, Z0
 	VCVTPH2PS    32(CX), Z2
@@ -4835,8 +4835,8 @@ roundToEven_loop:
 	JNZ          roundToEven_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z2, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000080, AX
@@ -4863,12 +4863,12 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
-	PREFETCHT0   2048(DX)
-	PREFETCHT0   2112(DX)
-	PREFETCHT0   2048(BX)
-	PREFETCHT0   2112(BX)
+	PREFETCHT0   1536(CX)
+	PREFETCHT0   1600(CX)
+	PREFETCHT0   1536(DX)
+	PREFETCHT0   1600(DX)
+	PREFETCHT0   1536(BX)
+	PREFETCHT0   1600(BX)
 	VCVTPH2PS    (CX), Z0
 	VCVTPH2PS    (DX), Z1
 	VCVTPH2PS    (BX), Z2
@@ -4951,8 +4951,8 @@ fma_loop:
 	JNZ          fma_stream
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	PREFETCHT0   2048(AX)
-	PREFETCHT0   2112(AX)
+	PREFETCHT0   1536(AX)
+	PREFETCHT0   1600(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5097,10 +5097,10 @@ TEXT ·calculateBF16AVX512(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z1
@@ -5153,8 +5153,8 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 add_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5182,10 +5182,10 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z1
@@ -5238,8 +5238,8 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5267,10 +5267,10 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z1
@@ -5323,8 +5323,8 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5352,10 +5352,10 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z1
@@ -5408,8 +5408,8 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 div_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5437,10 +5437,10 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z5
@@ -5501,8 +5501,8 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z5, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5530,10 +5530,10 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z9
@@ -5610,8 +5610,8 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z9, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5639,10 +5639,10 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    (DX), Z9
@@ -5719,8 +5719,8 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z9, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5748,8 +5748,8 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
@@ -5798,8 +5798,8 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5826,8 +5826,8 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VSQRTPS    Z0, Z0
@@ -5872,8 +5872,8 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Z0, (AX)
 	VMOVUPS    Z1, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5900,8 +5900,8 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x02, Z0, Z0
@@ -5946,8 +5946,8 @@ ceil_loop:
 	JNZ         ceil_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z1, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000080, AX
@@ -5974,8 +5974,8 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x01, Z0, Z0
@@ -6020,8 +6020,8 @@ floor_loop:
 	JNZ         floor_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z1, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6048,8 +6048,8 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x03, Z0, Z0
@@ -6094,8 +6094,8 @@ trunc_loop:
 	JNZ         trunc_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z1, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6122,8 +6122,8 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
@@ -6180,8 +6180,8 @@ round_loop:
 	JNZ         round_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z1, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 round_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6208,8 +6208,8 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VRNDSCALEPS $0x00, Z0, Z0
@@ -6254,8 +6254,8 @@ roundToEven_loop:
 	JNZ         roundToEven_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z1, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6282,12 +6282,12 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2112(DX)
-	PREFETCHT0  2048(BX)
-	PREFETCHT0  2112(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1600(DX)
+	PREFETCHT0  1536(BX)
+	PREFETCHT0  1600(BX)
 	VMOVUPS     (CX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VMOVUPS     (DX), Z5
@@ -6384,8 +6384,8 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Z0, (AX)
 	VMOVUPS     Z5, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6490,10 +6490,10 @@ TEXT ·calculateF32AVX512(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VADDPS     Z1, Z0, Z0
@@ -6508,8 +6508,8 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 add_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6537,10 +6537,10 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VSUBPS     Z1, Z0, Z0
@@ -6555,8 +6555,8 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6584,10 +6584,10 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VMULPS     Z1, Z0, Z0
@@ -6602,8 +6602,8 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6631,10 +6631,10 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VDIVPS     Z1, Z0, Z0
@@ -6649,8 +6649,8 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 div_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6678,10 +6678,10 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPS     $0x02, Z1, Z0, K1
@@ -6700,8 +6700,8 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Z3, (AX)
 	VMOVUPS    Z5, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6729,10 +6729,10 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -6759,8 +6759,8 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Z4, (AX)
 	VMOVUPS    Z7, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6788,10 +6788,10 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -6818,8 +6818,8 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Z4, (AX)
 	VMOVUPS    Z7, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6847,8 +6847,8 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    all3f8000003f800000AVX512<>+0(SB), Z1
 	VDIVPS     Z0, Z1, Z0
@@ -6863,8 +6863,8 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6891,8 +6891,8 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VSQRTPS    Z0, Z0
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -6905,8 +6905,8 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Z1, (AX)
 	VMOVUPS    Z2, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6933,8 +6933,8 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
@@ -6947,8 +6947,8 @@ ceil_loop:
 	JNZ         ceil_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000080, AX
@@ -6975,8 +6975,8 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
@@ -6989,8 +6989,8 @@ floor_loop:
 	JNZ         floor_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7017,8 +7017,8 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x03, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
@@ -7031,8 +7031,8 @@ trunc_loop:
 	JNZ         trunc_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7059,8 +7059,8 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPANDD      all8000000080000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3effffff3effffffAVX512<>+0(SB), Z1, Z1
@@ -7079,8 +7079,8 @@ round_loop:
 	JNZ         round_stream
 	VMOVUPS     Z2, (AX)
 	VMOVUPS     Z3, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 round_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7107,8 +7107,8 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VCMPPS      $0x03, Z0, Z0, K1
@@ -7121,8 +7121,8 @@ roundToEven_loop:
 	JNZ         roundToEven_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7149,12 +7149,12 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2112(DX)
-	PREFETCHT0  2048(BX)
-	PREFETCHT0  2112(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1600(DX)
+	PREFETCHT0  1536(BX)
+	PREFETCHT0  1600(BX)
 	VMOVUPS     (CX), Z0
 	VMOVUPS     (DX), Z1
 	VMOVUPS     (BX), Z2
@@ -7171,8 +7171,8 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Z3, (AX)
 	VMOVUPS     Z4, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7247,10 +7247,10 @@ TEXT ·calculateF64AVX512(SB), $0-42
 	MOVQ n+32(FP), BX
 
 add_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VADDPD     Z1, Z0, Z0
@@ -7265,8 +7265,8 @@ add_loop:
 	JNZ        add_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 add_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7294,10 +7294,10 @@ sub:
 	MOVQ n+32(FP), BX
 
 sub_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VSUBPD     Z1, Z0, Z0
@@ -7312,8 +7312,8 @@ sub_loop:
 	JNZ        sub_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sub_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7341,10 +7341,10 @@ mul:
 	MOVQ n+32(FP), BX
 
 mul_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VMULPD     Z1, Z0, Z0
@@ -7359,8 +7359,8 @@ mul_loop:
 	JNZ        mul_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 mul_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7388,10 +7388,10 @@ div:
 	MOVQ n+32(FP), BX
 
 div_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VDIVPD     Z1, Z0, Z0
@@ -7406,8 +7406,8 @@ div_loop:
 	JNZ        div_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 div_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7435,10 +7435,10 @@ dim:
 	MOVQ n+32(FP), BX
 
 dim_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPD     $0x02, Z1, Z0, K1
@@ -7457,8 +7457,8 @@ dim_loop:
 	JNZ        dim_stream
 	VMOVUPS    Z3, (AX)
 	VMOVUPS    Z5, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 dim_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7486,10 +7486,10 @@ fmin:
 	MOVQ n+32(FP), BX
 
 fmin_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPD     $0x03, Z0, Z0, K1
@@ -7516,8 +7516,8 @@ fmin_loop:
 	JNZ        fmin_stream
 	VMOVUPS    Z4, (AX)
 	VMOVUPS    Z7, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmin_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7545,10 +7545,10 @@ fmax:
 	MOVQ n+32(FP), BX
 
 fmax_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    (DX), Z1
 	VCMPPD     $0x03, Z0, Z0, K1
@@ -7575,8 +7575,8 @@ fmax_loop:
 	JNZ        fmax_stream
 	VMOVUPS    Z4, (AX)
 	VMOVUPS    Z7, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 fmax_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7604,8 +7604,8 @@ recip:
 	MOVQ n+32(FP), DX
 
 recip_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VMOVUPS    all3ff0000000000000AVX512<>+0(SB), Z1
 	VDIVPD     Z0, Z1, Z0
@@ -7620,8 +7620,8 @@ recip_loop:
 	JNZ        recip_stream
 	VMOVUPS    Z2, (AX)
 	VMOVUPS    Z3, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 recip_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7648,8 +7648,8 @@ sqrt:
 	MOVQ n+32(FP), DX
 
 sqrt_loop:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 	VMOVUPS    (CX), Z0
 	VSQRTPD    Z0, Z0
 	VCMPPD     $0x03, Z0, Z0, K1
@@ -7662,8 +7662,8 @@ sqrt_loop:
 	JNZ        sqrt_stream
 	VMOVUPS    Z1, (AX)
 	VMOVUPS    Z2, 64(AX)
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2112(AX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1600(AX)
 
 sqrt_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7690,8 +7690,8 @@ ceil:
 	MOVQ n+32(FP), DX
 
 ceil_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x02, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
@@ -7704,8 +7704,8 @@ ceil_loop:
 	JNZ         ceil_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 ceil_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7732,8 +7732,8 @@ floor:
 	MOVQ n+32(FP), DX
 
 floor_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x01, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
@@ -7746,8 +7746,8 @@ floor_loop:
 	JNZ         floor_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 floor_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7774,8 +7774,8 @@ trunc:
 	MOVQ n+32(FP), DX
 
 trunc_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x03, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
@@ -7788,8 +7788,8 @@ trunc_loop:
 	JNZ         trunc_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 trunc_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7816,8 +7816,8 @@ round:
 	MOVQ n+32(FP), DX
 
 round_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VPANDD      all8000000000000000AVX512<>+0(SB), Z0, Z1
 	VPORD       all3fdfffffffffffffAVX512<>+0(SB), Z1, Z1
@@ -7836,8 +7836,8 @@ round_loop:
 	JNZ         round_stream
 	VMOVUPS     Z2, (AX)
 	VMOVUPS     Z3, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 round_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7864,8 +7864,8 @@ roundToEven:
 	MOVQ n+32(FP), DX
 
 roundToEven_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
 	VMOVUPS     (CX), Z0
 	VRNDSCALEPD $0x00, Z0, Z0
 	VCMPPD      $0x03, Z0, Z0, K1
@@ -7878,8 +7878,8 @@ roundToEven_loop:
 	JNZ         roundToEven_stream
 	VMOVUPS     Z1, (AX)
 	VMOVUPS     Z2, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 roundToEven_streamDone:
 	ADDQ  $0x00000080, AX
@@ -7906,12 +7906,12 @@ fma:
 	MOVQ n+32(FP), DI
 
 fma_loop:
-	PREFETCHT0  2048(CX)
-	PREFETCHT0  2112(CX)
-	PREFETCHT0  2048(DX)
-	PREFETCHT0  2112(DX)
-	PREFETCHT0  2048(BX)
-	PREFETCHT0  2112(BX)
+	PREFETCHT0  1536(CX)
+	PREFETCHT0  1600(CX)
+	PREFETCHT0  1536(DX)
+	PREFETCHT0  1600(DX)
+	PREFETCHT0  1536(BX)
+	PREFETCHT0  1600(BX)
 	VMOVUPS     (CX), Z0
 	VMOVUPS     (DX), Z1
 	VMOVUPS     (BX), Z2
@@ -7928,8 +7928,8 @@ fma_loop:
 	JNZ         fma_stream
 	VMOVUPS     Z3, (AX)
 	VMOVUPS     Z4, 64(AX)
-	PREFETCHT0  2048(AX)
-	PREFETCHT0  2112(AX)
+	PREFETCHT0  1536(AX)
+	PREFETCHT0  1600(AX)
 
 fma_streamDone:
 	ADDQ  $0x00000080, AX

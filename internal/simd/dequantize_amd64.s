@@ -37,7 +37,7 @@ TEXT ·dequantizeToF32AVX2(SB), $3712-41
 	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -73,8 +73,8 @@ nibbles_loop:
 	VMOVUPS      Y5, 32(DI)
 	VMOVUPS      Y6, 64(DI)
 	VMOVUPS      Y3, 96(DI)
-	PREFETCHT0   2048(DI)
-	PREFETCHT0   2112(DI)
+	PREFETCHT0   1536(DI)
+	PREFETCHT0   1600(DI)
 
 nibbles_streamDone:
 	ADDQ $0x00000080, DI
@@ -117,7 +117,7 @@ sextets:
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     2048(R8)
+	PREFETCHT0     1536(R8)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -159,8 +159,8 @@ sextets_loop:
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, 96(DI)
-	PREFETCHT0     2048(DI)
-	PREFETCHT0     2112(DI)
+	PREFETCHT0     1536(DI)
+	PREFETCHT0     1600(DI)
 
 sextets_streamDone:
 	ADDQ $0x00000080, DI
@@ -232,7 +232,7 @@ octets:
 	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 2048(R9)
+	PREFETCHT0 1536(R9)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -295,8 +295,8 @@ octets_oddOneDone:
 	VMOVUPS      Y1, 32(R8)
 	VMOVUPS      Y4, 64(R8)
 	VMOVUPS      Y2, 96(R8)
-	PREFETCHT0   2048(R8)
-	PREFETCHT0   2112(R8)
+	PREFETCHT0   1536(R8)
+	PREFETCHT0   1600(R8)
 
 octets_streamDone:
 	ADDQ $0x00000080, R8
@@ -334,7 +334,7 @@ integers:
 	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -368,8 +368,8 @@ integers_loop:
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, 96(DI)
-	PREFETCHT0   2048(DI)
-	PREFETCHT0   2112(DI)
+	PREFETCHT0   1536(DI)
+	PREFETCHT0   1600(DI)
 
 integers_streamDone:
 	ADDQ $0x00000080, DI
@@ -442,7 +442,7 @@ TEXT ·dequantizeToF16AVX2(SB), $3712-41
 	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -482,7 +482,7 @@ nibbles_loop:
 	VMOVUPS      X5, 16(DI)
 	VMOVUPS      X6, 32(DI)
 	VMOVUPS      X3, 48(DI)
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 
 nibbles_streamDone:
 	ADDQ $0x00000040, DI
@@ -525,7 +525,7 @@ sextets:
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     2048(R8)
+	PREFETCHT0     1536(R8)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -571,7 +571,7 @@ sextets_loop:
 	VMOVUPS        X2, 16(DI)
 	VMOVUPS        X3, 32(DI)
 	VMOVUPS        X4, 48(DI)
-	PREFETCHT0     2048(DI)
+	PREFETCHT0     1536(DI)
 
 sextets_streamDone:
 	ADDQ $0x00000040, DI
@@ -643,7 +643,7 @@ octets:
 	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 2048(R9)
+	PREFETCHT0 1536(R9)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -710,7 +710,7 @@ octets_oddOneDone:
 	VMOVUPS      X1, 16(R8)
 	VMOVUPS      X4, 32(R8)
 	VMOVUPS      X2, 48(R8)
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 
 octets_streamDone:
 	ADDQ $0x00000040, R8
@@ -748,7 +748,7 @@ integers:
 	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -786,7 +786,7 @@ integers_loop:
 	VMOVUPS      X1, 16(DI)
 	VMOVUPS      X2, 32(DI)
 	VMOVUPS      X3, 48(DI)
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 
 integers_streamDone:
 	ADDQ $0x00000040, DI
@@ -849,7 +849,7 @@ TEXT ·dequantizeToBF16AVX2(SB), $3712-41
 	MOVQ           n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -909,7 +909,7 @@ nibbles_loop:
 	JNZ          nibbles_stream
 	VMOVUPS      Y4, (DI)
 	VMOVUPS      Y3, 32(DI)
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 
 nibbles_streamDone:
 	ADDQ $0x00000040, DI
@@ -964,7 +964,7 @@ sextets:
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0     2048(R8)
+	PREFETCHT0     1536(R8)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -1030,7 +1030,7 @@ sextets_loop:
 	JNZ            sextets_stream
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
-	PREFETCHT0     2048(DI)
+	PREFETCHT0     1536(DI)
 
 sextets_streamDone:
 	ADDQ $0x00000040, DI
@@ -1114,7 +1114,7 @@ octets:
 	MOVQ           n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 2048(R9)
+	PREFETCHT0 1536(R9)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -1201,7 +1201,7 @@ octets_oddOneDone:
 	JNZ          octets_stream
 	VMOVUPS      Y1, (R8)
 	VMOVUPS      Y2, 32(R8)
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 
 octets_streamDone:
 	ADDQ $0x00000040, R8
@@ -1251,7 +1251,7 @@ integers:
 	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   2048(R8)
+	PREFETCHT0   1536(R8)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -1309,7 +1309,7 @@ integers_loop:
 	JNZ          integers_stream
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 
 integers_streamDone:
 	ADDQ $0x00000040, DI
@@ -1364,7 +1364,7 @@ TEXT ·dequantizeToF32AVX512(SB), $0-41
 	MOVQ            n+16(FP), R9
 
 nibbles_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVZXBW    (DI), Z5
 	VPSLLW       $0x04, Z5, Z6
 	VPORD        Z6, Z5, Z5
@@ -1409,10 +1409,10 @@ nibbles_loop:
 	VMOVUPS      Z7, 64(SI)
 	VMOVUPS      Z8, 128(SI)
 	VMOVUPS      Z5, 192(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
-	PREFETCHT0   2176(SI)
-	PREFETCHT0   2240(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
+	PREFETCHT0   1664(SI)
+	PREFETCHT0   1728(SI)
 
 nibbles_streamDone:
 	ADDQ $0x00000100, SI
@@ -1448,7 +1448,7 @@ sextets:
 	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      2048(DI)
+	PREFETCHT0      1536(DI)
 	VBROADCASTI32X4 (DI), Z6
 	VBROADCASTI32X4 12(DI), K1, Z6
 	VPSHUFB         Z3, Z6, Z6
@@ -1502,10 +1502,10 @@ sextets_loop:
 	VMOVUPS         Z7, 64(SI)
 	VMOVUPS         Z8, 128(SI)
 	VMOVUPS         Z9, 192(SI)
-	PREFETCHT0      2048(SI)
-	PREFETCHT0      2112(SI)
-	PREFETCHT0      2176(SI)
-	PREFETCHT0      2240(SI)
+	PREFETCHT0      1536(SI)
+	PREFETCHT0      1600(SI)
+	PREFETCHT0      1664(SI)
+	PREFETCHT0      1728(SI)
 
 sextets_streamDone:
 	ADDQ $0x00000100, SI
@@ -1558,7 +1558,7 @@ octets:
 	MOVQ            n+16(FP), R10
 
 octets_loop:
-	PREFETCHT0 2048(R8)
+	PREFETCHT0 1536(R8)
 	VPERMD     (R8), Z17, Z18
 	VPADDB     Z0, Z18, Z19
 	VPANDD     Z1, Z18, Z20
@@ -1620,10 +1620,10 @@ octets_oddOneDone:
 	VMOVUPS      Z18, 64(DI)
 	VMOVUPS      Z21, 128(DI)
 	VMOVUPS      Z19, 192(DI)
-	PREFETCHT0   2048(DI)
-	PREFETCHT0   2112(DI)
-	PREFETCHT0   2176(DI)
-	PREFETCHT0   2240(DI)
+	PREFETCHT0   1536(DI)
+	PREFETCHT0   1600(DI)
+	PREFETCHT0   1664(DI)
+	PREFETCHT0   1728(DI)
 
 octets_streamDone:
 	ADDQ $0x00000100, DI
@@ -1658,7 +1658,7 @@ integers:
 	MOVQ         n+16(FP), R9
 
 integers_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVSXBD    (DI), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
@@ -1702,10 +1702,10 @@ integers_loop:
 	VMOVUPS      Z2, 64(SI)
 	VMOVUPS      Z3, 128(SI)
 	VMOVUPS      Z4, 192(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
-	PREFETCHT0   2176(SI)
-	PREFETCHT0   2240(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
+	PREFETCHT0   1664(SI)
+	PREFETCHT0   1728(SI)
 
 integers_streamDone:
 	ADDQ $0x00000100, SI
@@ -1790,7 +1790,7 @@ TEXT ·dequantizeToF16AVX512(SB), $0-41
 	MOVQ            n+16(FP), R9
 
 nibbles_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVZXBW    (DI), Z5
 	VPSLLW       $0x04, Z5, Z6
 	VPORD        Z6, Z5, Z5
@@ -1839,8 +1839,8 @@ nibbles_loop:
 	VMOVUPS      Y7, 32(SI)
 	VMOVUPS      Y8, 64(SI)
 	VMOVUPS      Y5, 96(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
 
 nibbles_streamDone:
 	ADDQ $0x00000080, SI
@@ -1876,7 +1876,7 @@ sextets:
 	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      2048(DI)
+	PREFETCHT0      1536(DI)
 	VBROADCASTI32X4 (DI), Z6
 	VBROADCASTI32X4 12(DI), K1, Z6
 	VPSHUFB         Z3, Z6, Z6
@@ -1934,8 +1934,8 @@ sextets_loop:
 	VMOVUPS         Y7, 32(SI)
 	VMOVUPS         Y8, 64(SI)
 	VMOVUPS         Y9, 96(SI)
-	PREFETCHT0      2048(SI)
-	PREFETCHT0      2112(SI)
+	PREFETCHT0      1536(SI)
+	PREFETCHT0      1600(SI)
 
 sextets_streamDone:
 	ADDQ $0x00000080, SI
@@ -1988,7 +1988,7 @@ octets:
 	MOVQ            n+16(FP), R10
 
 octets_loop:
-	PREFETCHT0 2048(R8)
+	PREFETCHT0 1536(R8)
 	VPERMD     (R8), Z17, Z18
 	VPADDB     Z0, Z18, Z19
 	VPANDD     Z1, Z18, Z20
@@ -2054,8 +2054,8 @@ octets_oddOneDone:
 	VMOVUPS      Y18, 32(DI)
 	VMOVUPS      Y21, 64(DI)
 	VMOVUPS      Y19, 96(DI)
-	PREFETCHT0   2048(DI)
-	PREFETCHT0   2112(DI)
+	PREFETCHT0   1536(DI)
+	PREFETCHT0   1600(DI)
 
 octets_streamDone:
 	ADDQ $0x00000080, DI
@@ -2090,7 +2090,7 @@ integers:
 	MOVQ         n+16(FP), R9
 
 integers_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVSXBD    (DI), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
@@ -2138,8 +2138,8 @@ integers_loop:
 	VMOVUPS      Y2, 32(SI)
 	VMOVUPS      Y3, 64(SI)
 	VMOVUPS      Y4, 96(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
 
 integers_streamDone:
 	ADDQ $0x00000080, SI
@@ -2194,7 +2194,7 @@ TEXT ·dequantizeToBF16AVX512(SB), $0-41
 	MOVQ            n+16(FP), R9
 
 nibbles_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVZXBW    (DI), Z9
 	VPSLLW       $0x04, Z9, Z10
 	VPORD        Z10, Z9, Z9
@@ -2257,8 +2257,8 @@ nibbles_loop:
 	JNZ          nibbles_stream
 	VMOVUPS      Z10, (SI)
 	VMOVUPS      Z9, 64(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
 
 nibbles_streamDone:
 	ADDQ $0x00000080, SI
@@ -2302,7 +2302,7 @@ sextets:
 	MOVQ         n+16(FP), R9
 
 sextets_loop:
-	PREFETCHT0      2048(DI)
+	PREFETCHT0      1536(DI)
 	VBROADCASTI32X4 (DI), Z10
 	VBROADCASTI32X4 12(DI), K1, Z10
 	VPSHUFB         Z3, Z10, Z10
@@ -2374,8 +2374,8 @@ sextets_loop:
 	JNZ             sextets_stream
 	VMOVUPS         Z10, (SI)
 	VMOVUPS         Z11, 64(SI)
-	PREFETCHT0      2048(SI)
-	PREFETCHT0      2112(SI)
+	PREFETCHT0      1536(SI)
+	PREFETCHT0      1600(SI)
 
 sextets_streamDone:
 	ADDQ $0x00000080, SI
@@ -2436,7 +2436,7 @@ octets:
 	MOVQ            n+16(FP), R10
 
 octets_loop:
-	PREFETCHT0 2048(R8)
+	PREFETCHT0 1536(R8)
 	VPERMD     (R8), Z17, Z22
 	VPADDB     Z0, Z22, Z23
 	VPANDD     Z1, Z22, Z24
@@ -2516,8 +2516,8 @@ octets_oddOneDone:
 	JNZ          octets_stream
 	VMOVUPS      Z22, (DI)
 	VMOVUPS      Z23, 64(DI)
-	PREFETCHT0   2048(DI)
-	PREFETCHT0   2112(DI)
+	PREFETCHT0   1536(DI)
+	PREFETCHT0   1600(DI)
 
 octets_streamDone:
 	ADDQ $0x00000080, DI
@@ -2560,7 +2560,7 @@ integers:
 	MOVQ         n+16(FP), R9
 
 integers_loop:
-	PREFETCHT0   2048(DI)
+	PREFETCHT0   1536(DI)
 	VPMOVSXBD    (DI), Z5
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z0, Z5, Z5
@@ -2622,8 +2622,8 @@ integers_loop:
 	JNZ          integers_stream
 	VMOVUPS      Z5, (SI)
 	VMOVUPS      Z6, 64(SI)
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2112(SI)
+	PREFETCHT0   1536(SI)
+	PREFETCHT0   1600(SI)
 
 integers_streamDone:
 	ADDQ $0x00000080, SI

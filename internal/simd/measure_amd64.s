@@ -14,7 +14,7 @@ TEXT ·peakWordAVX2(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
-	PREFETCHT0   2048(AX)
+	PREFETCHT0   1536(AX)
 	VPAND        (AX), Y0, Y3
 	VPMAXUW      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
@@ -46,7 +46,7 @@ TEXT ·peakDwordAVX2(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
-	PREFETCHT0   2048(AX)
+	PREFETCHT0   1536(AX)
 	VPAND        (AX), Y0, Y3
 	VPMAXUD      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
@@ -300,8 +300,8 @@ TEXT ·peakWordAVX512(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
-	PREFETCHT0    2048(AX)
-	PREFETCHT0    2112(AX)
+	PREFETCHT0    1536(AX)
+	PREFETCHT0    1600(AX)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUW       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3
@@ -335,8 +335,8 @@ TEXT ·peakDwordAVX512(SB), $0-28
 	MOVQ         n+8(FP), CX
 
 loop:
-	PREFETCHT0    2048(AX)
-	PREFETCHT0    2112(AX)
+	PREFETCHT0    1536(AX)
+	PREFETCHT0    1600(AX)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUD       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3

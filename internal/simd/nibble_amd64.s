@@ -15,7 +15,7 @@ TEXT ·packNibblesAVX2(SB), $32-25
 	MOVQ         n+16(FP), BX
 
 loop:
-	PREFETCHT0   2048(CX)
+	PREFETCHT0   1536(CX)
 	VMOVUPS      (CX), Y0
 	VPMADDUBSW   (SP), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
@@ -24,7 +24,7 @@ loop:
 	TESTB        DL, DL
 	JNZ          stream
 	VMOVUPS      X1, (AX)
-	PREFETCHT0   2048(AX)
+	PREFETCHT0   1536(AX)
 
 streamDone:
 	ADDQ  $0x00000010, AX
@@ -58,7 +58,7 @@ TEXT ·unpackNibblesAVX2(SB), $32-25
 	MOVQ         n+16(FP), BX
 
 loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VPMOVZXBW  (CX), Y0
 	VPSLLW     $0x04, Y0, Y1
 	VPOR       Y1, Y0, Y0
@@ -67,7 +67,7 @@ loop:
 	TESTB      DL, DL
 	JNZ        stream
 	VMOVUPS    Y0, (AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 streamDone:
 	ADDQ  $0x00000020, AX
@@ -100,7 +100,7 @@ TEXT ·packNibblesAVX512(SB), $0-25
 	MOVQ         n+16(FP), BX
 
 loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VMOVUPS    (CX), Z1
 	VPMADDUBSW Z0, Z1, Z1
 	VPMOVWB    Z1, Y1
@@ -108,7 +108,7 @@ loop:
 	TESTB      DL, DL
 	JNZ        stream
 	VMOVUPS    Y1, (AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 streamDone:
 	ADDQ  $0x00000020, AX
@@ -141,7 +141,7 @@ TEXT ·unpackNibblesAVX512(SB), $0-25
 	MOVQ         n+16(FP), BX
 
 loop:
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	VPMOVZXBW  (CX), Z1
 	VPSLLW     $0x04, Z1, Z2
 	VPORD      Z2, Z1, Z1
@@ -150,7 +150,7 @@ loop:
 	TESTB      DL, DL
 	JNZ        stream
 	VMOVUPS    Z1, (AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 
 streamDone:
 	ADDQ  $0x00000040, AX

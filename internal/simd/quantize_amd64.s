@@ -130,7 +130,7 @@ nibbles_multiply_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
 	VMOVUPS      X7, (DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_multiply_handOver:
@@ -257,7 +257,7 @@ nibbles_divide_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
 	VMOVUPS      X7, (DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_divide_handOver:
@@ -399,7 +399,7 @@ sextets_multiply_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
@@ -538,7 +538,7 @@ sextets_divide_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
@@ -660,7 +660,7 @@ octets_multiply_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
@@ -779,7 +779,7 @@ octets_divide_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
@@ -892,7 +892,7 @@ integers_multiply_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
@@ -1002,7 +1002,7 @@ integers_divide_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
@@ -1364,7 +1364,7 @@ nibbles_multiply_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
 	VMOVUPS      X7, (DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_multiply_handOver:
@@ -1490,7 +1490,7 @@ nibbles_divide_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
 	VMOVUPS      X7, (DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000010, DX
 
 nibbles_divide_handOver:
@@ -1631,7 +1631,7 @@ sextets_multiply_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
@@ -1769,7 +1769,7 @@ sextets_divide_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
@@ -1890,7 +1890,7 @@ octets_multiply_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
@@ -2008,7 +2008,7 @@ octets_divide_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
@@ -2120,7 +2120,7 @@ integers_multiply_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
@@ -2229,7 +2229,7 @@ integers_divide_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
@@ -2530,7 +2530,7 @@ nibbles_multiply_finish:
 	VMOVUPS    256(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    X6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000010, DX
 
 nibbles_multiply_handOver:
@@ -2655,7 +2655,7 @@ nibbles_divide_finish:
 	VMOVUPS    256(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    X6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000010, DX
 
 nibbles_divide_handOver:
@@ -2794,7 +2794,7 @@ sextets_multiply_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_multiply_handOver:
@@ -2930,7 +2930,7 @@ sextets_divide_finish:
 	VEXTRACTF128 $0x01, Y6, X7
 	VMOVUPS      X6, (DX)
 	VMOVQ        X7, 16(DX)
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	ADDQ         $0x00000018, DX
 
 sextets_divide_handOver:
@@ -3049,7 +3049,7 @@ octets_multiply_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_multiply_handOver:
@@ -3165,7 +3165,7 @@ octets_divide_finish:
 	VMOVUPS    32(CX), Y7
 	VPERMD     Y6, Y7, Y6
 	VMOVUPS    Y6, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 octets_divide_handOver:
@@ -3275,7 +3275,7 @@ integers_multiply_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_multiply_handOver:
@@ -3382,7 +3382,7 @@ integers_divide_finish:
 	VMOVUPS    32(CX), Y5
 	VPERMD     Y4, Y5, Y4
 	VMOVUPS    Y4, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	ADDQ       $0x00000020, DX
 
 integers_divide_handOver:
@@ -3589,7 +3589,7 @@ loop:
 	VPACKUSDW    X5, X4, X5
 	VPACKUSWB    X5, X5, X5
 	VMOVQ        X5, (AX)
-	PREFETCHT0   2048(AX)
+	PREFETCHT0   1536(AX)
 	ADDQ         $0x00000020, CX
 	ADDQ         $0x00000008, AX
 	SUBQ         $0x00000008, DX
@@ -4774,7 +4774,7 @@ nibbles_multiply_finish:
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
@@ -4891,7 +4891,7 @@ nibbles_divide_finish:
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
@@ -5021,7 +5021,7 @@ sextets_multiply_finish:
 	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
 	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
@@ -5148,7 +5148,7 @@ sextets_divide_finish:
 	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
 	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
@@ -5264,7 +5264,7 @@ octets_multiply_finish:
 	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
@@ -5377,7 +5377,7 @@ octets_divide_finish:
 	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
@@ -5489,7 +5489,7 @@ integers_multiply_finish:
 	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
@@ -5598,7 +5598,7 @@ integers_divide_finish:
 	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
@@ -5979,7 +5979,7 @@ nibbles_multiply_finish:
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
@@ -6094,7 +6094,7 @@ nibbles_divide_finish:
 	VPERMD     Z10, Z1, Z10
 	VPMADDUBSW Z7, Z10, Z10
 	VPMOVWB    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
@@ -6222,7 +6222,7 @@ sextets_multiply_finish:
 	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
 	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
@@ -6347,7 +6347,7 @@ sextets_divide_finish:
 	VEXTRACTF64X4 $0x01, Z13, Y14
 	VMOVUPS       Y13, (CX)
 	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
@@ -6461,7 +6461,7 @@ octets_multiply_finish:
 	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
@@ -6572,7 +6572,7 @@ octets_divide_finish:
 	VPORD      Z10, Z9, Z9
 	VPERMD     Z9, Z1, Z9
 	VMOVUPS    Z9, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
@@ -6682,7 +6682,7 @@ integers_multiply_finish:
 	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
@@ -6789,7 +6789,7 @@ integers_divide_finish:
 	VPSUBB     Z7, Z6, Z6
 	VPERMD     Z6, Z1, Z6
 	VMOVUPS    Z6, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
@@ -7089,7 +7089,7 @@ nibbles_multiply_finish:
 	VPACKUSWB  Z11, Z11, Z11
 	VPERMD     Z11, Z8, Z11
 	VMOVUPS    Y11, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_multiply_handOver:
@@ -7207,7 +7207,7 @@ nibbles_divide_finish:
 	VPACKUSWB  Z11, Z11, Z11
 	VPERMD     Z11, Z8, Z11
 	VMOVUPS    Y11, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000020, CX
 
 nibbles_divide_handOver:
@@ -7336,7 +7336,7 @@ sextets_multiply_finish:
 	VEXTRACTF64X4 $0x01, Z14, Y15
 	VMOVUPS       Y14, (CX)
 	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_multiply_handOver:
@@ -7462,7 +7462,7 @@ sextets_divide_finish:
 	VEXTRACTF64X4 $0x01, Z14, Y15
 	VMOVUPS       Y14, (CX)
 	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    2048(CX)
+	PREFETCHT0    1536(CX)
 	ADDQ          $0x00000030, CX
 
 sextets_divide_handOver:
@@ -7577,7 +7577,7 @@ octets_multiply_finish:
 	VPORD      Z11, Z10, Z10
 	VPERMD     Z10, Z2, Z10
 	VMOVUPS    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_multiply_handOver:
@@ -7689,7 +7689,7 @@ octets_divide_finish:
 	VPORD      Z11, Z10, Z10
 	VPERMD     Z10, Z2, Z10
 	VMOVUPS    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 octets_divide_handOver:
@@ -7800,7 +7800,7 @@ integers_multiply_finish:
 	VPSUBB     Z8, Z7, Z7
 	VPERMD     Z7, Z2, Z7
 	VMOVUPS    Z7, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_multiply_handOver:
@@ -7908,7 +7908,7 @@ integers_divide_finish:
 	VPSUBB     Z8, Z7, Z7
 	VPERMD     Z7, Z2, Z7
 	VMOVUPS    Z7, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 	ADDQ       $0x00000040, CX
 
 integers_divide_handOver:
@@ -8108,7 +8108,7 @@ loop:
 	VPMAXSD    Z3, Z4, Z4
 	VPMINSD    Z2, Z4, Z4
 	VPMOVDB    Z4, (AX)
-	PREFETCHT0 2048(AX)
+	PREFETCHT0 1536(AX)
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000010, AX
 	SUBQ       $0x00000010, DX

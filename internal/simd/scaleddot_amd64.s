@@ -41,7 +41,7 @@ TEXT ·scaledDotAVX2(SB), $3200-52
 	MOVQ           n+24(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   2048(BX)
+	PREFETCHT0   1536(BX)
 	VPMOVZXBW    (BX), Y7
 	VPSLLW       $0x04, Y7, Y8
 	VPOR         Y8, Y7, Y7
@@ -126,7 +126,7 @@ sextets:
 	MOVQ         n+24(FP), R10
 
 sextets_loop:
-	PREFETCHT0     2048(BX)
+	PREFETCHT0     1536(BX)
 	VBROADCASTI128 (BX), Y5
 	VPSHUFB        96(CX), Y5, Y5
 	VPMULLW        160(CX), Y5, Y5
@@ -246,7 +246,7 @@ octets:
 	MOVQ           n+24(FP), R11
 
 octets_loop:
-	PREFETCHT0 2048(BX)
+	PREFETCHT0 1536(BX)
 	VMOVUPS    512(CX), Y5
 	VPERMD     (BX), Y5, Y5
 	VPADDB     (CX), Y5, Y6
@@ -353,7 +353,7 @@ integers:
 	MOVQ         n+24(FP), R10
 
 integers_loop:
-	PREFETCHT0   2048(BX)
+	PREFETCHT0   1536(BX)
 	VPMOVSXBD    (BX), Y4
 	VCVTDQ2PS    Y4, Y4
 	VMULPS       (CX), Y4, Y4
@@ -582,7 +582,7 @@ TEXT ·scaledDotAVX512(SB), $0-52
 	MOVQ            n+24(FP), R9
 
 nibbles_loop:
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	VPMOVZXBW    (DX), Z7
 	VPSLLW       $0x04, Z7, Z8
 	VPORD        Z8, Z7, Z7
@@ -665,7 +665,7 @@ sextets:
 	MOVQ         n+24(FP), R9
 
 sextets_loop:
-	PREFETCHT0      2048(DX)
+	PREFETCHT0      1536(DX)
 	VBROADCASTI32X4 (DX), Z8
 	VBROADCASTI32X4 12(DX), K1, Z8
 	VPSHUFB         Z3, Z8, Z8
@@ -774,7 +774,7 @@ octets:
 	MOVQ            n+24(FP), R10
 
 octets_loop:
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 	VPERMD     (DX), Z17, Z20
 	VPADDB     Z0, Z20, Z21
 	VPANDD     Z1, Z20, Z22
@@ -873,7 +873,7 @@ integers:
 	MOVQ         n+24(FP), R9
 
 integers_loop:
-	PREFETCHT0   2048(DX)
+	PREFETCHT0   1536(DX)
 	VPMOVSXBD    (DX), Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z0, Z3, Z3

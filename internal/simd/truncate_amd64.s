@@ -34,8 +34,8 @@ TEXT ·truncateToBF16AVX2(SB), $1088-38
 	MOVQ         n+16(FP), DI
 
 towardZero_loop:
-	PREFETCHT0 2048(BX)
-	PREFETCHT0 2112(BX)
+	PREFETCHT0 1536(BX)
+	PREFETCHT0 1600(BX)
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    64(BX), Y2
@@ -66,7 +66,7 @@ towardZero_saturateDone:
 	JNZ        towardZero_stream
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 
 towardZero_streamDone:
 	ADDQ  $0x00000040, DX
@@ -191,8 +191,8 @@ stochastic:
 	MOVQ         n+16(FP), DI
 
 stochastic_loop:
-	PREFETCHT0 2048(BX)
-	PREFETCHT0 2112(BX)
+	PREFETCHT0 1536(BX)
+	PREFETCHT0 1600(BX)
 	VMOVUPS    (BX), Y6
 	VMOVUPS    32(BX), Y7
 	VMOVUPS    64(BX), Y8
@@ -263,7 +263,7 @@ stochastic_saturateDone:
 	JNZ        stochastic_stream
 	VMOVUPS    Y6, (DX)
 	VMOVUPS    Y7, 32(DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 
 stochastic_streamDone:
 	ADDQ  $0x00000040, DX
@@ -379,8 +379,8 @@ TEXT ·truncateToByteAVX2(SB), $1088-64
 	MOVQ         n+16(FP), R8
 
 towardZero_loop:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2112(SI)
+	PREFETCHT0 1536(SI)
+	PREFETCHT0 1600(SI)
 	VMOVUPS    (SI), Y1
 	VMOVUPS    32(SI), Y2
 	VPACKSSDW  Y2, Y1, Y3
@@ -443,7 +443,7 @@ towardZero_unusualSignDone:
 	TESTB      DI, DI
 	JNZ        towardZero_stream
 	VMOVUPS    Y1, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 
 towardZero_streamDone:
 	ADDQ $0x00000020, DX
@@ -551,8 +551,8 @@ stochastic:
 	MOVQ         n+16(FP), R8
 
 stochastic_loop:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2112(SI)
+	PREFETCHT0 1536(SI)
+	PREFETCHT0 1600(SI)
 	VMOVUPS    (SI), Y7
 	VMOVUPS    32(SI), Y8
 	VPACKSSDW  Y8, Y7, Y9
@@ -655,7 +655,7 @@ stochastic_unusualSignDone:
 	TESTB      DI, DI
 	JNZ        stochastic_stream
 	VMOVUPS    Y7, (DX)
-	PREFETCHT0 2048(DX)
+	PREFETCHT0 1536(DX)
 
 stochastic_streamDone:
 	ADDQ $0x00000020, DX
@@ -717,10 +717,10 @@ TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVQ         n+16(FP), SI
 
 towardZero_loop:
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
-	PREFETCHT0 2176(DX)
-	PREFETCHT0 2240(DX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
+	PREFETCHT0 1664(DX)
+	PREFETCHT0 1728(DX)
 	VMOVUPS    (DX), Z5
 	VMOVUPS    64(DX), Z6
 	VMOVUPS    128(DX), Z7
@@ -748,8 +748,8 @@ towardZero_saturateDone:
 	JNZ        towardZero_stream
 	VMOVUPS    Z5, (CX)
 	VMOVUPS    Z6, 64(CX)
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 
 towardZero_streamDone:
 	ADDQ  $0x00000080, CX
@@ -843,10 +843,10 @@ stochastic:
 	MOVQ         n+16(FP), SI
 
 stochastic_loop:
-	PREFETCHT0 2048(DX)
-	PREFETCHT0 2112(DX)
-	PREFETCHT0 2176(DX)
-	PREFETCHT0 2240(DX)
+	PREFETCHT0 1536(DX)
+	PREFETCHT0 1600(DX)
+	PREFETCHT0 1664(DX)
+	PREFETCHT0 1728(DX)
 	VMOVUPS    (DX), Z12
 	VMOVUPS    64(DX), Z13
 	VMOVUPS    128(DX), Z14
@@ -910,8 +910,8 @@ stochastic_saturateDone:
 	JNZ        stochastic_stream
 	VMOVUPS    Z12, (CX)
 	VMOVUPS    Z13, 64(CX)
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
 
 stochastic_streamDone:
 	ADDQ  $0x00000080, CX
@@ -1008,10 +1008,10 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	MOVQ         n+16(FP), DI
 
 towardZero_loop:
-	PREFETCHT0 2048(BX)
-	PREFETCHT0 2112(BX)
-	PREFETCHT0 2176(BX)
-	PREFETCHT0 2240(BX)
+	PREFETCHT0 1536(BX)
+	PREFETCHT0 1600(BX)
+	PREFETCHT0 1664(BX)
+	PREFETCHT0 1728(BX)
 	VMOVUPS    (BX), Z10
 	VMOVUPS    64(BX), Z11
 	VPACKSSDW  Z11, Z10, Z12
@@ -1073,7 +1073,7 @@ towardZero_unusualSignDone:
 	TESTB      SI, SI
 	JNZ        towardZero_stream
 	VMOVUPS    Z10, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 
 towardZero_streamDone:
 	ADDQ $0x00000040, CX
@@ -1157,10 +1157,10 @@ stochastic:
 	MOVQ         n+16(FP), DI
 
 stochastic_loop:
-	PREFETCHT0 2048(BX)
-	PREFETCHT0 2112(BX)
-	PREFETCHT0 2176(BX)
-	PREFETCHT0 2240(BX)
+	PREFETCHT0 1536(BX)
+	PREFETCHT0 1600(BX)
+	PREFETCHT0 1664(BX)
+	PREFETCHT0 1728(BX)
 	VMOVUPS    (BX), Z17
 	VMOVUPS    64(BX), Z18
 	VPACKSSDW  Z18, Z17, Z19
@@ -1258,7 +1258,7 @@ stochastic_unusualSignDone:
 	TESTB      SI, SI
 	JNZ        stochastic_stream
 	VMOVUPS    Z17, (CX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1536(CX)
 
 stochastic_streamDone:
 	ADDQ $0x00000040, CX

@@ -10,7 +10,7 @@ import (
 )
 
 // prefetchDistance is how many bytes ahead a kernel asks for memory.
-const prefetchDistance = 2048
+const prefetchDistance = 1536
 
 // prefetch asks for the lines that lie ahead of the given bytes.
 func prefetch(at Mem, size int) {

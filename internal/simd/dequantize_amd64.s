@@ -2187,7 +2187,7 @@ TEXT ·dequantizeToBF16AVX512(SB), $0-41
 	MOVL            $0x00010000, SI
 	VMOVD           SI, X7
 	VPBROADCASTD    X7, Z7
-	VMOVUPS         transpose4x2AVX512<>+0(SB), Z8
+	VMOVUPS         highWordsAVX512<>+0(SB), Z8
 	MOVQ            dst+0(FP), SI
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
@@ -2238,25 +2238,19 @@ nibbles_loop:
 	VPADDD       Z5, Z11, Z10
 	VPTESTMD     Z7, Z11, K1
 	VPADDD       Z6, Z10, K1, Z10
-	VPSRLD       $0x10, Z10, Z10
-	VPSRLD       $0x10, Z13, Z11
-	VPACKUSDW    Z10, Z11, Z10
-	VPERMD       Z10, Z8, Z10
-	VPADDD       Z5, Z12, Z11
+	VPERMT2W     Z10, Z8, Z13
+	VPADDD       Z5, Z12, Z10
 	VPTESTMD     Z7, Z12, K1
-	VPADDD       Z6, Z11, K1, Z11
-	VPADDD       Z5, Z9, Z12
+	VPADDD       Z6, Z10, K1, Z10
+	VPADDD       Z5, Z9, Z11
 	VPTESTMD     Z7, Z9, K1
-	VPADDD       Z6, Z12, K1, Z12
-	VPSRLD       $0x10, Z12, Z9
-	VPSRLD       $0x10, Z11, Z11
-	VPACKUSDW    Z9, Z11, Z9
-	VPERMD       Z9, Z8, Z9
+	VPADDD       Z6, Z11, K1, Z11
+	VPERMT2W     Z11, Z8, Z10
 	ADDQ         $0x00000020, DI
 	TESTB        R8, R8
 	JNZ          nibbles_stream
-	VMOVUPS      Z10, (SI)
-	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      Z13, (SI)
+	VMOVUPS      Z10, 64(SI)
 	PREFETCHT0   1536(SI)
 	PREFETCHT0   1600(SI)
 
@@ -2268,8 +2262,8 @@ nibbles_streamDone:
 	RET
 
 nibbles_stream:
-	VMOVNTDQ Z10, (SI)
-	VMOVNTDQ Z9, 64(SI)
+	VMOVNTDQ Z13, (SI)
+	VMOVNTDQ Z10, 64(SI)
 	JMP      nibbles_streamDone
 
 sextets:
@@ -2295,7 +2289,7 @@ sextets:
 	MOVL         $0x00010000, SI
 	VMOVD        SI, X8
 	VPBROADCASTD X8, Z8
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z9
+	VMOVUPS      highWordsAVX512<>+0(SB), Z9
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
@@ -2355,25 +2349,19 @@ sextets_loop:
 	VPADDD          Z6, Z11, Z10
 	VPTESTMD        Z8, Z11, K2
 	VPADDD          Z7, Z10, K2, Z10
-	VPSRLD          $0x10, Z10, Z10
-	VPSRLD          $0x10, Z14, Z11
-	VPACKUSDW       Z10, Z11, Z10
-	VPERMD          Z10, Z9, Z10
-	VPADDD          Z6, Z12, Z11
+	VPERMT2W        Z10, Z9, Z14
+	VPADDD          Z6, Z12, Z10
 	VPTESTMD        Z8, Z12, K2
-	VPADDD          Z7, Z11, K2, Z11
-	VPADDD          Z6, Z13, Z12
+	VPADDD          Z7, Z10, K2, Z10
+	VPADDD          Z6, Z13, Z11
 	VPTESTMD        Z8, Z13, K2
-	VPADDD          Z7, Z12, K2, Z12
-	VPSRLD          $0x10, Z12, Z12
-	VPSRLD          $0x10, Z11, Z11
-	VPACKUSDW       Z12, Z11, Z11
-	VPERMD          Z11, Z9, Z11
+	VPADDD          Z7, Z11, K2, Z11
+	VPERMT2W        Z11, Z9, Z10
 	ADDQ            $0x00000030, DI
 	TESTB           R8, R8
 	JNZ             sextets_stream
-	VMOVUPS         Z10, (SI)
-	VMOVUPS         Z11, 64(SI)
+	VMOVUPS         Z14, (SI)
+	VMOVUPS         Z10, 64(SI)
 	PREFETCHT0      1536(SI)
 	PREFETCHT0      1600(SI)
 
@@ -2385,8 +2373,8 @@ sextets_streamDone:
 	RET
 
 sextets_stream:
-	VMOVNTDQ Z10, (SI)
-	VMOVNTDQ Z11, 64(SI)
+	VMOVNTDQ Z14, (SI)
+	VMOVNTDQ Z10, 64(SI)
 	JMP      sextets_streamDone
 
 octets:
@@ -2429,7 +2417,7 @@ octets:
 	MOVL            $0x00010000, DI
 	VMOVD           DI, X20
 	VPBROADCASTD    X20, Z20
-	VMOVUPS         transpose4x2AVX512<>+0(SB), Z21
+	VMOVUPS         highWordsAVX512<>+0(SB), Z21
 	MOVQ            dst+0(FP), DI
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
@@ -2497,25 +2485,19 @@ octets_oddOneDone:
 	VPADDD       Z18, Z22, Z24
 	VPTESTMD     Z20, Z22, K1
 	VPADDD       Z19, Z24, K1, Z24
-	VPSRLD       $0x10, Z24, Z22
-	VPSRLD       $0x10, Z26, Z24
-	VPACKUSDW    Z22, Z24, Z22
-	VPERMD       Z22, Z21, Z22
-	VPADDD       Z18, Z25, Z24
+	VPERMT2W     Z24, Z21, Z26
+	VPADDD       Z18, Z25, Z22
 	VPTESTMD     Z20, Z25, K1
-	VPADDD       Z19, Z24, K1, Z24
-	VPADDD       Z18, Z23, Z25
+	VPADDD       Z19, Z22, K1, Z22
+	VPADDD       Z18, Z23, Z24
 	VPTESTMD     Z20, Z23, K1
-	VPADDD       Z19, Z25, K1, Z25
-	VPSRLD       $0x10, Z25, Z23
-	VPSRLD       $0x10, Z24, Z24
-	VPACKUSDW    Z23, Z24, Z23
-	VPERMD       Z23, Z21, Z23
+	VPADDD       Z19, Z24, K1, Z24
+	VPERMT2W     Z24, Z21, Z22
 	ADDQ         $0x00000040, R8
 	TESTB        R9, R9
 	JNZ          octets_stream
-	VMOVUPS      Z22, (DI)
-	VMOVUPS      Z23, 64(DI)
+	VMOVUPS      Z26, (DI)
+	VMOVUPS      Z22, 64(DI)
 	PREFETCHT0   1536(DI)
 	PREFETCHT0   1600(DI)
 
@@ -2533,8 +2515,8 @@ octets_oddOne:
 	JMP      octets_oddOneDone
 
 octets_stream:
-	VMOVNTDQ Z22, (DI)
-	VMOVNTDQ Z23, 64(DI)
+	VMOVNTDQ Z26, (DI)
+	VMOVNTDQ Z22, 64(DI)
 	JMP      octets_streamDone
 
 integers:
@@ -2553,7 +2535,7 @@ integers:
 	MOVL         $0x00010000, SI
 	VMOVD        SI, X3
 	VPBROADCASTD X3, Z3
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z4
+	VMOVUPS      highWordsAVX512<>+0(SB), Z4
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
@@ -2603,25 +2585,19 @@ integers_loop:
 	VPADDD       Z1, Z6, Z5
 	VPTESTMD     Z3, Z6, K1
 	VPADDD       Z2, Z5, K1, Z5
-	VPSRLD       $0x10, Z5, Z5
-	VPSRLD       $0x10, Z9, Z6
-	VPACKUSDW    Z5, Z6, Z5
-	VPERMD       Z5, Z4, Z5
-	VPADDD       Z1, Z7, Z6
+	VPERMT2W     Z5, Z4, Z9
+	VPADDD       Z1, Z7, Z5
 	VPTESTMD     Z3, Z7, K1
-	VPADDD       Z2, Z6, K1, Z6
-	VPADDD       Z1, Z8, Z7
+	VPADDD       Z2, Z5, K1, Z5
+	VPADDD       Z1, Z8, Z6
 	VPTESTMD     Z3, Z8, K1
-	VPADDD       Z2, Z7, K1, Z7
-	VPSRLD       $0x10, Z7, Z7
-	VPSRLD       $0x10, Z6, Z6
-	VPACKUSDW    Z7, Z6, Z6
-	VPERMD       Z6, Z4, Z6
+	VPADDD       Z2, Z6, K1, Z6
+	VPERMT2W     Z6, Z4, Z5
 	ADDQ         $0x00000040, DI
 	TESTB        R8, R8
 	JNZ          integers_stream
-	VMOVUPS      Z5, (SI)
-	VMOVUPS      Z6, 64(SI)
+	VMOVUPS      Z9, (SI)
+	VMOVUPS      Z5, 64(SI)
 	PREFETCHT0   1536(SI)
 	PREFETCHT0   1600(SI)
 
@@ -2633,16 +2609,16 @@ integers_streamDone:
 	RET
 
 integers_stream:
-	VMOVNTDQ Z5, (SI)
-	VMOVNTDQ Z6, 64(SI)
+	VMOVNTDQ Z9, (SI)
+	VMOVNTDQ Z5, 64(SI)
 	JMP      integers_streamDone
 
-DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
-DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004
-DATA transpose4x2AVX512<>+16(SB)/8, $0x0000000900000008
-DATA transpose4x2AVX512<>+24(SB)/8, $0x0000000d0000000c
-DATA transpose4x2AVX512<>+32(SB)/8, $0x0000000300000002
-DATA transpose4x2AVX512<>+40(SB)/8, $0x0000000700000006
-DATA transpose4x2AVX512<>+48(SB)/8, $0x0000000b0000000a
-DATA transpose4x2AVX512<>+56(SB)/8, $0x0000000f0000000e
-GLOBL transpose4x2AVX512<>(SB), RODATA|NOPTR, $64
+DATA highWordsAVX512<>+0(SB)/8, $0x0007000500030001
+DATA highWordsAVX512<>+8(SB)/8, $0x000f000d000b0009
+DATA highWordsAVX512<>+16(SB)/8, $0x0017001500130011
+DATA highWordsAVX512<>+24(SB)/8, $0x001f001d001b0019
+DATA highWordsAVX512<>+32(SB)/8, $0x0027002500230021
+DATA highWordsAVX512<>+40(SB)/8, $0x002f002d002b0029
+DATA highWordsAVX512<>+48(SB)/8, $0x0037003500330031
+DATA highWordsAVX512<>+56(SB)/8, $0x003f003d003b0039
+GLOBL highWordsAVX512<>(SB), RODATA|NOPTR, $64

@@ -350,17 +350,17 @@ TEXT ·truncateToByteAVX2(SB), $1088-64
 	MOVQ         e+40(FP), DX
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (AX)
-	VPBROADCASTD 4(CX), Y0
-	VMOVUPS      Y0, 32(AX)
 	VPBROADCASTD 8(CX), Y0
-	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      Y0, 32(AX)
 	VPBROADCASTD 12(CX), Y0
-	VMOVUPS      Y0, 96(AX)
+	VMOVUPS      Y0, 64(AX)
 	MOVL         $0x7fffffff, BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, 128(AX)
-	VMOVUPS      128(AX), Y0
+	VMOVUPS      Y0, 96(AX)
+	VMOVUPS      96(AX), Y0
+	VPBROADCASTD 4(CX), Y1
+	VMOVUPS      Y1, 128(AX)
 	VPBROADCASTB 23(DX), Y1
 	VMOVUPS      Y1, 160(AX)
 	VPBROADCASTB 25(DX), Y1
@@ -386,17 +386,17 @@ towardZero_loop:
 	VPACKSSDW  Y2, Y1, Y3
 	VPAND      Y0, Y1, Y1
 	VPMINSD    (AX), Y1, Y4
-	VPADDD     32(AX), Y4, Y4
+	VPADDD     128(AX), Y4, Y4
 	VCVTTPS2DQ Y4, Y4
-	VPSUBD     64(AX), Y1, Y1
-	VPSRAVD    96(AX), Y1, Y1
+	VPSUBD     32(AX), Y1, Y1
+	VPSRAVD    64(AX), Y1, Y1
 	VPMAXSD    Y4, Y1, Y1
 	VPAND      Y0, Y2, Y2
 	VPMINSD    (AX), Y2, Y4
-	VPADDD     32(AX), Y4, Y4
+	VPADDD     128(AX), Y4, Y4
 	VCVTTPS2DQ Y4, Y4
-	VPSUBD     64(AX), Y2, Y2
-	VPSRAVD    96(AX), Y2, Y2
+	VPSUBD     32(AX), Y2, Y2
+	VPSRAVD    64(AX), Y2, Y2
 	VPMAXSD    Y4, Y2, Y2
 	VPMAXUW    Y1, Y2, Y4
 	VPSRLD     $0x10, Y2, Y2
@@ -407,17 +407,17 @@ towardZero_loop:
 	VPACKSSDW  Y5, Y2, Y6
 	VPAND      Y0, Y2, Y2
 	VPMINSD    (AX), Y2, Y7
-	VPADDD     32(AX), Y7, Y7
+	VPADDD     128(AX), Y7, Y7
 	VCVTTPS2DQ Y7, Y7
-	VPSUBD     64(AX), Y2, Y2
-	VPSRAVD    96(AX), Y2, Y2
+	VPSUBD     32(AX), Y2, Y2
+	VPSRAVD    64(AX), Y2, Y2
 	VPMAXSD    Y7, Y2, Y2
 	VPAND      Y0, Y5, Y5
 	VPMINSD    (AX), Y5, Y7
-	VPADDD     32(AX), Y7, Y7
+	VPADDD     128(AX), Y7, Y7
 	VCVTTPS2DQ Y7, Y7
-	VPSUBD     64(AX), Y5, Y5
-	VPSRAVD    96(AX), Y5, Y5
+	VPSUBD     32(AX), Y5, Y5
+	VPSRAVD    64(AX), Y5, Y5
 	VPMAXSD    Y7, Y5, Y5
 	VPMAXUW    Y2, Y5, Y7
 	VPSRLD     $0x10, Y5, Y5
@@ -522,17 +522,17 @@ stochastic:
 	MOVQ         e+40(FP), DX
 	VPBROADCASTD (AX), Y6
 	VMOVUPS      Y6, 160(CX)
-	VPBROADCASTD 4(AX), Y6
-	VMOVUPS      Y6, 192(CX)
 	VPBROADCASTD 8(AX), Y6
-	VMOVUPS      Y6, 224(CX)
+	VMOVUPS      Y6, 192(CX)
 	VPBROADCASTD 12(AX), Y6
-	VMOVUPS      Y6, 256(CX)
+	VMOVUPS      Y6, 224(CX)
 	MOVL         $0x7fffffff, BX
 	VMOVD        BX, X6
 	VPBROADCASTD X6, Y6
-	VMOVUPS      Y6, 288(CX)
-	VMOVUPS      288(CX), Y6
+	VMOVUPS      Y6, 256(CX)
+	VMOVUPS      256(CX), Y6
+	VPBROADCASTD 4(AX), Y7
+	VMOVUPS      Y7, 288(CX)
 	VPBROADCASTB 23(DX), Y7
 	VMOVUPS      Y7, 320(CX)
 	VPBROADCASTB 25(DX), Y7
@@ -558,10 +558,10 @@ stochastic_loop:
 	VPACKSSDW  Y8, Y7, Y9
 	VPAND      Y6, Y7, Y7
 	VPMINSD    160(CX), Y7, Y10
-	VPADDD     192(CX), Y10, Y10
+	VPADDD     288(CX), Y10, Y10
 	VCVTTPS2DQ Y10, Y10
-	VPSUBD     224(CX), Y7, Y7
-	VPSRAVD    256(CX), Y7, Y7
+	VPSUBD     192(CX), Y7, Y7
+	VPSRAVD    224(CX), Y7, Y7
 	VPMAXSD    Y10, Y7, Y7
 	VPSRLD     $0x10, Y5, Y10
 	VPSRLD     $0x0f, Y4, Y5
@@ -575,10 +575,10 @@ stochastic_loop:
 	VPADDD     Y10, Y7, Y7
 	VPAND      Y6, Y8, Y8
 	VPMINSD    160(CX), Y8, Y10
-	VPADDD     192(CX), Y10, Y10
+	VPADDD     288(CX), Y10, Y10
 	VCVTTPS2DQ Y10, Y10
-	VPSUBD     224(CX), Y8, Y8
-	VPSRAVD    256(CX), Y8, Y8
+	VPSUBD     192(CX), Y8, Y8
+	VPSRAVD    224(CX), Y8, Y8
 	VPMAXSD    Y10, Y8, Y8
 	VPSRLD     $0x10, Y5, Y10
 	VPSRLD     $0x0f, Y4, Y5
@@ -599,10 +599,10 @@ stochastic_loop:
 	VPACKSSDW  Y11, Y8, Y12
 	VPAND      Y6, Y8, Y8
 	VPMINSD    160(CX), Y8, Y13
-	VPADDD     192(CX), Y13, Y13
+	VPADDD     288(CX), Y13, Y13
 	VCVTTPS2DQ Y13, Y13
-	VPSUBD     224(CX), Y8, Y8
-	VPSRAVD    256(CX), Y8, Y8
+	VPSUBD     192(CX), Y8, Y8
+	VPSRAVD    224(CX), Y8, Y8
 	VPMAXSD    Y13, Y8, Y8
 	VPSRLD     $0x10, Y5, Y13
 	VPSRLD     $0x0f, Y4, Y5
@@ -616,10 +616,10 @@ stochastic_loop:
 	VPADDD     Y13, Y8, Y8
 	VPAND      Y6, Y11, Y11
 	VPMINSD    160(CX), Y11, Y13
-	VPADDD     192(CX), Y13, Y13
+	VPADDD     288(CX), Y13, Y13
 	VCVTTPS2DQ Y13, Y13
-	VPSUBD     224(CX), Y11, Y11
-	VPSRAVD    256(CX), Y11, Y11
+	VPSUBD     192(CX), Y11, Y11
+	VPSRAVD    224(CX), Y11, Y11
 	VPMAXSD    Y13, Y11, Y11
 	VPSRLD     $0x10, Y5, Y13
 	VPSRLD     $0x0f, Y4, Y5
@@ -701,7 +701,7 @@ TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVB         (AX), CL
 	CMPB         CL, $0x01
 	JEQ          stochastic
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z0
+	VMOVUPS      highWordsAVX512<>+0(SB), Z0
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X1
 	VPBROADCASTD X1, Z1
@@ -735,19 +735,13 @@ towardZero_nanDone:
 	JNZ   towardZero_saturate
 
 towardZero_saturateDone:
-	VPSRLD     $0x10, Z6, Z6
-	VPSRLD     $0x10, Z5, Z5
-	VPACKUSDW  Z6, Z5, Z5
-	VPERMD     Z5, Z0, Z5
-	VPSRLD     $0x10, Z8, Z6
-	VPSRLD     $0x10, Z7, Z7
-	VPACKUSDW  Z6, Z7, Z6
-	VPERMD     Z6, Z0, Z6
+	VPERMT2W   Z6, Z0, Z5
+	VPERMT2W   Z8, Z0, Z7
 	ADDQ       $0x00000100, DX
 	TESTB      BL, BL
 	JNZ        towardZero_stream
 	VMOVUPS    Z5, (CX)
-	VMOVUPS    Z6, 64(CX)
+	VMOVUPS    Z7, 64(CX)
 	PREFETCHT0 1536(CX)
 	PREFETCHT0 1600(CX)
 
@@ -790,7 +784,7 @@ towardZero_saturate:
 
 towardZero_stream:
 	VMOVNTDQ Z5, (CX)
-	VMOVNTDQ Z6, 64(CX)
+	VMOVNTDQ Z7, 64(CX)
 	JMP      towardZero_streamDone
 
 towardZero_fence:
@@ -827,7 +821,7 @@ stochastic:
 	VPXORD       Z0, Z5, Z5
 	VPMULLD      Z3, Z5, Z5
 	VPADDD       Z2, Z0, Z0
-	VMOVUPS      transpose4x2AVX512<>+0(SB), Z7
+	VMOVUPS      highWordsAVX512<>+0(SB), Z7
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X8
 	VPBROADCASTD X8, Z8
@@ -879,10 +873,7 @@ stochastic_saturateDone:
 	VPMULLD    Z3, Z5, Z5
 	VPADDD     Z2, Z0, Z0
 	VPADDD     Z16, Z13, Z13
-	VPSRLD     $0x10, Z13, Z13
-	VPSRLD     $0x10, Z12, Z12
-	VPACKUSDW  Z13, Z12, Z12
-	VPERMD     Z12, Z7, Z12
+	VPERMT2W   Z13, Z7, Z12
 	VPSRLD     $0x10, Z6, Z13
 	VPSRLD     $0x0f, Z5, Z6
 	VPTERNLOGD $0x96, Z1, Z5, Z6
@@ -901,10 +892,7 @@ stochastic_saturateDone:
 	VPMULLD    Z3, Z5, Z5
 	VPADDD     Z2, Z0, Z0
 	VPADDD     Z14, Z15, Z14
-	VPSRLD     $0x10, Z14, Z14
-	VPSRLD     $0x10, Z13, Z13
-	VPACKUSDW  Z14, Z13, Z13
-	VPERMD     Z13, Z7, Z13
+	VPERMT2W   Z14, Z7, Z13
 	ADDQ       $0x00000100, DX
 	TESTB      BL, BL
 	JNZ        stochastic_stream
@@ -959,15 +947,15 @@ stochastic_fence:
 	SFENCE
 	JMP stochastic_fenceDone
 
-DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
-DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004
-DATA transpose4x2AVX512<>+16(SB)/8, $0x0000000900000008
-DATA transpose4x2AVX512<>+24(SB)/8, $0x0000000d0000000c
-DATA transpose4x2AVX512<>+32(SB)/8, $0x0000000300000002
-DATA transpose4x2AVX512<>+40(SB)/8, $0x0000000700000006
-DATA transpose4x2AVX512<>+48(SB)/8, $0x0000000b0000000a
-DATA transpose4x2AVX512<>+56(SB)/8, $0x0000000f0000000e
-GLOBL transpose4x2AVX512<>(SB), RODATA|NOPTR, $64
+DATA highWordsAVX512<>+0(SB)/8, $0x0007000500030001
+DATA highWordsAVX512<>+8(SB)/8, $0x000f000d000b0009
+DATA highWordsAVX512<>+16(SB)/8, $0x0017001500130011
+DATA highWordsAVX512<>+24(SB)/8, $0x001f001d001b0019
+DATA highWordsAVX512<>+32(SB)/8, $0x0027002500230021
+DATA highWordsAVX512<>+40(SB)/8, $0x002f002d002b0029
+DATA highWordsAVX512<>+48(SB)/8, $0x0037003500330031
+DATA highWordsAVX512<>+56(SB)/8, $0x003f003d003b0039
+GLOBL highWordsAVX512<>(SB), RODATA|NOPTR, $64
 
 DATA laneNumbersAVX512<>+0(SB)/8, $0x0000000100000000
 DATA laneNumbersAVX512<>+8(SB)/8, $0x0000000300000002
@@ -989,18 +977,22 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	MOVQ         p+32(FP), AX
 	MOVQ         e+40(FP), CX
 	VPBROADCASTD (AX), Z0
-	VPBROADCASTD 4(AX), Z1
-	VPBROADCASTD 8(AX), Z2
-	VPBROADCASTD 12(AX), Z3
+	VPBROADCASTD 8(AX), Z1
+	VPBROADCASTD 12(AX), Z2
 	MOVL         $0x7fffffff, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Z3
+	MOVL         $0x3f000000, DX
 	VMOVD        DX, X4
 	VPBROADCASTD X4, Z4
+	VMULPS       Z4, Z0, Z0
 	VPBROADCASTB 23(CX), Z5
 	VPBROADCASTB 25(CX), Z6
 	MOVB         26(CX), DL
 	VPBROADCASTD 16(AX), Z7
 	VPBROADCASTB 22(CX), Z8
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z9
+	VMOVUPS      highWordsByLaneAVX512<>+0(SB), Z9
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z10
 	XORQ         AX, AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
@@ -1008,71 +1000,63 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	MOVQ         n+16(FP), DI
 
 towardZero_loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
-	PREFETCHT0 1664(BX)
-	PREFETCHT0 1728(BX)
-	VMOVUPS    (BX), Z10
-	VMOVUPS    64(BX), Z11
-	VPACKSSDW  Z11, Z10, Z12
-	VPANDD     Z4, Z10, Z10
-	VPMINSD    Z0, Z10, Z13
-	VPADDD     Z1, Z13, Z13
-	VCVTTPS2DQ Z13, Z13
-	VPSUBD     Z2, Z10, Z10
-	VPSRAVD    Z3, Z10, Z10
-	VPMAXSD    Z13, Z10, Z10
-	VPANDD     Z4, Z11, Z11
-	VPMINSD    Z0, Z11, Z13
-	VPADDD     Z1, Z13, Z13
-	VCVTTPS2DQ Z13, Z13
-	VPSUBD     Z2, Z11, Z11
-	VPSRAVD    Z3, Z11, Z11
-	VPMAXSD    Z13, Z11, Z11
-	VPMAXUW    Z10, Z11, Z13
-	VPSRLD     $0x10, Z11, Z11
-	VPSRLD     $0x10, Z10, Z10
-	VPACKUSDW  Z11, Z10, Z10
-	VMOVUPS    128(BX), Z11
-	VMOVUPS    192(BX), Z14
-	VPACKSSDW  Z14, Z11, Z15
-	VPANDD     Z4, Z11, Z11
-	VPMINSD    Z0, Z11, Z16
-	VPADDD     Z1, Z16, Z16
-	VCVTTPS2DQ Z16, Z16
-	VPSUBD     Z2, Z11, Z11
-	VPSRAVD    Z3, Z11, Z11
-	VPMAXSD    Z16, Z11, Z11
-	VPANDD     Z4, Z14, Z14
-	VPMINSD    Z0, Z14, Z16
-	VPADDD     Z1, Z16, Z16
-	VCVTTPS2DQ Z16, Z16
-	VPSUBD     Z2, Z14, Z14
-	VPSRAVD    Z3, Z14, Z14
-	VPMAXSD    Z16, Z14, Z14
-	VPMAXUW    Z11, Z14, Z16
-	VPSRLD     $0x10, Z14, Z14
-	VPSRLD     $0x10, Z11, Z11
-	VPACKUSDW  Z14, Z11, Z11
-	VPMAXUW    Z13, Z16, Z13
-	VPSUBUSW   Z7, Z13, Z13
-	VPTESTMD   Z13, Z13, K1
-	KORTESTW   K1, K1
-	JNZ        towardZero_stop
-	ADDQ       $0x00000040, AX
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPACKSSWB  Z15, Z12, Z11
-	TESTB      DL, DL
-	JNZ        towardZero_unusualSign
+	PREFETCHT0         1536(BX)
+	PREFETCHT0         1600(BX)
+	PREFETCHT0         1664(BX)
+	PREFETCHT0         1728(BX)
+	VMOVUPS            (BX), Z11
+	VMOVUPS            64(BX), Z12
+	VPACKSSDW          Z12, Z11, Z13
+	VPANDD             Z3, Z11, Z11
+	VMOVUPS            Z11, Z14
+	VFMADD213PS.RZ_SAE Z0, Z4, Z14
+	VPMAXSD            Z14, Z11, Z11
+	VPSUBD             Z1, Z11, Z11
+	VPSRAVD            Z2, Z11, Z11
+	VPANDD             Z3, Z12, Z12
+	VMOVUPS            Z12, Z14
+	VFMADD213PS.RZ_SAE Z0, Z4, Z14
+	VPMAXSD            Z14, Z12, Z12
+	VPSUBD             Z1, Z12, Z12
+	VPSRAVD            Z2, Z12, Z12
+	VPMAXUW            Z11, Z12, Z14
+	VPERMT2W           Z12, Z9, Z11
+	VMOVUPS            128(BX), Z12
+	VMOVUPS            192(BX), Z15
+	VPACKSSDW          Z15, Z12, Z16
+	VPANDD             Z3, Z12, Z12
+	VMOVUPS            Z12, Z17
+	VFMADD213PS.RZ_SAE Z0, Z4, Z17
+	VPMAXSD            Z17, Z12, Z12
+	VPSUBD             Z1, Z12, Z12
+	VPSRAVD            Z2, Z12, Z12
+	VPANDD             Z3, Z15, Z15
+	VMOVUPS            Z15, Z17
+	VFMADD213PS.RZ_SAE Z0, Z4, Z17
+	VPMAXSD            Z17, Z15, Z15
+	VPSUBD             Z1, Z15, Z15
+	VPSRAVD            Z2, Z15, Z15
+	VPMAXUW            Z12, Z15, Z17
+	VPERMT2W           Z15, Z9, Z12
+	VPMAXUW            Z14, Z17, Z14
+	VPSUBUSW           Z7, Z14, Z14
+	VPTESTMD           Z14, Z14, K1
+	KORTESTW           K1, K1
+	JNZ                towardZero_stop
+	ADDQ               $0x00000040, AX
+	VPACKUSWB          Z12, Z11, Z11
+	VPMINUB            Z8, Z11, Z11
+	VPACKSSWB          Z16, Z13, Z12
+	TESTB              DL, DL
+	JNZ                towardZero_unusualSign
 
 towardZero_unusualSignDone:
-	VPTERNLOGD $0xf8, Z5, Z11, Z10
-	VPERMD     Z10, Z9, Z10
+	VPTERNLOGD $0xf8, Z5, Z12, Z11
+	VPERMD     Z11, Z10, Z11
 	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
 	JNZ        towardZero_stream
-	VMOVUPS    Z10, (CX)
+	VMOVUPS    Z11, (CX)
 	PREFETCHT0 1536(CX)
 
 towardZero_streamDone:
@@ -1090,15 +1074,15 @@ towardZero_fenceDone:
 	RET
 
 towardZero_unusualSign:
-	VPSHUFB    Z11, Z5, Z11
-	VPXORD     Z5, Z11, Z11
-	VPCMPB     $0x04, Z6, Z10, K1
+	VPSHUFB    Z12, Z5, Z12
+	VPXORD     Z5, Z12, Z12
+	VPCMPB     $0x04, Z6, Z11, K1
+	VMOVDQU8.Z Z12, K1, Z12
 	VMOVDQU8.Z Z11, K1, Z11
-	VMOVDQU8.Z Z10, K1, Z10
 	JMP        towardZero_unusualSignDone
 
 towardZero_stream:
-	VMOVNTDQ Z10, (CX)
+	VMOVNTDQ Z11, (CX)
 	JMP      towardZero_streamDone
 
 towardZero_fence:
@@ -1138,18 +1122,22 @@ stochastic:
 	MOVQ         p+32(FP), AX
 	MOVQ         e+40(FP), CX
 	VPBROADCASTD (AX), Z7
-	VPBROADCASTD 4(AX), Z8
-	VPBROADCASTD 8(AX), Z9
-	VPBROADCASTD 12(AX), Z10
+	VPBROADCASTD 8(AX), Z8
+	VPBROADCASTD 12(AX), Z9
 	MOVL         $0x7fffffff, DX
+	VMOVD        DX, X10
+	VPBROADCASTD X10, Z10
+	MOVL         $0x3f000000, DX
 	VMOVD        DX, X11
 	VPBROADCASTD X11, Z11
+	VMULPS       Z11, Z7, Z7
 	VPBROADCASTB 23(CX), Z12
 	VPBROADCASTB 25(CX), Z13
 	MOVB         26(CX), DL
 	VPBROADCASTD 16(AX), Z14
 	VPBROADCASTB 22(CX), Z15
-	VMOVUPS      transpose4x4AVX512<>+0(SB), Z16
+	VMOVUPS      highWordsByLaneAVX512<>+0(SB), Z16
+	VMOVUPS      transpose4x4AVX512<>+0(SB), Z17
 	XORQ         AX, AX
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
@@ -1157,107 +1145,99 @@ stochastic:
 	MOVQ         n+16(FP), DI
 
 stochastic_loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
-	PREFETCHT0 1664(BX)
-	PREFETCHT0 1728(BX)
-	VMOVUPS    (BX), Z17
-	VMOVUPS    64(BX), Z18
-	VPACKSSDW  Z18, Z17, Z19
-	VPANDD     Z11, Z17, Z17
-	VPMINSD    Z7, Z17, Z20
-	VPADDD     Z8, Z20, Z20
-	VCVTTPS2DQ Z20, Z20
-	VPSUBD     Z9, Z17, Z17
-	VPSRAVD    Z10, Z17, Z17
-	VPMAXSD    Z20, Z17, Z17
-	VPSRLD     $0x10, Z6, Z20
-	VPSRLD     $0x0f, Z5, Z6
-	VPTERNLOGD $0x96, Z1, Z5, Z6
-	VPMULLD    Z4, Z6, Z6
-	VPSRLD     $0x10, Z0, Z5
-	VPXORD     Z0, Z5, Z5
-	VPMULLD    Z3, Z5, Z5
-	VPADDD     Z2, Z0, Z0
-	VPADDD     Z20, Z17, Z17
-	VPANDD     Z11, Z18, Z18
-	VPMINSD    Z7, Z18, Z20
-	VPADDD     Z8, Z20, Z20
-	VCVTTPS2DQ Z20, Z20
-	VPSUBD     Z9, Z18, Z18
-	VPSRAVD    Z10, Z18, Z18
-	VPMAXSD    Z20, Z18, Z18
-	VPSRLD     $0x10, Z6, Z20
-	VPSRLD     $0x0f, Z5, Z6
-	VPTERNLOGD $0x96, Z1, Z5, Z6
-	VPMULLD    Z4, Z6, Z6
-	VPSRLD     $0x10, Z0, Z5
-	VPXORD     Z0, Z5, Z5
-	VPMULLD    Z3, Z5, Z5
-	VPADDD     Z2, Z0, Z0
-	VPADDD     Z20, Z18, Z18
-	VPMAXUW    Z17, Z18, Z20
-	VPSRLD     $0x10, Z18, Z18
-	VPSRLD     $0x10, Z17, Z17
-	VPACKUSDW  Z18, Z17, Z17
-	VMOVUPS    128(BX), Z18
-	VMOVUPS    192(BX), Z21
-	VPACKSSDW  Z21, Z18, Z22
-	VPANDD     Z11, Z18, Z18
-	VPMINSD    Z7, Z18, Z23
-	VPADDD     Z8, Z23, Z23
-	VCVTTPS2DQ Z23, Z23
-	VPSUBD     Z9, Z18, Z18
-	VPSRAVD    Z10, Z18, Z18
-	VPMAXSD    Z23, Z18, Z18
-	VPSRLD     $0x10, Z6, Z23
-	VPSRLD     $0x0f, Z5, Z6
-	VPTERNLOGD $0x96, Z1, Z5, Z6
-	VPMULLD    Z4, Z6, Z6
-	VPSRLD     $0x10, Z0, Z5
-	VPXORD     Z0, Z5, Z5
-	VPMULLD    Z3, Z5, Z5
-	VPADDD     Z2, Z0, Z0
-	VPADDD     Z23, Z18, Z18
-	VPANDD     Z11, Z21, Z21
-	VPMINSD    Z7, Z21, Z23
-	VPADDD     Z8, Z23, Z23
-	VCVTTPS2DQ Z23, Z23
-	VPSUBD     Z9, Z21, Z21
-	VPSRAVD    Z10, Z21, Z21
-	VPMAXSD    Z23, Z21, Z21
-	VPSRLD     $0x10, Z6, Z23
-	VPSRLD     $0x0f, Z5, Z6
-	VPTERNLOGD $0x96, Z1, Z5, Z6
-	VPMULLD    Z4, Z6, Z6
-	VPSRLD     $0x10, Z0, Z5
-	VPXORD     Z0, Z5, Z5
-	VPMULLD    Z3, Z5, Z5
-	VPADDD     Z2, Z0, Z0
-	VPADDD     Z23, Z21, Z21
-	VPMAXUW    Z18, Z21, Z23
-	VPSRLD     $0x10, Z21, Z21
-	VPSRLD     $0x10, Z18, Z18
-	VPACKUSDW  Z21, Z18, Z18
-	VPMAXUW    Z20, Z23, Z20
-	VPSUBUSW   Z14, Z20, Z20
-	VPTESTMD   Z20, Z20, K1
-	KORTESTW   K1, K1
-	JNZ        stochastic_stop
-	ADDQ       $0x00000040, AX
-	VPACKUSWB  Z18, Z17, Z17
-	VPMINUB    Z15, Z17, Z17
-	VPACKSSWB  Z22, Z19, Z18
-	TESTB      DL, DL
-	JNZ        stochastic_unusualSign
+	PREFETCHT0         1536(BX)
+	PREFETCHT0         1600(BX)
+	PREFETCHT0         1664(BX)
+	PREFETCHT0         1728(BX)
+	VMOVUPS            (BX), Z18
+	VMOVUPS            64(BX), Z19
+	VPACKSSDW          Z19, Z18, Z20
+	VPANDD             Z10, Z18, Z18
+	VMOVUPS            Z18, Z21
+	VFMADD213PS.RZ_SAE Z7, Z11, Z21
+	VPMAXSD            Z21, Z18, Z18
+	VPSUBD             Z8, Z18, Z18
+	VPSRAVD            Z9, Z18, Z18
+	VPSRLD             $0x10, Z6, Z21
+	VPSRLD             $0x0f, Z5, Z6
+	VPTERNLOGD         $0x96, Z1, Z5, Z6
+	VPMULLD            Z4, Z6, Z6
+	VPSRLD             $0x10, Z0, Z5
+	VPXORD             Z0, Z5, Z5
+	VPMULLD            Z3, Z5, Z5
+	VPADDD             Z2, Z0, Z0
+	VPADDD             Z21, Z18, Z18
+	VPANDD             Z10, Z19, Z19
+	VMOVUPS            Z19, Z21
+	VFMADD213PS.RZ_SAE Z7, Z11, Z21
+	VPMAXSD            Z21, Z19, Z19
+	VPSUBD             Z8, Z19, Z19
+	VPSRAVD            Z9, Z19, Z19
+	VPSRLD             $0x10, Z6, Z21
+	VPSRLD             $0x0f, Z5, Z6
+	VPTERNLOGD         $0x96, Z1, Z5, Z6
+	VPMULLD            Z4, Z6, Z6
+	VPSRLD             $0x10, Z0, Z5
+	VPXORD             Z0, Z5, Z5
+	VPMULLD            Z3, Z5, Z5
+	VPADDD             Z2, Z0, Z0
+	VPADDD             Z21, Z19, Z19
+	VPMAXUW            Z18, Z19, Z21
+	VPERMT2W           Z19, Z16, Z18
+	VMOVUPS            128(BX), Z19
+	VMOVUPS            192(BX), Z22
+	VPACKSSDW          Z22, Z19, Z23
+	VPANDD             Z10, Z19, Z19
+	VMOVUPS            Z19, Z24
+	VFMADD213PS.RZ_SAE Z7, Z11, Z24
+	VPMAXSD            Z24, Z19, Z19
+	VPSUBD             Z8, Z19, Z19
+	VPSRAVD            Z9, Z19, Z19
+	VPSRLD             $0x10, Z6, Z24
+	VPSRLD             $0x0f, Z5, Z6
+	VPTERNLOGD         $0x96, Z1, Z5, Z6
+	VPMULLD            Z4, Z6, Z6
+	VPSRLD             $0x10, Z0, Z5
+	VPXORD             Z0, Z5, Z5
+	VPMULLD            Z3, Z5, Z5
+	VPADDD             Z2, Z0, Z0
+	VPADDD             Z24, Z19, Z19
+	VPANDD             Z10, Z22, Z22
+	VMOVUPS            Z22, Z24
+	VFMADD213PS.RZ_SAE Z7, Z11, Z24
+	VPMAXSD            Z24, Z22, Z22
+	VPSUBD             Z8, Z22, Z22
+	VPSRAVD            Z9, Z22, Z22
+	VPSRLD             $0x10, Z6, Z24
+	VPSRLD             $0x0f, Z5, Z6
+	VPTERNLOGD         $0x96, Z1, Z5, Z6
+	VPMULLD            Z4, Z6, Z6
+	VPSRLD             $0x10, Z0, Z5
+	VPXORD             Z0, Z5, Z5
+	VPMULLD            Z3, Z5, Z5
+	VPADDD             Z2, Z0, Z0
+	VPADDD             Z24, Z22, Z22
+	VPMAXUW            Z19, Z22, Z24
+	VPERMT2W           Z22, Z16, Z19
+	VPMAXUW            Z21, Z24, Z21
+	VPSUBUSW           Z14, Z21, Z21
+	VPTESTMD           Z21, Z21, K1
+	KORTESTW           K1, K1
+	JNZ                stochastic_stop
+	ADDQ               $0x00000040, AX
+	VPACKUSWB          Z19, Z18, Z18
+	VPMINUB            Z15, Z18, Z18
+	VPACKSSWB          Z23, Z20, Z19
+	TESTB              DL, DL
+	JNZ                stochastic_unusualSign
 
 stochastic_unusualSignDone:
-	VPTERNLOGD $0xf8, Z12, Z18, Z17
-	VPERMD     Z17, Z16, Z17
+	VPTERNLOGD $0xf8, Z12, Z19, Z18
+	VPERMD     Z18, Z17, Z18
 	ADDQ       $0x00000100, BX
 	TESTB      SI, SI
 	JNZ        stochastic_stream
-	VMOVUPS    Z17, (CX)
+	VMOVUPS    Z18, (CX)
 	PREFETCHT0 1536(CX)
 
 stochastic_streamDone:
@@ -1275,20 +1255,30 @@ stochastic_fenceDone:
 	RET
 
 stochastic_unusualSign:
-	VPSHUFB    Z18, Z12, Z18
-	VPXORD     Z12, Z18, Z18
-	VPCMPB     $0x04, Z13, Z17, K1
+	VPSHUFB    Z19, Z12, Z19
+	VPXORD     Z12, Z19, Z19
+	VPCMPB     $0x04, Z13, Z18, K1
+	VMOVDQU8.Z Z19, K1, Z19
 	VMOVDQU8.Z Z18, K1, Z18
-	VMOVDQU8.Z Z17, K1, Z17
 	JMP        stochastic_unusualSignDone
 
 stochastic_stream:
-	VMOVNTDQ Z17, (CX)
+	VMOVNTDQ Z18, (CX)
 	JMP      stochastic_streamDone
 
 stochastic_fence:
 	SFENCE
 	JMP stochastic_fenceDone
+
+DATA highWordsByLaneAVX512<>+0(SB)/8, $0x0007000500030001
+DATA highWordsByLaneAVX512<>+8(SB)/8, $0x0027002500230021
+DATA highWordsByLaneAVX512<>+16(SB)/8, $0x000f000d000b0009
+DATA highWordsByLaneAVX512<>+24(SB)/8, $0x002f002d002b0029
+DATA highWordsByLaneAVX512<>+32(SB)/8, $0x0017001500130011
+DATA highWordsByLaneAVX512<>+40(SB)/8, $0x0037003500330031
+DATA highWordsByLaneAVX512<>+48(SB)/8, $0x001f001d001b0019
+DATA highWordsByLaneAVX512<>+56(SB)/8, $0x003f003d003b0039
+GLOBL highWordsByLaneAVX512<>(SB), RODATA|NOPTR, $64
 
 DATA transpose4x4AVX512<>+0(SB)/8, $0x0000000400000000
 DATA transpose4x4AVX512<>+8(SB)/8, $0x0000000c00000008

@@ -66,7 +66,7 @@ func truncateToByteKernel(v isa) {
 		p, e := Dereference(Param("p")), Dereference(Param("e"))
 		fixed, withSign := v.fixedPointer(p), v.signer(e)
 		certain, highest := v.constantFrom(p.Field("certain")), v.broadcast(VPBROADCASTB, address(e.Field("grid").Field("largestCode")))
-		order, done := v.transposition(v.lanes(), 1), GP64()
+		pack, order, done := v.highWordLanePacker(), v.transposition(v.lanes(), 1), GP64()
 		XORQ(done, done)
 
 		stream := v.eachBlockUnfenced(32, func(src Mem) []vec {
@@ -77,7 +77,7 @@ func truncateToByteKernel(v isa) {
 				a = nudged(fixed(a))
 				b = nudged(fixed(b))
 				largest[half] = v.do(VPMAXUW, a, b)
-				words[half] = v.do(VPACKUSDW, v.do(VPSRLD, U8(16), b), v.do(VPSRLD, U8(16), a))
+				words[half] = pack(a, b)
 			}
 			v.jumpIfAny(v.do(VPSUBUSW, certain, v.do(VPMAXUW, largest[0], largest[1])), "stop")
 			ADDQ(U32(v.bytes), done)
@@ -94,8 +94,20 @@ func truncateToByteKernel(v isa) {
 // fixedPointer returns the step from floats to their magnitudes as a simd.fixedPoint describes them.
 func (v isa) fixedPointer(p gotypes.Component) func(vec) vec {
 	field := func(name string) Op { return v.constantFrom(p.Field(name)) }
-	normal, lift, rebias, shift := field("normal"), field("lift"), field("rebias"), field("shift")
+	normal, rebias, shift := field("normal"), field("rebias"), field("shift")
 	magnitudeMask := v.register(v.dwords(1<<31 - 1))
+	if v == avx512 {
+		half := v.dwords(0x3f000000)
+		halfNormal := v.do(VMULPS, half, normal)
+		return func(x vec) vec {
+			// Halfway to the smallest normal, a smaller magnitude has the bits of a subnormal. Others only shrink.
+			magnitude := v.and(magnitudeMask, x)
+			halfway := v.load(magnitude)
+			VFMADD213PS_RZ_SAE(halfNormal, half, halfway)
+			return v.do(VPSRAVD, shift, v.do(VPSUBD, rebias, v.do(VPMAXSD, halfway, magnitude)))
+		}
+	}
+	lift := field("lift")
 	return func(x vec) vec {
 		magnitude := v.and(magnitudeMask, x)
 		// Each reading is too small outside its own range.

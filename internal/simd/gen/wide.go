@@ -151,10 +151,26 @@ func (v isa) bf16Rounder() func(a, b vec) []vec {
 	return func(a, b vec) []vec { return []vec{pack(round(a), round(b))} }
 }
 
-// highWordPacker returns a step that keeps the high word of each dword of a, and then of b.
+// highWordPacker returns a step that keeps the high word of each dword of a, and then of b. It may overwrite a.
 func (v isa) highWordPacker() func(a, b vec) vec {
-	order := v.transposition(v.lanes(), 2)
+	if v == avx512 {
+		return wordPicker(v.literal("highWords", 2, func(i int) int { return 2*i + 1 }))
+	}
+	pack, order := v.highWordLanePacker(), v.transposition(v.lanes(), 2)
+	return func(a, b vec) vec { return v.permute(pack(a, b), order) }
+}
+
+// highWordLanePacker is highWordPacker within each 128-bit lane, which is the order of the pack instructions.
+func (v isa) highWordLanePacker() func(a, b vec) vec {
+	if v == avx512 {
+		return wordPicker(v.literal("highWordsByLane", 2, func(i int) int { return i/4%2*32 + i/8*8 + i%4*2 + 1 }))
+	}
+	return func(a, b vec) vec { return v.do(VPACKUSDW, v.do(VPSRLD, U8(16), b), v.do(VPSRLD, U8(16), a)) }
+}
+
+func wordPicker(indices Op) func(a, b vec) vec {
 	return func(a, b vec) vec {
-		return v.permute(v.do(VPACKUSDW, v.do(VPSRLD, U8(16), b), v.do(VPSRLD, U8(16), a)), order)
+		VPERMT2W(b, indices, a)
+		return a
 	}
 }

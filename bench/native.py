@@ -10,7 +10,7 @@ from .data import DTYPES, Bytes
 from .kernels import Call, Loop, Peer
 
 HIGHWAY_PAIRS = {("f32", "f16"), ("f32", "bf16"), ("f16", "f32"), ("bf16", "f32")}
-LIMITS = "store", "stream", "prefetch"
+LIMITS = "store", "stream", "near", "far"
 
 
 @cache

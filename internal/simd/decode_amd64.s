@@ -307,10 +307,12 @@ TEXT ·decodeToWordsAVX512(SB), $0-33
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), DX
 	MOVB            stream+32(FP), BL
-	MOVQ            n+16(FP), SI
+	MOVBQZX         BL, SI
+	IMUL3Q          $0x00000a00, SI, SI
+	MOVQ            n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
+	PREFETCHT0 1536(DX)(SI*1)
 	VPERMD     (DX), Z16, Z17
 	VPADDB     Z0, Z17, Z18
 	VPANDD     Z1, Z17, Z19
@@ -347,7 +349,7 @@ oddOneDone:
 
 streamDone:
 	ADDQ  $0x00000080, AX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -413,10 +415,12 @@ TEXT ·decodeToF32AVX512(SB), $0-33
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), DX
 	MOVB            stream+32(FP), BL
-	MOVQ            n+16(FP), SI
+	MOVBQZX         BL, SI
+	IMUL3Q          $0x00000a00, SI, SI
+	MOVQ            n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
+	PREFETCHT0 1536(DX)(SI*1)
 	VPERMD     (DX), Z17, Z18
 	VPADDB     Z0, Z18, Z19
 	VPANDD     Z1, Z18, Z20
@@ -461,7 +465,7 @@ oddOneDone:
 
 streamDone:
 	ADDQ  $0x00000100, AX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence

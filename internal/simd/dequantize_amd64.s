@@ -1361,10 +1361,12 @@ TEXT ·dequantizeToF32AVX512(SB), $0-41
 	MOVQ            dst+0(FP), SI
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
-	MOVQ            n+16(FP), R9
+	MOVBQZX         R8, R9
+	IMUL3Q          $0x00000a00, R9, R9
+	MOVQ            n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVZXBW    (DI), Z5
 	VPSLLW       $0x04, Z5, Z6
 	VPORD        Z6, Z5, Z5
@@ -1378,26 +1380,26 @@ nibbles_loop:
 	VPUNPCKHWD   Z7, Z3, Z7
 	VPUNPCKLWD   Z5, Z3, Z8
 	VPUNPCKHWD   Z5, Z3, Z5
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z9
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z9
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z10
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z11
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z11
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z12
 	VMULPS       Z9, Z6, Z6
 	VMULPS       Z10, Z7, Z7
 	VMULPS       Z11, Z8, Z8
@@ -1416,7 +1418,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000100, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -1445,10 +1447,12 @@ sextets:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0      1536(DI)
+	PREFETCHT0      1536(DI)(R9*1)
 	VBROADCASTI32X4 (DI), Z6
 	VBROADCASTI32X4 12(DI), K1, Z6
 	VPSHUFB         Z3, Z6, Z6
@@ -1471,26 +1475,26 @@ sextets_loop:
 	VMULPS          Z2, Z8, Z8
 	VCVTPH2PS       Y9, Z9
 	VMULPS          Z2, Z9, Z9
-	MOVQ            BX, R10
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z10
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z10
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z11
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z11
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z12
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z12
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z13
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z13
 	VMULPS          Z10, Z6, Z6
 	VMULPS          Z11, Z7, Z7
 	VMULPS          Z12, Z8, Z8
@@ -1509,7 +1513,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000100, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -1555,10 +1559,12 @@ octets:
 	MOVQ            dst+0(FP), DI
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	MOVBQZX         R9, R10
+	IMUL3Q          $0x00000a00, R10, R10
+	MOVQ            n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1536(R8)
+	PREFETCHT0 1536(R8)(R10*1)
 	VPERMD     (R8), Z17, Z18
 	VPADDB     Z0, Z18, Z19
 	VPANDD     Z1, Z18, Z20
@@ -1589,26 +1595,26 @@ octets_oddOneDone:
 	VPUNPCKHWD   Z18, Z16, Z18
 	VPUNPCKLWD   Z19, Z16, Z21
 	VPUNPCKHWD   Z19, Z16, Z19
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z22
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z22
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z23
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z23
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z24
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z24
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z25
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z25
 	VMULPS       Z22, Z20, Z20
 	VMULPS       Z23, Z18, Z18
 	VMULPS       Z24, Z21, Z21
@@ -1627,7 +1633,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000100, DI
-	SUBQ $0x00000040, R10
+	SUBQ $0x00000040, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -1655,10 +1661,12 @@ integers:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVSXBD    (DI), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
@@ -1671,26 +1679,26 @@ integers_loop:
 	VPMOVSXBD    48(DI), Z4
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z0, Z4, Z4
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z5
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z5
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z6
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z6
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z7
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z7
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z8
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z8
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
@@ -1709,7 +1717,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000100, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET
@@ -1787,10 +1795,12 @@ TEXT ·dequantizeToF16AVX512(SB), $0-41
 	MOVQ            dst+0(FP), SI
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
-	MOVQ            n+16(FP), R9
+	MOVBQZX         R8, R9
+	IMUL3Q          $0x00000a00, R9, R9
+	MOVQ            n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVZXBW    (DI), Z5
 	VPSLLW       $0x04, Z5, Z6
 	VPORD        Z6, Z5, Z5
@@ -1804,26 +1814,26 @@ nibbles_loop:
 	VPUNPCKHWD   Z7, Z3, Z7
 	VPUNPCKLWD   Z5, Z3, Z8
 	VPUNPCKHWD   Z5, Z3, Z5
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z9
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z9
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z10
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z11
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z11
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z12
 	VMULPS       Z9, Z6, Z6
 	VMULPS       Z10, Z7, Z7
 	VMULPS       Z11, Z8, Z8
@@ -1844,7 +1854,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -1873,10 +1883,12 @@ sextets:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0      1536(DI)
+	PREFETCHT0      1536(DI)(R9*1)
 	VBROADCASTI32X4 (DI), Z6
 	VBROADCASTI32X4 12(DI), K1, Z6
 	VPSHUFB         Z3, Z6, Z6
@@ -1899,26 +1911,26 @@ sextets_loop:
 	VMULPS          Z2, Z8, Z8
 	VCVTPH2PS       Y9, Z9
 	VMULPS          Z2, Z9, Z9
-	MOVQ            BX, R10
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z10
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z10
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z11
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z11
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z12
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z12
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z13
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z13
 	VMULPS          Z10, Z6, Z6
 	VMULPS          Z11, Z7, Z7
 	VMULPS          Z12, Z8, Z8
@@ -1939,7 +1951,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -1985,10 +1997,12 @@ octets:
 	MOVQ            dst+0(FP), DI
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	MOVBQZX         R9, R10
+	IMUL3Q          $0x00000a00, R10, R10
+	MOVQ            n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1536(R8)
+	PREFETCHT0 1536(R8)(R10*1)
 	VPERMD     (R8), Z17, Z18
 	VPADDB     Z0, Z18, Z19
 	VPANDD     Z1, Z18, Z20
@@ -2019,26 +2033,26 @@ octets_oddOneDone:
 	VPUNPCKHWD   Z18, Z16, Z18
 	VPUNPCKLWD   Z19, Z16, Z21
 	VPUNPCKHWD   Z19, Z16, Z19
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z22
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z22
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z23
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z23
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z24
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z24
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z25
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z25
 	VMULPS       Z22, Z20, Z20
 	VMULPS       Z23, Z18, Z18
 	VMULPS       Z24, Z21, Z21
@@ -2059,7 +2073,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000080, DI
-	SUBQ $0x00000040, R10
+	SUBQ $0x00000040, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -2087,10 +2101,12 @@ integers:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVSXBD    (DI), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
@@ -2103,26 +2119,26 @@ integers_loop:
 	VPMOVSXBD    48(DI), Z4
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z0, Z4, Z4
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z5
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z5
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z6
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z6
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z7
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z7
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z8
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z8
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
@@ -2143,7 +2159,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET
@@ -2191,10 +2207,12 @@ TEXT ·dequantizeToBF16AVX512(SB), $0-41
 	MOVQ            dst+0(FP), SI
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
-	MOVQ            n+16(FP), R9
+	MOVBQZX         R8, R9
+	IMUL3Q          $0x00000a00, R9, R9
+	MOVQ            n+16(FP), R10
 
 nibbles_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVZXBW    (DI), Z9
 	VPSLLW       $0x04, Z9, Z10
 	VPORD        Z10, Z9, Z9
@@ -2208,26 +2226,26 @@ nibbles_loop:
 	VPUNPCKHWD   Z11, Z3, Z11
 	VPUNPCKLWD   Z9, Z3, Z12
 	VPUNPCKHWD   Z9, Z3, Z9
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z13
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z13
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z14
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z14
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z15
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z15
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z16
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z16
 	VMULPS       Z13, Z10, Z10
 	VMULPS       Z14, Z11, Z11
 	VMULPS       Z15, Z12, Z12
@@ -2256,7 +2274,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -2293,10 +2311,12 @@ sextets:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 sextets_loop:
-	PREFETCHT0      1536(DI)
+	PREFETCHT0      1536(DI)(R9*1)
 	VBROADCASTI32X4 (DI), Z10
 	VBROADCASTI32X4 12(DI), K1, Z10
 	VPSHUFB         Z3, Z10, Z10
@@ -2319,26 +2339,26 @@ sextets_loop:
 	VMULPS          Z2, Z12, Z12
 	VCVTPH2PS       Y13, Z13
 	VMULPS          Z2, Z13, Z13
-	MOVQ            BX, R10
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z14
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z14
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z15
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z15
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z16
-	MOVQ            BX, R10
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z16
+	MOVQ            BX, R11
 	ADDQ            AX, BX
-	SHRQ            $0x20, R10
-	MOVBQZX         (DX)(R10*1), R10
-	VBROADCASTSS    (CX)(R10*4), Z17
+	SHRQ            $0x20, R11
+	MOVBQZX         (DX)(R11*1), R11
+	VBROADCASTSS    (CX)(R11*4), Z17
 	VMULPS          Z14, Z10, Z10
 	VMULPS          Z15, Z11, Z11
 	VMULPS          Z16, Z12, Z12
@@ -2367,7 +2387,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -2421,10 +2441,12 @@ octets:
 	MOVQ            dst+0(FP), DI
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
-	MOVQ            n+16(FP), R10
+	MOVBQZX         R9, R10
+	IMUL3Q          $0x00000a00, R10, R10
+	MOVQ            n+16(FP), R11
 
 octets_loop:
-	PREFETCHT0 1536(R8)
+	PREFETCHT0 1536(R8)(R10*1)
 	VPERMD     (R8), Z17, Z22
 	VPADDB     Z0, Z22, Z23
 	VPANDD     Z1, Z22, Z24
@@ -2455,26 +2477,26 @@ octets_oddOneDone:
 	VPUNPCKHWD   Z22, Z16, Z22
 	VPUNPCKLWD   Z23, Z16, Z25
 	VPUNPCKHWD   Z23, Z16, Z23
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z26
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z26
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z27
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z27
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z28
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z28
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Z29
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Z29
 	VMULPS       Z26, Z24, Z24
 	VMULPS       Z27, Z22, Z22
 	VMULPS       Z28, Z25, Z25
@@ -2503,7 +2525,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000080, DI
-	SUBQ $0x00000040, R10
+	SUBQ $0x00000040, R11
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -2539,10 +2561,12 @@ integers:
 	MOVQ         dst+0(FP), SI
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
-	MOVQ         n+16(FP), R9
+	MOVBQZX      R8, R9
+	IMUL3Q       $0x00000a00, R9, R9
+	MOVQ         n+16(FP), R10
 
 integers_loop:
-	PREFETCHT0   1536(DI)
+	PREFETCHT0   1536(DI)(R9*1)
 	VPMOVSXBD    (DI), Z5
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z0, Z5, Z5
@@ -2555,26 +2579,26 @@ integers_loop:
 	VPMOVSXBD    48(DI), Z8
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z0, Z8, Z8
-	MOVQ         BX, R10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z9
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z9
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z10
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z10
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z11
-	MOVQ         BX, R10
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z11
+	MOVQ         BX, R11
 	ADDQ         AX, BX
-	SHRQ         $0x20, R10
-	MOVBQZX      (DX)(R10*1), R10
-	VBROADCASTSS (CX)(R10*4), Z12
+	SHRQ         $0x20, R11
+	MOVBQZX      (DX)(R11*1), R11
+	VBROADCASTSS (CX)(R11*4), Z12
 	VMULPS       Z9, Z5, Z5
 	VMULPS       Z10, Z6, Z6
 	VMULPS       Z11, Z7, Z7
@@ -2603,7 +2627,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000080, SI
-	SUBQ $0x00000040, R9
+	SUBQ $0x00000040, R10
 	JG   integers_loop
 	VZEROUPPER
 	RET

@@ -528,13 +528,15 @@ TEXT ·encodeF32AVX512(SB), $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0  1536(DX)
-	PREFETCHT0  1600(DX)
-	PREFETCHT0  1664(DX)
-	PREFETCHT0  1728(DX)
+	PREFETCHT0  1536(DX)(SI*1)
+	PREFETCHT0  1600(DX)(SI*1)
+	PREFETCHT0  1664(DX)(SI*1)
+	PREFETCHT0  1728(DX)(SI*1)
 	VMOVUPS     (DX), Z12
 	VMOVUPS     64(DX), Z13
 	VPACKSSDW   Z13, Z12, Z14
@@ -588,7 +590,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000040, AX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -677,11 +679,13 @@ TEXT ·encodeF16AVX512(SB), $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0  1536(DX)
-	PREFETCHT0  1600(DX)
+	PREFETCHT0  1536(DX)(SI*1)
+	PREFETCHT0  1600(DX)(SI*1)
 	VCVTPH2PS   (DX), Z12
 	VCVTPH2PS   32(DX), Z13
 	VPACKSSDW   Z13, Z12, Z14
@@ -735,7 +739,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000040, AX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -815,11 +819,13 @@ TEXT ·encodeBF16AVX512(SB), $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0  1536(DX)
-	PREFETCHT0  1600(DX)
+	PREFETCHT0  1536(DX)(SI*1)
+	PREFETCHT0  1600(DX)(SI*1)
 	VMOVUPS     (DX), Z13
 	VPANDD      Z0, Z13, Z14
 	VPUNPCKLWD  Z14, Z1, Z15
@@ -871,7 +877,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000040, AX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence

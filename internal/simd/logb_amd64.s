@@ -855,16 +855,18 @@ GLOBL all7ff8000000000000AVX2<>(SB), RODATA|NOPTR, $32
 // func logbF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·logbF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VCVTPH2PS    (BX), Z0
 	VGETEXPPS    Z0, Z0
 	VCVTPH2PS    32(BX), Z2
@@ -897,18 +899,18 @@ loop:
 	VMOVDQU16    Z3, K1, Z2
 	VPCMPEQW     all0000000000000000AVX512<>+0(SB), Z3, K1
 	VMOVDQU16    allfc00fc00fc00fc00AVX512<>+0(SB), K1, Z2
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z3
-	VPBROADCASTD 4(AX)(R8*8), Z4
+	VPBROADCASTD (AX)(R9*8), Z3
+	VPBROADCASTD 4(AX)(R9*8), Z4
 	VPCMPEQW     (BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z0
 	VPCMPEQW     64(BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z2
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -922,7 +924,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1003,16 +1005,18 @@ GLOBL allfc00fc00fc00fc00AVX512<>(SB), RODATA|NOPTR, $64
 // func logbBF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·logbBF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VGETEXPPS  Z0, Z0
@@ -1047,18 +1051,18 @@ loop:
 	VMOVDQU16  Z2, K1, Z1
 	VPCMPEQW   all0000000000000000AVX512<>+0(SB), Z2, K1
 	VMOVDQU16  allff80ff80ff80ff80AVX512<>+0(SB), K1, Z1
-	MOVQ       CX, R8
-	TESTQ      R8, R8
+	MOVQ       CX, R9
+	TESTQ      R9, R9
 	JZ         corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z2
-	VPBROADCASTD 4(AX)(R8*8), Z3
+	VPBROADCASTD (AX)(R9*8), Z2
+	VPBROADCASTD 4(AX)(R9*8), Z3
 	VPCMPEQW     (BX), Z2, K1
 	VMOVDQU16    Z3, K1, Z0
 	VPCMPEQW     64(BX), Z2, K1
 	VMOVDQU16    Z3, K1, Z1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -1072,7 +1076,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1143,16 +1147,18 @@ GLOBL allff80ff80ff80ff80AVX512<>(SB), RODATA|NOPTR, $64
 // func logbF32AVX512(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·logbF32AVX512(SB), $0-25
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVB stream+24(FP), DL
-	MOVQ n+16(FP), BX
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVB    stream+24(FP), DL
+	MOVBQZX DL, BX
+	IMUL3Q  $0x00000a00, BX, BX
+	MOVQ    n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
-	PREFETCHT0 1600(CX)
-	PREFETCHT0 1664(CX)
-	PREFETCHT0 1728(CX)
+	PREFETCHT0 1536(CX)(BX*1)
+	PREFETCHT0 1600(CX)(BX*1)
+	PREFETCHT0 1664(CX)(BX*1)
+	PREFETCHT0 1728(CX)(BX*1)
 	VMOVUPS    (CX), Z0
 	VGETEXPPS  Z0, Z0
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -1183,7 +1189,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000100, AX
-	SUBQ  $0x00000040, BX
+	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -1216,20 +1222,22 @@ GLOBL all7fc000007fc00000AVX512<>(SB), RODATA|NOPTR, $64
 // func logbF64AVX512(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·logbF64AVX512(SB), $0-25
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVB stream+24(FP), DL
-	MOVQ n+16(FP), BX
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVB    stream+24(FP), DL
+	MOVBQZX DL, BX
+	IMUL3Q  $0x00000a00, BX, BX
+	MOVQ    n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
-	PREFETCHT0 1600(CX)
-	PREFETCHT0 1664(CX)
-	PREFETCHT0 1728(CX)
-	PREFETCHT0 1792(CX)
-	PREFETCHT0 1856(CX)
-	PREFETCHT0 1920(CX)
-	PREFETCHT0 1984(CX)
+	PREFETCHT0 1536(CX)(BX*1)
+	PREFETCHT0 1600(CX)(BX*1)
+	PREFETCHT0 1664(CX)(BX*1)
+	PREFETCHT0 1728(CX)(BX*1)
+	PREFETCHT0 1792(CX)(BX*1)
+	PREFETCHT0 1856(CX)(BX*1)
+	PREFETCHT0 1920(CX)(BX*1)
+	PREFETCHT0 1984(CX)(BX*1)
 	VMOVUPS    (CX), Z0
 	VGETEXPPD  Z0, Z0
 	VCMPPD     $0x03, Z0, Z0, K1
@@ -1284,7 +1292,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000200, AX
-	SUBQ  $0x00000040, BX
+	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence

@@ -1180,16 +1180,18 @@ fence:
 // func expF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·expF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VCVTPH2PS    (BX), Z0
 	VMOVUPS      all41a0000041a00000AVX512<>+0(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -1279,18 +1281,18 @@ loop:
 	VCVTPS2PH    $0x00, Z3, Y1
 	VINSERTI64X4 $0x01, Y1, Z2, Z1
 	VPMINUW      all7e007e007e007e00AVX512<>+0(SB), Z1, Z1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z3
-	VPBROADCASTD 4(AX)(R8*8), Z4
+	VPBROADCASTD (AX)(R9*8), Z3
+	VPBROADCASTD 4(AX)(R9*8), Z4
 	VPCMPEQW     (BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z0
 	VPCMPEQW     64(BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -1304,7 +1306,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1455,16 +1457,18 @@ GLOBL all7e007e007e007e00AVX512<>(SB), RODATA|NOPTR, $64
 // func logF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·logF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VCVTPH2PS    (BX), Z0
 	VMOVUPS      all3f3504f33f3504f3AVX512<>+0(SB), Z1
 	VMOVUPS      all3f8000003f800000AVX512<>+0(SB), Z2
@@ -1563,18 +1567,18 @@ loop:
 	VMOVDQU16    Z2, K1, Z1
 	VPCMPEQW     all0000000000000000AVX512<>+0(SB), Z4, K1
 	VMOVDQU16    allfc00fc00fc00fc00AVX512<>+0(SB), K1, Z1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z2
-	VPBROADCASTD 4(AX)(R8*8), Z4
+	VPBROADCASTD (AX)(R9*8), Z2
+	VPBROADCASTD 4(AX)(R9*8), Z4
 	VPCMPEQW     (BX), Z2, K1
 	VMOVDQU16    Z4, K1, Z0
 	VPCMPEQW     64(BX), Z2, K1
 	VMOVDQU16    Z4, K1, Z1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -1588,7 +1592,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1719,16 +1723,18 @@ GLOBL allfc00fc00fc00fc00AVX512<>(SB), RODATA|NOPTR, $64
 // func tanhF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·tanhF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VCVTPH2PS    (BX), Z0
 	VMOVUPS      all4100000041000000AVX512<>+0(SB), Z1
 	VPANDD       all7fffffff7fffffffAVX512<>+0(SB), Z0, Z0
@@ -1838,18 +1844,18 @@ loop:
 	VPMINUW      all7c017c017c017c01AVX512<>+0(SB), Z3, Z3
 	VPCMPEQW     all7c017c017c017c01AVX512<>+0(SB), Z3, K1
 	VMOVDQU16    all7e007e007e007e00AVX512<>+0(SB), K1, Z1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z3
-	VPBROADCASTD 4(AX)(R8*8), Z4
+	VPBROADCASTD (AX)(R9*8), Z3
+	VPBROADCASTD 4(AX)(R9*8), Z4
 	VPCMPEQW     (BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z0
 	VPCMPEQW     64(BX), Z3, K1
 	VMOVDQU16    Z4, K1, Z1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -1863,7 +1869,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1914,16 +1920,18 @@ GLOBL all4b40007f4b40007fAVX512<>(SB), RODATA|NOPTR, $64
 // func expBF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·expBF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VMOVUPS      (BX), Z0
 	VPSLLD       $0x10, Z0, Z0
 	VMOVUPS      all42f0000042f00000AVX512<>+0(SB), Z1
@@ -2025,18 +2033,18 @@ loop:
 	VPADDD       all0000800000008000AVX512<>+0(SB), Z2, Z2
 	VPTERNLOGD   $0xf8, allffff0000ffff0000AVX512<>+0(SB), Z2, Z1
 	VPMINUW      all7fc07fc07fc07fc0AVX512<>+0(SB), Z1, Z1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z2
-	VPBROADCASTD 4(AX)(R8*8), Z3
+	VPBROADCASTD (AX)(R9*8), Z2
+	VPBROADCASTD 4(AX)(R9*8), Z3
 	VPCMPEQW     (BX), Z2, K1
 	VMOVDQU16    Z3, K1, Z0
 	VPCMPEQW     64(BX), Z2, K1
 	VMOVDQU16    Z3, K1, Z1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -2050,7 +2058,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -2131,16 +2139,18 @@ GLOBL all7fc07fc07fc07fc0AVX512<>(SB), RODATA|NOPTR, $64
 // func logBF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·logBF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
-	PREFETCHT0  1600(BX)
+	PREFETCHT0  1536(BX)(DI*1)
+	PREFETCHT0  1600(BX)(DI*1)
 	VMOVUPS     (BX), Z0
 	VPSLLD      $0x10, Z0, Z0
 	VMOVUPS     all3f3504f33f3504f3AVX512<>+0(SB), Z5
@@ -2255,18 +2265,18 @@ loop:
 	VMOVDQU16   Z6, K1, Z5
 	VPCMPEQW    all0000000000000000AVX512<>+0(SB), Z7, K1
 	VMOVDQU16   allff80ff80ff80ff80AVX512<>+0(SB), K1, Z5
-	MOVQ        CX, R8
-	TESTQ       R8, R8
+	MOVQ        CX, R9
+	TESTQ       R9, R9
 	JZ          corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z6
-	VPBROADCASTD 4(AX)(R8*8), Z7
+	VPBROADCASTD (AX)(R9*8), Z6
+	VPBROADCASTD 4(AX)(R9*8), Z7
 	VPCMPEQW     (BX), Z6, K1
 	VMOVDQU16    Z7, K1, Z0
 	VPCMPEQW     64(BX), Z6, K1
 	VMOVDQU16    Z7, K1, Z5
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -2280,7 +2290,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -2351,16 +2361,18 @@ GLOBL allff80ff80ff80ff80AVX512<>(SB), RODATA|NOPTR, $64
 // func tanhBF16AVX512(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·tanhBF16AVX512(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00000a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
-	PREFETCHT0   1600(BX)
+	PREFETCHT0   1536(BX)(DI*1)
+	PREFETCHT0   1600(BX)(DI*1)
 	VMOVUPS      (BX), Z0
 	VPSLLD       $0x10, Z0, Z0
 	VMOVUPS      all4100000041000000AVX512<>+0(SB), Z1
@@ -2471,18 +2483,18 @@ loop:
 	VPMINUW      all7f817f817f817f81AVX512<>+0(SB), Z1, Z1
 	VPCMPEQW     all7f817f817f817f81AVX512<>+0(SB), Z1, K1
 	VMOVDQU16    all7fc07fc07fc07fc0AVX512<>+0(SB), K1, Z2
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Z1
-	VPBROADCASTD 4(AX)(R8*8), Z3
+	VPBROADCASTD (AX)(R9*8), Z1
+	VPBROADCASTD 4(AX)(R9*8), Z3
 	VPCMPEQW     (BX), Z1, K1
 	VMOVDQU16    Z3, K1, Z0
 	VPCMPEQW     64(BX), Z1, K1
 	VMOVDQU16    Z3, K1, Z2
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -2496,7 +2508,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000040, DI
+	SUBQ  $0x00000040, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence

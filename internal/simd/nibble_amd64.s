@@ -97,10 +97,12 @@ TEXT ·packNibblesAVX512(SB), $0-25
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
-	MOVQ         n+16(FP), BX
+	MOVBQZX      DL, BX
+	IMUL3Q       $0x00000a00, BX, BX
+	MOVQ         n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(CX)(BX*1)
 	VMOVUPS    (CX), Z1
 	VPMADDUBSW Z0, Z1, Z1
 	VPMOVWB    Z1, Y1
@@ -112,7 +114,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000020, AX
-	SUBQ  $0x00000040, BX
+	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -138,10 +140,12 @@ TEXT ·unpackNibblesAVX512(SB), $0-25
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
-	MOVQ         n+16(FP), BX
+	MOVBQZX      DL, BX
+	IMUL3Q       $0x00000a00, BX, BX
+	MOVQ         n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(CX)(BX*1)
 	VPMOVZXBW  (CX), Z1
 	VPSLLW     $0x04, Z1, Z2
 	VPORD      Z2, Z1, Z1
@@ -154,7 +158,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000040, AX
-	SUBQ  $0x00000040, BX
+	SUBQ  $0x00000040, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence

@@ -430,7 +430,7 @@ DATA sextetsToTopAVX2<>+24(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX2<>(SB), RODATA|NOPTR, $32
 
 // func dotMXFP4AVX2(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·dotMXFP4AVX2(SB), $96-64
 	MOVQ         dst+0(FP), AX
 	MOVQ         elements+8(FP), CX
@@ -468,6 +468,7 @@ row:
 	MOVQ   n+48(FP), R11
 
 loop:
+	PREFETCHT0     1536(CX)
 	MOVBQZX        (DX), R12
 	SHLQ           $0x05, R12
 	VBROADCASTI128 (CX), Y11
@@ -487,6 +488,7 @@ loop:
 	VFMADD231PS    64(R10), Y12, Y5
 	VPAND          Y2, Y11, Y11
 	VFMADD231PS    96(R10), Y11, Y6
+	PREFETCHT0     1536(CX)(DI*1)
 	MOVBQZX        (DX)(SI*1), R12
 	SHLQ           $0x05, R12
 	VBROADCASTI128 (CX)(DI*1), Y11
@@ -582,7 +584,7 @@ TEXT ·scaledDotAVX512(SB), $0-52
 	MOVQ            n+24(FP), R9
 
 nibbles_loop:
-	PREFETCHT0   1536(DX)
+	PREFETCHT0   4096(DX)
 	VPMOVZXBW    (DX), Z7
 	VPSLLW       $0x04, Z7, Z8
 	VPORD        Z8, Z7, Z7
@@ -665,7 +667,7 @@ sextets:
 	MOVQ         n+24(FP), R9
 
 sextets_loop:
-	PREFETCHT0      1536(DX)
+	PREFETCHT0      4096(DX)
 	VBROADCASTI32X4 (DX), Z8
 	VBROADCASTI32X4 12(DX), K1, Z8
 	VPSHUFB         Z3, Z8, Z8
@@ -774,7 +776,7 @@ octets:
 	MOVQ            n+24(FP), R10
 
 octets_loop:
-	PREFETCHT0 1536(DX)
+	PREFETCHT0 4096(DX)
 	VPERMD     (DX), Z17, Z20
 	VPADDB     Z0, Z20, Z21
 	VPANDD     Z1, Z20, Z22
@@ -873,7 +875,7 @@ integers:
 	MOVQ         n+24(FP), R9
 
 integers_loop:
-	PREFETCHT0   1536(DX)
+	PREFETCHT0   4096(DX)
 	VPMOVSXBD    (DX), Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z0, Z3, Z3
@@ -974,7 +976,7 @@ DATA sextetsToTopAVX512<>+56(SB)/8, $0x0100004000100400
 GLOBL sextetsToTopAVX512<>(SB), RODATA|NOPTR, $64
 
 // func dotMXFP4AVX512(dst *float32, elements *byte, scales *byte, rows int, apart int, x *float32, n int, tables *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·dotMXFP4AVX512(SB), $0-64
 	MOVQ    dst+0(FP), AX
 	MOVQ    elements+8(FP), CX
@@ -996,6 +998,7 @@ row:
 	MOVQ   n+48(FP), R11
 
 loop:
+	PREFETCHT0   4096(CX)
 	MOVBQZX      (DX), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (R8)(R12*1), Z5
@@ -1007,6 +1010,7 @@ loop:
 	VPSRLVD      Z0, Z6, Z6
 	VPERMPS      Z5, Z6, Z5
 	VFMADD231PS  64(R10), Z5, Z2
+	PREFETCHT0   4096(CX)(DI*1)
 	MOVBQZX      (DX)(SI*1), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (R8)(R12*1), Z5

@@ -714,13 +714,15 @@ TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+37(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 towardZero_loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
-	PREFETCHT0 1664(DX)
-	PREFETCHT0 1728(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
+	PREFETCHT0 1664(DX)(SI*1)
+	PREFETCHT0 1728(DX)(SI*1)
 	VMOVUPS    (DX), Z5
 	VMOVUPS    64(DX), Z6
 	VMOVUPS    128(DX), Z7
@@ -747,7 +749,7 @@ towardZero_saturateDone:
 
 towardZero_streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    towardZero_loop
 	TESTB BL, BL
 	JNZ   towardZero_fence
@@ -834,13 +836,15 @@ stochastic:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+37(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 stochastic_loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
-	PREFETCHT0 1664(DX)
-	PREFETCHT0 1728(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
+	PREFETCHT0 1664(DX)(SI*1)
+	PREFETCHT0 1728(DX)(SI*1)
 	VMOVUPS    (DX), Z12
 	VMOVUPS    64(DX), Z13
 	VMOVUPS    128(DX), Z14
@@ -903,7 +907,7 @@ stochastic_saturateDone:
 
 stochastic_streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    stochastic_loop
 	TESTB BL, BL
 	JNZ   stochastic_fence
@@ -997,13 +1001,15 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00000a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 towardZero_loop:
-	PREFETCHT0         1536(BX)
-	PREFETCHT0         1600(BX)
-	PREFETCHT0         1664(BX)
-	PREFETCHT0         1728(BX)
+	PREFETCHT0         1536(BX)(DI*1)
+	PREFETCHT0         1600(BX)(DI*1)
+	PREFETCHT0         1664(BX)(DI*1)
+	PREFETCHT0         1728(BX)(DI*1)
 	VMOVUPS            (BX), Z11
 	VMOVUPS            64(BX), Z12
 	VPACKSSDW          Z12, Z11, Z13
@@ -1061,7 +1067,7 @@ towardZero_unusualSignDone:
 
 towardZero_streamDone:
 	ADDQ $0x00000040, CX
-	SUBQ $0x00000040, DI
+	SUBQ $0x00000040, R8
 	JG   towardZero_loop
 
 towardZero_stop:
@@ -1142,13 +1148,15 @@ stochastic:
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00000a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 stochastic_loop:
-	PREFETCHT0         1536(BX)
-	PREFETCHT0         1600(BX)
-	PREFETCHT0         1664(BX)
-	PREFETCHT0         1728(BX)
+	PREFETCHT0         1536(BX)(DI*1)
+	PREFETCHT0         1600(BX)(DI*1)
+	PREFETCHT0         1664(BX)(DI*1)
+	PREFETCHT0         1728(BX)(DI*1)
 	VMOVUPS            (BX), Z18
 	VMOVUPS            64(BX), Z19
 	VPACKSSDW          Z19, Z18, Z20
@@ -1242,7 +1250,7 @@ stochastic_unusualSignDone:
 
 stochastic_streamDone:
 	ADDQ $0x00000040, CX
-	SUBQ $0x00000040, DI
+	SUBQ $0x00000040, R8
 	JG   stochastic_loop
 
 stochastic_stop:

@@ -896,13 +896,15 @@ TEXT ·convertF32ToF32AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
-	PREFETCHT0 1664(DX)
-	PREFETCHT0 1728(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
+	PREFETCHT0 1664(DX)(SI*1)
+	PREFETCHT0 1728(DX)(SI*1)
 	VMOVUPS    (DX), Z4
 	VMOVUPS    64(DX), Z5
 	VMOVUPS    128(DX), Z6
@@ -931,7 +933,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000100, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -992,13 +994,15 @@ TEXT ·convertF32ToF16AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
-	PREFETCHT0 1664(DX)
-	PREFETCHT0 1728(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
+	PREFETCHT0 1664(DX)(SI*1)
+	PREFETCHT0 1728(DX)(SI*1)
 	VMOVUPS    (DX), Z4
 	VMOVUPS    64(DX), Z5
 	VMOVUPS    128(DX), Z6
@@ -1029,7 +1033,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -1100,13 +1104,15 @@ TEXT ·convertF32ToBF16AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
-	PREFETCHT0 1664(DX)
-	PREFETCHT0 1728(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
+	PREFETCHT0 1664(DX)(SI*1)
+	PREFETCHT0 1728(DX)(SI*1)
 	VMOVUPS    (DX), Z8
 	VMOVUPS    64(DX), Z9
 	VMOVUPS    128(DX), Z10
@@ -1145,7 +1151,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -1214,11 +1220,13 @@ TEXT ·convertF16ToF32AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
 	VCVTPH2PS  (DX), Z4
 	VCVTPH2PS  32(DX), Z5
 	VCVTPH2PS  64(DX), Z6
@@ -1247,7 +1255,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000100, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -1318,11 +1326,13 @@ TEXT ·convertF16ToBF16AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
 	VCVTPH2PS  (DX), Z8
 	VCVTPH2PS  32(DX), Z9
 	VCVTPH2PS  64(DX), Z10
@@ -1361,7 +1371,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -1420,11 +1430,13 @@ TEXT ·convertBF16ToF32AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $0x10, Z4, Z4
 	VPMOVZXWD  32(DX), Z5
@@ -1457,7 +1469,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000100, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence
@@ -1518,11 +1530,13 @@ TEXT ·convertBF16ToF16AVX512(SB), $0-30
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
-	MOVQ         n+16(FP), SI
+	MOVBQZX      BL, SI
+	IMUL3Q       $0x00000a00, SI, SI
+	MOVQ         n+16(FP), DI
 
 loop:
-	PREFETCHT0 1536(DX)
-	PREFETCHT0 1600(DX)
+	PREFETCHT0 1536(DX)(SI*1)
+	PREFETCHT0 1600(DX)(SI*1)
 	VPMOVZXWD  (DX), Z4
 	VPSLLD     $0x10, Z4, Z4
 	VPMOVZXWD  32(DX), Z5
@@ -1557,7 +1571,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000040, SI
+	SUBQ  $0x00000040, DI
 	JG    loop
 	TESTB BL, BL
 	JNZ   fence

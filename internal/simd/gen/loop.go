@@ -12,6 +12,14 @@ import (
 // prefetchDistance is how many bytes ahead a kernel asks for memory.
 const prefetchDistance = 1536
 
+// extraDistance is added to that for an input in main memory. AVX-512 would catch up with its requests otherwise.
+func (v isa) extraDistance() int {
+	if v == avx512 {
+		return 2560
+	}
+	return 0
+}
+
 // prefetch asks for the lines that lie ahead of the given bytes.
 func prefetch(at Mem, size int) {
 	for line := 0; line < size; line += 64 {
@@ -121,9 +129,16 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 // eachBlockUnfenced emits the loop of eachBlock, and returns the flag that says whether its stores were streamed.
 func (v isa) eachBlockUnfenced(srcBits int, convert func(src Mem) []vec) reg.Register {
 	dst, src, stream := pointer("dst"), pointer("src"), flagParam("stream")
-	srcBytes := v.bytes * srcBits / 8
+	srcBytes, ahead := v.bytes*srcBits/8, src
+	if extra := v.extraDistance(); extra > 0 {
+		// A short input would only lose by it, and a long one has its output streamed.
+		ifStreamed := GP64()
+		MOVBQZX(stream, ifStreamed)
+		IMUL3Q(U32(extra), ifStreamed, ifStreamed)
+		ahead = src.Idx(ifStreamed, 1)
+	}
 	countDown(v.bytes, func() {
-		prefetch(src, srcBytes)
+		prefetch(ahead, srcBytes)
 		output := convert(src)
 		ADDQ(U32(srcBytes), src.Base)
 		storeAndAdvance(dst, stream, output)

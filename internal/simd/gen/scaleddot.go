@@ -26,7 +26,7 @@ func scaledDotKernel(v isa) {
 			sums[i] = v.load(lanes.Offset(i * v.bytes))
 		}
 		countDown(v.bytes, func() {
-			prefetch(src, 1)
+			prefetch(src.Offset(v.extraDistance()), 1)
 			for i, weights := range decode(src) {
 				VFMADD231PS(x.Offset(i*v.bytes), weights, sums[i%len(sums)])
 			}
@@ -95,6 +95,7 @@ func mxfp4Kernel(v isa) {
 	x := pointer("x")
 	countDown(1, func() {
 		for r, row := range pair {
+			prefetch(row.elements.Offset(v.extraDistance()), 1)
 			code := GP64()
 			MOVBQZX(row.scales, code)
 			SHLQ(U8(map[isa]int{avx2: 5, avx512: 6}[v]), code)

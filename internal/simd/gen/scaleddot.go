@@ -94,13 +94,19 @@ func mxfp4Kernel(v isa) {
 	}
 	x := pointer("x")
 	countDown(1, func() {
+		factors := make([]Op, len(sums[0]))
+		for i := range factors {
+			if factors[i] = x.Offset(i * v.bytes); v == avx512 { // it has the registers to load them once for both rows
+				factors[i] = v.load(factors[i])
+			}
+		}
 		for r, row := range pair {
 			prefetch(row.elements.Offset(v.extraDistance()), 1)
 			code := GP64()
 			MOVBQZX(row.scales, code)
 			SHLQ(U8(map[isa]int{avx2: 5, avx512: 6}[v]), code)
 			decode(row.elements, tables.Idx(code, 1), func(i int, weights vec) {
-				VFMADD231PS(x.Offset(i*v.bytes), weights, sums[r][i])
+				VFMADD231PS(factors[i], weights, sums[r][i])
 			})
 		}
 		ADDQ(U8(16), first.elements.Base)

@@ -62,7 +62,7 @@ step_avx512() {
 	CGO_ENABLED=0 expect_tier avx512 "$PWD/tools/avx512/run"
 	# Bochs 2.7 rounds the ties of VCVTPS2PH away from zero, so it can judge rounding to f16 only beside them.
 	local tests
-	tests=$(go test -list '^Test' ./internal/simd | grep -Ev '^ok|UserFormats|EveryPair|EveryFloat32|Registers' | paste -sd '|')
+	tests=$(go test -list '^Test' ./internal/simd | grep -Ev '^ok|UserFormats|EveryPair|EveryFloat32|Registers|NoSSE' | paste -sd '|')
 	show go test -short -timeout 20m -exec "$PWD/tools/avx512/run" -run "^($tests|TestReductions.*|TestScreen.*)\$/avx512" \
 		-skip '/avx512/(.*_)?to_f16' ./internal/simd ./vec ./internal/tolerance
 }

@@ -96,7 +96,8 @@ func mxfp4Kernel(v isa) {
 	countDown(1, func() {
 		factors := make([]Op, len(sums[0]))
 		for i := range factors {
-			if factors[i] = x.Offset(i * v.bytes); v == avx512 { // it has the registers to load them once for both rows
+			factors[i] = x.Offset(i * v.bytes)
+			if v == avx512 { // it has the registers to load them once for both rows
 				factors[i] = v.load(factors[i])
 			}
 		}

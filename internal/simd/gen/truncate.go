@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
@@ -97,7 +99,7 @@ func (v isa) fixedPointer(p gotypes.Component) func(vec) vec {
 	normal, rebias, shift := field("normal"), field("rebias"), field("shift")
 	magnitudeMask := v.register(v.dwords(1<<31 - 1))
 	if v == avx512 {
-		half := v.dwords(0x3f000000)
+		half := v.dwords(math.Float32bits(0.5))
 		halfNormal := v.do(VMULPS, half, normal)
 		return func(x vec) vec {
 			// Halfway to the smallest normal, a smaller magnitude has the bits of a subnormal. Others only shrink.

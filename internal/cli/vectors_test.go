@@ -155,3 +155,18 @@ func TestVectorsRefuse(t *testing.T) {
 		t.Errorf("--force left %q", got)
 	}
 }
+
+func TestVectorsNeverJoinThoseOfAnotherSet(t *testing.T) {
+	for first, leftover := range map[string]string{
+		"convert e5m2 v --to e2m1": "want.down.bin", "pow e5m2 v": "y.bin", "frexp e5m2 v": "want.exponent.bin",
+	} {
+		t.Chdir(t.TempDir())
+		run(t, 0, "vectors "+first)
+		write(t, "v/got.bin", []byte(older))
+		run(t, 0, "vectors "+first+" --force")
+		verify := unchanged(t)
+		_, stderr := run(t, 2, "vectors exp f16 v --force")
+		matches(t, stderr, leftover+" belongs to other vectors")
+		verify()
+	}
+}

@@ -73,11 +73,20 @@ func everyCode(f narrow.Format) []uint64 {
 	return codes
 }
 
+// tensorNames names the arguments of a function, and then its results.
+func tensorNames(fn builtin.Function) []string {
+	names := append([]string{"x", "y", "z"}[:len(fn.Arguments)], "want")
+	for _, result := range fn.Results[1:] {
+		names = append(names, "want."+result.Name)
+	}
+	return names
+}
+
 // Write implements [Job].
 func (e Evaluation) Write(ctx context.Context, path string, force bool) (Set, error) {
 	fn := e.Function
 	n, exhaustive, arguments := e.inputs()
-	names := append([]string{"x", "y", "z"}[:len(fn.Arguments)], "want", "want."+fn.Results[len(fn.Results)-1].Name)
+	names := tensorNames(fn)
 	set := Set{Exhaustive: exhaustive}
 	var types []element.Type
 	for i, o := range slices.Concat(fn.Arguments, fn.Results) {

@@ -36,6 +36,11 @@ func wholeBytes(n int) int { return (n + 3) &^ 3 }
 // write asks for the cases a chunk at a time and in order, as the bytes of each tensor.
 func (s Set) write(ctx context.Context, path string, force bool, metadata map[string]string, cases func(start, count int) [][]byte) (Set, error) {
 	s.Folder = isFolder(path)
+	if s.Folder {
+		if err := refuseLeftovers(path, s); err != nil {
+			return Set{}, err
+		}
+	}
 	out := new(output)
 	defer out.discard()
 	if err := out.create(path, s, metadata, force); err != nil {

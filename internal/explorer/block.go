@@ -1,20 +1,15 @@
 package explorer
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/describe"
-	"github.com/narrowfloat/narrow/internal/lazy"
 	"github.com/narrowfloat/narrow/internal/stats"
 )
 
@@ -87,51 +82,6 @@ func readBlock(query url.Values) (quantized, error) {
 		q.Scheme += "." + options.ScaleRule.String()
 	}
 	return q, nil
-}
-
-// printed matches what NumPy and torch put around the numbers of an array or a scalar.
-var printed = lazy.Regexp(`Parameter containing:|\b(tensor|array|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
-
-// readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
-func readValues(text string) ([]float32, error) {
-	text = printed().ReplaceAllString(plainMinus(text), "")
-	if err := ambiguity(text); err != nil {
-		return nil, err
-	}
-	var values []float32
-	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[](){}\ufeff", r) }
-	for word := range strings.FieldsFuncSeq(text, separates) {
-		if len(values) == maxValues {
-			return nil, fmt.Errorf("there is room for %d numbers here; narrow convert takes a whole file", maxValues)
-		}
-		if unquoted, err := strconv.Unquote(word); err == nil {
-			word = unquoted
-		}
-		v, err := describe.Parse(narrow.FormatOf[float32](), word, narrow.Mode{}, stats.Nonfinite)
-		if err == nil && !v.Finite() {
-			err = fmt.Errorf("%.40q is not finite in f32, and a block holds finite numbers only", word)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("number %d: %w", len(values)+1, err)
-		}
-		values = append(values, float32(v.Float))
-	}
-	if len(values) == 0 {
-		return nil, errors.New("type some numbers, with spaces or commas between them")
-	}
-	return values, nil
-}
-
-// ambiguity finds the ways in which a spreadsheet writes one number that a list would read as others.
-func ambiguity(text string) error {
-	if word := regexp.MustCompile(`\([\d.]+\)`).FindString(text); word != "" && word != strings.TrimSpace(text) {
-		return fmt.Errorf("%.40q could be negative; write a minus sign, or leave the brackets out", word)
-	}
-	otherSeparator := strings.ContainsAny(text, ";\t") || !strings.Contains(text, ".") && strings.Contains(strings.TrimSpace(text), " ")
-	if word := regexp.MustCompile(`\d+,\d+`).FindString(text); word != "" && otherSeparator {
-		return fmt.Errorf("%.40q could be one number or two; write a decimal point, or a space after the comma", word)
-	}
-	return nil
 }
 
 func show(m *block.Matrix, values, results []float32) quantized {

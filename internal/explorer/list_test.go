@@ -1,0 +1,33 @@
+package explorer
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestCommasInAList(t *testing.T) {
+	for text, want := range map[string][]float32{
+		"0,31\n-1,24\n0,07":   {0.31, -1.24, 0.07},
+		"3\r\n-0,55\r\n1,250": {3, -0.55, 1.25},
+		"0,31\t-1,24\n2\t4,5": {0.31, -1.24, 2, 4.5},
+		"2,5; 1,5E-03":        {2.5, 0.0015},
+		"1,2,3\n4,5":          {1, 2, 3, 4, 5},
+		"0.5,1\n2,3":          {0.5, 1, 2, 3},
+		"[[1,2],\n [3,4]]":    {1, 2, 3, 4},
+		"0, 31\n-1, 24":       {0, 31, -1, 24},
+		"1 234 567":           {1, 234, 567},
+	} {
+		if got, err := readValues(text); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q gives %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{
+		"0,31\n-1,24", "0,31\r\n-1,24\r\n", "0,31", "[0,31\n-1,24]", "0,31, -1,24", "0,07\n0.5", "1.234,5\n2,5",
+		"1,234.5\n0.5", "1,050\n2,000", "1,234\t5", "1,234,567", "1,23,456", "1 234,5\n0,07", "1\u00a0234", "1\u202f234,5",
+	} {
+		if got, err := readValues(text); err == nil || !strings.Contains(err.Error(), "could be one number or") {
+			t.Errorf("%q gives %v, %v; want it refused as ambiguous", text, got, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
@@ -73,8 +74,8 @@ type Result struct {
 	err error
 }
 
-// Err returns nil if the arrays match, and otherwise an error that shows the count, the worst
-// places, and the first mismatches with their inputs, bits and values.
+// Err returns nil if the arrays match, and otherwise an error that shows the count, how many
+// are NaN or infinite, the worst places, and the first mismatches with their inputs, bits and values.
 func (r Result) Err() error { return r.err }
 
 // maxShown limits each list in a message.
@@ -154,8 +155,9 @@ func (c *comparison) split(index int64) (row, col int) {
 
 func (c *comparison) describe() string {
 	place := func(index int64) string { return c.got.locate(c.split(index)) }
-	lines := []string{fmt.Sprintf("wrong values: %d of %d", c.Mismatches, c.got.Rows()*c.got.Cols())}
-	for _, d := range c.First {
+	specials := c.LoneSpecials("got", "want", func(n int64) string { return strconv.FormatInt(n, 10) })
+	lines := []string{fmt.Sprintf("wrong values: %d of %d%s", c.Mismatches, c.got.Rows()*c.got.Cols(), specials)}
+	for _, d := range c.Examples() {
 		line := place(d.Index) + ": " + d.Describe(c.got.typ.elem, c.want.typ.elem)
 		for _, input := range c.inputs {
 			line += fmt.Sprintf("; %s = %s", input.name(), input.typ.elem.Describe(input.Bits(c.split(d.Index))))

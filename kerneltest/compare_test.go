@@ -144,3 +144,11 @@ func TestShapesAreComparedFirst(t *testing.T) {
 		t.Errorf("%d mismatches and %v, want %s", r.Mismatches, r.Err(), want)
 	}
 }
+
+func TestNaNAndInfAreSaidFirst(t *testing.T) {
+	nan, inf := math.NaN(), math.Inf(1)
+	got := kerneltest.FromSlice([]float64{2, 2, 2, 2, 2, 2, nan, nan, inf, 1, nan})
+	want := kerneltest.FromSlice([]float64{1, 1, 1, 1, 1, 1, 1, 1, 1, inf, nan})
+	mustMatch(t, kerneltest.Compare(got, want, kerneltest.Tolerance{}).Err().Error(),
+		`^wrong values: 10 of 11; only got has 2 NaN and 1 Inf; only want has 1 Inf\n  \[6\]: got NaN`, `worst finite: `)
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -104,17 +105,19 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
-	tensors, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
+	c.options.Bounded = slices.ContainsFunc([]string{"ulp", "atol", "rtol"}, cmd.Flags().Changed)
+	result, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
 	if err != nil {
 		return err
 	}
-	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Input, want.Input, tensors) }); err != nil {
+	comparison := report.Comparison{Result: result, Verbose: c.verbose}
+	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Input, want.Input, comparison) }); err != nil {
 		return err
 	}
-	if err := printResult(cmd, report.Comparison{Tensors: tensors, Verbose: c.verbose}); err != nil {
+	if err := printResult(cmd, comparison); err != nil {
 		return err
 	}
-	if !compare.AllEqual(tensors) {
+	if !result.AllEqual() {
 		return errCheckFailed
 	}
 	return nil

@@ -13,20 +13,32 @@ import (
 	"github.com/narrowfloat/narrow/internal/report"
 )
 
-func (c *compareCommand) newPage(got, want checkpoint.Input, tensors []compare.Tensor) htmlreport.Page {
+func (c *compareCommand) newPage(got, want checkpoint.Input, comparison report.Comparison) htmlreport.Page {
 	page := htmlreport.Page{
 		Command: htmlreport.Compare, Input: got.Path, Against: want.Path,
 		Facts:    []htmlreport.Fact{{Label: "tolerance", Value: c.toleranceText()}},
 		Warnings: slices.Concat(got.Warnings(), want.Warnings()),
-		Targets:  []htmlreport.Target{{SNR: compare.SNR(tensors)}},
+		Specials: comparison.Specials(),
+		LeftOut:  comparison.LeftOutText(),
+		Targets:  []htmlreport.Target{{SNR: comparison.SNR()}},
 	}
-	for i := range tensors {
-		t := &tensors[i]
+	for _, glob := range c.options.Only {
+		page.Facts = append(page.Facts, htmlreport.Fact{Label: "only", Value: glob})
+	}
+	if c.input.options.Stored {
+		page.Facts = append(page.Facts, htmlreport.Fact{Label: "values", Value: "as stored, undecoded"})
+	}
+	for i := range comparison.Tensors {
+		t := &comparison.Tensors[i]
 		tensor := htmlreport.Tensor{Name: t.Name, Shape: t.Got.Shape, Magnitudes: t.Magnitudes}
 		result := htmlreport.Result{
-			Note: report.DescribeProblem(t), Measured: t.Problem == "", SNR: t.SNR, MaxError: t.WorstAbs.Abs,
-			Differs: !t.Equal, Mismatches: t.Mismatches, MaxULP: t.WorstSteps.Steps,
+			Note: report.DescribeProblem(t), Measured: t.Problem == "",
+			Differs: !t.Equal, Tolerated: t.Equal && !t.Identical(), Mismatches: t.Mismatches,
+			Specials: t.Shared,
 		}
+		result.Specials.Add(t.GotOnly)
+		result.Specials.Add(t.WantOnly)
+		result.MaxULP, result.MaxError, result.SNR = t.Errors()
 		if t.Problem != compare.Extra {
 			tensor.Shape, tensor.Type, tensor.Bytes = t.Want.Shape, t.Want.DType, layout.Of(want).Tensor(t.Want.Name).StoredSize()
 		}
@@ -48,7 +60,7 @@ func (c *compareCommand) toleranceText() string {
 		}
 	}
 	t := c.options.Tolerance
-	add(t.Steps > 0, "--ulp ", t.Steps)
+	add(t.Steps > 0 || c.options.Bounded && t.Abs+t.Rel == 0, "--ulp ", t.Steps)
 	add(t.Abs > 0, "--atol ", t.Abs)
 	add(t.Rel > 0, "--rtol ", t.Rel)
 	if c.options.MinSNR != nil {

@@ -64,7 +64,8 @@ func TestCompareTolerances(t *testing.T) {
 	}{
 		{"one step", f16(0x3c01), f16(0x3c00),
 			[]string{"--ulp 1", "--atol 0.001", "--rtol 0.001", "--min-snr 60", "--min-snr 60 --ulp 1"},
-			[]string{"", "--ulp 0.9", "--atol 0.0009", "--rtol 0.0009", "--min-snr 61", "--min-snr 61 --ulp 1", "--min-snr 60 --ulp 0.5"}},
+			[]string{"", "--ulp 0.9", "--atol 0.0009", "--rtol 0.0009", "--min-snr 61", "--min-snr 61 --ulp 1", "--min-snr 60 --ulp 0.5",
+				"--min-snr 60 --ulp 0", "--min-snr 60 --atol 0"}},
 		{"steps are those of GOT", f16(0x3c00), stored[float32]("F32", 1+0x1p-11), []string{"--ulp 0.5"}, []string{"", "--ulp 0.4"}},
 		{"two formats", f16(0x3e00, 0x7c00), stored[uint8]("F8_E5M2", 0x3e, 0x7c), []string{""}, nil},
 		{"zeros", f16(0), f16(0x8000), []string{"--allow signed-zero", "--atol 1e-9", "--min-snr 99"}, []string{"", "--ulp 1", "--allow flush"}},
@@ -83,8 +84,8 @@ func TestCompareTolerances(t *testing.T) {
 		{"complex", complex64s(1, 2.5), complex64s(1, 2), []string{"--atol 0.5"}, []string{""}},
 		{"complex and real", complex64s(1, 0), stored[float32]("F32", 1), nil, []string{"--atol 9"}},
 		{"FP4", []tensor{{"w", "F4", shape(4), []byte{0x21, 0xf7}}}, stored[float32]("F32", 0.5, 1, 6, -6), []string{""}, nil},
-		{"empty", f16(), stored[float32]("F32"), []string{"", "--min-snr 10"}, nil},
-		{"no tensors", nil, nil, []string{""}, nil},
+		{"empty beside values", append(f16(), filled("v", "F32", shape(1))), append(stored[float32]("F32"), filled("v", "F32", shape(1))),
+			[]string{"", "--min-snr 10"}, nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			givenPair(t, test.got, test.want)

@@ -18,7 +18,7 @@ func (t *Tensor) compareChunk(c parallel.Chunk, scratch *parallel.Scratch) (*fin
 		return nil, err
 	}
 	want, err := t.Want.read(c, scratch.Buffer(1, t.Want.Type.Size(c.Len)))
-	if err != nil || !t.profile && t.Got.Type == t.Want.Type && bytes.Equal(got, want) {
+	if err != nil || !t.profile && t.Got.Type == t.Want.Type && bytes.Equal(got, want) && t.screen.allFinite(want) {
 		return nil, err
 	}
 	f := t.decodeChunk(c, got, want)
@@ -53,7 +53,7 @@ func compareAs[T float32 | float64](t *Tensor, c parallel.Chunk, got, want []byt
 		n := min(block, c.Len-start)
 		w := decode(&t.Want, values[:n], want, start)
 		g := w
-		if t.Got.Type != t.Want.Type || !bytes.HasPrefix(got[t.Got.Type.Size(start):], w.Bytes) {
+		if t.Got.Type != t.Want.Type || !bytes.HasPrefix(got[t.Got.Type.Size(start):], w.Bytes) || !t.screen.allFinite(w.Bytes) {
 			g = decode(&t.Got, values[n:2*n], got, start)
 			tolerance.Compare(t.judge, &f.Tally, c.Start+int64(start), g, w)
 		}

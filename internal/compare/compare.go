@@ -1,11 +1,13 @@
 // Package compare streams two tensor files side by side, in fixed memory, and says where they differ.
 //
-// Equal bytes in the same format are never decoded, unless another part of their tensor differs:
-// then a second pass reads them again, for the signal of its SNR.
+// Equal bytes in the same format are decoded only to count the NaNs and infinities among them, or if another
+// part of their tensor differs: then a second pass reads them again, for the signal of its SNR.
 package compare
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/checkpoint"
@@ -22,8 +24,9 @@ type Options struct {
 	parallel.Runner
 	Tolerance tolerance.Tolerance
 	MinSNR    *float64 // if set, what a tensor must reach
+	Bounded   bool     // a bound on each value was given, if only of zero, so MinSNR does not take its place
 	Only      []string
-	// Profile decodes equal bytes too, for the Magnitudes of every tensor and for [SNR].
+	// Profile decodes equal bytes too, for the Magnitudes of every tensor and for [Result.SNR].
 	Profile bool
 }
 
@@ -44,6 +47,7 @@ type Tensor struct {
 
 	profile bool
 	judge   *tolerance.Judge
+	screen  screen // for Want's type
 	loss    stats.Loss
 	decoded map[int64]bool // the starts of the chunks that are part of loss
 }
@@ -63,44 +67,85 @@ func (t *Tensor) Len() int64 {
 	return t.Want.Len()
 }
 
-// Files compares the tensors of got with those of want. Those with a Problem come first in the
-// result, and the rest in want's order.
-func Files(ctx context.Context, got, want checkpoint.Input, o Options) ([]Tensor, error) {
-	tensors, err := pair(got, want, o.Only)
+// Identical reports whether the values are equal without the help of a bound or an allowance.
+func (t *Tensor) Identical() bool {
+	return t.Equal && t.Mismatches+t.SignedZeros+t.Flushed == 0 && t.WorstAbs.Abs == 0
+}
+
+// Errors returns the largest errors and the SNR over all values, so a NaN or an infinity that only one side has
+// makes them infinite.
+func (t *Tensor) Errors() (steps, abs, snr float64) {
+	if t.HasLoneSpecials() {
+		return math.Inf(1), math.Inf(1), math.Inf(-1)
+	}
+	return t.WorstSteps.Steps, t.WorstAbs.Abs, t.SNR
+}
+
+// A Result is the comparison of two files.
+type Result struct {
+	Tensors []Tensor // those with a Problem first, and the rest in want's order
+	LeftOut LeftOut
+}
+
+// LeftOut counts the tensors that were not compared. A name that both files have counts once.
+type LeftOut struct {
+	Only             int64 // by Options.Only
+	ActivationScales int64 // because the other file has none
+}
+
+// Files compares the tensors of got with those of want. It is an error if there is no value to compare.
+func Files(ctx context.Context, got, want checkpoint.Input, o Options) (Result, error) {
+	tensors, leftOut, err := pair(got, want, o.Only)
 	if err != nil {
-		return nil, err
+		return Result{}, err
+	}
+	if !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.Problem != "" || t.Len() > 0 }) {
+		if leftOut.Only > 0 {
+			return Result{}, fmt.Errorf("nothing to compare: --only leaves no values in %s or %s", got.Path, want.Path)
+		}
+		return Result{}, fmt.Errorf("nothing to compare: %s and %s hold no values", got.Path, want.Path)
 	}
 	for i := range tensors {
 		if err := tensors[i].prepare(got, want, o); err != nil {
-			return nil, err
+			return Result{}, err
 		}
 	}
 
 	paired := func(t *Tensor) bool { return t.Problem == "" }
 	if err := walk(ctx, o.Runner, "comparing", tensors, paired, (*Tensor).compareChunk); err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	noisy := func(t *Tensor) bool { return t.loss.MaxError > 0 && !t.profile }
 	if err := walk(ctx, o.Runner, "measuring", tensors, noisy, (*Tensor).measureChunk); err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	for i := range tensors {
 		tensors[i].conclude(o)
 	}
-	return tensors, nil
+	return Result{tensors, leftOut}, nil
 }
 
 // AllEqual reports whether every tensor is within the tolerance.
-func AllEqual(tensors []Tensor) bool {
-	return !slices.ContainsFunc(tensors, func(t Tensor) bool { return !t.Equal })
+func (r Result) AllEqual() bool {
+	return !slices.ContainsFunc(r.Tensors, func(t Tensor) bool { return !t.Equal })
 }
 
-// SNR returns that of all the floating-point tensors together. They must have been compared with Options.Profile.
-func SNR(tensors []Tensor) float64 {
+// Identical reports whether every tensor is [Tensor.Identical].
+func (r Result) Identical() bool {
+	return !slices.ContainsFunc(r.Tensors, func(t Tensor) bool { return !t.Identical() })
+}
+
+// SNR returns that of all the floating-point tensors together, by the rule of [Tensor.Errors].
+// They must have been compared with Options.Profile.
+func (r Result) SNR() float64 {
 	var all stats.Loss
-	for i := range tensors {
-		if tensors[i].profile {
-			all.Add(tensors[i].loss)
+	for i := range r.Tensors {
+		t := &r.Tensors[i]
+		if t.HasLoneSpecials() {
+			return math.Inf(-1)
+		}
+		if t.profile {
+			all.Add(t.loss)
 		}
 	}
 	return all.SNR()
@@ -116,7 +161,7 @@ func (t *Tensor) prepare(got, want checkpoint.Input, o Options) error {
 	if t.profile = o.Profile && t.isFloat(); !t.isFloat() {
 		tol = tolerance.Tolerance{SignedZero: true} // an integer zero has no sign to get wrong
 	}
-	t.judge = tolerance.NewJudge(t.Got.Type, t.Want.Type, tol, keep)
+	t.judge, t.screen = tolerance.NewJudge(t.Got.Type, t.Want.Type, tol, keep), newScreen(t.Want.Type)
 	if err := t.Got.open(got); err != nil {
 		return err
 	}
@@ -132,7 +177,7 @@ func (t *Tensor) conclude(o Options) {
 		return
 	}
 	// On its own, an SNR takes the place of a bound on each finite value. Beside one, both must hold.
-	if tol := o.Tolerance; tol.Steps == 0 && tol.Abs == 0 && tol.Rel == 0 {
+	if !o.Bounded {
 		t.Equal = t.NonFinite == 0
 	}
 	t.LowSNR = t.SNR < *o.MinSNR

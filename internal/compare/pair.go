@@ -24,21 +24,23 @@ const (
 )
 
 // pair matches the selected tensors of two files. Those with a problem come first.
-func pair(got, want checkpoint.Input, only []string) ([]Tensor, error) {
+func pair(got, want checkpoint.Input, only []string) ([]Tensor, LeftOut, error) {
 	gots, wants, err := selectTensors(got, want, only)
 	if err != nil {
-		return nil, err
+		return nil, LeftOut{}, err
 	}
 	if err := cmp.Or(refusal(got, gots), refusal(want, wants)); err != nil {
-		return nil, err
+		return nil, LeftOut{}, err
 	}
+	all, selected := countNames(got.Tensors(), want.Tensors()), countNames(gots, wants)
 	gots, wants = withoutLoneScales(got, gots, want), withoutLoneScales(want, wants, got)
+	leftOut := LeftOut{Only: all - selected, ActivationScales: selected - countNames(gots, wants)}
 	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors())+len(want.Tensors()) == 2) {
 		t := newTensor(gots[0], wants[0])
 		if isUnnamed(want) {
 			t.Name = gots[0].Name
 		}
-		return []Tensor{t}, nil
+		return []Tensor{t}, leftOut, nil
 	}
 
 	unpaired := make(map[string]tensorfile.Tensor, len(gots))
@@ -63,7 +65,18 @@ func pair(got, want checkpoint.Input, only []string) ([]Tensor, error) {
 			problems = append(problems, Tensor{Name: g.Name, Got: Side{Tensor: g}, Problem: Extra})
 		}
 	}
-	return append(problems, pairs...), nil
+	return append(problems, pairs...), leftOut, nil
+}
+
+// countNames returns the number of names that either list has.
+func countNames(gots, wants []tensorfile.Tensor) int64 {
+	names := make(map[string]bool, len(wants))
+	for _, list := range [][]tensorfile.Tensor{gots, wants} {
+		for _, t := range list {
+			names[t.Name] = true
+		}
+	}
+	return int64(len(names))
 }
 
 // refusal returns the reason why one of the tensors has no values to compare, if there is one.

@@ -4,7 +4,14 @@
 // so that no text from a tensor file is ever read as markup.
 package htmlreport
 
-import "github.com/narrowfloat/narrow/internal/stats"
+import (
+	"math"
+
+	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/spell"
+	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/tolerance"
+)
 
 // Command is the subcommand that a page reports on. It picks the page's columns and wording.
 type Command string
@@ -23,6 +30,8 @@ type Page struct {
 	Against  string   // the path of WANT, in a comparison
 	Facts    []Fact   // settings and the like, listed under the title
 	Warnings []string // as the command printed them
+	Specials []string // in a comparison, the sentences on NaNs and infinities that head the page
+	LeftOut  string   // in a comparison, the tensors that are not among Tensors
 	Targets  []Target // several in a sweep, and otherwise one
 	Tensors  []Tensor
 }
@@ -57,10 +66,12 @@ type Result struct {
 	Measured            bool
 	SNR                 float64 // in dB; +Inf if nothing was lost
 	MaxError            float64
-	Overflow, Underflow int64 // in a conversion
+	Overflow, Underflow int64              // in a conversion
+	Specials            tolerance.Specials // in the input, or the places of each kind in either side of a comparison
 
 	// These are for a comparison.
 	Differs    bool // it failed, for whatever reason
+	Tolerated  bool // it passed, but only by a bound or an allowance
 	Mismatches int64
 	MaxULP     float64
 }
@@ -70,5 +81,35 @@ func Measured(typeName string, bytes int64, loss stats.Loss) Result {
 	return Result{
 		Type: typeName, Bytes: bytes, Measured: true,
 		SNR: loss.SNR(), MaxError: loss.MaxError, Overflow: loss.Overflow, Underflow: loss.Underflow,
+		Specials: tolerance.Specials{NaN: loss.NaN, Inf: loss.Inf},
 	}
+}
+
+// specials returns the sentences that head the page. A sweep has none: it refuses NaN and Inf, and saturates.
+func (p *Page) specials() (sentences []string) {
+	if p.Command != Convert {
+		return p.Specials
+	}
+	var given tolerance.Specials
+	var overflow int64
+	var holders, overflowed []string
+	for i := range p.Tensors {
+		name, r := p.Tensors[i].Name, p.Tensors[i].Results[0]
+		if r.Specials.Any() {
+			given.Add(r.Specials)
+			holders = append(holders, name)
+		}
+		if r.Overflow > 0 && math.IsInf(r.MaxError, 1) {
+			overflow += r.Overflow
+			overflowed = append(overflowed, name)
+		}
+	}
+	if overflow > 0 {
+		sentences = append(sentences,
+			"Overflow made NaN or Inf in "+report.TensorsText(overflowed)+", with "+spell.Count(overflow, "value")+" out of range.")
+	}
+	if given.Any() {
+		sentences = append(sentences, "The input has "+report.SpecialsText(given, holders)+". SNR leaves those out.")
+	}
+	return sentences
 }

@@ -162,12 +162,13 @@ func TestInABrowser(t *testing.T) {
 	})
 
 	t.Run("compare", func(t *testing.T) {
-		wrong := measured("f16", 2000, 60)
+		near, wrong := measured("f16", 2000, 50), measured("f16", 2000, 60)
+		near.Tolerated = true
 		wrong.Differs, wrong.Mismatches, wrong.MaxULP = true, 30, 2.5
 		tab := open(t, Page{
 			Command: Compare, Input: "got/w.npz", Against: "want/w.npz", Targets: []Target{{SNR: 55}},
 			Tensors: []Tensor{
-				tensor("close", measured("f16", 2000, 50)), tensor("lost", Result{Differs: true, Note: "missing"}), tensor("wrong", wrong),
+				tensor("close", near), tensor("lost", Result{Differs: true, Note: "missing"}), tensor("wrong", wrong),
 			},
 		})
 		tab.Shows("h1", "got/w.npz against want/w.npz")
@@ -178,6 +179,7 @@ func TestInABrowser(t *testing.T) {
 
 		for snr, want := range map[float64][]string{50: {"Within tolerance", "passes"}, math.Inf(1): {"Equal", "equal"}} {
 			p := Page{Command: Compare, Targets: []Target{{SNR: snr}}, Tensors: []Tensor{tensor("w", measured("f16", 2000, snr))}}
+			p.Tensors[0].Results[0].Tolerated = snr == 50
 			open(t, p).Shows("#totals :first-child > .figure, #tensors td:nth-child(2)", want...)
 		}
 	})

@@ -36,6 +36,8 @@ type pageData struct {
 	Against  string      `json:"against"`
 	Facts    [][2]string `json:"facts"`
 	Warnings []string    `json:"warnings"`
+	Specials []string    `json:"specials"`
+	LeftOut  string      `json:"leftOut"`
 
 	Words  []string         `json:"words"`  // the texts that repeat: shapes, types and notes
 	Ranges map[int]spanData `json:"ranges"` // by the word of the type
@@ -56,16 +58,19 @@ type targetData struct {
 	TotalBytes int64   `json:"totalBytes"`
 	TotalSNR   figures `json:"totalSNR"` // one figure
 
-	Types      []int   `json:"types"`
-	Notes      []int   `json:"notes"`
-	Bytes      []int64 `json:"bytes"`
-	SNR        figures `json:"snr"` // NaN for a tensor that was not measured
-	MaxError   figures `json:"maxError"`
-	Overflow   []int64 `json:"overflow,omitempty"`
-	Underflow  []int64 `json:"underflow,omitempty"`
-	Differs    []int   `json:"differs,omitempty"`
-	Mismatches []int64 `json:"mismatches,omitempty"`
-	MaxULP     figures `json:"maxULP,omitempty"`
+	Types      []int         `json:"types"`
+	Notes      []int         `json:"notes"`
+	Bytes      []int64       `json:"bytes"`
+	SNR        figures       `json:"snr"` // NaN for a tensor that was not measured
+	MaxError   figures       `json:"maxError"`
+	Overflow   []int64       `json:"overflow,omitempty"`
+	Underflow  []int64       `json:"underflow,omitempty"`
+	NaN        map[int]int64 `json:"nan"` // by tensor, since few have any
+	Inf        map[int]int64 `json:"inf"`
+	Differs    []int         `json:"differs,omitempty"`
+	Tolerated  []int         `json:"tolerated,omitempty"`
+	Mismatches []int64       `json:"mismatches,omitempty"`
+	MaxULP     figures       `json:"maxULP,omitempty"`
 }
 
 // spanData is the range of a format, or of the elements of a scheme.
@@ -109,6 +114,7 @@ func (p *Page) data() (*pageData, error) {
 	n := len(p.Tensors)
 	d := &pageData{
 		Command: p.Command, Input: report.Escape(p.Input), Against: report.Escape(p.Against),
+		Specials: []string{}, LeftOut: p.LeftOut,
 		Facts: [][2]string{}, Warnings: []string{}, Words: []string{}, Ranges: map[int]spanData{}, places: map[string]int{},
 		Names: make([]string, n), Shapes: make([]int, n), Types: make([]int, n),
 		Elements: make([]int64, n), Bytes: make([]int64, n), Magnitudes: make([][]int64, n),
@@ -129,6 +135,9 @@ func (p *Page) data() (*pageData, error) {
 		h := t.Magnitudes
 		d.Magnitudes[i] = append([]int64{h.Zeros, h.NonFinite, int64(h.Low)}, h.Counts...)
 	}
+	for _, sentence := range p.specials() {
+		d.Specials = append(d.Specials, report.Escape(sentence))
+	}
 	for k := range p.Targets {
 		d.Targets = append(d.Targets, d.target(p, k))
 	}
@@ -140,6 +149,7 @@ func (d *pageData) target(p *Page, k int) targetData {
 	t := targetData{
 		Name: report.Escape(target.Name), TotalBytes: target.Bytes, TotalSNR: figures{target.SNR},
 		Types: make([]int, n), Notes: make([]int, n), Bytes: make([]int64, n), SNR: make(figures, n), MaxError: make(figures, n),
+		NaN: map[int]int64{}, Inf: map[int]int64{},
 	}
 	known := map[int]bool{}
 	for i := range p.Tensors {
@@ -157,16 +167,24 @@ func (d *pageData) target(p *Page, k int) targetData {
 				d.Ranges[t.Types[i]] = span
 			}
 		}
+		if r.Specials.Any() {
+			t.NaN[i], t.Inf[i] = r.Specials.NaN, r.Specials.Inf
+		}
 		if p.Command != Compare {
 			t.Overflow, t.Underflow = append(t.Overflow, r.Overflow), append(t.Underflow, r.Underflow)
 			continue
 		}
-		t.Differs, t.Mismatches, t.MaxULP = append(t.Differs, 0), append(t.Mismatches, r.Mismatches), append(t.MaxULP, r.MaxULP)
-		if r.Differs {
-			t.Differs[i] = 1
-		}
+		t.Differs, t.Tolerated = append(t.Differs, bit(r.Differs)), append(t.Tolerated, bit(r.Tolerated))
+		t.Mismatches, t.MaxULP = append(t.Mismatches, r.Mismatches), append(t.MaxULP, r.MaxULP)
 	}
 	return t
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // word returns the place of text in Words.

@@ -14,33 +14,38 @@ import (
 
 // A Comparison is the report of `narrow compare`.
 type Comparison struct {
-	Tensors []compare.Tensor
+	compare.Result
 	Verbose bool
 }
 
-// Text returns the differences of names and shapes, a table of the tensors whose values differ,
-// the first mismatches, and the verdict.
+// Text returns the counts of NaNs and infinities, the differences of names and shapes, a table of the tensors
+// whose values differ, the first mismatches, what was left out, and the verdict.
 func (c Comparison) Text(style Style) string {
-	var problems, failed, passed []*compare.Tensor
+	var problems, notFinite, failed, passed []*compare.Tensor
 	var allowed tolerance.Tally
-	identical := true
 	for i := range c.Tensors {
 		t := &c.Tensors[i]
 		switch {
 		case t.Problem != "":
 			problems = append(problems, t)
+		case t.HasLoneSpecials():
+			notFinite = append(notFinite, t)
 		case !t.Equal:
 			failed = append(failed, t)
 		case c.Verbose || t.WorstAbs.Abs > 0:
 			passed = append(passed, t)
 		}
-		identical = identical && t.Mismatches+t.SignedZeros+t.Flushed == 0 && t.WorstAbs.Abs == 0
 		allowed.SignedZeros += t.SignedZeros
 		allowed.Flushed += t.Flushed
 		allowed.NaNs += t.NaNs
 	}
+	failed = append(notFinite, failed...)
 
-	parts := []string{c.problemText(problems), c.table(append(failed, passed...), style)}
+	var specials string
+	for _, sentence := range c.Specials() {
+		specials += style.Warning(Escape(sentence)) + "\n"
+	}
+	parts := []string{specials, c.problemText(problems), c.table(append(failed, passed...), style)}
 	for _, t := range c.shorten(failed, 1) {
 		parts = append(parts, mismatchText(t, style))
 	}
@@ -53,7 +58,22 @@ func (c Comparison) Text(style Style) string {
 	if uses := allowed.Allowed(); uses != "" {
 		text.WriteString(uses + "\n")
 	}
-	return text.String() + c.verdict(len(problems)+len(failed), identical, style) + "\n"
+	if leftOut := c.LeftOutText(); leftOut != "" {
+		text.WriteString("left out: " + leftOut + "\n")
+	}
+	return text.String() + c.verdict(len(problems)+len(failed), style) + "\n"
+}
+
+// LeftOutText says how many tensors were not compared and why, or returns "".
+func (c Comparison) LeftOutText() string {
+	var parts []string
+	if n := c.LeftOut.Only; n > 0 {
+		parts = append(parts, spell.Count(n, "tensor")+" by --only")
+	}
+	if n := c.LeftOut.ActivationScales; n > 0 {
+		parts = append(parts, spell.Count(n, "activation scale")+" that only one side has")
+	}
+	return strings.Join(parts, ", ")
 }
 
 // maxListed keeps each list short enough for the whole report to fit a screen.
@@ -116,22 +136,32 @@ func (c Comparison) table(tensors []*compare.Tensor, style Style) string {
 	}
 	shown := c.shorten(tensors, maxListed)
 	for _, t := range shown {
-		result, snr := "differs", "-"
-		if t.Equal {
-			result = "ok"
-		} else if t.LowSNR {
-			result = "low SNR"
-		}
-		if !math.IsInf(t.SNR, 1) {
-			snr = fmt.Sprintf("%.1f", t.SNR)
+		steps, abs, snr := t.Errors()
+		decibels := "-"
+		if !math.IsInf(snr, 1) {
+			decibels = fmt.Sprintf("%.1f", snr)
 		}
 		table.Row(t.Name, t.Got.DType, t.Want.DType, humanize.Comma(t.Mismatches),
-			numberText(t.WorstSteps.Steps, 4), numberText(t.WorstAbs.Abs, 3), snr, result)
+			numberText(steps, 4), numberText(abs, 3), decibels, resultText(t))
 	}
 	if len(shown) < len(tensors) {
 		table.Note(moreText(len(tensors) - len(shown)))
 	}
 	return table.Text(style)
+}
+
+func resultText(t *compare.Tensor) string {
+	switch {
+	case t.Equal:
+		return "ok"
+	case t.GotOnly.NaN+t.WantOnly.NaN > 0:
+		return "NaN"
+	case t.HasLoneSpecials():
+		return "Inf"
+	case t.LowSNR:
+		return "low SNR"
+	}
+	return "differs"
 }
 
 // remedies name the flag that decides whether a kind of difference counts.
@@ -145,9 +175,9 @@ func mismatchText(t *compare.Tensor, style Style) string {
 		return "" // only its SNR failed
 	}
 	place := func(index int64) string { return spell.Position(t.Shape, index) }
-	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s", Escape(t.Name),
-		humanize.Comma(t.Mismatches), spell.Count(t.Len(), "element"))) + "\n"
-	for _, d := range t.First {
+	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s%s", Escape(t.Name),
+		humanize.Comma(t.Mismatches), spell.Count(t.Len(), "element"), t.LoneSpecials("GOT", "WANT", humanize.Comma))) + "\n"
+	for _, d := range t.Examples() {
 		text += fmt.Sprintf("  at %s: %s%s\n", place(d.Index), d.Describe(t.Got.Type, t.Want.Type), remedies[d.Reason])
 	}
 	if worst := t.Worst(place); worst != "" {
@@ -159,7 +189,7 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	return text
 }
 
-func (c Comparison) verdict(different int, identical bool, style Style) string {
+func (c Comparison) verdict(different int, style Style) string {
 	var elements int64
 	for i := range c.Tensors {
 		elements += c.Tensors[i].Len()
@@ -169,7 +199,7 @@ func (c Comparison) verdict(different int, identical bool, style Style) string {
 		return fmt.Sprintf("%s %s of %s%s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors, c.problemCounts())
 	}
 	word := "Within tolerance:"
-	if identical {
+	if c.Identical() {
 		word = "Equal:"
 	}
 	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, spell.Count(elements, "element"))

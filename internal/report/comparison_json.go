@@ -5,11 +5,35 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/compare"
 	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/tolerance"
 )
 
 type comparisonJSON struct {
-	Equal   bool           `json:"equal"`
-	Tensors []comparedJSON `json:"tensors"`
+	Equal     bool           `json:"equal"`
+	Identical bool           `json:"identical"`
+	Specials  specialsJSON   `json:"nan_inf"`
+	LeftOut   leftOutJSON    `json:"left_out"`
+	Tensors   []comparedJSON `json:"tensors"`
+}
+
+type specialsJSON struct {
+	GotOnly  specialCountsJSON `json:"got_only"`
+	WantOnly specialCountsJSON `json:"want_only"`
+	Both     specialCountsJSON `json:"both"`
+}
+
+type specialCountsJSON struct {
+	NaN int64 `json:"nan"`
+	Inf int64 `json:"inf"`
+}
+
+func specialsDocument(t *tolerance.Tally) specialsJSON {
+	return specialsJSON{specialCountsJSON(t.GotOnly), specialCountsJSON(t.WantOnly), specialCountsJSON(t.Shared)}
+}
+
+type leftOutJSON struct {
+	Only             int64 `json:"only"`
+	ActivationScales int64 `json:"activation_scales"`
 }
 
 type comparedJSON struct {
@@ -20,6 +44,7 @@ type comparedJSON struct {
 	Elements    int64           `json:"elements"`
 	Mismatches  int64           `json:"mismatches"`
 	NonFinite   int64           `json:"non_finite"`
+	Specials    specialsJSON    `json:"nan_inf"`
 	MaxULP      *Number         `json:"max_ulp"`
 	MaxAbsError *Number         `json:"max_abs_error"`
 	MaxRelError *Number         `json:"max_rel_error"`
@@ -52,17 +77,25 @@ type mismatchJSON struct {
 
 // Document returns the value that --json prints.
 func (c Comparison) Document() any {
-	doc := comparisonJSON{Equal: compare.AllEqual(c.Tensors), Tensors: make([]comparedJSON, len(c.Tensors))}
-	for i := range c.Tensors {
-		doc.Tensors[i] = comparedDocument(&c.Tensors[i])
+	doc := comparisonJSON{
+		Equal: c.AllEqual(), Identical: c.Identical(), LeftOut: leftOutJSON(c.LeftOut), Tensors: make([]comparedJSON, len(c.Tensors)),
 	}
+	var total tolerance.Tally
+	for i := range c.Tensors {
+		t := &c.Tensors[i]
+		doc.Tensors[i] = comparedDocument(t)
+		total.GotOnly.Add(t.GotOnly)
+		total.WantOnly.Add(t.WantOnly)
+		total.Shared.Add(t.Shared)
+	}
+	doc.Specials = specialsDocument(&total)
 	return doc
 }
 
 func comparedDocument(t *compare.Tensor) comparedJSON {
 	doc := comparedJSON{
 		Name: t.Name, Equal: t.Equal, Problem: t.Problem, Message: DescribeProblem(t),
-		Elements: t.Len(), Mismatches: t.Mismatches, NonFinite: t.NonFinite,
+		Elements: t.Len(), Mismatches: t.Mismatches, NonFinite: t.NonFinite, Specials: specialsDocument(&t.Tally),
 		Allowed: allowedJSON{t.SignedZeros, t.Flushed, t.NaNs}, First: []mismatchJSON{},
 	}
 	if t.Problem != "" {

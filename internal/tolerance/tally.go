@@ -59,6 +59,10 @@ type Tally struct {
 	Mismatches int64
 	NonFinite  int64 // those mismatches that have an infinity or a NaN
 
+	// The NaNs and infinities of one side where the other has something else, and those that both have at one place.
+	GotOnly, WantOnly, Shared Specials
+	firstLone                 Difference // of those in GotOnly or WantOnly
+
 	// Differences that an allowance let through.
 	SignedZeros, Flushed, NaNs int64
 
@@ -83,6 +87,12 @@ func (t *Tally) noteWorst(d Difference) {
 
 // Merge adds to t the tally of the elements that follow its own.
 func (j *Judge) Merge(t, next *Tally) {
+	if !t.HasLoneSpecials() {
+		t.firstLone = next.firstLone
+	}
+	t.GotOnly.Add(next.GotOnly)
+	t.WantOnly.Add(next.WantOnly)
+	t.Shared.Add(next.Shared)
 	t.Mismatches += next.Mismatches
 	t.NonFinite += next.NonFinite
 	t.SignedZeros += next.SignedZeros
@@ -99,7 +109,11 @@ func (t *Tally) Worst(place func(index int64) string) string {
 	if t.WorstAbs.Abs == 0 {
 		return ""
 	}
-	return fmt.Sprintf("worst: %s at %s; absolute %.3g at %s; relative %.3g at %s",
+	title := "worst"
+	if t.HasLoneSpecials() {
+		title = "worst finite"
+	}
+	return fmt.Sprintf("%s: %s at %s; absolute %.3g at %s; relative %.3g at %s", title,
 		formatSteps(t.WorstSteps.Steps), place(t.WorstSteps.Index),
 		t.WorstAbs.Abs, place(t.WorstAbs.Index), t.WorstRel.Rel, place(t.WorstRel.Index))
 }

@@ -217,7 +217,16 @@ func (j *Judge) examineNonFinite(t *Tally, d *Difference, g, w float64) (mismatc
 		t.NaNs += bit(gotCode != wantCode && !j.NaNBits)
 	}
 	t.NonFinite += bit(mismatch)
-	return mismatch
+	if g == w || d.Reason == NaNBits {
+		t.Shared.count(g)
+		return mismatch
+	}
+	if !t.HasLoneSpecials() {
+		t.firstLone = *d
+	}
+	t.GotOnly.count(g)
+	t.WantOnly.count(w)
+	return true
 }
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

@@ -9,6 +9,8 @@ import { pageData } from "../../web/assets/dom.js";
  * @property {string} against
  * @property {[string, string][]} facts
  * @property {string[]} warnings
+ * @property {string[]} specials sentences on NaNs and infinities
+ * @property {string} leftOut the tensors that were not compared
  * @property {Target[]} targets
  * @property {string[]} words shapes, types and notes are places in this
  * @property {Record<number, Span | undefined>} ranges by type
@@ -34,7 +36,10 @@ import { pageData } from "../../web/assets/dom.js";
  * @property {Figure[]} maxError
  * @property {number[]} [overflow]
  * @property {number[]} [underflow]
+ * @property {Record<number, number | undefined>} nan by tensor
+ * @property {Record<number, number | undefined>} inf
  * @property {number[]} [differs]
+ * @property {number[]} [tolerated]
  * @property {number[]} [mismatches]
  * @property {Figure[]} [maxULP]
  */
@@ -75,10 +80,19 @@ export function worstIn(target) {
 /**
  * @param {Target} target
  * @param {number} tensor
- * @returns {boolean} whether it overflowed, or failed a comparison
+ * @returns {boolean} whether it failed a comparison or, in a conversion, overflowed or holds a NaN or an infinity
  */
 export function isFlagged(target, tensor) {
-  return Boolean(target.overflow?.[tensor] || target.differs?.[tensor]);
+  return Boolean(comparing ? target.differs?.[tensor] : target.overflow?.[tensor] || tensor in target.nan);
+}
+
+/**
+ * @param {Target} target
+ * @param {number} tensor
+ * @returns {boolean} whether there is something to it that an SNR over finite values may not show
+ */
+export function isInexact(target, tensor) {
+  return isFlagged(target, tensor) || Boolean(target.tolerated?.[tensor]);
 }
 
 /**
@@ -112,11 +126,11 @@ export function snrText(snr) {
 
 /**
  * @param {Figure} snr
- * @param {number | undefined} differing
- * @returns {string} never "exact" for what differs, as it can in NaNs or in the signs of zeros
+ * @param {boolean} inexact
+ * @returns {string} never "exact" for what is not, in its NaNs, its infinities or the signs of its zeros
  */
-export function comparedSNRText(snr, differing) {
-  return snrText(differing && snr === Infinity ? null : snr);
+export function guardedSNRText(snr, inexact) {
+  return snrText(inexact && snr === Infinity ? null : snr);
 }
 
 /**

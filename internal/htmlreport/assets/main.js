@@ -36,6 +36,6 @@ drawHeading();
 // A sweep usually starts with targets that lose next to nothing, and so have little to show.
 chooseTarget(report.targets.find((target) => (target.totalSNR[0] ?? Infinity) < 60) ?? report.targets[0]);
 onResize(() => {
+  table.draw(); // first, since it fits the table of targets too, whose height the chart beside it takes
   drawCharts();
-  table.draw();
 });

@@ -2,7 +2,7 @@
 
 import { label, line, linear, startDrawing, ticks } from "../../web/assets/axes.js";
 import { byId, fill, html, svg } from "../../web/assets/dom.js";
-import { comparing, countText, isFlagged, measuredIn, report, sizeText, snrText, worstIn } from "./data.js";
+import { comparing, countText, guardedSNRText, isFlagged, isInexact, measuredIn, report, sizeText, snrText, worstIn } from "./data.js";
 
 /** @import { Scale } from "../../web/assets/axes.js" */
 /** @import { Figure, Target } from "./data.js" */
@@ -97,6 +97,7 @@ function drawDots(container, drawing, dots, { radius, flagged, describe, pick })
  */
 function drawTensorDots(container, plot, target, x, open) {
   const measured = measuredIn(target), flagged = (/** @type {number} */ i) => isFlagged(target, i);
+  const fault = (/** @type {number} */ i) => (comparing ? "differs" : target.overflow?.[i] ? "overflowed" : "holds NaN or Inf");
   /** @type {Map<number, Dot>} */
   const spots = new Map();
   for (const item of measured) {
@@ -111,7 +112,7 @@ function drawTensorDots(container, plot, target, x, open) {
     flagged,
     describe: (i) => [
       report.names[i],
-      `${snrText(target.snr[i])} · ${sizeText(target.bytes[i])}${flagged(i) ? ` · ${comparing ? "differs" : "overflowed"}` : ""}`,
+      [guardedSNRText(target.snr[i], isInexact(target, i)), sizeText(target.bytes[i]), ...(flagged(i) ? [fault(i)] : [])].join(" · "),
     ],
     pick: open,
   });
@@ -126,7 +127,9 @@ function drawTensorDots(container, plot, target, x, open) {
 function nameLines(name, room) {
   const parts = name.split("."), half = Math.ceil(parts.length / 2);
   const lines = name.length <= room ? [name] : [parts.slice(0, half).join("."), parts.slice(half).join(".")];
-  return lines.map((text) => (text.length > room ? `…${text.slice(1 - room).replace(/^[.\p{Surrogate}]/u, "")}` : text));
+  // The end of a number would name another layer, so a number that the cut goes through is left out.
+  const end = (/** @type {string} */ text) => text.slice(-room).replace(/^(\d+|[^])[.\p{Surrogate}]?/u, "");
+  return lines.map((text) => (text.length > room ? `…${end(text)}` : text));
 }
 
 /**

@@ -1,13 +1,13 @@
 // The heading, the totals, and a sweep's table of targets.
 
-import { byId, fill, html } from "../../web/assets/dom.js";
-import { comparedSNRText, comparing, countText, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
+import { byId, fill, fitTables, html } from "../../web/assets/dom.js";
+import { comparing, countText, guardedSNRText, isInexact, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
 
 /** @import { Target } from "./data.js" */
 
 /** @returns {void} */
 export function drawHeading() {
-  const { command, input, against, facts, warnings, targets } = report;
+  const { command, input, against, facts, specials, warnings, targets } = report;
   const short = (/** @type {string} */ path) => path.split(/[/\\](?=.)/).at(-1) ?? path;
   const [first, second] = short(input) === short(against) ? [input, against] : [short(input), short(against)];
   const [link, other] = {
@@ -20,6 +20,8 @@ export function drawHeading() {
 
   const paths = [[comparing ? "got" : "input", input === first ? "" : input], ["want", against === second ? "" : against]];
   fill(byId("facts"), ...[...paths, ...facts].map(([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  byId("specials").hidden = specials.length === 0;
+  fill(byId("specials"), ...specials.map((sentence) => html("p", { class: "notice" }, sentence)));
   byId("warnings").hidden = warnings.length === 0;
   for (const warning of warnings) byId("warnings").append(html("p", { class: "notice" }, warning));
 }
@@ -46,17 +48,19 @@ export function drawTotals(target) {
   const values = sum(measured.map((i) => report.elements[i]));
   const suffix = report.command === "sweep" ? ` in ${target.name}` : "";
   const some = measured.length < all ? `${countText(measured.length)} of ` : "";
-  const overall = tile(`SNR${suffix}`, comparedSNRText(target.totalSNR[0], sum(target.differs)), `over ${some}${countText(all, "tensor")}`);
+  const inexact = report.names.some((_, i) => isInexact(target, i));
+  const overall = tile(`SNR${suffix}`, guardedSNRText(target.totalSNR[0], inexact), `over ${some}${countText(all, "tensor")}`);
   const lowest = worst === undefined
-    ? tile("Lowest SNR", "–", measured.length ? "no finite value changed" : "nothing was measured")
+    ? tile("Lowest SNR", "–", measured.length ? "no error between finite values" : "nothing was measured")
     : tile("Lowest SNR", snrText(target.snr[worst]), report.names[worst]);
 
   if (comparing) {
     const differing = sum(target.differs), mismatches = sum(target.mismatches);
+    const scope = countText(all, "tensor") + (report.leftOut && `; left out: ${report.leftOut}`);
     fill(byId("totals"),
       differing
-        ? tile("Verdict", "Different", `in ${countText(differing)} of ${countText(all, "tensor")}`, true)
-        : tile("Verdict", mismatches || worst !== undefined ? "Within tolerance" : "Equal", `in ${countText(all, "tensor")}`),
+        ? tile("Verdict", "Different", `in ${countText(differing)} of ${scope}`, true)
+        : tile("Verdict", inexact ? "Within tolerance" : "Equal", `in ${scope}`),
       tile("Mismatches", countText(mismatches), `${shareText(mismatches, values)} of ${countText(values, "value")}`),
       overall, lowest);
     return;
@@ -76,17 +80,23 @@ export function drawTotals(target) {
  * @returns {void}
  */
 export function drawTargets(chosen, choose) {
+  // Targets are hard to compare if one clips values, or keeps more tensors dense, so each of those gets a column.
+  const overflows = report.targets.some((target) => sum(target.overflow) > 0);
+  const uneven = new Set(report.targets.map((target) => measuredIn(target).length)).size > 1;
   const rows = report.targets.map((target, k) => {
     const worst = worstIn(target), measured = measuredIn(target);
     const bytes = sum(measured.map((i) => target.bytes[i])), values = sum(measured.map((i) => report.elements[i]));
     const cells = [
       sizeText(target.totalBytes), values ? ((8 * bytes) / values).toFixed(2) : "–",
       snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
+      ...(overflows ? [countText(sum(target.overflow))] : []), ...(uneven ? [countText(measured.length)] : []),
     ];
     return html("tr", { class: target === chosen && "chosen", click: () => choose(target) },
       html("th", { scope: "row" }, html("button", { id: `target-${k}`, "aria-pressed": String(target === chosen) }, target.name)),
       ...cells.map((text) => html("td", { class: "number" }, text)));
   });
-  const titles = ["Target", "Size", "Bits", "SNR", "Lowest"].map((title, i) => html("th", { class: i > 0 && "number" }, title));
+  const titles = ["Target", "Size", "Bits", "SNR", "Lowest", ...(overflows ? ["Overflow"] : []), ...(uneven ? ["Tensors"] : [])]
+    .map((title, i) => html("th", { class: i > 0 && "number" }, title));
   fill(byId("targets"), html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
+  fitTables();
 }

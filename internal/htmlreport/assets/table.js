@@ -1,7 +1,7 @@
 // The table of tensors. Only one page of it is ever in the document.
 
-import { byId, field, fill, html, keepingFocus } from "../../web/assets/dom.js";
-import { comparedSNRText, comparing, countText, figureText, isFlagged, report, sizeText } from "./data.js";
+import { byId, field, fill, fitTables, html, keepingFocus } from "../../web/assets/dom.js";
+import { comparing, countText, figureText, guardedSNRText, isFlagged, isInexact, report, sizeText } from "./data.js";
 import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
 
 /** @import { Figure, Target } from "./data.js" */
@@ -37,15 +37,19 @@ function columnsOf(target) {
   /** @type {Column} */
   const verdict = {
     title: "Result",
-    text: (i) => (target.differs?.[i] ? "differs" : target.maxError[i] || target.mismatches?.[i] ? "passes" : "equal"),
+    text: (i) => (target.differs?.[i] ? "differs" : target.tolerated?.[i] ? "passes" : "equal"),
     figure: (i) => target.differs?.[i] ?? 0,
     direction: -1,
     kind: (i) => (target.differs?.[i] ? "bad" : "quiet"),
   };
+  /** @type {(title: string, counts: Target["nan"]) => Column[]} */
+  const specials = (title, counts) => (Object.values(counts).some(Boolean) ? [tally(title, report.names.map((_, i) => counts[i] ?? 0), true)] : []);
   return [
     { title: "Name", text: (i) => report.names[i] },
     ...(comparing ? [verdict] : []),
-    { title: "SNR", text: (i) => comparedSNRText(target.snr[i], target.differs?.[i]), figure: (i) => target.snr[i] },
+    ...specials("NaN", target.nan),
+    ...specials("Inf", target.inf),
+    { title: "SNR", text: (i) => guardedSNRText(target.snr[i], isInexact(target, i)), figure: (i) => target.snr[i] },
     numbers("Max error", target.maxError, figureText),
     ...(comparing
       ? [numbers("Max ULP", target.maxULP ?? [], figureText), tally("Mismatches", target.mismatches, true)]
@@ -85,8 +89,9 @@ function sortTensors(tensors, { text, figure }, direction) {
 export class TensorTable {
   target = report.targets[0];
   columns = columnsOf(this.target);
-  sortedBy = comparing ? "Result" : "SNR";
-  direction = comparing ? -1 : 1;
+  sortedBy = this.columns[1].title; // the result, the NaNs or infinities, or else the SNR
+  /** @type {number} */
+  direction = this.columns[1].direction ?? 1;
   /** @type {number[]} every tensor */
   sorted = [];
   /** @type {number[]} those that pass the filter */
@@ -109,8 +114,8 @@ export class TensorTable {
     this.target = target;
     this.columns = columnsOf(target);
     this.sorted = [...report.names.keys()];
-    const tieBreak = this.columns.find(({ title }) => title === "SNR" && title !== this.sortedBy);
-    if (tieBreak) sortTensors(this.sorted, tieBreak, 1);
+    const tieBreaks = this.columns.filter(({ title }) => ["NaN", "Inf", "SNR"].includes(title) && title !== this.sortedBy);
+    for (const column of tieBreaks.reverse()) sortTensors(this.sorted, column, column.direction ?? 1);
     this.sort();
   }
 
@@ -200,6 +205,7 @@ export class TensorTable {
     keepingFocus(() => fill(byId("tensors"),
       html("thead", {}, html("tr", {}, ...this.columns.map((column) => this.heading(column)), html("th", { scope: "col" }, "Magnitudes"))),
       html("tbody", {}, ...rows)));
+    fitTables();
     if (this.opened !== undefined && detail.isConnected) {
       detail.style.width = `${Math.min(byId("table-frame").clientWidth, 720)}px`;
       drawTensorMagnitudes(detail, this.target, this.opened);

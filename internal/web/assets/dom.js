@@ -94,6 +94,22 @@ export function onResize(redraw) {
   }).observe(document.body);
 }
 
+/**
+ * Stacks each table that is too wide for its frame, whose edge would cut numbers off: a row then wraps, with a title on each cell.
+ * @returns {void}
+ */
+export function fitTables() {
+  const tables = /** @type {HTMLTableElement[]} */ ([...document.querySelectorAll(".scroller > table")]);
+  for (const table of tables) table.classList.remove("stacked");
+  for (const table of tables.filter(({ offsetWidth, parentElement }) => offsetWidth > (parentElement?.clientWidth ?? Infinity))) {
+    const [titles, ...rows] = table.rows;
+    for (const cell of rows.flatMap((row) => [...row.cells])) {
+      if (cell.tagName === "TD" && cell.colSpan === 1 && cell.textContent) cell.dataset.title = titles.cells[cell.cellIndex].textContent;
+    }
+    table.classList.add("stacked");
+  }
+}
+
 /** @returns {unknown} what the Go side put in the page */
 export function pageData() {
   return JSON.parse(byId("data").textContent);

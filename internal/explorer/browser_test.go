@@ -122,4 +122,17 @@ func TestInABrowser(t *testing.T) {
 
 	t.Run("looks", func(t *testing.T) { open(t, "").CheckLooks("explorer") })
 	t.Run("looks with long numbers", func(t *testing.T) { open(t, "?format=f64&x=-1.234e-310").CheckLooks("explorer-f64") })
+
+	t.Run("a pasted column with decimal commas", func(t *testing.T) {
+		tab := open(t, "?block=0,31%0A-1,24")
+		tab.Shows("#block-problem", `"0,31" could be one number or two; write a decimal point, or a space after the comma`)
+		tab.Eval("(box => { box.focus(); box.selectionStart = 99; document.execCommand('insertText', false, '\\n0,07') })(document.getElementById('block'))")
+		tab.Shows("#block-problem, #left-result tbody td:first-child", "", "0.31", "-1.24", "0.07")
+	})
+
+	t.Run("no number is cut", func(t *testing.T) {
+		tab := open(t, "?x=-1.2345678901234567890123456789e-30&block=-2.38e-07+-1.2345678e-07+-1.2345678e-16&left=mxfp4&right=mxfp8-e5m2")
+		tab.Shows("#left-result tbody tr:first-child td:nth-child(4)", "-2.3841858e-07") // -2^-22
+		tab.CheckLooks("explorer-small")
+	})
 }

@@ -1,6 +1,6 @@
 // A row of numbers under a block scheme.
 
-import { fill, html, svg } from "../../web/assets/dom.js";
+import { fill, fitTables, html, svg } from "../../web/assets/dom.js";
 
 /** @import { Fact } from "./state.js" */
 /** @typedef {{format: string, code: string, fields: string[], value: string}} Code */
@@ -26,10 +26,10 @@ function elementRow(element) {
     svg("line", { class: "result", x1: at(0), x2: at(element.to), y1: 7, y2: 7 }),
     svg("line", { class: "input", x1: at(element.from), x2: at(element.from), y1: 0, y2: 14 }));
   return html("tr", {},
-    html("td", { class: "number", title: element.input }, element.input),
+    html("td", { class: "number" }, element.input),
     html("td", { class: "number" }, colouredBits(element)),
     html("td", { class: "number" }, element.value),
-    html("td", { class: element.lost ? "number bad" : "number", title: element.result }, element.result),
+    html("td", { class: element.lost ? "number bad" : "number" }, element.result),
     html("td", { class: "picture" }, picture));
 }
 
@@ -49,4 +49,5 @@ export function drawBlocks(container, { facts, blocks }) {
       html("tbody", {}, ...elements.map(elementRow)))),
   ]);
   fill(container, html("dl", {}, ...facts.map((fact) => html("div", {}, html("dt", {}, fact.label), html("dd", {}, fact.text)))), ...tables);
+  fitTables();
 }

@@ -1,4 +1,4 @@
-import { byId, field, fill, html, keepingFocus, onResize } from "../../web/assets/dom.js";
+import { byId, field, fill, fitTables, html, keepingFocus, onResize } from "../../web/assets/dom.js";
 import { drawBlocks } from "./blocks.js";
 import { drawDetail, drawFormats, moveByArrows } from "./number.js";
 import { drawRanges, zooms } from "./ranges.js";
@@ -114,6 +114,7 @@ for (const side of sides) offer(side, schemeOptions, (scheme) => changeBlocks({ 
 
 byId("examples").append(...examples.map((x) => html("button", { class: "mono", click: () => changeNumber({ x, code: "" }) }, x)));
 byId("x").addEventListener("input", () => changeNumber({ x: field("x").value, code: "" }, "x"));
+byId("x").addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 byId("block").addEventListener("input", () => changeBlocks({ block: field("block").value }, "block"));
 byId("saturate").addEventListener("change", () => changeNumber({ overflow: field("saturate").checked ? "saturate" : "nonfinite" }));
 for (const side of /** @type {const} */ (["below", "above"])) {
@@ -121,6 +122,9 @@ for (const side of /** @type {const} */ (["below", "above"])) {
 }
 moveByArrows(byId("bits"));
 moveByArrows(byId("rows"));
-onResize(drawNumber);
+onResize(() => {
+  drawNumber();
+  fitTables();
+});
 window.addEventListener("popstate", followURL);
 followURL();

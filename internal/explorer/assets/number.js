@@ -93,7 +93,7 @@ function drawLine({ line: view, input }, choose) {
   const positions = [view.input, ...view.marks.map((mark) => mark.position)];
   const x = linear(Math.min(...positions), Math.max(...positions), 22, width - 22), at = x(view.input);
   const inside = (/** @type {number} */ centre, /** @type {string} */ text) => Math.max(3.6 * text.length, Math.min(centre, width - 3.6 * text.length));
-  const typed = input.length > 24 ? `${input.slice(0, 23)}…` : input;
+  const typed = 7.2 * input.length > width ? "the number" : input; // its start alone could be any size
   drawing.append(
     line("axis", 0, level, width, level),
     line("gap", at, level, view.marks.some((mark) => mark.stored) ? x(0) : at, level),

@@ -85,7 +85,8 @@ export function drawRanges({ position, rows, chosen, input }, actions) {
   drawing.append(fadingEnds(left, right, bottom), bars, label(right + 26, 12, "end", "Bits"));
   if (roomy) drawing.append(label(width - 90, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
   if (position !== null && position > low && position < high) {
-    const text = input.length > 14 ? `${input.slice(0, 13)}…` : input;
-    drawing.append(line("marker", x(position), top - 3, x(position), bottom), label(Math.min(x(position), right - 3.5 * text.length), 12, "middle", text, "strong"));
+    const text = 7 * input.length > right - 10 ? "the number" : input;
+    const centre = Math.max(3.5 * text.length, Math.min(x(position), right - 3.5 * text.length));
+    drawing.append(line("marker", x(position), top - 3, x(position), bottom), label(centre, 12, "middle", text, "strong"));
   }
 }

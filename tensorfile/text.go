@@ -57,6 +57,9 @@ func openText(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	t := dtype{format: f}.tensor(soleName, []int64{table.Rows, table.Cols})
 	if n, err := container.Elements(o.Shape); o.Shape != nil && err == nil && n == t.Len() {
 		t.Shape = append([]int64{}, o.Shape...)
+	} else if table.Doubt != nil {
+		err := fmt.Errorf("%w; if the data is %dx%d, giving that shape will do too", table.Doubt, table.Rows, table.Cols)
+		return nil, errors.Join(err, scratch.Close())
 	}
 	return &contents{tensors: []Tensor{t}, warnings: table.Warnings, closer: scratch,
 		data: func(int) io.ReaderAt { return io.NewSectionReader(room, 0, t.Size()) }}, nil

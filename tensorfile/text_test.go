@@ -84,21 +84,25 @@ func TestOddTables(t *testing.T) {
 		{"loss\n1.5\n2\n", "", 1, []float64{1.5, 2}},
 		{"1,5\n2,25\n", `"1,5" is read as two numbers`, 2, []float64{1, 5, 2, 25}},
 		{"1,234;5,678\n", "1,234 is read as decimal", 2, []float64{1.234, 5.678}},
-		{"1.234;5.678\n", "1.234 is read as decimal", 2, []float64{1.234, 5.678}},
+		{"1.2340;5.678\n", "", 2, []float64{1.234, 5.678}},
+		{"0,10\r\n1,7\r\n1,5\r\n", "", 2, []float64{0, 10, 1, 7, 1, 5}},
+		{"0\n0.5\n3.0\n", "line 1 is taken for pandas' column numbers", 1, []float64{0.5, 3}},
+		{"0.5,1.5\n,\n", "line 2 has only empty cells", 2, []float64{0.5, 1.5}},
+		{"Run 3,\nx,y\n0.5,1.5\n,\n2.5,3.5\n", "line 4 has only empty cells", 2, []float64{0.5, 1.5, 2.5, 3.5}},
 		{"1.234;0.678\n", "", 2, []float64{1.234, 0.678}},
 		{"1.234;0,5\n", "", 2, []float64{1234, 0.5}},
 		{"\"1,234\",0.5\n", "", 2, []float64{1234, 0.5}},
 		{"0,1,2\n3,4,5\n", "line 1 is read as data", 3, []float64{0, 1, 2, 3, 4, 5}},
-		{"0,1\n0.5,1.5\n", "line 1 is taken for pandas' column numbers", 2, []float64{0.5, 1.5}},
+		{"0,1\n0.5,1.0\n", "line 1 is taken for pandas' column numbers", 2, []float64{0.5, 1}},
 		{"0\n5\n", "line 1 is read as data", 1, []float64{0, 5}},
 		{"2020,2021\n0.5,1.5\n", "line 1 is read as data", 2, []float64{2020, 2021, 0.5, 1.5}},
 		{"0 5\n1 7\n", "the first column is read as data", 2, []float64{0, 5, 1, 7}},
-		{"Results\n1,0.5\n2,0.7\n", "the first column is read as data", 2, []float64{1, 0.5, 2, 0.7}},
+		{"Results\n1,0.5\n3,0.7\n", "the first column is read as data", 2, []float64{1, 0.5, 3, 0.7}},
 		{"Run,A,\n1,0.5,4\n2,0.7,5\n", "", 3, []float64{1, 0.5, 4, 2, 0.7, 5}},
 		{"x y z\n0.5  3.0\n", "line 1 is taken for a title", 2, []float64{0.5, 3}},
 		{"x,y\nmissing,missing\n1,2\n", "line 2 is taken for a second header", 2, []float64{1, 2}},
 		{",0.5,2,\n", "line 1 has empty cells beside", 2, []float64{0.5, 2}},
-		{",x\na,1\n#b,2\n", "line 3 starts with #", 1, []float64{1}},
+		{"x,y\n1,2\n#3,4\n", "line 3 starts with #", 2, []float64{1, 2}},
 		{"#x y\n1 2\n# run 2\n", "", 2, []float64{1, 2}},
 		{"x,y\n,\n1,2\n", "line 2 has only empty cells", 2, []float64{1, 2}},
 		{"x,y\n1,2\n,\n", "line 3 has only empty cells", 2, []float64{1, 2}},
@@ -109,6 +113,33 @@ func TestOddTables(t *testing.T) {
 		if warnings := strings.Join(f.Warnings(), "\n"); !strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
 			t.Errorf("%q: warnings %q, want %q", c.content, warnings, c.warning)
 		}
+	}
+}
+
+// Each table could be read in two ways that differ in size, so its shape settles the matter.
+func TestDoubtfulTables(t *testing.T) {
+	for _, c := range []struct {
+		content, says string
+		cols          int
+		want          []float64
+	}{
+		{"0,31\n-1,24\n", `line 1, column 1: "0,31" may be two numbers or one`, 2, []float64{0, 31, -1, 24}},
+		{"1,5\r\n2,25\r\n", `line 1, column 1: "1,5" may be two numbers or one`, 2, []float64{1, 5, 2, 25}},
+		{"x,y\n1,5,2,25\n", "line 2, column 1: there are 4 cells under 2 headings", 4, []float64{1, 5, 2, 25}},
+		{"0\n0.5\n1.5\n", "line 1, column 1: this row may be data or pandas' column numbers", 1, []float64{0, 0.5, 1.5}},
+		{"0,1\n0.1,1.105\n", "line 1, column 1: this row may be data or pandas' column numbers", 2, []float64{0, 1, 0.1, 1.105}},
+		{"x,y\n0.5,1.0\n,\n2.5,3.0\n", "line 3, column 1: the row has only empty cells", 2, []float64{0.5, 1, 2.5, 3}},
+		{"\"\"\n0.5\n", "line 1, column 1: the row has only empty cells", 1, []float64{0.5}},
+		{",x\n#b,2\na,1\n", "line 2, column 1: this may be a comment or a row", 1, []float64{1}},
+		{",,Run 3\n0.5,1.5,2.5\n", "line 2, column 1: the first 2 columns have no heading", 1, []float64{2.5}},
+		{"\"x\"\n\"1\" 0.5\n\"2\" 0.7\n", "line 2, column 1: this column has no heading and may be R's", 2, []float64{1, 0.5, 2, 0.7}},
+	} {
+		path, rows := put(t, "in.csv", c.content), int64(len(c.want)/c.cols)
+		for _, o := range []tensorfile.OpenOptions{{}, options("", rows+1, int64(c.cols))} {
+			_, err := tensorfile.Open(path, o)
+			wantError(t, err, "in.csv: ", c.says, fmt.Sprintf("%dx%d", rows, c.cols))
+		}
+		wantTable(t, open(t, path, options("", rows, int64(c.cols))), c.cols, c.want...)
 	}
 }
 
@@ -127,6 +158,7 @@ func TestBadTables(t *testing.T) {
 		{"1,2,3\n1,2\n", "line 2, column 3: the cell is missing or empty"},
 		{"1,2\n1,2,3\n", "line 2, column 3: this row goes on past column 2"},
 		{"\"1,234\",\"5,678\"\n", `line 1, column 1: "1,234": the comma may mark thousands or decimals`},
+		{"7;1.234\n5.678;8\n", `line 1, column 2: "1.234": between semicolons, the point may mark thousands or decimals`},
 		{"1,234\t5\n", `line 1, column 1: "1,234": the comma may mark`},
 		{"0,5;1\n0.5;2\n", `line 2, column 1: "0.5": other cells have another decimal mark`},
 		{"loss\n1,5\n2,25\n", `line 2, column 1: "1,5" may be two numbers or one`},

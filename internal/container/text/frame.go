@@ -16,14 +16,25 @@ type frame struct {
 	first      int   // the line of the first row of numbers
 	margin     int   // empty columns at the left
 	start, end int   // the columns of numbers
+	// mayBeOfPandas is set if the table has no title and no plain integer. A NaN makes pandas write floats.
+	mayBeOfPandas bool
+
 	warnings   []string
+	firstDoubt error
+}
+
+// doubt records a place that has two likely readings, which differ in the number of rows or columns.
+func (f *frame) doubt(r row, column int, format string, args ...any) {
+	if f.firstDoubt == nil {
+		f.firstDoubt = r.errorAt(column, fmt.Errorf(format, args...))
+	}
 }
 
 func (f *frame) warnf(format string, args ...any) {
 	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
 }
 
-func findFrame(sample []row, delimiter rune) (*frame, error) {
+func findFrame(sample []row, delimiter rune, fromWindows bool) (*frame, error) {
 	filled := slices.DeleteFunc(slices.Clone(sample), func(r row) bool { return len(r.cells) == 0 })
 	width := commonWidth(filled)
 	first := titlesOf(filled, width)
@@ -51,10 +62,10 @@ func findFrame(sample []row, delimiter rune) (*frame, error) {
 		f.warnf("line %d is taken for a second header; if it is a row of missing values, write NaN", f.header.line)
 	}
 	if delimiter == ',' {
-		if err := f.checkSplitNumbers(data); err != nil {
-			return nil, err
-		}
+		f.checkSplitColumn(data, fromWindows)
+		f.checkSplitColumns(data)
 	}
+	f.mayBeOfPandas = first <= 1 && len(sample[0].cells) >= f.end*first && allFloats(data, 0)
 	return f, f.findIndex(data)
 }
 
@@ -129,25 +140,43 @@ func noNumbers(rows []row) error {
 	return last.errorAt(column, fmt.Errorf("%s is not a number, and there is no row of numbers above it", container.Quote(last.cells[column])))
 }
 
-// checkSplitNumbers doubts two columns that could be one, of numbers with a comma in them.
-func (f *frame) checkSplitNumbers(data []row) error {
+// checkSplitColumn doubts two columns that could be one, of numbers with a comma in them.
+func (f *frame) checkSplitColumn(data []row, fromWindows bool) {
 	split := slices.IndexFunc(data, func(r row) bool { return len(r.cells) == 2 })
 	if split < 0 || f.header.width > 1 {
-		return nil
+		return
 	}
 	likely := f.header.width == 1
+	lengths, padded := map[int]bool{}, false
 	for _, r := range data {
 		if r.width > 2 || r.cells[0] == "" || !isNumber(strings.Join(r.cells, ",")) {
-			return nil
+			return
 		}
-		// No program writes an integer as 05 or -0.
-		likely = likely || len(r.cells) == 2 && (r.cells[0] == "-0" || len(r.cells[1]) > 1 && r.cells[1][0] == '0' && isDigits(r.cells[1][1:2]))
+		if len(r.cells) == 2 {
+			// No program writes an integer as 05 or -0.
+			second := r.cells[1]
+			likely = likely || r.cells[0] == "-0" || len(second) > 1 && second[0] == '0' && isDigits(second[1:2])
+			lengths[len(second)], padded = true, padded || len(second) > 1 && strings.HasSuffix(second, "0")
+		}
 	}
 	text := container.Quote(strings.Join(data[split].cells, ","))
-	if likely {
-		return data[split].errorAt(0, fmt.Errorf(
-			"%s may be two numbers or one with a comma in it; give each column a heading, or write numbers without commas", text))
+	switch {
+	case !likely && padded && len(lengths) > 1:
+		// Decimals are padded with zeros only to make them all one length.
+	case likely, fromWindows, data[0].cells[0] == "0":
+		// What is left for the warning is how narrow itself writes two columns of whole numbers.
+		f.doubt(data[split], 0, "%s may be two numbers or one with a comma in it; give each column a heading, or write numbers without commas", text)
+	default:
+		f.warnf("line %d: %s is read as two numbers; if it is one, write it without a comma", data[split].line, text)
 	}
-	f.warnf("line %d: %s is read as two numbers; if it is one, write it without a comma", data[split].line, text)
-	return nil
+}
+
+// checkSplitColumns doubts whole numbers in twice as many columns as there are headings.
+func (f *frame) checkSplitColumns(data []row) {
+	headings := len(f.header.cells)
+	if headings > 1 && f.header.width == headings && len(data[0].cells) == 2*headings &&
+		!slices.ContainsFunc(data, func(r row) bool { return !all(r.cells, isInteger) }) {
+		f.doubt(data[0], 0, "there are %d cells under %d headings, so %s may be one number; give each column a heading, or write numbers without commas",
+			2*headings, headings, container.Quote(strings.Join(data[0].cells[:2], ",")))
+	}
 }

@@ -34,13 +34,21 @@ func (f *frame) isHeaderOfNumbers(r row, below []row) bool {
 	switch {
 	case leadingEmpty(r.cells) > corner:
 		return numbered || counts(0, len(below), column(below, corner)) || isLabel(below[0].cells[corner])
-	case numbered && len(cells) > 1 && allFloats(below, 0):
+	case numbered && len(cells) <= 2 && allFloats(below, 0) && !slices.ContainsFunc(below, hasWholeFloat):
+		// A series may well begin with 0, and a table of a function with 0 and 1.
+		f.doubt(r, 0, "this row may be data or pandas' column numbers; save with header=False or, if it is data, begin it with 0.0")
+	case numbered && allFloats(below, 0):
 		f.warnf("line %d is taken for pandas' column numbers; if it is data, begin it with 0.0", r.line)
 		return true
 	case numbered, len(cells) > 1 && all(cells, isDigits) && allFloats(below, 0):
 		f.warnf("line %d is read as data; if it is pandas' column numbers, save with header=False", r.line)
 	}
 	return false
+}
+
+// hasWholeFloat reports whether r has a cell such as 3.0, which a program that writes 0 for zero would not have written.
+func hasWholeFloat(r row) bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return strings.HasSuffix(cell, ".0") })
 }
 
 func all(cells []string, holds func(string) bool) bool {
@@ -69,6 +77,12 @@ func distinctIntegers(n int, cell func(i int) string) bool {
 	return true
 }
 
+// hasFraction reports whether r has a number that is no plain integer in the columns from start to before end.
+func hasFraction(r row, start, end int) bool {
+	cells := r.cells[min(start, len(r.cells)):min(end, len(r.cells))]
+	return slices.ContainsFunc(cells, func(cell string) bool { return isNumber(cell) && !isInteger(cell) })
+}
+
 // findIndex leaves out the first columns if they name the rows, and refuses one that may do so.
 func (f *frame) findIndex(data []row) error {
 	header := f.header.cells
@@ -76,7 +90,10 @@ func (f *frame) findIndex(data []row) error {
 	for hasHeader && f.end-f.start > 1 && (header[f.start] == "" || strings.HasPrefix(header[f.start], "Unnamed: ")) {
 		f.start++
 	}
-	if f.start-f.margin > 1 {
+	if f.start-f.margin > 1 && slices.ContainsFunc(data, func(r row) bool { return hasFraction(r, f.margin, f.start) }) {
+		f.doubt(data[0], f.margin, "the first %d columns have no heading, and may be data or a pandas index; "+
+			"give each a heading, or save with index=False", f.start-f.margin)
+	} else if f.start-f.margin > 1 {
 		f.warnf("the first %d columns have no heading, so they are taken for an index and left out", f.start-f.margin)
 	}
 	// R's write.table, pandas' index_label=False and a corner of spaces all leave the header a cell short.
@@ -100,6 +117,8 @@ func (f *frame) findIndex(data []row) error {
 		return refuse("has no heading")
 	case numbered && len(data) > 1 && (hasHeader || allFloats(data, f.start+1)):
 		return refuse("counts 0, 1, 2…")
+	case short && len(data) > 1 && counts(1, len(data), first):
+		f.doubt(data[0], f.start, "this column has no heading and may be R's row numbers; save with row.names=FALSE, or give it a heading")
 	case numbered && (len(data) > 1 || allFloats(data, f.start+1)), short && distinctIntegers(len(data), first):
 		f.warnf("the first column is read as data; if it is a pandas index, save with index=False")
 	}

@@ -38,7 +38,9 @@ type scanner struct {
 	source    *source
 	records   *csv.Reader
 	line      int
-	doubtful  int // the line of the first comment that could be a row, such as #3,0.5
+	doubtful  int // the line of the last comment that could be a row, such as #3,0.5
+	// fromWindows is set if lines end with CRLF, as they do from Excel on any system.
+	fromWindows bool
 }
 
 func newScanner(file io.ReaderAt, size int64) (*scanner, error) {
@@ -55,6 +57,7 @@ func newScanner(file io.ReaderAt, size int64) (*scanner, error) {
 	}
 	oldMac := strings.Contains(head, "\r") && !strings.Contains(head, "\n")
 	s := &scanner{delimiter: delimiterOf(head), source: &source{Reader: decoded(), oldMac: oldMac}}
+	s.fromWindows = strings.Contains(head, "\r\n")
 	s.records = csv.NewReader(bufio.NewReaderSize(s.source, 64<<10))
 	s.records.FieldsPerRecord, s.records.LazyQuotes = -1, true
 	s.records.Comma, s.records.TrimLeadingSpace = s.delimiter, s.delimiter != '\t'
@@ -134,7 +137,7 @@ func (s *scanner) next() (row, error) {
 			cells[i] = strings.TrimSpace(cell)
 		}
 		if isComment(cells[0]) {
-			if s.doubtful == 0 && cells[0] != "#" && !strings.HasPrefix(cells[0], "# ") && len(cells) > 1 && isNumber(cells[len(cells)-1]) {
+			if cells[0] != "#" && !strings.HasPrefix(cells[0], "# ") && len(cells) > 1 && isNumber(cells[len(cells)-1]) {
 				s.doubtful = s.line
 			}
 			continue

@@ -20,6 +20,9 @@ const maxRow = 4 << 20
 type Table struct {
 	Rows, Cols int64
 	Warnings   []string
+	// Doubt, unless it is nil, names a place where the table could as well be read with other rows or columns.
+	// The numbers are then right only if their count is known to be.
+	Doubt error
 }
 
 // Read calls each with every number, row by row, spelled with a decimal point and no other separator.
@@ -33,7 +36,7 @@ func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table,
 	if err != nil {
 		return nil, err
 	}
-	f, err := findFrame(sample, rows.delimiter)
+	f, err := findFrame(sample, rows.delimiter, rows.fromWindows)
 	if err != nil {
 		return nil, err
 	}
@@ -55,16 +58,23 @@ func Read(file io.ReaderAt, size int64, each func(number string) error) (*Table,
 			return nil, err
 		}
 	}
-	if r.gap > 0 {
+	if r.spelling.assumed && r.spelling.commas && r.spelling.mark == "." {
+		return nil, r.firstMarked
+	}
+	if r.gap > 0 && r.rows > r.rowsAboveGap && f.mayBeOfPandas && f.start == 0 {
+		f.doubt(row{line: r.gap}, f.start, "the row has only empty cells, as pandas writes NaN; write NaN in each, or remove the row")
+	} else if r.gap > 0 {
 		f.warnf("line %d has only empty cells, and is skipped with any others like it; if it is a row of NaN, write them out", r.gap)
 	}
-	if rows.doubtful > 0 {
+	if rows.doubtful > f.header.line && f.start > f.margin {
+		f.doubt(row{line: rows.doubtful}, 0, "this may be a comment or a row whose label starts with #; remove the line or the #")
+	} else if rows.doubtful > 0 {
 		f.warnf("line %d starts with #, so it is skipped as a comment, with any others like it", rows.doubtful)
 	}
 	if r.spelling.assumed && r.spelling.commas {
-		f.warnf("the mark in numbers such as 1%s234 is read as decimal, though it could divide thousands", r.spelling.mark)
+		f.warnf("the mark in numbers such as 1,234 is read as decimal, though it could divide thousands")
 	}
-	return &Table{Rows: r.rows, Cols: int64(f.end - f.start), Warnings: f.warnings}, nil
+	return &Table{Rows: r.rows, Cols: int64(f.end - f.start), Warnings: f.warnings, Doubt: f.firstDoubt}, nil
 }
 
 type reader struct {
@@ -72,14 +82,16 @@ type reader struct {
 	spelling spelling
 	each     func(string) error
 
-	rows int64
-	gap  int // the line of the first row of empty cells
+	rows         int64
+	gap          int // the line of the first row of empty cells
+	rowsAboveGap int64
+	firstMarked  error // about the first cell with a mark, in case no other shows what the mark means
 }
 
 func (r *reader) add(row row) error {
 	if len(row.cells) == 0 {
 		if r.gap == 0 && row.width >= r.end {
-			r.gap = row.line
+			r.gap, r.rowsAboveGap = row.line, r.rows
 		}
 		return nil
 	}
@@ -89,7 +101,10 @@ func (r *reader) add(row row) error {
 		case column >= r.end:
 			err = fmt.Errorf("this row goes on past column %d, where that of line %d ends", r.end, r.first)
 		case column >= r.start:
-			err = r.number(cell)
+			if err = r.number(cell); r.spelling.assumed && r.firstMarked == nil {
+				r.firstMarked = row.errorAt(column, fmt.Errorf("%s: between semicolons, the point may mark thousands or decimals; "+
+					"save with no separator of thousands or, for decimals, write %s0", container.Quote(cell), cell))
+			}
 		case column < r.margin && cell != "":
 			err = fmt.Errorf("this row starts before column %d, where that of line %d does", r.margin+1, r.first)
 		}

@@ -7,19 +7,7 @@ import (
 // openDirectory reads the headers of a model's shards. It leaves no file open.
 func openDirectory(path string, o OpenOptions) (*File, error) {
 	var files closers
-	m, err := layout.ReadDirectory(path, func(path string) (*layout.Shard, error) {
-		file, err := newLazyFile(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.release()
-		c, err := backends[0].load(file.section(), OpenOptions{})
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, file)
-		return c.shard(path, file.info.Size()), nil
-	})
+	m, err := layout.ReadDirectory(path, files.readShard)
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +20,21 @@ func openDirectory(path string, o OpenOptions) (*File, error) {
 	}
 	f.warnings = faultWarnings(m.Faults)
 	return f, nil
+}
+
+// readShard reads the header of a safetensors file, and adds the file to the list. It leaves it closed.
+func (all *closers) readShard(path string) (*layout.Shard, error) {
+	file, err := newLazyFile(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.release()
+	c, err := backends[0].load(file.section(), OpenOptions{})
+	if err != nil {
+		return nil, err
+	}
+	*all = append(*all, file)
+	return c.shard(path, file.info.Size()), nil
 }
 
 // faultWarnings keeps an index that is wrong about every tensor from filling the screen.

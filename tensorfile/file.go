@@ -22,7 +22,8 @@ type OpenOptions struct {
 	Format narrow.Format
 
 	// Shape is the shape of a raw file. If it is nil, the tensor has one dimension.
-	// A text table takes it too, in place of its rows and columns.
+	// A text table takes it too, in place of its rows and columns, and it
+	// settles a doubt about which of those hold data.
 	Shape []int64
 
 	// Stored lists the tensors as the headers do, with elements and scales apart,
@@ -67,6 +68,9 @@ type handle = layout.Handle
 // Open opens a tensor file or a model directory. It reads the headers only, and checks
 // them against the sizes of the files, so that a damaged or foreign one is refused at once.
 // A text table, which has no header, is read whole.
+//
+// A safetensors file that is part of a model follows the config beside it. Reading
+// a tensor whose scales are in another shard is an error; open the directory for that.
 func Open(path string, o OpenOptions) (*File, error) {
 	open := openFile
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -105,6 +109,9 @@ func openFile(path string, o OpenOptions) (*File, error) {
 	}
 	// The file is closed first, which ends any long read that the backend would wait for.
 	m := &layout.Model{Path: path, Shards: []*layout.Shard{c.shard(path, file.info.Size())}, Closer: closers{file, c.closer}}
+	if b.kind == container.Safetensors && !o.Stored {
+		m.ReadNeighbours(new(closers).readShard) // their data is never read, so there is nothing to close
+	}
 	f := newFile(m, b.name, o)
 	f.warnings = aboutFile(path, c.warnings)
 	return f, nil
@@ -123,8 +130,12 @@ func (c *contents) shard(path string, size int64) *layout.Shard {
 	s := &layout.Shard{Name: filepath.Base(path), Path: path, Size: size, Metadata: c.metadata}
 	s.Tensors = make([]*layout.Stored, len(c.tensors))
 	for i, t := range c.tensors {
+		data := c.data(i)
 		s.Tensors[i] = &layout.Stored{Name: t.Name, Format: t.Format, DType: t.DType, Shape: t.Shape, Size: t.Size(),
-			Data: namedReader{c.data(i), path}}
+			Data: namedReader{data, path}}
+		if opaque, ok := data.(opaqueData); ok {
+			s.Tensors[i].Opaque = opaque.why
+		}
 	}
 	return s
 }

@@ -25,7 +25,7 @@ func openNPZ(file *io.SectionReader, o OpenOptions) (*contents, error) {
 	if len(others) > 0 {
 		c.warnings = []string{fmt.Sprintf("files that are not arrays are left out: %d, such as %s", len(others), container.Quote(others[0]))}
 	}
-	var notNumbers []error
+	var notNumbers, labels []error
 	var guesses []string
 	for _, m := range members {
 		var array *contents
@@ -34,10 +34,17 @@ func openNPZ(file *io.SectionReader, o OpenOptions) (*contents, error) {
 			array, err = arrayOf(h, m.Data, memberOptions(h, o))
 		}
 		if err != nil {
-			if err = (Tensor{Name: m.Name}).errorf("%w", err); !errors.As(err, new(npy.TypeError)) {
-				return nil, err
+			named := Tensor{Name: m.Name}.errorf("%w", err)
+			switch refusal, isSound := errors.AsType[npy.TypeError](err); {
+			case !isSound:
+				return nil, named
+			case refusal.MayHoldNumbers:
+				c.tensors = append(c.tensors, Tensor{Name: m.Name, DType: "u8", Shape: []int64{m.Size}})
+				data = append(data, opaqueData{m.Data, refusal.Error()})
+			default:
+				labels = append(labels, named)
 			}
-			notNumbers = append(notNumbers, err)
+			notNumbers = append(notNumbers, named)
 			continue
 		}
 		t, values := array.tensors[0], array.data(0)
@@ -49,17 +56,24 @@ func openNPZ(file *io.SectionReader, o OpenOptions) (*contents, error) {
 			guesses = append(guesses, t.errorf("%s", warning).Error())
 		}
 	}
-	if len(notNumbers) > 0 {
-		if len(c.tensors) == 0 {
-			return nil, notNumbers[0]
-		}
-		c.warnings = append(c.warnings, fmt.Sprintf("arrays that are not numbers are left out: %d, such as %v", len(notNumbers), notNumbers[0]))
+	if len(notNumbers) > 0 && len(notNumbers) == len(members) {
+		return nil, notNumbers[0]
+	}
+	if len(labels) > 0 {
+		c.warnings = append(c.warnings, fmt.Sprintf("arrays of strings or times are left out: %d, such as %v", len(labels), labels[0]))
 	}
 	if len(guesses) > 1 {
 		guesses[0] += fmt.Sprintf("; the same goes for %d more", len(guesses)-1)
 	}
 	c.warnings = append(c.warnings, guesses[:min(len(guesses), 1)]...)
 	return c, nil
+}
+
+// opaqueData is the whole npy file of a member whose values cannot be read. Such a member is listed as bytes and
+// refused, because leaving it out could leave out weights.
+type opaqueData struct {
+	io.ReaderAt
+	why string
 }
 
 // memberOptions keeps a format of one byte from the untyped arrays of two, which may lie beside it.

@@ -60,6 +60,20 @@ func TestArchiveOfMixedMembers(t *testing.T) {
 	}
 }
 
+func TestMembersThatMayHoldNumbersAreNotLeftOut(t *testing.T) {
+	for descr, says := range map[string]string{"'|O'": "pickled", "[('x', '<f8')]": "records"} {
+		member := npyOf(8, descr, "(1,)")
+		path := put(t, "in.npz", zipOf(nil, "layers.npy", member, "w.npy", npyOf(8, "'<f4'", "(2,)")))
+		f := open(t, path, tensorfile.OpenOptions{})
+		_, err := f.Data("layers")
+		wantError(t, err, `in.npz: tensor "layers": `, says)
+		must(tensorfile.Read[float32](f, "w"))
+		if got := bytesOf(open(t, path, tensorfile.OpenOptions{Stored: true}), "layers"); string(got) != member {
+			t.Errorf("%s is stored as %q, want %q", descr, got, member)
+		}
+	}
+}
+
 func TestBadArchives(t *testing.T) {
 	array, deflated := npyOf(8, "'<f4'", "(2,)"), string(must(os.ReadFile("testdata/deflated.npz")))
 	for _, c := range []struct{ content, want string }{

@@ -26,7 +26,7 @@ func TestInfoOfAQuantizedDirectory(t *testing.T) {
 	matches(t, stdout, `l.weight_packed +u8 +2x8`, `l.weight_scale +e4m3fn`, `4 tensors`)
 
 	stdout, stderr := run(t, 0, "info in/model-00001-of-00002.safetensors --stats --json")
-	matches(t, stdout, `"refusal": "has no scale`)
+	matches(t, stdout, `"refusal": "needs .*weight_scale.*directory`)
 	matches(t, stderr, `warning: .*give the model's directory`)
 }
 

@@ -1,5 +1,7 @@
 package layout
 
+import "slices"
+
 // List makes a Tensor of every stored tensor of m.Shards, as it is. One in blocks is listed as bytes.
 func (m *Model) List() {
 	m.gather()
@@ -11,7 +13,8 @@ func (m *Model) List() {
 	m.list(nil)
 }
 
-// Describe finds the Tensors of m.Shards, from names, types, shapes and the config alone.
+// Describe finds the Tensors of m.Shards, from names, types, shapes and the config. It reads data only to
+// tell whether a dense weight with a scale beside it holds codes.
 func (m *Model) Describe() {
 	m.gather()
 	switch {
@@ -25,15 +28,20 @@ func (m *Model) Describe() {
 }
 
 func (m *Model) recognizeNames() map[*Stored]*Tensor {
-	r := recognizer{Model: m, found: map[*Stored]*Tensor{}, blocks: m.Quantization.blocks()}
-	r.comfy = comfyLayers(m)
+	r := recognizer{Model: m, Quantization: m.Quantization, stored: m.stored, found: map[*Stored]*Tensor{}}
+	r.addNeighbours()
+	r.blocks, r.comfy = r.Quantization.blocks(), comfyLayers(slices.Concat(m.Shards, m.neighbours.shards))
 	for s := range m.AllStored {
-		if s.Role == Plain && !r.isScaleOfAnother(s) {
+		if s.Opaque != "" {
+			r.refuse(m.fault(UnknownLayout, s.Name, "%s", s.Opaque), s)
+		} else if s.Role == Plain && !r.isScaleOfAnother(s) {
 			r.recognize(s)
 		}
 	}
 	r.refuseUnscaled()
 	r.refuseBesideStrayScales()
+	r.refuseWidenedCodes()
+	r.refuseWhereNeighboursAreUnread()
 	if len(r.found) > 0 || m.Quantization != nil {
 		r.findCompanions()
 	}

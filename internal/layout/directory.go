@@ -30,16 +30,9 @@ const (
 // The errors of readShard leave out the path. What is wrong with the model is in its Faults; an error means that
 // dir is no model at all. The caller goes on with Describe or List.
 func ReadDirectory(dir string, readShard func(path string) (*Shard, error)) (*Model, error) {
-	entries, err := os.ReadDir(dir)
+	d, err := listDirectory(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, cause(err))
-	}
-	d := directory{Model: &Model{Path: dir, IsDirectory: true}, unread: map[string]bool{}}
-	for _, entry := range entries {
-		// macOS leaves a "._" file beside each file on a foreign disk.
-		if !strings.HasPrefix(entry.Name(), ".") {
-			d.files = append(d.files, entry.Name())
-		}
 	}
 	d.readConfig()
 	names, err := d.findShards()
@@ -67,6 +60,19 @@ type directory struct {
 	files  []string // sorted
 	index  *index
 	unread map[string]bool // shards that have a fault of their own
+}
+
+// listDirectory returns a directory even with an error, with the files that could be listed.
+func listDirectory(dir string) (*directory, error) {
+	entries, err := os.ReadDir(dir)
+	d := &directory{Model: &Model{Path: dir, IsDirectory: true}, unread: map[string]bool{}}
+	for _, entry := range entries {
+		// macOS leaves a "._" file beside each file on a foreign disk.
+		if !strings.HasPrefix(entry.Name(), ".") {
+			d.files = append(d.files, entry.Name())
+		}
+	}
+	return d, err
 }
 
 type index struct {
@@ -168,8 +174,7 @@ func (d *directory) findShards() ([]string, error) {
 			d.note(BadIndex, "", "%s is not used, because loaders prefer %s, which it does not name", quote(d.IndexName), SoleShardName)
 			d.index, d.IndexName = nil, ""
 		default:
-			d.noteStrays(names)
-			return names, nil
+			return d.withStrays(names), nil
 		}
 	}
 	if d.has(SoleShardName) {
@@ -210,8 +215,10 @@ func (d *directory) readIndex(name string) []string {
 
 var numberedShard = lazy.Regexp(`^(.*-)(\d{1,7})(-of-(\d{1,7})\.safetensors)$`)
 
-// noteStrays finds files that are numbered in the same series as the named shards, but are not among them.
-func (d *directory) noteStrays(named []string) {
+// withStrays adds the files that are numbered in the same series as the shards that an index names. Left out,
+// they would take weights or scales with them.
+func (d *directory) withStrays(named []string) []string {
+	var strays []string
 	series := map[string]bool{}
 	for _, name := range named {
 		series[numberedShard().ReplaceAllString(name, "${1}${3}")] = true
@@ -219,17 +226,50 @@ func (d *directory) noteStrays(named []string) {
 	for _, name := range d.files {
 		if _, found := slices.BinarySearch(named, name); !found && numberedShard().MatchString(name) &&
 			series[numberedShard().ReplaceAllString(name, "${1}${3}")] {
-			d.note(BadIndex, "", "shard %s is not read, because the index names no tensor in it", quote(name))
+			strays = append(strays, name)
 		}
 	}
+	return slices.Sorted(slices.Values(slices.Concat(named, strays)))
+}
+
+// seriesOf returns the files of a shard's numbered series and, last, the first that is missing.
+// It returns nil if the name has no number.
+func (d *directory) seriesOf(name string) []string {
+	parts := numberedShard().FindStringSubmatch(name)
+	if parts == nil {
+		return nil
+	}
+	series := slices.DeleteFunc(slices.Clone(d.files), func(other string) bool {
+		p := numberedShard().FindStringSubmatch(other)
+		return p == nil || p[1] != parts[1] || p[3] != parts[3]
+	})
+	if missing := d.firstMissing(parts); missing != "" {
+		series = append(series, missing)
+	}
+	return series
+}
+
+// firstMissing takes the submatches of numberedShard, and returns the first name of that series that no file has, or "".
+func (d *directory) firstMissing(parts []string) string {
+	count, _ := strconv.Atoi(parts[4])
+	numbered := func(i int) string { return fmt.Sprintf("%s%0*d%s", parts[1], len(parts[2]), i, parts[3]) }
+	if d.has(numbered(0)) {
+		count-- // some series that start at 0 end at count, and others before it
+	}
+	for i := 1; i <= count; i++ {
+		if !d.has(numbered(i)) && !d.has(parts[1]+strconv.Itoa(i)+parts[3]) {
+			return numbered(i)
+		}
+	}
+	return ""
 }
 
 // bareShards returns the shards of a directory with no index. Numbered ones must all be there.
 func (d *directory) bareShards() ([]string, error) {
 	names := d.endingIn(shardSuffix)
 	// Mistral's models come with a second copy of the weights, under other names.
-	if own := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "consolidated") }); len(own) > 0 {
-		names = own
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "model") }) {
+		names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "consolidated") })
 	}
 	// diffusers keeps variants, such as X.fp16.safetensors, beside the weights that it loads by default.
 	if d.has(diffusersShardName) {
@@ -245,16 +285,8 @@ func (d *directory) bareShards() ([]string, error) {
 			continue
 		}
 		checked[parts[1]+parts[3]] = true
-		count, _ := strconv.Atoi(parts[4])
-		numbered := func(i int) string { return fmt.Sprintf("%s%0*d%s", parts[1], len(parts[2]), i, parts[3]) }
-		if d.has(numbered(0)) {
-			count-- // some series that start at 0 end at count, and others before it
-		}
-		for i := 1; i <= count; i++ {
-			if !d.has(numbered(i)) && !d.has(parts[1]+strconv.Itoa(i)+parts[3]) {
-				d.fatal(BadIndex, "", "shard %s is missing", quote(numbered(i)))
-				break
-			}
+		if missing := d.firstMissing(parts); missing != "" {
+			d.fatal(BadIndex, "", "shard %s is missing", quote(missing))
 		}
 	}
 	return names, nil

@@ -81,6 +81,12 @@ func TestVariantsOfDiffusersAreNotShards(t *testing.T) {
 	}
 }
 
+func TestNoWeightsAreLeftOut(t *testing.T) {
+	says(t, listing(open(t, folder(t, files{"consolidated.safetensors": shard("w F32 2"), "lora.safetensors": shard("a F32 1")}))),
+		`^w f32 \[2\]; a f32 \[1\]$`)
+	decodesTwoShards(t, open(t, folder(t, twoShards(files{index: fmt.Sprintf(`{"weight_map": {"w": %q}}`, first)}))))
+}
+
 func TestHuggingFaceCache(t *testing.T) {
 	root := t.TempDir()
 	snapshot := filepath.Join(root, "snapshots", "0123abc")
@@ -141,7 +147,7 @@ func TestWrongIndexIsAWarning(t *testing.T) {
 	for want, changes := range map[string]files{
 		`"b": is in .* but not in the index`: {second: shard("w_scale_inv F32 1x2; b F32 1", floats(0.25, 2))},
 		"the one that the index names":       {second: shard("w_scale_inv F32 1x2; w F8_E4M3 1x2", floats(0.25, 2))},
-		"00003.* is not read":                {"model-00003-of-00002.safetensors": shard("b F32 1")},
+		"00003.* but not in the index":       {"model-00003-of-00002.safetensors": shard("b F32 1")},
 		"but the index places it in":         {index: fmt.Sprintf(`{"weight_map": {"w": %q, "w_scale_inv": %q}}`, second, first)},
 	} {
 		m := open(t, folder(t, twoShards(changes)))

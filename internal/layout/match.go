@@ -74,7 +74,7 @@ func (r *recognizer) foreign(c *candidate) string {
 func (r *recognizer) missing(tensor, scale string) *Fault {
 	fault := r.fault(MissingScale, tensor, "has no scale %s", quote(scale))
 	if !r.IsDirectory {
-		fault.Message += "; if that is in another shard, give the model's directory"
+		fault.Message += "; if that is in another shard, " + giveDirectory
 	}
 	return fault
 }
@@ -211,7 +211,7 @@ func (r *recognizer) matchPacked(c *candidate, t *Tensor) *Fault {
 		}
 	case bare && c.has("_scale_2"):
 		return r.fault(UnknownLayout, c.Name, "is NVFP4 from ModelOpt or, with swizzled scales, from ComfyUI; "+
-			"the first is decoded from a directory whose %s or %s declares it", ConfigName, ModelOptConfigName)
+			"the first is decoded if the %s or %s of its model declares it", ConfigName, ModelOptConfigName)
 	case bare || len(c.Shape) == 0:
 		return r.unknown(c, fmt.Sprintf("a layout of %s codes scaled by %s", c.DType, quote(s.Scales.Name)))
 	default:
@@ -288,8 +288,8 @@ func (r *recognizer) matchGPTOSS(c *candidate, t *Tensor, joint string) *Fault {
 
 // comfyLayers returns the layers that ComfyUI's metadata lists, or nil if it has none. Where the list cannot be
 // read, it is empty and stands for every layer.
-func comfyLayers(m *Model) (layers map[string]bool) {
-	for _, shard := range m.Shards {
+func comfyLayers(shards []*Shard) (layers map[string]bool) {
+	for _, shard := range shards {
 		text, ok := shard.Metadata[ComfyMetadataKey]
 		if !ok {
 			continue

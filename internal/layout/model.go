@@ -38,9 +38,10 @@ type Model struct {
 
 	io.Closer // of the files
 
-	stored  map[string]*Stored
-	tensors map[string]*Tensor
-	panels  panelCache
+	neighbours neighbours // of a safetensors file that is opened alone
+	stored     map[string]*Stored
+	tensors    map[string]*Tensor
+	panels     panelCache
 }
 
 // A Shard is one file of a model.
@@ -63,6 +64,8 @@ type Stored struct {
 
 	// InBlocks is set for a quantized type of GGUF, whose bytes are no array of elements.
 	InBlocks bool
+	// Opaque, unless it is "", says why the tensor is listed as bytes though it may hold numbers, as a pickle in an npz does.
+	Opaque string
 
 	Shard *Shard
 	Role  Role

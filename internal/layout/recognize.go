@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -8,6 +9,11 @@ import (
 // A recognizer sorts stored tensors into scaled ones, refused ones and the rest.
 type recognizer struct {
 	*Model
+	// These two are the Model's own, but with what its neighbours add if it is a file that is opened alone.
+	Quantization *Quantization
+	stored       map[string]*Stored
+	elsewhere    []*Stored // the part of stored that is in other shards
+
 	found  map[*Stored]*Tensor
 	blocks []Block
 	comfy  map[string]bool
@@ -100,7 +106,11 @@ func (r *recognizer) recognize(s *Stored) {
 	}
 	named := c.parts
 	t, refusal := r.match(c)
-	if refusal != nil {
+	needed := named
+	if refusal == nil {
+		needed = t.Parts()
+	}
+	if refusal = cmp.Or(r.needsNeighbours(s, needed), refusal); refusal != nil {
 		r.refuse(refusal, s)
 		r.refuse(refusal, named...)
 		return
@@ -111,7 +121,7 @@ func (r *recognizer) recognize(s *Stored) {
 	for _, part := range t.Parts() {
 		part.Role = Scale
 	}
-	t.Scaled.Companions = c.parts
+	t.Scaled.Companions = slices.DeleteFunc(c.parts, r.isElsewhere)
 	s.Role, r.found[s] = Elements, t
 }
 
@@ -186,7 +196,7 @@ func (r *recognizer) findCompanions() {
 			continue
 		case slices.Contains(markers, leaf) && (owner == nil || owner.Scaled != nil):
 			s.Role = Marker
-		case slices.Contains(inputScales, leaf), slices.Contains(otherScales, leaf) && (owner != nil || r.Quantization != nil):
+		case slices.Contains(inputScales, leaf), slices.Contains(otherScales, leaf) && (owner != nil || r.Model.Quantization != nil):
 			s.Role = ActivationScale
 		default:
 			continue

@@ -71,11 +71,10 @@ func open(t *testing.T, path string) *layout.Model {
 // declared opens one shard, in a directory if there is a quantization_config.
 func declared(t *testing.T, quantization, content string) *layout.Model {
 	t.Helper()
-	dir := folder(t, files{"model.safetensors": content, "config.json": `{"quantization_config":` + quantization + `}`})
 	if quantization == "" {
-		return open(t, filepath.Join(dir, "model.safetensors"))
+		return open(t, filepath.Join(folder(t, files{"model.safetensors": content}), "model.safetensors"))
 	}
-	return open(t, dir)
+	return open(t, folder(t, files{"model.safetensors": content, "config.json": `{"quantization_config":` + quantization + `}`}))
 }
 
 func listing(m *layout.Model) string {

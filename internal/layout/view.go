@@ -1,6 +1,10 @@
 package layout
 
-import "github.com/narrowfloat/narrow"
+import (
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+)
 
 // AsStored returns a tensor whose values are those stored for t, so that [Read] neither scales nor refuses them.
 // For a scaled tensor these are its elements, in the order of [Tensor.Untransposed].
@@ -11,6 +15,15 @@ func (t *Tensor) AsStored() *Tensor {
 // Scales returns a tensor of the scales of t, which must be scaled. The global scale is not applied to them.
 func (t *Tensor) Scales() *Tensor {
 	return t.view(t.Scaled.Scales, t.Scaled.ScaleFormat, t.Scaled.Scales.Shape)
+}
+
+// Components returns a complex tensor as a real one, with a last dimension for the two parts. For any other it returns nil.
+func (t *Tensor) Components() *Tensor {
+	f, isComplex := map[string]narrow.Format{"c64": f32, "c128": narrow.FormatOf[float64]()}[t.Stored.DType]
+	if !isComplex {
+		return nil
+	}
+	return t.view(t.Stored, f, append(slices.Clone(t.Shape), 2))
 }
 
 func (t *Tensor) view(s *Stored, f narrow.Format, shape []int64) *Tensor {

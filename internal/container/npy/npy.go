@@ -19,9 +19,13 @@ import (
 const magic = "\x93NUMPY"
 
 // A TypeError is the refusal of a sound array of objects, records, strings or times.
-type TypeError string
+type TypeError struct {
+	message string
+	// MayHoldNumbers is set for objects and records.
+	MayHoldNumbers bool
+}
 
-func (e TypeError) Error() string { return string(e) }
+func (e TypeError) Error() string { return e.message }
 
 // A Type is the type of an element, apart from its byte order.
 type Type struct {
@@ -106,7 +110,7 @@ func (h *Header) setType(descr string) error {
 		h.BigEndian, name = name[0] == '>', name[1:]
 	}
 	if strings.HasPrefix(name, "O") {
-		return TypeError("the array holds pickled Python objects, not numbers")
+		return TypeError{"the array holds pickled Python objects, not numbers", true}
 	}
 	if name != "" {
 		size, err := strconv.Atoi(name[1:])
@@ -118,7 +122,7 @@ func (h *Header) setType(descr string) error {
 	refusal := fmt.Sprintf("dtype %s is not supported; bool, integers, and floats or complex numbers of up to 64 bits a part are",
 		container.Quote(descr))
 	if name != "" && strings.IndexByte("USMm", name[0]) >= 0 { // strings and times
-		return TypeError(refusal)
+		return TypeError{message: refusal}
 	}
 	return errors.New(refusal)
 }

@@ -52,7 +52,7 @@ func (p *parser) value(h *Header, key string) (err error) {
 	switch key {
 	case "descr":
 		if p.accept("[") {
-			return TypeError("the array holds records, not numbers; save each field as an array of its own")
+			return TypeError{"the array holds records, not numbers; save each field as an array of its own", true}
 		}
 		descr, err := p.string()
 		if err != nil {

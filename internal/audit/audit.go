@@ -22,12 +22,14 @@ const (
 	Inf        layout.Kind = "inf"
 	FusedScale layout.Kind = "fused-scale"
 	Range      layout.Kind = "range"
+	// Unchecked is for what the audit could not read or judge. It need not be wrong, but is not known to be right.
+	Unchecked layout.Kind = "unchecked"
 )
 
 // kinds orders the findings so that a cause comes before its effects.
-var kinds = []layout.Kind{layout.BadIndex, layout.BadConfig, layout.MissingScale, layout.BadScale, FusedScale, NaN, Inf, Range}
+var kinds = []layout.Kind{layout.BadIndex, layout.BadConfig, layout.MissingScale, layout.BadScale, FusedScale, NaN, Inf, Range, Unchecked}
 
-// A Finding is one thing that is wrong.
+// A Finding is one thing that is wrong, or that could not be checked.
 type Finding struct {
 	Tensor  string      `json:"tensor"` // "" if it concerns the whole model
 	Kind    layout.Kind `json:"kind"`
@@ -45,9 +47,9 @@ type Options struct {
 type Result struct {
 	Findings          []Finding // by kind, then in the order of the tensors
 	Tensors, Elements int64
-	// Undecoded are the tensors in a layout that is not known. Only their stored parts were searched for NaN and Inf.
+	// Undecoded are the tensors in a layout that is not known. Each is an Unchecked finding too,
+	// since only its stored parts were searched for NaN and Inf.
 	Undecoded []*layout.Fault
-	Warnings  []string
 }
 
 type auditor struct {
@@ -61,11 +63,11 @@ type auditor struct {
 func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
 	a := &auditor{model: m, Options: o}
 	for _, fault := range slices.Concat(m.Faults, m.Refusals()) {
-		if fault.Kind == layout.UnknownLayout {
-			a.Undecoded = append(a.Undecoded, fault)
-		} else {
-			a.note(fault.Kind, fault.Tensor, "%s", fault.Message)
+		kind := fault.Kind
+		if kind == layout.UnknownLayout {
+			kind, a.Undecoded = Unchecked, append(a.Undecoded, fault)
 		}
+		a.note(kind, fault.Tensor, "%s", fault.Message)
 	}
 	if len(a.Undecoded) > 0 && a.checksRange() {
 		return nil, fmt.Errorf("%w; --fits needs its values", a.Undecoded[0])
@@ -81,6 +83,7 @@ func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
 	if err := a.checkValues(ctx, subjects); err != nil {
 		return nil, err
 	}
+	a.noteUnchecked(subjects)
 	slices.SortStableFunc(a.Findings, func(x, y Finding) int {
 		return cmp.Compare(slices.Index(kinds, x.Kind), slices.Index(kinds, y.Kind))
 	})

@@ -147,11 +147,12 @@ func isOneBlock(t *layout.Tensor, size []int64) bool {
 func (a *auditor) checkExempted() {
 	q := a.model.Quantization
 	exempt := newPatterns(slices.Concat(q.NotConverted, q.Ignored))
+	a.notePatterns(exempt.unread)
 	for _, t := range a.model.Tensors {
 		switch module := layout.Module(t.Name); {
 		case t.Scaled != nil && exempt.names[module]:
 			a.note(layout.BadConfig, t.Name, "is %s, but the config exempts it, so loaders would leave out its scales", t.DType())
-		case a.isDenseLinear(t) && decoderProjection().MatchString(module) && !exempt.matchPart(module):
+		case len(exempt.unread) == 0 && a.isDenseLinear(t) && decoderProjection().MatchString(module) && !exempt.matchPart(module):
 			a.note(layout.BadConfig, t.Name, "is %s, but the config lacks it in modules_to_not_convert, so loaders expect it quantized", t.DType())
 		}
 	}

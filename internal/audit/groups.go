@@ -37,10 +37,7 @@ func (a *auditor) checkCompressedTensors() {
 	for _, g := range groups {
 		unread = append(unread, g.targets.unread...)
 	}
-	if len(unread) > 0 {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("%s: the pattern %s is beyond Go's regular expressions, "+
-			"so the config's choice of modules is checked only in part", a.model.Path, quote(unread[0])))
-	}
+	a.notePatterns(unread)
 	isExpected := func(module string) bool {
 		return len(unread) == 0 && !ignore.matchLoaded(module) && slices.ContainsFunc(groups, func(g group) bool {
 			return g.targets.names["Linear"] || g.targets.match(module)

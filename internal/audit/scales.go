@@ -22,6 +22,8 @@ func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 		}
 		if t.Scaled != nil || t.Stored.IsFloat() {
 			subjects = append(subjects, subject{Tensor: t, broken: t.Refusal != nil})
+		} else if parts := t.Components(); parts != nil {
+			subjects = append(subjects, subject{Tensor: parts, isComplex: true})
 		}
 	}
 	tallies := make([]tally, len(scales))

@@ -18,6 +18,7 @@ type subject struct {
 	global     float32 // 0 if it has none, or a bad one
 	broken     bool    // it cannot be decoded, so its elements are searched as they are stored
 	zeroScales bool
+	isComplex  bool // the Tensor is its real and imaginary parts
 }
 
 func (s subject) isActivationScale() bool {
@@ -25,7 +26,9 @@ func (s subject) isActivationScale() bool {
 }
 
 // holdsValues reports whether s is something that a conversion would round.
-func (s subject) holdsValues() bool { return !s.broken && s.Stored.Role != layout.ActivationScale }
+func (s subject) holdsValues() bool {
+	return !s.broken && !s.isComplex && s.Stored.Role != layout.ActivationScale
+}
 
 // checkValues reads every floating-point tensor.
 func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {

@@ -25,7 +25,8 @@ func newCheck() *cobra.Command {
 		Use:   "check IN",
 		Short: "Audit a checkpoint for bad values, scales, config and index",
 		Long: `Read all of a tensor file or a model directory, and list what is wrong with it.
-Exit with status 1 if anything is. The kinds of finding are:
+Exit with status 1 if anything is, or could not be checked. The kinds of
+finding are:
 
   index          the index and the shards disagree, or a shard is unreadable
   config         config.json and the tensors disagree
@@ -33,7 +34,9 @@ Exit with status 1 if anything is. The kinds of finding are:
   scale          a scale is NaN, Inf, negative, of the wrong shape, or unused
   fused-scale    layers that loaders fuse differ in global scale or scheme
   nan, inf       a tensor holds such a value
-  range          with --fits, a tensor is out of the format's range`,
+  range          with --fits, a tensor is out of the format's range
+  unchecked      narrow cannot decode a weight or follow the config, or found
+                 no values to read`,
 		Example: `  narrow check examples/silero-vad.safetensors
 
   # Would a cast to f16 overflow?
@@ -60,7 +63,6 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	printWarnings(cmd, append(refusalWarnings(result.Undecoded), result.Warnings...))
 	if err := printResult(cmd, report.Audit{Result: result, Verbose: c.verbose}); err != nil {
 		return err
 	}

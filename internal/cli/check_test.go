@@ -207,7 +207,11 @@ func TestCheckConfig(t *testing.T) {
 		"vocabulary":   {`"vocab_size": 3, "hidden_size": 4`, embedding, []string{`config model.embed_tokens.weight: is \[2 4\]`}},
 		"layers":       {`"num_hidden_layers": 2`, denseLayer("model.layers.0.a"), []string{`config : .* as 2, but there are tensors for 1`}},
 		"orphan scale": {"", fp8[1:], []string{`scale o_proj.weight_scale: scales nothing`}},
-		"broken":       {`"model_type": `, fp8Layer("a", nan, 1), []string{`config : config.json: line 1`, `scale a.weight`}},
+		"lookahead":    {ignoring(`"re:(?!o_proj)"`), withHead, []string{`unchecked : .*\(\?!o_proj\).* only in part`}},
+		"lookahead in exemptions": {deepSeek(`"ignored_layers": ["re:(?!o_proj)"]`), append(denseLayer(firstMLP+"down_proj"), blocks...),
+			[]string{`unchecked : .*\(\?!o_proj\)`}},
+		"unknown method": {method(`"quant_method": "unheard-of"`), embedding, []string{`unchecked : .* declares quant_method "unheard-of"`}},
+		"broken":         {`"model_type": `, fp8Layer("a", nan, 1), []string{`config : config.json: line 1`, `scale a.weight`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			givenCheckpoint(t, c.config, c.tensors)
@@ -216,8 +220,6 @@ func TestCheckConfig(t *testing.T) {
 			}
 		})
 	}
-	givenCheckpoint(t, ignoring(`"re:(?!o_proj)"`), withHead)
-	matches(t, finds(t, "in"), `warning: .*\(\?!o_proj\).* only in part`)
 }
 
 func TestCheckIndex(t *testing.T) {
@@ -238,13 +240,31 @@ func TestCheckOfAnUnknownLayout(t *testing.T) {
 		return []tensor{{"l.qweight", "I32", shape(1), make([]byte, 4)}, filled("l.scales", "F32", shape(1), scale)}
 	}
 	given(t, awq(1)...)
-	matches(t, finds(t, inFile), "warning: .*AWQ")
-	stdout, _ := run(t, 0, "check "+inFile)
-	matches(t, stdout, "1 quantized tensor could not be decoded")
+	finds(t, inFile, "unchecked l.qweight: .*AWQ")
+	stdout, _ := run(t, 1, "check "+inFile)
+	matches(t, stdout, `\Aunchecked: l.qweight: .*\n\n1 finding .*1 tensor could not be decoded`)
+	stdout, _ = run(t, 1, "check --json "+inFile)
+	matches(t, stdout, `"undecoded": ?\[\s*"l.qweight"`)
 	_, stderr := run(t, 2, "check --fits f16 "+inFile)
 	matches(t, stderr, "AWQ.*--fits")
 	given(t, awq(nan)...)
-	finds(t, inFile, "nan l.scales")
+	finds(t, inFile, "nan l.scales", "unchecked l.qweight")
+}
+
+func TestCheckOwnsUpToWhatItDidNotRead(t *testing.T) {
+	given(t, coded("ids", "U8", shape(3), 1))
+	finds(t, inFile, "unchecked : .* no value was read")
+	given(t, append(denseLayer("a"), coded("b.weight", "I8", shape(2, 2), 1), coded("attn.bias", "U8", shape(2, 2), 1))...)
+	finds(t, inFile, "unchecked b.weight: .* i8 codes")
+	given(t, tensor{"z", "C64", shape(2), filled("", "F32", shape(4), 1, 1e9, 3, nan).Data})
+	finds(t, inFile+" --fits f16", `nan z: 1 value is NaN, at index 3 \[1, 1\]`)
+
+	const sparseInitializer = 15 // its values are field 1, where an initializer of the graph is field 5
+	values := initializer(filled("sparse", "F32", shape(1), nan))
+	values[0] = protoBytes(1, "")[0]
+	givenONNX(t, 21, initializer(tensor{"q", "I4", shape(2, 2), []byte{1, 2}}), initializer(filled("s", "F32", shape(), 1)),
+		onnxNode("DequantizeLinear q s w"), protoBytes(sparseInitializer, values))
+	finds(t, "in.onnx", "unchecked q: is a weight in", "unchecked sparse: is sparse")
 }
 
 func TestCheckText(t *testing.T) {

@@ -38,7 +38,7 @@ func (a Audit) Text(style Style) string {
 	}
 	scope := spell.Count(a.Tensors, "tensor") + ", " + spell.Count(a.Elements, "element")
 	if n := len(a.Undecoded); n > 0 {
-		scope += "; " + spell.Count(int64(n), "quantized tensor") + " could not be decoded"
+		scope += "; " + spell.Count(int64(n), "tensor") + " could not be decoded"
 	}
 	if len(a.Findings) == 0 {
 		return fmt.Sprintf("%s %s.\n", style.Strong("No findings:"), scope)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/simd"
 )
 
@@ -15,11 +16,13 @@ type Word interface {
 // Convert sets dst[i] to the value of src[i], rounded once under m, for every
 // element of src. It panics if dst is shorter than src.
 //
-// The slices may start at the same address if D is no larger than S, and must
-// not overlap otherwise. The first call for a pair of types and a mode may build
-// a table; later calls do not allocate.
+// The slices may start at the same address if D is no larger than S. If the elements
+// that it would write overlap src in any other way, it panics before it writes.
+//
+// The first call for a pair of types and a mode may build a table; later calls do not allocate.
 func Convert[D, S Float](dst []D, src []S, m Mode) {
 	checkRoom(len(dst), len(src))
+	checkOverlap(overlap.Of(dst[:len(src)]), overlap.Of(src))
 	mode := m.soft()
 	plan := simd.PlanFor(FormatOf[D]().soft(), FormatOf[S]().soft(), false, false, &mode)
 	simd.Active.Run(plan, Cast[byte](dst), Cast[byte](src), len(src), &mode)
@@ -50,7 +53,26 @@ func operandOf[T Float](s []T) simd.Operand {
 
 func transcode(dst simd.Operand, room int, src simd.Operand, n int, m Mode) {
 	checkRoom(room, n)
+	written := dst.Bytes
+	if room > n {
+		written = written[:sizeOf(dst, n)]
+	}
+	checkOverlap(overlap.Of(written), overlap.Of(src.Bytes))
 	simd.Active.Convert(dst, src, n, m.soft())
+}
+
+// sizeOf returns the number of bytes that hold the first n elements of o.
+func sizeOf(o simd.Operand, n int) int64 {
+	if !o.Packed && o.Format.StorageWidth() < 8 {
+		return int64(n)
+	}
+	return o.Format.Size(int64(n))
+}
+
+func checkOverlap(dst, src overlap.Span) {
+	if dst.Clobbers(src) {
+		panic("narrow: destination overlaps source; to convert in place, it must start at the same address and be no wider")
+	}
 }
 
 func checkRoom(room, n int) {

@@ -1,11 +1,11 @@
 package vec
 
 import (
-	"fmt"
 	"unsafe"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/simd"
 )
 
@@ -23,16 +23,13 @@ func decode[V, T narrow.Float](buffer *[stretch]V, src []T) []V {
 
 func encode[T narrow.Float](dst []T, values []float64) { narrow.Convert(dst, values, narrow.Mode{}) }
 
-func bytesOf[T narrow.Float](s []T) []byte { return narrow.Cast[byte](s) }
-
-func haveRoom(room, n int) {
-	if room < n {
-		panic(fmt.Sprintf("vec: the destination holds %d elements, but the source has %d", room, n))
-	}
+// bytesOf is [narrow.Cast] without the checks, which bytes always pass and which would keep it from being inlined.
+func bytesOf[T narrow.Float](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(s[0]))
 }
 
 func unary[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
-	haveRoom(len(dst), len(src))
+	checkUnary(dst, src)
 	if f := formatOf[T](); f.Width() <= mathfn.MaxWidth {
 		simd.Active.Lookup(tableOf(fn, f), bytesOf(dst), bytesOf(src))
 	} else {
@@ -54,17 +51,28 @@ func unaryByValue[T narrow.Float](fn *mathfn.Unary, dst, src []T) {
 
 // pair applies two functions to one source, which may be either destination.
 func pair[T narrow.Float](first, second *mathfn.Unary, firstDst, secondDst, src []T) {
-	haveRoom(min(len(firstDst), len(secondDst)), len(src))
-	if unsafe.SliceData(firstDst) == unsafe.SliceData(src) {
+	checkTwoResults(firstDst, secondDst, src)
+	if overlap.Of(firstDst[:len(src)]).Touches(overlap.Of(src)) {
 		first, second, firstDst, secondDst = second, first, secondDst, firstDst
 	}
 	unary(first, firstDst, src)
 	unary(second, secondDst, src)
 }
 
+// pairWithInt is pair where the second result is an integer.
+func pairWithInt[T narrow.Float](first *mathfn.Unary, second *toInt, firstDst []T, secondDst []int32, src []T) {
+	checkTwoResults(firstDst, secondDst, src)
+	if overlap.Of(firstDst[:len(src)]).Touches(overlap.Of(src)) {
+		integers(second, secondDst, src)
+		unary(first, firstDst, src)
+	} else {
+		unary(first, firstDst, src)
+		integers(second, secondDst, src)
+	}
+}
+
 func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
-	sameLength(len(x), len(y))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	f := formatOf[T]()
 	if f.Width() <= 8 {
 		table, d, a, b := pairTableOf(fn, f), bytesOf(dst)[:len(x)], bytesOf(x), bytesOf(y)[:len(x)]
@@ -84,8 +92,7 @@ func binary[T narrow.Float](fn *mathfn.Binary, dst, x, y []T) {
 }
 
 func withInt[T narrow.Float](fn *mathfn.WithInt, dst, x []T, y []int32) {
-	sameLength(len(x), len(y))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	var buffer [stretch]float64
 	f := formatOf[T]()
 	for at := 0; at < len(x); at += stretch {
@@ -98,7 +105,7 @@ func withInt[T narrow.Float](fn *mathfn.WithInt, dst, x []T, y []int32) {
 }
 
 func integers[T narrow.Float](fn *toInt, dst []int32, src []T) {
-	haveRoom(len(dst), len(src))
+	checkUnary(dst, src)
 	switch f := formatOf[T](); {
 	case f.Width() <= 8:
 		lookUp(dst, bytesOf(src), intTableOf(fn, f))

@@ -25,13 +25,15 @@ func Recip[T narrow.Float](dst, src []T) { calculateOne(simd.Recip, mathfn.Recip
 func Sqrt[T narrow.Float](dst, src []T) { calculateOne(simd.Sqrt, mathfn.Sqrt, dst, src) }
 
 // FMA sets dst[i] to x[i]*y[i] + z[i], rounded once.
-func FMA[T narrow.Float](dst, x, y, z []T) { calculate(simd.FMA, dst, x, y, z) }
+func FMA[T narrow.Float](dst, x, y, z []T) {
+	checkBinary(dst, x, z)
+	calculate(simd.FMA, dst, x, y, z)
+}
 
 // calculate takes three sources for any operation, which ignores those that it does not need.
+// It checks x and y only, since z is y again in all but FMA.
 func calculate[T narrow.Float](op simd.Operation, dst, x, y, z []T) {
-	sameLength(len(x), len(y))
-	sameLength(len(x), len(z))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	simd.Active.Calculate(op, formatOf[T](), bytesOf(dst[:len(x)]), [3][]byte{bytesOf(x), bytesOf(y), bytesOf(z)})
 }
 
@@ -56,7 +58,8 @@ func Remainder[T narrow.Float](dst, x, y []T) { binary(mathfn.Remainder, dst, x,
 // Remquo sets dst[i] and quotient[i] to [nmath.Remquo] of x[i] and y[i].
 func Remquo[T narrow.Float](dst []T, quotient []int32, x, y []T) {
 	sameLength(len(x), len(y))
-	haveRoom(min(len(dst), len(quotient)), len(x))
+	checkTwoResults(dst, quotient, x)
+	checkTwoResults(dst, quotient, y)
 	var s stage
 	for at := 0; at < len(x); at += stretch {
 		a, b := decode(&s[0], x[at:]), decode(&s[1], y[at:])

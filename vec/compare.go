@@ -25,7 +25,7 @@ func IsZero[T narrow.Float](dst []bool, src []T) { classify(mathfn.IsZero, dst, 
 
 // Signbit sets dst[i] to [nmath.Signbit] of src[i].
 func Signbit[T narrow.Float](dst []bool, src []T) {
-	haveRoom(len(dst), len(src))
+	checkUnary(dst, src)
 	f := formatOf[T]()
 	if mathfn.HasFreeSign(f) {
 		within(dst, src, f.SignBit(), f.SignBit(), 1)
@@ -37,7 +37,7 @@ func Signbit[T narrow.Float](dst []bool, src []T) {
 }
 
 func classify[T narrow.Float](c mathfn.Classes, dst []bool, src []T) {
-	haveRoom(len(dst), len(src))
+	checkUnary(dst, src)
 	f := formatOf[T]()
 	if mathfn.HasFreeSign(f) {
 		first, count := c.Magnitudes(f)
@@ -98,8 +98,7 @@ func Ordered[T narrow.Float](dst []bool, x, y []T) { relate(mathfn.Ordered, dst,
 func Unordered[T narrow.Float](dst []bool, x, y []T) { relate(mathfn.Unordered, dst, x, y) }
 
 func relate[T narrow.Float](r mathfn.Relation, dst []bool, x, y []T) {
-	sameLength(len(x), len(y))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	switch formatOf[T]().Width() {
 	case 64:
 		relateValues(r, dst, narrow.Cast[float64](x), narrow.Cast[float64](y))
@@ -149,8 +148,7 @@ func relateValues[V float32 | float64](r mathfn.Relation, dst []bool, x, y []V) 
 
 // Compare sets dst[i] to [nmath.Compare] of x[i] and y[i].
 func Compare[T narrow.Float](dst []int32, x, y []T) {
-	sameLength(len(x), len(y))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	f := formatOf[T]()
 	for i := range x {
 		dst[i] = int32(mathfn.Compare(f, narrow.Bits(x[i]), narrow.Bits(y[i])))

@@ -106,9 +106,7 @@ func Sincos[T narrow.Small](sin, cos, src []T) { pair(mathfn.Sin, mathfn.Cos, si
 
 // LgammaR sets dst[i] and sign[i] to [nmath.LgammaR] of src[i].
 func LgammaR[T narrow.Small](dst []T, sign []int32, src []T) {
-	haveRoom(len(dst), len(src))
-	integers(gammaSign, sign, src)
-	Lgamma(dst, src)
+	pairWithInt(mathfn.Lgamma, gammaSign, dst, sign, src)
 }
 
 // Atan2 sets dst[i] to [nmath.Atan2] of y[i] and x[i].

@@ -30,7 +30,7 @@ func Logb[T narrow.Float](dst, src []T) {
 		unary(mathfn.Logb, dst, src)
 		return
 	}
-	haveRoom(len(dst), len(src))
+	checkUnary(dst, src)
 	simd.Active.Logb(f, bytesOf(dst), bytesOf(src))
 }
 
@@ -39,9 +39,7 @@ func Ilogb[T narrow.Float](dst []int32, src []T) { integers(ilogb, dst, src) }
 
 // Frexp sets fraction[i] and exponent[i] to [nmath.Frexp] of src[i].
 func Frexp[T narrow.Float](fraction []T, exponent []int32, src []T) {
-	haveRoom(len(fraction), len(src))
-	integers(frexpExponent, exponent, src)
-	unary(mathfn.Frexp, fraction, src)
+	pairWithInt(mathfn.Frexp, frexpExponent, fraction, exponent, src)
 }
 
 // Ldexp sets dst[i] to [nmath.Ldexp] of x[i] and n[i].
@@ -62,7 +60,7 @@ func Nextafter[T narrow.Float](dst, x, y []T) { binary(mathfn.Nextafter, dst, x,
 
 // NaN sets dst[i] to [nmath.NaN] of payload[i].
 func NaN[T narrow.Float](dst []T, payload []uint64) {
-	haveRoom(len(dst), len(payload))
+	checkUnary(dst, payload)
 	f := formatOf[T]()
 	for i, p := range payload {
 		dst[i] = narrow.FromBits[T](mathfn.NaN(f, p))

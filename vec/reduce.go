@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/simd"
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -26,10 +27,13 @@ func Sum[T narrow.Float](src []T) float32 { return simd.Active.Sum(operand(src),
 func AbsMax[T narrow.Float](src []T) float32 { return simd.Active.AbsMax(operand(src), len(src)) }
 
 // MatVec sets dst[i] to the dot product of row i of w with x, in the order of [Dot].
-// It panics unless w is len(dst) rows of len(x). No input may overlap dst.
+// It panics unless w is len(dst) rows of len(x), and neither overlaps dst.
 func MatVec[T narrow.Float](dst []float32, w []T, x []float32) {
 	if int64(len(dst))*int64(len(x)) != int64(len(w)) {
 		panic(fmt.Sprintf("vec: the matrix has %d elements, but dst and x call for %d rows of %d", len(w), len(dst), len(x)))
+	}
+	if out := overlap.Of(dst); out.Touches(overlap.Of(w)) || out.Touches(overlap.Of(x)) {
+		panic("vec: the destination of MatVec overlaps the matrix or the vector")
 	}
 	simd.Active.MatVec(dst, operand(w), x)
 }
@@ -38,10 +42,4 @@ func formatOf[T narrow.Float]() soft.Format { return soft.Format(narrow.FormatOf
 
 func operand[T narrow.Float](s []T) simd.Operand {
 	return simd.Operand{Format: formatOf[T](), Bytes: narrow.Cast[byte](s)}
-}
-
-func sameLength(a, b int) {
-	if a != b {
-		panic(fmt.Sprintf("vec: the sources have %d and %d elements", a, b))
-	}
 }

@@ -35,8 +35,7 @@ func Copysign[T narrow.Float](dst, x, y []T) {
 // moveSigns joins the magnitudes of x to the signs of y&keep^flip, eight bytes at a time.
 // It returns how many elements that did: none, if a sign of T is more than a bit.
 func moveSigns[T narrow.Float](dst, x, y []T, keep, flip uint64) int {
-	sameLength(len(x), len(y))
-	haveRoom(len(dst), len(x))
+	checkBinary(dst, x, y)
 	f := formatOf[T]()
 	if !mathfn.HasFreeSign(f) {
 		return 0

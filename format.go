@@ -1,6 +1,7 @@
 package narrow
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -8,7 +9,8 @@ import (
 )
 
 // Format is a floating-point format known at run time. Formats are opaque and comparable.
-// The zero Format is no format: its name is "none", and its other methods panic.
+// The zero Format is no format: its name is "none", and methods that need a format panic,
+// unless they return an error.
 //
 // Methods take and give codes in the low Width bits of a uint64. Higher bits
 // are ignored on reading and written as zero.
@@ -105,9 +107,16 @@ func (f Format) EncodeUint(x uint64, m Mode) (bits uint64, flags Flags) {
 func (f Format) Decode(bits uint64) float64 { return f.soft().Decode(bits) }
 
 // Parse returns the code for the number in s, rounded once from all its digits.
-// It accepts what [strconv.ParseFloat] does, and a sign on NaN. The only error
-// is one that wraps [strconv.ErrSyntax]; a value out of range shows in the flags.
+// It accepts what [strconv.ParseFloat] does, and a sign on NaN. The error for other
+// text wraps [strconv.ErrSyntax]; a value out of range shows in the flags.
+// The zero Format and an unknown rounding are errors too.
 func (f Format) Parse(s string, m Mode) (bits uint64, flags Flags, err error) {
+	switch {
+	case f == Format{}:
+		return 0, 0, f.parseError(s, errors.New("no format is given"))
+	case m.Rounding > Stochastic:
+		return 0, 0, f.parseError(s, fmt.Errorf("unknown rounding %d", m.Rounding))
+	}
 	bits, lost, err := f.soft().Parse(s, m.soft())
 	if err != nil {
 		return 0, 0, f.parseError(s, err)

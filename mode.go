@@ -31,7 +31,7 @@ func (m Mode) soft() soft.Mode {
 }
 
 // Rounding says which neighbour an inexact value goes to.
-// Rounding with a value that is none of the constants panics.
+// Rounding with a value that is none of the constants panics, or is an error in a call that returns one.
 type Rounding uint8
 
 // A finite value does not overflow to Inf or NaN under ToZero, ToOdd, or a

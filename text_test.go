@@ -150,3 +150,12 @@ func TestJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestParseReturnsMisuseAsAnError(t *testing.T) {
+	if _, _, err := (narrow.Format{}).Parse("1", narrow.Mode{}); err == nil || !strings.Contains(err.Error(), "no format") {
+		t.Errorf("the zero Format gives %v", err)
+	}
+	if _, _, err := format("f16").Parse("0.1", narrow.Mode{Rounding: 99}); err == nil || !strings.Contains(err.Error(), "unknown rounding 99") {
+		t.Errorf("an unknown rounding gives %v", err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/simd"
 	"github.com/narrowfloat/narrow/internal/soft"
 )
@@ -13,12 +14,15 @@ import (
 // [Matrix] describes, converted to T as by [narrow.Convert] in the zero Mode.
 // A NaN scale gives NaNs; [Matrix.CheckScales] finds one beforehand.
 //
-// It panics if dst is too short or m is not valid. It does not allocate.
+// It panics if m is not valid, or if dst is too short or overlaps m. It does not allocate.
 func Dequantize[T narrow.Float](dst []T, m *Matrix) {
 	m.mustBeValid()
 	n := m.Rows * m.Cols
 	if len(dst) < n {
 		panic(fmt.Sprintf("block: destination holds %d elements, but the matrix has %d", len(dst), n))
+	}
+	if m.touches(overlap.Of(dst[:n])) {
+		panic("block: the destination of Dequantize overlaps the matrix")
 	}
 	out := operandOf(dst[:n])
 	var r reader

@@ -11,9 +11,9 @@
 // # Large matrices
 //
 // A matrix may be quantized in bands of rows, in any order and on any number of
-// goroutines, with the same bytes as one call gives. Each band must start a block,
+// goroutines, with the same bytes as one call gives. Each band must hold whole blocks,
 // and have the largest magnitude of the whole matrix in [Options].AbsMax if
-// [Scheme.NeedsAbsMax] says so. [Matrix.Reset] and [QuantizeInto] reuse memory.
+// [Scheme.NeedsAbsMax] says so; any other is an error. [Matrix.Reset] and [QuantizeInto] reuse memory.
 //
 // Calls use the calling goroutine only.
 package block

@@ -30,7 +30,11 @@ func (j *job) setFP8Scale(index int, peak uint32) float32 {
 }
 
 func (j *job) fp8Tensor() bool {
-	scale := [1]float32{j.setFP8Scale(0, math.Float32bits(j.options.AbsMax))}
+	peak := math.Float32bits(j.options.AbsMax)
+	if peak >= j.limit {
+		return false
+	}
+	scale := [1]float32{j.setFP8Scale(0, peak)}
 	for i, total := 0, j.m.Elements.Len(); i < total; i += stretch {
 		n := min(total-i, stretch)
 		if !j.knownFinite && peakOf(j.src.From(i), n) >= infinity {
@@ -45,7 +49,7 @@ func (j *job) fp8Rows() bool {
 	cols := j.m.Cols
 	for row := range j.m.Rows {
 		peak := peakOf(j.src.From(row*cols), cols)
-		if peak >= infinity {
+		if peak >= j.limit {
 			return false
 		}
 		scale := [1]float32{j.setFP8Scale(row, peak)}
@@ -86,7 +90,7 @@ func (j *job) fp8TileRun(top, left, height, width int) bool {
 	for i := range (width-1)>>tileShift + 1 {
 		const partsInTile = tileSize >> partShift
 		peak := slices.Max(peaks[i*partsInTile:][:partsInTile])
-		if peak >= infinity {
+		if peak >= j.limit {
 			return false
 		}
 		scales[i] = j.setFP8Scale(top>>tileShift*across+left>>tileShift+i, peak)

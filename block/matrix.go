@@ -1,10 +1,12 @@
 package block
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/soft"
 )
 
@@ -23,7 +25,12 @@ type Matrix struct {
 	Elements   narrow.Array // row by row, in any format of at most 8 bits
 	Scales     narrow.Array // row by row, in the shape of Block.Grid, in any format of 8 to 32 bits
 	Global     Global
+
+	partial     bool // it is a band, and lacks some rows of the whole
+	splitsBlock bool // it is a band, and shares a block of a fixed height with rows outside it
 }
+
+var errNilMatrix = errors.New("the matrix is nil")
 
 // Global is a scale for a whole matrix, which is applied to the scale of each block.
 // The zero Global is none.
@@ -42,6 +49,10 @@ const (
 	GlobalDivide            // compressed-tensors' weight_global_scale
 )
 
+// globalUnset marks a matrix whose scheme has a global scale that nobody has given yet.
+// To read that as none would make every value wrong by the same factor.
+const globalUnset GlobalOp = math.MaxUint8
+
 func (g Global) apply(scale float32) float32 {
 	switch g.Op {
 	case GlobalMultiply:
@@ -58,7 +69,10 @@ func (g Global) apply(scale float32) float32 {
 }
 
 // MatrixOf returns a view of bytes that are laid out as s has them. The slices may be
-// longer than [Scheme.Size] says. The caller sets Global, or leaves that to [QuantizeInto].
+// longer than [Scheme.Size] says.
+//
+// If [Scheme.HasGlobalScale], the matrix is not valid until the caller or [QuantizeInto] sets Global.
+// For bytes that have no global scale, as in GGUF's NVFP4, set it to the zero Global.
 func MatrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (*Matrix, error) {
 	m, err := matrixOf(elements, scales, rows, cols, s, o)
 	if err != nil {
@@ -77,6 +91,9 @@ func matrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (Mat
 			rows, cols, s, elementBytes, scaleBytes, len(elements), len(scales))
 	}
 	m := Matrix{Rows: rows, Cols: cols, Block: s.Block()}
+	if s.HasGlobalScale() && rows*cols > 0 {
+		m.Global.Op = globalUnset
+	}
 	down, across := m.grid()
 	m.Elements = narrow.ArrayOf(s.ElementFormat(), elements, rows*cols)
 	m.Scales = narrow.ArrayOf(s.ScaleFormat(o), scales, down*across)
@@ -85,22 +102,46 @@ func matrixOf(elements, scales []byte, rows, cols int, s Scheme, o Options) (Mat
 
 // Reset gives m a new shape and scheme, ready for [QuantizeInto]. It reuses m's memory,
 // up to the capacity of its arrays' bytes, and allocates only if that is too little.
-// The zero Matrix may be reset. The values that m then holds are unspecified.
+// The zero Matrix may be reset. The values that m then holds are unspecified, and Global is as [MatrixOf] leaves it.
+//
+// It is an error to need more than 1 TiB of new memory (1 GiB on a 32-bit system), or on Linux
+// more than the machine's memory and swap. After an error, m is as it was.
 func (m *Matrix) Reset(rows, cols int, s Scheme, o Options) error {
+	if m == nil {
+		return errNilMatrix
+	}
 	if err := s.check(rows, cols, o); err != nil {
 		return err
 	}
-	elements, scales := s.Size(int64(rows), int64(cols), o)
-	fresh, err := matrixOf(resize(m.Elements.Bytes(), elements), resize(m.Scales.Bytes(), scales), rows, cols, s, o)
+	elementBytes, scaleBytes := s.Size(int64(rows), int64(cols), o)
+	elements, scales := reuse(m.Elements.Bytes(), elementBytes), reuse(m.Scales.Bytes(), scaleBytes)
+	if overlap.Of(elements).Touches(overlap.Of(scales)) {
+		scales = nil // the two were cut from one buffer, and one has grown into the other
+	}
+	need := uint64(elementBytes) + uint64(scaleBytes) - uint64(len(elements)) - uint64(len(scales)) // may be past int64
+	if need > memoryLimit() {
+		return fmt.Errorf("%d×%d in %v needs %d bytes of memory, and the limit is %d", rows, cols, s, need, memoryLimit())
+	}
+	if elements == nil {
+		elements = make([]byte, elementBytes)
+	}
+	if scales == nil {
+		scales = make([]byte, scaleBytes)
+	}
+	fresh, err := matrixOf(elements, scales, rows, cols, s, o)
 	if err == nil {
 		*m = fresh
 	}
 	return err
 }
 
-func resize(b []byte, size int64) []byte {
+// maxAllocation bounds what Reset asks for, because a program cannot recover from an allocation that fails.
+const maxAllocation = min(1<<40, math.MaxInt/2+1)
+
+// reuse returns b at the given size, or nil if it has no room for that.
+func reuse(b []byte, size int64) []byte {
 	if int64(cap(b)) < size {
-		return make([]byte, size)
+		return nil
 	}
 	return b[:size]
 }
@@ -137,9 +178,27 @@ func (m *Matrix) Scheme() Scheme {
 	return 0
 }
 
-// Validate reports whether the shape, formats and lengths of m agree.
+// Validate reports whether the shape, formats and lengths of m agree, and whether its Global is complete.
 // It reads neither elements nor scales; see [Matrix.CheckScales].
 func (m *Matrix) Validate() error {
+	if err := m.validateArrays(); err != nil {
+		return err
+	}
+	switch g := m.Global; {
+	case g.Op == globalUnset:
+		return errors.New("the global scale is not set; assign Matrix.Global, or the zero Global if there is none")
+	case g.Op > GlobalDivide:
+		return fmt.Errorf("unknown operation %d for the global scale", g.Op)
+	case g.Op == GlobalNone && g.Scale != 0 && g.Scale != 1:
+		return fmt.Errorf("the global scale %g has no operation; want GlobalMultiply or GlobalDivide", g.Scale)
+	}
+	return nil
+}
+
+func (m *Matrix) validateArrays() error {
+	if m == nil {
+		return errNilMatrix
+	}
 	if err := checkShape(m.Rows, m.Cols); err != nil {
 		return err
 	}
@@ -147,8 +206,6 @@ func (m *Matrix) Validate() error {
 	switch {
 	case m.Block.Rows < 0 || m.Block.Cols < 0:
 		return fmt.Errorf("a block cannot be %d×%d", m.Block.Rows, m.Block.Cols)
-	case m.Global.Op > GlobalDivide:
-		return fmt.Errorf("unknown operation %d for the global scale", m.Global.Op)
 	case element == narrow.Format{} || element.Width() > 8:
 		return fmt.Errorf("the elements are %s; want a format of at most 8 bits", element.String())
 	case scale == narrow.Format{} || scale.StorageWidth() < 8 || scale.StorageWidth() > 32:
@@ -171,6 +228,11 @@ func (m *Matrix) mustBeValid() {
 	if err := m.Validate(); err != nil {
 		panic("block: " + err.Error())
 	}
+}
+
+// touches reports whether the elements or the scales share memory with s.
+func (m *Matrix) touches(s overlap.Span) bool {
+	return s.Touches(overlap.Of(m.Elements.Bytes())) || s.Touches(overlap.Of(m.Scales.Bytes()))
 }
 
 func (m *Matrix) grid() (down, across int) {
@@ -203,8 +265,10 @@ func (m *Matrix) band(i, j int) Matrix {
 	}
 	band := *m
 	band.Rows = j - i
+	band.partial = m.partial || band.Rows < m.Rows
 	band.Elements = m.Elements.Slice(i*m.Cols, j*m.Cols)
 	if m.Block.Rows != 0 {
+		band.splitsBlock = m.splitsBlock && j == m.Rows || i%height != 0 || j%height != 0 && j < m.Rows
 		down, across := band.grid()
 		band.Scales = m.Scales.Slice(i/height*across, (i/height+down)*across)
 	}

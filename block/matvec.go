@@ -3,6 +3,7 @@ package block
 import (
 	"fmt"
 
+	"github.com/narrowfloat/narrow/internal/overlap"
 	"github.com/narrowfloat/narrow/internal/simd"
 )
 
@@ -12,12 +13,15 @@ import (
 // is added to partial sum c%32 with one rounding, as by a fused multiply-add. Then the upper half of
 // those sums is added to the lower until one is left. The bits are the same on every CPU.
 //
-// It panics unless m is valid and has len(dst) rows of len(x). No input may overlap dst.
+// It panics unless m is valid and has len(dst) rows of len(x), and neither overlaps dst.
 // It allocates only to fill a pool of buffers.
 func MatVec(dst []float32, m *Matrix, x []float32) {
 	m.mustBeValid()
 	if len(dst) != m.Rows || len(x) != m.Cols {
 		panic(fmt.Sprintf("block: a %d×%d matrix cannot take %d values to %d", m.Rows, m.Cols, len(x), len(dst)))
+	}
+	if out := overlap.Of(dst); m.touches(out) || out.Touches(overlap.Of(x)) {
+		panic("block: the destination of MatVec overlaps the matrix or the vector")
 	}
 	done := 0
 	if m.Scheme() == MXFP4 && m.Global.Op == GlobalNone && MXFP4.Fits(int64(m.Cols)) {

@@ -109,12 +109,20 @@ func (r oracle) scales(peak float32) []float32 {
 	case block.FP8Channel, block.FP8Block:
 		return []float32{r.fp8Scale(peak)}
 	case block.Q8_0:
-		return []float32{ladders["f16"].round(peak / 127)}
+		return []float32{ladders["f16"].round(r.q8Scale(peak))}
 	case block.NVFP4:
 		return r.nvScales(peak)
 	default:
 		return r.mxScales(float64(peak))
 	}
+}
+
+// q8Scale is ggml's scale before it is rounded, unless that would decode the largest f16 to Inf.
+func (r oracle) q8Scale(peak float32) float32 {
+	if r.ceiling == 65504 && peak == 65504 {
+		peak = 65472
+	}
+	return peak / 127
 }
 
 func (r oracle) fp8Scale(peak float32) float32 {
@@ -196,7 +204,7 @@ func (r oracle) element(x, scale, peak float32) float32 {
 	element := r.elements.round(x / r.factor(scale))
 	if r.scheme == block.Q8_0 {
 		element = 0
-		if reciprocal := 1 / min(peak/127, 65504); reciprocal <= math.MaxFloat32 {
+		if reciprocal := 1 / r.q8Scale(peak); reciprocal <= math.MaxFloat32 {
 			element = float32(min(max(math.Round(float64(x*reciprocal)), -127), 127))
 		}
 	}

@@ -118,7 +118,18 @@ func checkByOracle[T narrow.Float](t *testing.T, values []float64, rows int, r r
 			src[i] = narrow.From[T](min(max(x, -math.MaxFloat32), math.MaxFloat32))
 		}
 	}
-	x, m := convert[float32](src), quantize(t, src, rows, r)
+	x := convert[float32](src)
+	if largest := 65504 * r.ElementFormat().Max(); r.Scheme.ScaleFormat(r.Options) == f16 && float64(peakOf(x)) > largest {
+		if _, err := block.Quantize(src, rows, len(src)/rows, r.Scheme, r.Options); err == nil {
+			t.Fatalf("%v: %g was taken, though f16 scales reach only %g", source, peakOf(x), largest)
+		}
+		for i := range src { // go on with the values that fit
+			if math.Abs(float64(x[i])) > largest {
+				src[i], x[i] = narrow.From[T](0), 0
+			}
+		}
+	}
+	m := quantize(t, src, rows, r)
 	o := newOracle(r.Scheme, r.Options, source, x)
 	if m.Global != o.global {
 		// Only at the very top of the range does it give way, to keep the largest value finite.
@@ -148,7 +159,7 @@ func checkByOracle[T narrow.Float](t *testing.T, values []float64, rows int, r r
 		if want *= o.factor(scale); !sameBits(decoded[i], want) {
 			t.Fatalf("%v: value %d decodes to %x, want %x", source, i, decoded[i], want)
 		}
-		if source.Width() > 8 && r.Scheme != block.Q8_0 && math.IsInf(narrow.Float64(asSource[i]), 0) {
+		if source.Width() > 8 && math.IsInf(narrow.Float64(asSource[i]), 0) {
 			t.Fatalf("%v: value %d, %x, overflows its own type when decoded", source, i, value)
 		}
 	}

@@ -42,7 +42,7 @@ func (j *job) shortBlocks(f family) bool {
 		n := min(total-i, stretch)
 		peaks, codes := peakBuffer[:n>>factors.Shift], scales.From(i>>factors.Shift)
 		simd.Active.BlockPeaks(peaks, j.src.From(i), n, factors.Shift)
-		if simd.Active.Peak(narrow.Cast[byte](peaks), 32, math.MaxInt32) >= infinity {
+		if simd.Active.Peak(narrow.Cast[byte](peaks), 32, math.MaxInt32) >= j.limit {
 			return false
 		}
 		switch f {
@@ -53,7 +53,7 @@ func (j *job) shortBlocks(f family) bool {
 			factors.Codes = codes.Bytes[:len(peaks)]
 			chooseNV(codes, narrow.Cast[float32](peaks), scratch[:], j.m.Global)
 		default:
-			chooseQ8(codes, narrow.Cast[float32](peaks), scratch[:], j.quantizer.Divide)
+			chooseQ8(codes, narrow.Cast[float32](peaks), scratch[:], j.largestQ8Scale(), j.quantizer.Divide)
 		}
 		if j.options.ScaleRule == ScaleSearch {
 			j.search(&search, i, factors.Codes, peaks)
@@ -133,11 +133,20 @@ func chooseNV(codes simd.Operand, peaks, scratch []float32, g Global) {
 	simd.Active.Convert(codes, simd.Floats(scratch), len(peaks), soft.Mode{})
 }
 
+// largestQ8Scale keeps an f16 finite when it is decoded. The scale of 65504 would round up to 516,
+// and 127 times that is Inf in f16, so it takes the scale of 65472, the value below it.
+func (j *job) largestQ8Scale() float32 {
+	if j.ceiling() == soft.F16 {
+		return 65472.0 / 127
+	}
+	return 65504
+}
+
 // chooseQ8 stores the scales and sets the factors. To match ggml, those are reciprocals of
 // the scales before rounding. To honour a direction of rounding, they are the stored scales.
-func chooseQ8(scales simd.Operand, peaks, factors []float32, asStored bool) {
+func chooseQ8(scales simd.Operand, peaks, factors []float32, largest float32, asStored bool) {
 	factors = factors[:len(peaks)]
-	simd.Active.Ratios(factors, peaks, &simd.Ratio{Over: 127, Times: 1, ThenOver: 1, Most: 65504})
+	simd.Active.Ratios(factors, peaks, &simd.Ratio{Over: 127, Times: 1, ThenOver: 1, Most: largest})
 	simd.Active.Convert(scales, simd.Floats(factors), len(peaks), soft.Mode{})
 	if asStored {
 		simd.Active.Convert(simd.Floats(factors), scales, len(peaks), soft.Mode{})

@@ -58,6 +58,7 @@ type Matrix struct {
 	Elements narrow.Array
 	Scales   narrow.Array
 	Global   Global
+	_        func() // not comparable
 }
 
 func (*Matrix) Band(i int, j int) *Matrix { panic(0) }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package block
+
+func memoryLimit() uint64 { return maxAllocation }

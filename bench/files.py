@@ -28,8 +28,8 @@ JOBS: dict[str, tuple[list[str], float]] = {
 
 METHOD = """\
 A 1 GiB safetensors file of {count} BF16 tensors goes to e4m3fn on all cores, from a warm page cache on {filesystem}.
-Each run starts with no output file and no dirty pages, and none waits for the disk. Peak memory is the largest of any
-run. cp writes twice as many bytes."""
+Each run starts with no output file and no dirty pages, and narrow has `--no-sync`, since cp does not wait for the disk
+either. Peak memory is the largest of any run. cp writes twice as many bytes."""
 
 
 class Cost(NamedTuple):
@@ -72,7 +72,7 @@ def report(session: Session) -> Iterator[str]:
     expected = weights.astype(DTYPES["e4m3fn"]).view(np.uint8)
 
     turns = {"cp": partial(measure, ["cp", source, output], source, output)}
-    convert: list[str | Path] = [session.build("cmd/narrow"), "convert", source, output, "--to", "e4m3fn"]
+    convert: list[str | Path] = [session.build("cmd/narrow"), "convert", source, output, "--to", "e4m3fn", "--no-sync"]
     for job, (flags, _) in JOBS.items():
         turns[job] = partial(measure, [*convert, *flags], source, output)
         turns[job]()

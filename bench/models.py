@@ -56,9 +56,14 @@ LIMITS = {"--no-stats": 2, "": 3}
 
 METHOD = """\
 A {gib} GiB BF16 model of {shards} shards goes to each scheme on all cores, from a warm cache on {filesystem}.
-Each run starts with no output and no dirty pages, and none waits for the disk. `cp -r` takes {seconds:.3f} s. Peak
-memory is the largest of any run. The target is {quick} times cp with `--no-stats` and {full} times with statistics,
-`search` aside, in {mib} MiB."""
+Each run starts with no output and no dirty pages, and has `--no-sync`, since cp does not wait for the disk either.
+`cp -r` takes {seconds:.3f} s. Peak memory is the largest of any run. The target is {quick} times cp with `--no-stats`
+and {full} times with statistics, `search` aside, in {mib} MiB."""
+
+SYNCED = ("fp8-tensor", "fp8-channel", "fp8-block", "nvfp4")
+SYNCED_METHOD = """\
+The same, with statistics and by default, so that the output is on the disk when the command ends. `cp -r` and then
+`sync` of the copy take {seconds:.3f} s. The target is to take no longer."""
 
 
 def write_model(folder: Path, layers: int) -> None:
@@ -82,7 +87,8 @@ def write_model(folder: Path, layers: int) -> None:
 def check(narrow: Path, target: str, source: Path, output: Path) -> None:
     """Make sure that what is timed quantizes every weight, and that the files hold what they should."""
     shutil.rmtree(output, ignore_errors=True)
-    convert: list[str | Path] = [narrow, "convert", source, output, "--no-stats", "--json", "--to", *target.split()]
+    convert: list[str | Path] = [narrow, "convert", source, output, "--no-stats", "--no-sync", "--json"]
+    convert += ["--to", *target.split()]
     tensors = json.loads(subprocess.run(convert, capture_output=True, check=True).stdout)["tensors"]
     compare: list[str | Path] = [narrow, "compare", output, source, "--json", "--min-snr", "0", "--only", "*.0.*"]
     figures = [t["snr_db"] for t in json.loads(subprocess.run(compare, capture_output=True).stdout)["tensors"]]
@@ -102,11 +108,18 @@ def table(session: Session, gib: int, targets: Sequence[str]) -> Iterator[str]:
             shutil.copyfile(shard, os.devnull)
         return measure(command, shards[0], output)
 
+    def convert(flags: str) -> Cost:
+        return turn(narrow, "convert", source, output, *flags.split())
+
     turns: dict[str, Callable[[], Cost]] = {"cp": partial(turn, "cp", "-r", "--reflink=never", source, output)}
     for target in targets:
         check(narrow, target, source, output)
         for flag in LIMITS:
-            turns[target + flag] = partial(turn, narrow, "convert", source, output, *f"--to {target} {flag}".split())
+            turns[target + flag] = partial(convert, f"--to {target} {flag} --no-sync")
+    if synced := [target for target in targets if target in SYNCED]:
+        script = 'cp -r --reflink=never "$0" "$1" && sync "$1"/* "$1"'
+        turns["cp and sync"] = partial(turn, "sh", "-c", script, source, output)
+        turns |= {f"{target} synced": partial(convert, f"--to {target}") for target in synced}
     runs = session.interleave(turns)
     shutil.rmtree(source)
     shutil.rmtree(output)
@@ -131,6 +144,13 @@ def table(session: Session, gib: int, targets: Sequence[str]) -> Iterator[str]:
         in_time = "search" in target or all(ratios[flag] <= limit for flag, limit in LIMITS.items())
         cells = [cell for flag in LIMITS for cell in (f"{best[target + flag]:.3f}", f"{ratios[flag]:.2f}")]
         yield table_row(f"`{target}`", *cells, f"{mib:.1f}", verdict(in_time and mib <= MEMORY_LIMIT_MIB))
+    if synced:
+        method = SYNCED_METHOD.format(seconds=best["cp and sync"])
+        yield from table_head(f"A model of {gib} GiB, synced", method, "`--to`", "seconds", "over cp and sync", "met")
+    for target in synced:
+        seconds = best[f"{target} synced"]
+        ratio = seconds / best["cp and sync"]
+        yield table_row(f"`{target}`", f"{seconds:.3f}", f"{ratio:.2f}", verdict(ratio <= 1))
 
 
 def report(session: Session) -> Iterator[str]:

@@ -11,7 +11,7 @@ func openDirectory(path string, o OpenOptions) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Closer = files
+	m.Files = files
 	f := newFile(m, "directory", o)
 	for _, fault := range m.Faults {
 		if fault.Fatal {

@@ -108,7 +108,7 @@ func openFile(path string, o OpenOptions) (*File, error) {
 		return nil, errors.Join(inFile(path, err), file.Close())
 	}
 	// The file is closed first, which ends any long read that the backend would wait for.
-	m := &layout.Model{Path: path, Shards: []*layout.Shard{c.shard(path, file.info.Size())}, Closer: closers{file, c.closer}}
+	m := &layout.Model{Path: path, Shards: []*layout.Shard{c.shard(path, file.info.Size())}, Files: closers{file, c.closer}}
 	if b.kind == container.Safetensors && !o.Stored {
 		m.ReadNeighbours(new(closers).readShard) // their data is never read, so there is nothing to close
 	}

@@ -18,6 +18,7 @@ type lazyFile struct {
 	mu     sync.Mutex
 	file   *os.File
 	closed bool
+	isRead bool // since the last check for changes
 }
 
 func newLazyFile(path string) (*lazyFile, error) {
@@ -40,6 +41,7 @@ func (f *lazyFile) open() (*os.File, error) {
 	if f.closed {
 		return nil, fs.ErrClosed
 	}
+	f.isRead = true
 	if f.file != nil {
 		return f.file, nil
 	}
@@ -58,6 +60,27 @@ func (f *lazyFile) open() (*os.File, error) {
 func (f *lazyFile) release() {
 	_ = f.file.Close() // it was only read
 	f.file = nil
+}
+
+// unchanged returns an error if what has been read since its last call may be a mixture of two versions of the file.
+func (f *lazyFile) unchanged() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.isRead || f.file == nil {
+		return nil
+	}
+	now, err := f.file.Stat()
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	// Renaming a file counts as a change of its status, but leaves what we read as it was.
+	named, err := os.Stat(f.path)
+	hasMoved := err != nil || !os.SameFile(named, now)
+	if now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime()) || !hasMoved && isRewrittenAtOneTime(f.info, now) {
+		return errors.New("the file changed while it was read")
+	}
+	f.isRead = false
+	return nil
 }
 
 func (f *lazyFile) section() *io.SectionReader { return io.NewSectionReader(f, 0, f.info.Size()) }
@@ -86,8 +109,19 @@ func (f *lazyFile) Close() error {
 	return f.file.Close()
 }
 
-// closers closes each in turn.
+// closers are the files of a model, and whatever else must be closed with them.
 type closers []io.Closer
+
+func (all closers) Unchanged() error {
+	for _, c := range all {
+		if f, ok := c.(*lazyFile); ok {
+			if err := f.unchanged(); err != nil {
+				return inFile(f.path, err)
+			}
+		}
+	}
+	return nil
+}
 
 func (all closers) Close() (err error) {
 	for _, c := range all {

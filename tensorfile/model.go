@@ -21,7 +21,7 @@ func openModel(path, container string, o OpenOptions) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, files.Close())
 	}
-	m.Closer = files
+	m.Files = files
 	f := newFile(m, container, o)
 	f.warnings = aboutFile(path, warnings)
 	return f, nil

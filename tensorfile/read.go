@@ -1,6 +1,7 @@
 package tensorfile
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/narrowfloat/narrow"
@@ -29,6 +30,9 @@ func Read[T narrow.Float](f *File, name string) ([]T, error) {
 	if err := layout.Read(values, t, 0); err != nil {
 		return nil, err
 	}
+	if err := layout.Of(f).Unchanged(); err != nil {
+		return nil, err
+	}
 	return values, nil
 }
 
@@ -43,5 +47,9 @@ func ReadMatrix(f *File, name string) (*block.Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.Untransposed().Matrix()
+	m, err := t.Untransposed().Matrix()
+	if err = cmp.Or(layout.Of(f).Unchanged(), err); err != nil {
+		return nil, err
+	}
+	return m, nil
 }

@@ -2,14 +2,17 @@ package tensorfile
 
 import (
 	"io"
+	"io/fs"
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 )
 
 // A tensorWriter keeps writes within one tensor, and remembers what they covered.
 type tensorWriter struct {
 	path   string
+	sealed *atomic.Bool // the Writer's
 	tensor Tensor
 	data   io.WriterAt
 
@@ -20,6 +23,9 @@ type tensorWriter struct {
 type span struct{ begin, end int64 }
 
 func (w *tensorWriter) WriteAt(p []byte, off int64) (int, error) {
+	if w.sealed.Load() {
+		return 0, inFile(w.path, fs.ErrClosed)
+	}
 	size, end := w.tensor.Size(), off+int64(len(p))
 	if off < 0 || off > size-int64(len(p)) {
 		return 0, inFile(w.path, w.tensor.errorf("a write of %d bytes at %d is outside its %d bytes", len(p), off, size))
@@ -32,10 +38,14 @@ func (w *tensorWriter) WriteAt(p []byte, off int64) (int, error) {
 		return 0, inFile(w.path, w.tensor.errorf("a write of %d bytes at %d splits a group of 3 bytes", len(p), off))
 	}
 	n, err := w.data.WriteAt(p, off)
-	if err == nil {
-		w.record(span{off, end})
+	switch {
+	case err != nil:
+		return n, err
+	case w.sealed.Load(): // a commit that began meanwhile may have missed these bytes
+		return 0, inFile(w.path, fs.ErrClosed)
 	}
-	return n, err
+	w.record(span{off, end})
+	return n, nil
 }
 
 func (w *tensorWriter) record(s span) {

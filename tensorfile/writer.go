@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
+	"sync/atomic"
 
 	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/container"
@@ -18,6 +20,13 @@ type CreateOptions struct {
 
 	// Compress deflates an npz file. Other containers ignore it.
 	Compress bool
+
+	// NoReplace makes Commit fail with [fs.ErrExist] if a file has the name by then.
+	NoReplace bool
+
+	// NoSync makes Commit return without waiting for the disk. It is for scratch files:
+	// a power cut soon afterwards may cost both the new file and the one that it replaced.
+	NoSync bool
 }
 
 // A Writer is a tensor file in the making. Nothing appears at its path before
@@ -31,9 +40,10 @@ type Writer struct {
 
 	scratch container.Scratch
 	finish  func() error // writes the file from the scratch space, if that is in use
+	sealed  atomic.Bool  // by Commit or Close, after which no write could reach the file
 }
 
-// Create starts a file of the given tensors under a temporary name beside path.
+// Create starts a file of the given tensors in the folder of path.
 // On Linux it reserves the space, so that a full disk is an error at once.
 // If the container cannot hold the tensors, the error names one that can.
 //
@@ -45,21 +55,22 @@ func Create(path string, tensors []Tensor, o CreateOptions) (*Writer, error) {
 		return nil, inFile(path, err)
 	}
 	w := &Writer{path: path, index: indexByName(tensors), warnings: p.warnings}
-	place, err := w.begin(p, o.Compress)
+	place, err := w.begin(p, o)
 	if err != nil {
 		return nil, err
 	}
 	w.tensors = make([]tensorWriter, len(tensors))
 	for i, t := range tensors {
-		w.tensors[i] = tensorWriter{path: path, tensor: t, data: p.data(place, i)}
+		w.tensors[i] = tensorWriter{path: path, sealed: &w.sealed, tensor: t, data: p.data(place, i)}
 	}
 	return w, nil
 }
 
 // begin creates the file, and returns the place for the plan's data.
-func (w *Writer) begin(p *plan, compress bool) (place io.WriterAt, err error) {
+func (w *Writer) begin(p *plan, o CreateOptions) (place io.WriterAt, err error) {
+	commit := atomicfile.Options{NoReplace: o.NoReplace, NoSync: o.NoSync}
 	if p.finish == nil {
-		if w.file, err = atomicfile.Create(w.path, p.size); err != nil {
+		if w.file, err = atomicfile.Create(w.path, p.size, commit); err != nil {
 			return nil, err
 		}
 		if _, err := w.file.WriteAt(p.header, 0); err != nil {
@@ -67,7 +78,7 @@ func (w *Writer) begin(p *plan, compress bool) (place io.WriterAt, err error) {
 		}
 		return w.file, nil
 	}
-	if w.file, err = atomicfile.Create(w.path, 0); err != nil {
+	if w.file, err = atomicfile.Create(w.path, 0, commit); err != nil {
 		return nil, err
 	}
 	w.scratch.Memory = container.ScratchMemory
@@ -77,7 +88,7 @@ func (w *Writer) begin(p *plan, compress bool) (place io.WriterAt, err error) {
 	}
 	w.finish = func() error {
 		out := bufio.NewWriterSize(io.NewOffsetWriter(w.file, 0), 1<<20)
-		if err := p.finish(out, staged, compress); err != nil {
+		if err := p.finish(out, staged, o.Compress); err != nil {
 			return err
 		}
 		return out.Flush()
@@ -148,7 +159,8 @@ func (w *Writer) Warnings() []string { return aboutFile(w.path, w.warnings) }
 
 // Data returns the place for a tensor's canonical bytes. Writes may come in any
 // order and from many goroutines. In a 6-bit format, each must begin at a
-// multiple of 3 bytes, and end at one or at the end of the tensor.
+// multiple of 3 bytes, and end at one or at the end of the tensor. A write after
+// Commit or Close fails with [fs.ErrClosed].
 func (w *Writer) Data(name string) (io.WriterAt, error) {
 	i, ok := w.index[name]
 	if !ok {
@@ -157,26 +169,43 @@ func (w *Writer) Data(name string) (io.WriterAt, error) {
 	return &w.tensors[i], nil
 }
 
-// Commit gives the file its name, replacing any older file there and taking its
-// permissions. It refuses if some byte of a tensor has not been written.
-// It does not wait for the data to reach the disk.
-func (w *Writer) Commit() error {
-	for i := range w.tensors {
-		if err := w.tensors[i].complete(); err != nil {
-			return err
+// Commit waits until the file is on the disk, and then gives it its name, replacing
+// any older file there and taking its permissions. [CreateOptions] can turn off the
+// waiting and the replacing. It refuses if some byte of a tensor has not been written.
+func (w *Writer) Commit() error { return CommitAll(w) }
+
+// CommitAll commits files that belong together, such as a test's inputs and its expected
+// values. If it fails, all the older files are still there. Even a kill or a power cut
+// cannot leave older files among newer ones, though it may leave some missing.
+func CommitAll(writers ...*Writer) error {
+	for _, w := range writers {
+		for i := range w.tensors {
+			if err := w.tensors[i].complete(); err != nil {
+				return err
+			}
 		}
 	}
-	if w.finish != nil {
-		if err := w.finish(); err != nil {
-			return err
+	files := make([]*atomicfile.File, len(writers))
+	for i, w := range writers {
+		if w.sealed.Swap(true) {
+			return inFile(w.path, fs.ErrClosed)
 		}
+		if w.finish != nil {
+			if err := w.finish(); err != nil {
+				return err
+			}
+		}
+		files[i] = w.file
 	}
-	return w.file.Commit()
+	return atomicfile.CommitAll(files...)
 }
 
 // Close discards the file unless it has been committed. It may be called again,
 // and while writes are under way.
-func (w *Writer) Close() error { return errors.Join(w.file.Close(), w.scratch.Close()) }
+func (w *Writer) Close() error {
+	w.sealed.Store(true)
+	return errors.Join(w.file.Close(), w.scratch.Close())
+}
 
 func indexByName(tensors []Tensor) map[string]int {
 	index := make(map[string]int, len(tensors))

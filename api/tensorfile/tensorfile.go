@@ -10,6 +10,8 @@ var ErrNeedsFormat error
 
 func CheckCreate(path string, tensors []Tensor, o CreateOptions) error { panic(0) }
 
+func CommitAll(writers ...*Writer) error { panic(0) }
+
 func Create(path string, tensors []Tensor, o CreateOptions) (*Writer, error) { panic(0) }
 
 func Open(path string, o OpenOptions) (*File, error) { panic(0) }
@@ -19,8 +21,10 @@ func Read[T narrow.Float](f *File, name string) ([]T, error) { panic(0) }
 func ReadMatrix(f *File, name string) (*block.Matrix, error) { panic(0) }
 
 type CreateOptions struct {
-	Metadata map[string]string
-	Compress bool
+	Metadata  map[string]string
+	Compress  bool
+	NoReplace bool
+	NoSync    bool
 }
 
 type File struct {

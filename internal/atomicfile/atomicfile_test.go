@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 func check(t *testing.T, err error) {
@@ -19,7 +20,7 @@ func check(t *testing.T, err error) {
 
 func start(t *testing.T, path, content string) *File {
 	t.Helper()
-	f, err := Create(path, int64(len(content)))
+	f, err := Create(path, int64(len(content)), Options{})
 	check(t, err)
 	_, err = f.WriteAt([]byte(content), 0)
 	check(t, err)
@@ -88,11 +89,11 @@ func TestPermissions(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Create(dir, 1)
+	_, err := Create(dir, 1, Options{})
 	wantErrorAbout(t, err, dir)
 
 	path := filepath.Join(dir, "absent", "out")
-	_, err = Create(path, 1)
+	_, err = Create(path, 1, Options{})
 	wantErrorAbout(t, err, path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("Create = %v, want ErrNotExist", err)
@@ -100,7 +101,7 @@ func TestFailures(t *testing.T) {
 
 	path = filepath.Join(dir, "out")
 	check(t, start(t, path, "older").Commit())
-	_, err = Create(path, -1) // fails as a full disk does, after the temporary file is made
+	_, err = Create(path, -1, Options{}) // fails as a full disk does, after the temporary file is made
 	wantErrorAbout(t, err, path)
 	wantOnly(t, path, "older")
 
@@ -111,4 +112,66 @@ func TestFailures(t *testing.T) {
 	if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) != 1 {
 		t.Errorf("a failed Commit left %v", entries)
 	}
+}
+
+// asPlainFileSystem acts as NFS, which has no unnamed files and only the oldest kind of rename.
+func asPlainFileSystem(t *testing.T) {
+	openUnnamed = func(string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
+	BeforeRename = func(kind RenameKind) error {
+		if kind != Replacing {
+			return errors.ErrUnsupported
+		}
+		return nil
+	}
+	t.Cleanup(func() { openUnnamed, BeforeRename = systemOpenUnnamed, nil })
+}
+
+func TestOnlyOneOfTwoGetsTheName(t *testing.T) {
+	for _, plain := range []bool{false, true} {
+		if plain {
+			asPlainFileSystem(t)
+		}
+		path := filepath.Join(t.TempDir(), "out")
+		first, second := start(t, path, "first"), start(t, path, "second")
+		first.options.NoReplace, second.options.NoReplace = true, true
+		check(t, first.Commit())
+		err := second.Commit()
+		if wantErrorAbout(t, err, path); !errors.Is(err, fs.ErrExist) {
+			t.Errorf("Commit = %v, want ErrExist", err)
+		}
+		wantOnly(t, path, "first")
+	}
+}
+
+func TestSweep(t *testing.T) {
+	asPlainFileSystem(t)
+	dir := t.TempDir()
+	live := start(t, filepath.Join(dir, "out"), "live")
+	yesterday := time.Now().Add(-25 * time.Hour)
+	check(t, os.Chtimes(live.temp.name, yesterday, yesterday))
+	files := []struct {
+		name, content string
+		old, stays    bool
+	}{
+		{hostPrefix() + "AAAAAAAAAAAA.tmp", "killed", false, false},
+		{hostPrefix() + "BBBBBBBBBBBB.tmp", "", false, true}, // its maker may be about to lock it
+		{".narrow-00000000-AAAAAAAAAAAA.tmp", "another machine's", false, true},
+		{".narrow-00000000-BBBBBBBBBBBB.tmp", "another machine's", true, false},
+		{".narrow-CCCCCCCCCCCC.tmp", "of no known machine", true, false},
+		{".narrow-notes.tmp", "the user's", true, true},
+	}
+	for _, f := range files {
+		check(t, os.WriteFile(filepath.Join(dir, f.name), []byte(f.content), 0o666))
+		if f.old {
+			check(t, os.Chtimes(filepath.Join(dir, f.name), yesterday, yesterday))
+		}
+	}
+	swept.Clear() // as in a new process
+	check(t, start(t, filepath.Join(dir, "next"), "x").Commit())
+	for _, f := range files {
+		if _, err := os.Stat(filepath.Join(dir, f.name)); (err == nil) != f.stays {
+			t.Errorf("%s: Stat = %v, but it should stay: %v", f.name, err, f.stays)
+		}
+	}
+	check(t, live.Commit())
 }

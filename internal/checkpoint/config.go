@@ -102,7 +102,7 @@ func eachConfig(config *layout.Object, depth int, edit func(*layout.Object) erro
 // exemptDecoded adds the layers that are no longer quantized to what a lasting quantization leaves alone.
 func (j *job) exemptDecoded(holder *layout.Object, key string) error {
 	declared := holder.Object(key)
-	decoded := j.modules(func(s *Step) bool { return s.Converted() && s.Tensor.Scaled != nil })
+	decoded := j.modules(func(s *Step) bool { return s.Action != Copied && s.Tensor.Scaled != nil })
 	if declared == nil || len(decoded) == 0 {
 		return nil
 	}

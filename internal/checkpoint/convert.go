@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -44,6 +45,7 @@ type Options struct {
 	Histograms bool            // count the magnitudes of the tensors that are converted
 	DryRun     bool            // measure and write nothing
 	Force      bool            // replace an existing output
+	NoSync     bool            // do not wait for the disk
 	Compress   bool            // deflate an npz file
 
 	// These are for a directory.
@@ -58,7 +60,7 @@ type Part struct{ Index, Count int }
 type Result struct {
 	Steps     []*Step    // in the order of the input; those of its shards, for a Part
 	Loss      stats.Loss // of the converted tensors together
-	Warnings  []string
+	Warnings  []warning.Warning
 	Directory *Directory // nil unless the output is one
 }
 
@@ -74,6 +76,17 @@ func Convert(ctx context.Context, in Input, o Options) (Result, error) {
 		return Result{}, err
 	}
 	j.crew = parallel.NewCrew(j.Workers, j.bufferSizes()...)
+	if !j.toDirectory {
+		if err := j.checkFile(); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := j.keepVanishing(ctx); err != nil {
+		return Result{}, err
+	}
+	if err := cmp.Or(j.checkConverts(), j.checkReadsBack()); err != nil {
+		return Result{}, err
+	}
 
 	r, err := Result{Steps: j.steps}, error(nil)
 	if j.toDirectory {
@@ -117,19 +130,16 @@ type job struct {
 	markers  map[*layout.Shard][]*layout.Stored // those of no layer that still hold
 	peaks    map[string]float32                 // the largest magnitude in each Matrix.Group that has been scanned
 	crew     []parallel.Scratch
-	warnings []string
+	warnings []warning.Warning
 }
 
-func (j *job) warn(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(j.warnings, text) {
-		j.warnings = append(j.warnings, text)
+func (j *job) warn(code warning.Code, format string, args ...any) {
+	if w := warning.New(code, format, args...); !slices.Contains(j.warnings, w) {
+		j.warnings = append(j.warnings, w)
 	}
 }
 
 func (j *job) convertFile(ctx context.Context) error {
-	if err := j.checkFile(); err != nil {
-		return err
-	}
 	if j.host != nil {
 		if err := j.host.screen(ctx); err != nil {
 			return err
@@ -139,9 +149,9 @@ func (j *job) convertFile(ctx context.Context) error {
 		if err := j.measure(ctx, j.steps); err != nil {
 			return err
 		}
-		if err := j.checkFile(); err != nil || j.DryRun {
-			return err
-		}
+	}
+	if err := cmp.Or(j.checkConverts(), j.checkFile(), j.checkReadsBack()); err != nil || j.DryRun {
+		return err
 	}
 	w, steps, err := j.create(ctx)
 	if err != nil {
@@ -157,7 +167,7 @@ func (j *job) convertFile(ctx context.Context) error {
 	if err := j.checkOutputs(j.Force); err != nil {
 		return err
 	}
-	j.warnings = append(j.warnings, w.Warnings()...)
+	j.warnings = append(j.warnings, warning.Each(warning.Output, w.Warnings()...)...)
 	// Some containers are written whole by Commit, which only closing can cut short.
 	defer context.AfterFunc(ctx, func() { w.Close() })()
 	if err := w.Commit(); err != nil {
@@ -180,6 +190,10 @@ func (j *job) checkOutputs(force bool) error {
 	return nil
 }
 
+func (j *job) fileOptions() atomicfile.Options {
+	return atomicfile.Options{NoReplace: !j.Force, NoSync: j.NoSync}
+}
+
 func (j *job) shardPaths() (paths []string) {
 	for _, shard := range j.model.Shards {
 		paths = append(paths, shard.Path)
@@ -195,7 +209,7 @@ func (j *job) checkFile() error {
 	if err := j.checkOutputs(j.Force || j.DryRun); err != nil || j.host != nil {
 		return err
 	}
-	return j.checkContainer(j.Output, j.steps, j.model.Shards...)
+	return cmp.Or(j.checkShadow(), j.checkContainer(j.Output, j.steps, j.model.Shards...))
 }
 
 // checkContainer says why a file of the given name could not hold what the steps write, and what would help.

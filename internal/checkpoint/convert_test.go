@@ -1,12 +1,15 @@
 package checkpoint
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/parallel"
@@ -68,6 +71,34 @@ func TestInputShrinks(t *testing.T) {
 	files, err := convertWatched(t, &watcher{begin: func() error { return os.Truncate("in.bin", 2_000_001) }}, nil)
 	if err == nil || !strings.Contains(err.Error(), "in.bin") || len(files) != 1 {
 		t.Errorf("error %v, files %q", err, files)
+	}
+}
+
+func TestInputIsRewritten(t *testing.T) {
+	for _, putsTimeBack := range []bool{false, true} {
+		if putsTimeBack && runtime.GOOS != "linux" {
+			continue
+		}
+		files, err := convertWatched(t, &watcher{begin: func() error {
+			before, err := os.Stat("in.bin")
+			if err != nil {
+				return err
+			}
+			time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
+			if err := os.WriteFile("in.bin", bytes.Repeat([]byte{0x3f}, 3_000_000), 0o666); err != nil || !putsTimeBack {
+				return err
+			}
+			return os.Chtimes("in.bin", time.Time{}, before.ModTime())
+		}}, nil)
+		if err == nil || !strings.Contains(err.Error(), "in.bin: the file changed") || len(files) != 1 {
+			t.Errorf("error %v, files %q", err, files)
+		}
+	}
+}
+
+func TestInputMayGetAnotherMode(t *testing.T) {
+	if _, err := convertWatched(t, &watcher{begin: func() error { return os.Chmod("in.bin", 0o400) }}, nil); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -2,16 +2,16 @@ package checkpoint
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/narrowfloat/narrow/internal/atomicfile"
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/parallel"
+	"github.com/narrowfloat/narrow/internal/staging"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -32,7 +32,7 @@ type directoryJob struct {
 	*job
 	Directory
 	byShard [][]*Step
-	area    staging
+	area    staging.Area
 }
 
 // shared reports whether the run builds on the work of others, and they on its.
@@ -75,38 +75,39 @@ func (d *directoryJob) stepsOf(shards []int) (steps []*Step) {
 }
 
 func (d *directoryJob) run(ctx context.Context, share []int) (err error) {
+	d.area.IsPart, d.area.NoSync = d.Part != Part{}, d.NoSync
 	if d.Output != "" {
-		if d.area.output, err = realPath(d.Output); err != nil {
+		if d.area.Output, err = staging.RealPath(d.Output); err != nil {
 			return err
 		}
 	}
-	if d.area.key, err = d.survey(); err != nil {
+	if d.area.Key, d.area.Job, err = d.survey(); err != nil {
 		return err
 	}
 	if err := d.check(); err != nil || d.Already {
 		return err
 	}
 	if d.DryRun {
-		return d.measure(ctx, d.stepsOf(share))
+		if err := d.measure(ctx, d.stepsOf(share)); err != nil {
+			return err
+		}
+		return d.checkConverts()
 	}
 
-	alone := d.Part == Part{}
-	defer d.area.close(alone)
-	err = d.build(ctx, share, alone)
+	defer d.area.Close()
+	err = d.build(ctx, share)
 	// A part that runs twice may find its files gone, because the other has completed the directory.
 	if err != nil && ctx.Err() == nil && d.shared() {
-		if d.area.claimed() {
-			err = d.publish()
-		}
-		if d.published() {
-			err, d.Already = nil, slices.ContainsFunc(d.stepsOf(share), func(s *Step) bool { return !s.measured })
+		if d.area.Claimed(d.files()) || d.area.Published(d.files()) {
+			err = d.area.Publish(d.request())
+			d.Pending, d.Already = 0, slices.ContainsFunc(d.stepsOf(share), func(s *Step) bool { return !s.measured })
 		}
 	}
 	switch {
 	case err == nil && d.Pending == 0:
-		d.area.remove()
-	case err != nil && exists(d.area.path(receiptDir)):
-		err = &Unfinished{err, filepath.Clean(d.Output) + stagingSuffix}
+		d.area.Remove()
+	case err != nil && d.area.HasReceipts():
+		err = &Unfinished{err, filepath.Clean(d.Output) + staging.Suffix}
 	}
 	return err
 }
@@ -123,11 +124,6 @@ func (u *Unfinished) Error() string {
 
 func (u *Unfinished) Unwrap() error { return u.Cause }
 
-// published reports whether the output is this job's work, and has all the shards that it should.
-func (d *directoryJob) published() bool {
-	return d.area.stamped(d.area.output) && checkWhole(d.area.output, d.ownFiles()) == nil
-}
-
 // check finds what would stop the writing, or that there is nothing to write.
 func (d *directoryJob) check() error {
 	for i, shard := range d.model.Shards {
@@ -139,16 +135,20 @@ func (d *directoryJob) check() error {
 		return nil
 	}
 	// In this order, a part that completes the directory between the two is not taken for a stranger.
-	err := d.checkOutput()
-	if d.Already = d.shared() && !d.DryRun && d.published(); d.Already {
-		d.area.discard() // if the run that published was killed before it could
+	err := d.area.Check(d.request())
+	if d.Already = d.shared() && !d.DryRun && d.area.Published(d.files()); d.Already {
+		d.area.Remove() // if the run that published was killed before it could
 		return nil
 	}
 	return err
 }
 
-func (d *directoryJob) checkOutput() error {
-	return checkDirectoryOutput(d.Output, d.Force || d.DryRun, append([]string{d.in.Path}, d.shardPaths()...)...)
+func (d *directoryJob) request() staging.Request {
+	inputs := []string{d.in.Path}
+	for _, name := range slices.Concat(d.sources(), d.Copied) {
+		inputs = append(inputs, filepath.Join(d.in.Path, filepath.FromSlash(name)))
+	}
+	return staging.Request{Path: d.Output, Files: d.files(), Inputs: inputs, Force: d.Force || d.DryRun, Resumes: d.shared()}
 }
 
 // containerName is the name of a shard, with the extension that picks its container if it lacks that.
@@ -156,23 +156,21 @@ func containerName(shard *layout.Shard) string {
 	return strings.TrimSuffix(shard.Name, ".safetensors") + ".safetensors"
 }
 
-func (d *directoryJob) build(ctx context.Context, share []int, alone bool) error {
-	if err := d.clearEmptyOutput(); err != nil {
+func (d *directoryJob) build(ctx context.Context, share []int) error {
+	if err := d.area.Open(); err != nil {
 		return err
 	}
-	if !d.shared() && !exists(d.area.path(replacedDir)) {
-		_ = os.RemoveAll(d.area.path()) // every file of it will be written anew
+	if found, kept := d.area.OtherWork(); kept || found && d.shared() {
+		fate := "it is not used"
+		if kept {
+			fate += ", and stays there until you delete it"
+		}
+		d.warn(warning.StaleWork, "%s%s holds work from other options, another state of the input or another version of narrow; %s",
+			filepath.Clean(d.Output), staging.Suffix, fate)
 	}
-	if err := d.area.open(alone); err != nil {
-		return err
-	}
-	if d.shared() && d.area.holdsOtherWork() {
-		d.warn("%s%s holds work from other options, another state of the input or another version of narrow; it is not used",
-			filepath.Clean(d.Output), stagingSuffix)
-	}
-	if d.area.claimed() {
+	if d.shared() && d.area.Claimed(d.files()) {
 		d.Already = true
-		return d.publish()
+		return d.area.Publish(d.request())
 	}
 	if err := d.writeShare(ctx, share); err != nil {
 		return err
@@ -188,23 +186,10 @@ func (d *directoryJob) build(ctx context.Context, share []int, alone bool) error
 	if d.Pending == 0 {
 		return d.complete(ctx)
 	}
-	if alone || d.area.claimed() || d.published() {
-		d.Pending = 0
+	if !d.area.IsPart || d.area.Claimed(d.files()) || d.area.Published(d.files()) {
 		return fmt.Errorf("%s: another run has moved or removed the finished shards", d.Output)
 	}
-	return nil
-}
-
-// clearEmptyOutput removes an empty folder in the output's place. So a mount point, which no rename could replace,
-// shows before the work is done.
-func (d *directoryJob) clearEmptyOutput() error {
-	if entries, err := os.ReadDir(d.area.output); err != nil || len(entries) > 0 {
-		return nil
-	}
-	if err := os.Remove(d.area.output); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s: the empty folder cannot be replaced (%w); name a new folder inside it", d.Output, errors.Unwrap(err))
-	}
-	return nil
+	return d.area.Sync()
 }
 
 func (d *directoryJob) writeShare(ctx context.Context, share []int) error {
@@ -228,6 +213,9 @@ func (d *directoryJob) writeShare(ctx context.Context, share []int) error {
 			return err
 		}
 	}
+	if err := d.checkConverts(); err != nil {
+		return err
+	}
 	progress := d.Begin("converting", bytesIn(d.stepsOf(todo)))
 	defer progress.Finish()
 	for _, i := range todo {
@@ -243,12 +231,13 @@ func (d *directoryJob) writeShare(ctx context.Context, share []int) error {
 func (d *directoryJob) writeShard(ctx context.Context, i int, progress parallel.Progress) error {
 	shard, steps := d.model.Shards[i], d.byShard[i]
 	if d.isEmpty(i) {
-		return d.putReceipt(i, 0)
+		return d.putReceipt(i, nil)
 	}
-	var size int64
-	err := d.area.put(modelDir, shard.Name, func(path string) error {
+	var written staging.Fingerprint
+	err := d.area.Put(shard.Name, func(path string) error {
 		named := filepath.Join(filepath.Dir(path), filepath.Base(containerName(shard)))
-		w, err := tensorfile.Create(named, d.outputs(steps, shard), tensorfile.CreateOptions{Metadata: d.metadata(shard.Metadata, steps)})
+		o := tensorfile.CreateOptions{Metadata: d.metadata(shard.Metadata, steps), NoSync: !d.syncsShards()}
+		w, err := tensorfile.Create(named, d.outputs(steps, shard), o)
 		if err != nil {
 			return err
 		}
@@ -259,35 +248,21 @@ func (d *directoryJob) writeShard(ctx context.Context, i int, progress parallel.
 		if err := w.Commit(); err != nil {
 			return err
 		}
-		if size, err = finish(named, d.shared()); err != nil || named == path {
+		if written, err = staging.FingerprintOf(named); err != nil || named == path {
 			return err
 		}
-		return os.Rename(named, path)
+		return atomicfile.Rename(named, path)
 	})
 	if err != nil {
 		return err
 	}
-	return d.putReceipt(i, size)
+	return d.putReceipt(i, &written)
 }
+
+// syncsShards is true of a part even under NoSync, since its shards must count as finished on other machines.
+func (d *directoryJob) syncsShards() bool { return !d.NoSync || d.area.IsPart }
 
 func (d *directoryJob) isEmpty(shard int) bool {
 	return d.Shards > 1 && len(d.markers[d.model.Shards[shard]]) == 0 &&
 		!slices.ContainsFunc(d.byShard[shard], func(s *Step) bool { return s.Action != Dropped })
-}
-
-// finish returns the size of a file, and if asked, waits until it is on disk.
-func finish(path string, flush bool) (int64, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
-	if flush {
-		err = file.Sync()
-	}
-	return info.Size(), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -21,6 +20,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/spell"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // The reasons that only GGUF has.
@@ -90,7 +90,7 @@ func (h ggufHost) create() (output, []*Step, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := atomicfile.Create(h.Output, size)
+	file, err := atomicfile.Create(h.Output, size, h.fileOptions())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -143,7 +143,7 @@ func (h ggufHost) header() *gguf.Header {
 	return header
 }
 
-func (h ggufHost) warnings() (warnings []string) {
+func (h ggufHost) warnings() (warnings []warning.Warning) {
 	var types []string
 	var worst *Step
 	var vanished int64
@@ -158,10 +158,11 @@ func (h ggufHost) warnings() (warnings []string) {
 		}
 	}
 	if len(types) > 0 {
-		warnings = append(warnings, fmt.Sprintf("narrow cannot decode %s, and copies %s", english.WordSeries(types, "or"), h.keptFor(Undecodable)))
+		warnings = append(warnings, warning.New(warning.Undecodable,
+			"narrow cannot decode %s, and copies %s", english.WordSeries(types, "or"), h.keptFor(Undecodable)))
 	}
 	if worst != nil {
-		warnings = append(warnings, fmt.Sprintf("nvfp4 has no global scale in GGUF, so %s too small for its block scales became zero, "+
+		warnings = append(warnings, warning.New(warning.Underflow, "nvfp4 has no global scale in GGUF, so %s too small for its block scales became zero, "+
 			"most of all in %q; mxfp4 has the range, and --min-snr keeps such tensors", spell.Count(vanished, "weight"), worst.Tensor.Name))
 	}
 	return warnings

@@ -11,6 +11,7 @@ import (
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -31,7 +32,7 @@ type host interface {
 	paths() []string
 	// create starts the output, and returns the steps that are still to be written to it.
 	create() (output, []*Step, error)
-	warnings() []string
+	warnings() []warning.Warning
 }
 
 // An output is a file in the making, as a tensorfile.Writer is.
@@ -91,7 +92,7 @@ func (j *job) create(ctx context.Context) (output, []*Step, error) {
 		}
 		return w, steps, err
 	}
-	o := tensorfile.CreateOptions{Metadata: j.metadata(j.in.Metadata(), j.steps), Compress: j.Compress}
+	o := tensorfile.CreateOptions{Metadata: j.metadata(j.in.Metadata(), j.steps), Compress: j.Compress, NoReplace: !j.Force, NoSync: j.NoSync}
 	w, err := tensorfile.Create(j.Output, j.outputs(j.steps, j.model.Shards...), o)
 	if err != nil {
 		return nil, nil, err

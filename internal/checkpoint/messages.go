@@ -7,6 +7,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // refusalError says which value of a tensor was refused, why, and what gets past it.
@@ -45,23 +46,23 @@ func limit(f narrow.Format) string {
 }
 
 // lossWarnings tells of the values that a user would not want to miss, in one line for each kind.
-func lossWarnings(r Result, o Options) []string {
-	var warnings []string
+func lossWarnings(r Result, o Options) []warning.Warning {
+	var warnings []warning.Warning
 	overflow := func(l stats.Loss) int64 { return l.Overflow }
 	switch {
 	case r.Loss.Overflow == 0:
 	case o.Target.IsScheme():
-		warnings = append(warnings, fmt.Sprintf("out of range for %v without a global scale, and clamped to ±%d: %s; see --skip",
+		warnings = append(warnings, warning.New(warning.Overflow, "out of range for %v without a global scale, and clamped to ±%d: %s; see --skip",
 			o.Target, nvLargest, tally(r, overflow)))
 	case o.Converter.Overflow == stats.Auto:
-		warnings = append(warnings, fmt.Sprintf("out of range for %v and clamped to %s: %s; see --overflow",
+		warnings = append(warnings, warning.New(warning.Overflow, "out of range for %v and clamped to %s: %s; see --overflow",
 			o.Target, limit(o.Target.Format), tally(r, overflow)))
 	}
 	if r.Loss.NaN > 0 {
-		warnings = append(warnings, "NaN in the input: "+tally(r, func(l stats.Loss) int64 { return l.NaN }))
+		warnings = append(warnings, warning.New(warning.NaN, "NaN in the input: %s", tally(r, func(l stats.Loss) int64 { return l.NaN })))
 	}
 	if r.Loss.Inf > 0 {
-		warnings = append(warnings, "Inf in the input: "+tally(r, func(l stats.Loss) int64 { return l.Inf }))
+		warnings = append(warnings, warning.New(warning.Inf, "Inf in the input: %s", tally(r, func(l stats.Loss) int64 { return l.Inf })))
 	}
 	return warnings
 }

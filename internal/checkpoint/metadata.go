@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // metadata returns that of a file which holds the steps, given that of its source.
@@ -16,7 +17,7 @@ func (j *job) metadata(source map[string]string, steps []*Step) map[string]strin
 	if !j.keepsQuantization() {
 		for _, key := range []string{layout.ComfyMetadataKey, layout.QuantizationKey} {
 			if _, present := metadata[key]; present && (!declares || key != layout.ComfyMetadataKey) {
-				j.warn("the metadata key %s no longer holds and was dropped", key)
+				j.warn(warning.Output, "the metadata key %s no longer holds and was dropped", key)
 			}
 			delete(metadata, key)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // The reasons that only ONNX has.
@@ -26,7 +27,6 @@ const (
 	Narrower      Reason = "the graph uses it in a narrower type"
 	NoScaleType   Reason = "not f32, f16 or bf16"
 	WouldOverflow Reason = "would overflow"
-	WouldVanish   Reason = "would be all zeros"
 )
 
 // scalesOf is added to the name of a tensor for the place of its scales, whose real name the graph chooses.
@@ -119,11 +119,8 @@ func (h onnxHost) screen(ctx context.Context) error {
 		return err
 	}
 	for _, s := range h.steps {
-		switch {
-		case s.Loss.Overflow > 0:
+		if s.Loss.Overflow > 0 {
 			h.keep(s, WouldOverflow)
-		case s.Loss.Underflow > 0 && s.Loss.SNR() == 0:
-			h.keep(s, WouldVanish)
 		}
 	}
 	h.settle()
@@ -157,7 +154,7 @@ func (h onnxHost) paths() []string {
 	return []string{h.Output, h.dataPath()}
 }
 
-func (h onnxHost) dataPath() string { return h.Output + ".data" }
+func (h onnxHost) dataPath() string { return h.Output + dataSuffix }
 
 func (h onnxHost) change(t *layout.Tensor) onnx.Change {
 	elements, _ := h.elementType()
@@ -180,23 +177,28 @@ func (h onnxHost) create() (output, []*Step, error) {
 	for _, s := range converted {
 		changes[h.source(s.Tensor)] = h.change(s.Tensor)
 	}
+	if len(h.model.ExternalPaths) > 0 {
+		if err := checkDataIsOwn(h.Output); err != nil {
+			return nil, nil, err
+		}
+	}
 	plan, err := graph.Rewrite(changes, filepath.Base(h.dataPath()))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", h.in.Path, err)
 	}
 	if plan.IRVersion != graph.IRVersion {
-		h.warn("the IR version is raised from %d to %d, the first that has %v", graph.IRVersion, plan.IRVersion, h.Target)
+		h.warn(warning.Output, "the IR version is raised from %d to %d, the first that has %v", graph.IRVersion, plan.IRVersion, h.Target)
 	}
 
-	out := &onnxOutput{places: places{}}
-	if out.model, err = atomicfile.Create(h.Output, plan.Size); err != nil {
+	out := &onnxOutput{places: places{}, path: h.Output, options: h.fileOptions(), plan: plan}
+	if out.graph, err = atomicfile.Create(h.Output, plan.Size, h.fileOptions()); err != nil {
 		return nil, nil, err
 	}
 	if plan.HasExternal {
-		out.data, err = atomicfile.Create(h.dataPath(), plan.ExternalSize)
+		out.data, err = atomicfile.Create(h.dataPath(), plan.ExternalSize, h.fileOptions())
 	}
 	if err == nil {
-		err = plan.WriteGraph(out.model, graph.File)
+		err = plan.WriteGraph(out.graph, graph.File)
 	}
 	buffer := make([]byte, parallel.ChunkBytes)
 	for _, t := range slices.Concat(graph.Tensors, graph.Others) {
@@ -216,48 +218,21 @@ func (h onnxHost) create() (output, []*Step, error) {
 	return out, converted, nil
 }
 
-type onnxOutput struct {
-	model, data *atomicfile.File // data is nil unless the input has external data
-	places
-}
-
-func (o *onnxOutput) place(room *onnx.Room) *io.OffsetWriter {
-	if room.External {
-		return io.NewOffsetWriter(o.data, room.Offset)
-	}
-	return io.NewOffsetWriter(o.model, room.Offset)
-}
-
-// Commit names the model last, so that a new one is never without its data.
-func (o *onnxOutput) Commit() error {
-	if o.data != nil {
-		if err := o.data.Commit(); err != nil {
-			return err
-		}
-	}
-	return o.model.Commit()
-}
-
-func (o *onnxOutput) Close() error {
-	if o.data != nil {
-		return errors.Join(o.model.Close(), o.data.Close())
-	}
-	return o.model.Close()
-}
-
-func (h onnxHost) warnings() (warnings []string) {
+func (h onnxHost) warnings() (warnings []warning.Warning) {
 	if kept := h.keptFor(WouldOverflow); kept != "" {
 		text := fmt.Sprintf("out of range for %v, and kept: %s", h.Target, kept)
 		if !h.Target.IsScheme() {
 			text += "; --overflow saturate clamps instead"
 		}
-		warnings = append(warnings, text)
+		warnings = warning.Each(warning.Kept, text)
 	}
 	if kept := h.keptFor(Overridable); kept != "" {
-		warnings = append(warnings, fmt.Sprintf("listed among the graph's inputs, and kept: %s; --only converts such weights, which are then inputs no more", kept))
+		warnings = append(warnings, warning.New(warning.Kept,
+			"listed among the graph's inputs, and kept: %s; --only converts such weights, which are then inputs no more", kept))
 	}
 	if t, _ := h.elementType(); !h.Target.IsScheme() && t.FirstOpset() > 19 && h.convertsAny() {
-		warnings = append(warnings, fmt.Sprintf("the result is valid ONNX, but onnxruntime 1.24 cannot cast from %v on a CPU", h.Target))
+		warnings = append(warnings, warning.New(warning.Loader,
+			"the result is valid ONNX, but onnxruntime 1.24 cannot cast from %v on a CPU", h.Target))
 	}
 	return warnings
 }

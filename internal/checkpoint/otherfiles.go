@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/staging"
 )
 
 // leftOutNames are globs for what a repository holds besides the model, and for other copies of the weights.
@@ -29,11 +30,11 @@ var leftOutAtTop = []string{
 // otherFiles lists the input's files that are not rewritten: those to copy, and those to leave out.
 // A link to a file counts as that file, as a Hugging Face cache needs. A link to a folder could lead anywhere.
 func (j *job) otherFiles(output string) (copied, leftOut []string, err error) {
-	rewritten := map[string]bool{layout.ConfigName: true, j.model.IndexName: true, stampName: true}
+	rewritten := map[string]bool{layout.ConfigName: true, j.model.IndexName: true, staging.StampName: true}
 	for _, shard := range j.model.Shards {
 		rewritten[shard.Name] = true
 	}
-	root, err := realPath(j.in.Path)
+	root, err := staging.RealPath(j.in.Path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -41,11 +42,11 @@ func (j *job) otherFiles(output string) (copied, leftOut []string, err error) {
 		name, _ := filepath.Rel(root, file)
 		name = filepath.ToSlash(name)
 		switch {
-		case file == output || strings.HasSuffix(file, stagingSuffix):
+		case file == output || strings.HasSuffix(file, staging.Suffix):
 			// These come and go while parts run, and may be no folders yet.
 		case err != nil, name == ".", rewritten[name]:
 			return err
-		case isLeftOut(name), name == layout.ModelOptConfigName && !j.keepsQuantization(), exists(filepath.Join(file, stampName)):
+		case isLeftOut(name), name == layout.ModelOptConfigName && !j.keepsQuantization(), exists(filepath.Join(file, staging.StampName)):
 			leftOut = append(leftOut, name)
 		case entry.IsDir():
 			return nil

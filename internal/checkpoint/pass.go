@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ type task struct {
 	bytes int64 // that the progress bar is told of, in all
 	run   func(parallel.Chunk, *parallel.Scratch) (outturn, error)
 	merge func(outturn) // may be nil
+	check func() error  // called once all the chunks are merged; may be nil
 }
 
 // An outturn is what was found in one chunk.
@@ -32,7 +34,7 @@ func (j *job) perform(ctx context.Context, tasks []task, progress parallel.Progr
 	for i, t := range tasks {
 		extents[i] = t.Extent
 	}
-	return parallel.WalkWith(ctx, j.crew, extents,
+	err := parallel.WalkWith(ctx, j.crew, extents,
 		func(c parallel.Chunk, scratch *parallel.Scratch) (outturn, error) {
 			return tasks[c.Tensor].run(c, scratch)
 		},
@@ -44,6 +46,16 @@ func (j *job) perform(ctx context.Context, tasks []task, progress parallel.Progr
 			upTo := func(n int64) int64 { return int64(float64(n) / float64(t.Len) * float64(t.bytes)) }
 			progress.Advance(upTo(c.Start+int64(c.Len)) - upTo(c.Start))
 		})
+	for _, t := range tasks {
+		if err == nil && t.check != nil {
+			err = t.check()
+		}
+	}
+	// A change to the input explains any other error, and makes a mixture of whatever was read.
+	if ctx.Err() == nil {
+		err = cmp.Or(j.model.Unchanged(), err)
+	}
+	return err
 }
 
 // measure converts the steps and writes nothing. It then applies MinSNR.
@@ -179,14 +191,14 @@ func (p *pass) convert(s *Step) {
 		alone: len(p.steps) == 1,
 	}
 	if s.Action == Decoded {
-		c.converter = stats.Converter{Overflow: stats.Nonfinite}
+		c.converter, c.isKept = stats.Converter{Overflow: stats.Fail}, true
 	}
 	c.converter.SkipErrors = c.converter.SkipErrors || tally == nil
 	extent := parallel.Extent{Len: t.Len(), Width: max(t.Format().StorageWidth(), s.format.StorageWidth())}
 	p.tasks = append(p.tasks, task{extent, s.BytesIn(), func(chunk parallel.Chunk, scratch *parallel.Scratch) (outturn, error) {
 		o, err := c.run(chunk, scratch)
 		return o, p.explainScale(err)
-	}, tally})
+	}, tally, nil})
 }
 
 // explainScale adds a way past a scale that is NaN or Inf, if err is about one and there is a way.
@@ -217,6 +229,7 @@ type conversion struct {
 	stream    uint64 // of element 0, for stochastic rounding
 	counts    bool   // magnitudes
 	alone     bool   // the input has no other tensor
+	isKept    bool   // it is only decoded, because the output cannot hold its scales
 }
 
 func (v *conversion) run(c parallel.Chunk, scratch *parallel.Scratch) (o outturn, err error) {
@@ -229,6 +242,10 @@ func (v *conversion) run(c parallel.Chunk, scratch *parallel.Scratch) (o outturn
 	data[len(data)-1] = 0 // the bits after the last packed element
 	o.Loss, err = v.converter.Convert(narrow.ArrayOf(v.target, data, c.Len), src, v.stream+uint64(c.Start))
 	if refusal, ok := errors.AsType[*stats.Refusal](err); ok {
+		if v.isKept {
+			return o, fmt.Errorf("%s: tensor %q must be decoded to the model's dtype, but %g is out of range for %v; convert the model to bf16 first",
+				v.in.path, v.in.Name, refusal.Value, v.target)
+		}
 		return o, refusalError(v.in, v.target, c.Start+int64(refusal.Index), refusal, v.alone)
 	}
 	if v.counts {

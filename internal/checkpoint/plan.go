@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // An Action is what becomes of a tensor, in the word that reports use.
@@ -103,7 +105,7 @@ func (j *job) plan() error {
 	}
 	j.extract()
 	j.settle()
-	return j.checkNames()
+	return cmp.Or(j.checkNames(), j.checkLoneShard())
 }
 
 // extract narrows the job to the one tensor that --only selects, if the output has room for no more.
@@ -122,6 +124,9 @@ func (j *job) explainRefusal(err error) error {
 	}
 	if j.model.GGUF != nil {
 		return fmt.Errorf("%w; a .gguf output copies it, and so does --skip, as bytes", err)
+	}
+	if t := j.model.Tensor(fault.Tensor); t != nil && t.Stored.Opaque != "" {
+		return fmt.Errorf("%w; --skip copies it as bytes", err)
 	}
 	return fmt.Errorf("%w; --skip on it and its scales copies them as they are", err)
 }
@@ -155,7 +160,7 @@ func (j *job) planFormat() error {
 
 func (j *job) planScheme() error {
 	choices, warnings, err := chooseTensors(j.in, selection{j.Target.Scheme, j.Layout, j.Only, j.Skip})
-	j.warnings = append(j.warnings, warnings...)
+	j.warnings = append(j.warnings, warning.Each(warning.Loader, warnings...)...)
 	for _, c := range choices {
 		s := &Step{Tensor: c.Tensor, Action: Converted, To: j.Target.String(), matrices: c.Matrices, unit: c.unit}
 		if c.Reason != "" {
@@ -169,7 +174,11 @@ func (j *job) planScheme() error {
 // keep takes a tensor out of the conversion.
 func (j *job) keep(s *Step, reason Reason) {
 	s.Action, s.Reason, s.To, s.matrices = Copied, reason, s.Tensor.DType(), nil
-	if s.Tensor.Scaled != nil && (j.Target.IsScheme() && j.toDirectory || j.isFromHost() && j.host == nil) {
+	switch {
+	case s.Tensor.Scaled == nil:
+	case reason == WouldVanish && j.host == nil: // one faint tensor should not leave the whole model marked as quantized
+		s.Action, s.format, s.To = Decoded, f32, f32.String()
+	case j.Target.IsScheme() && j.toDirectory, j.isFromHost() && j.host == nil:
 		s.Action, s.format, s.To = Decoded, j.denseFormat, j.denseFormat.String()
 	}
 }
@@ -185,6 +194,11 @@ func (j *job) keepFragile(steps []*Step) {
 			broken[s.unit] = s.unit != ""
 		}
 	}
+	j.keepUnits(steps, broken)
+}
+
+// keepUnits keeps the rest of each unit that has lost a member.
+func (j *job) keepUnits(steps []*Step, broken map[string]bool) {
 	for _, s := range steps {
 		if s.Converted() && broken[s.unit] {
 			j.keep(s, Fused)

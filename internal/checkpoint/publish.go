@@ -21,9 +21,9 @@ func (d *directoryJob) indexName() string {
 	return d.model.IndexName
 }
 
-// ownFiles lists the files of the output that are not copies.
-func (d *directoryJob) ownFiles() []string {
-	files := []string{stampName}
+// files lists those of the output, but for the stamp.
+func (d *directoryJob) files() []string {
+	files := slices.Clone(d.Copied)
 	for i, shard := range d.model.Shards {
 		if !d.isEmpty(i) {
 			files = append(files, shard.Name)
@@ -40,16 +40,20 @@ func (d *directoryJob) ownFiles() []string {
 
 // complete adds the files that are not shards, and publishes the directory.
 func (d *directoryJob) complete(ctx context.Context) (err error) {
-	if key, err := d.survey(); err != nil || key != d.area.key {
-		return cmp.Or(err, fmt.Errorf("%s: the input changed while it was converted", d.in.Path))
+	if err := d.checkConverts(); err != nil {
+		return err
+	}
+	// A file that is only copied may have changed until now.
+	if _, d.area.Job, err = d.survey(); err != nil {
+		return err
 	}
 	for _, name := range d.Copied {
 		from := filepath.Join(d.in.Path, filepath.FromSlash(name))
-		if err := d.area.put(modelDir, name, func(path string) error { return copyFile(ctx, path, from) }); err != nil {
+		if err := d.area.Put(name, func(path string) error { return copyFile(ctx, path, from) }); err != nil {
 			return err
 		}
 	}
-	texts := map[string][]byte{stampName: []byte(d.area.stamp)}
+	texts := map[string][]byte{}
 	if d.model.Config != nil {
 		if texts[layout.ConfigName], err = d.config(); err != nil {
 			return fmt.Errorf("%s: %s: %w", d.in.Path, layout.ConfigName, err)
@@ -61,32 +65,20 @@ func (d *directoryJob) complete(ctx context.Context) (err error) {
 		}
 	}
 	for name, text := range texts {
-		if err := d.area.putBytes(modelDir, name, text); err != nil {
+		if err := d.area.PutBytes(name, text); err != nil {
 			return err
 		}
+	}
+	if key, job, err := d.survey(); err != nil || key != d.area.Key || job != d.area.Job {
+		return cmp.Or(err, fmt.Errorf("%s: the input changed while it was converted", d.in.Path))
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if err := d.area.claim(slices.Concat(d.ownFiles(), d.Copied)); err != nil {
+	if err := d.area.Claim(d.files()); err != nil {
 		return err
 	}
-	return d.publish()
-}
-
-func (d *directoryJob) publish() error {
-	// A long job gives another program time to make a directory of the same name.
-	err, replaces := d.checkOutput(), exists(d.area.output)
-	if d.shared() && d.published() {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := checkWhole(d.area.path(completeDir), d.ownFiles()); err != nil {
-		return err
-	}
-	return d.area.publish(replaces)
+	return d.area.Publish(d.request())
 }
 
 func (d *directoryJob) index() ([]byte, error) {

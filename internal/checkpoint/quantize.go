@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
@@ -58,7 +59,13 @@ func (p *pass) quantize(s *Step, m *Matrix) {
 	for _, part := range p.partsOf(m) {
 		q.sinks = append(q.sinks, p.sink(part.Name))
 	}
-	p.tasks = append(p.tasks, task{q.extent(), (s.BytesIn() - s.credited) / int64(len(s.matrices)), q.kernels().quantize, tally})
+	p.tasks = append(p.tasks, task{q.extent(), (s.BytesIn() - s.credited) / int64(len(s.matrices)), q.kernels().quantize, tally,
+		func() error {
+			if p.MinSNR == nil && q.readNonzero.Load() && !q.wroteNonzero.Load() {
+				return p.vanishedError(m)
+			}
+			return nil
+		}})
 }
 
 // A quantizer carries the tiles of one matrix to a scheme.
@@ -69,6 +76,8 @@ type quantizer struct {
 	options          block.Options
 	sinks            []sink // as partsOf lists them
 	measures, counts bool
+
+	readNonzero, wroteNonzero atomic.Bool
 }
 
 func (j *job) quantizer(m *Matrix) *quantizer {
@@ -128,6 +137,14 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (o
 		return o, q.explain(err, tile, options.Index)
 	}
 
+	if !q.wroteNonzero.Load() {
+		if hasNonzero(m, scratch) {
+			q.wroteNonzero.Store(true)
+		} else if peak, _ := block.AbsMax(values); peak != 0 {
+			q.readNonzero.Store(true)
+		}
+	}
+
 	var dense narrow.Array
 	switch {
 	case q.job.Layout == Dense:
@@ -156,8 +173,11 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (o
 // explain restates an error about a value that is not finite, whose index counts from first within the tile.
 func (q *quantizer) explain(err error, tile Tile, first int64) error {
 	bad, ok := errors.AsType[*block.NonFiniteError](err)
-	if !ok {
-		return err
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return fmt.Errorf("%s: tensor %q: %w; --skip leaves the tensor unquantized", q.job.in.Path, q.tensor.Name, err)
 	}
 	t, i, cols := q.tensor, bad.Index-first, int64(tile.Cols)
 	index := q.index(tile.Top+i/cols, tile.Left+i%cols)

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -15,12 +16,13 @@ import (
 	"sync"
 
 	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/staging"
 )
 
 // A receipt says that a shard is finished, and what was learnt on the way.
 type receipt struct {
-	Size int64
-	// Boot is set if the shard was not flushed to disk. It may not have outlasted a restart of the machine.
+	File *staging.Fingerprint // nil for a shard that is left out
+	// Boot is set if the shard was not synced. It may not have outlasted a restart of the machine.
 	Boot                string
 	Measured, Histogram bool
 	Steps               []stepReceipt
@@ -31,15 +33,15 @@ type stepReceipt struct {
 	Figures
 }
 
-// bootID is "" on a system that does not tell its restarts apart.
+// bootID names the time since the machine started or, on a system that does not tell, since this process did.
 var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return string(id)
+	return cmp.Or(string(id), rand.Text())
 })
 
-func (d *directoryJob) putReceipt(shard int, size int64) error {
-	r := receipt{Size: size, Measured: !d.Converter.SkipErrors, Histogram: d.Histograms}
-	if !d.shared() {
+func (d *directoryJob) putReceipt(shard int, file *staging.Fingerprint) error {
+	r := receipt{File: file, Measured: !d.Converter.SkipErrors, Histogram: d.Histograms}
+	if !d.syncsShards() {
 		r.Boot = bootID()
 	}
 	for _, s := range d.byShard[shard] {
@@ -49,18 +51,21 @@ func (d *directoryJob) putReceipt(shard int, size int64) error {
 	if err != nil {
 		return err
 	}
-	return d.area.putBytes(receiptDir, strconv.Itoa(shard), data)
+	return d.area.PutReceipt(strconv.Itoa(shard), data)
 }
 
 // receiptFor returns nil unless the shard is finished, and still there.
 func (d *directoryJob) receiptFor(shard int) *receipt {
 	var r receipt
-	data, err := os.ReadFile(d.area.path(receiptDir, strconv.Itoa(shard)))
+	data, err := d.area.Receipt(strconv.Itoa(shard))
 	if err != nil || json.Unmarshal(data, &r) != nil ||
 		len(r.Steps) != len(d.byShard[shard]) || r.Boot != "" && r.Boot != bootID() {
 		return nil
 	}
-	if info, err := os.Stat(d.area.path(modelDir, d.model.Shards[shard].Name)); r.Size > 0 && (err != nil || info.Size() != r.Size) {
+	if r.File == nil {
+		return &r
+	}
+	if found, err := d.area.Fingerprint(d.model.Shards[shard].Name); err != nil || found != *r.File {
 		return nil
 	}
 	return &r
@@ -81,10 +86,10 @@ func (d *directoryJob) restore(shard int, r *receipt) {
 }
 
 // survey looks at the input's files. It returns a digest of all that the shards' bytes depend on: the program,
-// the options, and the shards and config of the input. It sets the stamp, which also covers the files to copy.
-func (d *directoryJob) survey() (key string, err error) {
-	if d.Copied, d.LeftOut, err = d.otherFiles(d.area.output); err != nil {
-		return "", err
+// the options, and the shards and config of the input. The job is a digest that also covers the files to copy.
+func (d *directoryJob) survey() (key, job string, err error) {
+	if d.Copied, d.LeftOut, err = d.otherFiles(d.area.Output); err != nil {
+		return "", "", err
 	}
 	hash := sha256.New()
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -97,11 +102,6 @@ func (d *directoryJob) survey() (key string, err error) {
 	fmt.Fprintf(hash, "%v %v %v %v %d %v %q %q %s\n", o.Target, o.Layout, o.ScaleRule,
 		o.Converter.Rounding, o.Converter.Seed, o.Converter.Overflow, o.Only, o.Skip, least)
 
-	sources := []string{layout.ConfigName, layout.ModelOptConfigName, d.model.IndexName}
-	sources = slices.DeleteFunc(sources, func(name string) bool { return name == "" || !exists(filepath.Join(d.in.Path, name)) })
-	for _, shard := range d.model.Shards {
-		sources = append(sources, shard.Name)
-	}
 	digest := func(names []string) string {
 		for _, name := range names {
 			fmt.Fprintf(hash, "%q\n", name)
@@ -109,31 +109,28 @@ func (d *directoryJob) survey() (key string, err error) {
 		}
 		return hex.EncodeToString(hash.Sum(nil)[:10])
 	}
-	key = digest(sources)
-	d.area.stamp = digest(d.Copied) + "\n"
-	return key, err
+	key = digest(d.sources())
+	job = digest(d.Copied)
+	return key, job, err
 }
 
-// identify writes a file's size and time, and samples of it, since archives and images give all files one time.
+// sources lists the input's files that the shards' bytes depend on.
+func (d *directoryJob) sources() []string {
+	names := []string{layout.ConfigName, layout.ModelOptConfigName, d.model.IndexName}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || !exists(filepath.Join(d.in.Path, name)) })
+	for _, shard := range d.model.Shards {
+		names = append(names, shard.Name)
+	}
+	return names
+}
+
+// identify writes a file's time, and samples of it too, since archives and images give all files one time.
 func identify(w io.Writer, path string) error {
-	const samples, sampleBytes = 16, 4096
-	file, err := os.Open(path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(w, info.Size(), info.ModTime().UnixNano())
-	buffer := make([]byte, sampleBytes)
-	step := max((info.Size()-sampleBytes)/(samples-1), sampleBytes)
-	for at := int64(0); at < info.Size(); at += step {
-		sample := io.NewSectionReader(file, at, sampleBytes)
-		if _, err := io.CopyBuffer(w, sample, buffer); err != nil {
-			return err
-		}
-	}
-	return nil
+	fingerprint, err := staging.FingerprintOf(path)
+	fmt.Fprintln(w, info.ModTime().UnixNano(), fingerprint)
+	return err
 }

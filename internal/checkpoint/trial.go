@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/narrowfloat/narrow/block"
@@ -39,6 +40,12 @@ func Try(ctx context.Context, in Input, r parallel.Runner, trials []Options) ([]
 	crew := parallel.NewCrew(r.Workers, sizes...)
 	for _, j := range jobs {
 		j.crew, j.Histograms = crew, j.Histograms && j == widest
+		if j.Target.IsScheme() {
+			if err := j.keepVanishing(ctx); err != nil {
+				return nil, err
+			}
+		}
+		j.MinSNR = new(math.Inf(-1)) // a trial reports a total loss, and does not refuse it
 	}
 
 	progress := sharedProgress{r.Begin("measuring", total/int64(len(jobs))), int64(len(jobs))}

@@ -2,32 +2,31 @@ package checkpoint
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/layout"
-	"github.com/narrowfloat/narrow/internal/lazy"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // planWarnings tells of an output that is not what its maker is likely to expect.
-func (j *job) planWarnings() []string {
-	warnings := []string{j.idleScaleWarning()}
+func (j *job) planWarnings() []warning.Warning {
+	warnings := warning.Each(warning.Input, j.idleScaleWarning())
 	if j.Target.IsScheme() {
-		warnings = append(warnings, j.denseWarning())
+		warnings = append(warnings, warning.Each(warning.Kept, j.denseWarning())...)
 	} else if !j.convertsAny() {
-		warnings = append(warnings, "no tensor is converted, so the output is a copy")
+		warnings = append(warnings, warning.New(warning.Kept, "no tensor is converted, so the output is a copy"))
 	}
-	if j.Target.Scheme.HasGlobalScale() && j.Layout != Dense && !j.model.IsDirectory && shardName().MatchString(j.in.Path) {
-		warnings = append(warnings, "the input looks like one shard of several; give their directory, so that fused layers share a global scale")
+	if kept := j.keptFor(WouldVanish); kept != "" {
+		warnings = append(warnings, warning.New(warning.Kept, "too small for %v, and kept: %s; --min-snr 0 accepts the loss", j.Target, kept))
 	}
 	if j.host != nil {
 		warnings = append(warnings, j.host.warnings()...)
 	} else if doubt := j.loaderDoubt(); doubt != "" {
-		warnings = append(warnings, "no loader is known to accept the result: "+doubt)
+		warnings = append(warnings, warning.New(warning.Loader, "no loader is known to accept the result: %s", doubt))
 	}
-	return slices.DeleteFunc(warnings, func(w string) bool { return w == "" })
+	return warnings
 }
 
 // idleScaleWarning is "" unless some dense weight has a scale beside it.
@@ -48,34 +47,18 @@ func (j *job) idleScaleWarning() string {
 // denseWarning is "" unless most of the model stays dense.
 func (j *job) denseWarning() string {
 	var all, dense int64
-	byReason := map[Reason]int64{}
+	var kept []*Step
 	for _, s := range j.steps {
-		n := s.Tensor.Len()
-		if all += n; !s.Converted() && (j.host == nil || !s.isQuantizedInput()) {
-			dense += n
-			byReason[s.Reason] += n
+		all += s.Tensor.Len()
+		if !s.Converted() && (j.host == nil || !s.isQuantizedInput()) {
+			dense, kept = dense+s.Tensor.Len(), append(kept, s)
 		}
 	}
 	if dense <= all/2 {
 		return ""
 	}
-	var chief Reason
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		if byReason[reason] > byReason[chief] {
-			chief = reason
-		}
-	}
-	text := fmt.Sprintf("%.0f%% of the elements are not quantized; the main reason is %q", 100*float64(dense)/float64(all), chief)
-	switch chief {
-	case PartialBlocks:
-		text += ", and --layout deepseek takes partial blocks"
-	case UnknownOrientation, Embedding, Tower, NotLinear, NotWeight:
-		text += ", and --only overrides the choice of tensors"
-	}
-	return text
+	return fmt.Sprintf("%.0f%% of the elements are not quantized; %s", 100*float64(dense)/float64(all), explainKept(kept))
 }
-
-var shardName = lazy.Regexp(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
 
 // loaderDoubt returns the first reason to think that loaders will refuse or misread the output, or "".
 func (j *job) loaderDoubt() string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -60,7 +61,7 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 	defer model.Close()
 	c.options.Runner = c.input.runner(cmd)
 	result, err := audit.Model(cmd.Context(), model, c.options)
-	if err != nil {
+	if err = cmp.Or(model.Unchanged(), err); err != nil {
 		return err
 	}
 	if err := printResult(cmd, report.Audit{Result: result, Verbose: c.verbose}); err != nil {

@@ -39,7 +39,7 @@ safetensors: 3 tensors, 2,055 elements, 2.0 KiB.
 	if diff := cmp.Diff(decode[any](t, `{"container": "safetensors", "metadata": {"format": "pt"}, "tensors": [
 		{"name": "w", "dtype": "f32", "shape": [2, 3], "bytes": 24, "min": -1.5, "max": 7, "zeros": 2, "nan": 1, "inf": 1},
 		{"name": "bad", "dtype": "bf16", "shape": [], "bytes": 2, "min": null, "max": null, "zeros": 0, "nan": 1, "inf": 0},
-		{"name": "ids", "dtype": "u8", "shape": [2048], "bytes": 2048}]}`), decode[any](t, stdout)); diff != "" {
+		{"name": "ids", "dtype": "u8", "shape": [2048], "bytes": 2048}], "warnings": []}`), decode[any](t, stdout)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

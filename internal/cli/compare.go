@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/compare"
 	"github.com/narrowfloat/narrow/internal/htmlreport"
+	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -107,7 +109,7 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
 	c.options.Bounded = slices.ContainsFunc([]string{"ulp", "atol", "rtol"}, cmd.Flags().Changed)
 	result, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
-	if err != nil {
+	if err = cmp.Or(layout.Of(got.Input).Unchanged(), layout.Of(want.Input).Unchanged(), err); err != nil {
 		return err
 	}
 	comparison := report.Comparison{Result: result, Verbose: c.verbose}

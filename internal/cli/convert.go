@@ -59,7 +59,7 @@ A directory gives a directory, with its config.json and index rewritten and its
 other files copied. OUT appears only once it is complete. For a model:
 
   narrow convert my-model my-model-nvfp4 --to nvfp4
-  narrow convert my-model-fp8 my-model --to bf16
+  narrow convert my-model-fp8 my-model-bf16 --to bf16
 
 In the report, SNR is the ratio of signal to rounding noise: higher is better,
 and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
@@ -100,7 +100,8 @@ and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 	addParsedFlag(cmd, &o.MinSNR, "min-snr", "copy any tensor whose SNR would fall below `DB`", parseDecibels)
 	flags.BoolVar(&o.DryRun, "dry-run", false, "measure and report only; OUT may be left out")
 	flags.BoolVar(&o.Converter.SkipErrors, "no-stats", false, "skip the error figures, for speed")
-	flags.BoolVar(&o.Force, "force", false, "replace OUT if it exists")
+	flags.BoolVar(&o.Force, "force", false, "replace OUT if it exists; a directory only if narrow\nwrote or now replaces every file in it")
+	flags.BoolVar(&o.NoSync, "no-sync", false, "do not wait for the disk; for scratch work")
 	flags.BoolVar(&o.Compress, "compress", false, "deflate a .npz output")
 	flags.BoolVar(&o.Resume, "resume", false, "keep the shards that an earlier run finished")
 	addParsedFlag(cmd, &o.Part, "part", "do share `I/N` of a model's shards, I from 0", parsePart)
@@ -144,7 +145,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		Input: in.Path, Options: c.options, Result: result,
 		SIMD: simd.Active.String(), Elapsed: time.Since(start), Verbose: c.verbose,
 	}
-	if err := c.page.write(cmd, func() htmlreport.Page { return conversionPage(r) }); err != nil {
+	if err := c.page.write(cmd, func() htmlreport.Page { return conversionPage(r, *warningsOf(cmd)) }); err != nil {
 		return err
 	}
 	return printResult(cmd, r)

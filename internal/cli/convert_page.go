@@ -5,13 +5,14 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/htmlreport"
 	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // conversionPage returns what --report shows of a conversion.
-func conversionPage(c report.Conversion) htmlreport.Page {
+func conversionPage(c report.Conversion, warnings []warning.Warning) htmlreport.Page {
 	o := c.Options
 	page := htmlreport.Page{
-		Command: htmlreport.Convert, Input: c.Input, Warnings: c.Result.Warnings,
+		Command: htmlreport.Convert, Input: c.Input, Warnings: warning.Messages(warnings),
 		Targets: []htmlreport.Target{{Name: o.Target.String(), SNR: c.Result.Loss.SNR()}},
 	}
 	fact := func(applies bool, label string, value any) {

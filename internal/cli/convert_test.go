@@ -162,11 +162,11 @@ func TestSelection(t *testing.T) {
 	}
 	given(t, tensors...)
 	for flags, reasons := range map[string][4]string{
-		"":                          {"", "", "", "already"},
-		"--skip *bias":              {"", "--skip", "", "already"},
+		"":                          {"", "", "too small", "already"},
+		"--skip *bias":              {"", "--skip", "too small", "already"},
 		"--only a*":                 {"", "", "--only", "--only"},
-		"--only [!a]* --skip h?lf":  {"--only", "--only", "", "--skip"},
-		"--only b[0] --only a/bias": {"--only", "", "", "--only"},
+		"--only *[!t] --skip h?lf":  {"--only", "", "too small", "--skip"},
+		"--only b[0] --only a/bias": {"--only", "", "too small", "--only"},
 		"--only a/* --skip a/bias":  {"", "--skip", "--only", "--only"},
 		"--min-snr -3":              {"", "", "", "already"},
 		"--min-snr 66":              {"", "", "--min-snr, to 0.00 dB", "already"},

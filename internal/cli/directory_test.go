@@ -91,14 +91,14 @@ func equalsSingleRun(t *testing.T, flags string) {
 	absent(t, staged)
 }
 
-// givenLayers writes four shards that split every fused group. The up_proj of layer 1 is exact in FP4.
+// givenLayers writes four shards that split every fused group. The up_proj and down_proj of layer 1 are exact in FP4.
 func givenLayers(t *testing.T) {
 	t.Helper()
 	shards := make([][]tensor, 4)
 	for i := range 14 {
 		part := []string{"self_attn.q", "self_attn.k", "self_attn.v", "self_attn.o", "mlp.gate", "mlp.up", "mlp.down"}[i%7]
 		w := weights(fmt.Sprintf("model.layers.%d.%s_proj.weight", i/7, part), int64(4+i), 64)
-		if i == 12 {
+		if i >= 12 {
 			w = filled(w.Name, "BF16", w.Shape, fp4Codes...)
 		}
 		shards[i%4] = append(shards[i%4], w)
@@ -312,8 +312,8 @@ func TestStackedExpertsEqualSeparateOnes(t *testing.T) {
 
 	// This model has its experts the other way round than its type says.
 	givenCheckpoint(t, `"model_type": "llama4", "hidden_size": 96`, stacked("qwen3_moe", apart))
-	stdout, _ := run(t, 0, "convert in out --to nvfp4")
-	matches(t, stdout, `gate_up_proj +its orientation is unknown`, "Converted 0 tensors")
+	_, stderr := run(t, 2, "convert in out --to nvfp4")
+	matches(t, stderr, `no tensor would be converted.*its orientation is unknown`)
 }
 
 func TestTransposedMatrixInSeveralTiles(t *testing.T) {
@@ -360,7 +360,7 @@ func TestWarningsAboutLoaders(t *testing.T) {
 		"out --to mxfp8-e5m2":                "no loader.*e5m2",
 		"out --to fp8-tensor --layout comfy": "no loader.*single files",
 		"out --to mxfp4 --only *":            `no loader.*embed_tokens`,
-		"out --to fp8-block":                 "100% .*--layout deepseek",
+		"out --to mxfp4 --only *embed*":      "97% .*not matched by --only",
 		"out.safetensors --to mxfp4":         "no loader.*config.json",
 	} {
 		_, stderr := run(t, 0, "convert --force in "+arguments)
@@ -432,7 +432,7 @@ func TestLinksOfACache(t *testing.T) {
 
 func TestOutputDirectoryIsGuarded(t *testing.T) {
 	givenLayers(t)
-	write(t, "out/model.safetensors", []byte(older))
+	write(t, "out/"+shardOf(1, 4), []byte(older))
 	for _, name := range []string{"project/config.json", "clone/.git/HEAD", "clone/config.json", "clone/model.safetensors",
 		"downloads/model.safetensors", "downloads/thesis.pdf", "loras/a.safetensors", "loras/b.safetensors"} {
 		write(t, name, []byte(older))
@@ -442,8 +442,8 @@ func TestOutputDirectoryIsGuarded(t *testing.T) {
 	for arguments, says := range map[string]string{
 		"out": "--force replaces it", "out --resume": "--force replaces it", "out --part 0/2": "--force replaces it",
 		"project --force": "no model directory", "file --force": "not a directory", "in/ --force": "is or holds the input",
-		". --force": "is or holds the input", "no/such": "no/such", "clone --force": "git repository",
-		"downloads --force": "no model directory", "loras --force": "no model directory",
+		". --force": "is or holds the input", "no/such": "no/such", "clone --force": `holds ".git"`,
+		"downloads --force": `holds "model.safetensors"`, "loras --force": `holds "a.safetensors"`,
 	} {
 		_, stderr := run(t, 2, "convert --to nvfp4 in "+arguments)
 		matches(t, stderr, says)
@@ -463,10 +463,10 @@ func TestFailureSparesTheOlderDirectory(t *testing.T) {
 	absent(t, "out", staged)
 
 	givenCheckpoint(t, llamaConfig, []tensor{good}, []tensor{bad})
-	write(t, "out/model.safetensors", []byte(older))
+	write(t, "out/"+shardOf(1, 2), []byte(older))
 	_, stderr := run(t, 2, "convert in out --to mxfp4 --force")
 	matches(t, stderr, `"z.weight".*kept in out.narrow-partial, for --resume`)
-	same(t, "the older output", treeOf(t, "out"), map[string]string{"model.safetensors": older})
+	same(t, "the older output", treeOf(t, "out"), map[string]string{shardOf(1, 2): older})
 	run(t, 0, "convert in out --to mxfp4 --force --skip z.*")
 	equalsSingleRun(t, "--to mxfp4 --skip z.*")
 }
@@ -493,7 +493,7 @@ func TestPartsAtOnce(t *testing.T) {
 		check(t, os.RemoveAll("out"))
 		flags := "--to nvfp4 --resume=" + fmt.Sprint(round%3 == 0)
 		if round%2 == 1 {
-			write(t, "out/model.safetensors", []byte(older))
+			write(t, "out/"+shardOf(1, 4), []byte(older))
 			flags += " --force"
 		}
 		var group sync.WaitGroup
@@ -530,7 +530,9 @@ func TestMinSNRKeepsAGroupWhole(t *testing.T) {
 	got := fates(t, stdout)
 	matches(t, got["model.layers.1.mlp.gate_proj.weight"], `copied: would fall below --min-snr, to 1\d`)
 	same(t, "the exact tensor", got["model.layers.1.mlp.up_proj.weight"], "copied: fused with a tensor that is kept")
-	same(t, "tensors", readModel(t, "out"), readModel(t, "in"))
+	const up = "model.layers.1.mlp.up_proj.weight"
+	same(t, "its bytes", readModel(t, "out")[up], readModel(t, "in")[up])
+	same(t, "an exact tensor that stands alone", got["model.layers.1.mlp.down_proj.weight"], "converted")
 	has(t, configOf(t, "out"), object{"torch_dtype": "bfloat16"})
 	finds(t, "out")
 }
@@ -571,6 +573,10 @@ func TestStaleWorkIsNeverUsed(t *testing.T) {
 		stdout, stderr := run(t, 0, "convert in out --resume --json "+c.flags)
 		has(t, decode[struct{ Directory object }](t, stdout).Directory, object{"resumed": c.resumed})
 		same(t, name+" warns", strings.Contains(stderr, "it is not used"), c.resumed == 0)
+		if c.resumed == 0 {
+			same(t, name+" spares the part's shard", len(read(t, stagedShard())) > 0, true)
+			check(t, os.RemoveAll(staged))
+		}
 		equalsSingleRun(t, c.flags)
 	}
 

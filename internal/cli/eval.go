@@ -15,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/describe"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 const outOfRange = narrow.Overflow | narrow.Invalid
@@ -122,7 +123,7 @@ func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	evaluation.Results = fn.Eval(f, evaluation.Arguments)
-	printWarnings(cmd, append(warnings, resultsOutOfRange(evaluation)...))
+	printWarnings(cmd, warning.Each(warning.Overflow, append(warnings, resultsOutOfRange(evaluation)...)...))
 	return printResult(cmd, evaluation)
 }
 

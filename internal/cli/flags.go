@@ -13,6 +13,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -95,7 +96,7 @@ func (f *inputFlags) open(cmd *cobra.Command, path string) (checkpoint.Input, er
 	if err != nil {
 		return checkpoint.Input{}, err
 	}
-	printWarnings(cmd, file.Warnings())
+	printWarnings(cmd, warning.Each(warning.Input, file.Warnings()...))
 	return checkpoint.Input{File: file, Path: path}, nil
 }
 

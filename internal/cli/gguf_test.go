@@ -270,7 +270,7 @@ func TestGGUFGlobalScales(t *testing.T) {
 }
 
 func TestGGUFLimitsOfNVFP4AreReported(t *testing.T) {
-	givenGGUF(t, filled("small.weight", "F32", shape(2, 64), 1e-4, 0, -1e-4, 2e-3), filled("usual.weight", "F32", shape(2, 64), 1e-4, 0.012),
+	givenGGUF(t, filled("small.weight", "F32", shape(2, 64), 1e-4, 0, -1e-4, 6.8e-3), filled("usual.weight", "F32", shape(2, 64), 1e-4, 0.012),
 		filled("large.weight", "F32", shape(2, 64), 3000, 1, -1e4, 1))
 	for _, flags := range []string{"", "--no-stats"} {
 		_, stderr := run(t, 0, "convert in.gguf out.gguf --force --to nvfp4 "+flags)

@@ -9,6 +9,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/layout"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/spell"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 type infoCommand struct {
@@ -46,10 +47,13 @@ func (c *infoCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer in.Close()
 	model := layout.Of(in)
-	printWarnings(cmd, refusalWarnings(model.Refusals()))
+	printWarnings(cmd, warning.Each(warning.Undecodable, refusalWarnings(model.Refusals())...))
 	listing := report.Listing{Container: in.Container(), Model: model, Metadata: in.Metadata()}
 	if c.stats {
 		if listing.Summaries, err = checkpoint.Summarize(cmd.Context(), in, c.input.runner(cmd)); err != nil {
+			return err
+		}
+		if err := model.Unchanged(); err != nil {
 			return err
 		}
 	}

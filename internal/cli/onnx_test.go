@@ -95,7 +95,7 @@ func TestONNXChoice(t *testing.T) {
 		initializer(filled("bias", "F32", shape(4))), initializer(filled("epsilon", "F32", shape(1, 1))), initializer(filled("half", "F16", shape(2, 2))))
 	want := map[string]string{
 		"w": "converted", "inner": "converted", "inner#2": "converted", "mask": "converted",
-		"low": "copied: steers an operator", "huge": "copied: would overflow", "tiny": "copied: would be all zeros",
+		"low": "copied: steers an operator", "huge": "copied: would overflow", "tiny": "copied: too small for the target",
 		"default": "copied: an input that a caller may override", "bias": "copied: not a matrix", "epsilon": "copied: not a matrix",
 		"half": "copied: already in the target format",
 	}
@@ -141,7 +141,9 @@ func TestONNXScaledTensors(t *testing.T) {
 	givenONNX(t, 21, append(graph, codes("d"), onnxNode("DequantizeLinear d two w", onnxAttribute("block_size", protoNumber(3, 2))))...)
 	_, stderr := run(t, 2, "convert in.onnx out.safetensors --to f32")
 	matches(t, stderr, `"d": DequantizeLinear scales it by "two"`)
-	run(t, 0, "convert in.onnx out.onnx --to f16")
+	_, stderr = run(t, 2, "convert in.onnx out.onnx --to f16")
+	matches(t, stderr, "no tensor would be converted.*already quantized")
+	run(t, 0, "convert in.onnx out.onnx --to f16 --skip *")
 	same(t, "a copy", read(t, "out.onnx"), read(t, "in.onnx"))
 }
 
@@ -182,6 +184,8 @@ func TestONNXExternalData(t *testing.T) {
 	check(t, os.Rename("out.onnx", "moved.onnx"))
 	_, stderr = run(t, 2, "convert moved.onnx out.onnx --to bf16 --force")
 	matches(t, stderr, `out.onnx.data: the output is the same file as the input`)
+	_, stderr = run(t, 2, "convert m/in.onnx out.onnx --to bf16 --force")
+	matches(t, stderr, `out.onnx.data: it is the data of moved.onnx`)
 
 	absolute, err := filepath.Abs("m/w.data")
 	check(t, err)

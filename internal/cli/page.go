@@ -62,7 +62,7 @@ func (p *pageFlag) obstacle(cmd *cobra.Command, output string, inputs []string) 
 	if err := atomicfile.CheckOutput(p.path, force, inputs...); err != nil {
 		return err
 	}
-	trial, err := atomicfile.Create(p.path, 0)
+	trial, err := atomicfile.Create(p.path, 0, atomicfile.Options{})
 	if err != nil {
 		return err
 	}
@@ -97,17 +97,21 @@ func (p *pageFlag) write(cmd *cobra.Command, build func() htmlreport.Page) error
 	if !p.wanted() {
 		return nil
 	}
+	force, err := cmd.Flags().GetBool("force")
+	if err != nil {
+		return err
+	}
 	page := build()
 	ctx, release := catchSignals(cmd.Context())
 	defer release()
-	if err := writePage(ctx, p.path, &page); err != nil {
+	if err := writePage(ctx, p.path, force, &page); err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
 	return nil
 }
 
-func writePage(ctx context.Context, path string, page *htmlreport.Page) error {
-	file, err := atomicfile.Create(path, 0)
+func writePage(ctx context.Context, path string, force bool, page *htmlreport.Page) error {
+	file, err := atomicfile.Create(path, 0, atomicfile.Options{NoReplace: !force})
 	if err != nil {
 		return err
 	}

@@ -55,20 +55,30 @@ func files(t *testing.T) []string {
 	return names
 }
 
-// startLongJob returns once a conversion that would take seconds has made its temporary file.
+// startLongJob returns once a conversion that would take seconds has begun its output.
 func startLongJob(t *testing.T, setup string) *process {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	zeros(t, "in.bin", 2048*mib)
+	write(t, "in.bin", filled("", "F64", shape(1), 1).Data)
+	check(t, os.Truncate("in.bin", 2048*mib))
 	write(t, outFile, []byte(older))
 	p := newProcess(t, setup, "convert in.bin out.safetensors --from f64 --to e2m1 --rounding stochastic --force -j 1")
 	check(t, p.Start())
-	for start := time.Now(); len(files(t)) == 2; time.Sleep(time.Millisecond) {
+	for start := time.Now(); len(files(t)) == 2 && !p.hasUnnamedFile(); time.Sleep(time.Millisecond) {
 		if time.Since(start) > 20*time.Second {
 			t.Fatal("no temporary file appeared")
 		}
 	}
 	return p
+}
+
+// hasUnnamedFile reports whether Linux lists such a file among those that the process has open.
+func (p *process) hasUnnamedFile() bool {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.Process.Pid))
+	return slices.ContainsFunc(links, func(link string) bool {
+		target, _ := os.Readlink(link)
+		return strings.HasPrefix(filepath.Base(target), "#")
+	})
 }
 
 func TestSignalsLoseNothing(t *testing.T) {
@@ -78,14 +88,16 @@ func TestSignalsLoseNothing(t *testing.T) {
 	for _, s := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 		t.Run(s.String(), func(t *testing.T) {
 			p := startLongJob(t, "")
+			mayLeaveFile := s == syscall.SIGKILL && !p.hasUnnamedFile()
 			check(t, p.Process.Signal(s))
 			p.ends(t, "signal: "+s.String())
-			if left := files(t); string(read(t, outFile)) != older || s != syscall.SIGKILL && len(left) != 2 {
+			if left := files(t); string(read(t, outFile)) != older || !mayLeaveFile && len(left) != 2 {
 				t.Errorf("the older output changed or a file was left: %q", left)
 			}
 			write(t, inFile, safetensors(filled("w", "F32", shape(9))))
-			convert(t, 0, "--to f16 --force")
+			newProcess(t, "", "convert in.safetensors out.safetensors --to f16 --force").ends(t, "exit status 0")
 			holds(t, outFile, filled("w", "F16", shape(9)))
+			same(t, "files after the next run", files(t), []string{"in.bin", inFile, outFile})
 		})
 	}
 }
@@ -109,11 +121,11 @@ func TestFailedWriteLosesNothing(t *testing.T) {
 
 func TestFailedShardSparesTheOlderDirectory(t *testing.T) {
 	givenCheckpoint(t, llamaConfig, denseLayer("a"), []tensor{weights("b.weight", 1024, 1024)})
-	write(t, "out/model.safetensors", []byte(older))
+	write(t, "out/"+shardOf(1, 2), []byte(older))
 	p := newProcess(t, "ulimit -f 2048", "convert in out --to f32 --force")
 	p.ends(t, "exit status 2")
 	matches(t, p.stderr.String(), `model-00002.*too large.*--resume`)
-	same(t, "the older output", treeOf(t, "out"), map[string]string{"model.safetensors": older})
+	same(t, "the older output", treeOf(t, "out"), map[string]string{shardOf(1, 2): older})
 	stdout, _ := run(t, 0, "convert in out --to f32 --force --resume")
 	matches(t, stdout, "Kept 1 shard")
 	equalsSingleRun(t, "--to f32")

@@ -4,6 +4,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +57,7 @@ func execute(root *cobra.Command, args []string) (err error) {
 		return err
 	}
 	root.SetArgs(protectNegatives(root, args))
-	return root.Execute()
+	return root.ExecuteContext(withWarnings(context.Background()))
 }
 
 var commands = map[string]func() *cobra.Command{

@@ -19,7 +19,7 @@ func TestInfoOfAQuantizedDirectory(t *testing.T) {
 		{"name": "l.weight", "dtype": "nvfp4", "shape": [2, 16], "bytes": 22, "shard": "model-00001-of-00002.safetensors",
 		 "layout": "compressed-tensors", "min": 0.5, "max": 6, "zeros": 0, "nan": 0, "inf": 0},
 		{"name": "head.weight", "dtype": "bf16", "shape": [2, 4], "bytes": 16, "shard": "model-00002-of-00002.safetensors",
-		 "min": 1, "max": 1, "zeros": 0, "nan": 0, "inf": 0}]}`), decode[any](t, stdout)); diff != "" {
+		 "min": 1, "max": 1, "zeros": 0, "nan": 0, "inf": 0}], "warnings": []}`), decode[any](t, stdout)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	stdout, _ = run(t, 0, "info in --stored")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/spirv"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/shader"
 )
 
@@ -113,7 +114,9 @@ func (f *shaderFlags) compile(cmd *cobra.Command, path string, text []byte) ([]b
 	for _, d := range diagnostics {
 		d.File = report.Escape(d.File)
 		fmt.Fprintln(cmd.ErrOrStderr(), d)
-		if !d.Warning {
+		if d.Warning {
+			noteWarnings(cmd, warning.Each(warning.Shader, fmt.Sprint(d)))
+		} else {
 			count++
 		}
 	}

@@ -56,7 +56,7 @@ func (c *shaderCompile) run(cmd *cobra.Command, args []string) error {
 	}
 	_, release := catchSignals(cmd.Context()) // the write is brief, and so is left to finish
 	defer release()
-	file, err := atomicfile.Create(c.output, int64(len(spv)))
+	file, err := atomicfile.Create(c.output, int64(len(spv)), atomicfile.Options{NoReplace: !c.force})
 	if err != nil {
 		return err
 	}

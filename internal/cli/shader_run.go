@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow/internal/report"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/shader"
 )
 
@@ -154,7 +155,7 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	if c.dispatch.Buffers, err = c.buffers.open(cmd, append([]string{path}, c.source.included...)); err != nil {
 		return r, err
 	}
-	printWarnings(cmd, c.buffers.doubts(program))
+	printWarnings(cmd, warning.Each(warning.Shader, c.buffers.doubts(program)...))
 	if c.timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errShaderTimeout)

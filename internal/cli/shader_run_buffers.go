@@ -17,6 +17,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/vm"
 	"github.com/narrowfloat/narrow/internal/vm/ir"
+	"github.com/narrowfloat/narrow/internal/warning"
 	"github.com/narrowfloat/narrow/shader"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -113,8 +114,9 @@ func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.B
 	}
 	taken := map[string]bool{}
 	for _, f := range b.outputs {
-		full, err := filepath.Abs(f.path)
-		if err = cmp.Or(err, atomicfile.CheckOutput(f.path, b.force, sources...)); err != nil {
+		full := resolved(f.path)
+		err := atomicfile.CheckOutput(f.path, b.force, sources...)
+		if err != nil {
 			return nil, err
 		}
 		if taken[full] {
@@ -125,10 +127,10 @@ func (b *shaderBuffers) open(cmd *cobra.Command, sources []string) (map[shader.B
 		if err := f.settleType(typed[f.binding], initial, given); err != nil {
 			return nil, err
 		}
-		if f.writer, err = tensorfile.Create(f.path, []tensorfile.Tensor{f.tensor}, tensorfile.CreateOptions{}); err != nil {
+		if f.writer, err = tensorfile.Create(f.path, []tensorfile.Tensor{f.tensor}, tensorfile.CreateOptions{NoReplace: !b.force}); err != nil {
 			return nil, err
 		}
-		if printWarnings(cmd, f.writer.Warnings()); !given {
+		if printWarnings(cmd, warning.Each(warning.Output, f.writer.Warnings()...)); !given {
 			buffers[f.binding] = make([]byte, f.tensor.Size())
 		}
 	}
@@ -188,7 +190,7 @@ func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	printWarnings(cmd, file.Warnings())
+	printWarnings(cmd, warning.Each(warning.Input, file.Warnings()...))
 	all := file.Tensors()
 	i := slices.IndexFunc(all, func(t tensorfile.Tensor) bool { return t.Name == f.tensor.Name || f.tensor.Name == "" && len(all) == 1 })
 	if i < 0 && f.tensor.Name == "" {
@@ -227,6 +229,7 @@ func openForBytes(path string) (file *tensorfile.File, untyped bool, err error) 
 // save finishes no file until all are written.
 func (b *shaderBuffers) save(buffers map[shader.Binding][]byte) ([]shaderOutput, error) {
 	saved := []shaderOutput{}
+	var writers []*tensorfile.Writer
 	for _, f := range b.outputs {
 		to, err := f.writer.Data(f.tensor.Name)
 		if err == nil {
@@ -236,13 +239,9 @@ func (b *shaderBuffers) save(buffers map[shader.Binding][]byte) ([]shaderOutput,
 			return nil, err
 		}
 		saved = append(saved, shaderOutput{f.binding.String(), f.path, f.tensor.DType, f.tensor.Shape})
+		writers = append(writers, f.writer)
 	}
-	for _, f := range b.outputs {
-		if err := f.writer.Commit(); err != nil {
-			return nil, err
-		}
-	}
-	return saved, nil
+	return saved, tensorfile.CommitAll(writers...)
 }
 
 func (b *shaderBuffers) discard() {

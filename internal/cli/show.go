@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/describe"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 const everyFormat = "all"
@@ -95,7 +96,7 @@ func (f *showFlags) run(cmd *cobra.Command, args []string) error {
 			warnings = append(warnings, fmt.Sprintf("%.40s has no code in %s", text, strings.Join(leftOut, ", ")))
 		}
 	}
-	printWarnings(cmd, warnings)
+	printWarnings(cmd, warning.Each(warning.Overflow, warnings...))
 	return printResult(cmd, shown)
 }
 

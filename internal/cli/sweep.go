@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/htmlreport"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/sweep"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 type sweepCommand struct {
@@ -90,14 +91,14 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	printWarnings(cmd, warnings)
-	if err := c.page.write(cmd, func() htmlreport.Page { return sweepPage(in, outcomes, warnings) }); err != nil {
+	if err := c.page.write(cmd, func() htmlreport.Page { return sweepPage(in, outcomes, *warningsOf(cmd)) }); err != nil {
 		return err
 	}
-	return printResult(cmd, report.Sweep{Outcomes: outcomes, Verbose: c.verbose})
+	return printResult(cmd, report.Sweep{Outcomes: outcomes, Warnings: *warningsOf(cmd), Verbose: c.verbose})
 }
 
-func sweepPage(in checkpoint.Input, outcomes []sweep.Outcome, warnings []string) htmlreport.Page {
-	page := htmlreport.Page{Command: htmlreport.Sweep, Input: in.Path, Warnings: slices.Concat(in.Warnings(), warnings)}
+func sweepPage(in checkpoint.Input, outcomes []sweep.Outcome, warnings []warning.Warning) htmlreport.Page {
+	page := htmlreport.Page{Command: htmlreport.Sweep, Input: in.Path, Warnings: warning.Messages(warnings)}
 	for _, s := range outcomes[0].Steps {
 		t := s.Tensor
 		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: s.BytesIn()})

@@ -11,6 +11,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/builtin"
 	"github.com/narrowfloat/narrow/internal/report"
 	"github.com/narrowfloat/narrow/internal/vectors"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 type vectorsCommand struct {
@@ -91,7 +92,7 @@ func (c *vectorsCommand) run(cmd *cobra.Command, args []string) error {
 			set.Warnings = append(set.Warnings, "--"+flag+" has no effect, because the cases are every possible input")
 		}
 	}
-	printWarnings(cmd, set.Warnings)
+	printWarnings(cmd, warning.Each(warning.Output, set.Warnings...))
 	return printResult(cmd, report.Vectors{Output: args[2], Job: job, Set: set})
 }
 

@@ -189,7 +189,11 @@ func TestBlock(t *testing.T) {
 		same(t, pasted, blockText(t, "mxfp4", pasted), "[0x80=2] 0x7=12 0xc=-4")
 	}
 	for _, s := range newCatalogue().Schemes {
-		for _, edge := range []string{"0", "1e-45", "3.4e38 -3.4e38"} {
+		largest := "3.4e38 -3.4e38"
+		if s.Name.String() == "q8_0" {
+			largest = "8e6 -8e6" // its scale is an f16
+		}
+		for _, edge := range []string{"0", "1e-45", largest} {
 			if text := blockText(t, s.Name.String(), edge); !strings.HasPrefix(text, "[0x") {
 				t.Errorf("%v of %s: %s", s.Name, edge, text)
 			}

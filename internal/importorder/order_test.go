@@ -21,11 +21,11 @@ const module = "github.com/narrowfloat/narrow"
 // A package may import only from the layers above its own line.
 // A name that ends in /... stands for a tree, whose packages may also import one another.
 var layers = [][]string{
-	{"internal/soft", "internal/atomicfile", "internal/lazy", "internal/parallel", "internal/container",
-		"internal/testenv", "internal/importorder"},
-	{"internal/simd", "internal/spirv/...", "internal/scalargen", "internal/container/safetensors", "internal/container/npy", "internal/container/npz",
+	{"internal/soft", "internal/lazy", "internal/parallel", "internal/container",
+		"internal/testenv", "internal/warning", "internal/importorder", "internal/overlap"},
+	{"internal/atomicfile", "internal/simd", "internal/spirv/...", "internal/scalargen", "internal/container/safetensors", "internal/container/npy", "internal/container/npz",
 		"internal/container/gguf", "internal/container/onnx", "internal/container/text"},
-	{"."},
+	{".", "internal/staging"},
 	{"internal/mathfn/...", "internal/stats", "internal/spell"},
 	{"block", "nmath", "internal/element"},
 	{"vec", "internal/layout", "internal/describe", "internal/tolerance"},

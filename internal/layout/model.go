@@ -36,12 +36,19 @@ type Model struct {
 	// Faults lists what is wrong with the directory's files. Those of a tensor are in its Refusal.
 	Faults []*Fault
 
-	io.Closer // of the files
+	Files
 
 	neighbours neighbours // of a safetensors file that is opened alone
 	stored     map[string]*Stored
 	tensors    map[string]*Tensor
 	panels     panelCache
+}
+
+// Files are the open files of a model.
+type Files interface {
+	io.Closer
+	// Unchanged returns an error if a file that has been read since the last call has changed since it was opened.
+	Unchanged() error
 }
 
 // A Shard is one file of a model.

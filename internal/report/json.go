@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // A Number is a float64 whose JSON form is "NaN", "Infinity" or "-Infinity" when it is not finite.
@@ -29,17 +31,22 @@ func (n Number) MarshalJSON() ([]byte, error) {
 }
 
 // JSON writes v as one indented document that is as safe to print as the result of [Escape].
-func JSON(w io.Writer, v any) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(v); err != nil {
+// An object gains the warnings as its last key.
+func JSON(w io.Writer, v any, warnings []warning.Warning) error {
+	text, err := encode(v)
+	if err != nil {
 		return err
+	}
+	if members, isObject := strings.CutSuffix(text, "\n}\n"); isObject {
+		more, err := encode(map[string]any{"warnings": append([]warning.Warning{}, warnings...)})
+		if err != nil {
+			return err
+		}
+		text = members + "," + strings.TrimPrefix(more, "{")
 	}
 	// The encoder lets DEL, C1 controls and bidirectional overrides through. They can only be inside strings.
 	out := bufio.NewWriter(w)
-	for _, r := range text.String() {
+	for _, r := range text {
 		if r == '\n' || strconv.IsGraphic(r) {
 			_, _ = out.WriteRune(r) // Flush reports any error
 			continue
@@ -49,6 +56,15 @@ func JSON(w io.Writer, v any) error {
 		}
 	}
 	return out.Flush()
+}
+
+func encode(v any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(v)
+	return text.String(), err
 }
 
 // dimensions keeps the shape of a scalar from becoming null.

@@ -26,7 +26,7 @@ func TestEscape(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	var out strings.Builder
-	err := JSON(&out, []any{Number(math.NaN()), Number(math.Inf(1)), Number(math.Inf(-1)), Number(65504), "<é>\x1b\x7f\u009b\u202e\U000e0041"})
+	err := JSON(&out, []any{Number(math.NaN()), Number(math.Inf(1)), Number(math.Inf(-1)), Number(65504), "<é>\x1b\x7f\u009b\u202e\U000e0041"}, nil)
 	const want = `[ "NaN", "Infinity", "-Infinity", 65504, "<é>\u001b\u007f\u009b\u202e\udb40\udc41" ]`
 	if got := strings.Join(strings.Fields(out.String()), " "); err != nil || got != want {
 		t.Errorf("JSON = %s, %v; want %s", got, err, want)

@@ -11,11 +11,13 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/spell"
 	"github.com/narrowfloat/narrow/internal/sweep"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // A Sweep is the report of `narrow sweep`. It has at least one outcome.
 type Sweep struct {
 	Outcomes []sweep.Outcome
+	Warnings []warning.Warning
 	Verbose  bool
 }
 
@@ -115,6 +117,8 @@ type outcomeJSON struct {
 	Tensors  int64   `json:"tensor_count"`
 	Elements int64   `json:"elements"`
 	Overflow int64   `json:"overflow"`
+
+	Warnings []warning.Warning `json:"warnings"` // those of the whole sweep, since a list has no other place for them
 }
 
 // Document returns the value that --json prints.
@@ -123,6 +127,7 @@ func (s Sweep) Document() any {
 	for i, o := range s.Outcomes {
 		doc[i] = outcomeJSON{
 			Target: o.Target.String(), BytesOut: o.BytesOut, Tensors: o.Tensors, Elements: o.Loss.Elements, Overflow: o.Loss.Overflow,
+			Warnings: append([]warning.Warning{}, s.Warnings...),
 		}
 		if o.Worst != nil {
 			doc[i].Bits, doc[i].SNR = new(Number(o.Bits())), new(Number(o.Loss.SNR()))

@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/checkpoint"
 	"github.com/narrowfloat/narrow/internal/parallel"
 	"github.com/narrowfloat/narrow/internal/stats"
+	"github.com/narrowfloat/narrow/internal/warning"
 )
 
 // Options say what to try.
@@ -39,7 +40,7 @@ type Outcome struct {
 func (o *Outcome) Bits() float64 { return 8 * float64(o.ConvertedBytes) / float64(o.Loss.Elements) }
 
 // Run returns an Outcome for each target, and warnings. It fails if no target would convert anything.
-func Run(ctx context.Context, in checkpoint.Input, o Options) (outcomes []Outcome, warnings []string, err error) {
+func Run(ctx context.Context, in checkpoint.Input, o Options) (outcomes []Outcome, warnings []warning.Warning, err error) {
 	if len(o.Targets) == 0 {
 		o.Targets = slices.DeleteFunc(usual(), func(t Target) bool { return !o.allows(t) })
 	}
@@ -64,9 +65,9 @@ func Run(ctx context.Context, in checkpoint.Input, o Options) (outcomes []Outcom
 				in.Path, r.Steps[bad].Tensor.Name)
 		}
 		outcomes = append(outcomes, sumUp(o.Targets[i], r))
-		for _, warning := range r.Warnings {
-			if !slices.Contains(warnings, warning) {
-				warnings = append(warnings, warning)
+		for _, w := range r.Warnings {
+			if !slices.Contains(warnings, w) {
+				warnings = append(warnings, w)
 			}
 		}
 	}

@@ -57,7 +57,7 @@ func (o *output) addFile(path string, tensors []tensorfile.Tensor, metadata map[
 	if err := atomicfile.CheckOutput(path, force); err != nil {
 		return err
 	}
-	file, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: metadata})
+	file, err := tensorfile.Create(path, tensors, tensorfile.CreateOptions{Metadata: metadata, NoReplace: !force})
 	if err != nil {
 		return err
 	}
@@ -81,13 +81,12 @@ func (o *output) warnings() []string {
 }
 
 func (o *output) commit() error {
-	for _, file := range o.files {
-		if err := file.Commit(); err != nil {
-			return err
-		}
+	if err := tensorfile.CommitAll(o.files...); err != nil || o.newFolder == "" {
+		return err
 	}
+	parent := o.newFolder + string(filepath.Separator) + ".."
 	o.newFolder = ""
-	return nil
+	return atomicfile.SyncFolder(parent)
 }
 
 // discard removes whatever was not committed. Its errors would only hide the one that led here.

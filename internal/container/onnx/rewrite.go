@@ -58,6 +58,8 @@ type rewriter struct {
 	serial   int // of the last name that needed one
 	patches  []patch
 	growth   map[*frame]int64 // of the contents; nil stands for the model
+
+	keepsOffsets bool // external data stays where it is in its file
 }
 
 // Rewrite plans a model with the given changes, whose external data is in the file at location.
@@ -65,10 +67,7 @@ func (m *Model) Rewrite(changes map[*Tensor]Change, location string) (*Rewrite, 
 	if m.trains {
 		return nil, errors.New("a model with training_info cannot be rewritten, because training updates its initializers in place")
 	}
-	w := &rewriter{
-		Rewrite: &Rewrite{IRVersion: m.IRVersion, Data: map[*Tensor]*Room{}, Scales: map[*Tensor]*Room{}},
-		model:   m, location: location, names: m.names(), growth: map[*frame]int64{},
-	}
+	w := m.rewriter(location)
 	for _, c := range changes {
 		w.IRVersion = max(w.IRVersion, types[c.Type].ir)
 	}
@@ -82,6 +81,29 @@ func (m *Model) Rewrite(changes map[*Tensor]Change, location string) (*Rewrite, 
 	if w.IRVersion != m.IRVersion {
 		w.patch(nil, m.irField, pieces{}.number(modelIRVersion, w.IRVersion))
 	}
+	return w.finish()
+}
+
+// Relocate plans a copy of a model whose one file of external data has been renamed to location.
+func (m *Model) Relocate(location string) (*Rewrite, error) {
+	w := m.rewriter(location)
+	w.keepsOffsets = true
+	for _, t := range slices.Concat(m.Tensors, m.Others) {
+		if t.External != nil {
+			w.replace(t, t.label, t.Type, t.Size)
+		}
+	}
+	return w.finish()
+}
+
+func (m *Model) rewriter(location string) *rewriter {
+	return &rewriter{
+		Rewrite: &Rewrite{IRVersion: m.IRVersion, Data: map[*Tensor]*Room{}, Scales: map[*Tensor]*Room{}},
+		model:   m, location: location, names: m.names(), growth: map[*frame]int64{},
+	}
+}
+
+func (w *rewriter) finish() (*Rewrite, error) {
 	w.patchLengths()
 	w.assemble()
 	if w.Size > math.MaxInt32 {
@@ -194,6 +216,9 @@ func (w *rewriter) replace(t *Tensor, label string, to Type, size int64) {
 			alignment = 64
 		}
 		room.Offset = (w.ExternalSize + alignment - 1) / alignment * alignment
+		if w.keepsOffsets {
+			room.Offset = t.External.Offset
+		}
 		w.HasExternal, w.ExternalSize = true, room.Offset+size
 		entry := func(key, value string) pieces { return pieces{}.text(entryKey, key).text(entryValue, value) }
 		fields = fields.message(tensorExternal, entry("location", w.location)).

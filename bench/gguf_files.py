@@ -82,7 +82,7 @@ def report(session: Session) -> Iterator[str]:
     for target in targets:
         flags, preset, _ = TARGETS[target]
         commands: dict[Path, list[str | Path]] = {
-            ours: [narrow, "convert", source, ours, "--to", target, "-j", threads],
+            ours: [narrow, "convert", source, ours, "--to", target, "-j", threads, "--no-sync"],
             theirs: ["llama-quantize", *flags, source, theirs, preset, threads],
         }
         runs = session.interleave({out.stem: partial(measure, line, source, out) for out, line in commands.items()})

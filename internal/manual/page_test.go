@@ -40,7 +40,7 @@ func pages(t *testing.T) []page {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all := []page{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md")}
+	all := []page{readPage(t, "README.md"), readPage(t, "CHANGELOG.md"), readPage(t, "CONTRIBUTING.md")}
 	for _, e := range entries {
 		if strings.HasSuffix(e.Name(), ".md") {
 			all = append(all, readPage(t, "docs/"+e.Name()))

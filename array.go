@@ -3,7 +3,7 @@ package narrow
 import (
 	"fmt"
 
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // Array is a run of elements in one [Format], laid out as files and hardware have

@@ -31,4 +31,4 @@
 // [Formats] and to [Small], and fields to structs, so name the fields in a literal.
 package narrow
 
-//go:generate go run ./internal/scalargen
+//go:generate go run ./internal/dev/scalargen

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Format is a floating-point format known at run time. Formats are opaque and comparable.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Class is the kind of value that a code holds.

@@ -3,7 +3,7 @@ package narrow
 import (
 	"fmt"
 
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Layout describes a format: a sign bit, then the exponent, then the fraction.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Mode says how to round. The zero value is IEEE 754's default.

@@ -1,7 +1,7 @@
 # The tests on other tiers and CPUs, and the builds for other systems. Part of .ci/run.
 
 # These hold the kernels, or are thin layers over them.
-numeric=(. ./block ./nmath ./vec ./internal/simd ./internal/stats ./internal/tolerance)
+numeric=(. ./block ./nmath ./vec ./internal/numeric/simd ./internal/numeric/stats ./internal/numeric/tolerance)
 
 has_avx512() {
 	grep -qw avx512bw /proc/cpuinfo
@@ -62,9 +62,9 @@ step_avx512() {
 	CGO_ENABLED=0 expect_tier avx512 "$PWD/tools/avx512/run"
 	# Bochs 2.7 rounds the ties of VCVTPS2PH away from zero, so it can judge rounding to f16 only beside them.
 	local tests
-	tests=$(go test -list '^Test' ./internal/simd | grep -Ev '^ok|UserFormats|EveryPair|EveryFloat32|Registers|NoSSE' | paste -sd '|')
+	tests=$(go test -list '^Test' ./internal/numeric/simd | grep -Ev '^ok|UserFormats|EveryPair|EveryFloat32|Registers|NoSSE' | paste -sd '|')
 	show go test -short -timeout 20m -exec "$PWD/tools/avx512/run" -run "^($tests|TestReductions.*|TestScreen.*)\$/avx512" \
-		-skip '/avx512/(.*_)?to_f16' ./internal/simd ./vec ./internal/tolerance
+		-skip '/avx512/(.*_)?to_f16' ./internal/numeric/simd ./vec ./internal/numeric/tolerance
 }
 
 # Vet covers tests and assembly declarations; only a build assembles and links. The release step reuses these builds.

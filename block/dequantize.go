@@ -5,9 +5,9 @@ import (
 	"math/bits"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Dequantize sets dst to the values of m, row by row. Each is the float32 that

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // NonFiniteError reports the first value that is NaN or Inf, or is a float64 too large for float32.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // zeroBlockScale is what compressed-tensors stores for a block of zeros. Loaders may divide by it.

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Matrix is a quantized matrix. The value at row r and column c is

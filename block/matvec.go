@@ -3,8 +3,8 @@ package block
 import (
 	"fmt"
 
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // MatVec sets dst[r] to the sum over c of m's value at (r, c) times x[c], without decoding m to memory.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Options say how to quantize. The zero value suits every scheme.

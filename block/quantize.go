@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // stretch is how many values are measured and then encoded while they are still in the first-level cache.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Scheme is a way to quantize: an element format, a scale format and a block shape.

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // maxBlocks is the most blocks that a stretch has.

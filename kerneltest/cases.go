@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
 )
 
 // A testCase is a shape, and the values for each input that has no Fill of its own.

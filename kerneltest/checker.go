@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/narrowfloat/narrow/internal/tolerance"
+	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
 )
 
 const seedVariable = "KERNELTEST_SEED"

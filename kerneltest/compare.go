@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/tolerance"
+	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
 )
 
 // Tolerance says which differences pass. The zero Tolerance is exact: values must be equal, +0

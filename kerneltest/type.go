@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/element"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
 )
 
 // Element is the set of Go types that an [Array] can hold.

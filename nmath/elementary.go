@@ -2,7 +2,7 @@ package nmath
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
 )
 
 // Acos returns the arccosine of x, in radians. It is NaN outside [-1, 1].

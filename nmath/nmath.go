@@ -13,8 +13,8 @@ package nmath
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 func formatOf[T narrow.Float]() soft.Format { return soft.Format(narrow.FormatOf[T]()) }

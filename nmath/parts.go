@@ -2,7 +2,7 @@ package nmath
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
 )
 
 // Ceil returns the least integer that is not below x. A zero has the sign of x.

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/narrowfloat/narrow/internal/glsl"
-	"github.com/narrowfloat/narrow/internal/glsl/check"
-	"github.com/narrowfloat/narrow/internal/glsl/preprocess"
-	"github.com/narrowfloat/narrow/internal/glsl/token"
+	"github.com/narrowfloat/narrow/internal/gpu/glsl"
+	"github.com/narrowfloat/narrow/internal/gpu/glsl/check"
+	"github.com/narrowfloat/narrow/internal/gpu/glsl/preprocess"
+	"github.com/narrowfloat/narrow/internal/gpu/glsl/token"
 )
 
 // A Source is a compute shader in GLSL 4.30 to 4.60, and how to read it.

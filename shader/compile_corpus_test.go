@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/narrowfloat/narrow/internal/spirv"
-	"github.com/narrowfloat/narrow/internal/spirv/dis"
-	"github.com/narrowfloat/narrow/internal/testenv"
+	"github.com/narrowfloat/narrow/internal/dev/testenv"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv/dis"
 	"github.com/narrowfloat/narrow/shader"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/narrowfloat/narrow/internal/vm"
-	"github.com/narrowfloat/narrow/internal/vm/ir"
+	"github.com/narrowfloat/narrow/internal/gpu/vm"
+	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
 )
 
 // A ModuleError says why a module cannot be loaded.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/spirv"
-	"github.com/narrowfloat/narrow/internal/testenv"
+	"github.com/narrowfloat/narrow/internal/dev/testenv"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 	"github.com/narrowfloat/narrow/shader"
 )
 

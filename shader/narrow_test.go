@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/spirv"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/shader"
 )

@@ -13,11 +13,11 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/spirv"
-	"github.com/narrowfloat/narrow/internal/vm"
-	"github.com/narrowfloat/narrow/internal/vm/ir"
-	"github.com/narrowfloat/narrow/internal/vm/lower"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
+	"github.com/narrowfloat/narrow/internal/gpu/vm"
+	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
+	"github.com/narrowfloat/narrow/internal/gpu/vm/lower"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // Options are what a Vulkan pipeline fixes about a shader.

@@ -1,7 +1,7 @@
 package tensorfile
 
 import (
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // openDirectory reads the headers of a model's shards. It leaves no file open.

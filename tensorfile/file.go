@@ -11,7 +11,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // OpenOptions supply what a file does not say. Where the file does say, an

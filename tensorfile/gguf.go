@@ -9,7 +9,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/gguf"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // readGGUF describes a file or, if it is one part of a split model, all the parts.

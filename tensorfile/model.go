@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/narrowfloat/narrow/internal/container"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // A modelReader fills in a model that is more than the tensors of one file, from its Path.

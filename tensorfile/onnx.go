@@ -11,7 +11,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/onnx"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // readONNX describes a model, and checks that its external data is all there.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/testenv"
+	"github.com/narrowfloat/narrow/internal/dev/testenv"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/testenv"
+	"github.com/narrowfloat/narrow/internal/dev/testenv"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 

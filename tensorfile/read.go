@@ -6,7 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/layout"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // Read returns the values of a floating-point tensor in C order. Values that T

@@ -13,8 +13,8 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/text"
-	"github.com/narrowfloat/narrow/internal/element"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // textBatch is the number of values handled at a time. It fills whole bytes in any format.

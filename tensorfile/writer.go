@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/narrowfloat/narrow/internal/atomicfile"
+	"github.com/narrowfloat/narrow/internal/base/atomicfile"
 	"github.com/narrowfloat/narrow/internal/container"
 )
 

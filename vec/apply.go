@@ -4,9 +4,9 @@ import (
 	"unsafe"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // A function that has no table or kernel is applied to stretches of elements, decoded to float64 on the stack.

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/builtin"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // These are the sets of cases of tools/mpfr_digests.py.

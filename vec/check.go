@@ -3,7 +3,7 @@ package vec
 import (
 	"fmt"
 
-	"github.com/narrowfloat/narrow/internal/overlap"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
 )
 
 const overlapsSource = "vec: the destination overlaps a source; to work in place, it must start at the same address and be no wider"

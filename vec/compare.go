@@ -2,7 +2,7 @@ package vec
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
 )
 
 // IsNaN sets dst[i] to [nmath.IsNaN] of src[i].

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/vec"
 )

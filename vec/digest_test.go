@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 )
 
 // A digestRow is a line of a file in testdata.

@@ -2,7 +2,7 @@ package vec
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
 )
 
 // Acos sets dst[i] to [nmath.Acos] of src[i].

@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 	"github.com/narrowfloat/narrow/vec"
 )
 

@@ -2,8 +2,8 @@ package vec
 
 import (
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // Ceil sets dst[i] to [nmath.Ceil] of src[i].

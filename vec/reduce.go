@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/overlap"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Dot returns the sum of a[i]*b[i], in float32. It panics if the lengths differ.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 	"github.com/narrowfloat/narrow/kerneltest"
 	"github.com/narrowfloat/narrow/vec"
 )

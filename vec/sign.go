@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/mathfn"
-	"github.com/narrowfloat/narrow/internal/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // Abs sets dst[i] to [nmath.Abs] of src[i].

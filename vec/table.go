@@ -3,9 +3,9 @@ package vec
 import (
 	"sync"
 
-	"github.com/narrowfloat/narrow/internal/mathfn"
-	"github.com/narrowfloat/narrow/internal/simd"
-	"github.com/narrowfloat/narrow/internal/soft"
+	"github.com/narrowfloat/narrow/internal/numeric/mathfn"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // A function whose arguments have up to 16 bits in all gets a table of its results.

@@ -3,6 +3,6 @@
 // Run "narrow --help" for its commands; docs/reference.md lists them all.
 package main
 
-import "github.com/narrowfloat/narrow/internal/cli"
+import "github.com/narrowfloat/narrow/internal/ui/cli"
 
 func main() { cli.Main() }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/narrowfloat/narrow/internal/cli"
-	"github.com/narrowfloat/narrow/internal/testenv"
+	"github.com/narrowfloat/narrow/internal/dev/testenv"
+	"github.com/narrowfloat/narrow/internal/ui/cli"
 )
 
 func TestKernelInC(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/narrowfloat/narrow/internal/cli"
+	"github.com/narrowfloat/narrow/internal/ui/cli"
 )
 
 // commands returns the commands of the README, each on one line.

@@ -1,0 +1,34 @@
+package lower
+
+import "github.com/narrowfloat/narrow/internal/gpu/spirv"
+
+// capabilities are those that a module may declare.
+var capabilities = []spirv.Capability{
+	spirv.CapabilityMatrix, spirv.CapabilityShader, spirv.CapabilityFloat16, spirv.CapabilityFloat64, spirv.CapabilityInt8, spirv.CapabilityInt16, spirv.CapabilityInt64,
+	spirv.CapabilityBFloat16TypeKHR, spirv.CapabilityBFloat16DotProductKHR, spirv.CapabilityBFloat16CooperativeMatrixKHR,
+	spirv.CapabilityFloat8EXT, spirv.CapabilityFloat8CooperativeMatrixEXT, spirv.CapabilityFloat6EXT, spirv.CapabilityFloat4EXT,
+	spirv.CapabilityFloat8UnsignedE8M0EXT, spirv.CapabilityMXInt8EXT, spirv.CapabilityBitcastExtractEXT, spirv.CapabilityLongVectorEXT,
+
+	spirv.CapabilityStorageBuffer16BitAccess, spirv.CapabilityUniformAndStorageBuffer16BitAccess, spirv.CapabilityStoragePushConstant16,
+	spirv.CapabilityStorageBuffer8BitAccess, spirv.CapabilityUniformAndStorageBuffer8BitAccess, spirv.CapabilityStoragePushConstant8,
+	spirv.CapabilityWorkgroupMemoryExplicitLayoutKHR, spirv.CapabilityWorkgroupMemoryExplicitLayout8BitAccessKHR,
+	spirv.CapabilityWorkgroupMemoryExplicitLayout16BitAccessKHR,
+	spirv.CapabilityUniformBufferArrayDynamicIndexing, spirv.CapabilityStorageBufferArrayDynamicIndexing,
+	spirv.CapabilityUniformBufferArrayNonUniformIndexing, spirv.CapabilityStorageBufferArrayNonUniformIndexing,
+	spirv.CapabilityShaderNonUniform, spirv.CapabilityRuntimeDescriptorArray, spirv.CapabilityUniformDecoration, spirv.CapabilityDeviceGroup,
+	spirv.CapabilityVariablePointers, spirv.CapabilityVariablePointersStorageBuffer, spirv.CapabilityPhysicalStorageBufferAddresses,
+	spirv.CapabilityVulkanMemoryModel, spirv.CapabilityVulkanMemoryModelDeviceScope,
+
+	spirv.CapabilityInt64Atomics, spirv.CapabilityAtomicFloat16AddEXT, spirv.CapabilityAtomicFloat32AddEXT, spirv.CapabilityAtomicFloat64AddEXT,
+	spirv.CapabilityAtomicFloat16MinMaxEXT, spirv.CapabilityAtomicFloat32MinMaxEXT, spirv.CapabilityAtomicFloat64MinMaxEXT,
+
+	spirv.CapabilityGroupNonUniform, spirv.CapabilityGroupNonUniformVote, spirv.CapabilityGroupNonUniformArithmetic,
+	spirv.CapabilityGroupNonUniformBallot, spirv.CapabilityGroupNonUniformShuffle, spirv.CapabilityGroupNonUniformShuffleRelative,
+	spirv.CapabilityGroupNonUniformClustered, spirv.CapabilityGroupNonUniformQuad, spirv.CapabilityGroupNonUniformRotateKHR,
+	spirv.CapabilityQuadControlKHR, spirv.CapabilitySubgroupVoteKHR, spirv.CapabilitySubgroupBallotKHR, spirv.CapabilityCooperativeMatrixKHR,
+
+	spirv.CapabilityDotProduct, spirv.CapabilityDotProductInputAll, spirv.CapabilityDotProductInput4x8Bit, spirv.CapabilityDotProductInput4x8BitPacked,
+	spirv.CapabilityDenormPreserve, spirv.CapabilityDenormFlushToZero, spirv.CapabilitySignedZeroInfNanPreserve,
+	spirv.CapabilityRoundingModeRTE, spirv.CapabilityRoundingModeRTZ, spirv.CapabilityFloatControls2, spirv.CapabilityFMAKHR,
+	spirv.CapabilityExpectAssumeKHR, spirv.CapabilityReplicatedCompositesEXT, spirv.CapabilityBitInstructions,
+}

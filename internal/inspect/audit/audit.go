@@ -1,0 +1,121 @@
+// Package audit finds what is wrong with a checkpoint, whoever wrote it.
+//
+// It reads the headers for faults of the index, the config and the names; then the scales; then every value,
+// in fixed memory. A fault never ends an audit: what can still be read is read.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+)
+
+// The kinds of finding that package layout does not know.
+const (
+	NaN        layout.Kind = "nan"
+	Inf        layout.Kind = "inf"
+	FusedScale layout.Kind = "fused-scale"
+	Range      layout.Kind = "range"
+	// Unchecked is for what the audit could not read or judge. It need not be wrong, but is not known to be right.
+	Unchecked layout.Kind = "unchecked"
+)
+
+// kinds orders the findings so that a cause comes before its effects.
+var kinds = []layout.Kind{layout.BadIndex, layout.BadConfig, layout.MissingScale, layout.BadScale, FusedScale, NaN, Inf, Range, Unchecked}
+
+// A Finding is one thing that is wrong, or that could not be checked.
+type Finding struct {
+	Tensor  string      `json:"tensor"` // "" if it concerns the whole model
+	Kind    layout.Kind `json:"kind"`
+	Message string      `json:"message"`
+	Count   int64       `json:"count,omitempty"` // of the values or scales that are wrong
+}
+
+// Options says what to audit besides the usual.
+type Options struct {
+	parallel.Runner
+	Fits narrow.Format // unless it is zero, a format whose range must hold every finite value
+}
+
+// A Result is the outcome of an audit.
+type Result struct {
+	Findings          []Finding // by kind, then in the order of the tensors
+	Tensors, Elements int64
+	// Undecoded are the tensors in a layout that is not known. Each is an Unchecked finding too,
+	// since only its stored parts were searched for NaN and Inf.
+	Undecoded []*layout.Fault
+}
+
+type auditor struct {
+	Result
+	Options
+	model *layout.Model
+}
+
+// Model audits a file or a directory, which may be the Model of a [layout.Damage].
+// An error means that the audit could not be done.
+func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
+	a := &auditor{model: m, Options: o}
+	for _, fault := range slices.Concat(m.Faults, m.Refusals()) {
+		kind := fault.Kind
+		if kind == layout.UnknownLayout {
+			kind, a.Undecoded = Unchecked, append(a.Undecoded, fault)
+		}
+		a.note(kind, fault.Tensor, "%s", fault.Message)
+	}
+	if len(a.Undecoded) > 0 && a.checksRange() {
+		return nil, fmt.Errorf("%w; --fits needs its values", a.Undecoded[0])
+	}
+	a.checkIndexedSize()
+	a.checkConfig()
+	a.checkIdleScales()
+	subjects, err := a.checkScales(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a.checkGroups(subjects)
+	if err := a.checkValues(ctx, subjects); err != nil {
+		return nil, err
+	}
+	a.noteUnchecked(subjects)
+	slices.SortStableFunc(a.Findings, func(x, y Finding) int {
+		return cmp.Compare(slices.Index(kinds, x.Kind), slices.Index(kinds, y.Kind))
+	})
+	for _, t := range m.Tensors {
+		a.Tensors++
+		a.Elements += t.Len()
+	}
+	return &a.Result, nil
+}
+
+func (a *auditor) checksRange() bool { return a.Fits != narrow.Format{} }
+
+func (a *auditor) note(kind layout.Kind, tensor, format string, args ...any) {
+	a.Findings = append(a.Findings, Finding{Tensor: tensor, Kind: kind, Message: fmt.Sprintf(format, args...)})
+}
+
+func (a *auditor) checkIndexedSize() {
+	m := a.model
+	if m.IndexedSize == nil || slices.ContainsFunc(m.Faults, func(f *layout.Fault) bool { return f.Kind == layout.BadIndex }) {
+		return
+	}
+	var data, files int64
+	for s := range m.AllStored {
+		data += s.Size
+	}
+	for _, shard := range m.Shards {
+		files += shard.Size
+	}
+	// Some writers count the headers too.
+	if *m.IndexedSize != data && *m.IndexedSize != files {
+		a.note(layout.BadIndex, "", "%s gives total_size as %d, but the tensors have %d bytes", quote(m.IndexName), *m.IndexedSize, data)
+	}
+}
+
+func quote(text string) string { return container.Quote(text) }

@@ -1,0 +1,207 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// A Problem is a difference that keeps the values of two tensors from being compared.
+type Problem string
+
+// The problems, as JSON spells them.
+const (
+	Missing Problem = "missing" // only WANT has the tensor
+	Extra   Problem = "extra"   // only GOT has it
+	Shape   Problem = "shape"
+	DType   Problem = "dtype"
+)
+
+// pair matches the selected tensors of two files. Those with a problem come first.
+func pair(got, want checkpoint.Input, only []string) ([]Tensor, LeftOut, error) {
+	gots, wants, err := selectTensors(got, want, only)
+	if err != nil {
+		return nil, LeftOut{}, err
+	}
+	if err := cmp.Or(refusal(got, gots), refusal(want, wants)); err != nil {
+		return nil, LeftOut{}, err
+	}
+	all, selected := countNames(got.Tensors(), want.Tensors()), countNames(gots, wants)
+	gots, wants = withoutLoneScales(got, gots, want), withoutLoneScales(want, wants, got)
+	leftOut := LeftOut{Only: all - selected, ActivationScales: selected - countNames(gots, wants)}
+	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors())+len(want.Tensors()) == 2) {
+		t := newTensor(gots[0], wants[0])
+		if isUnnamed(want) {
+			t.Name = gots[0].Name
+		}
+		return []Tensor{t}, leftOut, nil
+	}
+
+	unpaired := make(map[string]tensorfile.Tensor, len(gots))
+	for _, g := range gots {
+		unpaired[g.Name] = g
+	}
+	var problems, pairs []Tensor
+	for _, w := range wants {
+		t := Tensor{Name: w.Name, Want: Side{Tensor: w}, Problem: Missing}
+		if g, ok := unpaired[w.Name]; ok {
+			t = newTensor(g, w)
+			delete(unpaired, w.Name)
+		}
+		if t.Problem != "" {
+			problems = append(problems, t)
+		} else {
+			pairs = append(pairs, t)
+		}
+	}
+	for _, g := range gots {
+		if _, ok := unpaired[g.Name]; ok {
+			problems = append(problems, Tensor{Name: g.Name, Got: Side{Tensor: g}, Problem: Extra})
+		}
+	}
+	return append(problems, pairs...), leftOut, nil
+}
+
+// countNames returns the number of names that either list has.
+func countNames(gots, wants []tensorfile.Tensor) int64 {
+	names := make(map[string]bool, len(wants))
+	for _, list := range [][]tensorfile.Tensor{gots, wants} {
+		for _, t := range list {
+			names[t.Name] = true
+		}
+	}
+	return int64(len(names))
+}
+
+// refusal returns the reason why one of the tensors has no values to compare, if there is one.
+func refusal(in checkpoint.Input, tensors []tensorfile.Tensor) error {
+	for _, t := range tensors {
+		if fault := layout.Of(in).Tensor(t.Name).Refusal; fault != nil {
+			return fmt.Errorf("%w; --stored compares elements and scales as they are stored", fault)
+		}
+	}
+	return nil
+}
+
+// withoutLoneScales drops the activation scales among the tensors of a file if the other file has none:
+// they are no weights, and decoding a checkpoint removes them.
+func withoutLoneScales(in checkpoint.Input, tensors []tensorfile.Tensor, other checkpoint.Input) []tensorfile.Tensor {
+	isScale := func(t *layout.Tensor) bool { return t.Stored.Role == layout.ActivationScale }
+	if slices.ContainsFunc(layout.Of(other).Tensors, isScale) {
+		return tensors
+	}
+	kept := slices.DeleteFunc(slices.Clone(tensors), func(t tensorfile.Tensor) bool {
+		return isScale(layout.Of(in).Tensor(t.Name)) && layout.Of(other).Tensor(t.Name) == nil
+	})
+	if len(kept) == 0 {
+		return tensors // they are all that was asked for
+	}
+	return kept
+}
+
+// isUnnamed reports whether a file has the one tensor of a container that stores no names.
+func isUnnamed(in checkpoint.Input) bool {
+	tensors := in.Tensors()
+	return len(tensors) == 1 && tensors[0].Name == "data"
+}
+
+// selectTensors applies --only. A glob must match in one of the files. A file of one tensor keeps it
+// if it has no name to match, or if it would be paired whatever its name.
+func selectTensors(got, want checkpoint.Input, only []string) (gots, wants []tensorfile.Tensor, err error) {
+	gots, wants = got.Tensors(), want.Tensors()
+	if len(only) == 0 {
+		return gots, wants, nil
+	}
+	inGot, inWant := make([]bool, len(gots)), make([]bool, len(wants))
+	for _, glob := range only {
+		g, gotErr := got.Match("--only", []string{glob})
+		w, wantErr := want.Match("--only", []string{glob})
+		if gotErr != nil && wantErr != nil {
+			return nil, nil, wantErr
+		}
+		union(inGot, g)
+		union(inWant, w)
+	}
+	sole := len(gots) == 1 && len(wants) == 1
+	if !sole && !isUnnamed(got) {
+		gots = filter(gots, inGot)
+	}
+	if !sole && !isUnnamed(want) {
+		wants = filter(wants, inWant)
+	}
+	return gots, wants, nil
+}
+
+func union(all, more []bool) {
+	for i, ok := range more {
+		all[i] = all[i] || ok
+	}
+}
+
+func filter(tensors []tensorfile.Tensor, keep []bool) []tensorfile.Tensor {
+	var kept []tensorfile.Tensor
+	for i, t := range tensors {
+		if keep[i] {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
+var (
+	integers = map[string]element.Type{
+		"i8": element.Integer(8, true), "i16": element.Integer(16, true),
+		"i32": element.Integer(32, true), "i64": element.Integer(64, true),
+		"u8": element.Integer(8, false), "u16": element.Integer(16, false),
+		"u32": element.Integer(32, false), "u64": element.Integer(64, false),
+		"bool": element.Integer(8, false),
+	}
+	complexParts = map[string]narrow.Format{"c64": narrow.FormatOf[float32](), "c128": narrow.FormatOf[float64]()}
+)
+
+// newTensor says how the elements of two tensors are compared, or why they cannot be.
+func newTensor(got, want tensorfile.Tensor) Tensor {
+	t := Tensor{Name: want.Name}
+	var gotKind, wantKind string
+	t.Got, _, gotKind = newSide(got)
+	t.Want, t.Shape, wantKind = newSide(want)
+	switch {
+	case !slices.Equal(got.Shape, want.Shape):
+		t.Problem = Shape
+	case gotKind != wantKind:
+		t.Problem = DType
+	}
+	return t
+}
+
+// newSide sees a tensor as real numbers of some shape. Only tensors of one kind can be compared.
+func newSide(t tensorfile.Tensor) (s Side, shape []int64, kind string) {
+	if t.IsFloat() {
+		return Side{Tensor: t, Type: element.Packed(t.Format)}, t.Shape, "real"
+	}
+	if integer, ok := integers[t.DType]; ok {
+		return Side{Tensor: t, Type: integer}, t.Shape, "real"
+	}
+	if part, ok := complexParts[t.DType]; ok {
+		return Side{Tensor: t, Type: element.Packed(part)}, slices.Concat(t.Shape, []int64{2}), "complex"
+	}
+	return Side{Tensor: t, Type: integers["u8"]}, []int64{t.Size()}, t.DType
+}
+
+// Sole returns the tensor of a file with which a file of one unnamed tensor would be paired, if there is one.
+func Sole(in checkpoint.Input, only []string) (tensorfile.Tensor, bool) {
+	tensors := in.Tensors()
+	if matched, err := in.Match("--only", only); len(tensors) > 1 && len(only) > 0 && err == nil {
+		tensors = filter(tensors, matched)
+	}
+	if len(tensors) != 1 {
+		return tensorfile.Tensor{}, false
+	}
+	return tensors[0], true
+}

@@ -1,0 +1,58 @@
+package compare
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
+	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// A Side is a tensor of one of the two files.
+type Side struct {
+	tensorfile.Tensor
+	Type element.Type // of the numbers compared
+
+	scaled bool
+	data   io.ReaderAt
+}
+
+func (s *Side) open(in checkpoint.Input) (err error) {
+	s.scaled = layout.Of(in).Tensor(s.Name).Scaled != nil
+	s.data, err = in.Data(s.Name)
+	return err
+}
+
+// IsScaled reports whether the values are decoded from elements and scales.
+func (s *Side) IsScaled() bool { return s.scaled }
+
+// read fills a buffer of the chunk's size. A chunk starts at a multiple of 8 elements.
+func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
+	n, err := s.data.ReadAt(buffer, c.Start/8*int64(s.Type.StorageWidth()))
+	if n == len(buffer) {
+		return buffer, nil
+	}
+	if s.scaled {
+		return nil, err // it names the tensor
+	}
+	return nil, fmt.Errorf("%w (reading tensor %q)", err, s.Name)
+}
+
+// fitsFloat32 reports whether every value is exact in float32, where the kernels are fastest.
+func (s *Side) fitsFloat32() bool { return s.Type.IsFloat() && s.Type.Width() <= 32 }
+
+// decode fills values from element start of a chunk onwards. Integers need T to be float64.
+func decode[T float32 | float64](s *Side, values []T, chunk []byte, start int) tolerance.Run[T] {
+	data := chunk[s.Type.Size(start):][:s.Type.Size(len(values))]
+	if s.Type.IsFloat() {
+		narrow.Unpack(values, narrow.ArrayOf(s.Type.Format(), data, len(values)), narrow.Mode{})
+	} else {
+		s.Type.DecodeEach(narrow.Cast[float64](values), data)
+	}
+	return tolerance.Run[T]{Bytes: data, Values: values}
+}

@@ -1,0 +1,37 @@
+package vectors
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+// refuseLeftovers names a file of other vectors that the set would not replace.
+// It would pass for a part of the set, though its cases are not those of the new x.bin.
+func refuseLeftovers(folder string, set Set) error {
+	for _, name := range everyName() {
+		path := filepath.Join(folder, name+".bin")
+		_, err := os.Lstat(path)
+		if err == nil && !slices.ContainsFunc(set.Tensors, func(t tensorfile.Tensor) bool { return t.Name == name }) {
+			return fmt.Errorf("%s belongs to other vectors, and would not match the new x.bin; remove it, or choose another folder", path)
+		}
+	}
+	return nil
+}
+
+// everyName returns the names that a tensor of some set can have.
+func everyName() (names []string) {
+	for _, e := range (Conversion{}).expectations() {
+		names = append(names, e.name)
+	}
+	for _, name := range builtin.Names() {
+		fn, _ := builtin.Lookup(name) // every name is known
+		names = append(names, tensorNames(fn)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,115 @@
+package layout_test
+
+import (
+	"testing"
+
+	"github.com/narrowfloat/narrow/internal/model/layout"
+)
+
+const (
+	compressed = `{"quant_method":"compressed-tensors"}`
+	deepSeek   = `{"quant_method":"fp8","weight_block_size":[128,128]}`
+	modelOpt   = `{"quant_method":"modelopt","quant_algo":"NVFP4"}`
+)
+
+func TestSchemesAreRecognized(t *testing.T) {
+	for _, c := range []struct{ config, stored, want string }{
+		{"", "w F8_E4M3 4x8", "w e4m3fn [4 8]"},
+		{"", "w BF16 4x8; w_scale F32 1", "w bf16 [4 8]; w_scale f32 [1]"},
+		{"", "clip.projection F8_E4M3 4x8; clip.logit_scale F32 1", "clip.projection e4m3fn [4 8]; clip.logit_scale f32 [1]"},
+		{"", "ids U8 4; ids_packed U8 4", "ids u8 [4]; ids_packed u8 [4]"},
+		{"", "w F8_E4M3 4x8; w_scale F32 1", "w fp8-tensor [4 8] compressed-tensors"},
+		{"", "w_scale BF16 4x1; w F8_E5M2 4x8", "w fp8-channel [4 8] compressed-tensors"},
+		{"", "w F8_E4M3 4x8; w_scale F32 4", "w fp8-channel [4 8] compressed-tensors"},
+		{"", "w F8_E4M3 256x128; w_scale BF16 2x1", "w fp8-block [256 128] compressed-tensors"},
+		{"", "w F8_E4M3 2x130x8; w_scale_inv F32 2x2x1", "w fp8-block [2 130 8] deepseek"},
+		{"", "w F8_E4M3 130x8; w_scale_inv F8_E8M0 2x1", "w fp8-block [130 8] deepseek"},
+		{`{"quant_method":"fp8","weight_block_size":[2,4]}`, "w F8_E4M3 4x8; w_scale_inv F32 2x2", "w fp8-block [4 8] deepseek"},
+		{"", "w F8_E5M2 4x64; w_scale U8 4x2", "w mxfp8-e5m2 [4 64] compressed-tensors"},
+		{"", "w F4 4x32; w_scale F8_E8M0 4x1", "w mxfp4 [4 32] compressed-tensors"},
+		{"", "w F6_E2M3 4x32; w_scale U8 4x1", "w mxfp6-e2m3 [4 32] compressed-tensors"},
+		{"", "w_packed U8 0x16; w_scale U8 0x1", "w mxfp4 [0 32] compressed-tensors"},
+		{"", "w_packed U8 4x16; w_scale F8_E4M3 4x2; w_global_scale F32 1", "w nvfp4 [4 32] compressed-tensors"},
+		{compressed, "l.weight F8_E4M3 4x8; l.weight_scale F32 1; l.weight_zero_point F8_E4M3 1", "l.weight fp8-tensor [4 8] compressed-tensors"},
+		{"", "scaled_fp8 F8_E4M3 2; l.weight F8_E4M3 4x8; l.scale_weight F32 scalar", "l.weight fp8-tensor [4 8] comfy"},
+	} {
+		m := declared(t, c.config, shard(c.stored))
+		if got := listing(m); got != c.want || m.Refusal() != nil {
+			t.Errorf("%s is seen as %s, want %s; refusal: %v", c.stored, got, c.want, m.Refusal())
+		}
+	}
+}
+
+func TestOtherLayoutsAreRefusedByName(t *testing.T) {
+	const (
+		integers = "l.qweight I32 8x4; l.qzeros I32 1x4; l.scales F16 1x32"
+		nvfp4    = "l.weight U8 4x16; l.weight_scale F8_E4M3 4x2; l.weight_scale_2 F32 scalar"
+		fp8      = "l.weight F8_E4M3 4x8; l.weight_scale F32 4x1"
+	)
+	for _, c := range []struct {
+		config, stored string
+		kind           layout.Kind
+		says           string
+	}{
+		{"", integers, layout.UnknownLayout, "AWQ or GPTQ"},
+		{"", integers + "; l.g_idx I32 8", layout.UnknownLayout, "with GPTQ"},
+		{`{"quant_method":"awq","group_size":128}`, integers, layout.UnknownLayout, "with AWQ,"},
+		{`{"quant_method":"gptq","format":1}`, integers, layout.UnknownLayout, "with GPTQ"},
+		{`{"quant_method":"hqq"}`, "l.W_q U8 4x8", layout.UnknownLayout, `quant_method "hqq"`},
+		{"", "l.weight U8 16x1; l.weight.absmax F32 1", layout.UnknownLayout, "bitsandbytes"},
+		{"", "l.weight BF16 8x1; l.weight.absmax F32 1", layout.UnknownLayout, "bitsandbytes"},
+		{"", "l.weight U32 4x8; l.scales F16 4x1; l.biases F16 4x1", layout.UnknownLayout, "MLX"},
+		{compressed, "l.weight_packed I32 4x8; l.weight_scale F16 4x1", layout.UnknownLayout, "W4A16"},
+		{compressed, "l.weight I8 4x8; l.weight_scale F16 4x1", layout.UnknownLayout, "8-bit integers"},
+		{`{"quant_method":"compressed-tensors","transform_config":{"config_groups":{}}}`, fp8, layout.UnknownLayout, "rotated"},
+		{"", fp8 + "; l.weight_zero_point F32 4x1", layout.UnknownLayout, "zero point"},
+		{"", fp8 + "; l.weight_scale_2 F32 1", layout.UnknownLayout, "further scale"},
+		{"", "l.weight F8_E4M3 4x8; l.scale F32 1", layout.UnknownLayout, `unknown convention \("l.scale"\)`},
+		{"", "l.weight F8_E4M3 4x8; l.qscale_act BF16 1; l.qscale_weight BF16 1", layout.UnknownLayout, `"l.qscale_weight"`},
+		{"", "l.weight._data F8_E4M3 4x8; l.weight._scale BF16 4x1", layout.UnknownLayout, `"l.weight._scale"`},
+		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", layout.UnknownLayout, `"l._weight_scale"`},
+		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", layout.UnknownLayout, `"w.weight_scale"`},
+		{"", nvfp4, layout.UnknownLayout, "ModelOpt.*swizzled.*ComfyUI"},
+		{"", nvfp4 + "; l.comfy_quant U8 9", layout.UnknownLayout, "ComfyUI.*swizzled"},
+		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, layout.UnknownLayout, "ComfyUI.*swizzled"},
+		{"", "l.weight F8_E4M3 128x128; l.weight_scale U8 128x4; l.comfy_quant U8 9", layout.UnknownLayout, "swizzled"},
+		{modelOpt, "l.weight U8 4x16; l.weight_scale F8_E4M3 128x4; l.weight_scale_2 F32 1", layout.UnknownLayout, "swizzled"},
+		{"", "w_packed U8 4x16; w_scale U8 512", layout.UnknownLayout, "swizzled"},
+
+		{deepSeek, "l.weight F8_E4M3 4x8", layout.MissingScale, `"l.weight_scale_inv"$`},
+		{"", fp8 + "; m.weight F8_E4M3 4x8", layout.MissingScale, `"m.weight_scale".*give the model's directory`},
+		{"", "l.weight_packed U8 4x16; l.weight_scale F8_E4M3 4x2", layout.MissingScale, "weight_global_scale"},
+		{"", "e.down_proj_blocks U8 2x4x1x16", layout.MissingScale, "down_proj_scales"},
+		{deepSeek, "l.weight F8_E4M3 130x8; l.weight_scale_inv F32 1x1", layout.BadScale, `should be \[2 1\]`},
+		{"", "w F8_E4M3 4x4; w_scale F32 4", layout.BadScale, "one for each row"},
+		{"", "w F8_E4M3 4x8; w_scale I32 1", layout.BadScale, "floating-point"},
+		{"", "w_packed U8 4x12; w_scale U8 4x1", layout.BadScale, "multiple of 32"},
+	} {
+		t.Run(c.says, func(t *testing.T) {
+			m := declared(t, c.config, shard(c.stored))
+			refusals := m.Refusals()
+			if len(refusals) != 1 || refusals[0].Kind != c.kind {
+				t.Fatalf("refusals %v, want one of kind %s", refusals, c.kind)
+			}
+			says(t, m.Refusal(), c.says)
+			says(t, layout.Read(make([]float32, 1), m.Tensor(refusals[0].Tensor), 0), c.says)
+		})
+	}
+}
+
+func TestFusedGroup(t *testing.T) {
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"l.0.q_proj.weight", "l.0.v_proj.weight", true},
+		{"w1.weight", "w3.weight", true},
+		{"l.0.q_proj.weight", "l.1.v_proj.weight", false},
+		{"l.0.q_proj.weight", "l.0.o_proj.weight", false},
+		{"l.0.q_proj.weight", "l.0.k_proj.bias", false},
+	} {
+		if a, b := layout.FusedGroup(c.a), layout.FusedGroup(c.b); a == "" || (a == b) != c.same {
+			t.Errorf("%s is in %q, and %s in %q", c.a, a, c.b, b)
+		}
+	}
+}

@@ -1,0 +1,19 @@
+//go:build !(amd64 || arm64) || purego
+
+package simd
+
+import "github.com/narrowfloat/narrow/internal/numeric/soft"
+
+// This build has only the Scalar tier, which calls none of these.
+
+func (Tier) call(*step, *byte, *byte, int, bool)                                { panic(noAssembly) }
+func (Tier) peakWords(*byte, int, uint32) uint32                                { panic(noAssembly) }
+func (Tier) peakDwords(*byte, int, uint32) uint32                               { panic(noAssembly) }
+func (Tier) blockPeaks(wideness, *uint32, *byte, int, uint8)                    { panic(noAssembly) }
+func (Tier) exponents(*byte, *uint32, int, *ExponentRule)                       { panic(noAssembly) }
+func (Tier) ratios(*float32, *float32, int, *Ratio)                             { panic(noAssembly) }
+func (Tier) quantize(wideness, *byte, *byte, int, *Quantizer, *cursor, bool)    { panic(noAssembly) }
+func (Tier) dequantize(wideness, *byte, *byte, int, *Codec, *cursor, bool)      { panic(noAssembly) }
+func (Tier) dot(soft.Format, *dots, *byte, int, int, *float32, int)             { panic(noAssembly) }
+func (Tier) scaledDot(*Products, *byte, *float32, int, *Codec, *cursor) float32 { panic(noAssembly) }
+func (Tier) dotMXFP4(*float32, *byte, *byte, int, int, *float32, int, *byte)    { panic(noAssembly) }

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/inspect/audit"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+type checkCommand struct {
+	input   inputFlags
+	options audit.Options
+	verbose bool
+}
+
+func newCheck() *cobra.Command {
+	var c checkCommand
+	cmd := &cobra.Command{
+		Use:   "check IN",
+		Short: "Audit a checkpoint for bad values, scales, config and index",
+		Long: `Read all of a tensor file or a model directory, and list what is wrong with it.
+Exit with status 1 if anything is, or could not be checked. The kinds of
+finding are:
+
+  index          the index and the shards disagree, or a shard is unreadable
+  config         config.json and the tensors disagree
+  missing-scale  a quantized tensor lacks a scale
+  scale          a scale is NaN, Inf, negative, of the wrong shape, or unused
+  fused-scale    layers that loaders fuse differ in global scale or scheme
+  nan, inf       a tensor holds such a value
+  range          with --fits, a tensor is out of the format's range
+  unchecked      narrow cannot decode a weight or follow the config, or found
+                 no values to read`,
+		Example: `  narrow check examples/silero-vad.safetensors
+
+  # Would a cast to f16 overflow?
+  narrow check examples/silero-vad.safetensors --fits f16`,
+		Args: arguments(1, "IN"),
+		RunE: c.run,
+	}
+	cmd.Flags().SortFlags = false
+	addParsedFlag(cmd, &c.options.Fits, "fits", "also demand that values lie in the range of `FORMAT`", narrow.ParseFormat, formatNames()...)
+	c.input.add(cmd)
+	addJSONFlag(cmd)
+	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "list every finding")
+	return cmd
+}
+
+func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
+	model, err := c.open(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	c.options.Runner = c.input.runner(cmd)
+	result, err := audit.Model(cmd.Context(), model, c.options)
+	if err = cmp.Or(model.Unchanged(), err); err != nil {
+		return err
+	}
+	if err := printResult(cmd, report.Audit{Result: result, Verbose: c.verbose}); err != nil {
+		return err
+	}
+	if len(result.Findings) > 0 {
+		return errCheckFailed
+	}
+	return nil
+}
+
+// open accepts a damaged directory, since its damage is what there is to report.
+func (c *checkCommand) open(cmd *cobra.Command, path string) (*layout.Model, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		in, err := c.input.open(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		return layout.Of(in), nil
+	}
+	file, err := tensorfile.Open(path, c.input.options) // its warnings would only repeat the findings
+	if damage, ok := errors.AsType[*layout.Damage](err); ok {
+		return damage.Model, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return layout.Of(file), nil
+}

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/inspect/compare"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/ui/htmlreport"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/tensorfile"
+)
+
+type compareCommand struct {
+	input   inputFlags
+	want    tensorfile.OpenOptions // where WANT differs from GOT
+	options compare.Options
+	page    pageFlag
+	verbose bool
+}
+
+func newCompare() *cobra.Command {
+	var c compareCommand
+	cmd := &cobra.Command{
+		Use:   "compare GOT WANT",
+		Short: "Compare the values of two files or model directories",
+		Long: `Compare the values of GOT with those of WANT, tensor by tensor, whatever their
+containers, formats and schemes. Exit with status 1 if they differ.
+
+Tensors are paired by name; two files of one tensor each are paired whatever
+the names. By default values must be equal: any NaN equals any NaN, and +0
+differs from -0. Integer tensors are always compared exactly.
+
+A finite value passes if it is within --ulp, or if
+|got - want| <= atol + rtol * |want|.
+
+A scaled tensor is decoded to f32, so that is the format of its steps.`,
+		Example: `  # Is every FP8 weight the nearest to the original?
+  narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
+  narrow compare fp8.safetensors examples/silero-vad.safetensors --ulp 0.5
+
+  # Does every matrix keep 25 dB?
+  narrow compare fp8.safetensors examples/silero-vad.safetensors \
+      --only '*weight*' --min-snr 25`,
+		Args: arguments(2, "GOT", "WANT"),
+		RunE: c.run,
+	}
+	t, flags := &c.options.Tolerance, cmd.Flags()
+	flags.SortFlags = false
+	addParsedFlag(cmd, &t.Steps, "ulp", "allow `N` steps of GOT's format; 0.5 is a nearest value", parseBound)
+	addParsedFlag(cmd, &t.Abs, "atol", "allow an absolute error of `X`", parseBound)
+	addParsedFlag(cmd, &t.Rel, "rtol", "allow an error of `X` times the wanted magnitude", parseBound)
+	addParsedFlag(cmd, &c.options.MinSNR, "min-snr", "allow any finite errors that leave an SNR of `DB`", parseDecibels)
+	addParsedFlag(cmd, new(struct{}), "allow", "allow a `LIST` of: signed-zero, flush (a zero in place\nof a subnormal)",
+		c.allow, "signed-zero", "flush")
+	flags.BoolVar(&t.NaNBits, "nan-bits", false, "demand that NaNs have the same bits")
+	flags.StringArrayVar(&c.options.Only, "only", nil, "compare only tensors that match `GLOB`; repeatable")
+	flags.BoolVar(&c.input.options.Stored, "stored", false, "compare elements and scales apart, undecoded")
+	c.input.add(cmd)
+	addParsedFlag(cmd, &c.want.Format, "want-from", "the `FORMAT` of WANT, in place of --from", narrow.ParseFormat, formatNames()...)
+	addParsedFlag(cmd, &c.want.Shape, "want-shape", "the `SHAPE` of WANT, in place of --shape", parseShape)
+	c.page.add(cmd)
+	addJSONFlag(cmd)
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "list every tensor, and the first mismatches of each")
+	return cmd
+}
+
+func parseBound(text string) (float64, error) {
+	x, err := strconv.ParseFloat(text, 64)
+	if err != nil || x < 0 || math.IsNaN(x) || math.IsInf(x, 0) {
+		return 0, errors.New("a tolerance is a finite number, zero or more")
+	}
+	return x, nil
+}
+
+func (c *compareCommand) allow(list string) (none struct{}, err error) {
+	for word := range strings.SplitSeq(strings.ToLower(list), ",") {
+		switch strings.TrimSpace(word) {
+		case "signed-zero":
+			c.options.Tolerance.SignedZero = true
+		case "flush":
+			c.options.Tolerance.Flush = true
+		default:
+			return none, fmt.Errorf("unknown allowance %q; want signed-zero or flush", word)
+		}
+	}
+	return none, nil
+}
+
+func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
+	got, want := operand{path: args[0], options: c.input.options}, operand{path: args[1], options: c.input.options}
+	defer got.close()
+	defer want.close()
+	if err := c.open(cmd, &got, &want); err != nil {
+		return err
+	}
+	if err := c.page.check(cmd, "", args...); err != nil {
+		return err
+	}
+	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
+	c.options.Bounded = slices.ContainsFunc([]string{"ulp", "atol", "rtol"}, cmd.Flags().Changed)
+	result, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
+	if err = cmp.Or(layout.Of(got.Input).Unchanged(), layout.Of(want.Input).Unchanged(), err); err != nil {
+		return err
+	}
+	comparison := report.Comparison{Result: result, Verbose: c.verbose}
+	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Input, want.Input, comparison) }); err != nil {
+		return err
+	}
+	if err := printResult(cmd, comparison); err != nil {
+		return err
+	}
+	if !result.AllEqual() {
+		return errCheckFailed
+	}
+	return nil
+}
+
+// open opens both files. The flags --from and --shape are for whichever cannot speak for itself.
+func (c *compareCommand) open(cmd *cobra.Command, got, want *operand) error {
+	forWant := cmd.Flags().Changed("want-from") || cmd.Flags().Changed("want-shape")
+	if cmd.Flags().Changed("want-from") {
+		want.options.Format = c.want.Format
+	}
+	if cmd.Flags().Changed("want-shape") {
+		want.options.Shape = c.want.Shape
+	}
+	if err := got.open(cmd); err != nil {
+		return err
+	}
+	if err := want.open(cmd); err != nil {
+		return err
+	}
+	if want.disagreement != nil && (forWant || got.disagreement != nil) {
+		return want.disagreement
+	}
+	if err := got.borrowShape(cmd, want.Input, c.options.Only); err != nil {
+		return err
+	}
+	return want.borrowShape(cmd, got.Input, c.options.Only)
+}
+
+// An operand is one of the two files.
+type operand struct {
+	checkpoint.Input
+	path         string
+	options      tensorfile.OpenOptions
+	disagreement error // why the file was opened without the options
+}
+
+func (o *operand) open(cmd *cobra.Command) (err error) {
+	o.Input, err = (&inputFlags{options: o.options}).open(cmd, o.path)
+	if err == nil {
+		return nil
+	}
+	var plainErr error
+	plain := inputFlags{options: tensorfile.OpenOptions{Stored: o.options.Stored}}
+	if o.Input, plainErr = plain.open(cmd, o.path); plainErr != nil {
+		return err
+	}
+	o.disagreement = err
+	return nil
+}
+
+// borrowShape gives a raw file of no stated shape that of the tensor it will be compared with, if it fits.
+func (o *operand) borrowShape(cmd *cobra.Command, other checkpoint.Input, only []string) error {
+	if o.Container() != "raw" || o.options.Shape != nil {
+		return nil
+	}
+	partner, ok := compare.Sole(other, only)
+	borrowed := o.Tensors()[0]
+	if borrowed.Shape = partner.Shape; !ok || borrowed.Size() != o.Tensors()[0].Size() {
+		return nil
+	}
+	o.close()
+	o.options.Shape = append([]int64{}, partner.Shape...) // not nil, even for a scalar
+	return o.open(cmd)
+}
+
+func (o *operand) close() {
+	if o.File != nil {
+		_ = o.Close() // it was only read
+	}
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+)
+
+func newFormats() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "formats",
+		Short: "List the formats, their limits, and the schemes",
+		Long: `List the formats and their limits. Epsilon is the step above 1.
+
+Then list the schemes, in which each block of elements shares a scale. Their
+bits are those of an element and its share of the scale.
+
+Wherever a format is named, case is ignored and the spellings of torch,
+safetensors, ONNX and GLSL work too. Note that e4m3 means e4m3fn, while
+float8_e4m3 means e4m3ieee.`,
+		Example: `  narrow formats
+  narrow formats --json`,
+		Args:              arguments(0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return printResult(cmd, report.Formats{Formats: narrow.Formats(), Schemes: block.Schemes()})
+		},
+	}
+	addJSONFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow/internal/base/spell"
+	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+)
+
+type infoCommand struct {
+	input inputFlags
+	stats bool
+}
+
+func newInfo() *cobra.Command {
+	var c infoCommand
+	cmd := &cobra.Command{
+		Use:   "info IN",
+		Short: "List the tensors of a file or a model directory",
+		Long: `List the tensors and metadata of a tensor file or a model directory. Only the
+headers are read, unless --stats asks for more.
+
+A scaled tensor appears once, with its scheme as its type, the shape that it has
+when decoded, and the size of its elements and scales together.`,
+		Example: `  narrow info examples/silero-vad.safetensors
+  narrow info examples/silero-vad.safetensors --stats --json`,
+		Args: arguments(1, "IN"),
+		RunE: c.run,
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().BoolVar(&c.stats, "stats", false, "read the data for its range, zeros, NaN and Inf")
+	cmd.Flags().BoolVar(&c.input.options.Stored, "stored", false, "list elements and scales apart, as the headers do")
+	c.input.add(cmd)
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func (c *infoCommand) run(cmd *cobra.Command, args []string) error {
+	in, err := c.input.open(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	model := layout.Of(in)
+	printWarnings(cmd, warning.Each(warning.Undecodable, refusalWarnings(model.Refusals())...))
+	listing := report.Listing{Container: in.Container(), Model: model, Metadata: in.Metadata()}
+	if c.stats {
+		if listing.Summaries, err = checkpoint.Summarize(cmd.Context(), in, c.input.runner(cmd)); err != nil {
+			return err
+		}
+		if err := model.Unchanged(); err != nil {
+			return err
+		}
+	}
+	return printResult(cmd, listing)
+}
+
+// refusalWarnings names the first tensor that cannot be decoded, and counts the rest.
+func refusalWarnings(refusals []*layout.Fault) []string {
+	switch len(refusals) {
+	case 0:
+		return nil
+	case 1:
+		return []string{refusals[0].Error()}
+	}
+	return []string{fmt.Sprintf("%v; %s cannot be decoded", refusals[0], spell.Count(int64(len(refusals)), "tensor"))}
+}

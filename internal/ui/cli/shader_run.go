@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/shader"
+)
+
+type shaderRun struct {
+	source   shaderFlags
+	options  shader.Options
+	dispatch shader.Dispatch
+	buffers  shaderBuffers
+	workers  uint
+	timeout  time.Duration
+}
+
+func newShaderRun() *cobra.Command {
+	c := &shaderRun{options: shader.Options{Spec: map[uint32]any{}}}
+	cmd := &cobra.Command{
+		Use:   "run IN --groups X[,Y,Z]",
+		Short: "Run a compute shader on the CPU",
+		Long: `Run a Vulkan compute shader on the CPU, with the same results on every machine.
+IN is a SPIR-V module, or GLSL source, which is compiled first.
+
+A BINDING is [SET.]NUMBER, followed by [INDEX] for one of an array of buffers.
+--in binds the bytes of a tensor, or of a whole .bin file. --out saves a buffer.
+That starts as zeros or as the --in of its binding, which then also gives the
+type and shape. A TYPE is a float format, i8 to i64, or u8 to u64. --push also
+takes bool, and address:BINDING for a buffer reference.
+
+The exit status is 1, and nothing is written, if the shader goes out of bounds,
+fails --check or runs out of time.`,
+		Example: `  # Add an offset to 512 floats, and round them to FP8.
+  narrow convert examples/silero-vad.safetensors x.safetensors --to f32
+  narrow shader run shader/testdata/example.comp --groups 8 --push f32:0.3 \
+    --in 0=x.safetensors#decoder.rnn.bias_ih --out 1=y.safetensors:e4m3fn:512`,
+		Args: arguments(1, "IN"),
+		RunE: c.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	addParsedFlag(cmd, &c.dispatch.Groups, "groups", "run `X[,Y,Z]` workgroups", parseGroups)
+	flags.Var(parsedValue(c.buffers.addInput), "in", "bind a buffer: `BINDING=FILE`[#TENSOR]")
+	flags.Var(parsedValue(c.buffers.addOutput), "out", "save a buffer: `BINDING=FILE`[:TYPE:SHAPE]")
+	flags.Var(parsedValue(c.addPush), "push", "push constants, as a `LIST` of TYPE:VALUE in order,\neach aligned to its size")
+	flags.Var(parsedValue(c.addSpec), "spec", "set a specialization constant: `ID=VALUE`")
+	flags.IntVar(&c.options.SubgroupSize, "subgroup-size", 32, "put `N` invocations in a subgroup")
+	flags.StringVar(&c.options.Entry, "entry", "", "the `NAME` of the entry point, if there are several")
+	flags.BoolVar(&c.dispatch.Robust, "robust", false, "read 0 out of bounds, and drop writes there")
+	flags.BoolVar(&c.dispatch.Check, "check", false, "find data races, uninitialised reads and\ndivergent barriers")
+	flags.DurationVar(&c.timeout, "timeout", 10*time.Minute, "stop after `TIME`; 0 for never")
+	flags.UintVarP(&c.workers, "jobs", "j", 0, "use up to `N` threads (default, or 0: one a core)")
+	flags.BoolVar(&c.buffers.force, "force", false, "replace files that exist")
+	c.source.add(cmd)
+	c.source.glsl.Lines = true
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func parseGroups(text string) (groups [3]int, err error) {
+	sizes, err := parseShape(text)
+	if err != nil || len(sizes) < 1 || len(sizes) > len(groups) {
+		return groups, errors.New("want one to three counts, such as 16,4")
+	}
+	for axis, n := range sizes {
+		if n < 1 || n >= 1<<31 {
+			return groups, fmt.Errorf("a count of workgroups is from 1 to %d", 1<<31-1)
+		}
+		groups[axis] = int(n)
+	}
+	return groups, nil
+}
+
+func (c *shaderRun) addSpec(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, ok := strings.Cut(item, "=")
+		id, err := strconv.ParseUint(strings.TrimSpace(name), 10, 32)
+		if !ok || err != nil {
+			return errors.New("want ID=VALUE, such as 0=32")
+		}
+		if _, again := c.options.Spec[uint32(id)]; again {
+			return fmt.Errorf("constant %d is set twice", id)
+		}
+		c.options.Spec[uint32(id)] = strings.TrimSpace(value)
+	}
+	return nil
+}
+
+func (c *shaderRun) addPush(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, ok := strings.Cut(item, ":")
+		if !ok {
+			return fmt.Errorf("%q is not TYPE:VALUE, such as u32:4096", item)
+		}
+		bits, size, err := parsePushConstant(strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value))
+		if err != nil {
+			return err
+		}
+		push := append(c.dispatch.Push, make([]byte, -len(c.dispatch.Push)&(size-1))...)
+		for i := range size {
+			push = append(push, byte(bits>>(8*i)))
+		}
+		c.dispatch.Push = push
+	}
+	return nil
+}
+
+var errShaderTimeout = errors.New("the shader ran out of time; --timeout allows more")
+
+func (c *shaderRun) run(cmd *cobra.Command, args []string) error {
+	switch {
+	case c.dispatch.Groups[0] == 0:
+		return usageError(cmd, errors.New("--groups is needed, to say how many workgroups to run"))
+	case c.timeout < 0:
+		return usageError(cmd, errors.New("--timeout cannot be negative"))
+	case c.options.SubgroupSize == 0:
+		return usageError(cmd, errors.New("--subgroup-size cannot be 0"))
+	}
+	data, err := c.source.read(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	program, err := shader.Load(data, c.options)
+	if err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	result, err := c.execute(cmd, program, args[0])
+	if err != nil {
+		return err
+	}
+	for _, problem := range result.problems {
+		fmt.Fprintln(cmd.ErrOrStderr(), report.StyleOf(cmd.ErrOrStderr()).Error("narrow:"), report.Escape(problem))
+	}
+	if err := printResult(cmd, result); err != nil || result.OK {
+		return err
+	}
+	return errCheckFailed
+}
+
+// execute runs the shader and, if nothing is wrong with it, saves its outputs.
+func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path string) (r shaderResult, err error) {
+	ctx, release := catchSignals(cmd.Context())
+	defer release()
+	defer c.buffers.discard()
+	if c.dispatch.Buffers, err = c.buffers.open(cmd, append([]string{path}, c.source.included...)); err != nil {
+		return r, err
+	}
+	printWarnings(cmd, warning.Each(warning.Shader, c.buffers.doubts(program)...))
+	if c.timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errShaderTimeout)
+		defer cancel()
+	}
+	c.dispatch.Workers = int(min(c.workers, 1<<10))
+	start := time.Now()
+	err = program.Run(ctx, c.dispatch)
+	r = shaderResult{OK: err == nil, Seconds: time.Since(start).Seconds(), TimedOut: errors.Is(err, errShaderTimeout),
+		Outputs: []shaderOutput{}, Faults: []shaderFault{}}
+	if err == nil {
+		r.Outputs, err = c.buffers.save(c.dispatch.Buffers)
+		return r, err
+	}
+	faults, faulted := errors.AsType[shader.Faults](err)
+	if _, interrupted := errors.AsType[interruption](err); interrupted || !faulted && !r.TimedOut {
+		return r, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, f := range faults {
+		r.Faults = append(r.Faults, shaderFault{f.Kind, f.Message, f.Word, f.File, f.Line, f.Workgroup, f.Invocation, "", f.Offset})
+		if f.Binding != nil {
+			r.Faults[len(r.Faults)-1].Binding = f.Binding.String()
+		}
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		if !strings.HasPrefix(line, path+":") { // as a line of the source itself does
+			line = path + ": " + line
+		}
+		r.problems = append(r.problems, line)
+	}
+	return r, nil
+}
+
+type shaderResult struct {
+	OK       bool           `json:"ok"`
+	Seconds  float64        `json:"seconds"`
+	TimedOut bool           `json:"timed_out"`
+	Outputs  []shaderOutput `json:"outputs"`
+	Faults   []shaderFault  `json:"faults"`
+
+	problems []string
+}
+
+type shaderOutput struct {
+	Binding string  `json:"binding"`
+	Path    string  `json:"path"`
+	DType   string  `json:"dtype"`
+	Shape   []int64 `json:"shape"`
+}
+
+type shaderFault struct {
+	Kind       shader.FaultKind `json:"kind"`
+	Message    string           `json:"message"`
+	Word       int              `json:"word"`
+	File       string           `json:"file,omitempty"`
+	Line       int              `json:"line,omitempty"`
+	Workgroup  [3]uint32        `json:"workgroup"`
+	Invocation [3]uint32        `json:"invocation"`
+	Binding    string           `json:"binding,omitempty"`
+	Offset     int64            `json:"offset"`
+}
+
+func (r shaderResult) Document() any { return r }
+
+func (r shaderResult) Text(report.Style) string {
+	if !r.OK {
+		return ""
+	}
+	text := fmt.Sprintf("ran in %.3g ms\n", 1000*r.Seconds)
+	if r.Seconds >= 0.999 {
+		text = fmt.Sprintf("ran in %.1f s\n", r.Seconds)
+	}
+	for _, o := range r.Outputs {
+		text += fmt.Sprintf("wrote binding %s to %s: %s %v\n", o.Binding, report.Escape(o.Path), o.DType, o.Shape)
+	}
+	return text
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/inspect/sweep"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/ui/htmlreport"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+)
+
+type sweepCommand struct {
+	input   inputFlags
+	options sweep.Options
+	page    pageFlag
+	verbose bool
+}
+
+func newSweep() *cobra.Command {
+	var c sweepCommand
+	cmd := &cobra.Command{
+		Use:   "sweep IN",
+		Short: "Measure the size and the error of many formats and schemes",
+		Long: `Try several targets on the weights that a scheme would convert, and give the
+size, the SNR and the worst tensor for each. IN is a tensor file or a model
+directory. Nothing is converted.
+
+SNR is the ratio of signal to rounding noise: higher is better, and 6 dB is
+worth one bit. The size is that of the whole model, with what stays dense.`,
+		Example: `  narrow sweep examples/silero-vad.safetensors
+
+  # What does searching for the best scales gain?
+  narrow sweep examples/silero-vad.safetensors --to nvfp4,nvfp4:search`,
+		Args: arguments(1, "IN"),
+		RunE: c.run,
+	}
+	o, flags := &c.options, cmd.Flags()
+	flags.SortFlags = false
+	names := formatNames()
+	for _, s := range block.Schemes() {
+		names = append(names, s.String())
+	}
+	addParsedFlag(cmd, &o.Targets, "to",
+		"a `LIST` of formats and schemes, or SCHEME:RULE for a\nscale rule (default: the usual ones)", c.moreTargets, names...)
+	flags.StringArrayVar(&o.Only, "only", nil, "try only tensors that match `GLOB`; repeatable")
+	flags.StringArrayVar(&o.Skip, "skip", nil, "leave out tensors that match `GLOB`; repeatable")
+	addParsedFlag(cmd, &o.Layout, "layout", "choose tensors as convert does for `LAYOUT`", func(text string) (*checkpoint.Layout, error) {
+		layout, err := parseWord[checkpoint.Layout](text)
+		return &layout, err
+	}, checkpoint.LayoutNames(0)...)
+	c.input.add(cmd)
+	c.page.add(cmd)
+	addJSONFlag(cmd)
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "also list each tensor's SNR under each target")
+	return cmd
+}
+
+// moreTargets returns the targets so far, and those of a list that are new.
+func (c *sweepCommand) moreTargets(list string) ([]sweep.Target, error) {
+	targets := c.options.Targets
+	for text := range strings.SplitSeq(list, ",") {
+		target, err := sweep.ParseTarget(text)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}
+
+func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
+	in, err := c.input.open(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := c.page.check(cmd, "", in.Path); err != nil {
+		return err
+	}
+	c.options.Runner, c.options.Histograms = c.input.runner(cmd), c.page.wanted()
+	outcomes, warnings, err := sweep.Run(cmd.Context(), in, c.options)
+	if err != nil {
+		return err
+	}
+	printWarnings(cmd, warnings)
+	if err := c.page.write(cmd, func() htmlreport.Page { return sweepPage(in, outcomes, *warningsOf(cmd)) }); err != nil {
+		return err
+	}
+	return printResult(cmd, report.Sweep{Outcomes: outcomes, Warnings: *warningsOf(cmd), Verbose: c.verbose})
+}
+
+func sweepPage(in checkpoint.Input, outcomes []sweep.Outcome, warnings []warning.Warning) htmlreport.Page {
+	page := htmlreport.Page{Command: htmlreport.Sweep, Input: in.Path, Warnings: warning.Messages(warnings)}
+	for _, s := range outcomes[0].Steps {
+		t := s.Tensor
+		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: s.BytesIn()})
+	}
+	for _, o := range outcomes {
+		target := htmlreport.Target{Name: o.Target.String(), Bytes: o.BytesOut, SNR: o.Loss.SNR()}
+		if o.Tensors == 0 {
+			target.SNR = math.NaN()
+		}
+		page.Targets = append(page.Targets, target)
+		for i, s := range o.Steps {
+			page.Tensors[i].Magnitudes.Add(s.Magnitudes) // only one target has counted them
+			page.Tensors[i].Results = append(page.Tensors[i].Results, stepResult(s))
+		}
+	}
+	return page
+}
+
+func stepResult(s *checkpoint.Step) htmlreport.Result {
+	if s.Converted() {
+		return htmlreport.Measured(s.To, s.BytesOut, s.Loss)
+	}
+	return htmlreport.Result{Type: s.To, Bytes: s.BytesOut, Note: report.KeptText(s)}
+}

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/numeric/stats"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+)
+
+type conversionJSON struct {
+	Input     string          `json:"input"`
+	Output    *string         `json:"output"`
+	Target    string          `json:"target"`
+	Layout    string          `json:"layout,omitempty"`
+	ScaleRule block.ScaleRule `json:"scale_rule,omitempty"`
+	DryRun    bool            `json:"dry_run"`
+	SIMD      string          `json:"simd"`
+	Seconds   float64         `json:"seconds"`
+	Total     figures         `json:"total"`
+	Tensors   []stepJSON      `json:"tensors"`
+
+	Directory *directoryJSON `json:"directory,omitempty"`
+}
+
+type directoryJSON struct {
+	Complete bool     `json:"complete"`
+	Shards   int      `json:"shards"`
+	Written  int      `json:"written"`
+	Resumed  int      `json:"resumed"`
+	Pending  int      `json:"pending"`
+	Copied   []string `json:"copied_files"`
+	LeftOut  []string `json:"left_out_files"`
+}
+
+type stepJSON struct {
+	Name   string  `json:"name"`
+	Shape  []int64 `json:"shape"`
+	From   string  `json:"from"`
+	To     string  `json:"to"`
+	Action string  `json:"action"`
+	Reason string  `json:"reason,omitempty"`
+	figures
+}
+
+// figures are those of one tensor or of all. What --no-stats leaves unmeasured is null.
+type figures struct {
+	Elements  int64   `json:"elements"`
+	BytesIn   int64   `json:"bytes_in"`
+	BytesOut  int64   `json:"bytes_out"`
+	SNR       *Number `json:"snr_db"`
+	MaxError  *Number `json:"max_abs_error"`
+	Overflow  int64   `json:"overflow"`
+	Underflow *int64  `json:"underflow"`
+	NaN       int64   `json:"nan"`
+	Inf       int64   `json:"inf"`
+}
+
+// Document returns the value that --json prints.
+func (c Conversion) Document() any {
+	doc := conversionJSON{
+		Input: c.Input, Target: c.Options.Target.String(), DryRun: c.Options.DryRun,
+		SIMD: c.SIMD, Seconds: c.Elapsed.Seconds(), Total: c.total(),
+		Tensors: make([]stepJSON, len(c.Result.Steps)),
+	}
+	if c.Options.Output != "" {
+		doc.Output = &c.Options.Output
+	}
+	if c.Options.Target.IsScheme() {
+		doc.Layout, doc.ScaleRule = c.Options.Layout.String(), c.Options.ScaleRule
+	}
+	if d := c.Result.Directory; d != nil {
+		doc.Directory = &directoryJSON{
+			Complete: d.Pending == 0 && !c.Options.DryRun, Shards: d.Shards, Written: d.Written, Resumed: d.Resumed, Pending: d.Pending,
+			Copied: append([]string{}, d.Copied...), LeftOut: append([]string{}, d.LeftOut...),
+		}
+	}
+	for i, s := range c.Result.Steps {
+		loss := s.Loss
+		if !s.Converted() {
+			loss = stats.Loss{}
+		}
+		doc.Tensors[i] = stepJSON{
+			Name: s.Tensor.Name, Shape: dimensions(s.Tensor.Shape), From: s.Tensor.DType(), To: s.To,
+			Action: string(s.Action), Reason: reasonText(s), figures: c.figures(loss, s),
+		}
+	}
+	return doc
+}
+
+func (c Conversion) total() figures { return c.figures(c.Result.Loss, c.Result.Steps...) }
+
+func (c Conversion) figures(loss stats.Loss, steps ...*checkpoint.Step) figures {
+	f := figures{Overflow: loss.Overflow, NaN: loss.NaN, Inf: loss.Inf}
+	if c.measured() {
+		f.SNR, f.MaxError, f.Underflow = new(Number(loss.SNR())), new(Number(loss.MaxError)), new(loss.Underflow)
+	}
+	for _, s := range steps {
+		f.Elements += s.Tensor.Len()
+		f.BytesIn += s.BytesIn()
+		f.BytesOut += s.BytesOut
+	}
+	return f
+}

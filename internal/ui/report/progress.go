@@ -1,0 +1,45 @@
+package report
+
+import (
+	"io"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/narrowfloat/narrow/internal/base/parallel"
+)
+
+const redrawInterval = 100 * time.Millisecond
+
+// ProgressOn returns a bar with rate and time left, which clears itself when done, or nil if w is no terminal.
+func ProgressOn(w io.Writer) parallel.Progress {
+	if !isTerminal(w) {
+		return nil
+	}
+	return &progress{w: w}
+}
+
+// A bar that cannot be drawn is no reason to stop a job, so its errors are dropped.
+type progress struct {
+	w   io.Writer
+	bar *progressbar.ProgressBar
+}
+
+func (p *progress) Start(activity string, total int64) {
+	p.bar = progressbar.NewOptions64(max(total, 1),
+		progressbar.OptionSetWriter(p.w),
+		progressbar.OptionSetDescription(activity),
+		progressbar.OptionSetWidth(24),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionUseIECUnits(true),
+		progressbar.OptionSetPredictTime(true),
+		progressbar.OptionSetRenderBlankState(true),
+		progressbar.OptionThrottle(redrawInterval),
+		progressbar.OptionClearOnFinish(),
+		progressbar.OptionUseANSICodes(true), // clears the whole line, with the echo of a Ctrl-C
+	)
+}
+
+func (p *progress) Advance(bytes int64) { _ = p.bar.Add64(bytes) }
+
+func (p *progress) Finish() { _ = p.bar.Clear() }

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/narrowfloat/narrow/internal/base/spell"
+	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/inspect/sweep"
+	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+)
+
+// A Sweep is the report of `narrow sweep`. It has at least one outcome.
+type Sweep struct {
+	Outcomes []sweep.Outcome
+	Warnings []warning.Warning
+	Verbose  bool
+}
+
+// Text returns a line for each target, and notes on what makes them hard to compare.
+func (s Sweep) Text(style Style) string {
+	var bytesIn, most int64
+	for _, step := range s.Outcomes[0].Steps {
+		bytesIn += step.BytesIn()
+	}
+	table := Table{Columns: []Column{
+		{Title: "target"}, {Title: "bits", Right: true}, {Title: "size", Right: true}, {Title: "of IN", Right: true},
+		{Title: "SNR dB", Right: true}, {Title: "worst", Right: true}, {Title: "worst tensor"},
+	}}
+	nameWidth := screenWidth - len("bits1023 KiBof INSNR dBworst") - 6*len(gap)
+	longest := len("target")
+	for _, o := range s.Outcomes {
+		most, longest = max(most, o.Tensors), max(longest, len(o.Target.String()))
+	}
+	var notes strings.Builder
+	for _, o := range s.Outcomes {
+		cells := []string{o.Target.String(), "-", sizeText(o.BytesOut), fmt.Sprintf("%.0f%%", 100*float64(o.BytesOut)/float64(bytesIn)), "-"}
+		if o.Worst != nil {
+			cells[1], cells[4] = numberText(o.Bits(), 3), decibelText(o.Loss.SNR())
+		}
+		if o.Worst != nil && !math.IsInf(o.Loss.SNR(), 1) {
+			name := Escape(o.Worst.Tensor.Name)
+			if !s.Verbose {
+				name = elide(name, nameWidth-longest)
+			}
+			cells = append(cells, decibelText(o.Worst.Loss.SNR()), name)
+		}
+		table.Row(cells...)
+		if o.Tensors < most {
+			fmt.Fprintf(&notes, "%v keeps %s more dense (%s).\n", o.Target, humanize.Comma(most-o.Tensors), s.whyFewer(o))
+		}
+		if o.Loss.Overflow > 0 {
+			fmt.Fprintf(&notes, "%v saturates %s.\n", o.Target, spell.Count(o.Loss.Overflow, "value"))
+		}
+	}
+	return fmt.Sprintf("%s%s\nTried on %s of %s; IN has %s.\n%s", s.byTensor(style), table.Text(style),
+		humanize.Comma(most), spell.Count(int64(len(s.Outcomes[0].Steps)), "tensor"), sizeText(bytesIn), &notes)
+}
+
+func (s Sweep) isTried(tensor int) bool {
+	return slices.ContainsFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Steps[tensor].Converted() })
+}
+
+// whyFewer gives the reason why o keeps a tensor that another target converts.
+func (s Sweep) whyFewer(o sweep.Outcome) checkpoint.Reason {
+	for i, step := range o.Steps {
+		if !step.Converted() && step.Reason != checkpoint.Fused && s.isTried(i) {
+			return step.Reason
+		}
+	}
+	return checkpoint.Fused
+}
+
+func (s Sweep) byTensor(style Style) string {
+	if !s.Verbose {
+		return ""
+	}
+	table := Table{Columns: []Column{{Title: "SNR dB of"}}}
+	for _, o := range s.Outcomes {
+		table.Columns = append(table.Columns, Column{Title: o.Target.String(), Right: true})
+	}
+	for i, step := range s.Outcomes[0].Steps {
+		if !s.isTried(i) {
+			continue
+		}
+		cells := []string{step.Tensor.Name}
+		for _, o := range s.Outcomes {
+			cell := "kept"
+			if o.Steps[i].Converted() {
+				cell = decibelText(o.Steps[i].Loss.SNR())
+			}
+			cells = append(cells, cell)
+		}
+		table.Row(cells...)
+	}
+	return table.Text(style) + "\n"
+}
+
+func decibelText(snr float64) string {
+	if math.IsInf(snr, 1) {
+		return "exact"
+	}
+	return fmt.Sprintf("%.1f", snr)
+}
+
+type outcomeJSON struct {
+	Target   string  `json:"target"`
+	BytesOut int64   `json:"bytes_out"`
+	Bits     *Number `json:"bits_per_element"`
+	SNR      *Number `json:"snr_db"`
+	Worst    *string `json:"worst"`
+	WorstSNR *Number `json:"worst_snr_db"`
+	Tensors  int64   `json:"tensor_count"`
+	Elements int64   `json:"elements"`
+	Overflow int64   `json:"overflow"`
+
+	Warnings []warning.Warning `json:"warnings"` // those of the whole sweep, since a list has no other place for them
+}
+
+// Document returns the value that --json prints.
+func (s Sweep) Document() any {
+	doc := make([]outcomeJSON, len(s.Outcomes))
+	for i, o := range s.Outcomes {
+		doc[i] = outcomeJSON{
+			Target: o.Target.String(), BytesOut: o.BytesOut, Tensors: o.Tensors, Elements: o.Loss.Elements, Overflow: o.Loss.Overflow,
+			Warnings: append([]warning.Warning{}, s.Warnings...),
+		}
+		if o.Worst != nil {
+			doc[i].Bits, doc[i].SNR = new(Number(o.Bits())), new(Number(o.Loss.SNR()))
+			doc[i].Worst, doc[i].WorstSNR = &o.Worst.Tensor.Name, new(Number(o.Worst.Loss.SNR()))
+		}
+	}
+	return doc
+}

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
@@ -13,7 +13,7 @@ import (
 // columns holds a list of codes or integers for each argument, or for each result.
 type columns [][]uint64
 
-func caseSet(name string, f narrow.Format, arguments []builtin.Operand) columns {
+func caseSet(name string, f narrow.Format, arguments []mathnames.Operand) columns {
 	switch name {
 	case "all":
 		return combinations(f, arguments, everyValue)
@@ -23,7 +23,7 @@ func caseSet(name string, f narrow.Format, arguments []builtin.Operand) columns 
 	return withDraws(make(columns, len(arguments)), f, arguments, 1_000_000)
 }
 
-func combinations(f narrow.Format, arguments []builtin.Operand, choices func(narrow.Format, bool) []uint64) columns {
+func combinations(f narrow.Format, arguments []mathnames.Operand, choices func(narrow.Format, bool) []uint64) columns {
 	total := 1
 	for _, a := range arguments {
 		total *= len(choices(f, a.Integer))
@@ -69,7 +69,7 @@ func edgeValues(f narrow.Format, integer bool) (values []uint64) {
 	return values
 }
 
-func withDraws(cases columns, f narrow.Format, arguments []builtin.Operand, n int) columns {
+func withDraws(cases columns, f narrow.Format, arguments []mathnames.Operand, n int) columns {
 	l := f.Layout()
 	for position, a := range arguments {
 		for i := range n {

@@ -9,20 +9,20 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/vec"
 )
 
 // forEachFunction tries every function in some types, on a number of cases that is past a stretch and ends in a tail.
-func forEachFunction(t *testing.T, test func(t *testing.T, name string, g goType, fn builtin.Function, f narrow.Format, cases columns)) {
+func forEachFunction(t *testing.T, test func(t *testing.T, name string, g goType, fn mathnames.Function, f narrow.Format, cases columns)) {
 	for f, g := range goTypes {
 		if testing.Short() && f.String() != "bf16" && f.String() != "e4m3fnuz" && f.String() != "f32" {
 			continue
 		}
 		t.Run(f.String(), func(t *testing.T) {
-			for _, name := range builtin.Names() {
-				fn, err := builtin.Lookup(name)
+			for _, name := range mathnames.Names() {
+				fn, err := mathnames.Lookup(name)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -39,8 +39,8 @@ func forEachFunction(t *testing.T, test func(t *testing.T, name string, g goType
 }
 
 func TestAllFormsAgree(t *testing.T) {
-	forEachFunction(t, func(t *testing.T, name string, g goType, fn builtin.Function, f narrow.Format, cases columns) {
-		want := oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return fn.Eval(f, a) })
+	forEachFunction(t, func(t *testing.T, name string, g goType, fn mathnames.Function, f narrow.Format, cases columns) {
+		want := oneByOne(fn, cases, func(a mathnames.Arguments) mathnames.Results { return fn.Eval(f, a) })
 		sameResults(t, name+" on scalars", cases, g.onScalars(fn, cases), want)
 		sameResults(t, name+" on slices", cases, g.prepare(fn, cases).run(), want)
 
@@ -69,7 +69,7 @@ func TestAllFormsAgree(t *testing.T) {
 }
 
 func TestWrongLengthsPanicBeforeAnyWrite(t *testing.T) {
-	forEachFunction(t, func(t *testing.T, name string, g goType, fn builtin.Function, _ narrow.Format, cases columns) {
+	forEachFunction(t, func(t *testing.T, name string, g goType, fn mathnames.Function, _ narrow.Format, cases columns) {
 		cases = mapped(cases, func(column []uint64) []uint64 { return column[:9] })
 		for short := range len(fn.Results) + len(cases) {
 			if short >= len(fn.Results) && len(cases) == 1 {
@@ -94,10 +94,10 @@ func TestWrongLengthsPanicBeforeAnyWrite(t *testing.T) {
 }
 
 func TestNoFunctionAllocates(t *testing.T) {
-	forEachFunction(t, func(t *testing.T, name string, g goType, fn builtin.Function, _ narrow.Format, cases columns) {
+	forEachFunction(t, func(t *testing.T, name string, g goType, fn mathnames.Function, _ narrow.Format, cases columns) {
 		c := g.prepare(fn, mapped(cases, func(column []uint64) []uint64 { return column[:100] }))
 		scalar := g.forms[fn.Name].scalar
-		if n := testing.AllocsPerRun(2, func() { c.function.Call(c.slices); g.onScalar(scalar, builtin.Arguments{3, 5, 7}) }); n != 0 {
+		if n := testing.AllocsPerRun(2, func() { c.function.Call(c.slices); g.onScalar(scalar, mathnames.Arguments{3, 5, 7}) }); n != 0 {
 			t.Errorf("%s allocates %g times", name, n)
 		}
 	})

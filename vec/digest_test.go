@@ -10,12 +10,12 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 )
 
 // A digestRow is a line of a file in testdata.
 type digestRow struct {
-	function builtin.Function
+	function mathnames.Function
 	format   narrow.Format
 	cases    string
 	digest   string
@@ -32,7 +32,7 @@ func readDigests(t *testing.T, name string, count int) (rows []digestRow) {
 		if len(cells) == 4 {
 			row.cases = cells[2]
 		}
-		if row.function, err = builtin.Lookup(cells[0]); err != nil {
+		if row.function, err = mathnames.Lookup(cells[0]); err != nil {
 			t.Fatal(err)
 		}
 		if row.format, err = narrow.ParseFormat(cells[1]); err != nil {
@@ -70,7 +70,7 @@ func (row digestRow) check(t *testing.T, serialize func(columns) []byte) {
 			results = g.onScalars(fn, cases)
 			atEveryTier(t, func(t *testing.T) { sameResults(t, "on slices", cases, g.prepare(fn, cases).run(), results) })
 		} else {
-			results = oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return fn.Eval(f, a) })
+			results = oneByOne(fn, cases, func(a mathnames.Arguments) mathnames.Results { return fn.Eval(f, a) })
 		}
 		if got := fmt.Sprintf("%x", sha256.Sum256(serialize(results))); got != row.digest {
 			t.Errorf("the digest is %s, want %s", got, row.digest)

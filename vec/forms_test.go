@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/vec"
 )
@@ -124,7 +124,7 @@ func formsForNarrowType[T narrow.Small]() map[string]forms {
 // A goType has the functions of one type.
 type goType struct {
 	forms    map[string]forms
-	onScalar func(function any, a builtin.Arguments) builtin.Results
+	onScalar func(function any, a mathnames.Arguments) mathnames.Results
 	slice    func(of reflect.Type, values []uint64) any
 	values   func(slice any) []uint64
 }
@@ -152,9 +152,11 @@ func init() {
 	addType[float64](formsForAnyType[float64]())
 }
 
-func callScalar[T narrow.Float](function any, a builtin.Arguments) builtin.Results {
+func callScalar[T narrow.Float](function any, a mathnames.Arguments) mathnames.Results {
 	x, y, z := narrow.FromBits[T](a[0]), narrow.FromBits[T](a[1]), narrow.FromBits[T](a[2])
-	withInt := func(first T, second int) builtin.Results { return builtin.Results{narrow.Bits(first), uint64(second)} }
+	withInt := func(first T, second int) mathnames.Results {
+		return mathnames.Results{narrow.Bits(first), uint64(second)}
+	}
 	switch f := function.(type) {
 	case func(T) T:
 		return withInt(f(x), 0)
@@ -172,15 +174,15 @@ func callScalar[T narrow.Float](function any, a builtin.Arguments) builtin.Resul
 		return withInt(f(x, y))
 	case func(T) (T, T):
 		first, second := f(x)
-		return builtin.Results{narrow.Bits(first), narrow.Bits(second)}
+		return mathnames.Results{narrow.Bits(first), narrow.Bits(second)}
 	case func(T) int:
-		return builtin.Results{uint64(f(x))}
+		return mathnames.Results{uint64(f(x))}
 	case func(T, T) int:
-		return builtin.Results{uint64(f(x, y))}
+		return mathnames.Results{uint64(f(x, y))}
 	case func(T) bool:
-		return builtin.Results{truth(f(x))}
+		return mathnames.Results{truth(f(x))}
 	case func(T, T) bool:
-		return builtin.Results{truth(f(x, y))}
+		return mathnames.Results{truth(f(x, y))}
 	}
 	panic(fmt.Sprintf("no way to call a %T", function))
 }
@@ -224,10 +226,10 @@ func fromSlice[T narrow.Float](slice any) []uint64 {
 	return mapped(slice.([]T), narrow.Bits[T])
 }
 
-func oneByOne(fn builtin.Function, cases columns, eval func(builtin.Arguments) builtin.Results) columns {
-	results := mapped(fn.Results, func(builtin.Operand) []uint64 { return make([]uint64, len(cases[0])) })
+func oneByOne(fn mathnames.Function, cases columns, eval func(mathnames.Arguments) mathnames.Results) columns {
+	results := mapped(fn.Results, func(mathnames.Operand) []uint64 { return make([]uint64, len(cases[0])) })
 	for i := range cases[0] {
-		var a builtin.Arguments
+		var a mathnames.Arguments
 		for position, column := range cases {
 			a[position] = column[i]
 		}
@@ -239,9 +241,9 @@ func oneByOne(fn builtin.Function, cases columns, eval func(builtin.Arguments) b
 	return results
 }
 
-func (g goType) onScalars(fn builtin.Function, cases columns) columns {
+func (g goType) onScalars(fn mathnames.Function, cases columns) columns {
 	function := g.forms[fn.Name].scalar
-	return oneByOne(fn, cases, func(a builtin.Arguments) builtin.Results { return g.onScalar(function, a) })
+	return oneByOne(fn, cases, func(a mathnames.Arguments) mathnames.Results { return g.onScalar(function, a) })
 }
 
 // A sliceCall is a function of package vec, with its destinations and then its sources.
@@ -252,7 +254,7 @@ type sliceCall struct {
 	results  int
 }
 
-func (g goType) prepare(fn builtin.Function, cases columns) sliceCall {
+func (g goType) prepare(fn mathnames.Function, cases columns) sliceCall {
 	c := sliceCall{goType: g, function: reflect.ValueOf(g.forms[fn.Name].slice), results: len(fn.Results)}
 	rubbish := slices.Repeat([]uint64{0x5555555555555555}, len(cases[0]))
 	for i, values := range append(slices.Repeat(columns{rubbish}, c.results), cases...) {

@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/vec"
 )
 
@@ -29,7 +29,7 @@ func mustRefuse(t *testing.T, name string, memory []byte, call func()) {
 
 func TestOverlapPanicsBeforeAnyWrite(t *testing.T) {
 	const n, room = 16, 32 // elements in a slice, and words of memory for each
-	forEachFunction(t, func(t *testing.T, name string, g goType, fn builtin.Function, _ narrow.Format, cases columns) {
+	forEachFunction(t, func(t *testing.T, name string, g goType, fn mathnames.Function, _ narrow.Format, cases columns) {
 		c := g.prepare(fn, cases)
 		words := slices.Repeat([]uint64{0x0001000100010001}, room*len(c.slices))
 		// refuse starts two slices at the given words, and gives the others memory of their own.

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"vec", "internal/model/layout", "internal/numeric/describe", "internal/numeric/tolerance"},
 	{"tensorfile", "kerneltest/...", "internal/gpu/glsl/...", "internal/gpu/vm/..."},
 	{"internal/pipeline/checkpoint", "shader"},
-	{"internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep", "internal/numeric/builtin"},
+	{"internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep", "internal/numeric/mathnames"},
 	{"internal/inspect/vectors", "internal/ui/web/..."},
 	{"internal/ui/report", "internal/ui/visualizer"},
 	{"internal/ui/explorer", "internal/ui/htmlreport"},

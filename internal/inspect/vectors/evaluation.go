@@ -7,20 +7,20 @@ import (
 	"strconv"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 	"github.com/narrowfloat/narrow/internal/numeric/element"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 // Evaluation describes the vectors for a math built-in, in a format that it accepts.
 type Evaluation struct {
-	Function builtin.Function
+	Function mathnames.Function
 	Format   narrow.Format
 	Count    int // seeded cases, where the arguments are too many to list
 	Seed     uint64
 }
 
-func (e Evaluation) typeOf(o builtin.Operand) element.Type {
+func (e Evaluation) typeOf(o mathnames.Operand) element.Type {
 	if o.Integer {
 		return element.Integer(32, true)
 	}
@@ -29,7 +29,7 @@ func (e Evaluation) typeOf(o builtin.Operand) element.Type {
 
 // inputs returns the number of cases, and a function that gives each in turn.
 // The combinations of listed values come first, with the last argument changing fastest.
-func (e Evaluation) inputs() (n int, exhaustive bool, arguments func(index int) builtin.Arguments) {
+func (e Evaluation) inputs() (n int, exhaustive bool, arguments func(index int) mathnames.Arguments) {
 	var pickers []*element.Picker
 	var listed [][]uint64
 	bits := 0
@@ -49,7 +49,7 @@ func (e Evaluation) inputs() (n int, exhaustive bool, arguments func(index int) 
 	}
 
 	r := rand.New(rand.NewPCG(e.Seed, 0))
-	return n, exhaustive, func(index int) (a builtin.Arguments) {
+	return n, exhaustive, func(index int) (a mathnames.Arguments) {
 		rest := index
 		for i, codes := range slices.Backward(listed) {
 			switch {
@@ -74,7 +74,7 @@ func everyCode(f narrow.Format) []uint64 {
 }
 
 // tensorNames names the arguments of a function, and then its results.
-func tensorNames(fn builtin.Function) []string {
+func tensorNames(fn mathnames.Function) []string {
 	names := append([]string{"x", "y", "z"}[:len(fn.Arguments)], "want")
 	for _, result := range fn.Results[1:] {
 		names = append(names, "want."+result.Name)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
 
@@ -28,8 +28,8 @@ func everyName() (names []string) {
 	for _, e := range (Conversion{}).expectations() {
 		names = append(names, e.name)
 	}
-	for _, name := range builtin.Names() {
-		fn, _ := builtin.Lookup(name) // every name is known
+	for _, name := range mathnames.Names() {
+		fn, _ := mathnames.Lookup(name) // every name is known
 		names = append(names, tensorNames(fn)...)
 	}
 	slices.Sort(names)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/warning"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 	"github.com/narrowfloat/narrow/internal/numeric/describe"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
@@ -55,7 +55,7 @@ to FORMAT. An integer argument, such as the n of ldexp, is always decimal.
 func functionList() string {
 	const width = 80
 	lines := []string{"FUNC is one of:", " "}
-	for _, name := range builtin.Names() {
+	for _, name := range mathnames.Names() {
 		if len(lines[len(lines)-1])+1+len(name) > width {
 			lines = append(lines, " ")
 		}
@@ -69,7 +69,7 @@ func completeFunction(later cobra.ShellCompDirective, more ...string) cobra.Comp
 	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		switch len(args) {
 		case 0:
-			return slices.Concat(more, builtin.Names()), cobra.ShellCompDirectiveNoFileComp
+			return slices.Concat(more, mathnames.Names()), cobra.ShellCompDirectiveNoFileComp
 		case 1:
 			return formatNames(), cobra.ShellCompDirectiveNoFileComp
 		}
@@ -77,8 +77,8 @@ func completeFunction(later cobra.ShellCompDirective, more ...string) cobra.Comp
 	}
 }
 
-func functionInFormat(name, format string) (builtin.Function, narrow.Format, error) {
-	fn, err := builtin.Lookup(name)
+func functionInFormat(name, format string) (mathnames.Function, narrow.Format, error) {
+	fn, err := mathnames.Lookup(name)
 	if err != nil {
 		if _, notFormat := narrow.ParseFormat(name); notFormat == nil {
 			err = fmt.Errorf("%s is a format; FUNC comes first, and then FORMAT", name)
@@ -149,7 +149,7 @@ func resultsOutOfRange(e report.Evaluation) (warnings []string) {
 	return warnings
 }
 
-func wrongArgumentCount(fn builtin.Function, f narrow.Format, given int) error {
+func wrongArgumentCount(fn mathnames.Function, f narrow.Format, given int) error {
 	usage := fmt.Sprintf("narrow eval %s %v", fn.Name, f)
 	for _, a := range fn.Arguments {
 		usage += " " + strings.ToUpper(a.Name)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 )
 
 func TestEval(t *testing.T) {
@@ -159,7 +159,7 @@ func TestVectorsOfNaNExtendTheSign(t *testing.T) {
 
 func TestVectorsOfEveryFunction(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range builtin.Names() {
+	for _, name := range mathnames.Names() {
 		run(t, 0, "vectors "+name+" e2m1 "+name+".safetensors --count 3")
 	}
 	// A tf32 is stored as the float32 of the same value.

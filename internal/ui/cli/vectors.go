@@ -10,7 +10,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/vectors"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
@@ -105,7 +105,7 @@ func (c *vectorsCommand) job(cmd *cobra.Command, function, format string) (_ vec
 		return c.conversion, err
 	}
 	fn, f, err := functionInFormat(function, format)
-	if _, unknown := errors.AsType[builtin.UnknownError](err); unknown {
+	if _, unknown := errors.AsType[mathnames.UnknownError](err); unknown {
 		err = fmt.Errorf("%w, and convert", err)
 	}
 	if err != nil {

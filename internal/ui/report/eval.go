@@ -4,23 +4,23 @@ import (
 	"strconv"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/numeric/builtin"
 	"github.com/narrowfloat/narrow/internal/numeric/describe"
+	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 )
 
 // Evaluation is the report of `narrow eval`.
 type Evaluation struct {
-	Function  builtin.Function
+	Function  mathnames.Function
 	Format    narrow.Format
 	Given     []string // for each argument, its text if that had to be rounded
-	Arguments builtin.Arguments
-	Results   builtin.Results
+	Arguments mathnames.Arguments
+	Results   mathnames.Results
 }
 
 // Text has a line for each argument, and then for each result.
 func (e Evaluation) Text(style Style) string {
 	table := Table{Columns: []Column{{Title: e.Format.String()}, {Title: "value"}, {Title: "code"}, {}}}
-	cells := func(o builtin.Operand, bits uint64, note string) []string {
+	cells := func(o mathnames.Operand, bits uint64, note string) []string {
 		if o.Integer {
 			return []string{o.Name, strconv.Itoa(int(int32(bits))), "", note}
 		}
@@ -54,7 +54,7 @@ type evaluationJSON struct {
 
 // Document returns the value that --json prints.
 func (e Evaluation) Document() any {
-	list := func(operands []builtin.Operand, bits []uint64) (doc []operandJSON) {
+	list := func(operands []mathnames.Operand, bits []uint64) (doc []operandJSON) {
 		for i, o := range operands {
 			if v := describe.Code(e.Format, bits[i]); o.Integer {
 				doc = append(doc, operandJSON{Value: Number(int32(bits[i]))})

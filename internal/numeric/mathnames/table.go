@@ -1,4 +1,4 @@
-package builtin
+package mathnames
 
 import (
 	"sync"

@@ -1,5 +1,5 @@
-// Package builtin gives the math built-ins by their OpenCL names, for callers that choose one at run time.
-package builtin
+// Package mathnames gives the math built-ins by their OpenCL names, for callers that choose one at run time.
+package mathnames
 
 import (
 	"fmt"

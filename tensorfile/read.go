@@ -6,7 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // Read returns the values of a floating-point tensor in C order. Values that T
@@ -20,23 +20,23 @@ func Read[T narrow.Float](f *File, name string) ([]T, error) {
 		return nil, err
 	}
 	// Reading nothing finds a refusal before the memory is taken.
-	if err := layout.Read[T](nil, t, 0); err != nil {
+	if err := model.Read[T](nil, t, 0); err != nil {
 		return nil, err
 	}
 	if t.Len() > math.MaxInt/narrow.FormatOf[T]().Size(1) {
-		return nil, inFile(layout.Of(f).Path, Tensor{Name: name}.errorf("%d elements are too many for a slice", t.Len()))
+		return nil, t.Errorf("%d elements are too many for a slice", t.Len())
 	}
 	values := make([]T, t.Len())
-	if err := layout.Read(values, t, 0); err != nil {
+	if err := model.Read(values, t, 0); err != nil {
 		return nil, err
 	}
-	if err := layout.Of(f).Unchanged(); err != nil {
+	if err := f.model.Unchanged(); err != nil {
 		return nil, err
 	}
 	return values, nil
 }
 
-// ReadMatrix returns a scaled tensor without decoding it, whatever its layout. A scale
+// ReadMatrix returns a scaled tensor without decoding it, whatever its model. A scale
 // that is NaN or Inf is an error.
 //
 // The matrices of a stack, such as the experts of a layer, follow one another down the
@@ -48,7 +48,7 @@ func ReadMatrix(f *File, name string) (*block.Matrix, error) {
 		return nil, err
 	}
 	m, err := t.Untransposed().Matrix()
-	if err = cmp.Or(layout.Of(f).Unchanged(), err); err != nil {
+	if err = cmp.Or(f.model.Unchanged(), err); err != nil {
 		return nil, err
 	}
 	return m, nil

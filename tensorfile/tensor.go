@@ -25,11 +25,10 @@
 package tensorfile
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // A Tensor describes an array in a file.
@@ -51,51 +50,20 @@ type Tensor struct {
 }
 
 // Len returns the number of elements.
-func (t Tensor) Len() int64 { return container.Product(t.Shape) }
+func (t Tensor) Len() int64 { return model.Header(t).Len() }
 
 // Size returns the number of canonical bytes, which is 0 for a type of GGUF that cannot be decoded.
-func (t Tensor) Size() int64 {
-	if t.IsFloat() {
-		return t.Format.Size(t.Len())
-	}
-	d, _ := t.dtype()
-	return t.Len() * int64(d.npy.Size)
-}
+func (t Tensor) Size() int64 { return model.Header(t).Size() }
 
 // IsFloat reports whether the elements are floating-point numbers, as those of a scaled tensor are.
-func (t Tensor) IsFloat() bool { return t.Format != narrow.Format{} }
+func (t Tensor) IsFloat() bool { return model.Header(t).IsFloat() }
 
-// isPacked reports whether elements share bytes.
-func (t Tensor) isPacked() bool { return t.IsFloat() && t.Format.StorageWidth() < 8 }
-
-func (t Tensor) typeName() string {
-	if t.IsFloat() {
-		return t.Format.String()
+// headersOf returns a copy that shares no memory with the caller's.
+func headersOf(tensors []Tensor) []model.Header {
+	headers := make([]model.Header, len(tensors))
+	for i, t := range tensors {
+		headers[i] = model.Header(t)
+		headers[i].Shape = slices.Clone(t.Shape)
 	}
-	return t.DType
-}
-
-func cloneTensors(tensors []Tensor) []Tensor {
-	tensors = slices.Clone(tensors)
-	for i := range tensors {
-		tensors[i].Shape = slices.Clone(tensors[i].Shape)
-	}
-	return tensors
-}
-
-// errorf returns an error about t.
-func (t Tensor) errorf(format string, args ...any) error {
-	return fmt.Errorf("tensor %s: %w", container.Quote(t.Name), fmt.Errorf(format, args...))
-}
-
-// inFile returns err, which may be nil, as an error about the file at path.
-func inFile(path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", path, err)
-}
-
-func errNoTensor(path, name string) error {
-	return fmt.Errorf("%s: no tensor is named %s", path, container.Quote(name))
+	return headers
 }

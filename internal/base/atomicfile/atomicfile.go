@@ -142,13 +142,11 @@ func commitError(path string, err error) error {
 	return pathError("write", path, err)
 }
 
-func (f *File) syncFolder() error { return syncFolderOf(f.path, f.options) }
-
-func syncFolderOf(path string, o Options) error {
-	if o.NoSync {
+func (f *File) syncFolder() error {
+	if f.options.NoSync {
 		return nil
 	}
-	return pathError("sync the folder of", path, SyncFolder(folderOf(path)))
+	return pathError("sync the folder of", f.path, SyncFolder(folderOf(f.path)))
 }
 
 // Close discards the file unless it has been committed. It may be called again.

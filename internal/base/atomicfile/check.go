@@ -15,6 +15,14 @@ func RefuseDash(path string) error {
 	return nil
 }
 
+// ExistsError returns an error with the given text that is [fs.ErrExist].
+func ExistsError(format string, args ...any) error { return existsError(fmt.Sprintf(format, args...)) }
+
+type existsError string
+
+func (e existsError) Error() string      { return string(e) }
+func (existsError) Is(target error) bool { return target == fs.ErrExist }
+
 // CheckOutput says why a command that reads the inputs may not write to path, or returns nil.
 // An input is refused under any name; another file that exists is refused unless force is set.
 func CheckOutput(path string, force bool, inputs ...string) error {
@@ -38,7 +46,7 @@ func CheckOutput(path string, force bool, inputs ...string) error {
 		}
 	}
 	if !force {
-		return fmt.Errorf("%s: the output exists; --force replaces it", path)
+		return ExistsError("%s: the output exists; --force replaces it", path)
 	}
 	return nil
 }

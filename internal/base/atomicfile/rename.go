@@ -2,7 +2,6 @@ package atomicfile
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"time"
@@ -79,33 +78,3 @@ func LockFolder(path string, patience time.Duration) (unlock func()) {
 
 // FewRenames is the patience to have with another run that makes a few renames.
 const FewRenames = 5 * time.Second
-
-// Link gives a finished file a second name in the same folder, in place of any file that has it.
-// On a file system without links it makes a copy.
-func Link(existing, path string, o Options) error {
-	temp := hiddenName(folderOf(path))
-	if os.Link(existing, temp) != nil {
-		return copyFile(existing, path, o)
-	}
-	if err := Rename(temp, path); err != nil {
-		return errors.Join(pathError("write", path, err), os.Remove(temp))
-	}
-	return syncFolderOf(path, o)
-}
-
-func copyFile(from, to string, o Options) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := Create(to, 0, o)
-	if err != nil {
-		return err
-	}
-	defer out.Close()
-	if _, err := io.Copy(io.NewOffsetWriter(out, 0), in); err != nil {
-		return err
-	}
-	return out.Commit()
-}

@@ -76,11 +76,11 @@ func (s *Scratch) Buffer(i, size int) []byte {
 func Walk[R any](ctx context.Context, workers int, extents []Extent,
 	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
 ) error {
-	return WalkWith(ctx, NewCrew(workers, ChunkBytes, ChunkBytes), extents, work, merge)
+	return WalkWith(ctx, NewWorkers(workers, ChunkBytes, ChunkBytes), extents, work, merge)
 }
 
-// NewCrew returns the memory of as many workers as are asked for and can have buffers of the given sizes.
-func NewCrew(workers int, sizes ...int) []Scratch {
+// NewWorkers returns the memory of as many workers as are asked for and can have buffers of the given sizes.
+func NewWorkers(workers int, sizes ...int) []Scratch {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
@@ -91,15 +91,15 @@ func NewCrew(workers int, sizes ...int) []Scratch {
 	return slices.Repeat([]Scratch{{sizes: sizes}}, min(workers, max(bufferBytes/total, 1)))
 }
 
-// WalkWith is Walk with a crew that may serve again.
-func WalkWith[R any](ctx context.Context, crew []Scratch, extents []Extent,
+// WalkWith is Walk with workers that may serve again.
+func WalkWith[R any](ctx context.Context, workers []Scratch, extents []Extent,
 	work func(Chunk, *Scratch) (R, error), merge func(Chunk, R),
 ) error {
 	p := &pool[R]{extents: extents, work: work, merge: merge}
 	p.room.L = &p.mu
 	var group sync.WaitGroup
-	for i := range crew {
-		group.Go(func() { p.serve(ctx, &crew[i]) })
+	for i := range workers {
+		group.Go(func() { p.serve(ctx, &workers[i]) })
 	}
 	group.Wait()
 	return cmp.Or(context.Cause(ctx), p.err)

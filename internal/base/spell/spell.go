@@ -38,3 +38,11 @@ func Position(shape []int64, index int64) string {
 	}
 	return flat + " [" + strings.Join(coordinates, ", ") + "]"
 }
+
+// AndOthers spells the first of several names: `"a" and 2 other groups`.
+func AndOthers(first string, others int, noun string) string {
+	if others == 0 {
+		return strconv.Quote(first)
+	}
+	return strconv.Quote(first) + " and " + Count(int64(others), noun)
+}

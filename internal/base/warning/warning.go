@@ -15,6 +15,7 @@ const (
 	Underflow   Code = "underflow"
 	NaN         Code = "nan"
 	Inf         Code = "inf"
+	Recipe      Code = "recipe"     // a part of the recipe has no effect
 	Kept        Code = "kept"       // tensors were not converted, though the user may expect them to be
 	Loader      Code = "loader"     // a runtime may refuse or misread the output
 	StaleWork   Code = "stale-work" // the staging folder has work that cannot be used

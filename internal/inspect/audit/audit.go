@@ -13,28 +13,27 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
-// The kinds of finding that package layout does not know.
+// The kinds of finding that only the values show.
 const (
-	NaN        layout.Kind = "nan"
-	Inf        layout.Kind = "inf"
-	FusedScale layout.Kind = "fused-scale"
-	Range      layout.Kind = "range"
-	// Unchecked is for what the audit could not read or judge. It need not be wrong, but is not known to be right.
-	Unchecked layout.Kind = "unchecked"
+	NaN        model.Kind = "nan"
+	Inf        model.Kind = "inf"
+	FusedScale model.Kind = "fused-scale"
+	Range      model.Kind = "range"
 )
 
 // kinds orders the findings so that a cause comes before its effects.
-var kinds = []layout.Kind{layout.BadIndex, layout.BadConfig, layout.MissingScale, layout.BadScale, FusedScale, NaN, Inf, Range, Unchecked}
+var kinds = []model.Kind{model.BadIndex, model.BadConfig, model.MissingScale, model.BadScale, FusedScale, NaN, Inf, Range, model.Unchecked}
 
 // A Finding is one thing that is wrong, or that could not be checked.
 type Finding struct {
-	Tensor  string      `json:"tensor"` // "" if it concerns the whole model
-	Kind    layout.Kind `json:"kind"`
-	Message string      `json:"message"`
-	Count   int64       `json:"count,omitempty"` // of the values or scales that are wrong
+	Tensor  string     `json:"tensor"` // "" if it concerns the whole model
+	Kind    model.Kind `json:"kind"`
+	Message string     `json:"message"`
+	Count   int64      `json:"count,omitempty"` // of the values or scales that are wrong
 }
 
 // Options says what to audit besides the usual.
@@ -49,23 +48,23 @@ type Result struct {
 	Tensors, Elements int64
 	// Undecoded are the tensors in a layout that is not known. Each is an Unchecked finding too,
 	// since only its stored parts were searched for NaN and Inf.
-	Undecoded []*layout.Fault
+	Undecoded []*model.Fault
 }
 
 type auditor struct {
 	Result
 	Options
-	model *layout.Model
+	model *model.Model
 }
 
-// Model audits a file or a directory, which may be the Model of a [layout.Damage].
+// Model audits a file or a directory, which may be the Model of a [model.Damage].
 // An error means that the audit could not be done.
-func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
+func Model(ctx context.Context, m *model.Model, o Options) (*Result, error) {
 	a := &auditor{model: m, Options: o}
-	for _, fault := range slices.Concat(m.Faults, m.Refusals()) {
+	for _, fault := range slices.Concat(m.Faults, m.Refusals(), layout.Audit(m)) {
 		kind := fault.Kind
-		if kind == layout.UnknownLayout {
-			kind, a.Undecoded = Unchecked, append(a.Undecoded, fault)
+		if kind == model.UnknownLayout {
+			kind, a.Undecoded = model.Unchecked, append(a.Undecoded, fault)
 		}
 		a.note(kind, fault.Tensor, "%s", fault.Message)
 	}
@@ -73,8 +72,6 @@ func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
 		return nil, fmt.Errorf("%w; --fits needs its values", a.Undecoded[0])
 	}
 	a.checkIndexedSize()
-	a.checkConfig()
-	a.checkIdleScales()
 	subjects, err := a.checkScales(ctx)
 	if err != nil {
 		return nil, err
@@ -96,25 +93,25 @@ func Model(ctx context.Context, m *layout.Model, o Options) (*Result, error) {
 
 func (a *auditor) checksRange() bool { return a.Fits != narrow.Format{} }
 
-func (a *auditor) note(kind layout.Kind, tensor, format string, args ...any) {
+func (a *auditor) note(kind model.Kind, tensor, format string, args ...any) {
 	a.Findings = append(a.Findings, Finding{Tensor: tensor, Kind: kind, Message: fmt.Sprintf(format, args...)})
 }
 
 func (a *auditor) checkIndexedSize() {
 	m := a.model
-	if m.IndexedSize == nil || slices.ContainsFunc(m.Faults, func(f *layout.Fault) bool { return f.Kind == layout.BadIndex }) {
+	if m.IndexedSize == nil || slices.ContainsFunc(m.Faults, func(f *model.Fault) bool { return f.Kind == model.BadIndex }) {
 		return
 	}
 	var data, files int64
 	for s := range m.AllStored {
-		data += s.Size
+		data += s.Bytes
 	}
 	for _, shard := range m.Shards {
 		files += shard.Size
 	}
 	// Some writers count the headers too.
 	if *m.IndexedSize != data && *m.IndexedSize != files {
-		a.note(layout.BadIndex, "", "%s gives total_size as %d, but the tensors have %d bytes", quote(m.IndexName), *m.IndexedSize, data)
+		a.note(model.BadIndex, "", "%s gives total_size as %d, but the tensors have %d bytes", quote(m.IndexName), *m.IndexedSize, data)
 	}
 }
 

@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
 )
 
 // checkScales reads the scales, and returns the tensors that hold floating-point values.
 func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 	var subjects []subject
-	var scales []*layout.Tensor
+	var scales []*model.Tensor
 	for _, t := range a.model.Tensors {
 		if t.Scaled != nil {
 			scales = append(scales, t.Scales())
@@ -27,7 +28,7 @@ func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 		}
 	}
 	tallies := make([]tally, len(scales))
-	err := checkpoint.Scan(ctx, a.Runner, "checking scales", scales,
+	err := model.Scan(ctx, a.Runner, "checking scales", scales,
 		func(c parallel.Chunk, scratch *parallel.Scratch) (tally, error) {
 			return search(scales[c.Tensor], c, scratch, notNegative)
 		},
@@ -35,27 +36,27 @@ func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 	for i := 0; i < len(subjects) && err == nil; i++ {
 		if s := &subjects[i]; s.Scaled != nil {
 			a.noteScales(s.Name, scales[0], tallies[0], "negative")
-			err = a.settle(s, tallies[0])
+			err = a.checkGlobal(s, tallies[0])
 			scales, tallies = scales[1:], tallies[1:]
 		}
 	}
 	return subjects, err
 }
 
-func (a *auditor) noteScales(name string, scales *layout.Tensor, found tally, outside string) {
-	a.noteHits(layout.BadScale, name, scales, found.nan, "scale", "NaN")
-	a.noteHits(layout.BadScale, name, scales, found.inf, "scale", "Inf")
-	a.noteHits(layout.BadScale, name, scales, found.outside, "scale", outside)
+func (a *auditor) noteScales(name string, scales *model.Tensor, found tally, outside string) {
+	a.noteHits(model.BadScale, name, scales, found.nan, "scale", "NaN")
+	a.noteHits(model.BadScale, name, scales, found.inf, "scale", "Inf")
+	a.noteHits(model.BadScale, name, scales, found.outside, "scale", outside)
 }
 
-// settle checks the global scales of s, and decides whether s can be decoded.
-func (a *auditor) settle(s *subject, scales tally) error {
+// checkGlobal checks the global scales of s, and decides whether s can be decoded.
+func (a *auditor) checkGlobal(s *subject, scales tally) error {
 	s.broken, s.zeroScales = scales.nan.count+scales.inf.count > 0, scales.zero.count > 0
 	largest := float32(scales.peak)
 	if stored := s.Scaled.Global; stored != nil {
 		// There is one or, in GGUF, one for each expert.
 		globals := make([]float32, stored.Len())
-		if err := layout.Read(globals, &layout.Tensor{Name: stored.Name, Shape: stored.Shape, Stored: stored}, 0); err != nil {
+		if err := model.Read(globals, model.NewPlain(stored), 0); err != nil {
 			return err
 		}
 		if i := slices.IndexFunc(globals, func(g float32) bool { return !(g > 0 && g <= math.MaxFloat32) }); i >= 0 {
@@ -64,7 +65,7 @@ func (a *auditor) settle(s *subject, scales tally) error {
 			if len(globals) > 1 {
 				place += fmt.Sprintf(", at index %d,", i)
 			}
-			a.note(layout.BadScale, s.Name, "its global scale %s is %g", place, globals[i])
+			a.note(model.BadScale, s.Name, "its global scale %s is %g", place, globals[i])
 			return nil
 		}
 		if s.global = slices.Max(globals); s.Scaled.Divides {
@@ -75,26 +76,14 @@ func (a *auditor) settle(s *subject, scales tally) error {
 	}
 	if largest > math.MaxFloat32 {
 		s.broken = true
-		a.note(layout.BadScale, s.Name, "its largest scale, %g, overflows f32 when it is applied", scales.peak)
+		a.note(model.BadScale, s.Name, "its largest scale, %g, overflows f32 when it is applied", scales.peak)
 	}
 	return nil
 }
 
-// checkIdleScales finds the scales of weights that are absent, or that are not quantized.
-func (a *auditor) checkIdleScales() {
-	for t, name := range a.model.IdleScales {
-		switch weight := a.model.Tensor(name); {
-		case weight == nil && a.model.IsDirectory && len(a.model.Faults) == 0:
-			a.note(layout.BadScale, t.Name, "scales nothing: there is no %s", quote(name))
-		case weight != nil && weight.Stored.Role == layout.Plain:
-			a.note(layout.BadScale, name, "is %s, so the scale %s beside it is not applied", weight.DType(), quote(t.Name))
-		}
-	}
-}
-
 // checkGroups compares the members of each group that loaders join into one matrix, or stack as experts.
 func (a *auditor) checkGroups(subjects []subject) {
-	if !a.model.IsScaled() {
+	if !a.model.IsQuantized() {
 		return
 	}
 	firsts, globals := map[string]*subject{}, map[string]*subject{}
@@ -109,7 +98,7 @@ func (a *auditor) checkGroups(subjects []subject) {
 		if s.Refusal != nil || !strings.HasSuffix(s.Name, ".weight") {
 			continue
 		}
-		if group := layout.FusedGroup(s.Name); group != "" {
+		if group, _ := family.FusedGroup(s.Name); group != "" {
 			if a.differ(s, first(firsts, group, s), "fuse") {
 				continue
 			}
@@ -121,15 +110,14 @@ func (a *auditor) checkGroups(subjects []subject) {
 			}
 		}
 		if strings.Contains(s.Name, ".experts.") {
-			a.differ(s, first(firsts, layout.ExpertStack(s.Name), s), "stack")
+			a.differ(s, first(firsts, family.ExpertStack(s.Name), s), "stack")
 		}
 	}
 }
 
-// differ makes a finding if two tensors that loaders join are not quantized alike. ComfyUI joins none.
+// differ makes a finding if two tensors that loaders join are not quantized alike.
 func (a *auditor) differ(s, other *subject, verb string) bool {
-	isJoined := func(s *subject) bool { return s.Scaled != nil && s.Scaled.Layout != layout.Comfy }
-	if s.DType() == other.DType() || !isJoined(s) && !isJoined(other) {
+	if s.DType() == other.DType() || !layout.IsFused(s.Tensor) && !layout.IsFused(other.Tensor) {
 		return false
 	}
 	a.note(FusedScale, s.Name, "is %s, but %s is %s; loaders %s them and need one scheme", s.DType(), quote(other.Name), other.DType(), verb)

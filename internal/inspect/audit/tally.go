@@ -10,8 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // hits counts the values of one sort, and keeps the first.
@@ -88,15 +87,15 @@ func rangeOf(f narrow.Format) interval {
 const stretch = 32 << 10
 
 // search tallies a chunk. Zeros are counted only where the interval has no negative values, as for scales.
-func search(t *layout.Tensor, c parallel.Chunk, scratch *parallel.Scratch, allowed interval) (tally, error) {
+func search(t *model.Tensor, c parallel.Chunk, scratch *parallel.Scratch, allowed interval) (tally, error) {
 	if t.Format().Width() > 32 {
-		values, err := checkpoint.ScanValues[float64](t, c, scratch, 0)
+		values, err := model.ScanValues[float64](t, c, scratch, 0)
 		return examine(values, c.Start, allowed), err
 	}
 	var found tally
 	for done := 0; done < c.Len; done += stretch {
 		part := parallel.Chunk{Start: c.Start + int64(done), Len: min(stretch, c.Len-done)}
-		values, err := checkpoint.ScanValues[float32](t, part, scratch, 0)
+		values, err := model.ScanValues[float32](t, part, scratch, 0)
 		if err != nil {
 			return found, err
 		}
@@ -134,7 +133,7 @@ func examine[T float32 | float64](values []T, start int64, allowed interval) (fo
 }
 
 // noteHits makes a finding of any hits among the values of a tensor, which may be a part of the named one.
-func (a *auditor) noteHits(kind layout.Kind, name string, in *layout.Tensor, h hits, noun, predicate string) {
+func (a *auditor) noteHits(kind model.Kind, name string, in *model.Tensor, h hits, noun, predicate string) {
 	if h.count == 0 {
 		return
 	}

@@ -4,44 +4,38 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
 // noteUnchecked makes a finding of whatever holds weights that the audit cannot vouch for, besides the refused tensors.
 func (a *auditor) noteUnchecked(subjects []subject) {
 	m := a.model
-	if what := m.Quantization.Unsupported(); what != "" && len(a.Undecoded) == 0 {
-		a.note(Unchecked, "", "%s declares %s, which narrow cannot decode", layout.ConfigName, what)
+	if what := layout.Unsupported(m.Quantization); what != "" && len(a.Undecoded) == 0 {
+		a.note(model.Unchecked, "", "%s declares %s, which narrow cannot decode", config.Name, what)
 	}
 	for _, t := range m.Tensors {
 		if a.isIntegerWeight(t) {
-			a.note(Unchecked, t.Name, "is a weight in %s codes, which narrow cannot decode", t.DType())
+			a.note(model.Unchecked, t.Name, "is a weight in %s codes, which narrow cannot decode", t.DType())
 		}
 	}
 	if m.ONNX != nil {
 		for _, t := range m.ONNX.Others {
 			if t.IsValue() && t.Kind() != "string" {
-				a.note(Unchecked, t.Name, "is %s, which narrow cannot read", t.Kind())
+				a.note(model.Unchecked, t.Name, "is %s, which narrow cannot read", t.Kind())
 			}
 		}
 	}
 	if len(subjects) == 0 && len(a.Findings) == 0 {
-		a.note(Unchecked, "", "no tensor is floating-point or scaled, so no value was read")
-	}
-}
-
-// notePatterns makes a finding of each of the config's patterns that could not be compiled.
-func (a *auditor) notePatterns(unread []string) {
-	for _, pattern := range unread {
-		a.note(Unchecked, "", "the pattern %s is beyond Go's regular expressions, so the config's choice of modules is checked only in part",
-			quote(pattern))
+		a.note(model.Unchecked, "", "no tensor is floating-point or scaled, so no value was read")
 	}
 }
 
 // isIntegerWeight tells codes that no layout has claimed from masks, indices and counters, which have nothing to check.
-func (a *auditor) isIntegerWeight(t *layout.Tensor) bool {
+func (a *auditor) isIntegerWeight(t *model.Tensor) bool {
 	s := t.Stored
-	if s.Role != layout.Plain || s.IsFloat() || !slices.Contains([]string{"i8", "u8", "i16", "u16", "i32", "u32"}, s.DType) {
+	if s.Role != model.Plain || s.IsFloat() || !slices.Contains([]string{"i8", "u8", "i16", "u16", "i32", "u32"}, s.DType) {
 		return false
 	}
 	if graph := a.model.ONNX; graph != nil {

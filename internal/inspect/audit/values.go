@@ -8,13 +8,12 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // A subject is a tensor, with what is known of its scales.
 type subject struct {
-	*layout.Tensor
+	*model.Tensor
 	global     float32 // 0 if it has none, or a bad one
 	broken     bool    // it cannot be decoded, so its elements are searched as they are stored
 	zeroScales bool
@@ -22,12 +21,12 @@ type subject struct {
 }
 
 func (s subject) isActivationScale() bool {
-	return s.Stored.Role == layout.ActivationScale && !strings.HasSuffix(s.Name, "zero_point")
+	return s.Stored.Role == model.ActivationScale && !strings.HasSuffix(s.Name, "zero_point")
 }
 
 // holdsValues reports whether s is something that a conversion would round.
 func (s subject) holdsValues() bool {
-	return !s.broken && !s.isComplex && s.Stored.Role != layout.ActivationScale
+	return !s.broken && !s.isComplex && s.Stored.Role != model.ActivationScale
 }
 
 // checkValues reads every floating-point tensor.
@@ -36,7 +35,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 	if a.checksRange() {
 		fits = rangeOf(a.Fits)
 	}
-	views := make([]*layout.Tensor, len(subjects))
+	views := make([]*model.Tensor, len(subjects))
 	for i, s := range subjects {
 		if views[i] = s.Untransposed(); s.broken {
 			views[i] = s.AsStored()
@@ -47,7 +46,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 		erased hits
 	}
 	outcomes := make([]outcome, len(subjects))
-	err := checkpoint.Scan(ctx, a.Runner, "checking", views,
+	err := model.Scan(ctx, a.Runner, "checking", views,
 		func(c parallel.Chunk, scratch *parallel.Scratch) (o outcome, err error) {
 			s, allowed := subjects[c.Tensor], anything
 			if s.isActivationScale() {
@@ -69,18 +68,18 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 	}
 	for i, s := range subjects {
 		a.noteValues(s, outcomes[i].tally)
-		a.noteHits(layout.BadScale, s.Name, s.Tensor, outcomes[i].erased, "element", "not zero, but under a scale of zero")
+		a.noteHits(model.BadScale, s.Name, s.Tensor, outcomes[i].erased, "element", "not zero, but under a scale of zero")
 	}
 	return nil
 }
 
 // findErased finds the elements that a scale of zero wipes out. Over a block of zeros, such a scale does no harm.
-func findErased(t *layout.Tensor, c parallel.Chunk, scratch *parallel.Scratch) (erased hits, err error) {
-	values, err := checkpoint.ScanValues[float32](t, c, scratch, 0)
+func findErased(t *model.Tensor, c parallel.Chunk, scratch *parallel.Scratch) (erased hits, err error) {
+	values, err := model.ScanValues[float32](t, c, scratch, 0)
 	if err != nil {
 		return erased, err
 	}
-	elements, err := checkpoint.ScanValues[float32](t.AsStored(), c, scratch, 1)
+	elements, err := model.ScanValues[float32](t.AsStored(), c, scratch, 1)
 	for i, x := range values {
 		if x == 0 && elements[i] != 0 {
 			erased.include(c.Start+int64(i), 0)

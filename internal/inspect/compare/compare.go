@@ -11,9 +11,9 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
 )
 
 // keep is the number of first mismatches recorded for each tensor.
@@ -94,7 +94,7 @@ type LeftOut struct {
 }
 
 // Files compares the tensors of got with those of want. It is an error if there is no value to compare.
-func Files(ctx context.Context, got, want checkpoint.Input, o Options) (Result, error) {
+func Files(ctx context.Context, got, want *model.Model, o Options) (Result, error) {
 	tensors, leftOut, err := pair(got, want, o.Only)
 	if err != nil {
 		return Result{}, err
@@ -106,7 +106,7 @@ func Files(ctx context.Context, got, want checkpoint.Input, o Options) (Result, 
 		return Result{}, fmt.Errorf("nothing to compare: %s and %s hold no values", got.Path, want.Path)
 	}
 	for i := range tensors {
-		if err := tensors[i].prepare(got, want, o); err != nil {
+		if err := tensors[i].prepare(o); err != nil {
 			return Result{}, err
 		}
 	}
@@ -153,7 +153,7 @@ func (r Result) SNR() float64 {
 
 func (t *Tensor) isFloat() bool { return t.Got.Type.IsFloat() && t.Want.Type.IsFloat() }
 
-func (t *Tensor) prepare(got, want checkpoint.Input, o Options) error {
+func (t *Tensor) prepare(o Options) error {
 	if t.Problem != "" {
 		return nil
 	}
@@ -162,10 +162,10 @@ func (t *Tensor) prepare(got, want checkpoint.Input, o Options) error {
 		tol = tolerance.Tolerance{SignedZero: true} // an integer zero has no sign to get wrong
 	}
 	t.judge, t.screen = tolerance.NewJudge(t.Got.Type, t.Want.Type, tol, keep), newScreen(t.Want.Type)
-	if err := t.Got.open(got); err != nil {
+	if err := t.Got.open(); err != nil {
 		return err
 	}
-	return t.Want.open(want)
+	return t.Want.open()
 }
 
 func (t *Tensor) conclude(o Options) {
@@ -200,7 +200,7 @@ func walk(ctx context.Context, r parallel.Runner, activity string, tensors []Ten
 	for i := range tensors {
 		if t := &tensors[i]; chosen(t) {
 			extents[i] = parallel.Extent{Len: t.Len(), Width: max(t.Got.Type.StorageWidth(), t.Want.Type.StorageWidth())}
-			total += t.Want.Size()
+			total += t.Want.Header().Size()
 		}
 	}
 	showProgress := r.Progress != nil && total > 0

@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/element"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 // A Problem is a difference that keeps the values of two tensors from being compared.
@@ -24,18 +22,18 @@ const (
 )
 
 // pair matches the selected tensors of two files. Those with a problem come first.
-func pair(got, want checkpoint.Input, only []string) ([]Tensor, LeftOut, error) {
+func pair(got, want *model.Model, only []string) ([]Tensor, LeftOut, error) {
 	gots, wants, err := selectTensors(got, want, only)
 	if err != nil {
 		return nil, LeftOut{}, err
 	}
-	if err := cmp.Or(refusal(got, gots), refusal(want, wants)); err != nil {
+	if err := cmp.Or(refusal(gots), refusal(wants)); err != nil {
 		return nil, LeftOut{}, err
 	}
-	all, selected := countNames(got.Tensors(), want.Tensors()), countNames(gots, wants)
-	gots, wants = withoutLoneScales(got, gots, want), withoutLoneScales(want, wants, got)
+	all, selected := countNames(got.Tensors, want.Tensors), countNames(gots, wants)
+	gots, wants = withoutLoneScales(gots, want), withoutLoneScales(wants, got)
 	leftOut := LeftOut{Only: all - selected, ActivationScales: selected - countNames(gots, wants)}
-	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors())+len(want.Tensors()) == 2) {
+	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors)+len(want.Tensors) == 2) {
 		t := newTensor(gots[0], wants[0])
 		if isUnnamed(want) {
 			t.Name = gots[0].Name
@@ -43,7 +41,7 @@ func pair(got, want checkpoint.Input, only []string) ([]Tensor, LeftOut, error) 
 		return []Tensor{t}, leftOut, nil
 	}
 
-	unpaired := make(map[string]tensorfile.Tensor, len(gots))
+	unpaired := make(map[string]*model.Tensor, len(gots))
 	for _, g := range gots {
 		unpaired[g.Name] = g
 	}
@@ -69,9 +67,9 @@ func pair(got, want checkpoint.Input, only []string) ([]Tensor, LeftOut, error) 
 }
 
 // countNames returns the number of names that either list has.
-func countNames(gots, wants []tensorfile.Tensor) int64 {
+func countNames(gots, wants []*model.Tensor) int64 {
 	names := make(map[string]bool, len(wants))
-	for _, list := range [][]tensorfile.Tensor{gots, wants} {
+	for _, list := range [][]*model.Tensor{gots, wants} {
 		for _, t := range list {
 			names[t.Name] = true
 		}
@@ -80,10 +78,10 @@ func countNames(gots, wants []tensorfile.Tensor) int64 {
 }
 
 // refusal returns the reason why one of the tensors has no values to compare, if there is one.
-func refusal(in checkpoint.Input, tensors []tensorfile.Tensor) error {
+func refusal(tensors []*model.Tensor) error {
 	for _, t := range tensors {
-		if fault := layout.Of(in).Tensor(t.Name).Refusal; fault != nil {
-			return fmt.Errorf("%w; --stored compares elements and scales as they are stored", fault)
+		if t.Refusal != nil {
+			return fmt.Errorf("%w; --stored compares elements and scales as they are stored", t.Refusal)
 		}
 	}
 	return nil
@@ -91,13 +89,13 @@ func refusal(in checkpoint.Input, tensors []tensorfile.Tensor) error {
 
 // withoutLoneScales drops the activation scales among the tensors of a file if the other file has none:
 // they are no weights, and decoding a checkpoint removes them.
-func withoutLoneScales(in checkpoint.Input, tensors []tensorfile.Tensor, other checkpoint.Input) []tensorfile.Tensor {
-	isScale := func(t *layout.Tensor) bool { return t.Stored.Role == layout.ActivationScale }
-	if slices.ContainsFunc(layout.Of(other).Tensors, isScale) {
+func withoutLoneScales(tensors []*model.Tensor, other *model.Model) []*model.Tensor {
+	isScale := func(t *model.Tensor) bool { return t.Stored.Role == model.ActivationScale }
+	if slices.ContainsFunc(other.Tensors, isScale) {
 		return tensors
 	}
-	kept := slices.DeleteFunc(slices.Clone(tensors), func(t tensorfile.Tensor) bool {
-		return isScale(layout.Of(in).Tensor(t.Name)) && layout.Of(other).Tensor(t.Name) == nil
+	kept := slices.DeleteFunc(slices.Clone(tensors), func(t *model.Tensor) bool {
+		return isScale(t) && other.Tensor(t.Name) == nil
 	})
 	if len(kept) == 0 {
 		return tensors // they are all that was asked for
@@ -106,22 +104,22 @@ func withoutLoneScales(in checkpoint.Input, tensors []tensorfile.Tensor, other c
 }
 
 // isUnnamed reports whether a file has the one tensor of a container that stores no names.
-func isUnnamed(in checkpoint.Input) bool {
-	tensors := in.Tensors()
+func isUnnamed(in *model.Model) bool {
+	tensors := in.Tensors
 	return len(tensors) == 1 && tensors[0].Name == "data"
 }
 
 // selectTensors applies --only. A glob must match in one of the files. A file of one tensor keeps it
 // if it has no name to match, or if it would be paired whatever its name.
-func selectTensors(got, want checkpoint.Input, only []string) (gots, wants []tensorfile.Tensor, err error) {
-	gots, wants = got.Tensors(), want.Tensors()
+func selectTensors(got, want *model.Model, only []string) (gots, wants []*model.Tensor, err error) {
+	gots, wants = got.Tensors, want.Tensors
 	if len(only) == 0 {
 		return gots, wants, nil
 	}
 	inGot, inWant := make([]bool, len(gots)), make([]bool, len(wants))
 	for _, glob := range only {
-		g, gotErr := got.Match("--only", []string{glob})
-		w, wantErr := want.Match("--only", []string{glob})
+		g, gotErr := got.Match("--only", glob)
+		w, wantErr := want.Match("--only", glob)
 		if gotErr != nil && wantErr != nil {
 			return nil, nil, wantErr
 		}
@@ -144,8 +142,8 @@ func union(all, more []bool) {
 	}
 }
 
-func filter(tensors []tensorfile.Tensor, keep []bool) []tensorfile.Tensor {
-	var kept []tensorfile.Tensor
+func filter(tensors []*model.Tensor, keep []bool) []*model.Tensor {
+	var kept []*model.Tensor
 	for i, t := range tensors {
 		if keep[i] {
 			kept = append(kept, t)
@@ -166,7 +164,7 @@ var (
 )
 
 // newTensor says how the elements of two tensors are compared, or why they cannot be.
-func newTensor(got, want tensorfile.Tensor) Tensor {
+func newTensor(got, want *model.Tensor) Tensor {
 	t := Tensor{Name: want.Name}
 	var gotKind, wantKind string
 	t.Got, _, gotKind = newSide(got)
@@ -181,27 +179,27 @@ func newTensor(got, want tensorfile.Tensor) Tensor {
 }
 
 // newSide sees a tensor as real numbers of some shape. Only tensors of one kind can be compared.
-func newSide(t tensorfile.Tensor) (s Side, shape []int64, kind string) {
+func newSide(t *model.Tensor) (s Side, shape []int64, kind string) {
 	if t.IsFloat() {
-		return Side{Tensor: t, Type: element.Packed(t.Format)}, t.Shape, "real"
+		return Side{Tensor: t, Type: element.Packed(t.Format())}, t.Shape, "real"
 	}
-	if integer, ok := integers[t.DType]; ok {
+	if integer, ok := integers[t.DType()]; ok {
 		return Side{Tensor: t, Type: integer}, t.Shape, "real"
 	}
-	if part, ok := complexParts[t.DType]; ok {
+	if part, ok := complexParts[t.DType()]; ok {
 		return Side{Tensor: t, Type: element.Packed(part)}, slices.Concat(t.Shape, []int64{2}), "complex"
 	}
-	return Side{Tensor: t, Type: integers["u8"]}, []int64{t.Size()}, t.DType
+	return Side{Tensor: t, Type: integers["u8"]}, []int64{t.Header().Size()}, t.DType()
 }
 
-// Sole returns the tensor of a file with which a file of one unnamed tensor would be paired, if there is one.
-func Sole(in checkpoint.Input, only []string) (tensorfile.Tensor, bool) {
-	tensors := in.Tensors()
-	if matched, err := in.Match("--only", only); len(tensors) > 1 && len(only) > 0 && err == nil {
+// Sole returns the tensor of a file with which a file of one unnamed tensor would be paired, or nil.
+func Sole(in *model.Model, only []string) *model.Tensor {
+	tensors := in.Tensors
+	if matched, err := in.Match("--only", only...); len(tensors) > 1 && len(only) > 0 && err == nil {
 		tensors = filter(tensors, matched)
 	}
 	if len(tensors) != 1 {
-		return tensorfile.Tensor{}, false
+		return nil
 	}
-	return tensors[0], true
+	return tensors[0]
 }

@@ -6,30 +6,23 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/element"
 	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
-// A Side is a tensor of one of the two files.
+// A Side is a tensor of one of the two files. Its Tensor is nil if that file has none of the name.
 type Side struct {
-	tensorfile.Tensor
+	*model.Tensor
 	Type element.Type // of the numbers compared
 
-	scaled bool
-	data   io.ReaderAt
+	data io.ReaderAt
 }
 
-func (s *Side) open(in checkpoint.Input) (err error) {
-	s.scaled = layout.Of(in).Tensor(s.Name).Scaled != nil
-	s.data, err = in.Data(s.Name)
+func (s *Side) open() (err error) {
+	s.data, err = s.Values()
 	return err
 }
-
-// IsScaled reports whether the values are decoded from elements and scales.
-func (s *Side) IsScaled() bool { return s.scaled }
 
 // read fills a buffer of the chunk's size. A chunk starts at a multiple of 8 elements.
 func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
@@ -37,7 +30,7 @@ func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
 	if n == len(buffer) {
 		return buffer, nil
 	}
-	if s.scaled {
+	if s.IsQuantized() {
 		return nil, err // it names the tensor
 	}
 	return nil, fmt.Errorf("%w (reading tensor %q)", err, s.Name)

@@ -1,6 +1,6 @@
 // Package sweep tries many targets on the weights of one model, to help choose among them.
 //
-// It leaves the arithmetic to package checkpoint, so that its figures are those that a conversion would report.
+// It makes a plan for each and measures that, so its figures are those that a conversion would report.
 package sweep
 
 import (
@@ -11,110 +11,195 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model/reason"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+	"github.com/narrowfloat/narrow/internal/pipeline/run"
+)
+
+// Every target is tried on a batch of tensors before any goes on, so that only the first reads it from the disk.
+const (
+	batchBytes   = 128 << 20
+	batchTensors = 1024
 )
 
 // Options say what to try.
 type Options struct {
 	parallel.Runner
-	Targets    []Target           // if none, the usual ones that the layout can hold
-	Layout     *checkpoint.Layout // if nil, that of GGUF or ONNX or else compressed-tensors, or dense for a scheme that it cannot hold
+	Targets    []plan.Target  // if none, the usual ones that the layout can hold
+	Layout     *layout.Layout // if nil, that of GGUF or ONNX or else compressed-tensors, or dense for a scheme that it cannot hold
 	Only, Skip []string
-	Histograms bool
+	Details    bool // keep all that is found in each tensor
 }
 
 // An Outcome is what one target would do.
 type Outcome struct {
-	Target Target
-	Steps  []*checkpoint.Step // for each tensor of the input
-	Loss   stats.Loss         // of the converted tensors
-	Worst  *checkpoint.Step   // the converted tensor with the lowest SNR, or nil if there is none
+	Target  plan.Target
+	Trials  []Trial    // for each tensor of the model
+	Details []Detail   // likewise, if they were asked for
+	Loss    stats.Loss // of the converted tensors
+
+	Worst    *model.Tensor // the converted tensor with the lowest SNR, or nil if there is none
+	WorstSNR float64
 
 	Tensors        int64 // that are converted
 	ConvertedBytes int64 // that those take
 	BytesOut       int64 // of all the tensors
 }
 
+// A Trial is what one target would do to one tensor. It is small, since there may be a million.
+type Trial struct {
+	Reason reason.Reason
+	SNR    float64
+}
+
+// IsConverted reports whether the tensor would go to the target.
+func (t Trial) IsConverted() bool { return t.Reason == "" }
+
+// A Detail is the rest of a Trial. Magnitudes are the same for every target, so only one counts them.
+type Detail struct {
+	run.Figures
+	Step     plan.Step
+	BytesOut int64
+}
+
 // Bits returns the size of a converted element, with its share of the scales.
 func (o *Outcome) Bits() float64 { return 8 * float64(o.ConvertedBytes) / float64(o.Loss.Elements) }
 
+// A trial is an Outcome in the making.
+type trial struct {
+	*Outcome
+	plan *plan.Plan
+	run  *run.Run
+}
+
 // Run returns an Outcome for each target, and warnings. It fails if no target would convert anything.
-func Run(ctx context.Context, in checkpoint.Input, o Options) (outcomes []Outcome, warnings []warning.Warning, err error) {
+func Run(ctx context.Context, m *model.Model, o Options) ([]Outcome, []warning.Warning, error) {
 	if len(o.Targets) == 0 {
-		o.Targets = slices.DeleteFunc(usual(), func(t Target) bool { return !o.allows(t) })
+		o.Targets = slices.DeleteFunc(usual(), func(t plan.Target) bool { return !o.allows(t) })
 	}
-	trials := make([]checkpoint.Options, len(o.Targets))
-	for i, t := range o.Targets {
-		if !o.allows(t) {
-			return nil, nil, fmt.Errorf("the %v layout cannot hold %v", *o.Layout, t.Scheme)
-		}
-		trials[i] = checkpoint.Options{
-			Target: t.Target, ScaleRule: t.Rule, Layout: o.layoutOf(in, t), Only: o.Only, Skip: o.Skip,
-			Converter: stats.Converter{Overflow: stats.Saturate}, Histograms: o.Histograms, DryRun: true,
-		}
-	}
-	results, err := checkpoint.Try(ctx, in, o.Runner, trials)
+	outcomes := make([]Outcome, len(o.Targets))
+	trials, err := o.prepare(ctx, m, outcomes)
 	if err != nil {
 		return nil, nil, err
 	}
-	for i, r := range results {
-		// A scheme has refused these already. A format would keep them, and leave them out of its SNR.
-		if bad := slices.IndexFunc(r.Steps, func(s *checkpoint.Step) bool { return s.Loss.NaN+s.Loss.Inf > 0 }); bad >= 0 {
-			return nil, nil, fmt.Errorf("%s: tensor %q holds NaN or Inf; `narrow check` says where, and --skip leaves it out",
-				in.Path, r.Steps[bad].Tensor.Name)
-		}
-		outcomes = append(outcomes, sumUp(o.Targets[i], r))
-		for _, w := range r.Warnings {
-			if !slices.Contains(warnings, w) {
-				warnings = append(warnings, w)
-			}
-		}
+	if err := o.measure(ctx, m, trials); err != nil {
+		return nil, nil, err
 	}
 	if !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Tensors > 0 }) {
-		return nil, nil, nothingToConvert(in, outcomes[0].Steps)
+		return nil, nil, nothingToConvert(trials[0].plan)
 	}
-	return outcomes, warnings, nil
+	for _, t := range trials {
+		if err := t.plan.CheckGroups(); err != nil {
+			return outcomes, []warning.Warning{warning.New(warning.Loader, "convert would refuse this: %v", err)}, nil
+		}
+	}
+	return outcomes, nil, nil
 }
 
-func (o *Options) allows(t Target) bool {
+func (o *Options) allows(t plan.Target) bool {
 	return o.Layout == nil || !t.IsScheme() || o.Layout.Holds(t.Scheme)
 }
 
-func (o *Options) layoutOf(in checkpoint.Input, t Target) checkpoint.Layout {
-	own, isHost := checkpoint.OwnLayout(in.Path)
-	switch {
-	case o.Layout != nil:
-		return *o.Layout
-	case isHost && own.Holds(t.Scheme):
-		return own
-	case isHost, t.IsScheme() && !checkpoint.CompressedTensors.Holds(t.Scheme):
-		return checkpoint.Dense
+// prepare plans a trial of each target.
+func (o *Options) prepare(ctx context.Context, m *model.Model, outcomes []Outcome) ([]trial, error) {
+	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return !o.allows(t) }); i >= 0 {
+		return nil, fmt.Errorf("the %v layout cannot hold %v", o.Layout, o.Targets[i].Scheme)
 	}
-	return checkpoint.CompressedTensors
+	var plans []*plan.Plan
+	// Planning for a model of many tensors takes seconds, so the workers share that too.
+	err := parallel.Walk(ctx, o.Workers, []parallel.Extent{{Len: int64(len(o.Targets)), Step: 1}},
+		func(c parallel.Chunk, _ *parallel.Scratch) (*plan.Plan, error) {
+			return o.newPlan(m, o.Targets[c.Start])
+		},
+		func(_ parallel.Chunk, p *plan.Plan) { plans = append(plans, p) })
+	if err != nil {
+		return nil, err
+	}
+	trials := make([]trial, len(plans))
+	for i, r := range run.NewSet(plans, run.Options{Runner: o.Runner, ReportsTotalLoss: true}) {
+		outcomes[i] = Outcome{Target: o.Targets[i], Trials: make([]Trial, 0, len(m.Tensors))}
+		if plans[i], err = r.Screen(ctx, plans[i]); err != nil {
+			return nil, err
+		}
+		trials[i] = trial{&outcomes[i], plans[i], r}
+	}
+	widest := slices.MaxFunc(trials, func(a, b trial) int { return cmp.Compare(a.bytesIn(), b.bytesIn()) })
+	widest.run.Histograms = o.Details
+	return trials, nil
 }
 
-func sumUp(t Target, r checkpoint.Result) Outcome {
-	o := Outcome{Target: t, Steps: r.Steps, Loss: r.Loss}
-	for _, s := range r.Steps {
-		if o.BytesOut += s.BytesOut; !s.Converted() {
-			continue
+func (t trial) bytesIn() int64 { return run.BytesIn(t.plan, t.plan.Where(plan.Step.IsConverted)) }
+
+func (o *Options) measure(ctx context.Context, m *model.Model, trials []trial) error {
+	var total int64
+	for _, t := range trials {
+		total += t.bytesIn()
+	}
+	progress := sharedProgress{o.Begin("measuring", total/int64(len(trials))), int64(len(trials))}
+	defer progress.Finish()
+	for next := 0; next < len(m.Tensors); {
+		var batch []int
+		for size := int64(0); next < len(m.Tensors) && size < batchBytes && len(batch) < batchTensors; next++ {
+			batch, size = append(batch, next), size+m.Tensors[next].StoredSize()
 		}
-		o.Tensors++
-		o.ConvertedBytes += s.BytesOut
-		if o.Worst == nil || s.Loss.SNR() < o.Worst.Loss.SNR() {
-			o.Worst = s
+		for _, t := range trials {
+			if err := t.run.Write(ctx, t.plan, t.run.Unmeasured(t.plan, batch), nil, nil, progress); err != nil {
+				return err
+			}
+			for _, i := range batch {
+				if err := t.include(i, o.Details); err != nil {
+					return err
+				}
+			}
+			clear(t.run.Figures)
 		}
 	}
-	return o
+	return nil
 }
+
+// include adds a step that has been measured to the outcome.
+func (t trial) include(step int, withDetail bool) error {
+	s := t.plan.Steps[step]
+	d := Detail{Step: s, BytesOut: bytesOut(t.plan, s)}
+	if s.IsConverted() {
+		d.Figures = *t.run.Figures[step]
+	}
+	// A scheme has refused these already. A format would keep them, and leave them out of its SNR.
+	if d.Loss.NaN+d.Loss.Inf > 0 {
+		return fmt.Errorf("%s: tensor %q holds NaN or Inf; `narrow check` says where, and --skip leaves it out", t.plan.Model.Path, s.Tensor.Name)
+	}
+	snr := d.Loss.SNR()
+	if t.Trials = append(t.Trials, Trial{s.Reason, snr}); withDetail {
+		t.Details = append(t.Details, d)
+	}
+	if t.BytesOut += d.BytesOut; !s.IsConverted() {
+		return nil
+	}
+	t.Tensors++
+	t.ConvertedBytes += d.BytesOut
+	if t.Loss.Add(d.Loss); t.Worst == nil || snr < t.WorstSNR {
+		t.Worst, t.WorstSNR = s.Tensor, snr
+	}
+	return nil
+}
+
+// sharedProgress counts each byte once, though several trials read it.
+type sharedProgress struct {
+	parallel.Progress
+	trials int64
+}
+
+func (p sharedProgress) Advance(bytes int64) { p.Progress.Advance(bytes / p.trials) }
 
 // nothingToConvert explains by the largest tensor.
-func nothingToConvert(in checkpoint.Input, steps []*checkpoint.Step) error {
-	if len(steps) == 0 {
-		return fmt.Errorf("%s: there are no tensors", in.Path)
+func nothingToConvert(p *plan.Plan) error {
+	if len(p.Steps) == 0 {
+		return fmt.Errorf("%s: there are no tensors", p.Model.Path)
 	}
-	largest := slices.MaxFunc(steps, func(a, b *checkpoint.Step) int { return cmp.Compare(a.BytesIn(), b.BytesIn()) })
+	largest := slices.MaxFunc(p.Steps, func(a, b plan.Step) int { return cmp.Compare(a.Tensor.StoredSize(), b.Tensor.StoredSize()) })
 	return fmt.Errorf("%s: no target would convert any tensor; the largest, %q, is kept (%s); --only and --layout dense widen the choice",
-		in.Path, largest.Tensor.Name, largest.Reason)
+		p.Model.Path, largest.Tensor.Name, largest.Reason)
 }

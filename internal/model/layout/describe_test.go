@@ -3,6 +3,7 @@ package layout_test
 import (
 	"testing"
 
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
@@ -34,8 +35,8 @@ func TestSchemesAreRecognized(t *testing.T) {
 		{"", "scaled_fp8 F8_E4M3 2; l.weight F8_E4M3 4x8; l.scale_weight F32 scalar", "l.weight fp8-tensor [4 8] comfy"},
 	} {
 		m := declared(t, c.config, shard(c.stored))
-		if got := listing(m); got != c.want || m.Refusal() != nil {
-			t.Errorf("%s is seen as %s, want %s; refusal: %v", c.stored, got, c.want, m.Refusal())
+		if got := listing(m); got != c.want || layout.Refusal(m) != nil {
+			t.Errorf("%s is seen as %s, want %s; refusal: %v", c.stored, got, c.want, layout.Refusal(m))
 		}
 	}
 }
@@ -48,42 +49,42 @@ func TestOtherLayoutsAreRefusedByName(t *testing.T) {
 	)
 	for _, c := range []struct {
 		config, stored string
-		kind           layout.Kind
+		kind           model.Kind
 		says           string
 	}{
-		{"", integers, layout.UnknownLayout, "AWQ or GPTQ"},
-		{"", integers + "; l.g_idx I32 8", layout.UnknownLayout, "with GPTQ"},
-		{`{"quant_method":"awq","group_size":128}`, integers, layout.UnknownLayout, "with AWQ,"},
-		{`{"quant_method":"gptq","format":1}`, integers, layout.UnknownLayout, "with GPTQ"},
-		{`{"quant_method":"hqq"}`, "l.W_q U8 4x8", layout.UnknownLayout, `quant_method "hqq"`},
-		{"", "l.weight U8 16x1; l.weight.absmax F32 1", layout.UnknownLayout, "bitsandbytes"},
-		{"", "l.weight BF16 8x1; l.weight.absmax F32 1", layout.UnknownLayout, "bitsandbytes"},
-		{"", "l.weight U32 4x8; l.scales F16 4x1; l.biases F16 4x1", layout.UnknownLayout, "MLX"},
-		{compressed, "l.weight_packed I32 4x8; l.weight_scale F16 4x1", layout.UnknownLayout, "W4A16"},
-		{compressed, "l.weight I8 4x8; l.weight_scale F16 4x1", layout.UnknownLayout, "8-bit integers"},
-		{`{"quant_method":"compressed-tensors","transform_config":{"config_groups":{}}}`, fp8, layout.UnknownLayout, "rotated"},
-		{"", fp8 + "; l.weight_zero_point F32 4x1", layout.UnknownLayout, "zero point"},
-		{"", fp8 + "; l.weight_scale_2 F32 1", layout.UnknownLayout, "further scale"},
-		{"", "l.weight F8_E4M3 4x8; l.scale F32 1", layout.UnknownLayout, `unknown convention \("l.scale"\)`},
-		{"", "l.weight F8_E4M3 4x8; l.qscale_act BF16 1; l.qscale_weight BF16 1", layout.UnknownLayout, `"l.qscale_weight"`},
-		{"", "l.weight._data F8_E4M3 4x8; l.weight._scale BF16 4x1", layout.UnknownLayout, `"l.weight._scale"`},
-		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", layout.UnknownLayout, `"l._weight_scale"`},
-		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", layout.UnknownLayout, `"w.weight_scale"`},
-		{"", nvfp4, layout.UnknownLayout, "ModelOpt.*swizzled.*ComfyUI"},
-		{"", nvfp4 + "; l.comfy_quant U8 9", layout.UnknownLayout, "ComfyUI.*swizzled"},
-		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, layout.UnknownLayout, "ComfyUI.*swizzled"},
-		{"", "l.weight F8_E4M3 128x128; l.weight_scale U8 128x4; l.comfy_quant U8 9", layout.UnknownLayout, "swizzled"},
-		{modelOpt, "l.weight U8 4x16; l.weight_scale F8_E4M3 128x4; l.weight_scale_2 F32 1", layout.UnknownLayout, "swizzled"},
-		{"", "w_packed U8 4x16; w_scale U8 512", layout.UnknownLayout, "swizzled"},
+		{"", integers, model.UnknownLayout, "AWQ or GPTQ"},
+		{"", integers + "; l.g_idx I32 8", model.UnknownLayout, "with GPTQ"},
+		{`{"quant_method":"awq","group_size":128}`, integers, model.UnknownLayout, "with AWQ,"},
+		{`{"quant_method":"gptq","format":1}`, integers, model.UnknownLayout, "with GPTQ"},
+		{`{"quant_method":"hqq"}`, "l.W_q U8 4x8", model.UnknownLayout, `quant_method "hqq"`},
+		{"", "l.weight U8 16x1; l.weight.absmax F32 1", model.UnknownLayout, "bitsandbytes"},
+		{"", "l.weight BF16 8x1; l.weight.absmax F32 1", model.UnknownLayout, "bitsandbytes"},
+		{"", "l.weight U32 4x8; l.scales F16 4x1; l.biases F16 4x1", model.UnknownLayout, "MLX"},
+		{compressed, "l.weight_packed I32 4x8; l.weight_scale F16 4x1", model.UnknownLayout, "W4A16"},
+		{compressed, "l.weight I8 4x8; l.weight_scale F16 4x1", model.UnknownLayout, "8-bit integers"},
+		{`{"quant_method":"compressed-tensors","transform_config":{"config_groups":{}}}`, fp8, model.UnknownLayout, "rotated"},
+		{"", fp8 + "; l.weight_zero_point F32 4x1", model.UnknownLayout, "zero point"},
+		{"", fp8 + "; l.weight_scale_2 F32 1", model.UnknownLayout, "further scale"},
+		{"", "l.weight F8_E4M3 4x8; l.scale F32 1", model.UnknownLayout, `unknown convention \("l.scale"\)`},
+		{"", "l.weight F8_E4M3 4x8; l.qscale_act BF16 1; l.qscale_weight BF16 1", model.UnknownLayout, `"l.qscale_weight"`},
+		{"", "l.weight._data F8_E4M3 4x8; l.weight._scale BF16 4x1", model.UnknownLayout, `"l.weight._scale"`},
+		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", model.UnknownLayout, `"l._weight_scale"`},
+		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", model.UnknownLayout, `"w.weight_scale"`},
+		{"", nvfp4, model.UnknownLayout, "ModelOpt.*swizzled.*ComfyUI"},
+		{"", nvfp4 + "; l.comfy_quant U8 9", model.UnknownLayout, "ComfyUI.*swizzled"},
+		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, model.UnknownLayout, "ComfyUI.*swizzled"},
+		{"", "l.weight F8_E4M3 128x128; l.weight_scale U8 128x4; l.comfy_quant U8 9", model.UnknownLayout, "swizzled"},
+		{modelOpt, "l.weight U8 4x16; l.weight_scale F8_E4M3 128x4; l.weight_scale_2 F32 1", model.UnknownLayout, "swizzled"},
+		{"", "w_packed U8 4x16; w_scale U8 512", model.UnknownLayout, "swizzled"},
 
-		{deepSeek, "l.weight F8_E4M3 4x8", layout.MissingScale, `"l.weight_scale_inv"$`},
-		{"", fp8 + "; m.weight F8_E4M3 4x8", layout.MissingScale, `"m.weight_scale".*give the model's directory`},
-		{"", "l.weight_packed U8 4x16; l.weight_scale F8_E4M3 4x2", layout.MissingScale, "weight_global_scale"},
-		{"", "e.down_proj_blocks U8 2x4x1x16", layout.MissingScale, "down_proj_scales"},
-		{deepSeek, "l.weight F8_E4M3 130x8; l.weight_scale_inv F32 1x1", layout.BadScale, `should be \[2 1\]`},
-		{"", "w F8_E4M3 4x4; w_scale F32 4", layout.BadScale, "one for each row"},
-		{"", "w F8_E4M3 4x8; w_scale I32 1", layout.BadScale, "floating-point"},
-		{"", "w_packed U8 4x12; w_scale U8 4x1", layout.BadScale, "multiple of 32"},
+		{deepSeek, "l.weight F8_E4M3 4x8", model.MissingScale, `"l.weight_scale_inv"$`},
+		{"", fp8 + "; m.weight F8_E4M3 4x8", model.MissingScale, `"m.weight_scale".*give the model's directory`},
+		{"", "l.weight_packed U8 4x16; l.weight_scale F8_E4M3 4x2", model.MissingScale, "weight_global_scale"},
+		{"", "e.down_proj_blocks U8 2x4x1x16", model.MissingScale, "down_proj_scales"},
+		{deepSeek, "l.weight F8_E4M3 130x8; l.weight_scale_inv F32 1x1", model.BadScale, `should be \[2 1\]`},
+		{"", "w F8_E4M3 4x4; w_scale F32 4", model.BadScale, "one for each row"},
+		{"", "w F8_E4M3 4x8; w_scale I32 1", model.BadScale, "floating-point"},
+		{"", "w_packed U8 4x12; w_scale U8 4x1", model.BadScale, "multiple of 32"},
 	} {
 		t.Run(c.says, func(t *testing.T) {
 			m := declared(t, c.config, shard(c.stored))
@@ -91,25 +92,8 @@ func TestOtherLayoutsAreRefusedByName(t *testing.T) {
 			if len(refusals) != 1 || refusals[0].Kind != c.kind {
 				t.Fatalf("refusals %v, want one of kind %s", refusals, c.kind)
 			}
-			says(t, m.Refusal(), c.says)
-			says(t, layout.Read(make([]float32, 1), m.Tensor(refusals[0].Tensor), 0), c.says)
+			says(t, layout.Refusal(m), c.says)
+			says(t, model.Read(make([]float32, 1), m.Tensor(refusals[0].Tensor), 0), c.says)
 		})
-	}
-}
-
-func TestFusedGroup(t *testing.T) {
-	for _, c := range []struct {
-		a, b string
-		same bool
-	}{
-		{"l.0.q_proj.weight", "l.0.v_proj.weight", true},
-		{"w1.weight", "w3.weight", true},
-		{"l.0.q_proj.weight", "l.1.v_proj.weight", false},
-		{"l.0.q_proj.weight", "l.0.o_proj.weight", false},
-		{"l.0.q_proj.weight", "l.0.k_proj.bias", false},
-	} {
-		if a, b := layout.FusedGroup(c.a), layout.FusedGroup(c.b); a == "" || (a == b) != c.same {
-			t.Errorf("%s is in %q, and %s in %q", c.a, a, c.b, b)
-		}
 	}
 }

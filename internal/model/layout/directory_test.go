@@ -11,8 +11,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/tensorfile"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 )
 
 const (
@@ -29,19 +29,19 @@ func indexOf(scaleShard string) string {
 
 // twoShards returns a model whose one tensor has its scale in the other shard, after some changes.
 func twoShards(changes files) files {
-	model := files{
+	contents := files{
 		first: shard("w F8_E4M3 1x2", []byte{0x38, 0x44}), second: shard("w_scale_inv F32 1x2", floats(0.25, 2)),
 		index: indexOf(second), config: "{\n\"quantization_config\": {\"quant_method\": \"fp8\", \"weight_block_size\": [1, 1]}\n}",
 	}
-	maps.Copy(model, changes)
-	maps.DeleteFunc(model, func(_, content string) bool { return content == absent })
-	return model
+	maps.Copy(contents, changes)
+	maps.DeleteFunc(contents, func(_, content string) bool { return content == absent })
+	return contents
 }
 
-func decodesTwoShards(t *testing.T, m *layout.Model) {
+func decodesTwoShards(t *testing.T, m *model.Model) {
 	t.Helper()
 	var got [2]float32
-	check(t, layout.Read(got[:], m.Tensor("w"), 0))
+	check(t, model.Read(got[:], m.Tensor("w"), 0))
 	if want := [2]float32{0.25, 6}; got != want {
 		t.Errorf("w is %v, want %v", got, want)
 	}
@@ -95,16 +95,16 @@ func TestHuggingFaceCache(t *testing.T) {
 	for name, content := range twoShards(nil) {
 		blob := fmt.Sprintf("blobs/%x", name)
 		check(t, os.WriteFile(filepath.Join(root, blob), []byte(content), 0o666))
-		if err := os.Symlink(filepath.FromSlash("../../../"+blob), filepath.Join(snapshot, name)); err != nil {
+		if err := os.Symlink(filepath.FromSlash("../../"+blob), filepath.Join(snapshot, name)); err != nil {
 			t.Skip("no symbolic links here:", err)
 		}
 	}
 	decodesTwoShards(t, open(t, snapshot))
-	_, err := tensorfile.Open(root, tensorfile.OpenOptions{})
+	_, err := store.Open(nil, root, store.OpenOptions{})
 	says(t, err, "one of the folders under snapshots")
 
 	check(t, os.Remove(filepath.Join(root, fmt.Sprintf("blobs/%x", second))))
-	_, err = tensorfile.Open(snapshot, tensorfile.OpenOptions{})
+	_, err = store.Open(nil, snapshot, store.OpenOptions{})
 	says(t, err, second)
 }
 
@@ -112,7 +112,7 @@ func TestIndexCannotLeaveTheFolder(t *testing.T) {
 	outside := filepath.Join(folder(t, twoShards(nil)), second)
 	relative := "../" + filepath.Base(filepath.Dir(outside)) + "/" + second // temporary folders are siblings
 	for _, path := range []string{outside, relative, "sub/../" + relative, strings.ReplaceAll(relative, "/", `\`)} {
-		_, err := tensorfile.Open(folder(t, twoShards(files{index: indexOf(path), second: absent})), tensorfile.OpenOptions{})
+		_, err := store.Open(nil, folder(t, twoShards(files{index: indexOf(path), second: absent})), store.OpenOptions{})
 		says(t, err, "outside the model's folder")
 	}
 }
@@ -136,7 +136,7 @@ func TestDamagedDirectories(t *testing.T) {
 		"diffusers pipeline":             {index: absent, first: absent, second: absent, "model_index.json": "{}"},
 	} {
 		dir := folder(t, twoShards(changes))
-		_, err := tensorfile.Open(dir, tensorfile.OpenOptions{})
+		_, err := store.Open(nil, dir, store.OpenOptions{})
 		if says(t, err, want); err != nil && !strings.HasPrefix(err.Error(), dir+": ") {
 			t.Errorf("%q does not start with the path", err)
 		}
@@ -162,7 +162,7 @@ func TestManyTensorsInManyShards(t *testing.T) {
 	if testing.Short() {
 		shards = 20
 	}
-	model, homes := files{}, map[string]string{}
+	contents, homes := files{}, map[string]string{}
 	for i := range shards {
 		name := fmt.Sprintf("model-%05d-of-%05d.safetensors", i+1, shards)
 		var list []string
@@ -173,33 +173,20 @@ func TestManyTensorsInManyShards(t *testing.T) {
 			list, data = append(list, weight+" F8_E4M3 1x1", scale+" F32 1"), append(data, []byte{0x40}, floats(float32(earlier)))
 			homes[weight], homes[scale] = name, name
 		}
-		model[name] = shard(strings.Join(list, ";"), data...)
+		contents[name] = shard(strings.Join(list, ";"), data...)
 	}
 	text, err := json.Marshal(map[string]any{"weight_map": homes})
 	check(t, err)
-	model[index] = string(text)
+	contents[index] = string(text)
 
-	m := open(t, folder(t, model))
+	m := open(t, folder(t, contents))
 	if len(m.Shards) != shards || len(m.Tensors) != shards*each || len(m.Faults) > 0 {
 		t.Fatalf("%d shards, %d tensors, %d faults", len(m.Shards), len(m.Tensors), len(m.Faults))
 	}
 	for i := 0; i < len(m.Tensors); i += 37 {
 		var got [1]float32
-		if check(t, layout.Read(got[:], m.Tensors[i], 0)); got[0] != float32(2*i) {
+		if check(t, model.Read(got[:], m.Tensors[i], 0)); got[0] != float32(2*i) {
 			t.Fatalf("%s is %g, want %d", m.Tensors[i].Name, got[0], 2*i)
 		}
-	}
-}
-
-func TestObjectKeepsOrderAndText(t *testing.T) {
-	o, err := layout.ParseObject([]byte(`{"z": 1e-06, "gone": 1, "limit": [-Infinity, NaN], "a": "<NaN> é"}`))
-	check(t, err)
-	o.Delete("gone")
-	check(t, o.Set("dtype", "float16"))
-	got, err := o.Encode()
-	check(t, err)
-	const want = "{\n  \"z\": 1e-06,\n  \"limit\": [\n    -Infinity,\n    NaN\n  ],\n  \"a\": \"<NaN> é\",\n  \"dtype\": \"float16\"\n}\n"
-	if string(got) != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }

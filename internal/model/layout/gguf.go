@@ -6,55 +6,70 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/container/gguf"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
-// A GGUFModel is what a GGUF file, or the parts of a split one, have besides their tensors.
-type GGUFModel struct {
-	Keys  []gguf.Key
-	Types map[*Stored]gguf.Type
+// GGUF keeps each block's scale beside its elements, in one stored tensor.
+var GGUF = register(&Layout{
+	Name: model.GGUF, Container: model.GGUF, order: 6,
+
+	describe: describeGGUF,
+
+	Schemes: []block.Scheme{block.Q8_0, block.MXFP4, block.NVFP4}, HasNoGlobalScale: true,
+	parts: func(w *Weight) []model.Header {
+		return []model.Header{model.ByteHeader(w.Name, []int64{GGUFType(w.Scheme).Size(w.Tensor.Len())})}
+	},
+	room: func(w *Weight, rows, cols int64) int64 { return GGUFType(w.Scheme).Size(rows * cols) },
+	put: func(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error {
+		t := GGUFType(w.Scheme)
+		gguf.Join(room, t, m.Elements.Bytes(), m.Scales.Bytes())
+		// A tile is whole rows, or part of one.
+		_, err := parts[0].WriteAt(room, t.Size(at.Top*w.Cols+at.Left))
+		return err
+	},
+})
+
+// GGUFType returns the type for a scheme that GGUF holds.
+func GGUFType(s block.Scheme) gguf.Type {
+	t, _ := gguf.TypeNamed(s.String())
+	return t
 }
 
-var ggufSchemes = map[gguf.Type]block.Scheme{gguf.Q8_0: block.Q8_0, gguf.MXFP4: block.MXFP4, gguf.NVFP4: block.NVFP4}
-
-// describeGGUF makes a scaled or a refused tensor of each one that is stored in blocks.
-func (m *Model) describeGGUF() map[*Stored]*Tensor {
-	found := map[*Stored]*Tensor{}
+// describeGGUF makes a quantized or a refused tensor of each one that is stored in blocks.
+func describeGGUF(m *model.Model, byName map[string]*model.Stored) map[*model.Stored]*model.Tensor {
+	found := map[*model.Stored]*model.Tensor{}
 	for s := range m.AllStored {
-		if !s.InBlocks {
-			continue
-		}
-		t := &Tensor{Name: s.Name, Shape: s.Shape, Stored: s}
-		if found[s] = t; m.GGUF.Types[s].HasScales() {
-			m.partBlocks(t)
-		} else {
-			s.Role, t.Refusal = Undecodable, m.fault(UnknownLayout, s.Name, "is %s, which narrow cannot decode", s.DType)
+		switch kind := m.GGUF.Types[s]; {
+		case !s.InBlocks:
+		case kind.HasScales():
+			found[s] = partBlocks(s, kind)
+			findGlobalScale(found[s], byName)
+		default:
+			found[s] = model.NewRefused(s, m.Fault(model.UnknownLayout, s.Name, "is %s, which narrow cannot decode", s.DType))
 		}
 	}
 	return found
 }
 
-// partBlocks gives t elements and scales that read as if they were stored apart.
-func (m *Model) partBlocks(t *Tensor) {
-	record, kind := t.Stored, m.GGUF.Types[t.Stored]
-	scheme := ggufSchemes[kind]
-	grid, scaleShape := tiled(t.Shape, blockOf(scheme))
-	elements, scales := gguf.Part(kind, io.NewSectionReader(record.Data, 0, record.Size))
-	s := &Scaled{
-		Scheme: scheme.String(), Layout: GGUF, Blocks: record, Grid: grid,
-		ElementFormat: scheme.ElementFormat(), ScaleFormat: scheme.ScaleFormat(block.Options{}),
-	}
-	s.Scales = &Stored{Name: t.Name, Format: s.ScaleFormat, DType: s.ScaleFormat.String(), Shape: scaleShape,
-		Size: scales.Size(), Data: scales, Shard: record.Shard, Role: Scale}
-	t.Stored = &Stored{Name: t.Name, Format: s.ElementFormat, DType: s.ElementFormat.String(), Shape: t.Shape,
-		Size: elements.Size(), Data: elements, Shard: record.Shard, Role: Elements}
-	t.Scaled, record.Role = s, Elements
+// partBlocks returns a tensor whose elements and scales read as if they were stored apart.
+func partBlocks(blocks *model.Stored, kind gguf.Type) *model.Tensor {
+	scheme, _ := block.ParseScheme(kind.String())
+	grid, scaleShape := model.Tiled(blocks.Shape, model.BlockOf(scheme))
+	s := &model.Scaled{Scheme: scheme, Blocks: blocks, Grid: grid, ElementFormat: scheme.ElementFormat(), ScaleFormat: scheme.ScaleFormat(block.Options{})}
+	elements, scales := gguf.Part(kind, io.NewSectionReader(blocks.Data, 0, blocks.Bytes))
+	blocks.Role = model.Elements
+	s.Scales = &model.Stored{Header: model.FloatHeader(blocks.Name, s.ScaleFormat, scaleShape),
+		Bytes: scales.Size(), Data: scales, Shard: blocks.Shard, Role: model.Scale}
+	return model.NewScaled(blocks.Name, blocks.Shape, model.GGUF, &model.Stored{Header: model.FloatHeader(blocks.Name, s.ElementFormat, blocks.Shape),
+		Bytes: elements.Size(), Data: elements, Shard: blocks.Shard, Role: model.Elements}, s)
+}
 
-	// llama.cpp's converter keeps the global scale of NVFP4 beside the weight: one, or one for each expert.
+// findGlobalScale finds that of NVFP4, which llama.cpp's converter keeps beside the weight: one, or one for each expert.
+func findGlobalScale(t *model.Tensor, byName map[string]*model.Stored) {
 	layer, isWeight := strings.CutSuffix(t.Name, ".weight")
-	global := m.stored[layer+".scale"]
-	if !isWeight || !scheme.HasGlobalScale() || global == nil || global.Format != f32 {
+	s, global := t.Scaled, byName[layer+".scale"]
+	if !isWeight || !s.Scheme.HasGlobalScale() || global == nil || global.Format != f32 {
 		return
 	}
 	if len(t.Shape) == 3 && slices.Equal(global.Shape, t.Shape[:1]) && t.Len() > 0 {
@@ -62,18 +77,8 @@ func (m *Model) partBlocks(t *Tensor) {
 	} else if global.Len() != 1 {
 		return
 	}
-	s.Global, global.Role = global, Scale
-	if input := m.stored[layer+".input_scale"]; input != nil && input.IsFloat() {
-		s.Companions, input.Role = []*Stored{input}, ActivationScale
+	s.Global, global.Role = global, model.Scale
+	if input := byName[layer+".input_scale"]; input != nil && input.IsFloat() {
+		t.Companions, input.Role = []*model.Stored{input}, model.ActivationScale
 	}
-}
-
-// ByteShape returns the shape that a tensor in blocks has as bytes: its own but for the length of the rows,
-// or one dimension if its type is not known and the rows do not come out even.
-func (s *Stored) ByteShape() []int64 {
-	outer := s.Shape[:max(len(s.Shape)-1, 0)]
-	if rows := container.Product(outer); rows > 0 && s.Size%rows == 0 {
-		return append(slices.Clone(outer), s.Size/rows)
-	}
-	return []int64{s.Size}
 }

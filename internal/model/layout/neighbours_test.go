@@ -7,17 +7,18 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/tensorfile"
+	"github.com/narrowfloat/narrow/internal/model/store"
 )
 
 // In e4m3fn, 0x38 is 1 and 0x44 is 3.
 var oneAndThree = []byte{0x38, 0x44}
 
-func wantValues(t *testing.T, m *layout.Model, name string, want ...float32) {
+func wantValues(t *testing.T, m *model.Model, name string, want ...float32) {
 	t.Helper()
 	got := make([]float32, len(want))
-	if check(t, layout.Read(got, m.Tensor(name), 0)); !slices.Equal(got, want) {
+	if check(t, model.Read(got, m.Tensor(name), 0)); !slices.Equal(got, want) {
 		t.Errorf("%s is %v, want %v", name, got, want)
 	}
 }
@@ -44,11 +45,11 @@ func TestLoneShardIsRefusedWithoutItsScales(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(folder(t, c.contents), c.path)
-			says(t, open(t, path).Refusal(), c.says+".*give the model's directory")
+			says(t, layout.Refusal(open(t, path)), c.says+".*give the model's directory")
 
-			stored, err := tensorfile.Open(path, tensorfile.OpenOptions{Stored: true})
+			stored, err := store.Open(nil, path, store.OpenOptions{Stored: true})
 			check(t, err)
-			check(t, layout.Of(stored).Refusal())
+			check(t, layout.Refusal(stored))
 			check(t, stored.Close())
 		})
 	}
@@ -59,7 +60,7 @@ func TestLinkToALoneShard(t *testing.T) {
 	if err := os.Symlink(filepath.Join(folder(t, twoShards(nil)), first), link); err != nil {
 		t.Skip("no symbolic links here:", err)
 	}
-	says(t, open(t, link).Refusal(), "give the model's directory")
+	says(t, layout.Refusal(open(t, link)), "give the model's directory")
 }
 
 // Blocks of 128 would give the scales the same shape.
@@ -92,10 +93,10 @@ func TestPlainFP8IsReadAlone(t *testing.T) {
 }
 
 func TestScaleBesideADenseWeight(t *testing.T) {
-	beside := func(values ...float32) *layout.Model {
+	beside := func(values ...float32) *model.Model {
 		return declared(t, "", shard("l.weight F32 1x2; l.weight_scale F32 1", floats(values...), floats(1e-4)))
 	}
-	says(t, beside(448, -1.75).Refusal(), `"l.weight": is f32, but seems to hold FP8 codes that "l.weight_scale"`)
+	says(t, layout.Refusal(beside(448, -1.75)), `"l.weight": is f32, but seems to hold FP8 codes that "l.weight_scale"`)
 	for _, values := range [][]float32{{0.0448, -0.000175}, {0.5, -1.75}, {448, 0.1}} {
 		wantValues(t, beside(values...), "l.weight", values...)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 var fp4 = [16]float32{0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6}
@@ -28,7 +28,7 @@ func randomBytes(n int, low, high byte) []byte {
 func floats(values ...float32) []byte { return narrow.Cast[byte](values) }
 
 // readsAs reads ranges of every length, from several goroutines at once.
-func readsAs(t *testing.T, tensor *layout.Tensor, want func(i int) float32) {
+func readsAs(t *testing.T, tensor *model.Tensor, want func(i int) float32) {
 	t.Helper()
 	var readers sync.WaitGroup
 	for seed := range uint64(3) {
@@ -37,7 +37,7 @@ func readsAs(t *testing.T, tensor *layout.Tensor, want func(i int) float32) {
 			for shift := range 19 {
 				got := make([]float32, min(n, 1<<shift+random.IntN(1<<shift)))
 				start := []int{0, n - len(got), random.IntN(n - len(got) + 1)}[seed]
-				if err := layout.Read(got, tensor, int64(start)); err != nil {
+				if err := model.Read(got, tensor, int64(start)); err != nil {
 					t.Error(err)
 					return
 				}
@@ -110,7 +110,7 @@ func TestBadScalesAreErrors(t *testing.T) {
 		shard("w_scale F64 1; w F8_E4M3 3x8", narrow.Cast[byte]([]float64{1e300})): `is \+Inf`,
 	} {
 		tensor := declared(t, "", content).Tensor("w")
-		says(t, layout.Read(make([]narrow.BF16, tensor.Len()), tensor, 0), `model.safetensors: tensor "w": .*`+want)
+		says(t, model.Read(make([]narrow.BF16, tensor.Len()), tensor, 0), `model.safetensors: tensor "w": .*`+want)
 	}
 }
 

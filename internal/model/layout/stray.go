@@ -8,25 +8,44 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/model"
 )
+
+// refuseUnscaled finds FP8 weights that lack the scale that others have, as happens in one shard of several.
+func (r *recognizer) refuseUnscaled() {
+	suffix := ""
+	for s := range r.AllStored {
+		if s.Role == model.Elements && isFP8(s) {
+			suffix = "_scale"
+			if strings.HasSuffix(r.found[s].Scaled.Scales.Name, "_scale_inv") {
+				suffix = "_scale_inv"
+			}
+		}
+	}
+	for s := range r.AllStored {
+		if suffix != "" && s.Role == model.Plain && isFP8(s) && len(s.Shape) == 2 && strings.HasSuffix(s.Name, ".weight") {
+			r.refuse(r.missing(s.Name, s.Name+suffix), s)
+		}
+	}
+}
 
 // refuseBesideStrayScales finds the FP8 matrices that no layout has claimed, but whose layer has something called a
 // scale, as those of Mistral, quanto and torchao do. Their codes alone would be silently wrong.
 func (r *recognizer) refuseBesideStrayScales() {
-	split := func(s *Stored) (layer, leaf string) {
-		cut := strings.LastIndexByte(s.Name, '.') + 1
-		return s.Name[:cut], strings.ToLower(s.Name[cut:])
+	split := func(s *model.Stored) (layer, leaf string) {
+		layer, leaf = splitName(s.Name)
+		return layer, strings.ToLower(leaf)
 	}
-	scales := map[string]*Stored{}
-	for _, s := range slices.AppendSeq(slices.Clone(r.elsewhere), r.AllStored) {
+	scales := map[string]*model.Stored{}
+	for _, s := range slices.AppendSeq(r.elsewhere(), r.AllStored) {
 		// Where everything was cast to FP8, a scale is a parameter like any other.
-		if layer, leaf := split(s); s.Role == Plain && !isFP8(s) && layer != "" && strings.Contains(leaf, "scale") &&
+		if layer, leaf := split(s); s.Role == model.Plain && !isFP8(s) && layer != "" && strings.Contains(leaf, "scale") &&
 			(scales[layer] == nil || strings.Contains(leaf, "weight")) {
 			scales[layer] = s
 		}
 	}
 	for s := range r.AllStored {
-		if s.Role != Plain || !isFP8(s) || len(s.Shape) < 2 {
+		if s.Role != model.Plain || !isFP8(s) || len(s.Shape) < 2 {
 			continue
 		}
 		scale := scales[s.Name+"."]
@@ -35,7 +54,7 @@ func (r *recognizer) refuseBesideStrayScales() {
 		}
 		if scale != nil {
 			unknown := r.unknown(&candidate{Stored: s}, fmt.Sprintf("a scale of unknown convention (%s)", quote(scale.Name)))
-			r.refuse(cmp.Or(r.needsNeighbours(s, []*Stored{scale}), unknown), s)
+			r.refuse(cmp.Or(r.needsNeighbours(s, []*model.Stored{scale}), unknown), s)
 		}
 	}
 }
@@ -47,17 +66,17 @@ var weightScales = []string{"weight_scale", "weight_scale_inv", "scale_weight"}
 // them from weights that were decoded and left their scales behind, or that are yet to be quantized.
 func (r *recognizer) refuseWidenedCodes() {
 	// A damaged directory is not closed, so it must open no file.
-	if slices.ContainsFunc(r.Faults, func(f *Fault) bool { return f.Fatal }) {
+	if slices.ContainsFunc(r.Faults, func(f *model.Fault) bool { return f.Fatal }) {
 		return
 	}
 	for s := range r.AllStored {
 		layer, isWeight := strings.CutSuffix(s.Name, "weight")
-		if !isWeight || s.Role != Plain || !s.IsFloat() || s.Format.Width() < 16 {
+		if !isWeight || s.Role != model.Plain || !s.IsFloat() || s.Format.Width() < 16 {
 			continue
 		}
 		i := slices.IndexFunc(weightScales, func(leaf string) bool { return r.stored[layer+leaf] != nil })
 		if i >= 0 && startsWithCodes(s) {
-			r.refuse(r.fault(BadScale, s.Name, "is %s, but seems to hold FP8 codes that %s has yet to scale; "+
+			r.refuse(r.Fault(model.BadScale, s.Name, "is %s, but seems to hold FP8 codes that %s has yet to scale; "+
 				"store it as FP8 again, or remove the scale if these are the values", s.DType, quote(layer+weightScales[i])), s)
 		}
 	}
@@ -65,11 +84,11 @@ func (r *recognizer) refuseWidenedCodes() {
 
 // startsWithCodes reports whether the first values of s all fit one FP8 format exactly, and reach a size that is
 // usual for codes, which are scaled to fill their range, and not for weights.
-func startsWithCodes(s *Stored) bool {
+func startsWithCodes(s *model.Stored) bool {
 	const sample, large = 4096, 16
 	values := make([]float64, min(s.Len(), sample))
 	// A read that fails will fail again, with its error, when the values are asked for.
-	if Read(values, &Tensor{Name: s.Name, Shape: s.Shape, Stored: s}, 0) != nil ||
+	if model.Read(values, model.NewPlain(s), 0) != nil ||
 		!slices.ContainsFunc(values, func(x float64) bool { return math.Abs(x) >= large }) {
 		return false
 	}
@@ -81,22 +100,22 @@ func startsWithCodes(s *Stored) bool {
 	})
 }
 
-// IsCompressed tells a checkpoint of codes from one that holds dense weights, and the scales that they will get.
-func (q *Quantization) IsCompressed() bool {
-	return q.Format != "dense" && (q.Status == "" || q.Status == "compressed")
+// An IdleScale is a tensor that is named as the scale of a weight, and scales none.
+// A cast of FP8 leaves such tensors behind if it forgets them.
+type IdleScale struct {
+	*model.Tensor
+	Weight string
 }
 
-// IdleScales yields each tensor that is named as the scale of a weight and scales none, with the name of that weight.
-// A cast of FP8 leaves such tensors behind if it forgets them.
-func (m *Model) IdleScales(yield func(scale *Tensor, weight string) bool) {
-	if q := m.Quantization; q.Unsupported() != "" || q.Layout() == CompressedTensors && !q.IsCompressed() {
-		return
+// IdleScales returns those of a model, unless its config says that its weights are yet to be quantized.
+func IdleScales(m *model.Model) (idle []IdleScale) {
+	if q := m.Quantization; Unsupported(q) != "" || q != nil && !isCompressed(q) {
+		return nil
 	}
 	for _, t := range m.Tensors {
-		cut := strings.LastIndexByte(t.Name, '.') + 1
-		isScale := slices.Contains(weightScales, t.Name[cut:])
-		if t.Stored.Role == Plain && isScale && !yield(t, t.Name[:cut]+"weight") {
-			return
+		if layer, leaf := splitName(t.Name); t.Stored.Role == model.Plain && slices.Contains(weightScales, leaf) {
+			idle = append(idle, IdleScale{t, layer + "weight"})
 		}
 	}
+	return idle
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/tensorfile"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 )
 
 var widths = map[string]int64{"F4": 4, "F6_E2M3": 6, "BF16": 16, "F16": 16, "F32": 32, "I32": 32, "U32": 32, "F64": 64, "I64": 64}
@@ -60,16 +60,16 @@ func folder(t *testing.T, contents files) string {
 	return dir
 }
 
-func open(t *testing.T, path string) *layout.Model {
+func open(t *testing.T, path string) *model.Model {
 	t.Helper()
-	f, err := tensorfile.Open(path, tensorfile.OpenOptions{})
+	f, err := store.Open(nil, path, store.OpenOptions{})
 	check(t, err)
 	t.Cleanup(func() { check(t, f.Close()) })
-	return layout.Of(f)
+	return f
 }
 
 // declared opens one shard, in a directory if there is a quantization_config.
-func declared(t *testing.T, quantization, content string) *layout.Model {
+func declared(t *testing.T, quantization, content string) *model.Model {
 	t.Helper()
 	if quantization == "" {
 		return open(t, filepath.Join(folder(t, files{"model.safetensors": content}), "model.safetensors"))
@@ -77,12 +77,12 @@ func declared(t *testing.T, quantization, content string) *layout.Model {
 	return open(t, folder(t, files{"model.safetensors": content, "config.json": `{"quantization_config":` + quantization + `}`}))
 }
 
-func listing(m *layout.Model) string {
+func listing(m *model.Model) string {
 	var lines []string
 	for _, t := range m.Tensors {
 		line := fmt.Sprint(t.Name, " ", t.DType(), " ", t.Shape)
 		if t.Scaled != nil {
-			line += " " + string(t.Scaled.Layout)
+			line += " " + t.Layout
 		}
 		lines = append(lines, line)
 	}

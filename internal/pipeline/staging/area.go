@@ -10,8 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/narrowfloat/narrow/internal/base/atomicfile"
+	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 )
 
@@ -116,32 +118,31 @@ func (a *Area) isDisposable(name string) bool {
 	return doneName().MatchString(name) || len(name) == len(a.Key) && exists(filepath.Join(a.folder(), name, unsharedMark))
 }
 
-// Put has write make a file at a path of this run's own, and then moves it into the model under the given name.
-func (a *Area) Put(name string, write func(path string) error) error {
-	return a.put(modelDir, name, write)
-}
+// WorkPath returns a path of this run's own, at which to write a file of the given name.
+func (a *Area) WorkPath(name string) string { return filepath.Join(a.own, filepath.Base(name)) }
 
-// PutBytes is Put for a small file.
-func (a *Area) PutBytes(name string, data []byte) error { return a.put(modelDir, name, writerOf(data)) }
+// Put moves a finished file from its WorkPath into the model, under the given name.
+func (a *Area) Put(name, path string) error { return a.put(modelDir, name, path) }
+
+// PutBytes writes a small file into the model.
+func (a *Area) PutBytes(name string, data []byte) error { return a.putBytes(modelDir, name, data) }
 
 // PutReceipt keeps a note for the runs that come later. It is no part of the model.
-func (a *Area) PutReceipt(name string, data []byte) error {
-	return a.put(receiptDir, name, writerOf(data))
-}
+func (a *Area) PutReceipt(name string, data []byte) error { return a.putBytes(receiptDir, name, data) }
 
-func writerOf(data []byte) func(string) error {
-	return func(path string) error { return os.WriteFile(path, data, 0o666) }
-}
-
-func (a *Area) put(dir, name string, write func(path string) error) error {
-	temp, final := filepath.Join(a.own, filepath.Base(name)), a.path(dir, name)
-	if err := write(temp); err != nil {
+func (a *Area) putBytes(dir, name string, data []byte) error {
+	if err := os.WriteFile(a.WorkPath(name), data, 0o666); err != nil {
 		return err
 	}
+	return a.put(dir, name, a.WorkPath(name))
+}
+
+func (a *Area) put(dir, name, path string) error {
+	final := a.path(dir, name)
 	if err := os.MkdirAll(filepath.Dir(final), 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Rename(temp, final)
+	return atomicfile.Rename(path, final)
 }
 
 // Receipt returns what PutReceipt was given.
@@ -152,7 +153,7 @@ func (a *Area) HasReceipts() bool { return exists(a.path(receiptDir)) }
 
 // Fingerprint returns that of a file that has been Put.
 func (a *Area) Fingerprint(name string) (Fingerprint, error) {
-	return FingerprintOf(a.path(modelDir, name))
+	return FingerprintOf(disk.FS, a.path(modelDir, name))
 }
 
 // Sync waits until the finished files and their receipts are on the disk.
@@ -179,7 +180,11 @@ func syncTree(root string) error {
 		case entry.IsDir():
 			return atomicfile.SyncFolder(path)
 		}
-		file, err := os.OpenFile(path, os.O_WRONLY, 0) // Windows syncs only what is open for writing
+		mode := os.O_RDONLY // the file may have an older one's permissions already
+		if runtime.GOOS == "windows" {
+			mode = os.O_WRONLY // it syncs only what is open for writing
+		}
+		file, err := os.OpenFile(path, mode, 0)
 		if err != nil {
 			return err
 		}
@@ -215,7 +220,4 @@ func (a *Area) Remove() {
 	_ = os.Remove(a.folder()) // only if it is empty
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
+func exists(path string) bool { return disk.Has(disk.FS, path) }

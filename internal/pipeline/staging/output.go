@@ -49,11 +49,12 @@ func contains(folder fs.FileInfo, path string) bool {
 
 // A Request is what a run wants of the output's place.
 type Request struct {
-	Path    string   // the output, as messages spell it
-	Files   []string // that the new output has, with forward slashes
-	Inputs  []string // the input's folder, and then every file that is read
-	Force   bool
-	Resumes bool // the run is content to find its job done by another
+	Path        string   // the output, as messages spell it
+	Files       []string // that the new output has, with forward slashes
+	InputFolder string   // "" if that is not on this machine
+	Inputs      []string // that folder, and every file that is read
+	Force       bool
+	Resumes     bool // the run is content to find its job done by another
 }
 
 // Check says why the output may not be written, or returns nil. An empty folder is as good as none.
@@ -78,6 +79,9 @@ func (a *Area) Check(r Request) error {
 	if isMountPoint(a.Output) {
 		return fmt.Errorf("%s: the output is a mount point, which cannot be replaced; name a new folder inside it", r.Path)
 	}
+	if isReadOnly(folder) {
+		return fmt.Errorf("%s: the output is a read-only folder; make it writable, or choose another name", r.Path)
+	}
 	entries, err := os.ReadDir(a.Output)
 	if err != nil || len(entries) == 0 {
 		return err
@@ -86,9 +90,9 @@ func (a *Area) Check(r Request) error {
 		return err
 	}
 	if damage := a.verify(a.Output, r.Files); damage != nil && !errors.Is(damage, errOtherJob) {
-		return fmt.Errorf("%s: the output exists, but %w; --force replaces it", r.Path, damage)
+		return atomicfile.ExistsError("%s: the output exists, but %v; --force replaces it", r.Path, damage)
 	}
-	return fmt.Errorf("%s: the output exists; --force replaces it", r.Path)
+	return atomicfile.ExistsError("%s: the output exists; --force replaces it", r.Path)
 }
 
 func (a *Area) checkStagingFolder(r Request) error {
@@ -114,6 +118,11 @@ func firstIn(folder fs.FileInfo, paths []string) string {
 	return ""
 }
 
+// isReadOnly reports whether a folder could be neither moved nor emptied. Its successor would get its permissions too.
+func isReadOnly(info fs.FileInfo) bool {
+	return info.IsDir() && info.Mode()&0o200 == 0 && os.Geteuid() > 0
+}
+
 // isMountPoint lets that show before the work is done. A rename between two mounts is refused before its file is looked for.
 func isMountPoint(folder string) bool {
 	const absent = ".narrow-no-such-file"
@@ -134,10 +143,13 @@ func (a *Area) checkReplaceable(r Request, entries []fs.DirEntry) error {
 		}
 	}
 	err := walkFiles(a.Output, func(name string, entry fs.DirEntry) error {
+		if info, err := entry.Info(); err == nil && isReadOnly(info) {
+			return fmt.Errorf("%s: the output holds the read-only folder %q; make it writable, or choose another name", r.Path, name)
+		}
 		if entry.IsDir() && folders[name] || !entry.IsDir() && (files[name] || old.checkFile(a.Output, name) == nil) {
 			return nil
 		}
-		return fmt.Errorf("%s: the output exists and holds %q, which is not narrow's to remove, %s; move that away, or choose another name",
+		return atomicfile.ExistsError("%s: the output exists and holds %q, which is not narrow's to remove, %s; move that away, or choose another name",
 			r.Path, name, advice)
 	})
 	if err != nil || exists(filepath.Join(a.Output, StampName)) {
@@ -147,8 +159,8 @@ func (a *Area) checkReplaceable(r Request, entries []fs.DirEntry) error {
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".safetensors") }) {
 		return fmt.Errorf("%s: the output exists and is no model directory, %s; choose another name", r.Path, advice)
 	}
-	if input, err := os.Stat(r.Inputs[0]); err == nil && contains(input, a.Output) {
-		return fmt.Errorf("%s: the output is a part of the input, %s, %s; choose another name", r.Path, r.Inputs[0], advice)
+	if input, err := os.Stat(r.InputFolder); err == nil && contains(input, a.Output) {
+		return fmt.Errorf("%s: the output is a part of the input, %s, %s; choose another name", r.Path, r.InputFolder, advice)
 	}
 	return nil
 }

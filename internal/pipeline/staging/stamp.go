@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/base/disk"
 )
 
 // StampName is the file in a finished directory that says which job made it, and which files that wrote.
@@ -26,21 +28,25 @@ type Fingerprint struct {
 }
 
 // FingerprintOf reads the samples of a file.
-func FingerprintOf(path string) (Fingerprint, error) {
+func FingerprintOf(fsys fs.FS, path string) (Fingerprint, error) {
 	const samples, sampleBytes = 16, 4096
 	// Looking first avoids opening a pipe, which could wait for ever.
-	info, err := os.Stat(path)
+	info, err := fs.Stat(fsys, path)
 	if err != nil {
 		return Fingerprint{}, err
 	}
 	if !info.Mode().IsRegular() {
 		return Fingerprint{}, fmt.Errorf("%s is not a regular file", path)
 	}
-	file, err := os.Open(path)
+	opened, err := fsys.Open(path)
 	if err != nil {
 		return Fingerprint{}, err
 	}
-	defer file.Close()
+	defer opened.Close()
+	file, ok := opened.(io.ReaderAt)
+	if !ok {
+		return Fingerprint{}, fmt.Errorf("%s: its file system must give files that have ReadAt", path)
+	}
 	hash, buffer := sha256.New(), make([]byte, sampleBytes)
 	step := max((info.Size()-sampleBytes)/(samples-1), sampleBytes)
 	for at := int64(0); at < info.Size(); at += step {
@@ -89,7 +95,7 @@ func (s stamp) checkFile(dir, name string) error {
 	if !listed {
 		return fmt.Errorf("%q is not in the stamp", name)
 	}
-	switch got, err := FingerprintOf(filepath.Join(dir, filepath.FromSlash(name))); {
+	switch got, err := FingerprintOf(disk.FS, filepath.Join(dir, filepath.FromSlash(name))); {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%q is missing", name)
 	case err != nil:

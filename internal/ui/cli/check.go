@@ -9,9 +9,9 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/inspect/audit"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/ui/report"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 type checkCommand struct {
@@ -54,14 +54,14 @@ finding are:
 }
 
 func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
-	model, err := c.open(cmd, args[0])
+	in, err := c.open(cmd, args[0])
 	if err != nil {
 		return err
 	}
-	defer model.Close()
+	defer in.Close()
 	c.options.Runner = c.input.runner(cmd)
-	result, err := audit.Model(cmd.Context(), model, c.options)
-	if err = cmp.Or(model.Unchanged(), err); err != nil {
+	result, err := audit.Model(cmd.Context(), in, c.options)
+	if err = cmp.Or(in.Unchanged(), err); err != nil {
 		return err
 	}
 	if err := printResult(cmd, report.Audit{Result: result, Verbose: c.verbose}); err != nil {
@@ -74,20 +74,13 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // open accepts a damaged directory, since its damage is what there is to report.
-func (c *checkCommand) open(cmd *cobra.Command, path string) (*layout.Model, error) {
+func (c *checkCommand) open(cmd *cobra.Command, path string) (*model.Model, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		in, err := c.input.open(cmd, path)
-		if err != nil {
-			return nil, err
-		}
-		return layout.Of(in), nil
+		return c.input.open(cmd, path)
 	}
-	file, err := tensorfile.Open(path, c.input.options) // its warnings would only repeat the findings
-	if damage, ok := errors.AsType[*layout.Damage](err); ok {
+	m, err := store.Open(nil, path, c.input.options) // its warnings would only repeat the findings
+	if damage, ok := errors.AsType[*model.Damage](err); ok {
 		return damage.Model, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return layout.Of(file), nil
+	return m, err
 }

@@ -13,16 +13,15 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/inspect/compare"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/ui/htmlreport"
 	"github.com/narrowfloat/narrow/internal/ui/report"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 type compareCommand struct {
 	input   inputFlags
-	want    tensorfile.OpenOptions // where WANT differs from GOT
+	want    store.OpenOptions // where WANT differs from GOT
 	options compare.Options
 	page    pageFlag
 	verbose bool
@@ -108,12 +107,12 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
 	c.options.Bounded = slices.ContainsFunc([]string{"ulp", "atol", "rtol"}, cmd.Flags().Changed)
-	result, err := compare.Files(cmd.Context(), got.Input, want.Input, c.options)
-	if err = cmp.Or(layout.Of(got.Input).Unchanged(), layout.Of(want.Input).Unchanged(), err); err != nil {
+	result, err := compare.Files(cmd.Context(), got.Model, want.Model, c.options)
+	if err = cmp.Or(got.Unchanged(), want.Unchanged(), err); err != nil {
 		return err
 	}
 	comparison := report.Comparison{Result: result, Verbose: c.verbose}
-	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Input, want.Input, comparison) }); err != nil {
+	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Model, want.Model, comparison) }); err != nil {
 		return err
 	}
 	if err := printResult(cmd, comparison); err != nil {
@@ -143,28 +142,28 @@ func (c *compareCommand) open(cmd *cobra.Command, got, want *operand) error {
 	if want.disagreement != nil && (forWant || got.disagreement != nil) {
 		return want.disagreement
 	}
-	if err := got.borrowShape(cmd, want.Input, c.options.Only); err != nil {
+	if err := got.borrowShape(cmd, want.Model, c.options.Only); err != nil {
 		return err
 	}
-	return want.borrowShape(cmd, got.Input, c.options.Only)
+	return want.borrowShape(cmd, got.Model, c.options.Only)
 }
 
 // An operand is one of the two files.
 type operand struct {
-	checkpoint.Input
+	*model.Model
 	path         string
-	options      tensorfile.OpenOptions
+	options      store.OpenOptions
 	disagreement error // why the file was opened without the options
 }
 
 func (o *operand) open(cmd *cobra.Command) (err error) {
-	o.Input, err = (&inputFlags{options: o.options}).open(cmd, o.path)
+	o.Model, err = (&inputFlags{options: o.options}).open(cmd, o.path)
 	if err == nil {
 		return nil
 	}
 	var plainErr error
-	plain := inputFlags{options: tensorfile.OpenOptions{Stored: o.options.Stored}}
-	if o.Input, plainErr = plain.open(cmd, o.path); plainErr != nil {
+	plain := inputFlags{options: store.OpenOptions{Stored: o.options.Stored}}
+	if o.Model, plainErr = plain.open(cmd, o.path); plainErr != nil {
 		return err
 	}
 	o.disagreement = err
@@ -172,13 +171,12 @@ func (o *operand) open(cmd *cobra.Command) (err error) {
 }
 
 // borrowShape gives a raw file of no stated shape that of the tensor it will be compared with, if it fits.
-func (o *operand) borrowShape(cmd *cobra.Command, other checkpoint.Input, only []string) error {
-	if o.Container() != "raw" || o.options.Shape != nil {
+func (o *operand) borrowShape(cmd *cobra.Command, other *model.Model, only []string) error {
+	if o.Container != "raw" || o.options.Shape != nil {
 		return nil
 	}
-	partner, ok := compare.Sole(other, only)
-	borrowed := o.Tensors()[0]
-	if borrowed.Shape = partner.Shape; !ok || borrowed.Size() != o.Tensors()[0].Size() {
+	partner, own := compare.Sole(other, only), o.Tensors[0].Header()
+	if partner == nil || model.FloatHeader(own.Name, own.Format, partner.Shape).Size() != own.Size() {
 		return nil
 	}
 	o.close()
@@ -187,7 +185,7 @@ func (o *operand) borrowShape(cmd *cobra.Command, other checkpoint.Input, only [
 }
 
 func (o *operand) close() {
-	if o.File != nil {
+	if o.Model != nil {
 		_ = o.Close() // it was only read
 	}
 }

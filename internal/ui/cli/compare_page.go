@@ -7,17 +7,16 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/inspect/compare"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/ui/htmlreport"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
-func (c *compareCommand) newPage(got, want checkpoint.Input, comparison report.Comparison) htmlreport.Page {
+func (c *compareCommand) newPage(got, want *model.Model, comparison report.Comparison) htmlreport.Page {
 	page := htmlreport.Page{
 		Command: htmlreport.Compare, Input: got.Path, Against: want.Path,
 		Facts:    []htmlreport.Fact{{Label: "tolerance", Value: c.toleranceText()}},
-		Warnings: slices.Concat(got.Warnings(), want.Warnings()),
+		Warnings: slices.Concat(got.Warnings, want.Warnings),
 		Specials: comparison.Specials(),
 		LeftOut:  comparison.LeftOutText(),
 		Targets:  []htmlreport.Target{{SNR: comparison.SNR()}},
@@ -30,7 +29,7 @@ func (c *compareCommand) newPage(got, want checkpoint.Input, comparison report.C
 	}
 	for i := range comparison.Tensors {
 		t := &comparison.Tensors[i]
-		tensor := htmlreport.Tensor{Name: t.Name, Shape: t.Got.Shape, Magnitudes: t.Magnitudes}
+		tensor := htmlreport.Tensor{Name: t.Name, Magnitudes: t.Magnitudes}
 		result := htmlreport.Result{
 			Note: report.DescribeProblem(t), Measured: t.Problem == "",
 			Differs: !t.Equal, Tolerated: t.Equal && !t.Identical(), Mismatches: t.Mismatches,
@@ -40,10 +39,12 @@ func (c *compareCommand) newPage(got, want checkpoint.Input, comparison report.C
 		result.Specials.Add(t.WantOnly)
 		result.MaxULP, result.MaxError, result.SNR = t.Errors()
 		if t.Problem != compare.Extra {
-			tensor.Shape, tensor.Type, tensor.Bytes = t.Want.Shape, t.Want.DType, layout.Of(want).Tensor(t.Want.Name).StoredSize()
+			tensor.Shape, tensor.Type, tensor.Bytes = t.Want.Shape, t.Want.DType(), t.Want.StoredSize()
+		} else {
+			tensor.Shape = t.Got.Shape
 		}
 		if t.Problem != compare.Missing {
-			result.Type, result.Bytes = t.Got.DType, layout.Of(got).Tensor(t.Got.Name).StoredSize()
+			result.Type, result.Bytes = t.Got.DType(), t.Got.StoredSize()
 		}
 		tensor.Results = []htmlreport.Result{result}
 		page.Tensors = append(page.Tensors, tensor)

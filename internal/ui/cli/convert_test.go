@@ -66,7 +66,7 @@ func TestCodes(t *testing.T) {
 		t.Run(c.flags, func(t *testing.T) {
 			const rows = 13 // enough for whole vectors and a tail
 			given(t, filled("w", c.from, shape(rows, int64(len(c.values))), c.values...))
-			stdout, stderr := convert(t, 0, c.flags+" --json")
+			stdout, stderr := convertIn(t, 0, c.flags+" --json")
 			tensors, _ := readSafetensors(t, outFile)
 			if got := tensors["w"].Data; !bytes.Equal(got, bytes.Repeat(c.want, rows)) {
 				t.Errorf("codes %x, want %x repeated", got, c.want)
@@ -113,7 +113,7 @@ func TestRefusals(t *testing.T) {
 		given(t, w, filled("other", "F32", shape(2), 1))
 		done := unchanged(t)
 		for _, more := range []string{" -j 1", " -j 7 --no-stats", " --dry-run"} {
-			_, stderr := convert(t, 2, c.flags+more)
+			_, stderr := convertIn(t, 2, c.flags+more)
 			matches(t, stderr, `in\.safetensors: tensor "w", index 517033 \[517, 33\]: `+c.says)
 		}
 		done()
@@ -123,18 +123,18 @@ func TestRefusals(t *testing.T) {
 func TestOddFP4TensorCanBeSkipped(t *testing.T) {
 	bias := filled("bias", "F32", shape(1))
 	given(t, bias, filled("w", "F32", shape(2), 0.5, -6))
-	_, stderr := convert(t, 2, "--to e2m1")
+	_, stderr := convertIn(t, 2, "--to e2m1")
 	matches(t, stderr, `"bias".*--skip`)
-	if _, stderr = convert(t, 2, "--to e3m4"); strings.Contains(stderr, "--skip") {
+	if _, stderr = convertIn(t, 2, "--to e3m4"); strings.Contains(stderr, "--skip") {
 		t.Errorf("--skip is offered where no tensor would be left: %s", stderr)
 	}
-	convert(t, 0, "--to e2m1 --skip bias")
+	convertIn(t, 0, "--to e2m1 --skip bias")
 	holds(t, outFile, bias, tensor{"w", "F4", shape(2), []byte{0xf1}})
 }
 
 func TestFigures(t *testing.T) {
 	given(t, filled("w", "F32", shape(2, 2), 17, -1, 0x1p-20, nan), coded("ids", "U8", shape(3), 7))
-	stdout, _ := convert(t, 0, "--to FLOAT8_E4M3FN --json")
+	stdout, _ := convertIn(t, 0, "--to FLOAT8_E4M3FN --json")
 	has(t, decode[object](t, stdout), object{"input": inFile, "output": outFile, "target": "e4m3fn", "dry_run": false})
 	got := decode[conversion](t, stdout)
 	for _, figures := range []object{got.Total, got.Tensors[0]} {
@@ -147,7 +147,7 @@ func TestFigures(t *testing.T) {
 	has(t, got.Tensors[0], object{"name": "w", "shape": []int{2, 2}, "from": "f32", "to": "e4m3fn", "action": "converted", "bytes_out": 4})
 	has(t, got.Tensors[1], object{"to": "u8", "action": "copied", "reason": "not floating-point", "snr_db": "Infinity"})
 
-	stdout, _ = convert(t, 0, "--to e4m3fn --json --no-stats --force")
+	stdout, _ = convertIn(t, 0, "--to e4m3fn --json --no-stats --force")
 	has(t, decode[conversion](t, stdout).Total, object{"snr_db": nil, "max_abs_error": nil, "underflow": nil, "nan": 1})
 }
 
@@ -172,7 +172,7 @@ func TestSelection(t *testing.T) {
 		"--min-snr 66":              {"", "", "--min-snr, to 0.00 dB", "already"},
 		"--min-snr inf":             {"", "--min-snr, to 66.23 dB", "--min-snr", "already"},
 	} {
-		stdout, _ := convert(t, 0, "--to f16 --force --json "+flags)
+		stdout, _ := convertIn(t, 0, "--to f16 --force --json "+flags)
 		want := slices.Clone(tensors)
 		for i, got := range decode[conversion](t, stdout).Tensors {
 			if reasons[i] == "" {
@@ -192,7 +192,7 @@ func TestMeasuringPassAgreesWithWriting(t *testing.T) {
 	const flags = "--to e5m2 --rounding stochastic --seed 3 --json"
 	done := unchanged(t)
 	stdout, _ := run(t, 0, "convert in.safetensors --dry-run "+flags)
-	convert(t, 0, "--dry-run "+flags)
+	convertIn(t, 0, "--dry-run "+flags)
 	done()
 	want := decode[conversion](t, stdout)
 	if want.Output != nil {
@@ -200,7 +200,7 @@ func TestMeasuringPassAgreesWithWriting(t *testing.T) {
 	}
 	want.Output = outFile
 	for _, more := range []string{"", " --min-snr 1 --force"} {
-		stdout, _ = convert(t, 0, flags+more)
+		stdout, _ = convertIn(t, 0, flags+more)
 		if diff := cmp.Diff(want, decode[conversion](t, stdout)); diff != "" {
 			t.Errorf("with %q (-dry run +got):\n%s", more, diff)
 		}
@@ -222,7 +222,7 @@ func TestManyChunks(t *testing.T) {
 	ids, fp6 := coded("ids", "U8", shape(2*mib+1), 1, 2, 3), coded("fp6", "F6_E2M3", shape(3*mib/2), 1, 2, 3, 4, 5)
 	fp6.Shape = shape(2 * mib)
 	given(t, bf16, ids, fp6)
-	convert(t, 0, "--to e4m3fn --skip fp6")
+	convertIn(t, 0, "--to e4m3fn --skip fp6")
 	holds(t, outFile, fp8, ids, fp6)
 	run(t, 0, "convert out.safetensors back.safetensors --to bf16 --skip fp6")
 	holds(t, "back.safetensors", bf16, ids, fp6)
@@ -245,7 +245,7 @@ func TestWorkersChangeNothing(t *testing.T) {
 	for _, target := range []string{"e4m3fn", "f16", "e5m2 --rounding stochastic --seed 7"} {
 		var results []string
 		for _, workers := range []string{"1", "3", "1000"} {
-			stdout, stderr := convert(t, 0, "--force --json -j "+workers+" --to "+target)
+			stdout, stderr := convertIn(t, 0, "--force --json -j "+workers+" --to "+target)
 			results = append(results, timeTaken.ReplaceAllString(stdout, "")+stderr+string(read(t, outFile)))
 		}
 		if len(slices.Compact(results)) != 1 {
@@ -257,7 +257,7 @@ func TestWorkersChangeNothing(t *testing.T) {
 func TestStochasticStream(t *testing.T) {
 	const n, x, hashOfA = mib/4 + 500, 1.0625, 0xaf63dc4c8601ec8c // FNV-1a's test vector for "a"
 	given(t, filled("other", "F32", shape(3)), filled("a", "F32", shape(n), x))
-	convert(t, 0, "--to e4m3fn --rounding stochastic --seed 7")
+	convertIn(t, 0, "--to e4m3fn --rounding stochastic --seed 7")
 	tensors, _ := readSafetensors(t, outFile)
 	for i, got := range tensors["a"].Data {
 		want, _ := narrow.Round[narrow.E4M3FN](x, narrow.Mode{Rounding: narrow.Stochastic, Seed: 7, Index: hashOfA + uint64(i)})
@@ -297,7 +297,7 @@ func TestTextFitsOneScreen(t *testing.T) {
 		coded("ids", "U8", shape(1), 1), coded("fp8", "F8_E5M2", shape(1), 1))
 	given(t, tensors...)
 	const flags = "--to e5m2 --force --skip *.5?.* --min-snr -1"
-	stdout, stderr := convert(t, 0, flags)
+	stdout, stderr := convertIn(t, 0, flags)
 	matches(t, stdout, `\Atensor .*\ntiny .*\nworst .*\nmodel.*….*weight `, "… and 42 more", `and 9 more +matched by --skip`,
 		`ids +not floating-point`, "Converted 52 tensors to e5m2 and copied 12")
 	lines := slices.Collect(strings.Lines(stderr + stdout))
@@ -309,7 +309,7 @@ func TestTextFitsOneScreen(t *testing.T) {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	stdout, _ = convert(t, 0, flags+" -v")
+	stdout, _ = convertIn(t, 0, flags+" -v")
 	for _, w := range tensors {
 		matches(t, stdout, "(?m)^"+w.Name+" ")
 	}

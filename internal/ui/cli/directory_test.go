@@ -232,11 +232,18 @@ func TestMixedInput(t *testing.T) {
 
 	stdout, _ := run(t, 0, "convert in out --to fp8-channel --skip b.weight --force --json")
 	same(t, "a scheme", fates(t, stdout), map[string]string{
-		"a.weight": "converted", "b.weight": "decoded: matched by --skip", "b.input_global_scale": "dropped: an activation scale",
+		"a.weight": "converted", "b.weight": "copied: matched by --skip", "b.input_global_scale": "dropped: an activation scale",
 	})
-	same(t, "b", readModel(t, "out")["b.weight"], filled("b.weight", "BF16", shape(2, 16), 0.5, 3))
-	same(t, "ignored", [...]bool{ignores(t, "a"), ignores(t, "b")}, [...]bool{false, true})
+	for _, part := range nvfp4Layer("b", 2, 0x38) {
+		same(t, part.Name, readModel(t, "out")[part.Name], part)
+	}
+	same(t, "ignored", [...]bool{ignores(t, "a"), ignores(t, "b")}, [...]bool{false, false})
 	finds(t, "out")
+
+	// ComfyUI's layout has no form for NVFP4.
+	stdout, _ = run(t, 0, "convert in out --to fp8-tensor --layout comfy --skip b.weight --force --json")
+	same(t, "its fate", fates(t, stdout)["b.weight"], "decoded: matched by --skip")
+	same(t, "b", readModel(t, "out")["b.weight"], filled("b.weight", "BF16", shape(2, 16), 0.5, 3))
 }
 
 func TestUnknownQuantizationIsRefusedByName(t *testing.T) {
@@ -322,7 +329,7 @@ func TestTransposedMatrixInSeveralTiles(t *testing.T) {
 	}
 	w := weights(firstMLP+"experts.0.down_proj.weight", 258, 8224)
 	given(t, w)
-	convert(t, 0, "--to mxfp4")
+	convertIn(t, 0, "--to mxfp4")
 	want, _ := readSafetensors(t, outFile)
 	givenCheckpoint(t, `"model_type": "llama4"`, []tensor{expertStack(firstMLP+"experts.down_proj", "llama4", [][]tensor{{w}})})
 	run(t, 0, "convert in out --to mxfp4")
@@ -370,20 +377,26 @@ func TestWarningsAboutLoaders(t *testing.T) {
 
 func TestWarningAboutIdleScales(t *testing.T) {
 	given(t, weights("a.weight", 2, 32), filled("a.weight_scale_inv", "F32", shape(1, 1)), filled("b.weight_scale", "F32", shape(1)))
-	_, stderr := convert(t, 0, "--to f16")
+	_, stderr := convertIn(t, 0, "--to f16")
 	matches(t, stderr, `\Awarning: .*not applied: "a.weight"; .*\n\z`)
 }
 
 func TestWarningsThatDependOnTheConfig(t *testing.T) {
 	for config, says := range map[string]string{
 		`"tie_word_embeddings": false`:   `\A\z`,
-		`"tie_word_embeddings": true`:    "no loader.*lm_head.*ties it",
 		`"_diffusers_version": "0.30.0"`: "no loader.*diffusers",
 	} {
 		givenCheckpoint(t, config, []tensor{weights("lm_head.weight", 2, 32)})
 		_, stderr := run(t, 0, "convert in out --to fp8-channel --only lm_head.weight")
 		matches(t, stderr, says)
 	}
+}
+
+func TestTiedHeadIsNotQuantized(t *testing.T) {
+	givenCheckpoint(t, `"tie_word_embeddings": true`, []tensor{weights("lm_head.weight", 2, 32)})
+	defer unchanged(t)()
+	_, stderr := run(t, 2, "convert in out --to fp8-channel --only lm_head.weight")
+	matches(t, stderr, "lm_head.*ties it")
 }
 
 func TestOtherFiles(t *testing.T) {
@@ -594,7 +607,7 @@ func TestSchemesDoNotDependOnWorkers(t *testing.T) {
 	for _, target := range []string{"fp8-block", "nvfp4 --rounding stochastic --seed 7"} {
 		var results []string
 		for _, workers := range []string{"1", "7"} {
-			stdout, _ := convert(t, 0, "--force --json -j "+workers+" --to "+target)
+			stdout, _ := convertIn(t, 0, "--force --json -j "+workers+" --to "+target)
 			results = append(results, timeTaken.ReplaceAllString(stdout, "")+string(read(t, outFile)))
 		}
 		if results[0] != results[1] {

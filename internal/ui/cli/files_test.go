@@ -225,16 +225,16 @@ func TestUnknownScalesAreRefused(t *testing.T) {
 		codes, scale := coded(c[0], c[1], shape(4), 0x38), filled(c[2], "F32", shape(1), 2)
 		given(t, codes, scale, filled("norm", "F32", shape(4)))
 		for _, flags := range []string{"--to bf16", "--to e4m3fn", "--to mxfp4", "--to bf16 --skip " + c[2]} {
-			_, stderr := convert(t, 2, flags)
+			_, stderr := convertIn(t, 2, flags)
 			matches(t, stderr, `"`+c[0]+`".*--skip`)
 		}
-		convert(t, 0, "--to f16 --skip p.*")
+		convertIn(t, 0, "--to f16 --skip p.*")
 		holds(t, outFile, codes, scale, filled("norm", "F16", shape(4)))
 	}
 
 	// A dense weight and a bias may have a neighbour called scale.
 	given(t, filled("p.weight", "BF16", shape(2), 1), coded("p.bias", "F8_E4M3", shape(2), 0x38), filled("p.scale", "F32", shape(2), 1))
-	convert(t, 0, "--to f16")
+	convertIn(t, 0, "--to f16")
 	holds(t, outFile, filled("p.weight", "F16", shape(2), 1), filled("p.bias", "F16", shape(2), 1), filled("p.scale", "F16", shape(2), 1))
 }
 
@@ -244,7 +244,7 @@ func TestMetadata(t *testing.T) {
 		coded("w", "F8_E4M3", shape(2), 0x38), filled("b", "F32", shape(2), math.Pi))
 	write(t, inFile, framed(entries, data, 0))
 	for flags, wantKept := range map[string]bool{"--to bf16": false, "--to bf16 --skip w": true, "--to e4m3fn": true} {
-		_, stderr := convert(t, 0, "--force "+flags)
+		_, stderr := convertIn(t, 0, "--force "+flags)
 		_, metadata := readSafetensors(t, outFile)
 		if _, kept := metadata["_quantization_metadata"]; kept != wantKept || kept != (stderr == "") || metadata["license"] != "MIT" {
 			t.Errorf("%s: metadata %v, stderr %q", flags, metadata, stderr)
@@ -273,7 +273,7 @@ func TestTextIsRoundedOnce(t *testing.T) {
 
 func TestCompressDeflates(t *testing.T) {
 	given(t, filled("w", "F32", shape(5000), 1))
-	_, stderr := convert(t, 2, "--to f16 --compress")
+	_, stderr := convertIn(t, 2, "--to f16 --compress")
 	matches(t, stderr, `--compress needs .*\.npz`)
 	run(t, 0, "convert in.safetensors out.NPZ --to f16 --compress")
 	if size := len(read(t, "out.NPZ")); size > 1000 {
@@ -284,6 +284,6 @@ func TestCompressDeflates(t *testing.T) {
 
 func TestConvertingNothingWarns(t *testing.T) {
 	given(t, coded("ids", "U8", shape(3), 7))
-	_, stderr := convert(t, 0, "--to f16")
+	_, stderr := convertIn(t, 0, "--to f16")
 	matches(t, stderr, "no tensor is converted")
 }

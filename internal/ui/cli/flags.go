@@ -12,9 +12,9 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/warning"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/ui/report"
-	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 // parsedValue is a flag whose text goes to a function. Its usage names the value in back quotes, and any default.
@@ -76,7 +76,7 @@ func parseShape(text string) ([]int64, error) {
 
 // inputFlags are the flags of every command that reads a tensor file.
 type inputFlags struct {
-	options tensorfile.OpenOptions
+	options store.OpenOptions
 	workers uint
 }
 
@@ -87,17 +87,21 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 	cmd.Flags().UintVarP(&f.workers, "jobs", "j", 0, "use up to `N` threads (default: one a core)")
 }
 
-// open opens a tensor file and prints its warnings.
-func (f *inputFlags) open(cmd *cobra.Command, path string) (checkpoint.Input, error) {
-	file, err := tensorfile.Open(path, f.options)
-	if errors.Is(err, tensorfile.ErrNeedsFormat) {
-		err = fmt.Errorf("%w; name it with --from", err)
-	}
+// open opens a tensor file or a model directory, and prints its warnings.
+func (f *inputFlags) open(cmd *cobra.Command, path string) (*model.Model, error) {
+	m, err := store.Open(nil, path, f.options)
 	if err != nil {
-		return checkpoint.Input{}, err
+		return nil, withFromHint(err)
 	}
-	printWarnings(cmd, warning.Each(warning.Input, file.Warnings()...))
-	return checkpoint.Input{File: file, Path: path}, nil
+	printWarnings(cmd, warning.Each(warning.Input, m.Warnings...))
+	return m, nil
+}
+
+func withFromHint(err error) error {
+	if errors.Is(err, store.ErrNeedsFormat) {
+		return fmt.Errorf("%w; name it with --from", err)
+	}
+	return err
 }
 
 func (f *inputFlags) runner(cmd *cobra.Command) parallel.Runner {

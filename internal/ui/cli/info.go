@@ -7,8 +7,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/base/warning"
-	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
@@ -46,14 +45,13 @@ func (c *infoCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer in.Close()
-	model := layout.Of(in)
-	printWarnings(cmd, warning.Each(warning.Undecodable, refusalWarnings(model.Refusals())...))
-	listing := report.Listing{Container: in.Container(), Model: model, Metadata: in.Metadata()}
+	printWarnings(cmd, warning.Each(warning.Undecodable, refusalWarnings(in.Refusals())...))
+	listing := report.Listing{Model: in}
 	if c.stats {
-		if listing.Summaries, err = checkpoint.Summarize(cmd.Context(), in, c.input.runner(cmd)); err != nil {
+		if listing.Summaries, err = in.Summarize(cmd.Context(), c.input.runner(cmd)); err != nil {
 			return err
 		}
-		if err := model.Unchanged(); err != nil {
+		if err := in.Unchanged(); err != nil {
 			return err
 		}
 	}
@@ -61,7 +59,7 @@ func (c *infoCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // refusalWarnings names the first tensor that cannot be decoded, and counts the rest.
-func refusalWarnings(refusals []*layout.Fault) []string {
+func refusalWarnings(refusals []*model.Fault) []string {
 	switch len(refusals) {
 	case 0:
 		return nil

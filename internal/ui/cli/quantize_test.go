@@ -110,7 +110,7 @@ func TestLayoutsOfSchemes(t *testing.T) {
 		"mxfp6-e2m3 --layout dense":   {29, []string{"p.weight BF16 [128 256]"}},
 		"q8_0 --layout dense":         {43, []string{"p.weight BF16 [128 256]"}},
 	} {
-		stdout, _ := convert(t, 0, "--force --json --to "+flags)
+		stdout, _ := convertIn(t, 0, "--force --json --to "+flags)
 		out, metadata := readSafetensors(t, outFile)
 		same(t, flags, headers(out), c.want)
 		if strings.Contains(flags, "comfy") {
@@ -140,7 +140,7 @@ func TestMXFP4TiesGoToEven(t *testing.T) {
 		}
 	}
 	given(t, filled(downProj, "BF16", shape(4, 32), ties...))
-	convert(t, 0, "--to mxfp4")
+	convertIn(t, 0, "--to mxfp4")
 	holds(t, outFile, coded(downProj+"_scale", "U8", shape(4, 1), 124),
 		coded(downProj+"_packed", "U8", shape(4, 16), 0x20, 0x42, 0x64, 0x76, 0xa8, 0xca, 0xec, 0xfe))
 }
@@ -148,7 +148,7 @@ func TestMXFP4TiesGoToEven(t *testing.T) {
 func TestZeroBlockStaysZero(t *testing.T) {
 	row := append(slices.Repeat([]float64{0.875, -0.5, 0.25, 0.125}, 32), make([]float64, 128)...)
 	given(t, filled(downProj, "BF16", shape(128, 256), row...))
-	convert(t, 0, "--to fp8-block")
+	convertIn(t, 0, "--to fp8-block")
 	codes := append(bytes.Repeat([]byte{0x7e, 0xf8, 0x70, 0x68}, 32), make([]byte, 128)...)
 	holds(t, outFile, coded(downProj, "F8_E4M3", shape(128, 256), codes...), filled(downProj+"_scale", "BF16", shape(1, 2), 0x1p-9, 0x1p-7))
 }
@@ -169,7 +169,7 @@ func TestTilesChangeNothing(t *testing.T) {
 	} {
 		w := weights("p.weight", int64(c.rows), int64(c.cols))
 		given(t, w)
-		convert(t, 0, fmt.Sprintf("--to %v --layout %s -j 3", c.scheme, c.layout))
+		convertIn(t, 0, fmt.Sprintf("--to %v --layout %s -j 3", c.scheme, c.layout))
 		var o block.Options
 		if c.layout == "compressed-tensors" {
 			o.ScaleFormat = narrow.FormatOf[narrow.BF16]()
@@ -203,7 +203,7 @@ func TestSchemesRefuseNaNAndInf(t *testing.T) {
 		given(t, w)
 		done := unchanged(t)
 		for _, flags := range []string{"mxfp4", "nvfp4 --no-stats", "fp8-block --dry-run", "fp8-channel --rounding stochastic"} {
-			_, stderr := convert(t, 2, "--to "+flags)
+			_, stderr := convertIn(t, 2, "--to "+flags)
 			matches(t, stderr, `down_proj.weight", index 307217 \[300, 17\]: `+c.says+`.*--skip`)
 		}
 		done()
@@ -245,7 +245,7 @@ func TestChoiceOfTensors(t *testing.T) {
 		}
 	}
 	given(t, tensors...)
-	stdout, stderr := convert(t, 0, "--to mxfp4 --json")
+	stdout, stderr := convertIn(t, 0, "--to mxfp4 --json")
 	same(t, "the choice", fates(t, stdout), want)
 	matches(t, stderr, `\Awarning: \d\d% of the elements are not quantized.*\n\z`)
 	out, _ := readSafetensors(t, outFile)
@@ -255,21 +255,22 @@ func TestChoiceOfTensors(t *testing.T) {
 		}
 	}
 
-	stdout, stderr = convert(t, 0, "--to mxfp4 --json --force --only *embed* --only conv* --only v --only *q_proj*")
+	_, stderr = convertIn(t, 2, "--to mxfp4 --force --only *q_proj*")
+	matches(t, stderr, `the patterns split "model.layers.0.self_attn.\{q_proj,k_proj,v_proj\}"`)
+	stdout, _ = convertIn(t, 0, "--to mxfp4 --json --force --only *embed* --only conv* --only v")
 	got := fates(t, stdout)
 	for name, fate := range map[string]string{
-		"model.embed_tokens.weight": "converted", "conv.weight": "converted", layer + "self_attn.q_proj.weight": "converted",
+		"model.embed_tokens.weight": "converted", "conv.weight": "converted",
 		"v": "copied: not a matrix", "rnn.weight_ih": "copied: not matched by --only",
 	} {
 		same(t, name, got[name], fate)
 	}
-	matches(t, stderr, `the patterns split "model.layers.0.self_attn.\{q_proj,k_proj,v_proj\}"`)
 	run(t, 0, "compare out.safetensors in.safetensors --min-snr 15")
 }
 
 func TestNameOfAScaleIsTaken(t *testing.T) {
 	given(t, filled("w_scale", "F32", shape(1)), weights("w", 2, 32))
-	_, stderr := convert(t, 2, "--to mxfp4")
+	_, stderr := convertIn(t, 2, "--to mxfp4")
 	matches(t, stderr, `tensor "w" would be written as "w_scale", but that name is taken`)
 }
 
@@ -277,10 +278,10 @@ func TestDequantizingAFile(t *testing.T) {
 	norm, activation := filled("norm.weight", "F32", shape(4)), filled("b.input_scale", "F32", shape(1), 3)
 	b := fp8Layer("b", 0.5, nan)
 	given(t, slices.Concat(fp8Layer("a", 2, 3), b, []tensor{norm, activation, filled("a.input_scale", "F32", shape(1), 3)})...)
-	_, stderr := convert(t, 2, "--to bf16")
+	_, stderr := convertIn(t, 2, "--to bf16")
 	matches(t, stderr, `"b.weight": its scale "b.weight_scale" is NaN at index 1 .*--skip`)
 
-	stdout, _ := convert(t, 0, "--to bf16 --skip b.weight --json")
+	stdout, _ := convertIn(t, 0, "--to bf16 --skip b.weight --json")
 	holds(t, outFile, filled("a.weight", "BF16", shape(2, 4), 2, 2, 2, 2, 3, 3, 3, 3), b[0], b[1], activation, norm)
 	same(t, "the report", fates(t, stdout), map[string]string{
 		"a.weight": "converted", "a.input_scale": "dropped: an activation scale", "norm.weight": "copied: not quantized",
@@ -291,7 +292,7 @@ func TestDequantizingAFile(t *testing.T) {
 func TestComfyMetadataFollowsTheLayers(t *testing.T) {
 	a, b := filled("a.weight", "F16", shape(2, 4), 0.875, -0.5), filled("b.weight", "F16", shape(2, 4), 3.5, 1)
 	given(t, a, b)
-	convert(t, 0, "--to fp8-tensor --layout comfy")
+	convertIn(t, 0, "--to fp8-tensor --layout comfy")
 	run(t, 0, "convert out.safetensors half.safetensors --to f16 --skip b.weight")
 	holds(t, "half.safetensors", a, coded(b.Name, "F8_E4M3", b.Shape, 0x7e, 0x70), filled("b.weight_scale", "F32", shape(), 0x1p-7))
 	_, metadata := readSafetensors(t, "half.safetensors")
@@ -316,7 +317,7 @@ func TestSchemeFlagsAreChecked(t *testing.T) {
 		"--to mxfp4 --part 1":                      "such as 0/4",
 		"--to mxfp4 --no-stats --report page.html": "--report needs",
 	} {
-		_, stderr := convert(t, 2, flags)
+		_, stderr := convertIn(t, 2, flags)
 		matches(t, stderr, says)
 	}
 	_, stderr := run(t, 2, "convert in.safetensors out.npy --to mxfp4")

@@ -31,7 +31,7 @@ func TestTensorDoesNotVanish(t *testing.T) {
 	}
 	given(t, slices.Concat(kept, converted)...)
 	for _, flags := range []string{"", "--no-stats", "--overflow saturate", "-j 1"} {
-		stdout, stderr := convert(t, 0, "--to e4m3fn --force --json "+flags)
+		stdout, stderr := convertIn(t, 0, "--to e4m3fn --force --json "+flags)
 		matches(t, stderr, `too small for e4m3fn, and kept: "lora_B" and 4 other tensors`)
 		got, _ := readSafetensors(t, outFile)
 		for _, w := range kept {
@@ -41,14 +41,27 @@ func TestTensorDoesNotVanish(t *testing.T) {
 			same(t, w.Name, fates(t, stdout)[w.Name], "converted")
 		}
 	}
-	stdout, _ := convert(t, 0, "--to e4m3fn --force --json --rounding zero")
+	stdout, _ := convertIn(t, 0, "--to e4m3fn --force --json --rounding zero")
 	same(t, "toward zero", fates(t, stdout)["least"], "copied: too small for the target")
 
 	// A raw file could not say that its tensor was kept.
 	_, stderr := run(t, 2, "convert in.safetensors out.bin --to e4m3fn --only lora_B")
-	matches(t, stderr, "too small for the target.*--min-snr 0")
-	run(t, 0, "convert in.safetensors out.bin --to e4m3fn --only lora_B --min-snr 0")
+	matches(t, stderr, "too small for the target.*--min-snr=-inf")
+	run(t, 0, "convert in.safetensors out.bin --to e4m3fn --only lora_B --min-snr=-inf")
 	same(t, "codes", read(t, "out.bin"), coded("", "", shape(256), 0, 0x80).Data)
+}
+
+func TestOneLargeValueDoesNotHideASmallTensor(t *testing.T) {
+	firstRow, outlier := normal("first-row", 2e-4, 512, 1024), normal("outlier", 1e-5, 512, 1024)
+	copy(firstRow.Data, filled("", "F32", shape(1024), 0x1.2p-10).Data)
+	copy(outlier.Data, filled("", "F32", shape(1), 0x1.2p-10).Data)
+	given(t, firstRow, outlier, normal("usual", 0.1, 8, 8))
+	stdout, _ := convertIn(t, 0, "--to e4m3fn --json")
+	same(t, "fates", fates(t, stdout), map[string]string{
+		"first-row": "copied: too small for the target", "outlier": "copied: too small for the target", "usual": "converted",
+	})
+	stdout, _ = convertIn(t, 0, "--to e4m3fn --json --force --no-stats --min-snr=-inf")
+	same(t, "accepted", fates(t, stdout)["outlier"], "converted")
 }
 
 func TestFaintQuantizedTensorIsDecodedWider(t *testing.T) {
@@ -77,16 +90,16 @@ func TestSharedScaleDoesNotZeroALayer(t *testing.T) {
 	given(t, filled(firstMLP+"gate_proj.weight", "F32", shape(2, 32), 1e4), filled(firstMLP+"up_proj.weight", "F32", shape(2, 32), 1e-9))
 	done := unchanged(t)
 	for _, flags := range []string{"", "--no-stats", "--dry-run"} {
-		_, stderr := convert(t, 2, "--to nvfp4 "+flags)
+		_, stderr := convertIn(t, 2, "--to nvfp4 "+flags)
 		matches(t, stderr, `up_proj.weight" would be all zeros in nvfp4`)
 	}
 	done()
-	convert(t, 0, "--to nvfp4 --min-snr 0")
+	convertIn(t, 0, "--to nvfp4 --min-snr=-inf")
 }
 
 func TestKeptTensorDoesNotOverflowTheModelsType(t *testing.T) {
 	givenCheckpoint(t, `"dtype": "float16", "quantization_config": {"quant_method": "compressed-tensors"}`, fp8Layer("a", 1), fp8Layer("b", 1e5))
-	_, stderr := run(t, 2, "convert in out --to fp8-tensor --skip b.*")
+	_, stderr := run(t, 2, "convert in out --to fp8-tensor --layout comfy --skip b.*")
 	matches(t, stderr, `"b.weight".*100000 is out of range for f16`)
 }
 
@@ -124,9 +137,9 @@ func TestLoneShardDoesNotSplitAGlobalScale(t *testing.T) {
 
 func TestOutputIsNotMisread(t *testing.T) {
 	given(t, filled("l.weight", "F32", shape(2, 4), 0.5), filled("l.weight_scale", "F32", shape(1), 0.25), weights("other", 2))
-	_, stderr := convert(t, 2, "--to e4m3fn")
+	_, stderr := convertIn(t, 2, "--to e4m3fn")
 	matches(t, stderr, `"l.weight" would be read as codes that "l.weight_scale" scales`)
-	convert(t, 0, "--to e4m3fn --skip l.weight")
+	convertIn(t, 0, "--to e4m3fn --skip l.weight")
 
 	// Blocks of 96 and of 128 rows both give this weight two scales.
 	givenCheckpoint(t, `"quantization_config": {"quant_method": "fp8", "weight_block_size": [96, 128]}`, []tensor{

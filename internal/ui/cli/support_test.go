@@ -251,8 +251,8 @@ func run(t *testing.T, status int, line string, more ...string) (stdout, stderr 
 	return out.String(), errs.String()
 }
 
-// convert converts inFile to outFile.
-func convert(t *testing.T, status int, flags string) (stdout, stderr string) {
+// convertIn converts inFile to outFile.
+func convertIn(t *testing.T, status int, flags string) (stdout, stderr string) {
 	t.Helper()
 	return run(t, status, "convert "+inFile+" "+outFile+" "+flags)
 }

@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/convert"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/sweep"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/ui/htmlreport"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
@@ -42,18 +44,11 @@ worth one bit. The size is that of the whole model, with what stays dense.`,
 	}
 	o, flags := &c.options, cmd.Flags()
 	flags.SortFlags = false
-	names := formatNames()
-	for _, s := range block.Schemes() {
-		names = append(names, s.String())
-	}
 	addParsedFlag(cmd, &o.Targets, "to",
-		"a `LIST` of formats and schemes, or SCHEME:RULE for a\nscale rule (default: the usual ones)", c.moreTargets, names...)
+		"a `LIST` of formats and schemes, or SCHEME:RULE for a\nscale rule (default: the usual ones)", c.moreTargets, plan.TargetNames()...)
 	flags.StringArrayVar(&o.Only, "only", nil, "try only tensors that match `GLOB`; repeatable")
 	flags.StringArrayVar(&o.Skip, "skip", nil, "leave out tensors that match `GLOB`; repeatable")
-	addParsedFlag(cmd, &o.Layout, "layout", "choose tensors as convert does for `LAYOUT`", func(text string) (*checkpoint.Layout, error) {
-		layout, err := parseWord[checkpoint.Layout](text)
-		return &layout, err
-	}, checkpoint.LayoutNames(0)...)
+	addParsedFlag(cmd, &o.Layout, "layout", "choose tensors as convert does for `LAYOUT`", layout.Parse, layout.Names()...)
 	c.input.add(cmd)
 	c.page.add(cmd)
 	addJSONFlag(cmd)
@@ -62,7 +57,7 @@ worth one bit. The size is that of the whole model, with what stays dense.`,
 }
 
 // moreTargets returns the targets so far, and those of a list that are new.
-func (c *sweepCommand) moreTargets(list string) ([]sweep.Target, error) {
+func (c *sweepCommand) moreTargets(list string) ([]plan.Target, error) {
 	targets := c.options.Targets
 	for text := range strings.SplitSeq(list, ",") {
 		target, err := sweep.ParseTarget(text)
@@ -85,7 +80,7 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.page.check(cmd, "", in.Path); err != nil {
 		return err
 	}
-	c.options.Runner, c.options.Histograms = c.input.runner(cmd), c.page.wanted()
+	c.options.Runner, c.options.Details = c.input.runner(cmd), c.page.wanted()
 	outcomes, warnings, err := sweep.Run(cmd.Context(), in, c.options)
 	if err != nil {
 		return err
@@ -94,14 +89,13 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.page.write(cmd, func() htmlreport.Page { return sweepPage(in, outcomes, *warningsOf(cmd)) }); err != nil {
 		return err
 	}
-	return printResult(cmd, report.Sweep{Outcomes: outcomes, Warnings: *warningsOf(cmd), Verbose: c.verbose})
+	return printResult(cmd, report.Sweep{Model: in, Outcomes: outcomes, Warnings: *warningsOf(cmd), Verbose: c.verbose})
 }
 
-func sweepPage(in checkpoint.Input, outcomes []sweep.Outcome, warnings []warning.Warning) htmlreport.Page {
+func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.Warning) htmlreport.Page {
 	page := htmlreport.Page{Command: htmlreport.Sweep, Input: in.Path, Warnings: warning.Messages(warnings)}
-	for _, s := range outcomes[0].Steps {
-		t := s.Tensor
-		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: s.BytesIn()})
+	for _, t := range in.Tensors {
+		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: t.StoredSize()})
 	}
 	for _, o := range outcomes {
 		target := htmlreport.Target{Name: o.Target.String(), Bytes: o.BytesOut, SNR: o.Loss.SNR()}
@@ -109,17 +103,13 @@ func sweepPage(in checkpoint.Input, outcomes []sweep.Outcome, warnings []warning
 			target.SNR = math.NaN()
 		}
 		page.Targets = append(page.Targets, target)
-		for i, s := range o.Steps {
-			page.Tensors[i].Magnitudes.Add(s.Magnitudes) // only one target has counted them
-			page.Tensors[i].Results = append(page.Tensors[i].Results, stepResult(s))
+		for i, d := range o.Details {
+			page.Tensors[i].Magnitudes.Add(d.Magnitudes) // only one target has counted them
+			page.Tensors[i].Results = append(page.Tensors[i].Results, pageResult(&convert.Outcome{
+				Step: convert.Step{To: d.Step.To(), Action: convert.Action(d.Step.Action.String()), Reason: string(d.Step.Reason), BytesOut: d.BytesOut},
+				Loss: convert.Loss{SNR: d.Loss.SNR(), MaxError: d.Loss.MaxError, Overflow: d.Loss.Overflow, Underflow: d.Loss.Underflow},
+			}))
 		}
 	}
 	return page
-}
-
-func stepResult(s *checkpoint.Step) htmlreport.Result {
-	if s.Converted() {
-		return htmlreport.Measured(s.To, s.BytesOut, s.Loss)
-	}
-	return htmlreport.Result{Type: s.To, Bytes: s.BytesOut, Note: report.KeptText(s)}
 }

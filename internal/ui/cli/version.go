@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/narrowfloat/narrow/internal/base/version"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
@@ -29,33 +28,21 @@ speed and never the output.`,
 	return cmd
 }
 
-type version struct {
+type versionReport struct {
 	Version  string `json:"version"`
 	SIMD     string `json:"simd"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
-// release is set by tools/release, through the linker.
-var release string
-
-func currentVersion() version {
-	name := cmp.Or(release, moduleVersion(), "devel")
-	return version{name, simd.Active.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+func currentVersion() versionReport {
+	return versionReport{version.String(), simd.Active.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-// moduleVersion is the tag or commit that the go command built from, if it knew.
-func moduleVersion() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "(devel)" {
-		return build.Main.Version
-	}
-	return ""
-}
-
-func (v version) line() string {
+func (v versionReport) line() string {
 	return fmt.Sprintf("narrow %s (simd %s, %s, %s)", v.Version, v.SIMD, v.Go, v.Platform)
 }
 
-func (v version) Text(report.Style) string { return v.line() + "\n" }
+func (v versionReport) Text(report.Style) string { return v.line() + "\n" }
 
-func (v version) Document() any { return v }
+func (v versionReport) Document() any { return v }

@@ -76,15 +76,6 @@ type Result struct {
 	MaxULP     float64
 }
 
-// Measured returns the result of a tensor that was converted to a type with the given loss.
-func Measured(typeName string, bytes int64, loss stats.Loss) Result {
-	return Result{
-		Type: typeName, Bytes: bytes, Measured: true,
-		SNR: loss.SNR(), MaxError: loss.MaxError, Overflow: loss.Overflow, Underflow: loss.Underflow,
-		Specials: tolerance.Specials{NaN: loss.NaN, Inf: loss.Inf},
-	}
-}
-
 // specials returns the sentences that head the page. A sweep has none: it refuses NaN and Inf, and saturates.
 func (p *Page) specials() (sentences []string) {
 	if p.Command != Convert {

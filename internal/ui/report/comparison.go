@@ -112,7 +112,7 @@ func DescribeProblem(t *compare.Tensor) string {
 	case compare.Shape:
 		return fmt.Sprintf("got shape %s, want %s", shapeText(t.Got.Shape), shapeText(t.Want.Shape))
 	case compare.DType:
-		return fmt.Sprintf("got type %s, which cannot be compared with %s", t.Got.DType, t.Want.DType)
+		return fmt.Sprintf("got type %s, which cannot be compared with %s", t.Got.DType(), t.Want.DType())
 	}
 	return ""
 }
@@ -141,7 +141,7 @@ func (c Comparison) table(tensors []*compare.Tensor, style Style) string {
 		if !math.IsInf(snr, 1) {
 			decibels = fmt.Sprintf("%.1f", snr)
 		}
-		table.Row(t.Name, t.Got.DType, t.Want.DType, humanize.Comma(t.Mismatches),
+		table.Row(t.Name, t.Got.DType(), t.Want.DType(), humanize.Comma(t.Mismatches),
 			numberText(steps, 4), numberText(abs, 3), decibels, resultText(t))
 	}
 	if len(shown) < len(tensors) {
@@ -183,8 +183,8 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	if worst := t.Worst(place); worst != "" {
 		text += "  " + worst + "\n"
 	}
-	if t.Got.IsScaled() && !t.Want.IsScaled() {
-		text += "  GOT is " + t.Got.DType + ", in steps of f32; --min-snr suits a quantized tensor\n"
+	if t.Got.IsQuantized() && !t.Want.IsQuantized() {
+		text += "  GOT is " + t.Got.DType() + ", in steps of f32; --min-snr suits a quantized tensor\n"
 	}
 	return text
 }

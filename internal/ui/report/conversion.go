@@ -11,9 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/narrowfloat/narrow/convert"
 	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/numeric/stats"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
 // The table lists as many tensors as fit a screen of 24 lines, within limits.
@@ -24,24 +25,32 @@ const (
 
 // A Conversion is the report of `narrow convert`.
 type Conversion struct {
-	Input   string
-	Options checkpoint.Options
-	Result  checkpoint.Result
-	SIMD    string
-	Elapsed time.Duration
-	Verbose bool // the text lists every tensor under its whole name
+	Input, Output string
+	Recipe        convert.Recipe // as its plan has it
+	Options       convert.Options
+	DryRun        bool
+	Result        *convert.Result
+	SIMD          string
+	Elapsed       time.Duration
+	Verbose       bool // the text lists every tensor under its whole name
 }
 
-func (c Conversion) measured() bool { return !c.Options.Converter.SkipErrors }
+func (c Conversion) measured() bool { return !c.Options.NoStats }
+
+// Target returns the name and any scale rule of the target for the tensors that no rule takes.
+func (c Conversion) Target() (name, rule string) {
+	name, rule, _ = strings.Cut(c.Recipe.To, ":")
+	return name, rule
+}
 
 // Text returns the worst tensors, the copied ones and a summary.
 func (c Conversion) Text(style Style) string {
-	if d := c.Result.Directory; d != nil && d.Already {
-		return Escape(c.Options.Output) + " is complete, from this input and these options.\n"
+	if d := c.Result.Directory; d != nil && d.DoneByOthers {
+		return Escape(c.Output) + " is complete, from this input and these options.\n"
 	}
-	var converted, copied []*checkpoint.Step
-	for _, s := range c.Result.Steps {
-		if s.Converted() {
+	var converted, copied []*convert.Outcome
+	for i := range c.Result.Tensors {
+		if s := &c.Result.Tensors[i]; s.Action == convert.Converted {
 			converted = append(converted, s)
 		} else {
 			copied = append(copied, s)
@@ -53,23 +62,24 @@ func (c Conversion) Text(style Style) string {
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 
-func specials(l stats.Loss) int64 { return l.Overflow + l.NaN + l.Inf }
+func specials(l convert.Loss) int64 { return l.Overflow + l.NaN + l.Inf }
 
 // worstFirst orders tensors by SNR. Without one, overflows, NaNs and Infs are all there is to go by.
-func worstFirst(a, b *checkpoint.Step) int {
-	return cmp.Or(cmp.Compare(a.Loss.SNR(), b.Loss.SNR()), cmp.Compare(specials(b.Loss), specials(a.Loss)))
+func worstFirst(a, b *convert.Outcome) int {
+	return cmp.Or(cmp.Compare(a.Loss.SNR, b.Loss.SNR), cmp.Compare(specials(b.Loss), specials(a.Loss)))
 }
 
-func (c Conversion) losses(steps []*checkpoint.Step, rows int, style Style) string {
-	total := c.Result.Loss
-	lossless := specials(total) == 0 && (!c.measured() || math.IsInf(total.SNR(), 1))
+func (c Conversion) losses(steps []*convert.Outcome, rows int, style Style) string {
+	total := c.Result.Total
+	lossless := specials(total) == 0 && (!c.measured() || math.IsInf(total.SNR, 1))
 	if len(steps) == 0 || lossless && !c.Verbose {
 		return ""
 	}
 	table := Table{Columns: []Column{
 		{Title: "tensor"},
 		{Title: "shape", Optional: true},
-		{Title: "from", Optional: true, Hidden: len(sourceFormats(steps)) == 1},
+		{Title: "from", Optional: true, Hidden: len(distinct(steps, source)) == 1},
+		{Title: "to", Hidden: len(distinct(steps, target)) == 1},
 		{Title: "SNR dB", Right: true, Hidden: !c.measured()},
 		{Title: "max error", Right: true, Hidden: !c.measured()},
 		{Title: "overflow", Right: true, Hidden: total.Overflow == 0},
@@ -85,20 +95,20 @@ func (c Conversion) losses(steps []*checkpoint.Step, rows int, style Style) stri
 		}
 	}
 	for _, s := range shown {
-		table.Row(lossCells(s.Tensor.Name, shapeText(s.Tensor.Shape), s.Tensor.DType(), s.Loss)...)
+		table.Row(lossCells(s.Name, shapeText(s.Shape), s.From, s.To, s.Loss)...)
 	}
 	if rest := len(steps) - len(shown); rest > 0 {
 		table.Note(fmt.Sprintf("… and %s more; -v lists all", humanize.Comma(int64(rest))))
 	}
 	if len(steps) > 1 {
-		table.Total(lossCells("total", "", "", total)...)
+		table.Total(lossCells("total", "", "", "", total)...)
 	}
 	return table.Text(style)
 }
 
-func lossCells(name, shape, from string, l stats.Loss) []string {
+func lossCells(name, shape, from, to string, l convert.Loss) []string {
 	return []string{
-		name, shape, from, snrText(l.SNR()), numberText(l.MaxError, 3),
+		name, shape, from, to, snrText(l.SNR), numberText(l.MaxError, 3),
 		humanize.Comma(l.Overflow), humanize.Comma(l.Underflow), humanize.Comma(l.NaN), humanize.Comma(l.Inf),
 	}
 }
@@ -111,13 +121,13 @@ func snrText(snr float64) string {
 }
 
 // copies lists the copied tensors: one line for each, or if they are many, for each reason.
-func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
+func (c Conversion) copies(steps []*convert.Outcome, style Style) string {
 	const fewCopies = 4
 	if len(steps) == 0 {
 		return ""
 	}
 	title := "copied"
-	if slices.ContainsFunc(steps, func(s *checkpoint.Step) bool { return s.Action != checkpoint.Copied }) {
+	if slices.ContainsFunc(steps, func(s *convert.Outcome) bool { return s.Action != convert.Copied }) {
 		title = "not converted"
 	}
 	table := Table{Columns: []Column{{Title: title}, {Title: "reason"}}}
@@ -126,13 +136,13 @@ func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
 	}
 	if c.Verbose || len(steps) <= fewCopies {
 		for _, s := range steps {
-			table.Row(s.Tensor.Name, KeptText(s))
+			table.Row(s.Name, KeptText(s))
 		}
 		return table.Text(style)
 	}
-	var first []*checkpoint.Step
+	var first []*convert.Outcome
 	counts := map[string]int64{}
-	kind := func(s *checkpoint.Step) string { return withAction(s, string(s.Reason)) }
+	kind := func(s *convert.Outcome) string { return withAction(s, s.Reason) }
 	for _, s := range steps {
 		if counts[kind(s)]++; counts[kind(s)] == 1 {
 			first = append(first, s)
@@ -140,67 +150,89 @@ func (c Conversion) copies(steps []*checkpoint.Step, style Style) string {
 	}
 	for _, s := range first {
 		if others := counts[kind(s)] - 1; others > 0 {
-			table.Row(s.Tensor.Name+" and "+humanize.Comma(others)+" more", kind(s))
+			table.Row(s.Name+" and "+humanize.Comma(others)+" more", kind(s))
 			table.Columns[0].Title = title + " (-v lists all)"
 		} else {
-			table.Row(s.Tensor.Name, KeptText(s))
+			table.Row(s.Name, KeptText(s))
 		}
 	}
 	return table.Text(style)
 }
 
 // KeptText says why a tensor was not converted, and what became of it unless it was copied.
-func KeptText(s *checkpoint.Step) string { return withAction(s, reasonText(s)) }
+func KeptText(s *convert.Outcome) string { return withAction(s, reasonText(s)) }
 
-func reasonText(s *checkpoint.Step) string {
-	if s.Reason == checkpoint.BelowMinSNR {
-		return fmt.Sprintf("%s, to %.2f dB", s.Reason, s.Loss.SNR())
+func reasonText(s *convert.Outcome) string {
+	if s.Reason == string(reason.BelowMinSNR) {
+		return fmt.Sprintf("%s, to %.2f dB", s.Reason, s.Loss.SNR)
 	}
-	return string(s.Reason)
+	return s.Reason
 }
 
 // withAction adds to a reason what was done, unless that was to copy.
-func withAction(s *checkpoint.Step, reason string) string {
+func withAction(s *convert.Outcome, why string) string {
 	switch s.Action {
-	case checkpoint.Dropped:
-		return reason + "; dropped"
-	case checkpoint.Decoded:
-		return reason + "; decoded to " + s.To
+	case convert.Dropped:
+		return why + "; dropped"
+	case convert.Decoded:
+		return why + "; decoded to " + s.To
 	}
-	return reason
+	return why
 }
 
-func (c Conversion) summary(converted, others []*checkpoint.Step) string {
+func (c Conversion) summary(converted, others []*convert.Outcome) string {
 	verb := func(did, would string) string {
-		if c.Options.DryRun {
+		if c.DryRun {
 			return would
 		}
 		return did
 	}
 	did := verb("Converted ", "Would convert ") + spell.Count(int64(len(converted)), "tensor")
-	if from := sourceFormats(converted); len(from) == 1 {
+	if from := distinct(converted, source); len(from) == 1 {
 		did += " from " + from[0]
 	}
-	did += " to " + c.Options.Target.String()
-	if c.Options.Target.IsScheme() && c.Options.Layout == checkpoint.Dense {
+	did += c.targets(converted)
+	if c.Recipe.Layout == layout.Dense.Name {
 		did += " and back"
 	}
-	if loss := c.Result.Loss; len(converted) > 0 && c.measured() && math.IsInf(loss.SNR(), 1) && loss.Overflow == 0 {
+	if loss := c.Result.Total; len(converted) > 0 && c.measured() && math.IsInf(loss.SNR, 1) && loss.Overflow == 0 {
 		did += " exactly"
 	}
-	counts, clauses := map[checkpoint.Action]int64{}, []string{did}
+	counts, clauses := map[convert.Action]int64{}, []string{did}
 	for _, s := range others {
 		counts[s.Action]++
 	}
 	for _, action := range []struct {
-		checkpoint.Action
+		convert.Action
 		would string
-	}{{checkpoint.Copied, "copy"}, {checkpoint.Decoded, "decode"}, {checkpoint.Dropped, "drop"}} {
+	}{{convert.Copied, "copy"}, {convert.Decoded, "decode"}, {convert.Dropped, "drop"}} {
 		if n := counts[action.Action]; n > 0 {
 			clauses = append(clauses, verb(string(action.Action), action.would)+" "+humanize.Comma(n))
 		}
 	}
 	return english.WordSeries(clauses, "and") + ".\n" + c.leftOut() + c.outcome()
+}
+
+// targets gives " to nvfp4", or " (8 to fp8-channel, 6 to nvfp4)".
+func (c Conversion) targets(converted []*convert.Outcome) string {
+	names := distinct(converted, target)
+	switch len(names) {
+	case 0:
+		if name, _ := c.Target(); len(c.Recipe.Set) == 0 {
+			return " to " + name
+		}
+		return ""
+	case 1:
+		return " to " + names[0]
+	}
+	counts := map[string]int64{}
+	for _, s := range converted {
+		counts[s.To]++
+	}
+	for i, name := range names {
+		names[i] = humanize.Comma(counts[name]) + " to " + name
+	}
+	return " (" + strings.Join(names, ", ") + ")"
 }
 
 // leftOut lists the files of a directory that were not copied.
@@ -221,7 +253,7 @@ func (c Conversion) leftOut() string {
 func (c Conversion) outcome() string {
 	total, d := c.total(), c.Result.Directory
 	sizes := sizeText(total.BytesIn) + " → " + sizeText(total.BytesOut)
-	if c.Options.DryRun {
+	if c.DryRun {
 		return fmt.Sprintf("Dry run, nothing written: %s.\n", sizes)
 	}
 	var before string
@@ -229,18 +261,17 @@ func (c Conversion) outcome() string {
 		before = fmt.Sprintf("Kept %s from an earlier run.\n", spell.Count(int64(d.Resumed), "shard"))
 	}
 	line := func(lead, after string) string {
-		path := Escape(c.Options.Output)
+		path := Escape(c.Output)
 		if !c.Verbose {
 			path = elide(path, screenWidth-len(lead)-len(after))
 		}
 		return lead + path + after + "\n"
 	}
 	cost := fmt.Sprintf(": %s in %s.", sizes, durationText(c.Elapsed))
-	part := c.Options.Part
-	if part.Count <= 1 {
+	if c.Options.Parts <= 1 {
 		return before + line("Wrote ", cost)
 	}
-	before += fmt.Sprintf("Part %d/%d wrote %d of %s%s\n", part.Index, part.Count, d.Written, spell.Count(int64(d.Shards), "shard"), cost)
+	before += fmt.Sprintf("Part %d/%d wrote %d of %s%s\n", c.Options.Part, c.Options.Parts, d.Written, spell.Count(int64(d.Shards), "shard"), cost)
 	if d.Pending > 0 {
 		return before + line("", fmt.Sprintf(" waits for %s from other parts.", spell.Count(int64(d.Pending), "shard")))
 	}
@@ -254,12 +285,14 @@ func durationText(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-// sourceFormats returns the distinct formats that the steps read.
-func sourceFormats(steps []*checkpoint.Step) []string {
-	var formats []string
+func source(s *convert.Outcome) string { return s.From }
+func target(s *convert.Outcome) string { return s.To }
+
+// distinct returns the formats that some steps read or write, each once.
+func distinct(steps []*convert.Outcome, format func(*convert.Outcome) string) (formats []string) {
 	for _, s := range steps {
-		if !slices.Contains(formats, s.Tensor.DType()) {
-			formats = append(formats, s.Tensor.DType())
+		if !slices.Contains(formats, format(s)) {
+			formats = append(formats, format(s))
 		}
 	}
 	return formats

@@ -1,22 +1,24 @@
 package report
 
 import (
-	"github.com/narrowfloat/narrow/block"
-	"github.com/narrowfloat/narrow/internal/numeric/stats"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"math"
+
+	"github.com/narrowfloat/narrow/convert"
+	"github.com/narrowfloat/narrow/internal/container"
 )
 
 type conversionJSON struct {
-	Input     string          `json:"input"`
-	Output    *string         `json:"output"`
-	Target    string          `json:"target"`
-	Layout    string          `json:"layout,omitempty"`
-	ScaleRule block.ScaleRule `json:"scale_rule,omitempty"`
-	DryRun    bool            `json:"dry_run"`
-	SIMD      string          `json:"simd"`
-	Seconds   float64         `json:"seconds"`
-	Total     figures         `json:"total"`
-	Tensors   []stepJSON      `json:"tensors"`
+	Input     string         `json:"input"`
+	Output    *string        `json:"output"`
+	Target    string         `json:"target"`
+	Layout    string         `json:"layout,omitempty"`
+	ScaleRule string         `json:"scale_rule,omitempty"`
+	Set       []convert.Rule `json:"set,omitempty"`
+	DryRun    bool           `json:"dry_run"`
+	SIMD      string         `json:"simd"`
+	Seconds   float64        `json:"seconds"`
+	Total     figures        `json:"total"`
+	Tensors   []stepJSON     `json:"tensors"`
 
 	Directory *directoryJSON `json:"directory,omitempty"`
 }
@@ -57,45 +59,43 @@ type figures struct {
 // Document returns the value that --json prints.
 func (c Conversion) Document() any {
 	doc := conversionJSON{
-		Input: c.Input, Target: c.Options.Target.String(), DryRun: c.Options.DryRun,
+		Input: c.Input, Layout: c.Recipe.Layout, Set: c.Recipe.Set, DryRun: c.DryRun,
 		SIMD: c.SIMD, Seconds: c.Elapsed.Seconds(), Total: c.total(),
-		Tensors: make([]stepJSON, len(c.Result.Steps)),
+		Tensors: make([]stepJSON, len(c.Result.Tensors)),
 	}
-	if c.Options.Output != "" {
-		doc.Output = &c.Options.Output
-	}
-	if c.Options.Target.IsScheme() {
-		doc.Layout, doc.ScaleRule = c.Options.Layout.String(), c.Options.ScaleRule
+	doc.Target, doc.ScaleRule = c.Target()
+	if c.Output != "" {
+		doc.Output = &c.Output
 	}
 	if d := c.Result.Directory; d != nil {
 		doc.Directory = &directoryJSON{
-			Complete: d.Pending == 0 && !c.Options.DryRun, Shards: d.Shards, Written: d.Written, Resumed: d.Resumed, Pending: d.Pending,
+			Complete: d.Pending == 0 && !c.DryRun, Shards: d.Shards, Written: d.Written, Resumed: d.Resumed, Pending: d.Pending,
 			Copied: append([]string{}, d.Copied...), LeftOut: append([]string{}, d.LeftOut...),
 		}
 	}
-	for i, s := range c.Result.Steps {
+	for i, s := range c.Result.Tensors {
 		loss := s.Loss
-		if !s.Converted() {
-			loss = stats.Loss{}
+		if s.Action != convert.Converted {
+			loss = convert.Loss{SNR: math.Inf(1)}
 		}
 		doc.Tensors[i] = stepJSON{
-			Name: s.Tensor.Name, Shape: dimensions(s.Tensor.Shape), From: s.Tensor.DType(), To: s.To,
-			Action: string(s.Action), Reason: reasonText(s), figures: c.figures(loss, s),
+			Name: s.Name, Shape: dimensions(s.Shape), From: s.From, To: s.To,
+			Action: string(s.Action), Reason: reasonText(&s), figures: c.figures(loss, s),
 		}
 	}
 	return doc
 }
 
-func (c Conversion) total() figures { return c.figures(c.Result.Loss, c.Result.Steps...) }
+func (c Conversion) total() figures { return c.figures(c.Result.Total, c.Result.Tensors...) }
 
-func (c Conversion) figures(loss stats.Loss, steps ...*checkpoint.Step) figures {
+func (c Conversion) figures(loss convert.Loss, steps ...convert.Outcome) figures {
 	f := figures{Overflow: loss.Overflow, NaN: loss.NaN, Inf: loss.Inf}
 	if c.measured() {
-		f.SNR, f.MaxError, f.Underflow = new(Number(loss.SNR())), new(Number(loss.MaxError)), new(loss.Underflow)
+		f.SNR, f.MaxError, f.Underflow = new(Number(loss.SNR)), new(Number(loss.MaxError)), new(loss.Underflow)
 	}
 	for _, s := range steps {
-		f.Elements += s.Tensor.Len()
-		f.BytesIn += s.BytesIn()
+		f.Elements += container.Product(s.Shape)
+		f.BytesIn += s.BytesIn
 		f.BytesOut += s.BytesOut
 	}
 	return f

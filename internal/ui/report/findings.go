@@ -6,7 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/inspect/audit"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // An Audit is the report of `narrow check`.
@@ -19,7 +19,7 @@ type Audit struct {
 func (a Audit) Text(style Style) string {
 	const mostOfAKind = 5
 	var text strings.Builder
-	counts := map[layout.Kind]int{}
+	counts := map[model.Kind]int{}
 	var kinds []string
 	for i, f := range a.Findings {
 		if counts[f.Kind]++; a.Verbose || counts[f.Kind] <= mostOfAKind {

@@ -44,6 +44,19 @@ func JSON(w io.Writer, v any, warnings []warning.Warning) error {
 		}
 		text = members + "," + strings.TrimPrefix(more, "{")
 	}
+	return writeEscaped(w, text)
+}
+
+// PlainJSON is [JSON] for a file, which has no warnings.
+func PlainJSON(w io.Writer, v any) error {
+	text, err := encode(v)
+	if err != nil {
+		return err
+	}
+	return writeEscaped(w, text)
+}
+
+func writeEscaped(w io.Writer, text string) error {
 	// The encoder lets DEL, C1 controls and bidirectional overrides through. They can only be inside strings.
 	out := bufio.NewWriter(w)
 	for _, r := range text {

@@ -9,15 +9,13 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 )
 
 // A Listing is the report of `narrow info`.
 type Listing struct {
-	Container string
-	Model     *layout.Model
-	Metadata  map[string]string
+	Model     *model.Model
 	Summaries map[string]stats.Summary // by name; nil without --stats
 }
 
@@ -57,8 +55,8 @@ func (l Listing) Text(style Style) string {
 	if len(l.Model.Tensors) > 0 {
 		text = table.Text(style) + "\n"
 	}
-	text += l.metadata(style) + l.schemes(style) + l.Container + ": "
-	if l.Model.IsDirectory {
+	text += l.metadata(style) + l.schemes(style) + l.Model.Container + ": "
+	if l.Model.IsDirectory() {
 		text += spell.Count(int64(len(l.Model.Shards)), "shard") + ", "
 	}
 	text += fmt.Sprintf("%s, %s, %s",
@@ -71,17 +69,17 @@ func (l Listing) Text(style Style) string {
 
 // schemes sums up a quantized checkpoint by type, the largest share first.
 func (l Listing) schemes(style Style) string {
-	if !l.Model.IsScaled() {
+	if !l.Model.IsQuantized() {
 		return ""
 	}
 	type kind struct {
 		dtype  string
-		layout layout.Name
+		layout string
 	}
 	type share struct{ tensors, elements, bytes int64 }
 	shares := map[kind]share{}
 	for _, t := range l.Model.Tensors {
-		k := kind{t.DType(), layoutOf(t)}
+		k := kind{t.DType(), t.Layout}
 		shares[k] = share{shares[k].tensors + 1, shares[k].elements + t.Len(), shares[k].bytes + t.StoredSize()}
 	}
 	table := Table{Columns: []Column{
@@ -92,16 +90,9 @@ func (l Listing) schemes(style Style) string {
 		return cmp.Or(cmp.Compare(shares[b].bytes, shares[a].bytes), cmp.Compare(a.dtype, b.dtype), cmp.Compare(a.layout, b.layout))
 	}) {
 		s := shares[k]
-		table.Row(k.dtype, cmp.Or(string(k.layout), "-"), humanize.Comma(s.tensors), humanize.Comma(s.elements), sizeText(s.bytes))
+		table.Row(k.dtype, cmp.Or(k.layout, "-"), humanize.Comma(s.tensors), humanize.Comma(s.elements), sizeText(s.bytes))
 	}
 	return table.Text(style) + "\n"
-}
-
-func layoutOf(t *layout.Tensor) layout.Name {
-	if t.Scaled == nil {
-		return ""
-	}
-	return t.Scaled.Layout
 }
 
 func summaryCells(s stats.Summary) []string {
@@ -115,16 +106,17 @@ func summaryCells(s stats.Summary) []string {
 // metadata gives each key one line. A value can be a whole configuration or an image, so it is shortened.
 func (l Listing) metadata(style Style) string {
 	const minValueWidth = 40
-	if len(l.Metadata) == 0 {
+	metadata := l.Model.Metadata()
+	if len(metadata) == 0 {
 		return ""
 	}
 	table := Table{Columns: []Column{{Title: "metadata"}, {Title: "value"}}}
 	keyWidth := len(table.Columns[0].Title)
-	for key := range l.Metadata {
+	for key := range metadata {
 		keyWidth = max(keyWidth, len(key))
 	}
-	for _, key := range slices.Sorted(maps.Keys(l.Metadata)) {
-		table.Row(key, elide(Escape(l.Metadata[key]), max(minValueWidth, screenWidth-len(gap)-keyWidth)))
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		table.Row(key, elide(Escape(metadata[key]), max(minValueWidth, screenWidth-len(gap)-keyWidth)))
 	}
 	return table.Text(style) + "\n"
 }
@@ -141,9 +133,9 @@ type tensorJSON struct {
 	Shape []int64 `json:"shape"`
 	Bytes int64   `json:"bytes"`
 
-	Shard   string      `json:"shard,omitempty"`
-	Layout  layout.Name `json:"layout,omitempty"`
-	Refusal string      `json:"refusal,omitempty"`
+	Shard   string `json:"shard,omitempty"`
+	Layout  string `json:"layout,omitempty"`
+	Refusal string `json:"refusal,omitempty"`
 	*summaryJSON
 }
 
@@ -157,10 +149,10 @@ type summaryJSON struct {
 
 // Document returns the value that --json prints.
 func (l Listing) Document() any {
-	doc := listingJSON{Container: l.Container, Metadata: l.Metadata, Tensors: make([]tensorJSON, len(l.Model.Tensors))}
+	doc := listingJSON{Container: l.Model.Container, Metadata: l.Model.Metadata(), Tensors: make([]tensorJSON, len(l.Model.Tensors))}
 	for i, t := range l.Model.Tensors {
-		entry := tensorJSON{Name: t.Name, DType: t.DType(), Shape: dimensions(t.Shape), Bytes: t.StoredSize(), Layout: layoutOf(t)}
-		if l.Model.IsDirectory {
+		entry := tensorJSON{Name: t.Name, DType: t.DType(), Shape: dimensions(t.Shape), Bytes: t.StoredSize(), Layout: t.Layout}
+		if l.Model.IsDirectory() {
 			entry.Shard = t.Stored.Shard.Name
 		}
 		if t.Refusal != nil {

@@ -43,3 +43,33 @@ func (p *progress) Start(activity string, total int64) {
 func (p *progress) Advance(bytes int64) { _ = p.bar.Add64(bytes) }
 
 func (p *progress) Finish() { _ = p.bar.Clear() }
+
+// A PassBar shows the progress of package convert, which gives totals and not advances.
+type PassBar struct {
+	Bar parallel.Progress // may be nil
+
+	isDrawn bool
+	done    int64
+}
+
+// Show is for convert.Options.Progress.
+func (b *PassBar) Show(pass string, done, total int64) {
+	if b.Bar == nil {
+		return
+	}
+	if done == 0 {
+		b.Clear()
+		b.Bar.Start(pass, total)
+		b.isDrawn, b.done = true, 0
+	}
+	b.Bar.Advance(done - b.done)
+	b.done = done
+}
+
+// Clear takes the bar off the screen.
+func (b *PassBar) Clear() {
+	if b.isDrawn {
+		b.Bar.Finish()
+	}
+	b.isDrawn = false
+}

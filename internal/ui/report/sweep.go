@@ -11,11 +11,13 @@ import (
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/sweep"
-	"github.com/narrowfloat/narrow/internal/pipeline/checkpoint"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
 // A Sweep is the report of `narrow sweep`. It has at least one outcome.
 type Sweep struct {
+	Model    *model.Model
 	Outcomes []sweep.Outcome
 	Warnings []warning.Warning
 	Verbose  bool
@@ -24,8 +26,8 @@ type Sweep struct {
 // Text returns a line for each target, and notes on what makes them hard to compare.
 func (s Sweep) Text(style Style) string {
 	var bytesIn, most int64
-	for _, step := range s.Outcomes[0].Steps {
-		bytesIn += step.BytesIn()
+	for _, t := range s.Model.Tensors {
+		bytesIn += t.StoredSize()
 	}
 	table := Table{Columns: []Column{
 		{Title: "target"}, {Title: "bits", Right: true}, {Title: "size", Right: true}, {Title: "of IN", Right: true},
@@ -43,11 +45,11 @@ func (s Sweep) Text(style Style) string {
 			cells[1], cells[4] = numberText(o.Bits(), 3), decibelText(o.Loss.SNR())
 		}
 		if o.Worst != nil && !math.IsInf(o.Loss.SNR(), 1) {
-			name := Escape(o.Worst.Tensor.Name)
+			name := Escape(o.Worst.Name)
 			if !s.Verbose {
 				name = elide(name, nameWidth-longest)
 			}
-			cells = append(cells, decibelText(o.Worst.Loss.SNR()), name)
+			cells = append(cells, decibelText(o.WorstSNR), name)
 		}
 		table.Row(cells...)
 		if o.Tensors < most {
@@ -58,21 +60,21 @@ func (s Sweep) Text(style Style) string {
 		}
 	}
 	return fmt.Sprintf("%s%s\nTried on %s of %s; IN has %s.\n%s", s.byTensor(style), table.Text(style),
-		humanize.Comma(most), spell.Count(int64(len(s.Outcomes[0].Steps)), "tensor"), sizeText(bytesIn), &notes)
+		humanize.Comma(most), spell.Count(int64(len(s.Model.Tensors)), "tensor"), sizeText(bytesIn), &notes)
 }
 
 func (s Sweep) isTried(tensor int) bool {
-	return slices.ContainsFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Steps[tensor].Converted() })
+	return slices.ContainsFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Trials[tensor].IsConverted() })
 }
 
 // whyFewer gives the reason why o keeps a tensor that another target converts.
-func (s Sweep) whyFewer(o sweep.Outcome) checkpoint.Reason {
-	for i, step := range o.Steps {
-		if !step.Converted() && step.Reason != checkpoint.Fused && s.isTried(i) {
-			return step.Reason
+func (s Sweep) whyFewer(o sweep.Outcome) reason.Reason {
+	for i, trial := range o.Trials {
+		if !trial.IsConverted() && trial.Reason != reason.Fused && s.isTried(i) {
+			return trial.Reason
 		}
 	}
-	return checkpoint.Fused
+	return reason.Fused
 }
 
 func (s Sweep) byTensor(style Style) string {
@@ -83,15 +85,15 @@ func (s Sweep) byTensor(style Style) string {
 	for _, o := range s.Outcomes {
 		table.Columns = append(table.Columns, Column{Title: o.Target.String(), Right: true})
 	}
-	for i, step := range s.Outcomes[0].Steps {
+	for i, t := range s.Model.Tensors {
 		if !s.isTried(i) {
 			continue
 		}
-		cells := []string{step.Tensor.Name}
+		cells := []string{t.Name}
 		for _, o := range s.Outcomes {
 			cell := "kept"
-			if o.Steps[i].Converted() {
-				cell = decibelText(o.Steps[i].Loss.SNR())
+			if o.Trials[i].IsConverted() {
+				cell = decibelText(o.Trials[i].SNR)
 			}
 			cells = append(cells, cell)
 		}
@@ -131,7 +133,7 @@ func (s Sweep) Document() any {
 		}
 		if o.Worst != nil {
 			doc[i].Bits, doc[i].SNR = new(Number(o.Bits())), new(Number(o.Loss.SNR()))
-			doc[i].Worst, doc[i].WorstSNR = &o.Worst.Tensor.Name, new(Number(o.Worst.Loss.SNR()))
+			doc[i].Worst, doc[i].WorstSNR = &o.Worst.Name, new(Number(o.WorstSNR))
 		}
 	}
 	return doc

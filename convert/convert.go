@@ -1,0 +1,144 @@
+// Package convert converts and quantizes whole models, and says what was lost. It is all that `narrow convert` does.
+//
+// A [Recipe] says what each tensor should become. [NewPlan] fits it to a model, and [Plan.Run] writes the result:
+//
+//	plan, err := convert.NewPlan("my-model", "my-model-nvfp4", convert.Recipe{To: "nvfp4"}, convert.Options{})
+//	if err != nil {
+//		return err
+//	}
+//	result, err := plan.Run(ctx)
+//
+// The input is a Hugging Face model directory, or any file that package tensorfile opens. Memory does not grow
+// with the size of its tensors, and the output is the same on every CPU.
+//
+// # Errors
+//
+// A mistake in the recipe is a [*RecipeError], and a value that its target cannot hold is a [*ValueError]. The error
+// for a missing input is [fs.ErrNotExist], and that for an output which is in the way is [fs.ErrExist].
+// Messages call a field by the command's flag: --min-snr is [Recipe.MinSNR], and --force is [Options.Force].
+package convert
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/model/store"
+	"github.com/narrowfloat/narrow/internal/pipeline"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+	"github.com/narrowfloat/narrow/internal/pipeline/run"
+)
+
+// A Plan says what will become of each tensor of one input. It never changes, holds no file open, and is safe
+// for concurrent use.
+type Plan struct {
+	in, out string
+	recipe  plan.Recipe
+	source  *recipeSource
+	options Options
+
+	plan *plan.Plan
+	// A job serves one run, so the first run takes this one, and each later run makes its own.
+	unused atomic.Pointer[pipeline.Job]
+}
+
+// NewPlan reads the headers of in, fills in every default, and makes every refusal that needs no values.
+// It writes nothing.
+//
+// The extension of out picks the container. A directory gives a directory, unless out has such an extension.
+// GGUF and ONNX come only from their own kind. If out is "", the plan can be measured but not run.
+func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
+	p := &Plan{in: in, out: out, source: r.sourceIfUnchanged(), options: o.clone()}
+	var err error
+	if p.recipe, err = r.parse(); err == nil {
+		err = o.check(out, &p.recipe)
+	}
+	if err != nil {
+		return nil, p.source.publicError(err)
+	}
+	job, err := p.newJob()
+	if err != nil {
+		return nil, p.source.publicError(err)
+	}
+	p.plan = job.Plan
+	p.plan.Model.Release()
+	p.unused.Store(job)
+	return p, nil
+}
+
+func (p *Plan) newJob() (*pipeline.Job, error) {
+	o := store.OpenOptions{Format: p.options.InputFormat, Shape: p.options.InputShape, ForNarrowing: true}
+	for _, t := range p.recipe.Targets() {
+		o.ForNarrowing = o.ForNarrowing && t.Format != narrow.FormatOf[float64]()
+	}
+	m, err := store.Open(p.options.FS, p.in, o)
+	if err != nil {
+		return nil, err
+	}
+	job, err := pipeline.NewJob(m, p.recipe, p.options.destination(p.out))
+	if err == nil && p.plan != nil && job.Plan.Digest() != p.plan.Digest() {
+		err = fmt.Errorf("%s: the input has changed since the plan was made", p.in)
+	}
+	if err != nil {
+		_ = m.Close() // it was only read
+		return nil, err
+	}
+	return job, nil
+}
+
+// Recipe returns the plan's recipe with the defaults filled in, so that it gives the same bytes even if they change.
+func (p *Plan) Recipe() Recipe { return recipeOf(&p.plan.Recipe) }
+
+// Steps returns a step for each tensor, in the order of the input. A run may keep more tensors than these do, once it
+// has seen their values: those below [Recipe.MinSNR], and those so small that they would become all zeros.
+func (p *Plan) Steps() []Step {
+	steps := make([]Step, len(p.plan.Steps))
+	for i, s := range p.plan.Steps {
+		steps[i] = stepOf(p.plan, s)
+	}
+	return steps
+}
+
+// String returns a line for the settings and one for each step. Its form may change.
+func (p *Plan) String() string { return p.plan.String() }
+
+// Measure returns the result that [Plan.Run] would, and writes nothing.
+func (p *Plan) Measure(ctx context.Context) (*Result, error) {
+	return p.do(ctx, (*pipeline.Job).Measure)
+}
+
+// Run writes the output, which appears only once it is complete. If it fails, or ctx ends, it leaves an older
+// output as it was. It leaves nothing else, but for the finished shards of a directory, which [Options.Resume] uses.
+func (p *Plan) Run(ctx context.Context) (*Result, error) {
+	if p.out == "" {
+		return nil, errors.New("the plan has no output, so it can only be measured")
+	}
+	return p.do(ctx, (*pipeline.Job).Run)
+}
+
+func (p *Plan) do(ctx context.Context, work func(*pipeline.Job, context.Context, run.Options) (*pipeline.Result, error)) (*Result, error) {
+	err := context.Cause(ctx)
+	if err != nil {
+		return nil, err
+	}
+	job := p.unused.Swap(nil)
+	if job == nil {
+		if job, err = p.newJob(); err != nil {
+			return nil, p.source.publicError(err)
+		}
+	}
+	closeInput := sync.OnceFunc(func() { _ = job.Plan.Model.Close() })
+	defer closeInput()
+	// Closing ends a long read, such as the first of an array in Fortran order.
+	defer context.AfterFunc(ctx, closeInput)()
+
+	result, err := work(job, ctx, p.options.run())
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), p.source.publicError(err))
+	}
+	return resultOf(result, p.options.NoStats), nil
+}

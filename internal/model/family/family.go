@@ -1,0 +1,74 @@
+// Package family knows what the names of tensors mean: which are embeddings, heads and routers, which layers loaders
+// fuse, and how experts are stacked. What holds for most models is in roles.go and fused.go. What is peculiar to one
+// family of models is in a file of its own.
+package family
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+)
+
+// A Family is what some values of model_type say about the weights, beyond what their names do.
+type Family struct {
+	ModelTypes []string
+	// Stacking is how the experts of a layer are stored, if they are in two tensors.
+	Stacking Stacking
+	// Conv1D lists the layers that are GPT-2's Conv1D, whose weight is [inputs, outputs].
+	Conv1D []string
+	// TiedHead names the output head, if that is not lm_head and may have no bias to be known by.
+	TiedHead string
+	// Fused lists groups of layers that loaders join. They hold for any model with these names, since a file has no config.
+	Fused [][]string
+}
+
+var families []*Family
+
+// register adds a family. Each file calls it as the program starts.
+func register(f Family) struct{} {
+	families = append(families, &f)
+	return struct{}{}
+}
+
+func named(modelType string) *Family {
+	i := slices.IndexFunc(families, func(f *Family) bool { return slices.Contains(f.ModelTypes, modelType) })
+	if i < 0 {
+		return nil
+	}
+	return families[i]
+}
+
+// An Architecture is the family of one model, with what its config and its other tensors add.
+type Architecture struct {
+	Family
+	hidden, vocabulary int64 // 0 if the config does not say
+	isTorch            bool  // the model is made of torch modules, of which loaders quantize the weight alone
+	hasLanguageModel   bool  // there is more to the model than its towers
+}
+
+// Of returns the architecture of a model. Where the config has several, it goes by the language model.
+func Of(m *model.Model) *Architecture {
+	a := new(Architecture)
+	for _, c := range []*config.Object{m.Config, m.Config.Object("llm_config"), m.Config.Object("text_config")} {
+		if f := named(strings.TrimSuffix(c.Text("model_type"), "_text")); f != nil {
+			a.Family = *f
+		}
+		// A size that is no number is as good as none.
+		_ = c.Get("hidden_size", &a.hidden)
+		_ = c.Get("vocab_size", &a.vocabulary)
+	}
+	for _, t := range m.Tensors {
+		if len(t.Shape) == 2 && IsWeight(t.Name) {
+			a.isTorch = m.Config != nil
+			a.hasLanguageModel = a.hasLanguageModel || !inTower(t.Name) && inNumberedLayer(t.Name)
+		}
+	}
+	return a
+}
+
+// IsConv1D reports whether t is a weight that is stored as [inputs, outputs].
+func (a *Architecture) IsConv1D(t *model.Tensor) bool {
+	return len(a.Conv1D) > 0 && slices.Contains(a.Conv1D, leafOf(t.Name))
+}

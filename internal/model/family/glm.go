@@ -1,0 +1,3 @@
+package family
+
+var _ = register(Family{ModelTypes: []string{"glm4_moe"}, Stacking: OutputsFirst})

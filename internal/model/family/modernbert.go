@@ -1,0 +1,3 @@
+package family
+
+var _ = register(Family{ModelTypes: []string{"modernbert", "modernbert-decoder"}, TiedHead: "decoder"})

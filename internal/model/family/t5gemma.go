@@ -1,0 +1,3 @@
+package family
+
+var _ = register(Family{ModelTypes: []string{"t5gemma"}, TiedHead: "lm_head.out_proj"})

@@ -1,0 +1,133 @@
+package layout
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
+)
+
+// A Declaration is what a config must say of a directory whose weights are in one layout.
+type Declaration struct {
+	Input     *model.Model
+	Quantized []Layer
+	Dense     []*model.Tensor
+	// Rest is the scheme of the layers that no rule singles out, or zero.
+	Rest block.Scheme
+}
+
+// A Layer is a tensor of the input that is quantized in the output.
+type Layer struct {
+	*model.Tensor
+	Scheme block.Scheme
+	// AsDeclared is set if it is copied with its activation scales, and keeps what the input's config says of it.
+	AsDeclared bool
+}
+
+// Declare gives a config the quantization_config for d, if the layout has one.
+func (l *Layout) Declare(c *config.Object, d *Declaration) error {
+	if l.declare == nil || len(d.Quantized) == 0 {
+		return nil
+	}
+	declared, err := l.declare(d)
+	if err != nil {
+		return err
+	}
+	return c.Set(config.QuantizationKey, declared)
+}
+
+// denseLayers lists the layers that a loader must not take for quantized. A tied head is one, though it has no tensor.
+func (d *Declaration) denseLayers(spell spelling) []string {
+	var tensors []*model.Tensor
+	for _, layer := range d.Quantized {
+		tensors = append(tensors, layer.Tensor)
+	}
+	quantized := modulesOf(tensors)
+	dense := modulesOf(slices.DeleteFunc(slices.Clone(d.Dense), func(t *model.Tensor) bool {
+		return !family.IsStack(t) && (len(t.Shape) != 2 || !family.IsWeight(t.Name))
+	}))
+	taken := map[string]bool{}
+	for _, name := range quantized {
+		taken[family.BareName(name)] = true
+	}
+	for _, head := range family.TiedHeads(d.Input) {
+		if !taken[family.BareName(head)] {
+			dense = append(dense, head)
+		}
+	}
+	return spellings(dense, quantized, spell)
+}
+
+// modulesOf returns the layers of some tensors, sorted.
+func modulesOf(tensors []*model.Tensor) (names []string) {
+	for _, t := range tensors {
+		if family.IsStack(t) {
+			names = append(names, family.Group(t.Name))
+		} else {
+			names = append(names, family.Module(t.Name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Undeclare removes the input's quantization from a config.
+func Undeclare(c *config.Object) error {
+	return config.EditParts(c, func(part *config.Object) error {
+		part.Delete(config.QuantizationKey)
+		part.Delete(config.CompressionKey)
+		return nil
+	})
+}
+
+// Exempt adds the tensors that have been decoded to the layers that the input's quantization leaves dense.
+func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*model.Tensor) error {
+	exemptIn := func(part *config.Object, key string) error {
+		declared := part.Object(key)
+		if declared == nil || len(decoded) == 0 {
+			return nil
+		}
+		list, spell := "modules_to_not_convert", spelling(plainSpelling)
+		if l := Declared(input.Quantization); l != nil && l.exemptions != nil {
+			list, spell = l.exemptions(declared)
+		}
+		var names []string
+		if err := declared.Get(list, &names); err != nil {
+			return err
+		}
+		names = append(names, spellings(modulesOf(decoded), modulesOf(stillQuantized), spell)...)
+		return errors.Join(declared.Set(list, names), part.Set(key, declared))
+	}
+	return config.EditParts(c, func(part *config.Object) error {
+		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey))
+	})
+}
+
+// RewriteMetadata returns the metadata of a file in which some tensors are converted, of which some are quantized in the
+// given layout. If the input's quantization does not last, the keys that declared it are dropped, and returned.
+func RewriteMetadata(input map[string]string, lasts bool, out *Layout, converted, quantized []*model.Tensor) (metadata map[string]string, dropped []string) {
+	metadata = map[string]string{}
+	maps.Copy(metadata, input)
+	for _, l := range layouts {
+		if _, present := metadata[l.metadataKey]; l.metadataKey != "" && present && !lasts {
+			if delete(metadata, l.metadataKey); l != out {
+				dropped = append(dropped, l.metadataKey)
+			}
+		}
+		if l.redeclare == nil || l != out && metadata[l.metadataKey] == "" {
+			continue
+		}
+		var added []string
+		if l == out {
+			added = modulesOf(quantized)
+		}
+		if text := l.redeclare(metadata[l.metadataKey], added, modulesOf(converted)); text != "" {
+			metadata[l.metadataKey] = text
+		}
+	}
+	return metadata, dropped
+}

@@ -1,0 +1,79 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
+)
+
+const deepSeekName = "deepseek"
+
+// DeepSeek's layout is FP8 in blocks, with the scales in "X_scale_inv". Despite that name they are multipliers.
+var _ = register(&Layout{
+	Name: deepSeekName, Fuses: true, order: 1,
+
+	names:        naming{afterTensor: []string{"_scale_inv"}},
+	recognize:    recognizeDeepSeek,
+	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fp8" },
+	audit:        auditDeepSeek,
+
+	Schemes: []block.Scheme{block.FP8Block}, SplitsExperts: true, TakesPartialBlocks: true,
+	parts: func(w *Weight) []model.Header {
+		elements, scales := usualParts(w)
+		scales.Name += "_inv"
+		return []model.Header{elements, scales}
+	},
+	declare: func(d *Declaration) (any, error) {
+		b := model.BlockOf(block.FP8Block)
+		return object{
+			"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "weight_block_size": []int64{b.Rows, b.Cols},
+			"modules_to_not_convert": d.denseLayers(plainSpelling),
+		}, nil
+	},
+})
+
+func recognizeDeepSeek(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
+	switch scales := c.part(c.name + "_scale_inv"); {
+	case !isFP8(c.Stored):
+	case scales != nil:
+		return r.fitFP8(c, deepSeekName, scales, fp8Rules{onlyBlocks: true})
+	// The same quant_method is AutoFP8's, whose scales have other names.
+	case r.declared == deepSeekName && c.part(c.name+"_scale") == nil && c.part(c.layer+"scale_weight") == nil:
+		return nil, r.noKnownScale(c, c.name+"_scale_inv")
+	}
+	return nil, nil
+}
+
+func auditDeepSeek(a *auditor) {
+	q := a.Quantization
+	for t := range a.quantized {
+		declared, agrees := "quant_method "+quote(q.Method), strings.HasPrefix(t.DType(), "fp8-")
+		if len(q.BlockSize) > 0 {
+			isOneBlock := len(q.BlockSize) == 2 && len(t.Shape) == 2 && t.Shape[0] <= q.BlockSize[0] && t.Shape[1] <= q.BlockSize[1]
+			declared = fmt.Sprintf("%s with blocks of %v", declared, q.BlockSize)
+			agrees = t.Layout == deepSeekName && (t.Scaled.Scheme == block.FP8Block || isOneBlock)
+		}
+		if !agrees {
+			a.noteDisagreement(t, declared)
+		} else if q.Activations == "static" && !hasInputScale(t) {
+			a.note(model.MissingScale, t.Name, "has no input_scale, which activation_scheme \"static\" needs")
+		}
+	}
+
+	// Loaders differ in how they match a name, so only what none of them would accept is a finding.
+	exempt := newPatterns(slices.Concat(q.NotConverted, q.Ignored))
+	a.notePatterns(exempt.unread)
+	for _, t := range a.Tensors {
+		switch module := family.Module(t.Name); {
+		case t.IsQuantized() && exempt.names[module]:
+			a.note(model.BadConfig, t.Name, "is %s, but the config exempts it, so loaders would leave out its scales", t.DType())
+		case len(exempt.unread) == 0 && isDenseLinear(t) && family.IsDecoderProjection(module) && !exempt.matchPart(module):
+			a.note(model.BadConfig, t.Name, "is %s, but the config lacks it in modules_to_not_convert, so loaders expect it quantized", t.DType())
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package layout
+
+import (
+	"cmp"
+	"io"
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/model"
+)
+
+// Parts returns the tensors that hold a weight. The matrices that share a name share these too.
+func (l *Layout) Parts(w *Weight) []model.Header { return l.parts(w) }
+
+// Room returns how many bytes Put needs to work in, for a tile of the given size.
+func (l *Layout) Room(w *Weight, rows, cols int64) int64 {
+	if l.room == nil {
+		return 0
+	}
+	return l.room(w, rows, cols)
+}
+
+// Put writes m, a tile of a weight, to the weight's Parts. Tiles may come in any order, and at once.
+// A dense layout leaves the tile's values, in the weight's ValueFormat, at the start of room.
+func (l *Layout) Put(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error {
+	if l.put == nil {
+		return putRowByRow(parts, w, at, m)
+	}
+	return l.put(parts, w, at, m, room)
+}
+
+// TileUnit returns the rows and columns that a piece of a matrix must be a multiple of, to be quantized alone.
+// A scheme with a scale for each row also needs whole rows.
+func TileUnit(s block.Scheme) (rows, cols int64) {
+	return int64(cmp.Or(s.Block().Rows, 1)), int64(cmp.Or(s.Block().Cols, 1))
+}
+
+// usualParts returns "X" and "X_scale", in the shapes that the scheme gives them. A tensor that stays whole keeps
+// its outer dimensions.
+func usualParts(w *Weight) (elements, scales model.Header) {
+	var outer []int64
+	rows := w.Rows
+	if shape := w.Tensor.Shape; w.Name == w.Tensor.Name {
+		outer, rows = shape[:len(shape)-2], shape[len(shape)-2]
+	}
+	down, across := w.Scheme.Block().Grid(rows, w.Cols)
+	return model.FloatHeader(w.Name, w.Scheme.ElementFormat(), slices.Concat(outer, []int64{rows, w.Cols})),
+		model.FloatHeader(w.Name+"_scale", w.ScaleFormat, slices.Concat(outer, []int64{down, across}))
+}
+
+// putRowByRow is for parts that are the elements and the scales in C order, and then any global scale.
+func putRowByRow(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix) error {
+	err := putRows(parts[0], m.Elements, at.Rows, (w.Slot*w.Rows+at.Top)*w.Cols+at.Left, w.Cols)
+	isFirst := at.Top == 0 && at.Left == 0
+	if err == nil && (isFirst || w.Scheme != block.FP8Tensor) {
+		height, width := TileUnit(w.Scheme)
+		down, across := w.Scheme.Block().Grid(w.Rows, w.Cols)
+		rows, _ := w.Scheme.Block().Grid(int64(at.Rows), int64(at.Cols))
+		err = putRows(parts[1], m.Scales, int(rows), (w.Slot*down+at.Top/height)*across+at.Left/width, across)
+	}
+	if err == nil && isFirst && w.Scheme.HasGlobalScale() {
+		_, err = parts[2].WriteAt(narrow.Cast[byte]([]float32{m.Global.Scale}), 0)
+	}
+	return err
+}
+
+// putRows writes the rows of a at the given index of a tensor, whose own rows have stride elements.
+func putRows(out io.WriterAt, a narrow.Array, rows int, index, stride int64) error {
+	f, data := a.Format(), a.Bytes()
+	if int64(a.Len()/rows) == stride {
+		rows = 1 // they follow one another
+	}
+	size := len(data) / rows
+	for r := range rows {
+		if _, err := out.WriteAt(data[r*size:][:size], f.Size(index+int64(r)*stride)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// putColumns writes a tile of a transposed matrix to where it came from in its tensor. Room must hold one column.
+func putColumns(out io.WriterAt, w *Weight, at Tile, values narrow.Array, room []byte) error {
+	f := values.Format()
+	column := room[:f.Size(int64(at.Rows))]
+	for c := range at.Cols {
+		switch f.StorageWidth() {
+		case 8:
+			Gather(column, values.Bytes()[c:], at.Cols)
+		case 16:
+			Gather(narrow.Cast[uint16](column), narrow.Cast[uint16](values.Bytes())[c:], at.Cols)
+		case 32:
+			Gather(narrow.Cast[uint32](column), narrow.Cast[uint32](values.Bytes())[c:], at.Cols)
+		default:
+			Gather(narrow.Cast[uint64](column), narrow.Cast[uint64](values.Bytes())[c:], at.Cols)
+		}
+		if _, err := out.WriteAt(column, f.Size(w.Index(at.Top, at.Left+int64(c)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Gather fills dst from every step'th element of src.
+func Gather[T any](dst, src []T, step int) {
+	for i := range dst {
+		dst[i] = src[i*step]
+	}
+}

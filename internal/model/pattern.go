@@ -1,0 +1,86 @@
+package model
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Pattern selects tensors by name. It is a glob for a whole name or, after "re:", a regular expression as
+// llm-compressor has them: matched from the start, against the name of the tensor or of its layer.
+type Pattern struct {
+	text       string
+	glob       string
+	expression *regexp.Regexp
+}
+
+// A tensor's name is no path, so slashes are hidden from path.Match, whose * would stop at one.
+// It also lacks the shell's spelling of a negated class.
+var globSyntax = strings.NewReplacer("/", "\x00", `\[`, `\[`, "[!", "[^")
+
+// ParsePattern fails only for a regular expression. A glob with bad syntax may still be the name of a tensor.
+func ParsePattern(text string) (Pattern, error) {
+	source, isExpression := strings.CutPrefix(text, "re:")
+	if !isExpression {
+		return Pattern{text: text, glob: globSyntax.Replace(text)}, nil
+	}
+	if _, err := regexp.Compile(source); err != nil {
+		return Pattern{}, err
+	}
+	expression, err := regexp.Compile(`^(?:` + source + `)`)
+	return Pattern{text: text, expression: expression}, err
+}
+
+// IsName reports whether the pattern matches no name but its own text.
+func (p Pattern) IsName() bool { return p.expression == nil && !strings.ContainsAny(p.text, `*?[\`) }
+
+// Matches reports whether the pattern selects a name. A name always matches itself, brackets and all.
+func (p Pattern) Matches(name string) bool {
+	if p.expression != nil {
+		layer, isWeight := strings.CutSuffix(name, ".weight")
+		return name == p.text || p.expression.MatchString(name) || isWeight && p.expression.MatchString(layer)
+	}
+	matched, _ := path.Match(p.glob, strings.ReplaceAll(name, "/", "\x00"))
+	return matched || name == p.text
+}
+
+// Match reports, for each tensor, whether one of the patterns selects it.
+// A pattern that selects nothing is an error, which names the flag that it came from.
+func (m *Model) Match(flag string, patterns ...string) ([]bool, error) {
+	matched := make([]bool, len(m.Tensors))
+	for _, text := range patterns {
+		p, err := ParsePattern(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s %q: %w", flag, text, err)
+		}
+		found := false
+		for i, t := range m.Tensors {
+			if p.Matches(t.Name) {
+				matched[i], found = true, true
+			}
+		}
+		if !found {
+			return nil, m.Unmatched(flag, p)
+		}
+	}
+	return matched, nil
+}
+
+// Unmatched returns the error for a pattern that selects no tensor.
+func (m *Model) Unmatched(flag string, p Pattern) error {
+	if _, err := path.Match(p.glob, ""); err != nil {
+		return fmt.Errorf("%s %q: %w", flag, p.text, err)
+	}
+	wider, rule := "*"+strings.Trim(p.text, "*")+"*", "a pattern must match a whole name"
+	if p.expression != nil {
+		wider, rule = "re:.*"+strings.TrimPrefix(p.text, "re:"), "an expression must match from the start of a name"
+	}
+	hint := "`narrow info` lists the names"
+	other, err := ParsePattern(wider)
+	if err == nil && p.text != "" && slices.ContainsFunc(m.Tensors, func(t *Tensor) bool { return other.Matches(t.Name) }) {
+		hint = fmt.Sprintf("%s, as %q would", rule, wider)
+	}
+	return fmt.Errorf("%s: %s %q matches no tensor; %s", m.Path, flag, p.text, hint)
+}

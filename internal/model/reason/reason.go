@@ -1,0 +1,54 @@
+// Package reason has the reasons why a tensor is not converted, in the words that reports use.
+// One that a single layout or destination gives is declared there.
+package reason
+
+// A Reason says why a tensor is not converted. The empty one says that it is.
+type Reason string
+
+// What the recipe asks for.
+const (
+	Skipped     Reason = "matched by --skip"
+	NotSelected Reason = "not matched by --only"
+	SetToKeep   Reason = "kept by --set"
+	NotSet      Reason = "not matched by --set"
+)
+
+// IsAsked reports whether the user's own patterns give the reason.
+func (r Reason) IsAsked() bool {
+	return r == Skipped || r == NotSelected || r == SetToKeep || r == NotSet
+}
+
+// What the tensor is for. A pattern can override these.
+const (
+	Embedding          Reason = "an embedding"
+	Head               Reason = "the output head"
+	Router             Reason = "a router"
+	Norm               Reason = "a norm"
+	Bias               Reason = "a bias"
+	Tower              Reason = "in a vision or audio tower"
+	NotLinear          Reason = "not the weight of a linear layer"
+	NotWeight          Reason = `not named "weight"`
+	UnknownOrientation Reason = "its orientation is unknown"
+	NotScaled          Reason = "not quantized"
+)
+
+// Its type or shape.
+const (
+	NotFloat        Reason = "not floating-point"
+	SameFormat      Reason = "already in the target format"
+	ActivationScale Reason = "an activation scale"
+	Undecodable     Reason = "in a type that cannot be decoded"
+	Empty           Reason = "empty"
+	NotMatrix       Reason = "not a matrix"
+	Misfit          Reason = "rows do not fit the block"
+	PartialBlocks   Reason = "not in whole blocks of 128×128"
+	TooWide         Reason = "rows of over 1,048,576 elements"
+)
+
+// Its values, or its neighbours.
+const (
+	BelowMinSNR   Reason = "would fall below --min-snr"
+	TooSmall      Reason = "too small for the target"
+	WouldOverflow Reason = "would overflow"
+	Fused         Reason = "fused with a tensor that is kept"
+)

@@ -1,0 +1,148 @@
+package destination
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/base/atomicfile"
+	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/container/gguf"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/family"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model/reason"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+)
+
+// TiedEmbedding is a reason that only GGUF has.
+const TiedEmbedding reason.Reason = "the output head too, which llama.cpp cannot run in nvfp4"
+
+// A ggufFile is written from another, with all but the converted tensors as they were.
+type ggufFile struct{ singleFile }
+
+func (*ggufFile) Traits() plan.Traits { return plan.Traits{IsLikeInput: true} }
+
+func ggufTypeNamed(name string) gguf.Type {
+	t, _ := gguf.TypeNamed(name)
+	return t
+}
+
+func (d *ggufFile) Layout(r *plan.Recipe) (*layout.Layout, error) {
+	holds := func(target plan.Target) bool {
+		t, isKnown := gguf.TypeNamed(target.Name())
+		_, isWritten := t.FileType()
+		return isKnown && isWritten
+	}
+	return ownLayout(r, layout.GGUF, d.Path, holds, "f32, f16, bf16, q8_0, mxfp4 and nvfp4")
+}
+
+func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNamed bool) (layout.Arrangement, reason.Reason) {
+	role, isInBlocks := family.GGUFRole(t), to.IsScheme() && !l.IsDense
+	if role == "" && isInBlocks && to.Scheme == block.NVFP4 && family.IsTiedGGUFEmbedding(d.model, t) {
+		role = TiedEmbedding
+	}
+	why := placeInOwnKind(t, to, role, isNamed)
+	if why != "" || !to.IsScheme() {
+		return layout.ByRows, why
+	}
+	m := layout.ByRows.Matrix(t, 0)
+	if isInBlocks && m.Cols%layout.GGUFType(to.Scheme).BlockLen() != 0 {
+		why = reason.Misfit
+	}
+	return layout.ByRows, cmp.Or(why, misfit(to.Scheme, m))
+}
+
+func (d *ggufFile) Check(*plan.Plan) error {
+	if d.Path == "" {
+		return nil
+	}
+	return d.checkPaths(d.Path)
+}
+
+func (*ggufFile) Warnings(p *plan.Plan) []warning.Warning {
+	var types []string
+	for _, s := range p.Steps {
+		if s.Reason == reason.Undecodable && !slices.Contains(types, s.To()) {
+			types = append(types, s.To())
+		}
+	}
+	if len(types) == 0 {
+		return nil
+	}
+	return []warning.Warning{
+		warning.New(warning.Undecodable, "narrow cannot decode %s, and copies %s", english.WordSeries(types, "or"), p.KeptFor(reason.Undecodable)),
+	}
+}
+
+func (d *ggufFile) Create(p *plan.Plan) (Output, error) {
+	return &singleOutput{create: d.create, recheck: func() error { return d.Check(p) }}, nil
+}
+
+type ggufWriter struct {
+	*atomicfile.File
+	places
+}
+
+func (d *ggufFile) create(p *plan.Plan) (writer, []warning.Warning, error) {
+	header := d.header(p)
+	encoded, size, err := header.Encode()
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := atomicfile.Create(d.Path, size, d.fileOptions())
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := file.WriteAt(encoded, 0); err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	out := ggufWriter{file, places{}}
+	for _, t := range header.Tensors {
+		out.places[t.Name] = io.NewOffsetWriter(file, t.Offset)
+	}
+	return out, nil, nil
+}
+
+func (d *ggufFile) header(p *plan.Plan) *gguf.Header {
+	header := &gguf.Header{Keys: slices.Clone(d.model.GGUF.Keys)}
+	elements := map[gguf.Type]int64{}
+	add := func(h model.Header, t gguf.Type, size int64) {
+		header.Tensors = append(header.Tensors, gguf.Tensor{Name: h.Name, Type: t, Shape: h.Shape, Size: size})
+		elements[t] += h.Len()
+	}
+	for _, s := range p.Steps {
+		switch t := s.Tensor; {
+		case s.Action == plan.Copied:
+			for _, part := range t.Parts() {
+				add(part.Header, d.model.GGUF.Types[part], part.Bytes)
+			}
+		case s.IsQuantizing() && p.Recipe.Layout.IsDense:
+			add(t.Header(), ggufTypeNamed(p.ValueFormat(t).String()), p.BytesOut(s))
+		case s.IsConverted():
+			add(t.Header(), ggufTypeNamed(s.To()), p.BytesOut(s))
+		}
+	}
+	if !p.ConvertsAny() {
+		return header
+	}
+	// The file type says what most of the model is. One that we do not write, such as Q4_K_M, is left to stand.
+	chief := ggufTypeNamed(p.Recipe.Targets()[0].Name())
+	for _, t := range slices.Sorted(maps.Keys(elements)) {
+		if elements[t] > elements[chief] {
+			chief = t
+		}
+	}
+	if fileType, ok := chief.FileType(); ok {
+		header.SetUint32(gguf.FileTypeKey, fileType)
+	}
+	if _, isStated := header.Key(gguf.QuantizationVersionKey); !isStated && p.Recipe.Layout == layout.GGUF {
+		header.SetUint32(gguf.QuantizationVersionKey, 2)
+	}
+	return header
+}

@@ -1,0 +1,200 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model/reason"
+)
+
+// A Copy is a stored tensor that goes to the output byte for byte, under a header that may differ from its own.
+type Copy struct {
+	From *model.Stored
+	To   model.Header
+}
+
+// Copies returns the stored tensors of a step that is Copied, with the markers of its layer.
+func (p *Plan) Copies(s Step) (copies []Copy) {
+	parts := s.Tensor.Parts()
+	if s.Renamed {
+		for i, header := range p.Recipe.Layout.Renamed(s.Tensor) {
+			copies = append(copies, Copy{parts[i], header})
+		}
+		return copies
+	}
+	for _, companion := range s.Tensor.Companions {
+		if companion.Role == model.Marker {
+			parts = append(parts, companion)
+		}
+	}
+	return copiesOf(parts)
+}
+
+// Markers returns the markers of some shards that belong to no layer, and still hold.
+func (p *Plan) Markers(shards ...*model.Shard) (copies []Copy) {
+	for _, shard := range shards {
+		copies = append(copies, copiesOf(p.markers[shard])...)
+	}
+	return copies
+}
+
+func copiesOf(parts []*model.Stored) (copies []Copy) {
+	for _, part := range parts {
+		copies = append(copies, Copy{part, part.AsCopied()})
+	}
+	return copies
+}
+
+// WeightCount returns the number of matrices that a step quantizes. They all have one shape.
+func (s Step) WeightCount() int {
+	if !s.IsQuantizing() {
+		return 0
+	}
+	return s.Arrangement.Count(s.Tensor)
+}
+
+// Weight returns the i'th of those matrices.
+func (p *Plan) Weight(s Step, i int) *layout.Weight {
+	w := p.Recipe.Layout.NewWeight(s.Arrangement.Matrix(s.Tensor, i), s.Target.Scheme, p.ValueFormat(s.Tensor))
+	return &w
+}
+
+// ValueFormat returns the format in which loaders hold the values of t when they are dense.
+func (p *Plan) ValueFormat(t *model.Tensor) narrow.Format {
+	if !t.IsQuantized() && config.DTypeName(t.Format()) != "" && !p.changesDType() {
+		return t.Format()
+	}
+	return p.denseFormat
+}
+
+// Headers returns the tensors that a step writes.
+func (p *Plan) Headers(s Step) (headers []model.Header) {
+	switch {
+	case s.Action == Dropped:
+	case s.Action == Copied:
+		for _, c := range p.Copies(s) {
+			headers = append(headers, c.To)
+		}
+	case !s.IsQuantizing():
+		headers = append(headers, model.FloatHeader(s.Tensor.Name, s.Target.Format, s.Tensor.Shape))
+	default:
+		for i := range s.WeightCount() {
+			if w := p.Weight(s, i); w.Slot == 0 {
+				headers = append(headers, p.Recipe.Layout.Parts(w)...)
+			}
+		}
+	}
+	return headers
+}
+
+// BytesOut returns the size of what a step writes.
+func (p *Plan) BytesOut(s Step) (size int64) {
+	for _, h := range p.Headers(s) {
+		size += h.Size()
+	}
+	return size
+}
+
+// FileHeaders returns the tensors of a file that holds some steps, and the markers of some shards.
+func (p *Plan) FileHeaders(steps []int, shards ...*model.Shard) []model.Header {
+	headers := make([]model.Header, 0, len(steps))
+	for _, i := range steps {
+		headers = append(headers, p.Headers(p.Steps[i])...)
+	}
+	for _, marker := range p.Markers(shards...) {
+		headers = append(headers, marker.To)
+	}
+	return headers
+}
+
+// Metadata returns that of a file which holds some steps, given that of its source, and the keys that no longer hold.
+func (p *Plan) Metadata(source map[string]string, steps []int) (metadata map[string]string, dropped []string) {
+	return layout.RewriteMetadata(source, p.inputLasts, p.Recipe.Layout, p.tensorsWhere(steps, Step.IsConverted), p.tensorsWhere(steps, Step.IsQuantizing))
+}
+
+// HasConfig reports whether the output has a config.json. A directory gets one if it needs one to declare its scales.
+func (p *Plan) HasConfig() bool {
+	return p.Traits.HasConfig && (p.Model.Config != nil || p.redeclares() && p.Recipe.Layout.NeedsConfig())
+}
+
+// Config returns the output's config.json.
+func (p *Plan) Config() (*config.Object, error) {
+	c, all := p.Model.Config.Clone(), p.All()
+	if err := p.setDType(c); err != nil {
+		return nil, err
+	}
+	if !p.inputLasts {
+		if err := layout.Undeclare(c); err != nil {
+			return nil, err
+		}
+	}
+	if p.redeclares() {
+		return c, p.Recipe.Layout.Declare(c, p.declaration())
+	}
+	decoded := p.tensorsWhere(all, func(s Step) bool { return s.Action != Copied && s.Tensor.IsQuantized() })
+	return c, layout.Exempt(c, p.Model, decoded, p.tensorsWhere(all, Step.copiesCodes))
+}
+
+func (p *Plan) declaration() *layout.Declaration {
+	d := &layout.Declaration{Input: p.Model, Rest: p.Recipe.To.Scheme}
+	for _, s := range p.Steps {
+		switch {
+		case s.IsQuantizing():
+			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
+		case s.copiesCodes():
+			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Tensor.Scaled.Scheme, AsDeclared: !s.Renamed})
+		default:
+			d.Dense = append(d.Dense, s.Tensor)
+		}
+	}
+	return d
+}
+
+func (p *Plan) setDType(c *config.Object) error {
+	name := config.DTypeName(p.mainFormat())
+	if name == "" {
+		return nil
+	}
+	if !slices.ContainsFunc(config.DTypeKeys, c.Has) {
+		if err := c.Set(config.DTypeKeys[0], name); err != nil {
+			return err
+		}
+	}
+	return config.EditParts(c, func(part *config.Object) error {
+		for _, key := range slices.DeleteFunc(slices.Clone(config.DTypeKeys), func(key string) bool { return !part.Has(key) }) {
+			if err := part.Set(key, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// mainFormat returns the format that most of the dense tensors go to, or the zero Format. Loaders round every tensor
+// to the config's dtype, so that changes only if the patterns and --min-snr let most of the model reach it.
+func (p *Plan) mainFormat() (main narrow.Format) {
+	if p.redeclares() && !p.changesDType() {
+		return main
+	}
+	elements := map[narrow.Format]int64{}
+	var all int64
+	for _, s := range p.Steps {
+		switch {
+		case s.IsQuantizing():
+		case s.IsConverted():
+			if elements[s.Target.Format] += s.Tensor.Len(); elements[s.Target.Format] > elements[main] {
+				main = s.Target.Format
+			}
+			all += s.Tensor.Len()
+		case s.Reason.IsAsked(), s.Reason == reason.BelowMinSNR:
+			all += s.Tensor.Len()
+		}
+	}
+	if 2*elements[main] < all {
+		return narrow.Format{}
+	}
+	return main
+}

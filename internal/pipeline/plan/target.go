@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+)
+
+// A Target is what a tensor becomes: a format, or a scheme with its scale rule. The zero Target keeps the tensor as it is.
+type Target struct {
+	Format narrow.Format
+	Scheme block.Scheme
+	Rule   block.ScaleRule
+}
+
+const keepName = "keep"
+
+// presets are llm-compressor's names for the schemes that need no calibration, where those are not ours too.
+var presets = map[string]Target{
+	"FP8_DYNAMIC": {Scheme: block.FP8Channel}, "FP8_BLOCK": {Scheme: block.FP8Block},
+	"NVFP4A16": {Scheme: block.NVFP4}, "MXFP4A16": {Scheme: block.MXFP4}, "MXFP8A16": {Scheme: block.MXFP8},
+	"UNQUANTIZED": {},
+}
+
+// ParseTarget accepts FORMAT, SCHEME, SCHEME:RULE and "keep", in any case. It takes mxint8 for the scheme,
+// and not for its element format.
+func ParseTarget(text string) (Target, error) {
+	name, rule, hasRule := strings.Cut(strings.TrimSpace(text), ":")
+	t, err := parseName(name)
+	switch {
+	case err != nil || !hasRule:
+		return t, err
+	case !t.IsScheme():
+		return t, fmt.Errorf("%v has no scales, and so no scale rule", t)
+	}
+	if err := t.Rule.UnmarshalText([]byte(rule)); err != nil {
+		return t, err
+	}
+	return t, block.Options{ScaleRule: t.Rule}.Validate(t.Scheme)
+}
+
+func parseName(name string) (Target, error) {
+	if preset, ok := presets[strings.ToUpper(name)]; ok || strings.EqualFold(name, keepName) {
+		return preset, nil
+	}
+	if scheme, err := block.ParseScheme(name); err == nil {
+		return Target{Scheme: scheme}, nil
+	}
+	format, err := narrow.ParseFormat(name)
+	if err == nil {
+		return Target{Format: format}, nil
+	}
+	var near []string
+	for _, s := range block.Schemes() {
+		if lower := strings.ToLower(name); len(lower) > 2 && (strings.Contains(s.String(), lower) || strings.HasPrefix(lower, s.String()[:3])) {
+			near = append(near, s.String())
+		}
+	}
+	if len(near) > 0 {
+		return Target{}, fmt.Errorf("%w (for a scheme with scales, use %s)", err, english.WordSeries(near, "or"))
+	}
+	return Target{}, fmt.Errorf("%w (`narrow formats` lists the schemes with scales too)", err)
+}
+
+// TargetNames lists the formats and the schemes.
+func TargetNames() (names []string) {
+	for _, f := range narrow.Formats() {
+		names = append(names, f.String())
+	}
+	for _, s := range block.Schemes() {
+		if !slices.Contains(names, s.String()) {
+			names = append(names, s.String())
+		}
+	}
+	return names
+}
+
+// IsScheme reports whether the target has scales.
+func (t Target) IsScheme() bool { return t.Scheme != 0 }
+
+// IsFormat reports whether the target is a plain format.
+func (t Target) IsFormat() bool { return t.Format != narrow.Format{} }
+
+// Name returns that of the format or the scheme, without any rule.
+func (t Target) Name() string {
+	switch {
+	case t.IsScheme():
+		return t.Scheme.String()
+	case t.IsFormat():
+		return t.Format.String()
+	}
+	return keepName
+}
+
+// String returns the text that ParseTarget takes.
+func (t Target) String() string {
+	if t.Rule != 0 {
+		return t.Name() + ":" + t.Rule.String()
+	}
+	return t.Name()
+}
+
+// SchemesOf returns the distinct schemes among some targets.
+func SchemesOf(targets []Target) (schemes []block.Scheme) {
+	for _, t := range targets {
+		if t.IsScheme() && !slices.Contains(schemes, t.Scheme) {
+			schemes = append(schemes, t.Scheme)
+		}
+	}
+	return schemes
+}

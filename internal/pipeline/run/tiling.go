@@ -1,0 +1,161 @@
+package run
+
+import (
+	"math/bits"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+)
+
+const (
+	// tallBytes is the size of a tile that cannot be small without costing many short reads or writes:
+	// one that spans 128 rows, or lies across the rows of its file.
+	tallBytes = 4 * parallel.ChunkBytes
+	// transposedRows is the least height of a tile of a transposed matrix, and so the length of a read.
+	transposedRows = 256
+	// transposedCols is how many columns are transposed at a time: enough to fill a cache line of each row.
+	transposedCols = 32
+	// widthUnit is a multiple of the width of every block.
+	widthUnit = 128
+	// bandLen is about how many values are decoded and compared at a time, to stay in the cache.
+	bandLen = 8192
+)
+
+// A tiling cuts a weight into tiles. It depends on nothing that a run may vary, since the order of sums
+// and of random numbers follows from it.
+type tiling struct {
+	*layout.Weight
+	readAs        narrow.Format
+	height, width int64
+}
+
+func tilingOf(w *layout.Weight, l *layout.Layout) tiling {
+	t := tiling{Weight: w, readAs: f32, width: w.Cols}
+	if f := w.Tensor.Format(); f == bf16 || f == f16 {
+		t.readAs = f
+	}
+	unit, _ := layout.TileUnit(w.Scheme)
+	needsWholeRows := w.Scheme == block.FP8Channel
+	least, wanted, most := unit, parallel.ChunkBytes/t.readAs.Size(1), tallBytes/t.readAs.Size(1)
+	if _, source := sourceOf(w); source.IsTransposed() || w.IsTransposed() && l.IsDense {
+		if wanted = most; !needsWholeRows {
+			least = transposedRows
+		}
+	} else if unit == 1 {
+		most = wanted
+	}
+	t.height = min(max(wanted/w.Cols/unit*unit, least), w.Rows)
+	if pieces := container.CeilDiv(w.Cols, most/t.height); pieces > 1 && !needsWholeRows {
+		t.width = container.CeilDiv(w.Cols, pieces*widthUnit) * widthUnit
+	}
+	return t
+}
+
+// extent counts tiles.
+func (t tiling) extent() parallel.Extent {
+	return parallel.Extent{Len: container.CeilDiv(t.Rows, t.height) * container.CeilDiv(t.Cols, t.width), Step: 1}
+}
+
+func (t tiling) tile(c parallel.Chunk) layout.Tile {
+	across := container.CeilDiv(t.Cols, t.width)
+	top, left := c.Start/across*t.height, c.Start%across*t.width
+	return layout.Tile{Top: top, Left: left, Rows: int(min(t.height, t.Rows-top)), Cols: int(min(t.width, t.Cols-left))}
+}
+
+// bandRows is a power of two, so that a band lies within a row of blocks or has whole ones.
+func bandRows(cols int) int { return 1 << (bits.Len(uint(max(bandLen/cols, 1))) - 1) }
+
+// sourceOf returns the tensor to read a weight from, and its place there. The experts of gpt-oss are transposed
+// only once they are decoded, and are quicker to read as they lie.
+func sourceOf(w *layout.Weight) (*model.Tensor, layout.Strides) {
+	t := w.Tensor.Untransposed()
+	if t == w.Tensor {
+		return t, w.Strides
+	}
+	inExpert := w.First % (t.Shape[1] * t.Shape[2])
+	return t, layout.Strides{First: w.First - inExpert + inExpert*w.Cols, RowStep: w.RowStep * w.Cols, ColStep: 1}
+}
+
+// readTile sets dst to the values of a tile, row by row. Its errors are those of [model.Read].
+// A transposed matrix takes a read for each column, so its tiles should be tall.
+func readTile[T narrow.Float](dst []T, w *layout.Weight, tile layout.Tile, scratch *parallel.Scratch) error {
+	t, at := sourceOf(w)
+	switch {
+	case at.IsTransposed():
+		return readTransposed(dst, t, at, tile, scratch)
+	case at.RowStep == int64(tile.Cols):
+		return model.Read(dst, t, at.Index(tile.Top, tile.Left))
+	}
+	for r := range tile.Rows {
+		if err := model.Read(dst[r*tile.Cols:][:tile.Cols], t, at.Index(tile.Top+int64(r), tile.Left)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readTransposed[T narrow.Float](dst []T, t *model.Tensor, at layout.Strides, tile layout.Tile, scratch *parallel.Scratch) error {
+	step := int(at.RowStep)
+	span := (tile.Rows-1)*step + 1
+	columns := bufferOf[T](scratch, columnBuffer, min(transposedCols, tile.Cols)*span)
+	for left := 0; left < tile.Cols; left += transposedCols {
+		width := min(transposedCols, tile.Cols-left)
+		for c := range width {
+			if err := model.Read(columns[c*span:][:span], t, at.Index(tile.Top, tile.Left+int64(left+c))); err != nil {
+				return err
+			}
+		}
+		for r := range tile.Rows {
+			layout.Gather(dst[r*tile.Cols+left:][:width], columns[r*step:], span)
+		}
+	}
+	return nil
+}
+
+// The buffers of a worker.
+const (
+	valueBuffer   = iota // what is read
+	elementBuffer        // its codes
+	scaleBuffer
+	beforeBuffer // a band of the values, and the same after the round trip
+	afterBuffer
+	columnBuffer // for readTransposed
+	layoutBuffer // for layout.Layout.Put
+	buffers
+)
+
+func bufferOf[T narrow.Float](s *parallel.Scratch, i, n int) []T {
+	return narrow.Cast[T](s.Buffer(i, int(narrow.FormatOf[T]().Size(int64(n)))))
+}
+
+// bufferSizes are the most that a worker asks of each buffer. They decide how many workers fit in memory.
+type bufferSizes [buffers]int
+
+func (sizes *bufferSizes) include(p *plan.Plan) {
+	need := func(buffer int, size int64) { sizes[buffer] = max(sizes[buffer], int(size)) }
+	need(valueBuffer, parallel.ChunkBytes)
+	for _, s := range p.Steps {
+		if s.Target.IsFormat() || s.Tensor.IsQuantized() {
+			need(elementBuffer, parallel.ChunkBytes)
+		}
+		if !s.IsQuantizing() {
+			continue
+		}
+		t := tilingOf(p.Weight(s, 0), p.Recipe.Layout)
+		elements, scales := t.Size(t.height, t.width)
+		need(valueBuffer, t.readAs.Size(t.height*t.width))
+		need(elementBuffer, elements)
+		need(scaleBuffer, scales)
+		need(beforeBuffer, f32.Size(max(bandLen, t.width)))
+		need(afterBuffer, f32.Size(max(bandLen, t.width)))
+		need(layoutBuffer, p.Recipe.Layout.Room(t.Weight, t.height, t.width))
+		if t.IsTransposed() {
+			need(columnBuffer, f32.Size(min(transposedCols, t.width)*t.height*t.RowStep))
+		}
+	}
+}

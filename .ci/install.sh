@@ -12,6 +12,8 @@ programs=(
 	'llama.cpp=9222=cpu*' 'nodejs>=22.18'
 	'glslang=16.6' 'spirv-tools=2026.4' mesa-lavapipe libvulkan-loader libvulkan-headers
 )
+# From PyPI, over the peers: transformers 5 loads quantized models differently from 4, and the tests need both.
+transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
 	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip
@@ -23,6 +25,7 @@ packages=(
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/narrow-ci
 peers_dir=$cache/peers-$(cksum <<<"${peers[*]}" | cut -d ' ' -f 1)
 programs_dir=$cache/programs-$(cksum <<<"${programs[*]}" | cut -d ' ' -f 1)
+transformers5_dir=$cache/transformers5-$(cksum <<<"${peers[*]} ${transformers5[*]}" | cut -d ' ' -f 1)
 export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH
 
 install_from_conda() {
@@ -36,6 +39,25 @@ install_from_conda() {
 	touch "$prefix/.complete"
 }
 
+# install_from_pypi LAUNCHER PREFIX PACKAGE... makes a virtual environment that also sees the peers.
+# Only its launcher goes on PATH, so python3 stays the peers' own.
+install_from_pypi() {
+	local launcher=$cache/bin/$1 prefix=$2
+	shift 2
+	if [[ ! -e $prefix/.complete ]]; then
+		show "$peers_dir/bin/python3" -m venv --clear --system-site-packages "$prefix"
+		# A package that wants another torch must fail here, not fetch gigabytes of CUDA.
+		"$prefix/bin/python" -c 'from importlib.metadata import version; print("torch==" + version("torch"))' >"$prefix/constraints.txt"
+		show "$prefix/bin/python" -m pip install --only-binary :all: --constraint "$prefix/constraints.txt" "$@" >"$scratch/pip.log" 2>&1 ||
+			fail "pip failed: $(tail -n 30 "$scratch/pip.log")"
+		touch "$prefix/.complete"
+	fi
+	# Python finds its environment from the path that started it, so a link would not do.
+	mkdir -p "$cache/bin"
+	printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$prefix/bin/python" >"$launcher"
+	chmod +x "$launcher"
+}
+
 install_packages() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) == installed ]] && return
 	show apt-get update -qq
@@ -47,6 +69,7 @@ install_all() {
 	install_packages
 	install_from_conda "$peers_dir" "${peers[@]}"
 	install_from_conda "$programs_dir" "${programs[@]}"
+	install_from_pypi python-transformers5 "$transformers5_dir" "${transformers5[@]}"
 	GOBIN=$cache/bin go -C tools/delve install tool
 }
 

@@ -27,6 +27,8 @@ var notRun = map[string]string{
 	"NARROW_LONG=1":           "it takes too long",
 	"go test -run '^$' -fuzz": "it takes too long",
 	"python3 tools/mpfr":      "it takes too long",
+
+	"go test ./internal/ui/cli -run TestOutputsKeepTheirDigests": "package cli runs that test",
 }
 
 // TestMain makes this program the command, when it is run by that name.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"go/ast"
 	"go/importer"
 	"go/parser"
@@ -9,11 +11,16 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/narrowfloat/narrow/internal/dev/testenv"
 )
+
+// wholeFile matches the first line of a block that is a file to add to the checkout.
+var wholeFile = regexp.MustCompile(`\A// (\S+\.go)\n`)
 
 // A snippet is checked in the company of testdata/surroundings.go, which declares what the pages take as given.
 func TestGoSnippetsCompile(t *testing.T) {
@@ -28,6 +35,10 @@ func TestGoSnippetsCompile(t *testing.T) {
 	compiled := importer.ForCompiler(files, "gc", exportData(t))
 	for _, p := range pages(t) {
 		for _, b := range p.blocksIn("go") {
+			if path := wholeFile.FindStringSubmatch(b.text); path != nil {
+				compileAt(t, p, path[1], b.text)
+				continue
+			}
 			snippet := b.text
 			if !strings.HasPrefix(snippet, "func ") {
 				snippet = "func _() error {\n" + snippet + "return nil\n}"
@@ -43,6 +54,22 @@ func TestGoSnippetsCompile(t *testing.T) {
 			}}
 			_, _ = config.Check("snippet", files, []*ast.File{file}, nil) // Error has seen them all
 		}
+	}
+}
+
+// compileAt builds a package as if it had one more file. The checkout is not changed.
+func compileAt(t *testing.T, p page, path, source string) {
+	t.Helper()
+	dir := t.TempDir()
+	file, overlay := filepath.Join(dir, "file.go"), filepath.Join(dir, "overlay.json")
+	text, err := json.Marshal(map[string]map[string]string{"Replace": {path: file}})
+	if err := errors.Join(err, os.WriteFile(file, []byte(source), 0o666), os.WriteFile(overlay, text, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-overlay", overlay, "./"+filepath.Dir(path))
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%s: %s: %v\n%s", p.name, path, err, output)
 	}
 }
 

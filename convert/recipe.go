@@ -33,8 +33,8 @@ type Recipe struct {
 	// Skip has patterns for the tensors to keep. It wins over Only and Set.
 	Skip []string
 
-	// Layout says how schemes are stored: "compressed-tensors", "deepseek", "comfy", "gpt-oss", or "dense" for the values
-	// after a round trip. The default is the first, except that GGUF and ONNX have their own: "gguf" and "onnx".
+	// Layout says how schemes are stored: "deepseek", for instance, or "dense" for the values after a round trip.
+	// The default is "compressed-tensors", except that GGUF and ONNX have their own: "gguf" and "onnx".
 	Layout string
 	// ScaleRule is for each scheme that has that rule and names none itself.
 	ScaleRule block.ScaleRule

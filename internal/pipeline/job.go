@@ -2,7 +2,7 @@
 //
 //	source → model → plan → run → destination
 //
-// Each stage is a package, and none calls an earlier one. A [Job] calls them in turn.
+// Each stage is a package, and none changes what an earlier one has made. A [Job] calls them in turn.
 package pipeline
 
 import (
@@ -86,7 +86,7 @@ func (j *Job) measure(ctx context.Context, r *run.Run, p *plan.Plan, steps []int
 	if err := r.Measure(ctx, p, steps); err != nil {
 		return p, err
 	}
-	p = r.KeepFragile(p)
+	p = r.KeepBelowMinSNR(p)
 	return p, j.check(p)
 }
 
@@ -154,7 +154,7 @@ func (j *Job) fill(ctx context.Context, r *run.Run, screened *plan.Plan, out des
 		return p, nil
 	}
 	if hasOthers { // the config and the index must show what they kept
-		p = r.KeepFragile(screened)
+		p = r.KeepBelowMinSNR(screened)
 	}
 	if err := j.check(p); err != nil {
 		return p, err

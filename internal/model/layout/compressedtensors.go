@@ -19,7 +19,7 @@ const compressedTensorsName = "compressed-tensors"
 
 // CompressedTensors is the layout of llm-compressor, vLLM and transformers. It alone can declare several schemes.
 var CompressedTensors = register(&Layout{
-	Name: compressedTensorsName, Fuses: true, order: 0,
+	Name: compressedTensorsName, Fuses: true, order: -1,
 
 	names:     naming{elements: []string{"_packed"}, afterTensor: []string{"_scale", "_global_scale", "_zero_point", "_shape"}},
 	recognize: recognizeCompressed,
@@ -168,10 +168,18 @@ func declareCompressed(d *Declaration) (any, error) {
 		g.definition["targets"] = g.targets(slices.Concat(groups[:i], groups[i+1:]))
 		declared[fmt.Sprint("group_", i)] = g.definition
 	}
-	return object{
+	whole := object{
 		"quant_method": compressedTensorsName, "format": format, "quantization_status": "compressed",
 		"config_groups": declared, "ignore": d.denseLayers(patternSpelling),
-	}, nil
+	}
+	// The scales of the KV cache are kept with the layers that stay as they were.
+	const cacheKey = "kv_cache_scheme"
+	if slices.ContainsFunc(d.Quantized, func(l Layer) bool { return l.AsDeclared }) && d.Input.Quantization.Whole.Has(cacheKey) {
+		var cache any
+		err = d.Input.Quantization.Whole.Get(cacheKey, &cache)
+		whole[cacheKey] = cache
+	}
+	return whole, err
 }
 
 // targets names the class Linear for the rest, since transformers renames some layers as it loads them and would miss
@@ -235,10 +243,22 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 	if rest != nil {
 		rest.isRest = true
 	}
-	// For all experts, transformers takes the first group that has that word in a pattern. Shared experts have it too.
-	rank := func(g *newGroup) int { return map[bool]int{true: 0, false: 1}[g.hasExperts] }
-	slices.SortStableFunc(groups, func(a, b *newGroup) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(groups, func(a, b *newGroup) int { return cmp.Compare(a.rank(), b.rank()) })
 	return groups, nil
+}
+
+// rank orders the groups for transformers. For all experts, it takes the first group that has that word in a pattern,
+// which shared experts have too. And it warns of every pattern that comes after the class Linear.
+func (g *newGroup) rank() int {
+	switch {
+	case g.isRest && !g.hasExperts:
+		return 3
+	case g.hasExperts:
+		return 1
+	case slices.ContainsFunc(g.modules, func(module string) bool { return strings.Contains(module, "experts") }):
+		return 2
+	}
+	return 0
 }
 
 // definition returns all that the input's config says of g, but for its targets.

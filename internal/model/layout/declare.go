@@ -108,12 +108,12 @@ func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*mod
 }
 
 // RewriteMetadata returns the metadata of a file in which some tensors are converted, of which some are quantized in the
-// given layout. If the input's quantization does not last, the keys that declared it are dropped, and returned.
-func RewriteMetadata(input map[string]string, lasts bool, out *Layout, converted, quantized []*model.Tensor) (metadata map[string]string, dropped []string) {
+// given layout. Unless the output keeps the input's quantization, the keys that declared it are dropped, and returned.
+func RewriteMetadata(input map[string]string, keepsQuantization bool, out *Layout, converted, quantized []*model.Tensor) (metadata map[string]string, dropped []string) {
 	metadata = map[string]string{}
 	maps.Copy(metadata, input)
 	for _, l := range layouts {
-		if _, present := metadata[l.metadataKey]; l.metadataKey != "" && present && !lasts {
+		if _, present := metadata[l.metadataKey]; l.metadataKey != "" && present && !keepsQuantization {
 			if delete(metadata, l.metadataKey); l != out {
 				dropped = append(dropped, l.metadataKey)
 			}

@@ -28,7 +28,7 @@ type Layout struct {
 	Container string
 	// Fuses is set if its loaders join layers such as q, k and v, and so need each such group in one scheme.
 	Fuses bool
-	// order places it among the others, in lists and in trying to recognize a tensor.
+	// order places it among the others, in lists and in trying to recognize a tensor. Only compressed-tensors is below 0.
 	order int
 
 	// Reading.

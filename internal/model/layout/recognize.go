@@ -112,8 +112,9 @@ func (r *recognizer) match(c *candidate) (t *model.Tensor, refusal *model.Fault)
 	if c.ending() != "" && r.stored[c.name] != nil {
 		return nil, r.Fault(model.UnknownLayout, c.Name, "would be decoded as %s, but a tensor has that name", quote(c.name))
 	}
-	// The first layout has the plainest names, and takes what no other claims.
-	for _, l := range slices.Concat(layouts[1:], layouts[:1]) {
+	// Other layouts use the names of compressed-tensors too, so it comes last, and takes what they do not claim.
+	for i := range layouts {
+		l := layouts[(i+1)%len(layouts)]
 		if l.recognize == nil {
 			continue
 		}

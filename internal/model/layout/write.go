@@ -30,7 +30,7 @@ func (l *Layout) Put(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, r
 	return l.put(parts, w, at, m, room)
 }
 
-// TileUnit returns the rows and columns that a piece of a matrix must be a multiple of, to be quantized alone.
+// TileUnit returns the rows and columns that a tile of a matrix must be a multiple of, to be quantized alone.
 // A scheme with a scale for each row also needs whole rows.
 func TileUnit(s block.Scheme) (rows, cols int64) {
 	return int64(cmp.Or(s.Block().Rows, 1)), int64(cmp.Or(s.Block().Cols, 1))

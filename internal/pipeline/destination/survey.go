@@ -97,7 +97,7 @@ func (d *directory) otherFiles(p *plan.Plan) (copied, leftOut []string, err erro
 			// These come and go while parts run, and may be no folders yet.
 		case err != nil, name == ".", rewritten[name]:
 			return err
-		case isLeftOut(name), name == config.ModelOptName && !p.InputLasts(), disk.Has(fsys, filepath.Join(file, staging.StampName)):
+		case isLeftOut(name), name == config.ModelOptName && !p.KeepsInputConfig(), disk.Has(fsys, filepath.Join(file, staging.StampName)):
 			leftOut = append(leftOut, name)
 		case entry.IsDir():
 			return nil

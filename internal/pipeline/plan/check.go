@@ -160,7 +160,7 @@ func (p *Plan) preview() (*model.Model, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", p.Model.Path, config.Name, err)
 		}
-		if output.Container = model.Directory; p.inputLasts && layout.Declared(p.Model.Quantization) != nil && p.Model.Quantization.Algorithm != "" {
+		if output.Container = model.Directory; p.keepsInputConfig && layout.Declared(p.Model.Quantization) != nil && p.Model.Quantization.Algorithm != "" {
 			output.Quantization = p.Model.Quantization // ModelOpt's own config is copied
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
@@ -51,7 +52,8 @@ func (p *Plan) decodeGroupsWhole() {
 
 // WithGroups returns the given steps, and all that must be measured with them to know which are kept.
 func (p *Plan) WithGroups(steps []int) []int {
-	if !p.redeclares() && p.Model.IsQuantized() {
+	hasActivationScales := slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Reason == reason.ActivationScale })
+	if p.Model.IsQuantized() && (!p.redeclares() || hasActivationScales) {
 		return p.All() // an activation scale in any shard stays if one quantized tensor does
 	}
 	tensors, groups := map[*model.Tensor]bool{}, map[string]bool{}

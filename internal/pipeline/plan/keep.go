@@ -57,27 +57,29 @@ func (p *Plan) derive() {
 			p.Steps[i] = p.kept(s.Tensor, reason.ActivationScale)
 		}
 	}
-	p.inputLasts = p.needsInputsQuantization()
+	p.keepsInputConfig = p.needsInputsQuantization()
 
-	// An activation scale or a marker stays with the tensor that it serves or, if it serves none, as long as any is left.
+	// An activation scale or a marker stays with the tensor that it serves. One that serves none, such as the scale of
+	// a KV cache, stays as long as some layer is declared as it was.
+	keepsLoneScales := p.keepsInputConfig || p.redeclares() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.copiesCodes() && !s.Renamed })
 	for i, s := range p.Steps {
 		owner, isOwned := owners[s.Tensor.Stored]
-		if s.Reason == reason.ActivationScale && (isOwned && (owner.Action != Copied || owner.Renamed) || !isOwned && !p.inputLasts) {
+		if s.Reason == reason.ActivationScale && (isOwned && (owner.Action != Copied || owner.Renamed) || !isOwned && !keepsLoneScales) {
 			p.Steps[i].Action = Dropped
 		}
 	}
 	p.markers = map[*model.Shard][]*model.Stored{}
 	for stored := range p.Model.AllStored {
-		if _, isOwned := owners[stored]; stored.Role == model.Marker && !isOwned && p.inputLasts {
+		if _, isOwned := owners[stored]; stored.Role == model.Marker && !isOwned && p.keepsInputConfig {
 			p.markers[stored.Shard] = append(p.markers[stored.Shard], stored)
 		}
 	}
 }
 
-// InputLasts reports whether the output still needs the input's own quantization_config.
+// KeepsInputConfig reports whether the output still needs the input's own quantization_config.
 // It does if a quantized tensor is copied, as with --to bf16 --skip '*.down_proj.weight', or if nothing is converted.
 // A directory that gets a new one for a scheme does not.
-func (p *Plan) InputLasts() bool { return p.inputLasts }
+func (p *Plan) KeepsInputConfig() bool { return p.keepsInputConfig }
 
 func (p *Plan) needsInputsQuantization() bool {
 	isQuantized := p.Model.IsQuantized()

@@ -33,7 +33,7 @@ func (p *Plan) Copies(s Step) (copies []Copy) {
 	return copiesOf(parts)
 }
 
-// Markers returns the markers of some shards that belong to no layer, and still hold.
+// Markers returns the markers of some shards that belong to no layer, and are still true of the output.
 func (p *Plan) Markers(shards ...*model.Shard) (copies []Copy) {
 	for _, shard := range shards {
 		copies = append(copies, copiesOf(p.markers[shard])...)
@@ -110,9 +110,9 @@ func (p *Plan) FileHeaders(steps []int, shards ...*model.Shard) []model.Header {
 	return headers
 }
 
-// Metadata returns that of a file which holds some steps, given that of its source, and the keys that no longer hold.
+// Metadata returns that of a file which holds some steps, given that of its source, and the keys that it drops as untrue.
 func (p *Plan) Metadata(source map[string]string, steps []int) (metadata map[string]string, dropped []string) {
-	return layout.RewriteMetadata(source, p.inputLasts, p.Recipe.Layout, p.tensorsWhere(steps, Step.IsConverted), p.tensorsWhere(steps, Step.IsQuantizing))
+	return layout.RewriteMetadata(source, p.keepsInputConfig, p.Recipe.Layout, p.tensorsWhere(steps, Step.IsConverted), p.tensorsWhere(steps, Step.IsQuantizing))
 }
 
 // HasConfig reports whether the output has a config.json. A directory gets one if it needs one to declare its scales.
@@ -126,7 +126,7 @@ func (p *Plan) Config() (*config.Object, error) {
 	if err := p.setDType(c); err != nil {
 		return nil, err
 	}
-	if !p.inputLasts {
+	if !p.keepsInputConfig {
 		if err := layout.Undeclare(c); err != nil {
 			return nil, err
 		}
@@ -181,9 +181,10 @@ func (p *Plan) mainFormat() (main narrow.Format) {
 	}
 	elements := map[narrow.Format]int64{}
 	var all int64
+	decodesAny := slices.ContainsFunc(p.Steps, func(s Step) bool { return s.IsConverted() && s.Tensor.IsQuantized() })
 	for _, s := range p.Steps {
 		switch {
-		case s.IsQuantizing():
+		case s.IsQuantizing(), s.copiesCodes() && !decodesAny: // only the dense part is meant
 		case s.IsConverted():
 			if elements[s.Target.Format] += s.Tensor.Len(); elements[s.Target.Format] > elements[main] {
 				main = s.Target.Format

@@ -35,18 +35,16 @@ func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := p.firstRules()
+	rules, isWide, err := p.firstRules(policy)
 	if err != nil {
 		return nil, err
 	}
 
 	wishes := make([]wish, len(m.Tensors))
-	// A rule that takes an ordinary weight is a wide one, such as *mlp*, and is not meant for the routers among them.
-	isWide := make([]bool, len(r.Set))
-	for i, t := range m.Tensors {
+	for i := range wishes {
 		w := wish{target: r.To, rule: rules[i], isNamed: len(r.Only) > 0}
 		if w.rule != noRule {
-			w.target = r.Set[w.rule].To
+			w.target, w.isNamed = r.Set[w.rule].To, w.isNamed || !isWide[w.rule]
 		}
 		switch {
 		case skip[i]:
@@ -57,17 +55,8 @@ func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
 			w.whyNot = reason.NotSet
 		case w.target == Target{}:
 			w.whyNot = reason.SetToKeep
-		case w.rule != noRule && !isWide[w.rule] && len(t.Shape) >= 2 && t.IsFloat():
-			_, usually := policy.Place(t, w.target, r.Layout, false)
-			_, ifNamed := policy.Place(t, w.target, r.Layout, true)
-			isWide[w.rule] = usually == ifNamed
 		}
 		wishes[i] = w
-	}
-	for i, w := range wishes {
-		if w.rule != noRule && !isWide[w.rule] {
-			wishes[i].isNamed = true
-		}
 	}
 	return wishes, nil
 }
@@ -86,10 +75,21 @@ func (p *Plan) matchAll(key string, patterns []string) ([]bool, error) {
 	return all, nil
 }
 
-// firstRules returns the first rule that matches each tensor, by its name or by that of its layer.
-func (p *Plan) firstRules() ([]int, error) {
+// isOrdinary reports whether t is a matrix whose role does not keep it from a target.
+func (p *Plan) isOrdinary(t *model.Tensor, to Target, policy Policy) bool {
+	if len(t.Shape) < 2 || !t.IsFloat() || to == (Target{}) {
+		return false
+	}
+	_, usually := policy.Place(t, to, p.Recipe.Layout, false)
+	_, ifNamed := policy.Place(t, to, p.Recipe.Layout, true)
+	return usually == ifNamed
+}
+
+// firstRules returns the first rule that matches each tensor, by its name or by that of its layer. It also says which
+// rules are wide: one that matches an ordinary weight, as *mlp* does, is not meant for the routers beside it.
+func (p *Plan) firstRules(policy Policy) (rules []int, isWide []bool, err error) {
 	m := p.Model
-	rules := slices.Repeat([]int{noRule}, len(m.Tensors))
+	rules, isWide = slices.Repeat([]int{noRule}, len(m.Tensors)), make([]bool, len(p.Recipe.Set))
 	// A recipe may name every tensor, so names are looked up and not searched for.
 	byName := map[string][]int{}
 	for i := 0; i < len(m.Tensors) && len(p.Recipe.Set) > 0; i++ {
@@ -101,7 +101,7 @@ func (p *Plan) firstRules() ([]int, error) {
 	for n, rule := range p.Recipe.Set {
 		pattern, err := model.ParsePattern(rule.Match)
 		if err != nil {
-			return nil, &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
+			return nil, nil, &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
 		}
 		matched := byName[rule.Match]
 		if !pattern.IsName() {
@@ -113,8 +113,9 @@ func (p *Plan) firstRules() ([]int, error) {
 			}
 		}
 		if len(matched) == 0 {
-			return nil, &RecipeError{RuleKey(n, "match"), m.Unmatched("--set", pattern)}
+			return nil, nil, &RecipeError{RuleKey(n, "match"), m.Unmatched("--set", pattern)}
 		}
+		isWide[n] = slices.ContainsFunc(matched, func(i int) bool { return p.isOrdinary(m.Tensors[i], rule.To, policy) })
 		applies := false
 		for _, i := range matched {
 			if rules[i] == noRule {
@@ -126,5 +127,5 @@ func (p *Plan) firstRules() ([]int, error) {
 				warning.New(warning.Recipe, "--set %q has no effect: the first match wins, and earlier rules take all its tensors", rule.Match))
 		}
 	}
-	return rules, nil
+	return rules, isWide, nil
 }

@@ -24,7 +24,7 @@ type Policy interface {
 	// Layout returns the layout for the recipe's schemes, or nil if it has none. It fails if a target cannot be stored.
 	Layout(*Recipe) (*layout.Layout, error)
 	// Place returns how a tensor goes to a target, or the reason why it does not. If the user has named the tensor,
-	// it gives only reasons that nothing could get past.
+	// its role, such as that of an embedding, is no reason; its type or shape still is.
 	Place(t *model.Tensor, to Target, l *layout.Layout, isNamed bool) (layout.Arrangement, reason.Reason)
 }
 
@@ -37,7 +37,7 @@ type Traits struct {
 	// IsLikeInput is set for GGUF from GGUF and ONNX from ONNX. Those can copy any tensor, even one that cannot
 	// be decoded, and their runtimes fuse no layers.
 	IsLikeInput bool
-	// OnlyDecodes is set if a format that decodes quantized tensors leaves the dense ones as they are.
+	// OnlyDecodes is set if, on a quantized model, --to bf16 means "dequantize": the dense tensors stay as they are.
 	OnlyDecodes bool
 	// KeepsOutOfRange is set if a tensor that would overflow is kept, and not clamped.
 	KeepsOutOfRange bool
@@ -105,8 +105,8 @@ type Plan struct {
 	digest        func() string
 
 	// These follow from the steps; see derive.
-	inputLasts bool
-	markers    map[*model.Shard][]*model.Stored // those of no layer that still hold
+	keepsInputConfig bool
+	markers    map[*model.Shard][]*model.Stored // those that belong to no layer, and are still true of the output
 }
 
 // Make plans the conversion of a model. An error about the recipe is a [*RecipeError].

@@ -2,13 +2,17 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/base/lazy"
 )
 
 // A Target is what a tensor becomes: a format, or a scheme with its scale rule. The zero Target keeps the tensor as it is.
@@ -55,6 +59,21 @@ func parseName(name string) (Target, error) {
 	if err == nil {
 		return Target{Format: format}, nil
 	}
+	return Target{}, unknownTarget(name, err)
+}
+
+var integerPreset = lazy.Regexp(`^(W\dA\d+(_ASYM)?|W4AFP8|INT8)$`)
+
+// unknownTarget adds the schemes to what the error about a format suggests.
+func unknownTarget(name string, err error) error {
+	if integerPreset().MatchString(name) {
+		return fmt.Errorf("llm-compressor's %s has integer weights, which narrow does not write; `narrow formats` lists the schemes", name)
+	}
+	for _, known := range append(TargetNames(), slices.Sorted(maps.Keys(presets))...) {
+		if t, _ := parseName(known); t.IsScheme() && isTypoOf(strings.ToLower(name), strings.ToLower(known)) {
+			return fmt.Errorf("unknown target %q; did you mean %s?", name, known)
+		}
+	}
 	var near []string
 	for _, s := range block.Schemes() {
 		if lower := strings.ToLower(name); len(lower) > 2 && (strings.Contains(s.String(), lower) || strings.HasPrefix(lower, s.String()[:3])) {
@@ -62,9 +81,18 @@ func parseName(name string) (Target, error) {
 		}
 	}
 	if len(near) > 0 {
-		return Target{}, fmt.Errorf("%w (for a scheme with scales, use %s)", err, english.WordSeries(near, "or"))
+		return fmt.Errorf("%w (for a scheme with scales, use %s)", err, english.WordSeries(near, "or"))
 	}
-	return Target{}, fmt.Errorf("%w (`narrow formats` lists the schemes with scales too)", err)
+	return fmt.Errorf("%w (`narrow formats` lists the schemes with scales too)", err)
+}
+
+// isTypoOf leaves out names with other digits, such as mxfp6 and mxfp8, which are different things.
+func isTypoOf(name, known string) bool {
+	digits := func(text string) string {
+		return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsDigit(r) }), "")
+	}
+	return len(name) > 3 && len(name) < len(known)+2 && digits(name) == digits(known) &&
+		name[0] == known[0] && levenshtein.ComputeDistance(name, known) <= 2
 }
 
 // TargetNames lists the formats and the schemes.

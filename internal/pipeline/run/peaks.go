@@ -46,7 +46,8 @@ func scaleGroupOf(p *plan.Plan, s plan.Step, w *layout.Weight) scaleGroup {
 	return scaleGroup{w.Name, w.Slot}
 }
 
-// withSharers returns those of some steps that need a peak, and the steps in any shard that share one with them.
+// withSharers returns the steps to scan before some steps can be quantized: those whose scale depends on a largest
+// magnitude, and the other members of their fused groups, which may be in other shards.
 func (pk *peaks) withSharers(p *plan.Plan, steps []int) (all []int) {
 	if pk.fused == nil {
 		pk.byGroup, pk.fused = map[scaleGroup]float32{}, map[string][]int{}

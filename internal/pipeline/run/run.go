@@ -1,7 +1,7 @@
 // Package run carries out a plan: it streams the tensors through a pool of workers, in fixed memory.
 //
-// A [Run] makes up to three passes over the data: one to measure, one to find the largest magnitudes that scales
-// depend on, and one to write. It keeps what it finds apart from the plan, as [Figures].
+// A [Run] first samples the tensors, to screen out those that their values rule out. It then makes up to three passes:
+// one to measure, one to find the largest magnitudes that scales depend on, and one to write. It keeps what it finds apart from the plan, as [Figures].
 package run
 
 import (

@@ -59,16 +59,16 @@ func (r *Run) findOverflowing(ctx context.Context, p *plan.Plan, into map[int]re
 	return nil
 }
 
-// KeepFragile returns the plan that keeps each tensor that has been measured and falls short of the recipe's MinSNR.
-func (r *Run) KeepFragile(p *plan.Plan) *plan.Plan {
+// KeepBelowMinSNR returns the plan that keeps each tensor that has been measured and falls short of the recipe's MinSNR.
+func (r *Run) KeepBelowMinSNR(p *plan.Plan) *plan.Plan {
 	if !p.Recipe.HasBound() {
 		return p
 	}
-	fragile := map[int]reason.Reason{}
+	below := map[int]reason.Reason{}
 	for i, f := range r.Figures {
 		if isGood := f.Loss.SNR() >= *p.Recipe.MinSNR; p.Steps[i].IsConverted() && !isGood {
-			fragile[i] = reason.BelowMinSNR
+			below[i] = reason.BelowMinSNR
 		}
 	}
-	return p.Keep(fragile)
+	return p.Keep(below)
 }

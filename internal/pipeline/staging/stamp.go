@@ -24,7 +24,7 @@ const StampName = ".narrow-stamp"
 // A Fingerprint tells a file from a short, zeroed or rewritten one without reading all of it.
 type Fingerprint struct {
 	Size    int64
-	Samples string // a digest of 16 pieces of 4 KiB, and so of all of a small file
+	Samples string // a digest of 16 samples of 4 KiB, and so of all of a small file
 }
 
 // FingerprintOf reads the samples of a file.

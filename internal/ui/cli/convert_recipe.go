@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -32,7 +33,7 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 		spelling(plan.ParseTarget), plan.TargetNames()...)
 	flags.Var(parsedValue(f.addRule), "set", "`GLOB=TARGET` gives these tensors their own target,\nor keep; repeatable, and the first match wins")
 	addParsedFlag(cmd, &f.Layout, "layout",
-		"`LAYOUT` of a scheme: compressed-tensors (default),\ndeepseek, comfy, gpt-oss, or dense (the values\nafter a round trip)",
+		"`LAYOUT` of a scheme: compressed-tensors (default),\n"+english.WordSeries(layout.Names()[1:], "or")+";\ndense has the values after a round trip",
 		spelling(layout.Parse), layout.Names()...)
 	addParsedFlag(cmd, &f.ScaleRule, "scale-rule",
 		"`RULE` for MX: even (default), floor, ceil or search;\nfor nvfp4: max (default) or search",

@@ -95,7 +95,7 @@ func TestSweepRefusals(t *testing.T) {
 		"--to f16":                     `"w" holds NaN or Inf.*--skip`,
 		"--skip w":                     `no target would convert.*"w".*--skip`,
 		"--only x":                     `matches no tensor`,
-		"--to nvpf4":                   `narrow formats`,
+		"--to nvpf4":                   `mean nvfp4`,
 		"--to f16,":                    `--to`,
 		"--to e8m0":                    `no sign`,
 		"--to f16:search":              `no scale rule`,

@@ -45,7 +45,7 @@ try_library() {
 	cp -R .ci/user "$user"
 	go -C "$user" mod init example.com/user
 	show go -C "$user" get "$(go list -m)@$version" .
-	show go -C "$user" run .
+	show go -C "$user" run . "$NARROW_SHARED/golden/hf/bf16"
 }
 
 step_release() {

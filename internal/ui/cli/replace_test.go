@@ -171,21 +171,51 @@ func TestZeroedShardIsWrittenAgain(t *testing.T) {
 func TestOutputHidesNoWeights(t *testing.T) {
 	givenLayers(t)
 	w := safetensors(weights(downProj, 2, 32))
-	for _, name := range []string{"bare/weights.safetensors", "torch/pytorch_model.bin", "whole/model.safetensors", inFile} {
+	for _, name := range []string{"bare/weights.safetensors", "torch/pytorch_model.bin", "whole/model.safetensors", inFile,
+		"unet/diffusion_pytorch_model.safetensors"} {
 		write(t, name, w)
 	}
 	done := unchanged(t)
 	for _, arguments := range []string{
 		"in in/model.safetensors", "in ./in/../in/model.safetensors", "in/" + shardOf(1, 4) + " in/model.safetensors",
 		"bare bare/fp8.safetensors", "in.safetensors in/model.safetensors", "in.safetensors torch/model.safetensors",
+		"in in/model.safetensors/", "in.safetensors torch/model.safetensors/",
 	} {
 		_, stderr := run(t, 2, "convert --force --to e4m3fn "+arguments)
 		matches(t, stderr, "loaders would read it in place of")
 	}
 	done()
-	for _, arguments := range []string{"in in/joined.safetensors", "whole whole/model.fp8.safetensors", "in model.safetensors"} {
+	for _, arguments := range []string{"in in/joined.safetensors", "whole whole/model.fp8.safetensors", "in model.safetensors",
+		"unet unet/diffusion_pytorch_model.fp8.safetensors"} {
 		run(t, 0, "convert --to e4m3fn "+arguments)
 	}
+}
+
+func TestReadOnlyOutputIsRefusedBeforeTheWork(t *testing.T) {
+	if os.Geteuid() <= 0 {
+		t.Skip("root may write anywhere, and Windows has no such folders")
+	}
+	givenLayers(t)
+	run(t, 0, "convert in out --to f16")
+	for _, folder := range []string{"out", "out/extras"} {
+		check(t, os.Chmod(folder, 0o555))
+		_, stderr := run(t, 2, "convert in out --to f32 --force")
+		matches(t, stderr, "read-only folder")
+		absent(t, staged)
+		check(t, os.Chmod(folder, 0o755))
+	}
+}
+
+func TestInterimDataStaysWhileAGraphReadsIt(t *testing.T) {
+	const used, unused = "out.onnx.data.narrow-aaaaaaaaaaaa", "out.onnx.data.narrow-bbbbbbbbbbbb"
+	w := filled("w", "F32", shape(64, 64))
+	givenONNX(t, 13, initializer(w))
+	write(t, used, append([]byte("pad"), w.Data...))
+	write(t, unused, w.Data)
+	write(t, "saved.onnx", onnxFile(13, initializer(w, used)))
+	run(t, 0, "convert in.onnx out.onnx --to f16")
+	absent(t, unused)
+	run(t, 0, "compare saved.onnx in.onnx")
 }
 
 // The rival comes at the last moment, after every check that the command makes.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/convert"
 	"github.com/narrowfloat/narrow/kerneltest"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/shader"

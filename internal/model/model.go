@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container/gguf"
@@ -59,8 +60,9 @@ type Model struct {
 
 	Files
 
-	tensors map[string]*Tensor
-	panels  panelCache
+	indexOnce sync.Once
+	index     map[string]*Tensor // by name; made when first needed, which for most commands is never
+	panels    panelCache
 }
 
 // Files are the open files of a model.
@@ -134,7 +136,6 @@ func (m *Model) ListTensors(find func(byName map[string]*Stored) map[*Stored]*Te
 		}
 	}
 	quantized := find(byName)
-	m.tensors = make(map[string]*Tensor, count)
 	for s := range m.AllStored {
 		if s.Role == Scale || s.Role == Marker {
 			continue
@@ -143,12 +144,20 @@ func (m *Model) ListTensors(find func(byName map[string]*Stored) map[*Stored]*Te
 		if t == nil {
 			t = NewPlain(s)
 		}
-		m.tensors[t.Name], m.Tensors = t, append(m.Tensors, t)
+		m.Tensors = append(m.Tensors, t)
 	}
 }
 
 // Tensor returns the tensor of the given name, or nil.
-func (m *Model) Tensor(name string) *Tensor { return m.tensors[name] }
+func (m *Model) Tensor(name string) *Tensor {
+	m.indexOnce.Do(func() {
+		m.index = make(map[string]*Tensor, len(m.Tensors))
+		for _, t := range m.Tensors {
+			m.index[t.Name] = t
+		}
+	})
+	return m.index[name]
+}
 
 // IsQuantized reports whether some tensor is quantized, and can be decoded.
 func (m *Model) IsQuantized() bool { return slices.ContainsFunc(m.Tensors, (*Tensor).IsQuantized) }

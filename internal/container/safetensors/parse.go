@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/narrowfloat/narrow/internal/container"
@@ -80,7 +81,7 @@ func parseMetadata(v value) (map[string]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("metadata key %s: %w", container.Quote(key), err)
 		}
-		metadata[key] = text
+		metadata[strings.Clone(key)] = strings.Clone(text) // as for the name of a tensor
 	}
 	return metadata, nil
 }
@@ -106,7 +107,8 @@ func parseTensor(name string, entry value) (t Tensor, err error) {
 	if len(ends) != 2 || ends[0] > ends[1] {
 		return t, fmt.Errorf("data_offsets %v is not a range of bytes", ends)
 	}
-	t.Name, t.Begin, t.End = name, ends[0], ends[1]
+	// The name outlives the header, and a slice of that would keep all its text in memory.
+	t.Name, t.Begin, t.End = strings.Clone(name), ends[0], ends[1]
 	return t, nil
 }
 

@@ -52,6 +52,10 @@ type contents struct {
 	warnings []string
 	data     func(i int) io.ReaderAt // the canonical bytes of tensors[i], from offset 0
 	closer   io.Closer               // what the backend holds besides the file, if anything
+
+	// These take the place of data if the canonical bytes lie in a file as they are. They need less memory.
+	file  io.ReaderAt
+	start func(i int) int64
 }
 
 // A plan is how a backend would write a file.

@@ -201,11 +201,14 @@ func (d *directory) readIndex(name string) []string {
 		return nil
 	}
 	d.index, d.IndexName = &x, name
-	shards := map[string]bool{}
+	shards := map[string]string{} // each name to itself, so that all its tensors share one copy
 	for tensor, shard := range x.WeightMap {
 		// An index that was written on Windows may have its separators.
 		shard = path.Clean(strings.ReplaceAll(shard, `\`, "/"))
-		x.WeightMap[tensor], shards[shard] = shard, true
+		if shards[shard] == "" {
+			shards[shard] = shard
+		}
+		x.WeightMap[tensor] = shards[shard]
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(shards)), func(shard string) bool {
 		if !filepath.IsLocal(shard) {

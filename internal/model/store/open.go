@@ -104,14 +104,30 @@ func readFile(m *model.Model, files *fileSet, o OpenOptions) (n layout.Neighbour
 func (c *contents) shard(path string, size int64) *model.Shard {
 	s := &model.Shard{Name: filepath.Base(path), Path: path, Size: size, Metadata: c.metadata}
 	s.Tensors = make([]*model.Stored, len(c.tensors))
+	stored, file := make([]model.Stored, len(c.tensors)), &namedReader{c.file, path}
 	for i, t := range c.tensors {
+		stored[i], s.Tensors[i] = model.Stored{Header: t, Bytes: t.Size()}, &stored[i]
+		if c.file != nil {
+			stored[i].Data = &byteRange{file, c.start(i), t.Size()}
+			continue
+		}
 		data := c.data(i)
-		s.Tensors[i] = &model.Stored{Header: t, Bytes: t.Size(), Data: namedReader{data, path}}
+		stored[i].Data = namedReader{data, path}
 		if opaque, ok := data.(opaqueData); ok {
-			s.Tensors[i].Opaque = opaque.why
+			stored[i].Opaque = opaque.why
 		}
 	}
 	return s
+}
+
+// A byteRange is an [io.SectionReader] with no position, and a path for its errors, in a third of the memory.
+type byteRange struct {
+	file        *namedReader
+	start, size int64
+}
+
+func (s *byteRange) ReadAt(p []byte, off int64) (int, error) {
+	return io.NewSectionReader(s.file, s.start, s.size).ReadAt(p, off)
 }
 
 // load opens a file, and explains a failure by what the file really is, if that shows.

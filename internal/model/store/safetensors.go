@@ -19,11 +19,8 @@ func openSafetensors(file *io.SectionReader, _ OpenOptions) (*contents, error) {
 			return nil, tensorError(tensors[i].Name, "dtype %s is not supported", t.DType)
 		}
 	}
-	data := func(i int) io.ReaderAt {
-		t := h.Tensors[i]
-		return io.NewSectionReader(file, h.Start+t.Begin, t.End-t.Begin)
-	}
-	return &contents{tensors: tensors, metadata: h.Metadata, data: data}, nil
+	start := func(i int) int64 { return h.Start + h.Tensors[i].Begin }
+	return &contents{tensors: tensors, metadata: h.Metadata, file: file, start: start}, nil
 }
 
 func planSafetensors(tensors []model.Header, metadata map[string]string) (*plan, error) {

@@ -21,60 +21,59 @@ const (
 	DType   Problem = "dtype"
 )
 
-// pair matches the selected tensors of two files. Those with a problem come first.
-func pair(got, want *model.Model, only []string) ([]Tensor, LeftOut, error) {
-	gots, wants, err := selectTensors(got, want, only)
+// pair matches the selected tensors of two files.
+func (r *Result) pair(got, want *model.Model) error {
+	gots, wants, err := selectTensors(got, want, r.options.Only)
 	if err != nil {
-		return nil, LeftOut{}, err
+		return err
 	}
 	if err := cmp.Or(refusal(gots), refusal(wants)); err != nil {
-		return nil, LeftOut{}, err
+		return err
 	}
 	all, selected := countNames(got.Tensors, want.Tensors), countNames(gots, wants)
 	gots, wants = withoutLoneScales(gots, want), withoutLoneScales(wants, got)
-	leftOut := LeftOut{Only: all - selected, ActivationScales: selected - countNames(gots, wants)}
+	r.records = byName(gots, wants)
+	r.LeftOut = LeftOut{Only: int64(all - selected), ActivationScales: int64(selected - len(r.records))}
 	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors)+len(want.Tensors) == 2) {
-		t := newTensor(gots[0], wants[0])
-		if isUnnamed(want) {
-			t.Name = gots[0].Name
-		}
-		return []Tensor{t}, leftOut, nil
+		r.records, r.isGotNamed = []record{{got: gots[0], want: wants[0]}}, isUnnamed(want)
 	}
+	return nil
+}
 
+// byName returns a record for each name that either list has. Those with a problem come first.
+func byName(gots, wants []*model.Tensor) []record {
 	unpaired := make(map[string]*model.Tensor, len(gots))
 	for _, g := range gots {
 		unpaired[g.Name] = g
 	}
-	var problems, pairs []Tensor
+	var problems []record
+	pairs := make([]record, 0, len(wants))
 	for _, w := range wants {
-		t := Tensor{Name: w.Name, Want: Side{Tensor: w}, Problem: Missing}
-		if g, ok := unpaired[w.Name]; ok {
-			t = newTensor(g, w)
-			delete(unpaired, w.Name)
-		}
-		if t.Problem != "" {
-			problems = append(problems, t)
+		rec := record{got: unpaired[w.Name], want: w}
+		delete(unpaired, w.Name)
+		if newTensor(rec.got, rec.want).Problem != "" {
+			problems = append(problems, rec)
 		} else {
-			pairs = append(pairs, t)
+			pairs = append(pairs, rec)
 		}
 	}
 	for _, g := range gots {
-		if _, ok := unpaired[g.Name]; ok {
-			problems = append(problems, Tensor{Name: g.Name, Got: Side{Tensor: g}, Problem: Extra})
+		if unpaired[g.Name] != nil {
+			problems = append(problems, record{got: g})
 		}
 	}
-	return append(problems, pairs...), leftOut, nil
+	return slices.Insert(pairs, 0, problems...)
 }
 
 // countNames returns the number of names that either list has.
-func countNames(gots, wants []*model.Tensor) int64 {
+func countNames(gots, wants []*model.Tensor) int {
 	names := make(map[string]bool, len(wants))
 	for _, list := range [][]*model.Tensor{gots, wants} {
 		for _, t := range list {
 			names[t.Name] = true
 		}
 	}
-	return int64(len(names))
+	return len(names)
 }
 
 // refusal returns the reason why one of the tensors has no values to compare, if there is one.
@@ -163,8 +162,14 @@ var (
 	complexParts = map[string]narrow.Format{"c64": narrow.FormatOf[float32](), "c128": narrow.FormatOf[float64]()}
 )
 
-// newTensor says how the elements of two tensors are compared, or why they cannot be.
+// newTensor says how the elements of two tensors are compared, or why they cannot be. One may be nil.
 func newTensor(got, want *model.Tensor) Tensor {
+	switch {
+	case got == nil:
+		return Tensor{Name: want.Name, Want: Side{Tensor: want}, Problem: Missing}
+	case want == nil:
+		return Tensor{Name: got.Name, Got: Side{Tensor: got}, Problem: Extra}
+	}
 	t := Tensor{Name: want.Name}
 	var gotKind, wantKind string
 	t.Got, _, gotKind = newSide(got)

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
@@ -15,18 +14,15 @@ import (
 type Side struct {
 	*model.Tensor
 	Type element.Type // of the numbers compared
-
-	data io.ReaderAt
-}
-
-func (s *Side) open() (err error) {
-	s.data, err = s.Values()
-	return err
 }
 
 // read fills a buffer of the chunk's size. A chunk starts at a multiple of 8 elements.
-func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
-	n, err := s.data.ReadAt(buffer, c.Start/8*int64(s.Type.StorageWidth()))
+func (s Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
+	data, err := s.Values()
+	if err != nil {
+		return nil, err
+	}
+	n, err := data.ReadAt(buffer, c.Start/8*int64(s.Type.StorageWidth()))
 	if n == len(buffer) {
 		return buffer, nil
 	}
@@ -37,15 +33,15 @@ func (s *Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
 }
 
 // fitsFloat32 reports whether every value is exact in float32, where the kernels are fastest.
-func (s *Side) fitsFloat32() bool { return s.Type.IsFloat() && s.Type.Width() <= 32 }
+func fitsFloat32(t element.Type) bool { return t.IsFloat() && t.Width() <= 32 }
 
 // decode fills values from element start of a chunk onwards. Integers need T to be float64.
-func decode[T float32 | float64](s *Side, values []T, chunk []byte, start int) tolerance.Run[T] {
-	data := chunk[s.Type.Size(start):][:s.Type.Size(len(values))]
-	if s.Type.IsFloat() {
-		narrow.Unpack(values, narrow.ArrayOf(s.Type.Format(), data, len(values)), narrow.Mode{})
+func decode[T float32 | float64](t element.Type, values []T, chunk []byte, start int) tolerance.Run[T] {
+	data := chunk[t.Size(start):][:t.Size(len(values))]
+	if t.IsFloat() {
+		narrow.Unpack(values, narrow.ArrayOf(t.Format(), data, len(values)), narrow.Mode{})
 	} else {
-		s.Type.DecodeEach(narrow.Cast[float64](values), data)
+		t.DecodeEach(narrow.Cast[float64](values), data)
 	}
 	return tolerance.Run[T]{Bytes: data, Values: values}
 }

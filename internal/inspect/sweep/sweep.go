@@ -13,7 +13,6 @@ import (
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
-	"github.com/narrowfloat/narrow/internal/model/reason"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
@@ -37,9 +36,10 @@ type Options struct {
 // An Outcome is what one target would do.
 type Outcome struct {
 	Target  plan.Target
-	Trials  []Trial    // for each tensor of the model
-	Details []Detail   // likewise, if they were asked for
-	Loss    stats.Loss // of the converted tensors
+	Steps   []plan.Step // for each tensor of the model
+	SNRs    []float64   // likewise
+	Details []Detail    // likewise, if they were asked for
+	Loss    stats.Loss  // of the converted tensors
 
 	Worst    *model.Tensor // the converted tensor with the lowest SNR, or nil if there is none
 	WorstSNR float64
@@ -49,19 +49,9 @@ type Outcome struct {
 	BytesOut       int64 // of all the tensors
 }
 
-// A Trial is what one target would do to one tensor. It is small, since there may be a million.
-type Trial struct {
-	Reason reason.Reason
-	SNR    float64
-}
-
-// IsConverted reports whether the tensor would go to the target.
-func (t Trial) IsConverted() bool { return t.Reason == "" }
-
-// A Detail is the rest of a Trial. Magnitudes are the same for every target, so only one counts them.
+// A Detail is the rest of what is found in one tensor. Magnitudes are the same for every target, so only one counts them.
 type Detail struct {
 	run.Figures
-	Step     plan.Step
 	BytesOut int64
 }
 
@@ -120,9 +110,12 @@ func (o *Options) prepare(ctx context.Context, m *model.Model, outcomes []Outcom
 	}
 	trials := make([]trial, len(plans))
 	for i, r := range run.NewSet(plans, run.Options{Runner: o.Runner, ReportsTotalLoss: true}) {
-		outcomes[i] = Outcome{Target: o.Targets[i], Trials: make([]Trial, 0, len(m.Tensors))}
 		if plans[i], err = r.Screen(ctx, plans[i]); err != nil {
 			return nil, err
+		}
+		outcomes[i] = Outcome{Target: o.Targets[i], Steps: plans[i].Steps, SNRs: make([]float64, len(m.Tensors))}
+		if o.Details {
+			outcomes[i].Details = make([]Detail, len(m.Tensors))
 		}
 		trials[i] = trial{&outcomes[i], plans[i], r}
 	}
@@ -163,7 +156,7 @@ func (o *Options) measure(ctx context.Context, m *model.Model, trials []trial) e
 // include adds a step that has been measured to the outcome.
 func (t trial) include(step int, withDetail bool) error {
 	s := t.plan.Steps[step]
-	d := Detail{Step: s, BytesOut: bytesOut(t.plan, s)}
+	d := Detail{BytesOut: bytesOut(t.plan, s)}
 	if s.IsConverted() {
 		d.Figures = *t.run.Figures[step]
 	}
@@ -172,8 +165,9 @@ func (t trial) include(step int, withDetail bool) error {
 		return fmt.Errorf("%s: tensor %q holds NaN or Inf; `narrow check` says where, and --skip leaves it out", t.plan.Model.Path, s.Tensor.Name)
 	}
 	snr := d.Loss.SNR()
-	if t.Trials = append(t.Trials, Trial{s.Reason, snr}); withDetail {
-		t.Details = append(t.Details, d)
+	t.SNRs[step] = snr
+	if withDetail {
+		t.Details[step] = d
 	}
 	if t.BytesOut += d.BytesOut; !s.IsConverted() {
 		return nil

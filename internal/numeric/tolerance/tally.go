@@ -73,6 +73,13 @@ type Tally struct {
 	First []Difference
 }
 
+func (t *Tally) counts() [11]*int64 {
+	return [...]*int64{
+		&t.Mismatches, &t.NonFinite, &t.SignedZeros, &t.Flushed, &t.NaNs,
+		&t.GotOnly.NaN, &t.GotOnly.Inf, &t.WantOnly.NaN, &t.WantOnly.Inf, &t.Shared.NaN, &t.Shared.Inf,
+	}
+}
+
 func (t *Tally) noteWorst(d Difference) {
 	if d.Steps > t.WorstSteps.Steps {
 		t.WorstSteps = d
@@ -85,19 +92,20 @@ func (t *Tally) noteWorst(d Difference) {
 	}
 }
 
+// AddCounts adds the counts of another tally to t, and leaves its differences out.
+func (t *Tally) AddCounts(other *Tally) {
+	more := other.counts()
+	for i, count := range t.counts() {
+		*count += *more[i]
+	}
+}
+
 // Merge adds to t the tally of the elements that follow its own.
 func (j *Judge) Merge(t, next *Tally) {
 	if !t.HasLoneSpecials() {
 		t.firstLone = next.firstLone
 	}
-	t.GotOnly.Add(next.GotOnly)
-	t.WantOnly.Add(next.WantOnly)
-	t.Shared.Add(next.Shared)
-	t.Mismatches += next.Mismatches
-	t.NonFinite += next.NonFinite
-	t.SignedZeros += next.SignedZeros
-	t.Flushed += next.Flushed
-	t.NaNs += next.NaNs
+	t.AddCounts(next)
 	t.noteWorst(next.WorstSteps)
 	t.noteWorst(next.WorstAbs)
 	t.noteWorst(next.WorstRel)

@@ -115,13 +115,26 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.page.write(cmd, func() htmlreport.Page { return c.newPage(got.Model, want.Model, comparison) }); err != nil {
 		return err
 	}
-	if err := printResult(cmd, comparison); err != nil {
+	if err := printComparison(cmd, comparison); err != nil {
 		return err
 	}
-	if !result.AllEqual() {
+	if !result.AllEqual {
 		return errCheckFailed
 	}
 	return nil
+}
+
+// printComparison is printResult for a text that may be too long to hold.
+func printComparison(cmd *cobra.Command, c report.Comparison) error {
+	asJSON, err := cmd.Flags().GetBool("json")
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	if asJSON {
+		return report.JSON(out, c.Document(), *warningsOf(cmd))
+	}
+	return c.WriteText(out, report.StyleOf(out))
 }
 
 // open opens both files. The flags --from and --shape are for whichever cannot speak for itself.

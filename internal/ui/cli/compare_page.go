@@ -27,11 +27,12 @@ func (c *compareCommand) newPage(got, want *model.Model, comparison report.Compa
 	if c.input.options.Stored {
 		page.Facts = append(page.Facts, htmlreport.Fact{Label: "values", Value: "as stored, undecoded"})
 	}
-	for i := range comparison.Tensors {
-		t := &comparison.Tensors[i]
+	page.Tensors = make([]htmlreport.Tensor, 0, comparison.Len())
+	for i := range comparison.Len() {
+		t := comparison.Tensor(i)
 		tensor := htmlreport.Tensor{Name: t.Name, Magnitudes: t.Magnitudes}
 		result := htmlreport.Result{
-			Note: report.DescribeProblem(t), Measured: t.Problem == "",
+			Note: report.DescribeProblem(&t), Measured: t.Problem == "",
 			Differs: !t.Equal, Tolerated: t.Equal && !t.Identical(), Mismatches: t.Mismatches,
 			Specials: t.Shared,
 		}

@@ -104,9 +104,10 @@ func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.War
 		}
 		page.Targets = append(page.Targets, target)
 		for i, d := range o.Details {
+			s := o.Steps[i]
 			page.Tensors[i].Magnitudes.Add(d.Magnitudes) // only one target has counted them
 			page.Tensors[i].Results = append(page.Tensors[i].Results, pageResult(&convert.Outcome{
-				Step: convert.Step{To: d.Step.To(), Action: convert.Action(d.Step.Action.String()), Reason: string(d.Step.Reason), BytesOut: d.BytesOut},
+				Step: convert.Step{To: s.To(), Action: convert.Action(s.Action.String()), Reason: string(s.Reason), BytesOut: d.BytesOut},
 				Loss: convert.Loss{SNR: d.Loss.SNR(), MaxError: d.Loss.MaxError, Overflow: d.Loss.Overflow, Underflow: d.Loss.Underflow},
 			}))
 		}

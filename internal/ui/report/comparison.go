@@ -1,8 +1,11 @@
 package report
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -14,54 +17,62 @@ import (
 
 // A Comparison is the report of `narrow compare`.
 type Comparison struct {
-	compare.Result
+	*compare.Result
 	Verbose bool
 }
 
-// Text returns the counts of NaNs and infinities, the differences of names and shapes, a table of the tensors
+// WriteText writes the counts of NaNs and infinities, the differences of names and shapes, a table of the tensors
 // whose values differ, the first mismatches, what was left out, and the verdict.
-func (c Comparison) Text(style Style) string {
-	var problems, notFinite, failed, passed []*compare.Tensor
-	var allowed tolerance.Tally
-	for i := range c.Tensors {
-		t := &c.Tensors[i]
-		switch {
-		case t.Problem != "":
-			problems = append(problems, t)
-		case t.HasLoneSpecials():
-			notFinite = append(notFinite, t)
-		case !t.Equal:
-			failed = append(failed, t)
-		case c.Verbose || t.WorstAbs.Abs > 0:
-			passed = append(passed, t)
+// It holds only a little of the text at a time, since -v gives several lines for each tensor.
+func (c Comparison) WriteText(w io.Writer, style Style) error {
+	out := bufio.NewWriter(w) // Flush reports any error
+	if sentences := c.Specials(); len(sentences) > 0 {
+		for _, sentence := range sentences {
+			fmt.Fprintln(out, style.Warning(Escape(sentence)))
 		}
-		allowed.SignedZeros += t.SignedZeros
-		allowed.Flushed += t.Flushed
-		allowed.NaNs += t.NaNs
+		fmt.Fprintln(out)
 	}
-	failed = append(notFinite, failed...)
-
-	var specials string
-	for _, sentence := range c.Specials() {
-		specials += style.Warning(Escape(sentence)) + "\n"
+	problems, failed, passed := c.classify()
+	if len(problems) > 0 {
+		c.writeProblems(out, problems)
+		fmt.Fprintln(out)
 	}
-	parts := []string{specials, c.problemText(problems), c.table(append(failed, passed...), style)}
-	for _, t := range c.shorten(failed, 1) {
-		parts = append(parts, mismatchText(t, style))
+	if listed := slices.Concat(failed, passed); len(listed) > 0 {
+		c.table(listed).write(out, style)
+		fmt.Fprintln(out)
 	}
-	var text strings.Builder
-	for _, part := range parts {
-		if part != "" {
-			text.WriteString(part + "\n")
+	for _, i := range c.shorten(failed, 1) {
+		if t := c.Tensor(i); t.Mismatches > 0 { // otherwise only its SNR failed
+			fmt.Fprintln(out, mismatchText(&t, style))
 		}
 	}
-	if uses := allowed.Allowed(); uses != "" {
-		text.WriteString(uses + "\n")
+	if uses := c.Total.Allowed(); uses != "" {
+		fmt.Fprintln(out, uses)
 	}
 	if leftOut := c.LeftOutText(); leftOut != "" {
-		text.WriteString("left out: " + leftOut + "\n")
+		fmt.Fprintln(out, "left out:", leftOut)
 	}
-	return text.String() + c.verdict(len(problems)+len(failed), style) + "\n"
+	fmt.Fprintln(out, c.verdict(len(problems)+len(failed), style))
+	return out.Flush()
+}
+
+// classify returns the indexes of the tensors that are worth listing.
+// Of those that failed, the ones with a NaN or an infinity on one side alone come first.
+func (c Comparison) classify() (problems, failed, passed []int) {
+	var notFinite []int
+	for i := range c.Len() {
+		switch t := c.Tensor(i); {
+		case t.Problem != "":
+			problems = append(problems, i)
+		case t.HasLoneSpecials():
+			notFinite = append(notFinite, i)
+		case !t.Equal:
+			failed = append(failed, i)
+		case c.Verbose || t.WorstAbs.Abs > 0:
+			passed = append(passed, i)
+		}
+	}
+	return problems, append(notFinite, failed...), passed
 }
 
 // LeftOutText says how many tensors were not compared and why, or returns "".
@@ -79,7 +90,7 @@ func (c Comparison) LeftOutText() string {
 // maxListed keeps each list short enough for the whole report to fit a screen.
 const maxListed = 8
 
-func (c Comparison) shorten(tensors []*compare.Tensor, most int) []*compare.Tensor {
+func (c Comparison) shorten(tensors []int, most int) []int {
 	if c.Verbose {
 		return tensors
 	}
@@ -90,16 +101,15 @@ func moreText(hidden int) string {
 	return fmt.Sprintf("and %s more; -v lists all", humanize.Comma(int64(hidden)))
 }
 
-func (c Comparison) problemText(tensors []*compare.Tensor) string {
-	var text strings.Builder
+func (c Comparison) writeProblems(out io.Writer, tensors []int) {
 	shown := c.shorten(tensors, maxListed)
-	for _, t := range shown {
-		fmt.Fprintf(&text, "%s: %s\n", Escape(t.Name), DescribeProblem(t))
+	for _, i := range shown {
+		t := c.Tensor(i)
+		fmt.Fprintf(out, "%s: %s\n", Escape(t.Name), DescribeProblem(&t))
 	}
 	if len(shown) < len(tensors) {
-		text.WriteString(moreText(len(tensors)-len(shown)) + "\n")
+		fmt.Fprintln(out, moreText(len(tensors)-len(shown)))
 	}
-	return text.String()
 }
 
 // DescribeProblem says why the values of a tensor were not compared, or returns "".
@@ -117,11 +127,8 @@ func DescribeProblem(t *compare.Tensor) string {
 	return ""
 }
 
-func (c Comparison) table(tensors []*compare.Tensor, style Style) string {
-	if len(tensors) == 0 {
-		return ""
-	}
-	table := Table{Columns: []Column{
+func (c Comparison) table(tensors []int) *Table {
+	table := &Table{Columns: []Column{
 		{Title: "tensor"},
 		{Title: "got", Optional: true},
 		{Title: "want", Optional: true},
@@ -135,19 +142,29 @@ func (c Comparison) table(tensors []*compare.Tensor, style Style) string {
 		table.Width = screenWidth
 	}
 	shown := c.shorten(tensors, maxListed)
-	for _, t := range shown {
-		steps, abs, snr := t.Errors()
-		decibels := "-"
-		if !math.IsInf(snr, 1) {
-			decibels = fmt.Sprintf("%.1f", snr)
+	table.Source = func(yield func([]string) bool) {
+		for _, i := range shown {
+			if t := c.Tensor(i); !yield(comparedCells(&t)) {
+				return
+			}
 		}
-		table.Row(t.Name, t.Got.DType(), t.Want.DType(), humanize.Comma(t.Mismatches),
-			numberText(steps, 4), numberText(abs, 3), decibels, resultText(t))
 	}
 	if len(shown) < len(tensors) {
 		table.Note(moreText(len(tensors) - len(shown)))
 	}
-	return table.Text(style)
+	return table
+}
+
+func comparedCells(t *compare.Tensor) []string {
+	steps, abs, snr := t.Errors()
+	decibels := "-"
+	if !math.IsInf(snr, 1) {
+		decibels = fmt.Sprintf("%.1f", snr)
+	}
+	return []string{
+		t.Name, t.Got.DType(), t.Want.DType(), humanize.Comma(t.Mismatches),
+		numberText(steps, 4), numberText(abs, 3), decibels, resultText(t),
+	}
 }
 
 func resultText(t *compare.Tensor) string {
@@ -171,9 +188,6 @@ var remedies = map[tolerance.Reason]string{
 }
 
 func mismatchText(t *compare.Tensor, style Style) string {
-	if t.Mismatches == 0 {
-		return "" // only its SNR failed
-	}
 	place := func(index int64) string { return spell.Position(t.Shape, index) }
 	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s%s", Escape(t.Name),
 		humanize.Comma(t.Mismatches), spell.Count(t.Len(), "element"), t.LoneSpecials("GOT", "WANT", humanize.Comma))) + "\n"
@@ -190,30 +204,22 @@ func mismatchText(t *compare.Tensor, style Style) string {
 }
 
 func (c Comparison) verdict(different int, style Style) string {
-	var elements int64
-	for i := range c.Tensors {
-		elements += c.Tensors[i].Len()
-	}
-	tensors := spell.Count(int64(len(c.Tensors)), "tensor")
+	tensors := spell.Count(int64(c.Len()), "tensor")
 	if different > 0 {
 		return fmt.Sprintf("%s %s of %s%s.", style.Error("Different:"), humanize.Comma(int64(different)), tensors, c.problemCounts())
 	}
 	word := "Within tolerance:"
-	if c.Identical() {
+	if c.Identical {
 		word = "Equal:"
 	}
-	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, spell.Count(elements, "element"))
+	return fmt.Sprintf("%s %s, %s.", style.Strong(word), tensors, spell.Count(c.Elements, "element"))
 }
 
 // problemCounts tells of every kind of problem, since a shortened list may show only one.
 func (c Comparison) problemCounts() string {
-	counts := map[compare.Problem]int64{}
-	for i := range c.Tensors {
-		counts[c.Tensors[i].Problem]++
-	}
 	var parts []string
 	for _, problem := range []compare.Problem{compare.Missing, compare.Extra, compare.Shape, compare.DType} {
-		if n := counts[problem]; n > 0 && (problem == compare.Missing || problem == compare.Extra) {
+		if n := c.Problems[problem]; n > 0 && (problem == compare.Missing || problem == compare.Extra) {
 			parts = append(parts, fmt.Sprintf("%s %s", humanize.Comma(n), problem))
 		} else if n > 0 {
 			parts = append(parts, fmt.Sprintf("%s of another %s", humanize.Comma(n), problem))

@@ -9,11 +9,10 @@ import (
 )
 
 type comparisonJSON struct {
-	Equal     bool           `json:"equal"`
-	Identical bool           `json:"identical"`
-	Specials  specialsJSON   `json:"nan_inf"`
-	LeftOut   leftOutJSON    `json:"left_out"`
-	Tensors   []comparedJSON `json:"tensors"`
+	Equal     bool         `json:"equal"`
+	Identical bool         `json:"identical"`
+	Specials  specialsJSON `json:"nan_inf"`
+	LeftOut   leftOutJSON  `json:"left_out"`
 }
 
 type specialsJSON struct {
@@ -77,19 +76,11 @@ type mismatchJSON struct {
 
 // Document returns the value that --json prints.
 func (c Comparison) Document() any {
-	doc := comparisonJSON{
-		Equal: c.AllEqual(), Identical: c.Identical(), LeftOut: leftOutJSON(c.LeftOut), Tensors: make([]comparedJSON, len(c.Tensors)),
+	return longObject{
+		head: comparisonJSON{c.AllEqual, c.Identical, specialsDocument(&c.Total), leftOutJSON(c.LeftOut)},
+		key:  "tensors", length: c.Len(),
+		item: func(i int) any { return comparedDocument(new(c.Tensor(i))) },
 	}
-	var total tolerance.Tally
-	for i := range c.Tensors {
-		t := &c.Tensors[i]
-		doc.Tensors[i] = comparedDocument(t)
-		total.GotOnly.Add(t.GotOnly)
-		total.WantOnly.Add(t.WantOnly)
-		total.Shared.Add(t.Shared)
-	}
-	doc.Specials = specialsDocument(&total)
-	return doc
 }
 
 func comparedDocument(t *compare.Tensor) comparedJSON {

@@ -6,7 +6,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/inspect/compare"
 	"github.com/narrowfloat/narrow/internal/numeric/tolerance"
 )
 
@@ -29,23 +28,23 @@ func TensorsText(names []string) string {
 func (c Comparison) Specials() (sentences []string) {
 	for _, kind := range []struct {
 		subject string
-		of      func(*compare.Tensor) tolerance.Specials
+		of      func(*tolerance.Tally) tolerance.Specials
 	}{
-		{"Only GOT has", func(t *compare.Tensor) tolerance.Specials { return t.GotOnly }},
-		{"Only WANT has", func(t *compare.Tensor) tolerance.Specials { return t.WantOnly }},
-		{"Both have", func(t *compare.Tensor) tolerance.Specials { return t.Shared }},
+		{"Only GOT has", func(t *tolerance.Tally) tolerance.Specials { return t.GotOnly }},
+		{"Only WANT has", func(t *tolerance.Tally) tolerance.Specials { return t.WantOnly }},
+		{"Both have", func(t *tolerance.Tally) tolerance.Specials { return t.Shared }},
 	} {
-		var total tolerance.Specials
+		total := kind.of(&c.Total)
+		if !total.Any() {
+			continue
+		}
 		var names []string
-		for i := range c.Tensors {
-			if t := &c.Tensors[i]; kind.of(t).Any() {
-				total.Add(kind.of(t))
+		for i := range c.Len() {
+			if t := c.Tensor(i); kind.of(&t.Tally).Any() {
 				names = append(names, t.Name)
 			}
 		}
-		if total.Any() {
-			sentences = append(sentences, fmt.Sprintf("%s %s.", kind.subject, SpecialsText(total, names)))
-		}
+		sentences = append(sentences, fmt.Sprintf("%s %s.", kind.subject, SpecialsText(total, names)))
 	}
 	return sentences
 }

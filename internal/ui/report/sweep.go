@@ -64,14 +64,14 @@ func (s Sweep) Text(style Style) string {
 }
 
 func (s Sweep) isTried(tensor int) bool {
-	return slices.ContainsFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Trials[tensor].IsConverted() })
+	return slices.ContainsFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Steps[tensor].IsConverted() })
 }
 
 // whyFewer gives the reason why o keeps a tensor that another target converts.
 func (s Sweep) whyFewer(o sweep.Outcome) reason.Reason {
-	for i, trial := range o.Trials {
-		if !trial.IsConverted() && trial.Reason != reason.Fused && s.isTried(i) {
-			return trial.Reason
+	for i, step := range o.Steps {
+		if !step.IsConverted() && step.Reason != reason.Fused && s.isTried(i) {
+			return step.Reason
 		}
 	}
 	return reason.Fused
@@ -85,21 +85,26 @@ func (s Sweep) byTensor(style Style) string {
 	for _, o := range s.Outcomes {
 		table.Columns = append(table.Columns, Column{Title: o.Target.String(), Right: true})
 	}
-	for i, t := range s.Model.Tensors {
-		if !s.isTried(i) {
-			continue
-		}
-		cells := []string{t.Name}
-		for _, o := range s.Outcomes {
-			cell := "kept"
-			if o.Trials[i].IsConverted() {
-				cell = decibelText(o.Trials[i].SNR)
+	table.Source = func(yield func([]string) bool) {
+		for i := range s.Model.Tensors {
+			if s.isTried(i) && !yield(s.tensorCells(i)) {
+				return
 			}
-			cells = append(cells, cell)
 		}
-		table.Row(cells...)
 	}
 	return table.Text(style) + "\n"
+}
+
+func (s Sweep) tensorCells(tensor int) []string {
+	cells := []string{s.Model.Tensors[tensor].Name}
+	for _, o := range s.Outcomes {
+		cell := "kept"
+		if o.Steps[tensor].IsConverted() {
+			cell = decibelText(o.SNRs[tensor])
+		}
+		cells = append(cells, cell)
+	}
+	return cells
 }
 
 func decibelText(snr float64) string {

@@ -1,6 +1,9 @@
 package report
 
 import (
+	"fmt"
+	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -28,7 +31,10 @@ type Table struct {
 	Columns []Column
 	// Width, unless 0, is the width to fit: by leaving out optional columns, then by shortening the first column.
 	Width int
-	rows  []row
+	// Source, unless nil, yields rows that come before those that were added. It is run twice, first for the widths,
+	// so that a table with a row for each tensor of a model need not be held in memory.
+	Source iter.Seq[[]string]
+	rows   []row
 }
 
 type row struct {
@@ -47,42 +53,64 @@ func (t *Table) Total(cells ...string) { t.add(row{cells: cells, strong: true}) 
 func (t *Table) Note(text string) { t.add(row{cells: []string{text}, note: true}) }
 
 func (t *Table) add(r row) {
-	r.cells = slices.Clone(r.cells)
-	for i, cell := range r.cells {
-		r.cells[i] = Escape(cell)
-	}
+	r.cells = escapeAll(r.cells)
 	t.rows = append(t.rows, r)
 }
 
-// Text returns the titles and the rows, each ending in a newline.
-func (t *Table) Text(style Style) string {
+func escapeAll(cells []string) []string {
+	cells = slices.Clone(cells)
+	for i, cell := range cells {
+		cells[i] = Escape(cell)
+	}
+	return cells
+}
+
+// each calls do with the titles, and then with each row.
+func (t *Table) each(do func(row)) {
 	titles := row{strong: true}
 	for _, c := range t.Columns {
 		titles.cells = append(titles.cells, c.Title)
 	}
-	rows := append([]row{titles}, t.rows...)
-	widths := t.widths(rows)
-	var b strings.Builder
-	for _, r := range rows {
+	do(titles)
+	if t.Source != nil {
+		for cells := range t.Source {
+			do(row{cells: escapeAll(cells)})
+		}
+	}
+	for _, r := range t.rows {
+		do(r)
+	}
+}
+
+// Text returns the titles and the rows, each ending in a newline.
+func (t *Table) Text(style Style) string {
+	var text strings.Builder
+	t.write(&text, style)
+	return text.String()
+}
+
+// write is Text for a writer that keeps its own errors, as a bufio.Writer does.
+func (t *Table) write(out io.Writer, style Style) {
+	widths := t.widths()
+	t.each(func(r row) {
 		line := t.line(r, widths)
 		if r.strong {
 			line = style.Strong(line)
 		}
-		b.WriteString(line + "\n")
-	}
-	return b.String()
+		fmt.Fprintln(out, line)
+	})
 }
 
 // widths returns the width of each column, which is 0 for one that is not shown.
-func (t *Table) widths(rows []row) []int {
+func (t *Table) widths() []int {
 	widths := make([]int, len(t.Columns))
-	for _, r := range rows {
+	t.each(func(r row) {
 		for i, cell := range r.cells {
 			if !r.note && !t.Columns[i].Hidden {
-				widths[i] = max(widths[i], min(uniseg.StringWidth(cell), maxPadding))
+				widths[i] = max(widths[i], min(widthOf(cell), maxPadding))
 			}
 		}
-	}
+	})
 	if t.Width == 0 {
 		return widths
 	}
@@ -116,7 +144,7 @@ func (t *Table) line(r row, widths []int) string {
 		if t.Width > 0 {
 			cell = elide(cell, widths[i])
 		}
-		padding := strings.Repeat(" ", max(0, widths[i]-uniseg.StringWidth(cell)))
+		padding := strings.Repeat(" ", max(0, widths[i]-widthOf(cell)))
 		if t.Columns[i].Right {
 			cells = append(cells, padding+cell)
 		} else {
@@ -126,10 +154,18 @@ func (t *Table) line(r row, widths []int) string {
 	return strings.TrimRight(strings.Join(cells, gap), " ")
 }
 
+// widthOf returns the columns that a text takes. Nearly all are printable ASCII, which needs no search for graphemes.
+func widthOf(s string) int {
+	if strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return uniseg.StringWidth(s)
+	}
+	return len(s)
+}
+
 // elide fits s into width columns by cutting out its middle, since names differ at either end.
 func elide(s string, width int) string {
 	const mark = "…"
-	total := uniseg.StringWidth(s)
+	total := widthOf(s)
 	if total <= width {
 		return s
 	}

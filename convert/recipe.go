@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
 // A Recipe is all that decides the values of an output, besides the input. It needs To, or a rule in Set.
@@ -28,7 +29,8 @@ type Recipe struct {
 	// Set gives tensors targets of their own. The first rule that matches wins.
 	// Layers that loaders fuse, such as q, k and v, must all get the same.
 	Set []Rule
-	// Only, unless it is empty, has patterns for the tensors to convert, whatever their role.
+	// Only, unless it is empty, has patterns for the tensors to convert. Like a rule's, one that matches ordinary weights
+	// leaves routers, embeddings, norms and heads as they are.
 	Only []string
 	// Skip has patterns for the tensors to keep. It wins over Only and Set.
 	Skip []string
@@ -47,6 +49,12 @@ type Recipe struct {
 	// MinSNR, unless it is nil, keeps each tensor whose SNR would be below so many decibels.
 	// At -Inf, even a tensor that becomes all zeros is converted.
 	MinSNR *float64
+
+	// For names the runtimes that must load the output: "transformers", "vllm", "sglang", "comfyui", "llama.cpp" or
+	// "onnxruntime". They pick the layout, the dense layers and the scales, where the rest of the recipe does not.
+	// If it is empty, a model is written only if some runtime loads it and none would compute garbage with it.
+	// "none" writes what was asked, wherever it loads.
+	For []string
 
 	source *recipeSource
 }
@@ -97,6 +105,9 @@ func (r Recipe) parse() (plan.Recipe, error) {
 	if r.Overflow != "" {
 		at("overflow", parsed.Overflow.UnmarshalText([]byte(r.Overflow)))
 	}
+	var err error
+	parsed.For, err = runtimes.ParseChoice(r.For)
+	at("for", err)
 	if r.MinSNR != nil {
 		parsed.MinSNR = new(*r.MinSNR)
 	}
@@ -123,6 +134,7 @@ func checkExpression(flag, pattern string) error {
 // recipeOf is the inverse of parse.
 func recipeOf(parsed *plan.Recipe) Recipe {
 	r := Recipe{To: parsed.To.String(), Only: slices.Clone(parsed.Only), Skip: slices.Clone(parsed.Skip), Rounding: parsed.Rounding, Seed: parsed.Seed}
+	r.For = parsed.For.Names()
 	for _, rule := range parsed.Set {
 		r.Set = append(r.Set, Rule{rule.Match, rule.To.String()})
 	}

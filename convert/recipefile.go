@@ -40,6 +40,7 @@ type recipeJSON struct {
 	Seed      uint64          `json:"seed,omitempty"`
 	Overflow  string          `json:"overflow,omitempty"`
 	MinSNR    *decibels       `json:"min_snr,omitempty"`
+	For       []string        `json:"for,omitempty"`
 }
 
 // ReadRecipe reads the JSON that [Recipe.MarshalJSON] writes, and checks all that does not depend on a model.
@@ -74,7 +75,7 @@ func (r Recipe) MarshalJSON() ([]byte, error) {
 	encoder.SetEscapeHTML(false) // people read the patterns
 	err := encoder.Encode(recipeJSON{
 		Version: recipeVersion, To: r.To, Set: r.Set, Only: r.Only, Skip: r.Skip, Layout: r.Layout,
-		ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed, Overflow: r.Overflow, MinSNR: (*decibels)(r.MinSNR),
+		ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed, Overflow: r.Overflow, MinSNR: (*decibels)(r.MinSNR), For: r.For,
 	})
 	return text.Bytes(), err
 }
@@ -111,7 +112,7 @@ func decodeRecipe(path string, text []byte) (Recipe, error) {
 func (j *recipeJSON) recipe() Recipe {
 	r := Recipe{
 		To: j.To, Set: slices.Clone(j.Set), Only: slices.Clone(j.Only), Skip: slices.Clone(j.Skip), Layout: j.Layout,
-		ScaleRule: j.ScaleRule, Rounding: j.Rounding, Seed: j.Seed, Overflow: j.Overflow,
+		ScaleRule: j.ScaleRule, Rounding: j.Rounding, Seed: j.Seed, Overflow: j.Overflow, For: slices.Clone(j.For),
 	}
 	if j.MinSNR != nil {
 		r.MinSNR = new(float64(*j.MinSNR))

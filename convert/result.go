@@ -38,6 +38,7 @@ type Result struct {
 	Tensors   []Outcome // in the order of the input; only those of its own shards, if the run is one part of several
 	Total     Loss      // of the converted tensors together
 	Warnings  []Warning
+	Runtimes  []Verdict  // none for a bare file of tensors
 	Directory *Directory // nil unless the output is one
 }
 
@@ -72,6 +73,14 @@ type Histogram struct {
 type Warning struct {
 	Code    string // such as "overflow"; codes keep their meaning
 	Message string // may be reworded in any release
+}
+
+// A Verdict is what one runtime does with the output.
+type Verdict struct {
+	Runtime string // as in [Recipe.For]
+	// Status is "loads"; "fails", with an error; "wrong", if it loads and computes garbage; or "unknown".
+	Status string
+	Why    string // for a person; it may be "" if the output loads
 }
 
 // A Directory says how far the writing of one has come.
@@ -112,6 +121,9 @@ func resultOf(r *pipeline.Result, noStats bool) *Result {
 	}
 	for _, w := range r.Warnings {
 		result.Warnings = append(result.Warnings, Warning{string(w.Code), w.Message})
+	}
+	for _, v := range r.Verdicts {
+		result.Runtimes = append(result.Runtimes, Verdict{v.Runtime, string(v.Status), v.Why})
 	}
 	return result
 }

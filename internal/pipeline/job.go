@@ -15,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
 // A Job is a plan and its destination. It is measured or run once.
@@ -22,39 +23,46 @@ type Job struct {
 	Plan        *plan.Plan
 	destination destination.Destination
 	pieces      []destination.Piece
-	checked     *plan.Plan // the last that passed
+	asked       plan.Recipe // before a form was chosen for it
+	options     destination.Options
+
+	// The values may rule tensors out, and each plan that results is judged and checked anew. These are the last.
+	judged, checked *plan.Plan
+	verdicts        runtimes.Verdicts
 }
 
 // A Result says what a job did.
 type Result struct {
 	run.Result // of the steps in this run's share
 	Warnings   []warning.Warning
+	Verdicts   runtimes.Verdicts
 	Directory  *destination.Progress // nil unless the output is one
 }
 
 // NewJob plans a conversion, and makes every refusal that needs no data. It writes nothing.
 func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
-	d, err := destination.For(m, &r, o)
+	j, err := chooseForm(m, r, o)
 	if err != nil {
 		return nil, err
 	}
-	p, err := plan.Make(m, r, d)
-	if err != nil {
-		return nil, err
-	}
-	j := &Job{Plan: p, destination: d, pieces: d.Pieces(p)}
-	return j, j.check(p)
+	j.asked, j.pieces = r, j.destination.Pieces(j.Plan)
+	return j, j.check(j.Plan)
 }
 
 func (j *Job) check(p *plan.Plan) error {
 	if p == j.checked {
 		return nil
 	}
-	if err := p.Check(); err != nil {
-		return err
+	if p != j.judged {
+		if err := j.judge(p); err != nil {
+			return err
+		}
 	}
 	j.checked = p
-	return j.destination.Check(p)
+	if err := j.destination.Check(p); err != nil {
+		return err
+	}
+	return j.checkRuntimes()
 }
 
 // share returns the steps of this run's pieces.
@@ -195,7 +203,7 @@ func (j *Job) writePiece(ctx context.Context, r *run.Run, p *plan.Plan, out dest
 }
 
 func (j *Job) result(r *run.Run, p *plan.Plan, outputWarnings []warning.Warning) *Result {
-	result := &Result{Result: run.Result{Plan: p, Steps: j.share(), Figures: r.Figures}, Directory: j.destination.Progress()}
+	result := &Result{Result: run.Result{Plan: p, Steps: j.share(), Figures: r.Figures}, Directory: j.destination.Progress(), Verdicts: j.verdicts}
 	if result.Directory != nil && result.Directory.DoneByOthers {
 		result.Steps = nil
 	}

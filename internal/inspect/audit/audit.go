@@ -15,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
 // The kinds of finding that only the values show.
@@ -23,10 +24,11 @@ const (
 	Inf        model.Kind = "inf"
 	FusedScale model.Kind = "fused-scale"
 	Range      model.Kind = "range"
+	Runtime    model.Kind = "runtime"
 )
 
 // kinds orders the findings so that a cause comes before its effects.
-var kinds = []model.Kind{model.BadIndex, model.BadConfig, model.MissingScale, model.BadScale, FusedScale, NaN, Inf, Range, model.Unchecked}
+var kinds = []model.Kind{model.BadIndex, model.BadConfig, model.MissingScale, model.BadScale, FusedScale, NaN, Inf, Range, Runtime, model.Unchecked}
 
 // A Finding is one thing that is wrong, or that could not be checked.
 type Finding struct {
@@ -39,13 +41,15 @@ type Finding struct {
 // Options says what to audit besides the usual.
 type Options struct {
 	parallel.Runner
-	Fits narrow.Format // unless it is zero, a format whose range must hold every finite value
+	Fits narrow.Format   // unless it is zero, a format whose range must hold every finite value
+	For  runtimes.Choice // the runtimes that must load it
 }
 
 // A Result is the outcome of an audit.
 type Result struct {
 	Findings          []Finding // by kind, then in the order of the tensors
 	Tensors, Elements int64
+	Verdicts          runtimes.Verdicts // none for a damaged model
 	// Undecoded are the tensors in a layout that is not known. Each is an Unchecked finding too,
 	// since only its stored parts were searched for NaN and Inf.
 	Undecoded []*model.Fault
@@ -81,6 +85,7 @@ func Model(ctx context.Context, m *model.Model, o Options) (*Result, error) {
 		return nil, err
 	}
 	a.noteUnchecked(subjects)
+	a.askRuntimes()
 	slices.SortStableFunc(a.Findings, func(x, y Finding) int {
 		return cmp.Compare(slices.Index(kinds, x.Kind), slices.Index(kinds, y.Kind))
 	})
@@ -89,6 +94,25 @@ func Model(ctx context.Context, m *model.Model, o Options) (*Result, error) {
 		a.Elements += t.Len()
 	}
 	return &a.Result, nil
+}
+
+// askRuntimes makes no finding without --for, since a sound checkpoint need not load everywhere.
+func (a *auditor) askRuntimes() {
+	// What a runtime makes of a damaged model cannot be told from its headers.
+	if slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Kind != Range && f.Kind != model.Unchecked }) {
+		return
+	}
+	if a.Verdicts = runtimes.Judge(runtimes.NewSubject(a.model, a.For)); len(a.For.Runtimes) == 0 {
+		return
+	}
+	for _, v := range a.Verdicts.Objections(a.For) {
+		a.note(Runtime, "", "%v", v)
+	}
+	for _, v := range a.Verdicts.With(runtimes.Unknown) {
+		if slices.Contains(a.For.Names(), v.Runtime) {
+			a.note(model.Unchecked, "", "%v", v)
+		}
+	}
 }
 
 func (a *auditor) checksRange() bool { return a.Fits != narrow.Format{} }

@@ -45,6 +45,7 @@ type Architecture struct {
 	Family
 	hidden, vocabulary int64 // 0 if the config does not say
 	isTorch            bool  // the model is made of torch modules, of which loaders quantize the weight alone
+	hasWeights         bool  // some tensor is named as the weight of a layer
 	hasLanguageModel   bool  // there is more to the model than its towers
 }
 
@@ -60,6 +61,7 @@ func Of(m *model.Model) *Architecture {
 		_ = c.Get("vocab_size", &a.vocabulary)
 	}
 	for _, t := range m.Tensors {
+		a.hasWeights = a.hasWeights || IsWeight(t.Name) || strings.Contains(t.Name, "kernel")
 		if len(t.Shape) == 2 && IsWeight(t.Name) {
 			a.isTorch = m.Config != nil
 			a.hasLanguageModel = a.hasLanguageModel || !inTower(t.Name) && inNumberedLayer(t.Name)

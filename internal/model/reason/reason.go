@@ -2,6 +2,8 @@
 // One that a single layout or destination gives is declared there.
 package reason
 
+import "slices"
+
 // A Reason says why a tensor is not converted. The empty one says that it is.
 type Reason string
 
@@ -31,6 +33,20 @@ const (
 	UnknownOrientation Reason = "its orientation is unknown"
 	NotScaled          Reason = "not quantized"
 )
+
+// What a cast to fewer bits would harm, though it is no weight. A pattern can override these too.
+const (
+	Statistic   Reason = "a running statistic"
+	Mask        Reason = "a mask"
+	Frequencies Reason = "rotary frequencies"
+	RoutingBias Reason = "a routing bias"
+	StateDecay  Reason = "the decay of a recurrent state"
+)
+
+// NeedsOwnPattern reports whether a pattern overrides the reason only if it matches no ordinary weight too.
+func (r Reason) NeedsOwnPattern() bool {
+	return slices.Contains([]Reason{Embedding, Head, Router, Norm, Bias, Statistic, Mask, Frequencies, RoutingBias, StateDecay}, r)
+}
 
 // Its type or shape.
 const (

@@ -18,7 +18,7 @@ type tensorFile struct {
 }
 
 func (d *tensorFile) Traits() plan.Traits {
-	return plan.Traits{OnlyDecodes: true, HoldsOneTensor: holdsOneTensor(d.Path)}
+	return plan.Traits{Container: store.ContainerOf(d.Path), OnlyDecodes: true, HoldsOneTensor: holdsOneTensor(d.Path)}
 }
 
 func holdsOneTensor(path string) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
@@ -51,6 +52,8 @@ func (tp tensorPolicy) Place(t *model.Tensor, to plan.Target, l *layout.Layout, 
 		return a, reason.NotFloat
 	case to.IsFormat() && !t.IsQuantized() && t.Format() == to.Format:
 		return a, reason.SameFormat
+	case to.IsFormat() && !isNamed && !holdsAll(to.Format, t.Format()):
+		return a, tp.architecture.HarmedByCast(t)
 	case to.IsFormat():
 		return a, ""
 	case len(t.Shape) < 2 || t.Len() == 0 || t.Stored.Role == model.ActivationScale:
@@ -62,6 +65,11 @@ func (tp tensorPolicy) Place(t *model.Tensor, to plan.Target, l *layout.Layout, 
 	}
 	m := a.Matrix(t, 0)
 	return a, cmp.Or(why, l.Obstacle(t, tp.architecture), misfit(to.Scheme, m), partialBlocks(to.Scheme, l, m, a))
+}
+
+// holdsAll reports whether a cast loses nothing. Every format fits in f32, but for f64.
+func holdsAll(to, from narrow.Format) bool {
+	return to.Width() >= max(from.Width(), 32) || to.Width() >= 2*from.Width() && to.Max() >= from.Max()
 }
 
 // arrange returns how t divides into matrices, and any reason to doubt that a loader sees it so.

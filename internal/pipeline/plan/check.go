@@ -9,7 +9,6 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/reason"
@@ -142,28 +141,3 @@ func (p *Plan) CheckReadsBack() error {
 }
 
 func faultsOf(m *model.Model) []*model.Fault { return append(m.Refusals(), layout.Audit(m)...) }
-
-// preview returns the model that the plan would write, in one shard and without its data.
-func (p *Plan) preview() (*model.Model, error) {
-	all, shard := p.All(), new(model.Shard)
-	shard.Metadata, _ = p.Metadata(p.Model.Metadata(), all)
-	nothing := strings.NewReader("")
-	for _, h := range p.FileHeaders(all, p.Model.Shards...) {
-		shard.Tensors = append(shard.Tensors, &model.Stored{Header: h, Bytes: h.Size(), Data: nothing})
-	}
-	output := &model.Model{Shards: []*model.Shard{shard}}
-	if p.Traits.HasConfig {
-		var err error
-		if output.Config, err = p.Config(); err == nil {
-			output.Quantization, err = layout.ReadQuantization(output.Config, nil)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %s: %w", p.Model.Path, config.Name, err)
-		}
-		if output.Container = model.Directory; p.keepsInputConfig && layout.Declared(p.Model.Quantization) != nil && p.Model.Quantization.Algorithm != "" {
-			output.Quantization = p.Model.Quantization // ModelOpt's own config is copied
-		}
-	}
-	layout.Describe(output, layout.Neighbours{})
-	return output, nil
-}

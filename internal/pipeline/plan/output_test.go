@@ -247,10 +247,11 @@ func TestDigestFollowsEveryFieldOfARecipe(t *testing.T) {
 		"Rounding":  {{"--to f16", "--to f16 --rounding zero"}},
 		"Seed":      {{stochastic + " --seed 1", stochastic + " --seed 2"}},
 		"Overflow":  {{"--to f16", "--to f16 --overflow nonfinite"}},
+		"For":       {{"--to f16", "--to f16 --for none"}},
 		"MinSNR":    {{"--to f16", "--to f16 --min-snr 0"}, {"--to f16", "--to f16 --min-snr -inf"}, {"--to f16 --min-snr 30", "--to f16 --min-snr 30.01"}},
 	}
 	for field := range reflect.TypeFor[plan.Recipe]().Fields() {
-		if len(pairs[field.Name]) == 0 {
+		if len(pairs[field.Name]) == 0 && field.Name != "Form" { // a form shows in the steps; see TestForms
 			t.Errorf("the table has no case for Recipe.%s", field.Name)
 		}
 		for _, pair := range pairs[field.Name] {

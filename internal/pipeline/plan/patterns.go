@@ -15,9 +15,19 @@ type wish struct {
 	target Target
 	whyNot reason.Reason
 	rule   int // the index of the rule that takes it, or noRule
-	// isNamed is set if a pattern picks it in spite of its role, as --set lm_head=fp8-channel does.
-	isNamed bool
+	naming naming
 }
+
+// A naming is how surely the user means a tensor, and so which of the reasons to keep it still count.
+type naming uint8
+
+const (
+	unnamed naming = iota
+	// amongOthers is for a tensor that --only matches along with ordinary weights. It is still spared if it is a router or the like.
+	amongOthers
+	// singledOut is for one whose pattern matches no ordinary weight, as lm_head does not.
+	singledOut
+)
 
 const noRule = -1
 
@@ -27,11 +37,11 @@ func (w wish) isOfRest() bool { return w.rule == noRule && w.whyNot == "" }
 // readPatterns returns a wish for each tensor. Skip comes first, then Only, and then the first rule that matches.
 func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
 	m, r := p.Model, &p.Recipe
-	only, err := p.matchAll("only", r.Only)
+	only, err := p.readOnly(policy)
 	if err != nil {
 		return nil, err
 	}
-	skip, err := p.matchAll("skip", r.Skip)
+	skip, err := p.readSkip()
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +52,16 @@ func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
 
 	wishes := make([]wish, len(m.Tensors))
 	for i := range wishes {
-		w := wish{target: r.To, rule: rules[i], isNamed: len(r.Only) > 0}
+		w := wish{target: r.To, rule: rules[i], naming: only[i]}
 		if w.rule != noRule {
-			w.target, w.isNamed = r.Set[w.rule].To, w.isNamed || !isWide[w.rule]
+			if w.target = r.Set[w.rule].To; !isWide[w.rule] {
+				w.naming = singledOut
+			}
 		}
 		switch {
 		case skip[i]:
 			w.whyNot = reason.Skipped
-		case len(r.Only) > 0 && !only[i]:
+		case len(r.Only) > 0 && only[i] == unnamed:
 			w.whyNot = reason.NotSelected
 		case w.target == Target{} && w.rule == noRule:
 			w.whyNot = reason.NotSet
@@ -61,28 +73,58 @@ func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
 	return wishes, nil
 }
 
-func (p *Plan) matchAll(key string, patterns []string) ([]bool, error) {
+func (p *Plan) match(key string, i int, pattern string) ([]bool, error) {
+	matched, err := p.Model.Match("--"+key, pattern)
+	if err != nil {
+		return nil, &RecipeError{fmt.Sprintf("%s[%d]", key, i), err}
+	}
+	return matched, nil
+}
+
+func (p *Plan) readSkip() ([]bool, error) {
 	all := make([]bool, len(p.Model.Tensors))
-	for i, pattern := range patterns {
-		matched, err := p.Model.Match("--"+key, pattern)
+	for n, pattern := range p.Recipe.Skip {
+		matched, err := p.match("skip", n, pattern)
 		if err != nil {
-			return nil, &RecipeError{fmt.Sprintf("%s[%d]", key, i), err}
+			return nil, err
 		}
-		for t := range all {
-			all[t] = all[t] || matched[t]
+		for i := range all {
+			all[i] = all[i] || matched[i]
 		}
 	}
 	return all, nil
 }
 
-// isOrdinary reports whether t is a matrix whose role does not keep it from a target.
+func (p *Plan) readOnly(policy Policy) ([]naming, error) {
+	all, to := make([]naming, len(p.Model.Tensors)), p.Recipe.Targets()[0]
+	for n, pattern := range p.Recipe.Only {
+		matched, err := p.match("only", n, pattern)
+		if err != nil {
+			return nil, err
+		}
+		how := singledOut
+		for i, t := range p.Model.Tensors {
+			if how == singledOut && matched[i] && p.isOrdinary(t, to, policy) {
+				how = amongOthers
+			}
+		}
+		for i := range all {
+			if matched[i] {
+				all[i] = max(all[i], how)
+			}
+		}
+	}
+	return all, nil
+}
+
+// isOrdinary reports whether t is a weight whose role does not keep it from a target.
 func (p *Plan) isOrdinary(t *model.Tensor, to Target, policy Policy) bool {
-	if len(t.Shape) < 2 || !t.IsFloat() || to == (Target{}) {
+	if !t.IsFloat() || to == (Target{}) {
 		return false
 	}
 	_, usually := policy.Place(t, to, p.Recipe.Layout, false)
 	_, ifNamed := policy.Place(t, to, p.Recipe.Layout, true)
-	return usually == ifNamed
+	return usually == ifNamed && (len(t.Shape) >= 2 || usually == "")
 }
 
 // firstRules returns the first rule that matches each tensor, by its name or by that of its layer. It also says which

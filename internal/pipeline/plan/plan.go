@@ -5,6 +5,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
@@ -30,6 +32,8 @@ type Policy interface {
 
 // Traits are the ways in which destinations differ for a plan.
 type Traits struct {
+	// Container is that of a single file of tensors, such as "safetensors".
+	Container string
 	// HasConfig is set for a directory, whose config.json declares how it is quantized.
 	HasConfig bool
 	// HoldsOneTensor is set for a file such as .npy, where --only picks the tensor.
@@ -106,7 +110,7 @@ type Plan struct {
 
 	// These follow from the steps; see derive.
 	keepsInputConfig bool
-	markers    map[*model.Shard][]*model.Stored // those that belong to no layer, and are still true of the output
+	markers          map[*model.Shard][]*model.Stored // those that belong to no layer, and are still true of the output
 }
 
 // Make plans the conversion of a model. An error about the recipe is a [*RecipeError].
@@ -124,7 +128,7 @@ func Make(m *model.Model, r Recipe, policy Policy) (*Plan, error) {
 	case layout.OfContainer(m.Container) != nil:
 		p.denseFormat = f32 // no config says what else would do
 	case p.changesDType():
-		p.denseFormat = r.To.Format
+		p.denseFormat = cmp.Or(r.Form.DenseFormat, r.To.Format)
 	}
 	if p.redeclares() {
 		p.keepsDeclared = r.Layout.KeepsDeclared(m.Quantization)
@@ -144,7 +148,7 @@ func (p *Plan) redeclares() bool { return p.Traits.HasConfig && p.Recipe.Layout 
 
 // changesDType reports whether the dense part of a directory goes to another type that loaders compute in.
 func (p *Plan) changesDType() bool {
-	return p.redeclares() && config.DTypeName(p.Recipe.To.Format) != ""
+	return p.redeclares() && config.DTypeName(cmp.Or(p.Recipe.Form.DenseFormat, p.Recipe.To.Format)) != ""
 }
 
 func (p *Plan) makeSteps(policy Policy) error {
@@ -174,11 +178,11 @@ func (p *Plan) makeSteps(policy Policy) error {
 		case t.Refusal != nil && !p.Traits.IsLikeInput:
 			return t.Refusal
 		default:
-			s.Arrangement, why = policy.Place(t, s.Target, r.Layout, wish.isNamed)
+			s.Arrangement, why = p.place(t, wish, policy)
 			if why != "" && why != reason.SameFormat {
 				broken[p.groupOf(t)] = true
 			}
-			if why == "" && onlyDecodes && wish.isOfRest() && !wish.isNamed && !t.IsQuantized() {
+			if why == "" && onlyDecodes && wish.isOfRest() && wish.naming == unnamed && !t.IsQuantized() {
 				why = reason.NotScaled
 			}
 		}
@@ -187,8 +191,42 @@ func (p *Plan) makeSteps(policy Policy) error {
 		}
 	}
 	p.keepGroups(broken, Step.IsConverted)
+	p.castTheRest(policy)
 	p.extract()
 	return nil
+}
+
+// place asks the policy, and then the runtimes.
+func (p *Plan) place(t *model.Tensor, w wish, policy Policy) (layout.Arrangement, reason.Reason) {
+	a, why := policy.Place(t, w.target, p.Recipe.Layout, w.naming != unnamed)
+	if why == "" && w.naming == amongOthers {
+		if _, role := policy.Place(t, w.target, p.Recipe.Layout, false); role.NeedsOwnPattern() {
+			why = role
+		}
+	}
+	if why == "" && w.naming != singledOut && w.target.IsScheme() {
+		why = p.Recipe.Form.WhyDense(t)
+	}
+	return a, why
+}
+
+// castTheRest takes the dense tensors that the user has not asked to keep to the format that a runtime needs.
+func (p *Plan) castTheRest(policy Policy) {
+	to := Target{Format: p.Recipe.Form.DenseFormat}
+	for i, s := range p.Steps {
+		if !to.IsFormat() || s.Action != Copied || s.copiesCodes() || s.Reason.IsAsked() || s.Tensor.Stored.Role != model.Plain {
+			continue
+		}
+		if _, why := policy.Place(s.Tensor, to, p.Recipe.Layout, false); why == "" {
+			p.Steps[i] = Step{Tensor: s.Tensor, Target: to}
+		}
+	}
+}
+
+// HasUnitGlobalScale reports whether a step goes to NVFP4 with its block scales alone.
+func (p *Plan) HasUnitGlobalScale(s Step) bool {
+	return s.IsQuantizing() && s.Target.Scheme.HasGlobalScale() &&
+		(p.Recipe.Layout.HasNoGlobalScale || p.Recipe.Form.UnitExpertScale && family.Experts(s.Tensor.Name) != "")
 }
 
 // extract narrows the plan to the one tensor that --only selects, if the output has room for no more.

@@ -91,7 +91,9 @@ func TestPatternsAndRoles(t *testing.T) {
 		{"a rule for the head takes it", moe, "--to nvfp4 --set lm_head=fp8-channel",
 			fates{"lm_head": "fp8-channel", "embed_tokens": copied(reason.Embedding), "mlp.gate": copied(reason.Router)}},
 		{"and so does one for the router", moe, "--set *mlp.gate=fp8-channel --set *mlp*=nvfp4", fates{"mlp.gate": "fp8-channel", "up_proj": "nvfp4:max"}},
-		{"--only overrides roles however wide it is", moe, "--to nvfp4 --only *mlp*", fates{"{up_proj,mlp.gate}": "nvfp4:max"}},
+		{"a wide --only takes no router", moe, "--to nvfp4 --only *mlp*", fates{"up_proj": "nvfp4:max", "mlp.gate": copied(reason.Router)}},
+		{"unless another names it", moe, "--to nvfp4 --only *mlp* --only *.gate.weight", fates{"{up_proj,mlp.gate}": "nvfp4:max"}},
+		{"but it takes a tower", directory(mlp + "visual.fc1.weight bf16 4x32"), "--to nvfp4 --only *", fates{"fc1": "nvfp4:max"}},
 		{"nothing overrides a shape", file(mlp + "lm_head.weight bf16 4x40; norm.weight bf16 32"), "--to nvfp4 --only *",
 			fates{"lm_head": copied(reason.Misfit), "norm": copied(reason.NotMatrix)}},
 	})

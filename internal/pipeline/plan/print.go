@@ -25,6 +25,9 @@ func (p *Plan) print(w io.Writer) {
 	if r.MinSNR != nil {
 		fmt.Fprint(w, ", min-snr ", *r.MinSNR)
 	}
+	if names := r.For.Names(); names != nil {
+		fmt.Fprint(w, ", for ", strings.Join(names, ","))
+	}
 	fmt.Fprintln(w)
 	for _, s := range p.Steps {
 		fmt.Fprintf(w, "%q %s %v: %v", s.Tensor.Name, s.Tensor.DType(), s.Tensor.Shape, s.Action)
@@ -33,6 +36,9 @@ func (p *Plan) print(w io.Writer) {
 		}
 		if s.IsQuantizing() {
 			fmt.Fprint(w, " by ", s.Arrangement)
+		}
+		if p.HasUnitGlobalScale(s) {
+			fmt.Fprint(w, " with a global scale of 1")
 		}
 		if s.Renamed {
 			fmt.Fprint(w, " under new names")

@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
 // A Recipe is all that decides the bytes of an output, besides the input. Package convert documents its fields.
@@ -25,6 +26,9 @@ type Recipe struct {
 	Seed       uint64
 	Overflow   stats.Overflow
 	MinSNR     *float64
+	For        runtimes.Choice
+	// Form is not the user's to give: it is chosen to suit For.
+	Form runtimes.Form
 }
 
 // A Rule gives the tensors that a pattern matches a target of their own.

@@ -20,6 +20,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
 // The tables write a model as a list of tensors, and a recipe as the command's flags. Nothing touches the disk.
@@ -164,6 +165,7 @@ func parseFlags(t *testing.T, text string) (r plan.Recipe, out string) {
 	for name, set := range map[string]func(string) error{
 		"to":         func(v string) (err error) { r.To, err = plan.ParseTarget(v); return err },
 		"layout":     func(v string) (err error) { r.Layout, err = layout.Parse(v); return err },
+		"for":        func(v string) (err error) { r.For, err = runtimes.ParseChoice(strings.Split(v, ",")); return err },
 		"only":       func(v string) error { r.Only = append(r.Only, v); return nil },
 		"skip":       func(v string) error { r.Skip = append(r.Skip, v); return nil },
 		"scale-rule": func(v string) error { return r.ScaleRule.UnmarshalText([]byte(v)) },

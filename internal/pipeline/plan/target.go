@@ -114,6 +114,14 @@ func (t Target) IsScheme() bool { return t.Scheme != 0 }
 // IsFormat reports whether the target is a plain format.
 func (t Target) IsFormat() bool { return t.Format != narrow.Format{} }
 
+// Width returns the bits of an element, without its share of any scale.
+func (t Target) Width() int {
+	if t.IsScheme() {
+		return t.Scheme.ElementFormat().Width()
+	}
+	return t.Format.Width()
+}
+
 // Name returns that of the format or the scheme, without any rule.
 func (t Target) Name() string {
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
@@ -27,12 +28,14 @@ type peaks struct {
 }
 
 func needsPeak(p *plan.Plan, s plan.Step) bool {
-	return s.IsQuantizing() && s.Target.Scheme.NeedsAbsMax() && !p.Recipe.Layout.HasNoGlobalScale
+	return s.IsQuantizing() && s.Target.Scheme.NeedsAbsMax() && !p.HasUnitGlobalScale(s)
 }
 
-// fusedGroupOf returns the fused group whose global scale a matrix of that name shares, or "".
+// fusedGroupOf returns the fused group whose global or only scale a matrix of that name shares, or "".
 func fusedGroupOf(p *plan.Plan, s plan.Step, name string) string {
-	if p.Traits.IsLikeInput || !s.Target.Scheme.HasGlobalScale() {
+	// Given several scales for one fused layer, vLLM rounds its FP8 members again, to the largest.
+	sharesTensorScale := s.Target.Scheme == block.FP8Tensor && p.Traits.HasConfig && p.Recipe.Layout.Fuses
+	if p.Traits.IsLikeInput || !s.Target.Scheme.HasGlobalScale() && !sharesTensorScale {
 		return ""
 	}
 	group, _ := family.FusedGroup(name)

@@ -22,13 +22,15 @@ type quantizer struct {
 	parts            []io.WriterAt // as the layout lists them
 	measures, counts bool
 
+	hasUnitGlobalScale bool
+
 	readNonzero, wroteNonzero atomic.Bool
 }
 
 func (p *pass) newQuantizer(s plan.Step, n int) *quantizer {
 	w, r := p.plan.Weight(s, n), &p.plan.Recipe
 	options := block.Options{ScaleRule: s.Target.Rule, ScaleFormat: w.ScaleFormat, Rounding: r.Rounding, Seed: r.Seed}
-	return &quantizer{tiling: tilingOf(w, r.Layout), plan: p.plan, options: options}
+	return &quantizer{tiling: tilingOf(w, r.Layout), plan: p.plan, options: options, hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
 }
 
 // quantize adds a task for each matrix of a step. Together they tell the progress bar of the given bytes.
@@ -36,7 +38,7 @@ func (p *pass) quantize(s plan.Step, figures *Figures, bytes int64) {
 	l, merge := p.plan.Recipe.Layout, mergeInto(figures)
 	for n := range s.WeightCount() {
 		q := p.newQuantizer(s, n)
-		if q.options.AbsMax = p.peaks.byGroup[scaleGroupOf(p.plan, s, q.Weight)]; l.HasNoGlobalScale {
+		if q.options.AbsMax = p.peaks.byGroup[scaleGroupOf(p.plan, s, q.Weight)]; q.hasUnitGlobalScale {
 			q.options.AbsMax = nvLargest // which makes the global scale 1
 		}
 		q.measures, q.counts = figures != nil && !p.NoStats, figures != nil && p.Histograms
@@ -126,7 +128,7 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (f
 	if q.counts {
 		found.Magnitudes.Count(model.ArrayOf(values))
 	}
-	if l.HasNoGlobalScale && q.Scheme.HasGlobalScale() {
+	if q.hasUnitGlobalScale {
 		found.Vanished, found.Loss.Overflow = beyondBlockScales(m, values)
 	}
 	found.Loss.Elements = int64(len(values))

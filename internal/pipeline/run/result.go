@@ -56,8 +56,12 @@ func (c count) String() string {
 // Warnings tells of the values that a user would not want to miss, in one line for each kind.
 func (r Result) Warnings() (warnings []warning.Warning) {
 	if c := r.count(func(_ plan.Step, f *Figures) int64 { return f.Vanished }); c.values > 0 {
-		warnings = append(warnings, warning.New(warning.Underflow, "nvfp4 has no global scale in GGUF, so %s too small for its block scales became zero, "+
-			"most of all in %q; mxfp4 has the range, and --min-snr keeps such tensors", spell.Count(c.values, "weight"), c.worst))
+		where, remedy := "in GGUF", "mxfp4 has the range, and --min-snr keeps such tensors"
+		if r.Plan.Recipe.Form.UnitExpertScale {
+			where, remedy = "for experts, since transformers would ignore it", "--for vllm gives them one, and mxfp4 needs none"
+		}
+		warnings = append(warnings, warning.New(warning.Underflow, "nvfp4 has no global scale %s, so %s too small for its block scales became zero, "+
+			"most of all in %q; %s", where, spell.Count(c.values, "weight"), c.worst, remedy))
 	}
 	for _, target := range r.Plan.Recipe.Targets() {
 		c := r.count(func(s plan.Step, f *Figures) int64 {

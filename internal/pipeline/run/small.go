@@ -25,7 +25,7 @@ const (
 // floorOf returns the magnitude under which a step's target loses values, or 0 if it never gives zero.
 func floorOf(p *plan.Plan, s plan.Step) float64 {
 	switch f, rounding := s.Target.Format, p.Recipe.Rounding; {
-	case s.Target.Scheme.HasGlobalScale() && p.Recipe.Layout.HasNoGlobalScale:
+	case p.HasUnitGlobalScale(s):
 		return 6 * 0x1p-9 / 2 // half of the most that the smallest block scale reaches
 	case s.Target.Scheme == block.Q8_0:
 		return f16.Decode(1) / 2 * 127 // under which a block's scale rounds to zero

@@ -11,12 +11,14 @@ import (
 	"github.com/narrowfloat/narrow/internal/inspect/audit"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/store"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
 type checkCommand struct {
 	input   inputFlags
 	options audit.Options
+	choice  []string
 	verbose bool
 }
 
@@ -36,8 +38,11 @@ finding are:
   fused-scale    layers that loaders fuse differ in global scale or scheme
   nan, inf       a tensor holds such a value
   range          with --fits, a tensor is out of the format's range
+  runtime        with --for, that runtime fails to run it, or computes garbage
   unchecked      narrow cannot decode a weight or follow the config, or found
-                 no values to read`,
+                 no values to read
+
+For a model, it ends with the runtimes that load it.`,
 		Example: `  narrow check examples/silero-vad.safetensors
 
   # Would a cast to f16 overflow?
@@ -47,6 +52,7 @@ finding are:
 	}
 	cmd.Flags().SortFlags = false
 	addParsedFlag(cmd, &c.options.Fits, "fits", "also demand that values lie in the range of `FORMAT`", narrow.ParseFormat, formatNames()...)
+	addForFlag(cmd, &c.choice, "also demand that it loads in each `RUNTIME` of a list")
 	c.input.add(cmd)
 	addJSONFlag(cmd)
 	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "list every finding")
@@ -60,6 +66,7 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer in.Close()
 	c.options.Runner = c.input.runner(cmd)
+	c.options.For, _ = runtimes.ParseChoice(c.choice) // the flag has checked it
 	result, err := audit.Model(cmd.Context(), in, c.options)
 	if err = cmp.Or(in.Unchanged(), err); err != nil {
 		return err

@@ -32,6 +32,7 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 	addParsedFlag(cmd, &f.To, "to", "the `TARGET`: a format or a scheme;\n\"narrow formats\" lists them",
 		spelling(plan.ParseTarget), plan.TargetNames()...)
 	flags.Var(parsedValue(f.addRule), "set", "`GLOB=TARGET` gives these tensors their own target,\nor keep; repeatable, and the first match wins")
+	addForFlag(cmd, &f.For, "write what loads in each `RUNTIME` of a list")
 	addParsedFlag(cmd, &f.Layout, "layout",
 		"`LAYOUT` of a scheme: compressed-tensors (default),\n"+english.WordSeries(layout.Names()[1:], "or")+";\ndense has the values after a round trip",
 		spelling(layout.Parse), layout.Names()...)
@@ -90,7 +91,7 @@ func (f *recipeFlags) save(cmd *cobra.Command, r convert.Recipe) error {
 
 // withUsageHint points to the help if flags do not fit together. A pattern that does not fit the model has a better hint.
 func withUsageHint(cmd *cobra.Command, err error) error {
-	if mistake, ok := errors.AsType[*convert.RecipeError](err); ok && mistake.Path == "" && !strings.Contains(mistake.Key, "[") && mistake.Key != "only" {
+	if mistake, ok := errors.AsType[*convert.RecipeError](err); ok && mistake.Path == "" && !strings.Contains(mistake.Key, "[") && mistake.Key != "only" && mistake.Key != "for" {
 		return usageError(cmd, err)
 	}
 	return err

@@ -366,7 +366,6 @@ func TestWarningsAboutLoaders(t *testing.T) {
 		"out --to e4m3fn":                    "no loader.*fp8-channel",
 		"out --to mxfp8-e5m2":                "no loader.*e5m2",
 		"out --to fp8-tensor --layout comfy": "no loader.*single files",
-		"out --to mxfp4 --only *":            `no loader.*embed_tokens`,
 		"out --to mxfp4 --only *embed*":      "97% .*not matched by --only",
 		"out.safetensors --to mxfp4":         "no loader.*config.json",
 	} {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
@@ -14,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/store"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
@@ -47,6 +49,16 @@ func parseWord[T any, P interface {
 func addRoundingFlag(cmd *cobra.Command, to *narrow.Rounding) {
 	addParsedFlag(cmd, to, "rounding", "`MODE`: nearest-even (default), nearest-away,\nzero, up, down, odd or stochastic",
 		parseWord[narrow.Rounding], "nearest-even", "nearest-away", "zero", "up", "down", "odd", "stochastic")
+}
+
+// addForFlag adds --for, whose lists add up.
+func addForFlag(cmd *cobra.Command, to *[]string, usage string) {
+	usage += ":\n" + report.Wrap(english.WordSeries(runtimes.Names(), "or"), 50, "")
+	addParsedFlag(cmd, to, "for", usage, func(list string) ([]string, error) {
+		names := append(*to, strings.Split(list, ",")...)
+		_, err := runtimes.ParseChoice(names)
+		return names, err
+	}, runtimes.Names()...)
 }
 
 func formatNames() []string {

@@ -20,7 +20,8 @@ type conversionJSON struct {
 	Total     figures        `json:"total"`
 	Tensors   []stepJSON     `json:"tensors"`
 
-	Directory *directoryJSON `json:"directory,omitempty"`
+	Runtimes  map[string]verdictJSON `json:"runtimes"`
+	Directory *directoryJSON         `json:"directory,omitempty"`
 }
 
 type directoryJSON struct {
@@ -60,7 +61,7 @@ type figures struct {
 func (c Conversion) Document() any {
 	doc := conversionJSON{
 		Input: c.Input, Layout: c.Recipe.Layout, Set: c.Recipe.Set, DryRun: c.DryRun,
-		SIMD: c.SIMD, Seconds: c.Elapsed.Seconds(), Total: c.total(),
+		SIMD: c.SIMD, Seconds: c.Elapsed.Seconds(), Total: c.total(), Runtimes: verdictsJSON(c.verdicts()),
 		Tensors: make([]stepJSON, len(c.Result.Tensors)),
 	}
 	doc.Target, doc.ScaleRule = c.Target()

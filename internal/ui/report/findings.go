@@ -41,21 +41,23 @@ func (a Audit) Text(style Style) string {
 		scope += "; " + spell.Count(int64(n), "tensor") + " could not be decoded"
 	}
 	if len(a.Findings) == 0 {
-		return fmt.Sprintf("%s %s.\n", style.Strong("No findings:"), scope)
+		return fmt.Sprintf("%s %s.\n", style.Strong("No findings:"), scope) + verdictsText(a.Verdicts)
 	}
 	return fmt.Sprintf("%s\n%s (%s) in %s.\n", &text,
-		style.Error(spell.Count(int64(len(a.Findings)), "finding")), strings.Join(kinds, ", "), scope)
+		style.Error(spell.Count(int64(len(a.Findings)), "finding")), strings.Join(kinds, ", "), scope) + verdictsText(a.Verdicts)
 }
 
 type auditJSON struct {
 	OK        bool            `json:"ok"`
 	Findings  []audit.Finding `json:"findings"`
 	Undecoded []string        `json:"undecoded,omitempty"`
+
+	Runtimes map[string]verdictJSON `json:"runtimes"`
 }
 
 // Document returns the value that --json prints.
 func (a Audit) Document() any {
-	doc := auditJSON{OK: len(a.Findings) == 0, Findings: append([]audit.Finding{}, a.Findings...)}
+	doc := auditJSON{OK: len(a.Findings) == 0, Findings: append([]audit.Finding{}, a.Findings...), Runtimes: verdictsJSON(a.Verdicts)}
 	for _, refusal := range a.Undecoded {
 		doc.Undecoded = append(doc.Undecoded, refusal.Tensor)
 	}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/disk"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
+)
+
+// Subject returns what runtimes would find at a path once the plan has been carried out.
+func (p *Plan) Subject(path string) (*runtimes.Subject, error) {
+	if p.Traits.IsLikeInput {
+		s := runtimes.NewSubject(p.Model, p.Recipe.For)
+		s.Types = map[*model.Tensor]string{}
+		for _, step := range p.Steps {
+			if step.IsConverted() {
+				s.Types[step.Tensor] = p.typeInOwnKind(step)
+			}
+		}
+		return s, nil
+	}
+	output, err := p.preview()
+	if err != nil {
+		return nil, err
+	}
+	output.FS, output.Path, output.Container = disk.FS, path, cmp.Or(output.Container, p.Traits.Container)
+	return runtimes.NewSubject(output, p.Recipe.For), nil
+}
+
+func (p *Plan) typeInOwnKind(s Step) string {
+	if s.IsQuantizing() && p.Recipe.Layout.IsDense {
+		return p.ValueFormat(s.Tensor).String()
+	}
+	return s.To()
+}
+
+// preview returns the model that the plan would write, in one shard. Of its data it has only what is copied,
+// and the global scales that are 1.
+func (p *Plan) preview() (*model.Model, error) {
+	shard := new(model.Shard)
+	shard.Metadata, _ = p.Metadata(p.Model.Metadata(), p.All())
+	add := func(h model.Header, data io.ReaderAt) {
+		shard.Tensors = append(shard.Tensors, &model.Stored{Header: h, Bytes: h.Size(), Data: data})
+	}
+	nothing, one := bytes.NewReader(nil), bytes.NewReader(narrow.Cast[byte]([]float32{1}))
+	for _, s := range p.Steps {
+		for i, h := range p.Headers(s) {
+			switch {
+			case s.Action == Copied && s.Tensor.IsQuantized():
+				add(h, p.Copies(s)[i].From.Data)
+			case p.HasUnitGlobalScale(s) && h.Format == f32 && h.Len() == 1:
+				add(h, one)
+			default:
+				add(h, nothing)
+			}
+		}
+	}
+	for _, marker := range p.Markers(p.Model.Shards...) {
+		add(marker.To, marker.From.Data)
+	}
+	output := &model.Model{Shards: []*model.Shard{shard}}
+	if p.Traits.HasConfig {
+		var err error
+		if output.Config, err = p.Config(); err == nil {
+			output.Quantization, err = layout.ReadQuantization(output.Config, nil)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", p.Model.Path, config.Name, err)
+		}
+		if output.Container = model.Directory; p.keepsInputConfig && layout.Declared(p.Model.Quantization) != nil && p.Model.Quantization.Algorithm != "" {
+			output.Quantization = p.Model.Quantization // ModelOpt's own config is copied
+		}
+	}
+	layout.Describe(output, layout.Neighbours{})
+	return output, nil
+}

@@ -14,7 +14,7 @@
 // # Errors
 //
 // A mistake in the recipe is a [*RecipeError], and a value that its target cannot hold is a [*ValueError]. The error
-// for a missing input is [fs.ErrNotExist], and that for an output which is in the way is [fs.ErrExist].
+// for a missing input or folder is [fs.ErrNotExist], and that for an output which is in the way is [fs.ErrExist].
 // Messages call a field by the command's flag: --min-snr is [Recipe.MinSNR], and --force is [Options.Force].
 package convert
 
@@ -24,17 +24,17 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
 )
 
-// A Plan says what will become of each tensor of one input. It never changes, holds no file open, and is safe
-// for concurrent use.
+// A Plan says what will become of each tensor of one input. It never changes, and holds no file open.
+// It is safe for concurrent use, but its runs take turns. Only [NewPlan] makes one.
 type Plan struct {
 	in, out string
 	recipe  plan.Recipe
@@ -42,8 +42,8 @@ type Plan struct {
 	options Options
 
 	plan *plan.Plan
-	// A job serves one run, so the first run takes this one, and each later run makes its own.
-	unused atomic.Pointer[pipeline.Job]
+	// turn is emptied for the time of a run. A job serves one, so the first finds a job here, and each later one nil.
+	turn chan *pipeline.Job
 }
 
 // NewPlan reads the headers of in, fills in every default, and makes every refusal that needs no values.
@@ -60,17 +60,18 @@ func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, p.source.publicError(err)
 	}
-	job, err := p.newJob()
+	job, err := p.newJob(o)
 	if err != nil {
 		return nil, p.source.publicError(err)
 	}
 	p.plan = job.Plan
 	p.plan.Model.Release()
-	p.unused.Store(job)
+	p.turn = make(chan *pipeline.Job, 1)
+	p.turn <- job
 	return p, nil
 }
 
-func (p *Plan) newJob() (*pipeline.Job, error) {
+func (p *Plan) newJob(options Options) (*pipeline.Job, error) {
 	o := store.OpenOptions{Format: p.options.InputFormat, Shape: p.options.InputShape, ForNarrowing: true}
 	for _, t := range p.recipe.Targets() {
 		o.ForNarrowing = o.ForNarrowing && t.Format != narrow.FormatOf[float64]()
@@ -79,7 +80,7 @@ func (p *Plan) newJob() (*pipeline.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := pipeline.NewJob(m, p.recipe, p.options.destination(p.out))
+	job, err := pipeline.NewJob(m, p.recipe, options.destination(p.out))
 	if err == nil && p.plan != nil && job.Plan.Digest() != p.plan.Digest() {
 		err = fmt.Errorf("%s: the input has changed since the plan was made", p.in)
 	}
@@ -91,7 +92,13 @@ func (p *Plan) newJob() (*pipeline.Job, error) {
 }
 
 // Recipe returns the plan's recipe with the defaults filled in, so that it gives the same bytes even if they change.
-func (p *Plan) Recipe() Recipe { return recipeOf(&p.plan.Recipe) }
+func (p *Plan) Recipe() Recipe {
+	r := recipeOf(&p.plan.Recipe)
+	if p.recipe.Layout == nil && p.plan.Recipe.Layout == layout.Dense {
+		r.Layout = "" // it was only taken so that the scheme could be measured
+	}
+	return r
+}
 
 // Steps returns a step for each tensor, in the order of the input. A run may keep more tensors than these do, once it
 // has seen their values: those below [Recipe.MinSNR], and those so small that they would become all zeros.
@@ -108,7 +115,9 @@ func (p *Plan) String() string { return p.plan.String() }
 
 // Measure returns the result that [Plan.Run] would, and writes nothing.
 func (p *Plan) Measure(ctx context.Context) (*Result, error) {
-	return p.do(ctx, (*pipeline.Job).Measure)
+	o := p.options
+	o.Force = true // the output of an earlier run is not in the way
+	return p.do(ctx, o, (*pipeline.Job).Measure)
 }
 
 // Run writes the output, which appears only once it is complete. If it fails, or ctx ends, it leaves an older
@@ -117,17 +126,25 @@ func (p *Plan) Run(ctx context.Context) (*Result, error) {
 	if p.out == "" {
 		return nil, errors.New("the plan has no output, so it can only be measured")
 	}
-	return p.do(ctx, (*pipeline.Job).Run)
+	return p.do(ctx, p.options, (*pipeline.Job).Run)
 }
 
-func (p *Plan) do(ctx context.Context, work func(*pipeline.Job, context.Context, run.Options) (*pipeline.Result, error)) (*Result, error) {
+type jobMethod func(*pipeline.Job, context.Context, run.Options) (*pipeline.Result, error)
+
+func (p *Plan) do(ctx context.Context, o Options, work jobMethod) (*Result, error) {
 	err := context.Cause(ctx)
 	if err != nil {
 		return nil, err
 	}
-	job := p.unused.Swap(nil)
+	var job *pipeline.Job
+	select {
+	case job = <-p.turn:
+		defer func() { p.turn <- nil }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	if job == nil {
-		if job, err = p.newJob(); err != nil {
+		if job, err = p.newJob(o); err != nil {
 			return nil, p.source.publicError(err)
 		}
 	}

@@ -2,6 +2,7 @@ package convert_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -51,6 +52,27 @@ func TestStepsAreThoseOfTheRun(t *testing.T) {
 	// Three bf16 tensors; four FP8 matrices with a bf16 scale a row; three of FP4 with a byte for 16 values, and a global scale.
 	if want := int64(2*17*128 + 4*(128*128+2*128) + 3*(128*128/2+128*128/16+4)); size != want {
 		t.Errorf("the steps write %d bytes, want %d", size, want)
+	}
+}
+
+func TestRunsTakeTurns(t *testing.T) {
+	givenLlama(t)
+	calls := 0 // the race detector would find two at once
+	plan, err := convert.NewPlan("in", "out", mixed, convert.Options{NoSync: true, Progress: func(string, int64, int64) { calls++ }})
+	check(t, err)
+	errs := make([]error, 3)
+	var all sync.WaitGroup
+	for i := range errs {
+		all.Go(func() { _, errs[i] = plan.Run(t.Context()) })
+	}
+	all.Wait()
+	if left := slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, fs.ErrExist) }); len(left) != 1 || left[0] != nil || calls == 0 {
+		t.Errorf("besides finding the output there, the runs gave %v", left)
+	}
+	result, err := plan.Measure(t.Context())
+	check(t, err)
+	if text, err := json.Marshal(result); err != nil || !strings.Contains(string(text), `"SNR":"Infinity"`) {
+		t.Errorf("as JSON: %.200s, %v", text, err)
 	}
 }
 
@@ -139,7 +161,7 @@ func TestErrorsHaveTypes(t *testing.T) {
 	write(t, "taken/notes.txt", "theirs")
 	for want, paths := range map[error][][2]string{
 		fs.ErrNotExist:            {{"absent", "out"}, {"absent.safetensors", "out.safetensors"}},
-		fs.ErrExist:               {{"in", "taken.safetensors"}, {"in", "taken"}},
+		fs.ErrExist:               {{"in", "taken.safetensors"}, {"in", "taken"}, {"in", "in/config.json"}},
 		tensorfile.ErrNeedsFormat: {{"raw.bin", "out.bin"}},
 	} {
 		for _, p := range paths {

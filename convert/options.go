@@ -14,7 +14,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
 )
 
-// Options say how to read, run and write. None changes which values are written; a [Recipe] has all that does.
+// Options say how to read, run and write. What becomes of the values is for a [Recipe] to say.
 type Options struct {
 	// FS holds the input, whose files must implement io.ReaderAt. If it is nil, the input is on this machine,
 	// as the output always is.

@@ -39,7 +39,7 @@ type recipeJSON struct {
 	Rounding  narrow.Rounding `json:"rounding"`
 	Seed      uint64          `json:"seed,omitempty"`
 	Overflow  string          `json:"overflow,omitempty"`
-	MinSNR    *decibels       `json:"min_snr,omitempty"`
+	MinSNR    *number         `json:"min_snr,omitempty"`
 	For       []string        `json:"for,omitempty"`
 }
 
@@ -75,7 +75,7 @@ func (r Recipe) MarshalJSON() ([]byte, error) {
 	encoder.SetEscapeHTML(false) // people read the patterns
 	err := encoder.Encode(recipeJSON{
 		Version: recipeVersion, To: r.To, Set: r.Set, Only: r.Only, Skip: r.Skip, Layout: r.Layout,
-		ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed, Overflow: r.Overflow, MinSNR: (*decibels)(r.MinSNR), For: r.For,
+		ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed, Overflow: r.Overflow, MinSNR: (*number)(r.MinSNR), For: r.For,
 	})
 	return text.Bytes(), err
 }
@@ -144,11 +144,13 @@ func (s *recipeSource) lineOf(key string) int {
 	return s.lines[key]
 }
 
-// decibels are a number in JSON, which has none for an infinity: that is "Infinity" or "-Infinity", as in reports.
-type decibels float64
+// A number is spelled as in reports where JSON has none: "Infinity", "-Infinity" or "NaN". Only decibels are read.
+type number float64
 
-func (d decibels) MarshalJSON() ([]byte, error) {
+func (d number) MarshalJSON() ([]byte, error) {
 	switch {
+	case math.IsNaN(float64(d)):
+		return []byte(`"NaN"`), nil
 	case math.IsInf(float64(d), 1):
 		return []byte(`"Infinity"`), nil
 	case math.IsInf(float64(d), -1):
@@ -157,11 +159,11 @@ func (d decibels) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(d))
 }
 
-func (d *decibels) UnmarshalJSON(text []byte) error {
+func (d *number) UnmarshalJSON(text []byte) error {
 	x, err := strconv.ParseFloat(strings.Trim(string(text), `"`), 64)
 	if err != nil || math.IsNaN(x) {
 		return errors.New("want a number of decibels, such as 30")
 	}
-	*d = decibels(x)
+	*d = number(x)
 	return nil
 }

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -37,6 +38,7 @@ type Step struct {
 type Result struct {
 	Tensors   []Outcome // in the order of the input; only those of its own shards, if the run is one part of several
 	Total     Loss      // of the converted tensors together
+	Layout    string    // in which the schemes are stored, if there are any
 	Warnings  []Warning
 	Runtimes  []Verdict  // none for a bare file of tensors
 	Directory *Directory // nil unless the output is one
@@ -60,6 +62,15 @@ type Loss struct {
 	Overflow  int64   // values that were out of range
 	Underflow int64   // nonzero values that became zero
 	NaN, Inf  int64   // among the inputs
+}
+
+// MarshalJSON spells a figure that is not finite as "Infinity", "-Infinity" or "NaN", since JSON has no such numbers.
+func (l Loss) MarshalJSON() ([]byte, error) {
+	type fields Loss
+	return json.Marshal(struct {
+		fields
+		SNR, MaxError number
+	}{fields(l), number(l.SNR), number(l.MaxError)})
 }
 
 // A Histogram counts magnitudes by powers of two.
@@ -112,6 +123,9 @@ func lossOf(l stats.Loss, noStats bool) Loss {
 
 func resultOf(r *pipeline.Result, noStats bool) *Result {
 	result := &Result{Tensors: make([]Outcome, len(r.Steps)), Total: lossOf(r.Total(), noStats), Directory: (*Directory)(r.Directory)}
+	if l := r.Plan.Recipe.Layout; l != nil {
+		result.Layout = l.Name
+	}
 	for n, i := range r.Steps {
 		o := Outcome{Step: stepOf(r.Plan, r.Plan.Steps[i]), Loss: lossOf(stats.Loss{}, noStats)}
 		if f := r.Figures[i]; f != nil {

@@ -1,11 +1,14 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Pattern selects tensors by name. It is a glob for a whole name or, after "re:", a regular expression as
@@ -14,6 +17,7 @@ type Pattern struct {
 	text       string
 	glob       string
 	expression *regexp.Regexp
+	literal    string // is part of every name that matches; it may be ""
 }
 
 // A tensor's name is no path, so slashes are hidden from path.Match, whose * would stop at one.
@@ -24,17 +28,41 @@ var globSyntax = strings.NewReplacer("/", "\x00", `\[`, `\[`, "[!", "[^")
 func ParsePattern(text string) (Pattern, error) {
 	source, isExpression := strings.CutPrefix(text, "re:")
 	if !isExpression {
-		return Pattern{text: text, glob: globSyntax.Replace(text)}, nil
+		return Pattern{text: text, glob: globSyntax.Replace(text), literal: literalOfGlob(text)}, nil
 	}
-	if _, err := regexp.Compile(source); err != nil {
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
 		return Pattern{}, err
 	}
 	expression, err := regexp.Compile(`^(?:` + source + `)`)
-	return Pattern{text: text, expression: expression}, err
+	return Pattern{text: text, expression: expression, literal: literalOf(tree)}, err
 }
 
-// IsName reports whether the pattern matches no name but its own text.
-func (p Pattern) IsName() bool { return p.expression == nil && !strings.ContainsAny(p.text, `*?[\`) }
+func longest(texts []string) string {
+	return slices.MaxFunc(append(texts, ""), func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+}
+
+// literalOfGlob looks no further than the first class or escape.
+func literalOfGlob(glob string) string {
+	glob = glob[:strings.IndexAny(glob+"[", `[\`)]
+	return longest(strings.FieldsFunc(glob, func(r rune) bool { return r == '*' || r == '?' }))
+}
+
+func literalOf(tree *syntax.Regexp) string {
+	var parts []string
+	switch tree.Op {
+	case syntax.OpLiteral:
+		if text := string(tree.Rune); tree.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(text, utf8.RuneError) {
+			return text
+		}
+	case syntax.OpConcat, syntax.OpCapture:
+		for _, part := range tree.Sub {
+			parts = append(parts, literalOf(part))
+		}
+	default:
+	}
+	return longest(parts)
+}
 
 // Matches reports whether the pattern selects a name. A name always matches itself, brackets and all.
 func (p Pattern) Matches(name string) bool {
@@ -50,19 +78,14 @@ func (p Pattern) Matches(name string) bool {
 // A pattern that selects nothing is an error, which names the flag that it came from.
 func (m *Model) Match(flag string, patterns ...string) ([]bool, error) {
 	matched := make([]bool, len(m.Tensors))
+	selector := m.Selector()
 	for _, text := range patterns {
-		p, err := ParsePattern(text)
+		indexes, err := selector.SelectSome(flag, text)
 		if err != nil {
-			return nil, fmt.Errorf("%s %q: %w", flag, text, err)
+			return nil, err
 		}
-		found := false
-		for i, t := range m.Tensors {
-			if p.Matches(t.Name) {
-				matched[i], found = true, true
-			}
-		}
-		if !found {
-			return nil, m.Unmatched(flag, p)
+		for _, i := range indexes {
+			matched[i] = true
 		}
 	}
 	return matched, nil

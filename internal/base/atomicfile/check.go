@@ -42,7 +42,7 @@ func CheckOutput(path string, force bool, inputs ...string) error {
 			}
 		}
 		if !out.Mode().IsRegular() {
-			return fmt.Errorf("%s: the output exists and is not a regular file; choose another name", path)
+			return ExistsError("%s: the output exists and is not a regular file; choose another name", path)
 		}
 	}
 	if !force {

@@ -1,12 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
@@ -18,156 +18,143 @@ type wish struct {
 	naming naming
 }
 
-// A naming is how surely the user means a tensor, and so which of the reasons to keep it still count.
-type naming uint8
-
-const (
-	unnamed naming = iota
-	// amongOthers is for a tensor that --only matches along with ordinary weights. It is still spared if it is a router or the like.
-	amongOthers
-	// singledOut is for one whose pattern matches no ordinary weight, as lm_head does not.
-	singledOut
-)
-
 const noRule = -1
 
 // isOfRest reports whether the tensor is selected, and left to Recipe.To.
 func (w wish) isOfRest() bool { return w.rule == noRule && w.whyNot == "" }
 
+// A naming is how surely the user means a tensor, and so which of the reasons to keep it still count.
+type naming uint8
+
+const (
+	unnamed naming = iota
+	// amongOthers overrides a doubt, such as that about a tower, but not the role of a router, an embedding or the like.
+	amongOthers
+	// singledOut is for a pattern that matches only tensors in such roles, as lm_head does.
+	singledOut
+)
+
+// A patternReader turns the patterns of a recipe into a wish for each tensor.
+type patternReader struct {
+	*Plan
+	policy   Policy
+	selector *model.Selector
+	wishes   []wish
+}
+
 // readPatterns returns a wish for each tensor. Skip comes first, then Only, and then the first rule that matches.
 func (p *Plan) readPatterns(policy Policy) ([]wish, error) {
-	m, r := p.Model, &p.Recipe
-	only, err := p.readOnly(policy)
-	if err != nil {
-		return nil, err
-	}
-	skip, err := p.readSkip()
-	if err != nil {
-		return nil, err
-	}
-	rules, isWide, err := p.firstRules(policy)
-	if err != nil {
-		return nil, err
-	}
-
-	wishes := make([]wish, len(m.Tensors))
-	for i := range wishes {
-		w := wish{target: r.To, rule: rules[i], naming: only[i]}
-		if w.rule != noRule {
-			if w.target = r.Set[w.rule].To; !isWide[w.rule] {
-				w.naming = singledOut
-			}
+	r := patternReader{p, policy, p.Model.Selector(), slices.Repeat([]wish{{target: p.Recipe.To, rule: noRule}}, len(p.Model.Tensors))}
+	for _, read := range []func() error{r.readOnly, r.readSkip, r.readRules} {
+		if err := read(); err != nil {
+			return nil, err
 		}
+	}
+	for i, w := range r.wishes {
 		switch {
-		case skip[i]:
-			w.whyNot = reason.Skipped
-		case len(r.Only) > 0 && only[i] == unnamed:
-			w.whyNot = reason.NotSelected
-		case w.target == Target{} && w.rule == noRule:
-			w.whyNot = reason.NotSet
-		case w.target == Target{}:
-			w.whyNot = reason.SetToKeep
+		case w.whyNot != "" || w.target != Target{}:
+		case w.rule == noRule:
+			r.wishes[i].whyNot = reason.NotSet
+		default:
+			r.wishes[i].whyNot = reason.SetToKeep
 		}
-		wishes[i] = w
 	}
-	return wishes, nil
+	return r.wishes, nil
 }
 
-func (p *Plan) match(key string, i int, pattern string) ([]bool, error) {
-	matched, err := p.Model.Match("--"+key, pattern)
-	if err != nil {
-		return nil, &RecipeError{fmt.Sprintf("%s[%d]", key, i), err}
-	}
-	return matched, nil
-}
-
-func (p *Plan) readSkip() ([]bool, error) {
-	all := make([]bool, len(p.Model.Tensors))
-	for n, pattern := range p.Recipe.Skip {
-		matched, err := p.match("skip", n, pattern)
+// each calls take with the tensors that each pattern of a list matches.
+func (r patternReader) each(key string, patterns []string, take func(matched []int)) error {
+	for n, pattern := range patterns {
+		matched, err := r.selector.SelectSome("--"+key, pattern)
 		if err != nil {
-			return nil, err
+			return &RecipeError{fmt.Sprintf("%s[%d]", key, n), err}
 		}
-		for i := range all {
-			all[i] = all[i] || matched[i]
-		}
+		take(matched)
 	}
-	return all, nil
+	return nil
 }
 
-func (p *Plan) readOnly(policy Policy) ([]naming, error) {
-	all, to := make([]naming, len(p.Model.Tensors)), p.Recipe.Targets()[0]
-	for n, pattern := range p.Recipe.Only {
-		matched, err := p.match("only", n, pattern)
-		if err != nil {
-			return nil, err
+func (r patternReader) readOnly() error {
+	to := r.Recipe.Targets()[0]
+	err := r.each("only", r.Recipe.Only, func(matched []int) {
+		how := max(r.namingOf(matched, to), amongOthers)
+		for _, i := range matched {
+			r.wishes[i].naming = max(r.wishes[i].naming, how)
 		}
-		how := singledOut
-		for i, t := range p.Model.Tensors {
-			if how == singledOut && matched[i] && p.isOrdinary(t, to, policy) {
-				how = amongOthers
+	})
+	for i, w := range r.wishes {
+		if len(r.Recipe.Only) > 0 && w.naming == unnamed {
+			r.wishes[i].whyNot = reason.NotSelected
+		}
+	}
+	return err
+}
+
+func (r patternReader) readSkip() error {
+	return r.each("skip", r.Recipe.Skip, func(matched []int) {
+		for _, i := range matched {
+			r.wishes[i].whyNot = reason.Skipped
+		}
+	})
+}
+
+func (r patternReader) readRules() error {
+	for n, rule := range r.Recipe.Set {
+		pattern, err := model.ParsePattern(rule.Match)
+		if err != nil {
+			return &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
+		}
+		matched := r.selector.Select(pattern, true)
+		if len(matched) == 0 {
+			return &RecipeError{RuleKey(n, "match"), r.Model.Unmatched("--set", pattern)}
+		}
+		how := r.namingOf(matched, rule.To)
+		for _, i := range matched {
+			if w := &r.wishes[i]; w.rule == noRule {
+				w.rule, w.target, w.naming = n, rule.To, max(w.naming, how)
 			}
 		}
-		for i := range all {
-			if matched[i] {
-				all[i] = max(all[i], how)
-			}
+	}
+	return nil
+}
+
+// namingOf judges a pattern by all that it matches. One that takes an ordinary weight, as *mlp* does, means no more than that.
+func (r patternReader) namingOf(matched []int, to Target) naming {
+	how := singledOut
+	for _, i := range matched {
+		t := r.Model.Tensors[i]
+		if !t.IsFloat() || to == (Target{}) {
+			continue
+		}
+		_, usually := r.policy.Place(t, to, r.Recipe.Layout, false)
+		_, ifNamed := r.policy.Place(t, to, r.Recipe.Layout, true)
+		switch {
+		case usually == "", usually == ifNamed && len(t.Shape) >= 2:
+			return unnamed
+		case usually != ifNamed && !usually.NeedsOwnPattern():
+			how = amongOthers
 		}
 	}
-	return all, nil
+	return how
 }
 
-// isOrdinary reports whether t is a weight whose role does not keep it from a target.
-func (p *Plan) isOrdinary(t *model.Tensor, to Target, policy Policy) bool {
-	if !t.IsFloat() || to == (Target{}) {
-		return false
-	}
-	_, usually := policy.Place(t, to, p.Recipe.Layout, false)
-	_, ifNamed := policy.Place(t, to, p.Recipe.Layout, true)
-	return usually == ifNamed && (len(t.Shape) >= 2 || usually == "")
-}
-
-// firstRules returns the first rule that matches each tensor, by its name or by that of its layer. It also says which
-// rules are wide: one that matches an ordinary weight, as *mlp* does, is not meant for the routers beside it.
-func (p *Plan) firstRules(policy Policy) (rules []int, isWide []bool, err error) {
-	m := p.Model
-	rules, isWide = slices.Repeat([]int{noRule}, len(m.Tensors)), make([]bool, len(p.Recipe.Set))
-	// A recipe may name every tensor, so names are looked up and not searched for.
-	byName := map[string][]int{}
-	for i := 0; i < len(m.Tensors) && len(p.Recipe.Set) > 0; i++ {
-		name := m.Tensors[i].Name
-		if byName[name] = append(byName[name], i); family.IsWeight(name) {
-			byName[family.Module(name)] = append(byName[family.Module(name)], i)
+// idleRules warns of each rule that changes nothing.
+func (p *Plan) idleRules(wishes []wish) (warnings []warning.Warning) {
+	works, why := make([]bool, len(p.Recipe.Set)), make([]reason.Reason, len(p.Recipe.Set))
+	for i, w := range wishes {
+		if s := p.Steps[i]; w.rule != noRule {
+			works[w.rule] = works[w.rule] || s.IsConverted() || s.Reason == reason.SameFormat || w.target == Target{}
+			why[w.rule] = cmp.Or(why[w.rule], s.Reason)
 		}
 	}
 	for n, rule := range p.Recipe.Set {
-		pattern, err := model.ParsePattern(rule.Match)
-		if err != nil {
-			return nil, nil, &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
-		}
-		matched := byName[rule.Match]
-		if !pattern.IsName() {
-			matched = nil
-			for i, t := range m.Tensors {
-				if pattern.Matches(t.Name) || pattern.Matches(family.Module(t.Name)) {
-					matched = append(matched, i)
-				}
-			}
-		}
-		if len(matched) == 0 {
-			return nil, nil, &RecipeError{RuleKey(n, "match"), m.Unmatched("--set", pattern)}
-		}
-		isWide[n] = slices.ContainsFunc(matched, func(i int) bool { return p.isOrdinary(m.Tensors[i], rule.To, policy) })
-		applies := false
-		for _, i := range matched {
-			if rules[i] == noRule {
-				rules[i], applies = n, true
-			}
-		}
-		if !applies {
-			p.ruleWarnings = append(p.ruleWarnings,
-				warning.New(warning.Recipe, "--set %q has no effect: the first match wins, and earlier rules take all its tensors", rule.Match))
+		switch {
+		case works[n]:
+		case why[n] == "":
+			warnings = append(warnings, warning.New(warning.Recipe, "--set %q has no effect: the first match wins, and earlier rules take all its tensors", rule.Match))
+		default:
+			warnings = append(warnings, warning.New(warning.Recipe, "--set %q has no effect: all its tensors are kept, the first as %q", rule.Match, why[n]))
 		}
 	}
-	return rules, isWide, nil
+	return warnings
 }

@@ -191,6 +191,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 		}
 	}
 	p.keepGroups(broken, Step.IsConverted)
+	p.ruleWarnings = p.idleRules(wishes)
 	p.castTheRest(policy)
 	p.extract()
 	return nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,12 +63,15 @@ func parseName(name string) (Target, error) {
 	return Target{}, unknownTarget(name, err)
 }
 
-var integerPreset = lazy.Regexp(`^(W\dA\d+(_ASYM)?|W4AFP8|INT8)$`)
+var integerPreset = lazy.Regexp(`(?i)^(W\dA\d+(_ASYM)?|W4AFP8|INT8)$`)
 
 // unknownTarget adds the schemes to what the error about a format suggests.
 func unknownTarget(name string, err error) error {
 	if integerPreset().MatchString(name) {
 		return fmt.Errorf("llm-compressor's %s has integer weights, which narrow does not write; `narrow formats` lists the schemes", name)
+	}
+	if name == "FP8" {
+		return errors.New("llm-compressor's FP8 needs calibration; use FP8_DYNAMIC or fp8-tensor, or e4m3fn for no scales")
 	}
 	for _, known := range append(TargetNames(), slices.Sorted(maps.Keys(presets))...) {
 		if t, _ := parseName(known); t.IsScheme() && isTypoOf(strings.ToLower(name), strings.ToLower(known)) {

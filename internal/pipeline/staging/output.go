@@ -68,7 +68,7 @@ func (a *Area) Check(r Request) error {
 	}
 	folder, err := os.Stat(a.Output)
 	if err != nil || !folder.IsDir() {
-		return fmt.Errorf("%s: the output exists and is not a directory; choose another name", r.Path)
+		return atomicfile.ExistsError("%s: the output exists and is not a directory; choose another name", r.Path)
 	}
 	if input := firstIn(folder, r.Inputs); input != "" {
 		return fmt.Errorf("%s: the output is or holds the input, %s; choose another name", r.Path, input)
@@ -157,7 +157,7 @@ func (a *Area) checkReplaceable(r Request, entries []fs.DirEntry) error {
 	}
 	// The names alone prove little: many a folder has a config.json, and a model may have another model in it.
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".safetensors") }) {
-		return fmt.Errorf("%s: the output exists and is no model directory, %s; choose another name", r.Path, advice)
+		return atomicfile.ExistsError("%s: the output exists and is no model directory, %s; choose another name", r.Path, advice)
 	}
 	if input, err := os.Stat(r.InputFolder); err == nil && contains(input, a.Output) {
 		return fmt.Errorf("%s: the output is a part of the input, %s, %s; choose another name", r.Path, r.InputFolder, advice)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -114,7 +113,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if r.Output == "" && !c.dryRun {
 		return usageError(cmd, errors.New("missing OUT, which only --dry-run can do without"))
 	}
-	if err := cmp.Or(c.page.check(cmd, r.Output, r.Input), c.recipe.saved.check(cmd, r.Output, r.Input)); err != nil {
+	if err := c.page.check(cmd, r.Output, r.Input); err != nil {
 		return err
 	}
 
@@ -127,6 +126,11 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return withFromHint(withUsageHint(cmd, err))
 	}
+	if r.Recipe = plan.Recipe(); !c.recipe.isSaved(r.Recipe) {
+		if err := c.recipe.saved.check(cmd, r.Output, r.Input); err != nil {
+			return err
+		}
+	}
 	work := plan.Run
 	if c.dryRun {
 		work = plan.Measure
@@ -137,7 +141,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if bar.Clear(); err != nil {
 		return err
 	}
-	r.Recipe, r.Elapsed = plan.Recipe(), time.Since(start)
+	r.Elapsed = time.Since(start)
 	return c.report(cmd, r)
 }
 

@@ -37,10 +37,10 @@ func conversionPage(c report.Conversion, warnings []warning.Warning) htmlreport.
 		fact(len(r.Set) > mostRules, "set", fmt.Sprintf("and %d more", len(r.Set)-mostRules))
 		fact(true, "the rest", target)
 	}
-	fact(r.Layout != "", "layout", r.Layout)
+	fact(c.Result.Layout != "", "layout", c.Result.Layout)
 	fact(scaleRule != "", "scale rule", scaleRule)
 	fact(true, "rounding", r.Rounding)
-	fact(r.Layout == "" || r.Overflow != "", "overflow", cmp.Or(r.Overflow, "auto"))
+	fact(c.Result.Layout == "" || r.Overflow != "", "overflow", cmp.Or(r.Overflow, "auto"))
 	for _, s := range c.Result.Tensors {
 		page.Tensors = append(page.Tensors, htmlreport.Tensor{
 			Name: s.Name, Shape: s.Shape, Type: s.From, Bytes: s.BytesIn,

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -85,8 +88,28 @@ func (f *recipeFlags) read(cmd *cobra.Command) (convert.Recipe, error) {
 	return convert.ReadRecipe(f.path)
 }
 
+// isSaved reports whether the file of --save-recipe holds r already, as it does for a later part or a resumed run.
+func (f *recipeFlags) isSaved(r convert.Recipe) bool {
+	var text bytes.Buffer
+	if !f.saved.wanted() || report.PlainJSON(&text, r) != nil {
+		return false
+	}
+	if info, err := os.Stat(f.saved.path); err != nil || info.Size() != int64(text.Len()) {
+		return false
+	}
+	saved, err := os.ReadFile(f.saved.path)
+	return err == nil && bytes.Equal(saved, text.Bytes())
+}
+
 func (f *recipeFlags) save(cmd *cobra.Command, r convert.Recipe) error {
-	return f.saved.write(cmd, func(w io.Writer) error { return report.PlainJSON(w, r) })
+	if f.isSaved(r) {
+		return nil
+	}
+	err := f.saved.write(cmd, func(w io.Writer) error { return report.PlainJSON(w, r) })
+	if errors.Is(err, fs.ErrExist) && f.isSaved(r) {
+		return nil // another part was quicker
+	}
+	return err
 }
 
 // withUsageHint points to the help if flags do not fit together. A pattern that does not fit the model has a better hint.

@@ -99,8 +99,8 @@ func TestSavedRecipeGivesTheSameOutput(t *testing.T) {
 
 	// The same decision is the same job, however it was spelled.
 	check(t, os.RemoveAll("out"))
-	run(t, 0, "convert in out --recipe r.json --part 0/2")
-	run(t, 0, "convert in out --part 1/2 "+flags)
+	run(t, 0, "convert in out --recipe r.json --part 0/2 --save-recipe r.json")
+	run(t, 0, "convert in out --part 1/2 --save-recipe r.json "+flags)
 	equalsSingleRun(t, flags)
 }
 
@@ -132,6 +132,16 @@ func TestRuleWithNoEffectWarns(t *testing.T) {
 	givenLayers(t)
 	_, stderr := run(t, 0, "convert in out --set *mlp*=nvfp4 --set *down_proj*=keep")
 	matches(t, stderr, `\Awarning: --set "\*down_proj\*" has no effect.*\n\z`)
+	_, stderr = run(t, 0, "convert in --dry-run --to f16 --only *mlp* --set *attn*=fp8-channel")
+	matches(t, stderr, `\Awarning: --set "\*attn\*" has no effect.*not matched by --only.*\n\z`)
+}
+
+func TestLayoutForMeasuringIsNotSaved(t *testing.T) {
+	givenLayers(t)
+	stdout, _ := run(t, 0, "convert in --dry-run --to q8_0 --save-recipe r.json --json")
+	has(t, decode[object](t, stdout), object{"layout": "dense"})
+	_, stderr := run(t, 2, "convert in out --recipe r.json")
+	matches(t, stderr, "cannot hold q8_0")
 }
 
 func TestSecondPassKeepsTheScalesOfTheCache(t *testing.T) {

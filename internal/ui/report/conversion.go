@@ -192,7 +192,7 @@ func (c Conversion) summary(converted, others []*convert.Outcome) string {
 		did += " from " + from[0]
 	}
 	did += c.targets(converted)
-	if c.Recipe.Layout == layout.Dense.Name {
+	if c.Result.Layout == layout.Dense.Name {
 		did += " and back"
 	}
 	if loss := c.Result.Total; len(converted) > 0 && c.measured() && math.IsInf(loss.SNR, 1) && loss.Overflow == 0 {

@@ -60,7 +60,7 @@ type figures struct {
 // Document returns the value that --json prints.
 func (c Conversion) Document() any {
 	doc := conversionJSON{
-		Input: c.Input, Layout: c.Recipe.Layout, Set: c.Recipe.Set, DryRun: c.DryRun,
+		Input: c.Input, Layout: c.Result.Layout, Set: c.Recipe.Set, DryRun: c.DryRun,
 		SIMD: c.SIMD, Seconds: c.Elapsed.Seconds(), Total: c.total(), Runtimes: verdictsJSON(c.verdicts()),
 		Tensors: make([]stepJSON, len(c.Result.Tensors)),
 	}

@@ -86,6 +86,7 @@ func (a *auditor) checkGroups(subjects []subject) {
 	if !a.model.IsQuantized() {
 		return
 	}
+	architecture := family.Of(a.model)
 	firsts, globals := map[string]*subject{}, map[string]*subject{}
 	first := func(among map[string]*subject, group string, s *subject) *subject {
 		if among[group] == nil {
@@ -98,7 +99,7 @@ func (a *auditor) checkGroups(subjects []subject) {
 		if s.Refusal != nil || !strings.HasSuffix(s.Name, ".weight") {
 			continue
 		}
-		if group, _ := family.FusedGroup(s.Name); group != "" {
+		if group, _ := architecture.FusedGroup(s.Name); group != "" {
 			if a.differ(s, first(firsts, group, s), "fuse") {
 				continue
 			}

@@ -4,6 +4,8 @@
 package family
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,6 +24,10 @@ type Family struct {
 	TiedHead string
 	// Fused lists groups of layers that loaders join. They hold for any model with these names, since a file has no config.
 	Fused [][]string
+	// OwnFused lists groups that hold for these model types alone, since others have the same names apart or in other groups.
+	OwnFused [][]string
+	// BuiltDense lists how the names end of the layers that vLLM and SGLang never quantize in these model types.
+	BuiltDense []string
 }
 
 var families []*Family
@@ -32,12 +38,25 @@ func register(f Family) struct{} {
 	return struct{}{}
 }
 
-func named(modelType string) *Family {
-	i := slices.IndexFunc(families, func(f *Family) bool { return slices.Contains(f.ModelTypes, modelType) })
-	if i < 0 {
-		return nil
+// named returns the sum of all that is registered for a model type, or nil.
+func named(modelType string) (sum *Family) {
+	for _, f := range families {
+		if slices.Contains(f.ModelTypes, modelType) {
+			sum = cmp.Or(sum, new(Family))
+			sum.add(f)
+		}
 	}
-	return families[i]
+	return sum
+}
+
+// add takes over each field that other has set. Two files must not set the same one for a model type.
+func (f *Family) add(other *Family) {
+	to := reflect.ValueOf(f).Elem()
+	for field, value := range reflect.ValueOf(other).Elem().Fields() {
+		if !value.IsZero() {
+			to.FieldByIndex(field.Index).Set(value)
+		}
+	}
 }
 
 // An Architecture is the family of one model, with what its config and its other tensors add.
@@ -54,7 +73,7 @@ func Of(m *model.Model) *Architecture {
 	a := new(Architecture)
 	for _, c := range []*config.Object{m.Config, m.Config.Object("llm_config"), m.Config.Object("text_config")} {
 		if f := named(strings.TrimSuffix(c.Text("model_type"), "_text")); f != nil {
-			a.Family = *f
+			a.add(f)
 		}
 		// A size that is no number is as good as none.
 		_ = c.Get("hidden_size", &a.hidden)

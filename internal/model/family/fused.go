@@ -1,7 +1,6 @@
 package family
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,22 +36,43 @@ func Module(tensor string) string { return strings.TrimSuffix(tensor, ".weight")
 // IsWeight reports whether a tensor is named as the weight of a torch module.
 func IsWeight(tensor string) bool { return strings.HasSuffix(tensor, ".weight") }
 
+// FusedWith returns the last words in the names of a weight's fused group, in the order of their rows, or nil.
+func (a *Architecture) FusedWith(tensor string) []string {
+	module, isWeight := strings.CutSuffix(tensor, ".weight")
+	if !isWeight {
+		return nil
+	}
+	leaf := module[strings.LastIndexByte(module, '.')+1:]
+	usual := fusedWith()[leaf]
+	for _, own := range a.OwnFused {
+		if slices.Contains(own, leaf) {
+			return own
+		}
+		if slices.ContainsFunc(usual, func(member string) bool { return slices.Contains(own, member) }) {
+			usual = nil
+		}
+	}
+	return usual
+}
+
 // FusedGroup returns a name for the weights that loaders join into one matrix, such as
 // "model.layers.0.mlp.{gate_proj,up_proj}", and how many they are. For a tensor that stands alone it returns "" and 0.
 // The members share one NVFP4 global scale.
-func FusedGroup(tensor string) (name string, members int) {
-	module, isWeight := strings.CutSuffix(tensor, ".weight")
-	cut := strings.LastIndexByte(module, '.') + 1
-	group := fusedWith()[module[cut:]]
-	if !isWeight || group == nil {
+func (a *Architecture) FusedGroup(tensor string) (name string, members int) {
+	group := a.FusedWith(tensor)
+	if group == nil {
 		return "", 0
 	}
-	return module[:cut] + "{" + strings.Join(group, ",") + "}", len(group)
+	parent := tensor[:strings.LastIndexByte(Module(tensor), '.')+1]
+	return parent + "{" + strings.Join(group, ",") + "}", len(group)
 }
 
 // Group names the weights that loaders need in one scheme, or all dense: a fused group, or all the experts of a layer.
 // It returns "" for a tensor that stands alone.
-func Group(tensor string) string {
-	fused, _ := FusedGroup(tensor)
-	return cmp.Or(Experts(tensor), fused)
+func (a *Architecture) Group(tensor string) string {
+	if experts := Experts(tensor); experts != "" {
+		return experts
+	}
+	fused, _ := a.FusedGroup(tensor)
+	return fused
 }

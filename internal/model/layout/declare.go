@@ -66,7 +66,7 @@ func (d *Declaration) denseLayers(spell spelling) []string {
 func modulesOf(tensors []*model.Tensor) (names []string) {
 	for _, t := range tensors {
 		if family.IsStack(t) {
-			names = append(names, family.Group(t.Name))
+			names = append(names, family.Experts(t.Name))
 		} else {
 			names = append(names, family.Module(t.Name))
 		}

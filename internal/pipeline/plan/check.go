@@ -9,7 +9,6 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
@@ -91,11 +90,11 @@ func (p *Plan) checkLoneShard() error {
 	}
 	present := map[string]int{}
 	for _, t := range p.Model.Tensors {
-		group, _ := family.FusedGroup(t.Name)
+		group, _ := p.Architecture.FusedGroup(t.Name)
 		present[group]++
 	}
 	for _, s := range p.Steps {
-		if group, members := family.FusedGroup(s.Tensor.Name); s.IsQuantizing() && s.Target.Scheme.HasGlobalScale() && present[group] < members {
+		if group, members := p.Architecture.FusedGroup(s.Tensor.Name); s.IsQuantizing() && s.Target.Scheme.HasGlobalScale() && present[group] < members {
 			return fmt.Errorf("%s: this shard has only part of %q, whose layers must share one global scale; give the model's directory",
 				p.Model.Path, group)
 		}

@@ -17,7 +17,7 @@ func (p *Plan) groupOf(t *model.Tensor) string {
 	if p.Traits.IsLikeInput || !isMatrix || !family.IsWeight(t.Name) && !family.IsStack(t) {
 		return ""
 	}
-	return family.Group(t.Name)
+	return p.Architecture.Group(t.Name)
 }
 
 // keepGroups keeps the members of the given groups that pass a test.

@@ -97,7 +97,8 @@ func (s Step) copiesCodes() bool {
 
 // A Plan has a step for each tensor. Nothing in it may be changed.
 type Plan struct {
-	Model *model.Model
+	Model        *model.Model
+	Architecture *family.Architecture
 	// Recipe has every default filled in. Its Layout is nil unless some target is a scheme.
 	Recipe Recipe
 	Traits Traits
@@ -123,7 +124,7 @@ func Make(m *model.Model, r Recipe, policy Policy) (*Plan, error) {
 	if r.Layout, err = policy.Layout(&r); err != nil {
 		return nil, err
 	}
-	p := &Plan{Model: m, Recipe: r, Traits: policy.Traits(), denseFormat: config.DType(m.Config)}
+	p := &Plan{Model: m, Architecture: family.Of(m), Recipe: r, Traits: policy.Traits(), denseFormat: config.DType(m.Config)}
 	switch {
 	case layout.OfContainer(m.Container) != nil:
 		p.denseFormat = f32 // no config says what else would do

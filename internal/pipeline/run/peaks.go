@@ -6,7 +6,6 @@ import (
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
-	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
@@ -38,7 +37,7 @@ func fusedGroupOf(p *plan.Plan, s plan.Step, name string) string {
 	if p.Traits.IsLikeInput || !s.Target.Scheme.HasGlobalScale() && !sharesTensorScale {
 		return ""
 	}
-	group, _ := family.FusedGroup(name)
+	group, _ := p.Architecture.FusedGroup(name)
 	return group
 }
 

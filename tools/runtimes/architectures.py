@@ -4,6 +4,7 @@ A model is its architecture's default config with every size shrunk, so it has t
 one. Matrices are whole blocks of 128x128 wherever the architecture allows, so that every scheme takes them.
 """
 
+import argparse
 import copy
 import inspect
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.models.auto import modeling_auto
 
 Settings = dict[str, Any]
 
@@ -104,6 +106,7 @@ INPUTS: dict[str, dict[str, torch.Tensor]] = {
         "input_ids": torch.cat([torch.full((1, 4), IMAGE_TOKEN), WORDS], 1),
         "pixel_values": noise(1, 3, 16, 16),
     },
+    "waveform": {"input_values": noise(1, 2000)},
     "speech": {"input_features": noise(1, 80, 32), "decoder_input_ids": WORDS},
 }
 
@@ -131,6 +134,7 @@ LINEAR_ATTENTION: Settings = {
 }
 MAMBA_2: Settings = {"mamba_n_heads": 8, "mamba_d_head": 64, "mamba_d_state": 16, "mamba_chunk_size": 16}
 GEMMA_4: Settings = {"layer_types": ["sliding_attention", "full_attention"], "global_head_dim": 64}
+LLAMA_4_VISION: Settings = dict.fromkeys(["vision_output_dim", "projector_input_dim", "projector_output_dim"], HIDDEN)
 QWEN_VL_ROPE: Settings = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [8, 12, 12]}}
 
 ARCHITECTURES: list[Architecture] = [
@@ -178,7 +182,7 @@ ARCHITECTURES: list[Architecture] = [
     multimodal("gemma3", "Gemma3", "text and image", mm_tokens_per_image=4),
     multimodal("gemma4", "Gemma4", text_config=GEMMA_4),
     multimodal("mistral3", "Mistral3"),
-    multimodal("llama4", "Llama4"),
+    multimodal("llama4", "Llama4", vision_config=LLAMA_4_VISION),
     multimodal("qwen2_5_vl", "Qwen2_5_VL", text_config=QWEN_VL_ROPE),
     multimodal("qwen3_vl", "Qwen3VL", text_config=QWEN_VL_ROPE),
     multimodal("qwen3_vl_moe", "Qwen3VLMoe", text_config=QWEN_VL_ROPE),
@@ -193,3 +197,39 @@ ARCHITECTURES: list[Architecture] = [
     translator("bart", "Bart"),
     translator("whisper", "Whisper", "speech", max_source_positions=16),
 ]
+
+# The kinds of model that transformers has, with what each takes. The first that has a model_type gives its class.
+TASKS = [
+    ("IMAGE_TEXT_TO_TEXT", "multimodal", "text"),
+    ("SPEECH_SEQ_2_SEQ", "encoder-decoder", "speech"),
+    ("SEQ_TO_SEQ_CAUSAL_LM", "encoder-decoder", "two texts"),
+    ("MASKED_LM", "encoder", "text"),
+    ("CAUSAL_LM", "decoder", "text"),
+    ("IMAGE_CLASSIFICATION", "encoder", "image"),
+    ("CTC", "encoder", "waveform"),
+]
+
+
+def every_architecture() -> dict[str, Architecture]:
+    """Returns one for each model_type of TASKS. Many do not build or run until they are given settings."""
+    found = {a.model_type: a for a in ARCHITECTURES}
+    for task, kind, takes in TASKS:
+        for model_type, names in getattr(modeling_auto, f"MODEL_FOR_{task}_MAPPING_NAMES").items():
+            class_name = names if isinstance(names, str) else names[0]
+            found.setdefault(model_type, Architecture(model_type, kind, class_name, takes=takes))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Save each tiny model as FOLDER/MODEL_TYPE, in bf16.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", default=[], metavar="MODEL_TYPE", help="save only these")
+    args = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    for architecture in [every_architecture()[name] for name in args.only] or ARCHITECTURES:
+        architecture.save(args.folder / architecture.model_type)
+
+
+if __name__ == "__main__":
+    main()

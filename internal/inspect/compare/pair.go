@@ -34,6 +34,7 @@ func (r *Result) pair(got, want *model.Model) error {
 	gots, wants = withoutLoneScales(gots, want), withoutLoneScales(wants, got)
 	r.records = byName(gots, wants)
 	r.LeftOut = LeftOut{Only: int64(all - selected), ActivationScales: int64(selected - len(r.records))}
+	gots, wants = stackedLike(gots, got, wants, want), stackedLike(wants, want, gots, got)
 	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors)+len(want.Tensors) == 2) {
 		r.records, r.isGotNamed = []record{{got: gots[0], want: wants[0]}}, isUnnamed(want)
 	}

@@ -2,7 +2,6 @@ package family
 
 var _ = register(Family{
 	ModelTypes: []string{"deepseek_v2", "deepseek_v3"},
-	Stacking:   OutputsFirst,
 	// The two projections into latent attention, as transformers names them and as DeepSeek does.
 	Fused: [][]string{{"q_a_proj", "kv_a_proj_with_mqa"}, {"wq_a", "wkv_a_with_mqa"}},
 })

@@ -16,8 +16,6 @@ import (
 // A Family is what some values of model_type say about the weights, beyond what their names do.
 type Family struct {
 	ModelTypes []string
-	// Stacking is how the experts of a layer are stored, if they are in two tensors.
-	Stacking Stacking
 	// Conv1D lists the layers that are GPT-2's Conv1D, whose weight is [inputs, outputs].
 	Conv1D []string
 	// TiedHead names the output head, if that is not lm_head and may have no bias to be known by.
@@ -62,6 +60,7 @@ func (f *Family) add(other *Family) {
 // An Architecture is the family of one model, with what its config and its other tensors add.
 type Architecture struct {
 	Family
+	Stacks
 	hidden, vocabulary int64 // 0 if the config does not say
 	isTorch            bool  // the model is made of torch modules, of which loaders quantize the weight alone
 	hasWeights         bool  // some tensor is named as the weight of a layer
@@ -70,7 +69,7 @@ type Architecture struct {
 
 // Of returns the architecture of a model. Where the config has several, it goes by the language model.
 func Of(m *model.Model) *Architecture {
-	a := new(Architecture)
+	a := &Architecture{Stacks: stacksOf(m)}
 	for _, c := range []*config.Object{m.Config, m.Config.Object("llm_config"), m.Config.Object("text_config")} {
 		if f := named(strings.TrimSuffix(c.Text("model_type"), "_text")); f != nil {
 			a.add(f)

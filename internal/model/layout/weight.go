@@ -2,7 +2,6 @@ package layout
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
@@ -102,10 +101,10 @@ func (a Arrangement) String() string {
 
 // Count returns the number of matrices in t, which all have one shape.
 func (a Arrangement) Count(t *model.Tensor) int {
-	switch {
-	case a.kind == bySplitExperts && strings.HasSuffix(t.Name, family.GateUpStack):
-		return 2 * int(t.Shape[0])
-	case a.kind == byExperts, a.kind == bySplitExperts:
+	switch a.kind {
+	case bySplitExperts:
+		return family.MembersPerExpert(t.Name) * int(t.Shape[0])
+	case byExperts:
 		return int(t.Shape[0])
 	}
 	return 1
@@ -131,7 +130,7 @@ func (a Arrangement) Matrix(t *model.Tensor, i int) Matrix {
 
 func (a Arrangement) expert(t *model.Tensor, i int64) Matrix {
 	m := Matrix{Name: t.Name, Rows: t.Shape[2], Cols: t.Shape[1], Tensor: t, Strides: Strides{0, 1, t.Shape[2]}}
-	if a.stacking == family.OutputsFirst {
+	if !a.stacking.IsTransposed() {
 		m.Rows, m.Cols, m.Strides = t.Shape[1], t.Shape[2], Strides{0, t.Shape[2], 1}
 	}
 	size := m.Rows * m.Cols
@@ -139,18 +138,14 @@ func (a Arrangement) expert(t *model.Tensor, i int64) Matrix {
 		m.First, m.Slot = i*size, i
 		return m
 	}
-	experts, isGateUp := strings.CutSuffix(t.Name, family.GateUpStack)
-	if !isGateUp {
-		m.First, m.Name = i*size, fmt.Sprintf("%s%d.down_proj.weight", strings.TrimSuffix(t.Name, family.DownStack), i)
-		return m
-	}
-	expert, half := i/2, i%2
-	m.Name = fmt.Sprintf("%s%d.%s.weight", experts, expert, [2]string{"gate_proj", "up_proj"}[half])
-	m.First, m.Rows = expert*size, m.Rows/2
+	members := int64(family.MembersPerExpert(t.Name))
+	expert, member := i/members, i%members
+	m.Name = a.stacking.Member(t.Name, int(expert), int(member)) + ".weight"
+	m.First, m.Rows = expert*size, m.Rows/members
 	if a.stacking == family.Interleaved {
-		m.First, m.RowStep = m.Index(half, 0), 2
+		m.First, m.RowStep = m.Index(member, 0), members
 	} else {
-		m.First = m.Index(half*m.Rows, 0)
+		m.First = m.Index(member*m.Rows, 0)
 	}
 	return m
 }

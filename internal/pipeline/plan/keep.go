@@ -34,6 +34,8 @@ func (p *Plan) kept(t *model.Tensor, why reason.Reason) Step {
 	case !t.IsQuantized() || p.Traits.IsLikeInput:
 	case why == reason.TooSmall: // one faint tensor should not leave the whole model marked as quantized
 		s.Action, s.Target = Decoded, Target{Format: f32}
+	case t.IsStackOfQuantized():
+		s.Action, s.Target = Decoded, Target{Format: f32}
 	case layout.Named(t.Layout).Container != "": // outside GGUF or ONNX, its bytes mean nothing
 		s.Action, s.Target = Decoded, Target{Format: p.denseFormat}
 	case !p.redeclares() || p.keepsDeclared(t):

@@ -195,6 +195,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 	p.ruleWarnings = p.idleRules(wishes)
 	p.castTheRest(policy)
 	p.extract()
+	p.restack()
 	return nil
 }
 

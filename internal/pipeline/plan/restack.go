@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/family"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+)
+
+// restack gives experts that are apart, and end up dense, one step for each stack that the dense model has.
+// It comes after the patterns, which therefore see the names of the input.
+func (p *Plan) restack() {
+	if p.Model.Config == nil || p.Traits.IsLikeInput || !p.ConvertsAny() {
+		return
+	}
+	a := family.Of(p.Model)
+	stacks := a.Restack()
+	if len(stacks) == 0 || a.IsApartOnceQuantized && p.mayDeclare(layout.CompressedTensors) {
+		return
+	}
+	stepOf := make(map[*model.Tensor]int, len(p.Steps))
+	for i, s := range p.Steps {
+		stepOf[s.Tensor] = i
+	}
+	for _, stack := range stacks {
+		var members []Step
+		for _, t := range stack.Members {
+			if i, ok := stepOf[t]; ok {
+				members = append(members, p.Steps[i])
+			}
+		}
+		if len(members) < len(stack.Members) {
+			continue
+		}
+		if s, ok := p.stepOfStack(stack, members); ok {
+			for _, t := range stack.Members {
+				p.Steps[stepOf[t]] = Step{}
+			}
+			p.Steps[stepOf[stack.Members[0]]] = s
+		}
+	}
+	p.Steps = slices.DeleteFunc(p.Steps, func(s Step) bool { return s.Tensor == nil })
+}
+
+// mayDeclare reports whether the output's config would declare a layout, as the steps stand.
+func (p *Plan) mayDeclare(l *layout.Layout) bool {
+	if p.redeclares() {
+		return p.Recipe.Layout == l
+	}
+	return layout.Declared(p.Model.Quantization) == l && slices.ContainsFunc(p.Steps, Step.copiesCodes)
+}
+
+// stepOfStack returns the step that does for a stack what the given ones do for its members.
+// There is none unless they all end dense, in one format, or all go through one scheme on the way.
+func (p *Plan) stepOfStack(stack family.Restacked, members []Step) (s Step, ok bool) {
+	s = members[0]
+	for _, member := range members {
+		if member.copiesCodes() || member.IsQuantizing() && !p.Recipe.Layout.IsDense || endOf(member) != endOf(s) {
+			return Step{}, false
+		}
+		if s.Action == Copied {
+			s = member
+		}
+	}
+	if s.Tensor = stack.Tensor; s.IsQuantizing() {
+		s.Arrangement = layout.ByExperts(stack.Stacking, false)
+	}
+	return s, true
+}
+
+// endOf returns the target of a step, or the format that it copies.
+func endOf(s Step) Target {
+	if s.Action == Copied {
+		return Target{Format: s.Tensor.Format()}
+	}
+	return s.Target
+}

@@ -45,6 +45,12 @@ func Tiled(shape []int64, b Block) (g Grid, scales []int64) {
 	return g, scales
 }
 
+// PerColumn returns the grid in which each matrix of a stack has a scale for every column of so many rows.
+func PerColumn(shape []int64, height int64) Grid {
+	last := len(shape) - 1
+	return Grid{Rows: shape[last-1], Cols: shape[last], Block: Block{Rows: max(height, 1), Cols: 1}}
+}
+
 // PerSlice returns the grid that has one scale for each index of the first n dimensions.
 func PerSlice(shape []int64, n int) Grid {
 	cols := container.Product(shape[n:])

@@ -14,6 +14,8 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 		return nil, t.Refusal
 	case t.Scaled == nil:
 		return nil, t.Errorf("is %s, and has no scales", t.DType())
+	case t.Scaled.InputFactors != nil:
+		return nil, t.Errorf("its columns have a further scale, %s, which a matrix cannot hold", quote(t.Scaled.InputFactors.Name))
 	case t.Len() > math.MaxInt/8:
 		return nil, t.Errorf("%d elements are too many for a matrix", t.Len())
 	}
@@ -37,8 +39,11 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 	if m.Global, err = s.globalScaleOf(0); err != nil {
 		return nil, err
 	}
-	if m.Elements, err = t.Stored.array(new([]byte), s.ElementFormat, 0, m.Rows*m.Cols); err != nil {
+	if m.Elements, err = t.codes().array(new([]byte), s.ElementFormat, 0, m.Rows*m.Cols); err != nil {
 		return nil, err
+	}
+	if s.splitsBytes() {
+		m.Elements = widened(m.Elements, new(scratch))
 	}
 	if err := t.readScales(m, new([]byte), 0, int(s.Scales.Len())); err != nil {
 		return nil, err

@@ -187,10 +187,11 @@ func (m *Model) Metadata() (metadata map[string]string) {
 }
 
 var (
-	f64  = narrow.FormatOf[float64]()
-	f32  = narrow.FormatOf[float32]()
-	f16  = narrow.FormatOf[narrow.F16]()
-	bf16 = narrow.FormatOf[narrow.BF16]()
-	e8m0 = narrow.FormatOf[narrow.E8M0]()
-	e2m1 = narrow.FormatOf[narrow.E2M1]()
+	f64    = narrow.FormatOf[float64]()
+	f32    = narrow.FormatOf[float32]()
+	f16    = narrow.FormatOf[narrow.F16]()
+	bf16   = narrow.FormatOf[narrow.BF16]()
+	e8m0   = narrow.FormatOf[narrow.E8M0]()
+	e4m3fn = narrow.FormatOf[narrow.E4M3FN]()
+	e2m1   = narrow.FormatOf[narrow.E2M1]()
 )

@@ -18,8 +18,8 @@ const (
 
 // scratch holds stored bytes on their way to being decoded.
 type scratch struct {
-	elements, scales []byte
-	floats           []float32
+	elements, scales, wide []byte
+	floats                 []float32
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

@@ -1,8 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
@@ -11,13 +13,17 @@ import (
 
 // Scaled says how the values of a tensor follow from its parts: element × (scale × or ÷ global), in float32.
 type Scaled struct {
-	Scheme block.Scheme // the FP8 schemes stand for elements of any FP8 format, in blocks of any size
+	Scheme block.Scheme // the FP8 schemes stand for elements of any FP8 or FP4 format, in blocks of any size
 
 	Scales *Stored
 	Global *Stored // nil but for nvfp4; in GGUF it may be absent, or have a value for each matrix of the Grid
 	// Blocks is the one stored tensor that the elements and the scales are views of, as in GGUF, or nil.
 	Blocks *Stored
-	// ByColumn is set if the channels of fp8-channel are the columns.
+	// Codes is a view of the elements in C order, if they are stored in another, or nil.
+	Codes *Stored
+	// InputFactors has a further factor for each column, which the layer applies to its input, or is nil.
+	InputFactors *Stored
+	// ByColumn is set if the blocks run down the columns, and are one element wide.
 	ByColumn bool
 	// Divides is set if the scales are divided by Global rather than multiplied.
 	Divides bool
@@ -34,27 +40,41 @@ func NewScaled(name string, shape []int64, layout string, elements *Stored, s *S
 	t := &Tensor{Name: name, Shape: shape, Layout: layout, Stored: elements, Scaled: s}
 	if t.Decoder = (scaledDecoder{t}); s.Transposed {
 		t.Decoder = transposedDecoder{scaledDecoder{t}}
+	} else if s.InputFactors != nil {
+		t.Decoder = foldedDecoder{scaledDecoder{t}}
 	}
 	return t
 }
 
 type scaledDecoder struct{ t *Tensor }
 
-func (d scaledDecoder) DType() string       { return d.t.Scaled.Scheme.String() }
+func (d scaledDecoder) DType() string {
+	s := d.t.Scaled
+	if reach, isFP8 := strings.CutPrefix(s.Scheme.String(), "fp8"); isFP8 && s.ElementFormat == e2m1 {
+		return "fp4" + reach
+	}
+	return s.Scheme.String()
+}
+
 func (scaledDecoder) Format() narrow.Format { return f32 }
 
-// Parts returns the elements and the scales, or their Blocks, and then any global scale.
+// Parts returns the elements and the scales, or their Blocks, and then any global scale and input factors.
 func (d scaledDecoder) Parts() []*Stored {
 	s := d.t.Scaled
 	parts := []*Stored{d.t.Stored, s.Scales}
 	if s.Blocks != nil {
 		parts = []*Stored{s.Blocks}
 	}
-	if s.Global != nil {
-		parts = append(parts, s.Global)
+	for _, part := range [...]*Stored{s.Global, s.InputFactors} {
+		if part != nil {
+			parts = append(parts, part)
+		}
 	}
 	return parts
 }
+
+// codes returns the elements of a scaled tensor, in C order.
+func (t *Tensor) codes() *Stored { return cmp.Or(t.Scaled.Codes, t.Stored) }
 
 func (d scaledDecoder) Decode(dst narrow.Array, start int64) error {
 	return inSteps(dst, start, d.t.Len(), d.t.Scaled.ElementFormat, d.decodeAligned)
@@ -62,9 +82,12 @@ func (d scaledDecoder) Decode(dst narrow.Array, start int64) error {
 
 func (d scaledDecoder) decodeAligned(dst narrow.Array, start int64, buffers *scratch) error {
 	t, s := d.t, d.t.Scaled
-	elements, err := t.Stored.array(&buffers.elements, s.ElementFormat, start, dst.Len())
+	elements, err := t.codes().array(&buffers.elements, s.ElementFormat, start, dst.Len())
 	if err != nil {
 		return err
+	}
+	if s.splitsBytes() {
+		elements = widened(elements, buffers)
 	}
 	var m block.Matrix
 	for done := 0; done < dst.Len(); done += m.Elements.Len() {
@@ -102,17 +125,31 @@ func Dequantize(dst narrow.Array, m *block.Matrix) {
 	}
 }
 
-// dequantizeColumns is Dequantize where each column has a scale, and the kernels would take one element a call.
+// splitsBytes reports whether a row or a block of FP4 may start inside a byte.
+func (s *Scaled) splitsBytes() bool {
+	return s.ElementFormat == e2m1 && (s.Grid.Cols%2 != 0 || s.Grid.Block.Cols%2 != 0)
+}
+
+// widened returns the same values, with a byte for each.
+func widened(elements narrow.Array, s *scratch) narrow.Array {
+	wide := narrow.ArrayOf(e4m3fn, resize(&s.wide, elements.Len()), elements.Len())
+	narrow.Transcode(wide, elements, narrow.Mode{})
+	return wide
+}
+
+// dequantizeColumns is Dequantize where each column has its own scales, and the kernels would take one element a call.
 func dequantizeColumns(dst narrow.Array, m *block.Matrix, s *scratch) {
 	n := m.Elements.Len()
-	s.floats = slices.Grow(s.floats[:0], n+m.Cols)[:n+m.Cols]
+	s.floats = slices.Grow(s.floats[:0], n+m.Scales.Len())[:n+m.Scales.Len()]
 	values, scales := s.floats[:n], s.floats[n:]
 	narrow.Unpack(values, m.Elements, narrow.Mode{})
 	narrow.Unpack(scales, m.Scales, narrow.Mode{})
-	for row := range slices.Chunk(values, m.Cols) {
-		for i := range row {
-			row[i] *= scales[i]
-		}
+	if m.Global.Op == block.GlobalMultiply {
+		multiplyColumns(scales, []float32{m.Global.Scale})
+	}
+	for band := range slices.Chunk(values, m.Block.Rows*m.Cols) {
+		multiplyColumns(band, scales[:m.Cols])
+		scales = scales[m.Cols:]
 	}
 	narrow.Pack(dst, values, narrow.Mode{})
 }

@@ -12,7 +12,7 @@ func (t *Tensor) AsStored() *Tensor {
 	if t.Scaled == nil {
 		return NewPlain(t.Stored)
 	}
-	return view(t.Stored, t.Scaled.ElementFormat, t.Untransposed().Shape)
+	return view(t.codes(), t.Scaled.ElementFormat, t.Untransposed().Shape)
 }
 
 // Scales returns a tensor of the scales of t, which must be scaled. The global scale is not applied to them.

@@ -54,13 +54,12 @@ func (c *Stacker) Stack(name string, members []*Tensor, order StackOrder) *Tenso
 	first, firstQuantized := members[0], slices.IndexFunc(members, (*Tensor).IsQuantized)
 	var companions []*Stored
 	for _, m := range members {
-		isUsual := m.Format() == f16 || m.Format() == bf16 || m.Format() == f32
-		if m.Refusal != nil || !isUsual || !slices.Equal(m.Shape, first.Shape) || firstQuantized < 0 && m.Format() != first.Format() {
+		if !isStackable(m) || !slices.Equal(m.Shape, first.Shape) || firstQuantized < 0 && m.Format() != first.Format() {
 			return nil
 		}
 		companions = append(companions, m.Companions...)
 	}
-	if len(first.Shape) != 1 && len(first.Shape) != 2 || first.Len() == 0 {
+	if len(first.Shape) != 1 && len(first.Shape) != 2 {
 		return nil
 	}
 	s := &stack{StackOrder: order, cache: c, members: members, format: first.Format(), rows: first.Shape[0], cols: first.Len() / first.Shape[0]}
@@ -78,6 +77,39 @@ func (c *Stacker) Stack(name string, members []*Tensor, order StackOrder) *Tenso
 		t.Layout, t.Companions, t.Decoder = like.Layout, companions, stackDecoder{t.Decoder, like.DType(), members}
 	}
 	return t
+}
+
+// Unstack is the inverse of [Stacker.Stack], for a stack of matrices that is not interleaved. Name gives that of
+// each member. They are dense, and the result is nil unless t is f16, bf16 or f32, or quantized.
+func (c *Stacker) Unstack(t *Tensor, order StackOrder, name func(expert, i int) string) []*Tensor {
+	experts, rows, cols := int(t.Shape[0]), t.Shape[1], t.Shape[2]
+	if order.IsTransposed {
+		matrices := sections(t, experts, []int64{rows, cols}, func(int) string { return t.Name })
+		if matrices == nil {
+			return nil
+		}
+		t, rows, cols = c.Stack(t.Name, matrices, StackOrder{PerExpert: 1, IsTransposed: true}), cols, rows
+	}
+	each := order.PerExpert
+	return sections(t, experts*each, []int64{rows / int64(each), cols}, func(i int) string { return name(i/each, i%each) })
+}
+
+// sections cuts the values of t into dense tensors of one shape, or returns nil.
+func sections(t *Tensor, count int, shape []int64, name func(int) string) (parts []*Tensor) {
+	values, err := t.Values()
+	if err != nil || !isStackable(t) {
+		return nil
+	}
+	for i := range count {
+		header := FloatHeader(name(i), t.Format(), shape)
+		data := io.NewSectionReader(values, int64(i)*header.Size(), header.Size())
+		parts = append(parts, NewPlain(&Stored{Header: header, Bytes: header.Size(), Data: data, Shard: t.Stored.Shard}))
+	}
+	return parts
+}
+
+func isStackable(t *Tensor) bool {
+	return t.Refusal == nil && t.Len() > 0 && (t.Format() == f16 || t.Format() == bf16 || t.Format() == f32)
 }
 
 // IsStackOfQuantized reports whether t was made by a [Stacker], and so has no codes that could be copied.

@@ -32,9 +32,9 @@ func (r *Result) pair(got, want *model.Model) error {
 	}
 	all, selected := countNames(got.Tensors, want.Tensors), countNames(gots, wants)
 	gots, wants = withoutLoneScales(gots, want), withoutLoneScales(wants, got)
-	r.records = byName(gots, wants)
-	r.LeftOut = LeftOut{Only: int64(all - selected), ActivationScales: int64(selected - len(r.records))}
+	r.LeftOut = LeftOut{Only: int64(all - selected), ActivationScales: int64(selected - countNames(gots, wants))}
 	gots, wants = stackedLike(gots, got, wants, want), stackedLike(wants, want, gots, got)
+	r.records = byName(gots, wants)
 	if len(gots) == 1 && len(wants) == 1 && (isUnnamed(got) || isUnnamed(want) || len(got.Tensors)+len(want.Tensors) == 2) {
 		r.records, r.isGotNamed = []record{{got: gots[0], want: wants[0]}}, isUnnamed(want)
 	}

@@ -17,7 +17,7 @@ func Experts(tensor string) string {
 	if at := strings.Index(tensor, "."+word); at >= 0 {
 		return tensor[:at+len(word)]
 	}
-	if kind := kindOf(tensor); kind != nil {
+	if kind := kindOf(tensor); kind != nil && kind.parent != "" {
 		return kind.experts(tensor)
 	}
 	return ""

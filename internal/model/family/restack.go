@@ -25,18 +25,24 @@ func (a *Architecture) Restack() (stacks []Restacked) {
 	}
 	for _, experts := range expertsApart(a.model) {
 		for i := range kinds {
-			kind, stacking := &kinds[i], a.Stacking
-			name := strings.TrimSuffix(experts.module, "experts") + kind.leaf
-			if first := a.model.Tensor(stacking.member(experts.numberedUnder, 0, kind.members[0]) + ".weight"); first != nil && a.isEitherWay && len(first.Shape) == 2 {
-				// transformers takes a square stack for one of its own.
-				if hidden, inner := kind.sizes(first.Shape[0], first.Shape[1]); hidden == inner || hidden == 2*inner {
-					stacking = OutputsFirst
-				}
-			}
-			stacks = append(stacks, experts.stack(stacker, name, kind, stacking)...)
+			name := strings.TrimSuffix(experts.module, "experts") + kinds[i].leaf
+			stacks = append(stacks, experts.stack(stacker, name, &kinds[i], a.stackingFor(experts))...)
 		}
 	}
 	return stacks
+}
+
+// stackingFor returns that of published checkpoints, unless transformers would misread it. Where it tells the two
+// orientations apart by their shapes, it takes a square stack to have the outputs first.
+func (a *Architecture) stackingFor(e *apart) Stacking {
+	down := a.model.Tensor(a.Stacking.member(e.numberedUnder, 0, DownStack) + ".weight")
+	if !a.isEitherWay || down == nil || len(down.Shape) != 2 {
+		return a.Stacking
+	}
+	if hidden, inner := down.Shape[0], down.Shape[1]; hidden == inner || hidden == 2*inner {
+		return OutputsFirst
+	}
+	return a.Stacking
 }
 
 // RestackLike returns the stacks that another model has and m has apart, each as the other model lays it out.
@@ -59,6 +65,19 @@ func RestackLike(m, other *model.Model) (stacks []Restacked) {
 		}
 	}
 	return stacks
+}
+
+// Unstack returns the dense experts of a stack, under the names that they have apart, or nil if t is no such stack.
+func (a *Architecture) Unstack(stacker *model.Stacker, t *model.Tensor) []*model.Tensor {
+	s := a.StackingOf(t)
+	if s == UnknownStacking || s == Interleaved {
+		return nil
+	}
+	return stacker.Unstack(t, s.order(kindOf(t.Name)), func(expert, i int) string { return s.Member(t.Name, expert, i) + ".weight" })
+}
+
+func (s Stacking) order(kind *stackKind) model.StackOrder {
+	return model.StackOrder{PerExpert: len(kind.members), IsTransposed: s.IsTransposed(), IsInterleaved: s == Interleaved}
 }
 
 // An apart is the experts of one layer, where each has its own tensors.
@@ -87,7 +106,6 @@ func expertsApart(m *model.Model) (layers []*apart) {
 
 // stack returns the stack of one kind of weight, and that of the biases, each only if every expert has its share.
 func (e *apart) stack(stacker *model.Stacker, name string, kind *stackKind, s Stacking) (stacks []Restacked) {
-	order := model.StackOrder{PerExpert: len(kind.members), IsTransposed: s.IsTransposed(), IsInterleaved: s == Interleaved}
 	for _, part := range []struct {
 		stack, member string
 		rank          int
@@ -96,7 +114,7 @@ func (e *apart) stack(stacker *model.Stacker, name string, kind *stackKind, s St
 		if members == nil || len(members[0].Shape) != part.rank || e.model.Tensor(part.stack) != nil {
 			continue
 		}
-		if t := stacker.Stack(part.stack, members, order); t != nil {
+		if t := stacker.Stack(part.stack, members, s.order(kind)); t != nil {
 			stacks = append(stacks, Restacked{t, s, members})
 		}
 	}

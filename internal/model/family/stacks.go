@@ -1,6 +1,7 @@
 package family
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,13 +43,15 @@ var (
 	usualStacks   = []stackKind{{"", "experts." + GateUpStack, gateAndUp}, {"", "experts." + DownStack, downAlone}}
 	graniteStacks = []stackKind{{"block_sparse_moe.", "input_linear.weight", gateAndUp}, {"block_sparse_moe.", "output_linear.weight", downAlone}}
 	stepStacks    = []stackKind{{".moe.", "gate_proj.weight", gateAndUp[:1]}, {".moe.", "up_proj.weight", gateAndUp[1:]}, {".moe.", "down_proj.weight", downAlone}}
+	ariaStacks    = []stackKind{{"", "experts.fc1.weight", gateAndUp}, {"", "experts.fc2.weight", downAlone}}
+	ungatedStacks = []stackKind{{"", "experts.up_proj", gateAndUp[1:]}} // Nemotron-H's, beside the usual down_proj
 
 	mixtralNames = map[string]string{"gate_proj": "w1", "up_proj": "w3", "down_proj": "w2"}
 )
 
 // kindOf returns nil unless a tensor is named as a stack.
 func kindOf(tensor string) *stackKind {
-	for _, kinds := range [...][]stackKind{usualStacks, graniteStacks, stepStacks} {
+	for _, kinds := range [...][]stackKind{usualStacks, graniteStacks, stepStacks, ariaStacks, ungatedStacks} {
 		for i := range kinds {
 			if rest, ok := strings.CutSuffix(tensor, kinds[i].leaf); ok && strings.HasSuffix(rest, kinds[i].parent) {
 				return &kinds[i]
@@ -106,6 +109,8 @@ type Stacks struct {
 	NeedsStacks bool
 	// IsApartOnceQuantized is set if, under a config for compressed-tensors, it takes every expert apart instead, even a dense one.
 	IsApartOnceQuantized bool
+	// IsNeverApart is set if no runtime is known to read the experts one by one.
+	IsNeverApart bool
 
 	isEitherWay bool        // transformers 5 saves them as OutputsFirst, and tells the two apart by their shapes
 	kinds       []stackKind // under which the dense model has them, if not the usual ones
@@ -148,6 +153,11 @@ func (a *Architecture) StackingOf(t *model.Tensor) Stacking {
 		return InputsFirst
 	}
 	return OutputsFirst
+}
+
+// HasInterleavedStacks reports whether the model has its experts as gpt-oss does.
+func (a *Architecture) HasInterleavedStacks() bool {
+	return slices.ContainsFunc(a.model.Tensors, func(t *model.Tensor) bool { return a.StackingOf(t) == Interleaved })
 }
 
 // agrees reports whether the shape of a stack allows a stacking.

@@ -31,6 +31,7 @@ const (
 	NotLinear          Reason = "not the weight of a linear layer"
 	NotWeight          Reason = `not named "weight"`
 	UnknownOrientation Reason = "its orientation is unknown"
+	NeverApart         Reason = "no runtime reads these experts apart"
 	NotScaled          Reason = "not quantized"
 )
 

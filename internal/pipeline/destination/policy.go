@@ -26,7 +26,7 @@ type tensorPolicy struct {
 }
 
 func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
-	schemes, l := plan.SchemesOf(r.Targets()), cmp.Or(r.Layout, layout.CompressedTensors)
+	schemes, l := plan.SchemesOf(r.Targets()), cmp.Or(r.Layout, tp.usualLayout(r))
 	switch {
 	case len(schemes) == 0:
 		return r.Layout, nil
@@ -44,6 +44,14 @@ func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
 		return nil, &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("the %v layout cannot hold %v; use --layout %s", l, target.Scheme, remedy)}
 	}
 	return l, nil
+}
+
+// usualLayout is gpt-oss's own if that holds what the recipe asks for, since transformers loads the model in no other.
+func (tp tensorPolicy) usualLayout(r *plan.Recipe) *layout.Layout {
+	if layout.GPTOSS.Holds(plan.SchemesOf(r.Targets())...) && tp.architecture.HasInterleavedStacks() {
+		return layout.GPTOSS
+	}
+	return layout.CompressedTensors
 }
 
 func (tp tensorPolicy) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNamed bool) (a layout.Arrangement, why reason.Reason) {
@@ -81,6 +89,8 @@ func (tp tensorPolicy) arrange(t *model.Tensor, l *layout.Layout) (a layout.Arra
 	case len(t.Shape) == 2 && tp.architecture.IsConv1D(t):
 		doubt = reason.NotLinear
 	case len(t.Shape) == 2:
+	case stacking != family.UnknownStacking && l.SplitsExperts && tp.architecture.IsNeverApart:
+		return layout.ByExperts(stacking, true), reason.NeverApart
 	case stacking != family.UnknownStacking:
 		return layout.ByExperts(stacking, l.SplitsExperts), ""
 	case t.Layout == layout.GPTOSS.Name && !t.Scaled.Transposed: // OpenAI's own stacks have their blocks along the rows

@@ -32,9 +32,8 @@ func (p *Plan) kept(t *model.Tensor, why reason.Reason) Step {
 	s := Step{Tensor: t, Action: Copied, Reason: why}
 	switch {
 	case !t.IsQuantized() || p.Traits.IsLikeInput:
-	case why == reason.TooSmall: // one faint tensor should not leave the whole model marked as quantized
-		s.Action, s.Target = Decoded, Target{Format: f32}
-	case t.IsStackOfQuantized():
+	case why == reason.TooSmall, // one faint tensor should not leave the whole model marked as quantized
+		t.IsStackOfQuantized():
 		s.Action, s.Target = Decoded, Target{Format: f32}
 	case layout.Named(t.Layout).Container != "": // outside GGUF or ONNX, its bytes mean nothing
 		s.Action, s.Target = Decoded, Target{Format: p.denseFormat}

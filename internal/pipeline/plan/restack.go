@@ -8,17 +8,38 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
-// restack gives experts that are apart, and end up dense, one step for each stack that the dense model has.
+// restack puts the experts that end up dense in stacks, or apart, as transformers looks for them in the output.
 // It comes after the patterns, which therefore see the names of the input.
 func (p *Plan) restack() {
-	if p.Model.Config == nil || p.Traits.IsLikeInput || !p.ConvertsAny() {
-		return
+	switch a := p.Architecture; {
+	case !a.NeedsStacks || p.Traits.IsLikeInput || !p.ConvertsAny():
+	case a.IsApartOnceQuantized && p.mayDeclare(layout.CompressedTensors):
+		p.splitStacks()
+	default:
+		p.joinExperts(a.Restack())
 	}
-	a := family.Of(p.Model)
-	stacks := a.Restack()
-	if len(stacks) == 0 || a.IsApartOnceQuantized && p.mayDeclare(layout.CompressedTensors) {
-		return
+}
+
+// splitStacks gives each layer of each expert a step, in place of that of a dense stack.
+func (p *Plan) splitStacks() {
+	steps, stacker := make([]Step, 0, len(p.Steps)), new(model.Stacker)
+	for _, s := range p.Steps {
+		var members []*model.Tensor
+		if !s.IsQuantizing() && !s.copiesCodes() {
+			members = p.Architecture.Unstack(stacker, s.Tensor)
+		}
+		if members == nil {
+			members = []*model.Tensor{s.Tensor}
+		}
+		for _, s.Tensor = range members {
+			steps = append(steps, s)
+		}
 	}
+	p.Steps = steps
+}
+
+// joinExperts gives each stack a step, in place of those of its members.
+func (p *Plan) joinExperts(stacks []family.Restacked) {
 	stepOf := make(map[*model.Tensor]int, len(p.Steps))
 	for i, s := range p.Steps {
 		stepOf[s.Tensor] = i

@@ -338,10 +338,8 @@ func TestTransposedMatrixInSeveralTiles(t *testing.T) {
 
 func TestLayoutOfGPTOSS(t *testing.T) {
 	givenCheckpoint(t, `"model_type": "gpt_oss"`, append(stacked("gpt_oss", expertsApart(2, 96, 64)), weights("model.layers.0.self_attn.o_proj.weight", 2, 32)))
-	_, stderr := run(t, 0, "convert in apart --to mxfp4")
-	matches(t, stderr, "no loader.*--layout gpt-oss")
 	run(t, 0, "convert in dense --to mxfp4 --layout dense --skip *o_proj*")
-	run(t, 0, "convert in out --to mxfp4 --layout gpt-oss")
+	run(t, 0, "convert in out --to mxfp4")
 	same(t, "tensors", headers(readModel(t, "out")), []string{
 		firstMLP + "experts.down_proj_blocks U8 [2 96 2 16]", firstMLP + "experts.down_proj_scales U8 [2 96 2]",
 		firstMLP + "experts.gate_up_proj_blocks U8 [2 128 3 16]", firstMLP + "experts.gate_up_proj_scales U8 [2 128 3]",

@@ -123,17 +123,17 @@ func TestForeignFiles(t *testing.T) {
 		{"\n<!DOCTYPE html>\n<html><title>403 Forbidden</title></html>\n", "HTML page"},
 		{"\x80\x02}q\x00X\x01\x00\x00\x00wq\x01K\x01s.", "pickle"},
 		{"\x80\x04\x95\x02\x00\x00\x00\x00\x00\x00\x00K\x01.", "pickle"},
-		{"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02", "torch checkpoint"},
-		{"PK\x03\x04\x00\x00\x08\x08\x00\x00archive/data.pkl", "zip archive"},
+		{"PK\x03\x04\x00\x00\x08\x08\x00\x00xl/workbook.xml", "zip archive"},
 		{"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03", "gzip"},
 		{"GGUF\x03\x00\x00\x00\x00\x00\x00\x00", "GGUF"},
 	}
+	torch := refusal{"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02", "torch checkpoint"}
 	npy := refusal{npyOf(4, "'<f4'", "()"), "extension .npy"}
 	safetensors := refusal{safetensorsOf(4, entry("w", "F32", "", 0, 4)), "extension .safetensors"}
-	wantRefusals(t, "in.safetensors", options(""), append(foreign, npy))
-	wantRefusals(t, "in.npy", options(""), append(foreign, safetensors))
+	wantRefusals(t, "in.safetensors", options(""), append(foreign, npy, torch))
+	wantRefusals(t, "in.npy", options(""), append(foreign, safetensors, torch))
 	wantRefusals(t, "in.bin", options(""), append(foreign, npy, safetensors))
-	wantRefusals(t, "in.raw", options("e5m2"), append(foreign, npy, safetensors))
+	wantRefusals(t, "in.raw", options("e5m2"), append(foreign, npy, safetensors, torch))
 }
 
 func TestBadOptions(t *testing.T) {

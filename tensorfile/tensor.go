@@ -2,11 +2,12 @@
 //
 // A path's extension, in any case, picks the container:
 //
-//	.safetensors  any number of named tensors, and metadata
+//	.safetensors  any number of named tensors, and metadata; also .sft
 //	.npy          one NumPy array, named "data"
 //	.npz          any number of named NumPy arrays
 //	.csv, .tsv    one table of numbers, named "data"; also .txt
 //	.bin, .raw    one tensor of bare values, named "data"
+//	.pt, .pth     what torch.save wrote; also .ckpt, and .bin if no format is given; read only
 //	.gguf         a model of llama.cpp, or any part of a split one; read only
 //	.onnx         the initializers and constants of a model; read only
 //

@@ -18,8 +18,9 @@ const (
 	GGUF        Kind = "a GGUF file; give it the extension .gguf"
 	LFSPointer  Kind = "a Git LFS pointer, not the data; fetch that with `git lfs pull`"
 	HTML        Kind = "an HTML page, probably from a failed download"
-	Pickle      Kind = "a Python pickle, such as an old torch checkpoint; save it as safetensors from Python"
-	Zip         Kind = "a zip archive; name an npz .npz, save a torch checkpoint as safetensors, and a spreadsheet as CSV"
+	Pickle      Kind = "a Python pickle that torch.save did not write"
+	PyTorch     Kind = "a torch checkpoint; it is read under the extension .pt, or as .bin if no format is given"
+	Zip         Kind = "a zip archive; name an npz .npz and a torch checkpoint .pt, and save a spreadsheet as CSV"
 	Gzip        Kind = "a gzip file; decompress it first"
 )
 
@@ -37,6 +38,8 @@ func Identify(r io.ReaderAt, size int64) Kind {
 		return NPY
 	case strings.HasPrefix(head, "GGUF"):
 		return GGUF
+	case isPyTorch(head):
+		return PyTorch
 	case strings.HasPrefix(head, "PK\x03\x04"):
 		return Zip
 	case strings.HasPrefix(head, "\x1f\x8b\x08\x00"), strings.HasPrefix(head, "\x1f\x8b\x08\x08"):
@@ -60,18 +63,25 @@ func opensObject(text string) bool {
 	return ok && strings.HasPrefix(skipBlank(rest), `"`)
 }
 
+// isPyTorch knows the older format by its magic number, and the zip archive by its first member.
+// An archive that has been packed anew may start with another.
+func isPyTorch(head string) bool {
+	const magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+	return startsPickle(head) && strings.Contains(head, magic) || strings.HasPrefix(head, "PK\x03\x04") && strings.Contains(head, "/data.pkl")
+}
+
+func startsPickle(head string) bool {
+	return len(head) >= 3 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5
+}
+
 // isPickle asks for more than the protocol mark, whose two bytes often begin raw data.
 func isPickle(r io.ReaderAt, size int64, head string) bool {
 	const (
-		torchMagic   = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 		firstOpcodes = "\x95}](c" // frame, dict, list, mark, global
 		stopOpcode   = '.'
 	)
-	if len(head) < 3 || head[0] != 0x80 || head[1] < 2 || head[1] > 5 {
+	if !startsPickle(head) {
 		return false
-	}
-	if strings.Contains(head, torchMagic) {
-		return true
 	}
 	var last [1]byte
 	n, _ := r.ReadAt(last[:], size-1)

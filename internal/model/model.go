@@ -9,7 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/narrowfloat/narrow"
@@ -25,6 +27,9 @@ const (
 	ONNX      = "onnx"
 )
 
+// PyTorch is the container of a file that torch.save wrote.
+const PyTorch = "pytorch"
+
 // The files by which loaders find the weights of a directory.
 const (
 	IndexName          = "model.safetensors.index.json"
@@ -37,6 +42,8 @@ type Model struct {
 	FS        fs.FS // as package disk gives it
 	Path      string
 	Container string // one of the constants above, or "safetensors", "npy", "npz", "text" or "raw"
+
+	HasTorchShards bool // it is a directory of PyTorch's files
 
 	IndexName   string         // of the index that the shards were found through, or ""
 	IndexedSize *int64         // the total_size in the index, if it has one and all its shards could be read
@@ -109,6 +116,21 @@ func (o *ONNXModel) DataOf(t *onnx.Tensor) *io.SectionReader {
 
 // IsDirectory reports whether the model is a folder of shards.
 func (m *Model) IsDirectory() bool { return m.Container == Directory }
+
+// OutputName returns the name that a shard or the index of a directory has once it is converted. Those of PyTorch get
+// the names under which loaders look for safetensors: pytorch_model.bin becomes model.safetensors.
+func (m *Model) OutputName(name string) string {
+	if !m.HasTorchShards || name == "" {
+		return name
+	}
+	if shard, isIndex := strings.CutSuffix(name, ".index.json"); isIndex {
+		return m.OutputName(shard) + ".index.json"
+	}
+	if strings.HasPrefix(name, "pytorch_model") {
+		name = strings.TrimPrefix(name, "pytorch_")
+	}
+	return strings.TrimSuffix(name, path.Ext(name)) + ".safetensors"
+}
 
 // AllStored yields the stored tensors, in the order of the shards and of the data in each.
 func (m *Model) AllStored(yield func(*Stored) bool) {

@@ -50,7 +50,7 @@ func Read(file io.ReaderAt, size int64, scratch *container.Scratch) (members []M
 		name, isArray := strings.CutSuffix(f.Name, suffix)
 		switch {
 		case path.Base(f.Name) == "data.pkl":
-			return nil, nil, errors.New("this is a torch checkpoint; save it as safetensors from Python")
+			return nil, nil, errors.New("this is " + string(container.PyTorch))
 		case strings.HasSuffix(f.Name, "/"), strings.HasPrefix(f.Name, "__MACOSX/"):
 			continue
 		case !isArray:

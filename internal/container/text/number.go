@@ -71,7 +71,7 @@ var (
 
 // plain respells a cell for strconv.ParseFloat.
 func (s *spelling) plain(cell string) (string, error) {
-	if s.mark == "." && !s.assumed && !strings.ContainsFunc(cell, func(r rune) bool { return r <= '\'' || r == ',' || r > unicode.MaxASCII }) {
+	if s.mark == "." && !s.assumed && !strings.ContainsFunc(cell, needsRespelling) {
 		return cell, nil
 	}
 	cell = strings.ReplaceAll(cell, "\u2212", "-")
@@ -88,11 +88,24 @@ func (s *spelling) plain(cell string) (string, error) {
 	return respell(cell, s.mark), nil
 }
 
+func needsRespelling(r rune) bool {
+	return r <= '\'' || r == ',' || r == 'D' || r == 'd' || r > unicode.MaxASCII
+}
+
+// withE gives the usual letter to the exponent of Fortran's double precision, as in 1.5D+00.
+func withE(cell string) string {
+	i := strings.IndexAny(cell, "Dd")
+	if i < 0 || strings.ContainsAny(cell, "xX") { // D is a digit in hexadecimal
+		return cell
+	}
+	return cell[:i] + "e" + cell[i+1:]
+}
+
 func respell(cell, mark string) string {
 	if mark == "" {
 		mark = "."
 	}
-	whole, fraction, found := strings.Cut(cell, mark)
+	whole, fraction, found := strings.Cut(withE(cell), mark)
 	whole, _ = ungroup(whole, groupers+otherMark(mark))
 	if found {
 		return whole + "." + fraction

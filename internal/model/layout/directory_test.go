@@ -132,7 +132,7 @@ func TestDamagedDirectories(t *testing.T) {
 		"w_scale_inv.*no shard has it":   {second: shard("other F32 1")},
 		`"w": is in both`:                {index: absent, second: clean[first]},
 		"both indexes":                   {index: absent, "a.safetensors.index.json": "{}", "b.safetensors.index.json": "{}"},
-		"torch checkpoint":               {index: absent, first: absent, second: absent, "pytorch_model.bin": ""},
+		"pytorch_model.bin.*empty":       {index: absent, first: absent, second: absent, "pytorch_model.bin": ""},
 		"diffusers pipeline":             {index: absent, first: absent, second: absent, "model_index.json": "{}"},
 	} {
 		dir := folder(t, twoShards(changes))

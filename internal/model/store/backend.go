@@ -36,6 +36,7 @@ var backends = []backend{
 	{"text", []string{".txt"}, container.Unknown, openText, nil, planText(' ')},
 	{model.GGUF, []string{".gguf"}, container.GGUF, nil, readGGUF, planGGUF},
 	{model.ONNX, []string{".onnx"}, container.Unknown, nil, readONNX, planONNX},
+	{model.PyTorch, []string{".pt", ".pth", ".ckpt"}, container.PyTorch, nil, nil, planTorch}, // opened by torchBackend
 	{"raw", []string{".bin", ".raw"}, container.Unknown, openRaw, nil, planRaw},
 }
 
@@ -72,6 +73,9 @@ type plan struct {
 
 func backendFor(path string) (backend, error) {
 	extension := filepath.Ext(path)
+	if strings.EqualFold(extension, shortShardSuffix) {
+		extension = shardSuffix
+	}
 	for _, b := range backends {
 		if slices.Contains(b.extensions, strings.ToLower(extension)) {
 			return b, nil

@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	shardSuffix = ".safetensors"
-	indexSuffix = shardSuffix + ".index.json"
+	shardSuffix      = ".safetensors"
+	shortShardSuffix = ".sft" // as FLUX's first files had
+	indexSuffix      = shardSuffix + ".index.json"
 )
 
 // readDirectory reads the config and the index of a model directory, and the header of each shard. It leaves no file open.
@@ -40,7 +41,7 @@ func readDirectory(m *model.Model, files *fileSet, _ OpenOptions) (none layout.N
 		return none, inFile(m.Path, err)
 	}
 	for _, name := range names {
-		shard, err := files.readShard(filepath.Join(m.Path, filepath.FromSlash(name)))
+		shard, err := files.readShard(d, name)
 		if err != nil {
 			d.unread[name] = true
 			d.fatal(model.BadIndex, "", "shard %s: %v", quote(name), err)
@@ -49,8 +50,8 @@ func readDirectory(m *model.Model, files *fileSet, _ OpenOptions) (none layout.N
 		shard.Name, m.Shards = name, append(m.Shards, shard)
 	}
 	d.checkIndex(d.locate())
-	m.Warnings = faultWarnings(m.Faults)
-	return none, nil
+	m.Warnings = append(m.Warnings, faultWarnings(m.Faults)...)
+	return none, inFile(m.Path, checkOutputNames(m))
 }
 
 // faultWarnings keeps an index that is wrong about every tensor from filling the screen.
@@ -167,7 +168,7 @@ func (d *directory) findShards() ([]string, error) {
 		indexes = []string{model.IndexName}
 	}
 	if len(indexes) > 1 && !d.has(model.SoleShardName) {
-		return nil, fmt.Errorf("%s and %s are both indexes; keep one model in a directory", quote(indexes[0]), quote(indexes[1]))
+		return nil, twoIndexes(indexes)
 	}
 	if len(indexes) == 1 {
 		names := d.readIndex(indexes[0])
@@ -184,6 +185,10 @@ func (d *directory) findShards() ([]string, error) {
 		return []string{model.SoleShardName}, nil
 	}
 	return d.bareShards()
+}
+
+func twoIndexes(indexes []string) error {
+	return fmt.Errorf("%s and %s are both indexes; keep one model in a directory", quote(indexes[0]), quote(indexes[1]))
 }
 
 // readIndex returns the shards that the index names, but for any outside the directory.
@@ -219,7 +224,7 @@ func (d *directory) readIndex(name string) []string {
 	})
 }
 
-var numberedShard = lazy.Regexp(`^(.*-)(\d{1,7})(-of-(\d{1,7})\.safetensors)$`)
+var numberedShard = lazy.Regexp(`^(.*-)(\d{1,7})(-of-(\d{1,7})\.(?:safetensors|sft|bin|pth?))$`)
 
 // withStrays adds the files that are numbered in the same series as the shards that an index names. Left out,
 // they would take weights or scales with them.
@@ -270,7 +275,7 @@ func (d *directory) firstMissing(parts []string) string {
 	return ""
 }
 
-// bareShards returns the shards of a directory with no index. Numbered ones must all be there.
+// bareShards returns the shards of a directory with no index of safetensors.
 func (d *directory) bareShards() ([]string, error) {
 	names := d.endingIn(shardSuffix)
 	// Mistral's models come with a second copy of the weights, under other names.
@@ -281,9 +286,27 @@ func (d *directory) bareShards() ([]string, error) {
 	if d.has(model.DiffusersShardName) {
 		names = []string{model.DiffusersShardName}
 	}
-	if len(names) == 0 && !slices.ContainsFunc(d.Faults, func(f *model.Fault) bool { return f.Kind == model.BadIndex }) {
-		return nil, d.noShards()
+	if len(names) == 0 {
+		names = d.endingIn(shortShardSuffix)
 	}
+	if len(names) > 0 || d.hasIndexFault() {
+		d.checkSeries(names)
+		return names, nil
+	}
+	d.HasTorchShards = true
+	names, err := d.findTorchShards()
+	if err == nil && len(names) == 0 && !d.hasIndexFault() {
+		err = d.noShards()
+	}
+	return names, err
+}
+
+func (d *directory) hasIndexFault() bool {
+	return slices.ContainsFunc(d.Faults, func(f *model.Fault) bool { return f.Kind == model.BadIndex })
+}
+
+// checkSeries requires all the shards of each numbered series that some are part of.
+func (d *directory) checkSeries(names []string) {
 	checked := map[string]bool{}
 	for _, name := range names {
 		parts := numberedShard().FindStringSubmatch(name)
@@ -295,18 +318,15 @@ func (d *directory) bareShards() ([]string, error) {
 			d.fatal(model.BadIndex, "", "shard %s is missing", quote(missing))
 		}
 	}
-	return names, nil
 }
 
 func (d *directory) noShards() error {
-	const none = "the directory has no " + shardSuffix + " file"
-	switch pickles := slices.Concat(d.endingIn(".bin"), d.endingIn(".pth"), d.endingIn(".pt")); {
+	const none = "the directory has no " + shardSuffix + " file, nor weights in a file of PyTorch"
+	switch {
 	case d.has("snapshots"):
 		return errors.New(none + "; in a Hugging Face cache, give one of the folders under snapshots")
 	case d.has("model_index.json"):
 		return errors.New(none + "; for a diffusers pipeline, give the folder of one component")
-	case len(pickles) > 0:
-		return fmt.Errorf("%s; if %s is a torch checkpoint, save it as safetensors from Python", none, quote(pickles[0]))
 	}
 	return errors.New(none)
 }
@@ -361,7 +381,8 @@ func (d *directory) checkIndex(homes map[string]*model.Shard) {
 			}
 		}
 	}
-	if size, ok := d.index.Metadata.TotalSize.(float64); ok && len(d.unread) == 0 {
+	// PyTorch's shards have no one right size, since tensors that share their storage may count once or not.
+	if size, ok := d.index.Metadata.TotalSize.(float64); ok && len(d.unread) == 0 && !d.HasTorchShards {
 		d.IndexedSize = new(int64(size))
 	}
 }

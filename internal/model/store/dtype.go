@@ -14,36 +14,37 @@ type dtype struct {
 	format      narrow.Format
 	name        string // of a type that has no format
 	safetensors string
+	torch       string
 	npy         npy.Type
 }
 
 // Where two rows share a container's name, that name is read as the first.
 var dtypes = []dtype{
-	{format: narrow.Format(soft.F64), safetensors: "F64", npy: npy.Type{Kind: 'f', Size: 8}},
-	{format: narrow.Format(soft.F32), safetensors: "F32", npy: npy.Type{Kind: 'f', Size: 4}},
+	{format: narrow.Format(soft.F64), safetensors: "F64", torch: "float64", npy: npy.Type{Kind: 'f', Size: 8}},
+	{format: narrow.Format(soft.F32), safetensors: "F32", torch: "float32", npy: npy.Type{Kind: 'f', Size: 4}},
 	{format: narrow.Format(soft.TF32), npy: npy.Type{Kind: 'f', Size: 4}},
-	{format: narrow.Format(soft.F16), safetensors: "F16", npy: npy.Type{Kind: 'f', Size: 2}},
-	{format: narrow.Format(soft.BF16), safetensors: "BF16"},
-	{format: narrow.Format(soft.E4M3FN), safetensors: "F8_E4M3"},
+	{format: narrow.Format(soft.F16), safetensors: "F16", torch: "float16", npy: npy.Type{Kind: 'f', Size: 2}},
+	{format: narrow.Format(soft.BF16), safetensors: "BF16", torch: "bfloat16"},
+	{format: narrow.Format(soft.E4M3FN), safetensors: "F8_E4M3", torch: "float8_e4m3fn"},
 	{format: narrow.Format(soft.UE4M3), safetensors: "F8_E4M3"},
-	{format: narrow.Format(soft.E4M3FNUZ), safetensors: "F8_E4M3FNUZ"},
-	{format: narrow.Format(soft.E5M2), safetensors: "F8_E5M2", npy: npy.Type{Kind: 'f', Size: 1}},
-	{format: narrow.Format(soft.E5M2FNUZ), safetensors: "F8_E5M2FNUZ"},
-	{format: narrow.Format(soft.E8M0), safetensors: "F8_E8M0"},
+	{format: narrow.Format(soft.E4M3FNUZ), safetensors: "F8_E4M3FNUZ", torch: "float8_e4m3fnuz"},
+	{format: narrow.Format(soft.E5M2), safetensors: "F8_E5M2", torch: "float8_e5m2", npy: npy.Type{Kind: 'f', Size: 1}},
+	{format: narrow.Format(soft.E5M2FNUZ), safetensors: "F8_E5M2FNUZ", torch: "float8_e5m2fnuz"},
+	{format: narrow.Format(soft.E8M0), safetensors: "F8_E8M0", torch: "float8_e8m0fnu"},
 	{format: narrow.Format(soft.E2M3), safetensors: "F6_E2M3"},
 	{format: narrow.Format(soft.E3M2), safetensors: "F6_E3M2"},
-	{format: narrow.Format(soft.E2M1), safetensors: "F4"},
-	{name: "bool", safetensors: "BOOL", npy: npy.Type{Kind: 'b', Size: 1}},
-	{name: "i8", safetensors: "I8", npy: npy.Type{Kind: 'i', Size: 1}},
-	{name: "u8", safetensors: "U8", npy: npy.Type{Kind: 'u', Size: 1}},
-	{name: "i16", safetensors: "I16", npy: npy.Type{Kind: 'i', Size: 2}},
-	{name: "u16", safetensors: "U16", npy: npy.Type{Kind: 'u', Size: 2}},
-	{name: "i32", safetensors: "I32", npy: npy.Type{Kind: 'i', Size: 4}},
-	{name: "u32", safetensors: "U32", npy: npy.Type{Kind: 'u', Size: 4}},
-	{name: "i64", safetensors: "I64", npy: npy.Type{Kind: 'i', Size: 8}},
-	{name: "u64", safetensors: "U64", npy: npy.Type{Kind: 'u', Size: 8}},
-	{name: "c64", safetensors: "C64", npy: npy.Type{Kind: 'c', Size: 8}},
-	{name: "c128", npy: npy.Type{Kind: 'c', Size: 16}},
+	{format: narrow.Format(soft.E2M1), safetensors: "F4", torch: "float4_e2m1fn_x2"},
+	{name: "bool", safetensors: "BOOL", torch: "bool", npy: npy.Type{Kind: 'b', Size: 1}},
+	{name: "i8", safetensors: "I8", torch: "int8", npy: npy.Type{Kind: 'i', Size: 1}},
+	{name: "u8", safetensors: "U8", torch: "uint8", npy: npy.Type{Kind: 'u', Size: 1}},
+	{name: "i16", safetensors: "I16", torch: "int16", npy: npy.Type{Kind: 'i', Size: 2}},
+	{name: "u16", safetensors: "U16", torch: "uint16", npy: npy.Type{Kind: 'u', Size: 2}},
+	{name: "i32", safetensors: "I32", torch: "int32", npy: npy.Type{Kind: 'i', Size: 4}},
+	{name: "u32", safetensors: "U32", torch: "uint32", npy: npy.Type{Kind: 'u', Size: 4}},
+	{name: "i64", safetensors: "I64", torch: "int64", npy: npy.Type{Kind: 'i', Size: 8}},
+	{name: "u64", safetensors: "U64", torch: "uint64", npy: npy.Type{Kind: 'u', Size: 8}},
+	{name: "c64", safetensors: "C64", torch: "complex64", npy: npy.Type{Kind: 'c', Size: 8}},
+	{name: "c128", torch: "complex128", npy: npy.Type{Kind: 'c', Size: 16}},
 }
 
 func findDType(match func(dtype) bool) (dtype, bool) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
@@ -14,6 +15,16 @@ type fileSet struct {
 	fsys  fs.FS
 	files []*lazyFile
 	held  io.Closer // what a backend holds besides its file, or nil
+
+	scratch *container.Scratch // nil until it is needed
+}
+
+func (s *fileSet) scratchSpace() *container.Scratch {
+	if s.scratch == nil {
+		s.scratch = &container.Scratch{Memory: container.ScratchMemory / 2}
+		s.held = s.scratch
+	}
+	return s.scratch
 }
 
 // open adds a file to the set. Its errors leave out the path.
@@ -37,18 +48,24 @@ func (s *fileSet) parse(path string, kind container.Kind, read func(*io.SectionR
 	return file, inFile(path, err)
 }
 
-// readShard adds a safetensors file to the set, and leaves it closed once it has read the header.
+// readShard adds a shard of a directory to the set, and leaves it closed once it has read the header.
 // Its errors leave out the path.
-func (s *fileSet) readShard(path string) (*model.Shard, error) {
+func (s *fileSet) readShard(d *directory, name string) (*model.Shard, error) {
+	path := filepath.Join(d.Path, filepath.FromSlash(name))
 	file, err := s.open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.release()
-	c, err := backend{kind: container.Safetensors, open: openSafetensors}.load(file.section(), OpenOptions{})
+	b := backend{kind: container.Safetensors, open: openSafetensors}
+	if d.HasTorchShards {
+		b = s.torchBackend()
+	}
+	c, err := b.load(file.section(), OpenOptions{})
 	if err != nil {
 		return nil, err
 	}
+	d.Warnings = append(d.Warnings, aboutFile(path, c.warnings)...)
 	return c.shard(path, file.info.Size()), nil
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
-// readNeighbours looks around a safetensors file that is opened alone. If the file is part of a model,
+// readNeighbours looks around a safetensors or PyTorch file that is opened alone. If the file is part of a model,
 // the config and the headers of the other shards tell its codes from values.
 func readNeighbours(m *model.Model) (none layout.Neighbours) {
 	if !numberedShard().MatchString(filepath.Base(m.Path)) && !slices.ContainsFunc(m.Shards[0].Tensors, layout.MayBeCodes) {
@@ -26,6 +26,7 @@ func readNeighbours(m *model.Model) (none layout.Neighbours) {
 	const mostLinks = 8
 	for links := 0; err == nil && links <= mostLinks; links++ {
 		if d, name, shards := findModelOf(m.FS, file); d != nil {
+			d.HasTorchShards = m.Container == model.PyTorch
 			return d.neighboursOf(name, shards)
 		}
 		var target string
@@ -56,7 +57,7 @@ func findModelOf(fsys fs.FS, file string) (d *directory, name string, shards []s
 		return d, name, shards
 	}
 	// A folder of unrelated files is one model only if a config says so.
-	if d.Quantization != nil || name == model.SoleShardName || name == model.DiffusersShardName {
+	if d.Quantization != nil || name == model.SoleShardName || name == model.DiffusersShardName || slices.Contains(torchWeights, name) {
 		if shards, _ := d.findShards(); slices.Contains(shards, name) {
 			return d, name, shards
 		}
@@ -66,7 +67,7 @@ func findModelOf(fsys fs.FS, file string) (d *directory, name string, shards []s
 
 // indexedWith returns the shards of the index that names the given one, or nil if no index does.
 func (d *directory) indexedWith(name string) []string {
-	for _, index := range d.endingIn(indexSuffix) {
+	for _, index := range slices.Concat(d.endingIn(indexSuffix), d.endingIn(torchIndexSuffix)) {
 		if shards := d.readIndex(index); slices.Contains(shards, name) {
 			return d.withStrays(shards)
 		}
@@ -86,7 +87,7 @@ func (d *directory) neighboursOf(own string, names []string) layout.Neighbours {
 		if name == own {
 			continue
 		}
-		shard, err := files.readShard(filepath.Join(d.Path, filepath.FromSlash(name)))
+		shard, err := files.readShard(d, name)
 		if err != nil {
 			shard = new(model.Shard)
 			unread[name] = shard

@@ -89,13 +89,16 @@ func readFile(m *model.Model, files *fileSet, o OpenOptions) (n layout.Neighbour
 	if err = cmp.Or(err, unknown); err != nil {
 		return n, inFile(m.Path, err)
 	}
+	if b.kind == container.PyTorch || isTorchBin(m.Path, file.section(), o) {
+		b, m.Container = files.torchBackend(), model.PyTorch
+	}
 	c, err := b.load(file.section(), o)
 	if err != nil {
 		return n, inFile(m.Path, err)
 	}
-	files.held = c.closer
+	files.held = cmp.Or(c.closer, files.held)
 	m.Shards, m.Warnings = []*model.Shard{c.shard(m.Path, file.info.Size())}, aboutFile(m.Path, c.warnings)
-	if b.kind == container.Safetensors && !o.Stored {
+	if (b.kind == container.Safetensors || b.kind == container.PyTorch) && !o.Stored {
 		n = readNeighbours(m)
 	}
 	return n, nil
@@ -147,7 +150,11 @@ func (b backend) load(file *io.SectionReader, o OpenOptions) (*contents, error) 
 
 // disguise returns an error if the file bears the signature of another kind than want.
 func disguise(file *io.SectionReader, want container.Kind) error {
-	if kind := container.Identify(file, file.Size()); kind != want && kind != container.Unknown {
+	kind := container.Identify(file, file.Size())
+	if kind == container.Zip && want == container.PyTorch {
+		return nil // its reader knows better what the archive is
+	}
+	if kind != want && kind != container.Unknown {
 		return fmt.Errorf("this is %s", kind)
 	}
 	return nil

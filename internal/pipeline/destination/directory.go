@@ -79,9 +79,12 @@ func (d *directory) isEmpty(p *plan.Plan, piece Piece) bool {
 		!slices.ContainsFunc(piece.Steps, func(i int) bool { return p.Steps[i].Action != plan.Dropped })
 }
 
-// containerName is the name of a shard, with the extension that picks its container if it lacks that.
-func containerName(shard *model.Shard) string {
-	return strings.TrimSuffix(shard.Name, ".safetensors") + ".safetensors"
+// shardName is the name of a piece in the output.
+func (d *directory) shardName(piece Piece) string { return d.model.OutputName(piece.Shards[0].Name) }
+
+// containerName is that name, with the extension that picks its container if it lacks that.
+func (d *directory) containerName(piece Piece) string {
+	return strings.TrimSuffix(d.shardName(piece), ".safetensors") + ".safetensors"
 }
 
 func (d *directory) Check(p *plan.Plan) (err error) {
@@ -91,7 +94,7 @@ func (d *directory) Check(p *plan.Plan) (err error) {
 		}
 	}
 	for _, piece := range d.Pieces(p) {
-		if err := checkContainer(p, filepath.Join(d.Path, containerName(piece.Shards[0])), piece.Steps, piece.Shards...); err != nil {
+		if err := checkContainer(p, filepath.Join(d.Path, d.containerName(piece)), piece.Steps, piece.Shards...); err != nil {
 			return err
 		}
 	}
@@ -132,10 +135,11 @@ func (d *directory) inputPath(name string) string {
 }
 
 func (d *directory) indexName() string {
+	name := d.model.OutputName(d.model.IndexName)
 	if len(d.model.Shards) > 1 {
-		return cmp.Or(d.model.IndexName, model.IndexName)
+		return cmp.Or(name, model.IndexName)
 	}
-	return d.model.IndexName
+	return name
 }
 
 // files lists those of the output, but for the stamp.
@@ -143,7 +147,7 @@ func (d *directory) files(p *plan.Plan) []string {
 	files := slices.Clone(d.progress.Copied)
 	for _, piece := range d.Pieces(p) {
 		if !d.isEmpty(p, piece) {
-			files = append(files, piece.Shards[0].Name)
+			files = append(files, d.shardName(piece))
 		}
 	}
 	if p.HasConfig() {

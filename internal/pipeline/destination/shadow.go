@@ -23,8 +23,8 @@ func checkShadow(m *model.Model, output string) error {
 	}
 	isPreferred := func(name string) bool { return name == model.SoleShardName || name == model.DiffusersShardName }
 	if m.IsDirectory() && isSameFile(folder+".", disk.PathOf(m.FS, m.Path)) {
-		// Without an index or a preferred file, every safetensors file of a folder is a shard.
-		if first := m.Shards[0].Name; isPreferred(strings.ToLower(name)) || m.IndexName == "" && !isPreferred(first) {
+		// Without an index or a preferred file, every safetensors file of a folder is a shard. Any comes before PyTorch's.
+		if first := m.Shards[0].Name; isPreferred(strings.ToLower(name)) || m.IndexName == "" && !isPreferred(first) || m.HasTorchShards {
 			return refusal(first)
 		}
 	}

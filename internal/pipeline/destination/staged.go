@@ -95,7 +95,7 @@ func (o *stagedOutput) Receipt(piece int) []byte {
 	if r.File == nil {
 		return r.Run
 	}
-	if found, err := o.area.Fingerprint(o.model.Shards[piece].Name); err != nil || found != *r.File {
+	if found, err := o.area.Fingerprint(o.shardName(o.pieces[piece])); err != nil || found != *r.File {
 		return nil
 	}
 	return r.Run
@@ -109,7 +109,7 @@ func (o *stagedOutput) Open(p *plan.Plan, index int) (File, error) {
 	shard := piece.Shards[0]
 	metadata, dropped := p.Metadata(shard.Metadata, piece.Steps)
 	o.warn(droppedWarnings(dropped)...)
-	f.path = o.area.WorkPath(containerName(shard))
+	f.path = o.area.WorkPath(o.containerName(piece))
 	var err error
 	f.file, err = store.Create(f.path, p.FileHeaders(piece.Steps, shard), store.CreateOptions{Metadata: metadata, NoSync: !o.syncsShards()})
 	return f, err
@@ -138,7 +138,7 @@ func (f *shardFile) Commit(_ context.Context, receipt func() ([]byte, error)) (e
 		}
 		written, err := staging.FingerprintOf(disk.FS, f.path)
 		if err == nil {
-			err = o.area.Put(o.model.Shards[f.index].Name, f.path)
+			err = o.area.Put(o.shardName(o.pieces[f.index]), f.path)
 		}
 		if err != nil {
 			return err
@@ -212,7 +212,7 @@ func (o *stagedOutput) putIndex(p *plan.Plan) error {
 	homes := map[string]string{}
 	for _, piece := range o.pieces {
 		for _, h := range p.FileHeaders(piece.Steps, piece.Shards...) {
-			homes[h.Name], size = piece.Shards[0].Name, size+h.Size()
+			homes[h.Name], size = o.shardName(piece), size+h.Size()
 		}
 	}
 	// The input's other metadata, such as total_parameters, is of no use to a loader, so it may be missed.
@@ -220,7 +220,7 @@ func (o *stagedOutput) putIndex(p *plan.Plan) error {
 		Metadata  map[string]json.RawMessage `json:"metadata"`
 		WeightMap any                        `json:"weight_map"`
 	}
-	text, _ := fs.ReadFile(o.model.FS, o.inputPath(o.indexName()))
+	text, _ := fs.ReadFile(o.model.FS, o.inputPath(o.model.IndexName))
 	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &index) != nil || index.Metadata == nil {
 		index.Metadata = map[string]json.RawMessage{}
 	}

@@ -72,7 +72,7 @@ var leftOutNames = []string{
 
 // leftOutAtTop are those that, in a folder below, would be the only weights of some part of the model.
 var leftOutAtTop = []string{
-	"*pytorch_model*.bin", "*pytorch_model*.bin.index*.json", "tf_model*.h5*", "*flax_model*.msgpack*",
+	"*pytorch_model*.bin", "*pytorch_model*.bin.index*.json", "adapter_model.bin", "tf_model*.h5*", "*flax_model*.msgpack*",
 	"model.*safetensors", "model-*.safetensors", "diffusion_pytorch_model*.safetensors", "*.safetensors.index*.json",
 }
 

@@ -23,6 +23,7 @@ import (
 // The containers that hold more than tensors.
 const (
 	Directory = "directory"
+	Pipeline  = "pipeline" // of diffusers: a folder with a directory for each component
 	GGUF      = "gguf"
 	ONNX      = "onnx"
 )
@@ -50,6 +51,11 @@ type Model struct {
 	Config      *config.Object // config.json, or nil; Clone it to make changes
 	// Quantization is what config.json or hf_quant_config.json declares, or nil.
 	Quantization *config.Quantization
+
+	// Components are the models of a pipeline, whose own Tensors are theirs under their full names.
+	Components []*Model
+	// Component is the name of a directory in its pipeline, or "".
+	Component string
 
 	// GGUF and ONNX are nil but for a file of that kind.
 	GGUF *GGUFModel
@@ -120,6 +126,9 @@ func (m *Model) IsDirectory() bool { return m.Container == Directory }
 // OutputName returns the name that a shard or the index of a directory has once it is converted. Those of PyTorch get
 // the names under which loaders look for safetensors: pytorch_model.bin becomes model.safetensors.
 func (m *Model) OutputName(name string) string {
+	if m.Component != "" { // it has one set of weights there, which is no longer the variant, such as fp16, that was read
+		name, _, _ = SplitVariant(name)
+	}
 	if !m.HasTorchShards || name == "" {
 		return name
 	}

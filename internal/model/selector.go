@@ -26,7 +26,7 @@ func (m *Model) Selector() *Selector { return &Selector{model: m} }
 // Select returns the indexes of the tensors whose names match or, with orLayers, whose layers' names do.
 func (s *Selector) Select(p Pattern, orLayers bool) []int {
 	return slices.DeleteFunc(s.candidates(p), func(i int) bool {
-		name := s.model.Tensors[i].Name
+		name := s.model.FullName(s.model.Tensors[i].Name)
 		layer, isWeight := strings.CutSuffix(name, ".weight")
 		return !p.Matches(name) && (!orLayers || !isWeight || !p.Matches(layer))
 	})
@@ -42,7 +42,7 @@ func (s *Selector) candidates(p Pattern) (indexes []int) {
 	if s.names == nil {
 		var all []byte
 		for _, t := range s.model.Tensors {
-			s.starts, all = append(s.starts, len(all)), append(append(all, t.Name...), 0)
+			s.starts, all = append(s.starts, len(all)), append(append(all, s.model.FullName(t.Name)...), 0)
 		}
 		s.names = suffixarray.New(all)
 	}
@@ -67,6 +67,9 @@ func (s *Selector) SelectSome(flag, text string) ([]int, error) {
 		if matched := s.Select(p, orLayers); len(matched) > 0 {
 			return matched, nil
 		}
+	}
+	if s.model.Component != "" {
+		return nil, nil // another component may have the tensors
 	}
 	return nil, s.model.Unmatched(flag, p)
 }

@@ -26,6 +26,8 @@ type Job struct {
 	asked       plan.Recipe // before a form was chosen for it
 	options     destination.Options
 
+	components *components // takes the place of all but the Plan, for a diffusers pipeline
+
 	// The values may rule tensors out, and each plan that results is judged and checked anew. These are the last.
 	judged, checked *plan.Plan
 	verdicts        runtimes.Verdicts
@@ -41,6 +43,9 @@ type Result struct {
 
 // NewJob plans a conversion, and makes every refusal that needs no data. It writes nothing.
 func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
+	if m.Container == model.Pipeline {
+		return newPipelineJob(m, r, o)
+	}
 	j, err := chooseForm(m, r, o)
 	if err != nil {
 		return nil, err
@@ -100,6 +105,9 @@ func (j *Job) measure(ctx context.Context, r *run.Run, p *plan.Plan, steps []int
 
 // Measure does all of the job but write.
 func (j *Job) Measure(ctx context.Context, o run.Options) (*Result, error) {
+	if j.components != nil {
+		return j.components.measure(ctx, o)
+	}
 	r, p, err := j.screen(ctx, o)
 	if err == nil {
 		p, err = j.measure(ctx, r, p, j.share())
@@ -113,6 +121,9 @@ func (j *Job) Measure(ctx context.Context, o run.Options) (*Result, error) {
 // Run writes the output. If it fails, or ctx ends, it leaves an older output as it was, and nothing else
 // but the finished shards of a directory in their staging folder.
 func (j *Job) Run(ctx context.Context, o run.Options) (*Result, error) {
+	if j.components != nil {
+		return j.components.run(ctx, o)
+	}
 	r, p, err := j.screen(ctx, o)
 	if err != nil {
 		return nil, err
@@ -133,6 +144,21 @@ func (j *Job) Run(ctx context.Context, o run.Options) (*Result, error) {
 
 // fill writes this run's pieces and, if no others are pending, commits the output. It returns the plan that it followed.
 func (j *Job) fill(ctx context.Context, r *run.Run, screened *plan.Plan, out destination.Output, progress *destination.Progress) (*plan.Plan, error) {
+	p, err := j.writeShare(ctx, r, screened, out, progress)
+	if err != nil {
+		return p, err
+	}
+	if p = j.gather(r, screened, p, out, progress); progress.Pending > 0 {
+		return p, nil
+	}
+	if err := j.check(p); err != nil {
+		return p, err
+	}
+	return p, out.Commit(ctx, p)
+}
+
+// writeShare writes this run's pieces, but for those that an earlier one finished. It returns the plan that it followed.
+func (j *Job) writeShare(ctx context.Context, r *run.Run, screened *plan.Plan, out destination.Output, progress *destination.Progress) (*plan.Plan, error) {
 	var todo, resumedSteps []int
 	for i, piece := range j.pieces {
 		switch {
@@ -148,26 +174,21 @@ func (j *Job) fill(ctx context.Context, r *run.Run, screened *plan.Plan, out des
 	if err != nil {
 		return p, err
 	}
-	if err := j.write(ctx, r, p, out, todo, progress); err != nil {
-		return p, err
-	}
+	return p, j.write(ctx, r, p, out, todo, progress)
+}
 
+// gather counts the pieces that other parts have yet to finish. If there are none, it returns the plan of the whole output.
+func (j *Job) gather(r *run.Run, screened, followed *plan.Plan, out destination.Output, progress *destination.Progress) *plan.Plan {
 	hasOthers := false
 	for i, piece := range j.pieces {
 		if hasOthers = hasOthers || !piece.IsOurs; !piece.IsOurs && !r.Restore(piece.Steps, out.Receipt(i), false) {
 			progress.Pending++
 		}
 	}
-	if progress.Pending > 0 {
-		return p, nil
+	if hasOthers && progress.Pending == 0 { // the config and the index must show what they kept
+		return r.KeepBelowMinSNR(screened)
 	}
-	if hasOthers { // the config and the index must show what they kept
-		p = r.KeepBelowMinSNR(screened)
-	}
-	if err := j.check(p); err != nil {
-		return p, err
-	}
-	return p, out.Commit(ctx, p)
+	return followed
 }
 
 func (j *Job) write(ctx context.Context, r *run.Run, p *plan.Plan, out destination.Output, pieces []int, progress *destination.Progress) error {

@@ -65,27 +65,13 @@ type auditor struct {
 // An error means that the audit could not be done.
 func Model(ctx context.Context, m *model.Model, o Options) (*Result, error) {
 	a := &auditor{model: m, Options: o}
-	for _, fault := range slices.Concat(m.Faults, m.Refusals(), layout.Audit(m)) {
-		kind := fault.Kind
-		if kind == model.UnknownLayout {
-			kind, a.Undecoded = model.Unchecked, append(a.Undecoded, fault)
-		}
-		a.note(kind, fault.Tensor, "%s", fault.Message)
+	check := a.checkModel
+	if m.Container == model.Pipeline {
+		check = a.checkComponents
 	}
-	if len(a.Undecoded) > 0 && a.checksRange() {
-		return nil, fmt.Errorf("%w; --fits needs its values", a.Undecoded[0])
-	}
-	a.checkIndexedSize()
-	subjects, err := a.checkScales(ctx)
-	if err != nil {
+	if err := check(ctx); err != nil {
 		return nil, err
 	}
-	a.checkGroups(subjects)
-	if err := a.checkValues(ctx, subjects); err != nil {
-		return nil, err
-	}
-	a.noteUnchecked(subjects)
-	a.askRuntimes()
 	slices.SortStableFunc(a.Findings, func(x, y Finding) int {
 		return cmp.Compare(slices.Index(kinds, x.Kind), slices.Index(kinds, y.Kind))
 	})
@@ -96,10 +82,41 @@ func Model(ctx context.Context, m *model.Model, o Options) (*Result, error) {
 	return &a.Result, nil
 }
 
+func (a *auditor) checkModel(ctx context.Context) error {
+	m := a.model
+	for _, fault := range slices.Concat(m.Faults, m.Refusals(), layout.Audit(m)) {
+		kind := fault.Kind
+		if kind == model.UnknownLayout {
+			kind, a.Undecoded = model.Unchecked, append(a.Undecoded, fault)
+		}
+		a.note(kind, fault.Tensor, "%s", fault.Message)
+	}
+	if len(a.Undecoded) > 0 && a.checksRange() {
+		return fmt.Errorf("%w; --fits needs its values", a.Undecoded[0])
+	}
+	a.checkIndexedSize()
+	subjects, err := a.checkScales(ctx)
+	if err != nil {
+		return err
+	}
+	a.checkGroups(subjects)
+	if err := a.checkValues(ctx, subjects); err != nil {
+		return err
+	}
+	a.noteUnchecked(subjects)
+	a.askRuntimes()
+	return nil
+}
+
+// isSound reports whether no damage has been found so far.
+func (a *auditor) isSound() bool {
+	return !slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Kind != Range && f.Kind != model.Unchecked })
+}
+
 // askRuntimes makes no finding without --for, since a sound checkpoint need not load everywhere.
 func (a *auditor) askRuntimes() {
 	// What a runtime makes of a damaged model cannot be told from its headers.
-	if slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Kind != Range && f.Kind != model.Unchecked }) {
+	if !a.isSound() {
 		return
 	}
 	if a.Verdicts = runtimes.Judge(runtimes.NewSubject(a.model, a.For)); len(a.For.Runtimes) == 0 {

@@ -89,6 +89,9 @@ var dtypeNames = map[narrow.Format]string{
 	narrow.FormatOf[float32](): "float32", narrow.FormatOf[float64](): "float64",
 }
 
+// IsDiffusers reports whether a config, which may be nil, is that of one of diffusers' own models.
+func IsDiffusers(c *Object) bool { return c.Has("_diffusers_version") }
+
 // DTypeKeys are the two names that a config has for the format of its dense weights.
 var DTypeKeys = []string{"dtype", "torch_dtype"}
 

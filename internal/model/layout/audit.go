@@ -57,7 +57,9 @@ func (a *auditor) checkConfig() {
 	if !a.IsDirectory() || slices.ContainsFunc(a.Faults, func(f *model.Fault) bool { return f.Fatal }) {
 		return
 	}
-	a.checkDType()
+	if a.Component == "" { // there it is the type that the whole pipeline computes in
+		a.checkDType()
+	}
 	a.checkSizes()
 	switch q, l := a.Quantization, Declared(a.Quantization); {
 	case q == nil:

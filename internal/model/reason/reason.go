@@ -32,6 +32,7 @@ const (
 	NotWeight          Reason = `not named "weight"`
 	UnknownOrientation Reason = "its orientation is unknown"
 	NeverApart         Reason = "no runtime reads these experts apart"
+	UnfitComponent     Reason = "diffusers cannot run it so quantized"
 	NotScaled          Reason = "not quantized"
 )
 

@@ -36,7 +36,11 @@ func readDirectory(m *model.Model, files *fileSet, _ OpenOptions) (none layout.N
 		return none, inFile(m.Path, cause(err))
 	}
 	d.readConfig()
-	names, err := d.findShards()
+	findShards := d.findShards
+	if m.Component != "" {
+		findShards = d.findComponentShards
+	}
+	names, err := findShards()
 	if err != nil {
 		return none, inFile(m.Path, err)
 	}
@@ -325,8 +329,6 @@ func (d *directory) noShards() error {
 	switch {
 	case d.has("snapshots"):
 		return errors.New(none + "; in a Hugging Face cache, give one of the folders under snapshots")
-	case d.has("model_index.json"):
-		return errors.New(none + "; for a diffusers pipeline, give the folder of one component")
 	}
 	return errors.New(none)
 }

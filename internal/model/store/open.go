@@ -54,15 +54,26 @@ func (o OpenOptions) agree(m *model.Model) error {
 // Open opens a tensor file or a model directory in fsys or, if that is nil, on the machine. It reads the headers only.
 // The error for a directory that is no whole model is a *model.Damage.
 func Open(fsys fs.FS, path string, o OpenOptions) (*model.Model, error) {
-	files := &fileSet{fsys: disk.Of(fsys)}
-	m := &model.Model{FS: files.fsys, Path: path, Files: files}
-	read := readFile
+	m, reader := &model.Model{FS: disk.Of(fsys), Path: path}, readFile
 	if info, err := fs.Stat(m.FS, path); err == nil && info.IsDir() {
-		read = readDirectory
+		if isPipeline(m.FS, path) {
+			return openPipeline(m.FS, path, o)
+		}
+		reader = readDirectory
 	}
-	neighbours, err := read(m, files, o)
+	if err := read(m, reader, o); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// read completes a model that has its FS and its Path.
+func read(m *model.Model, reader func(*model.Model, *fileSet, OpenOptions) (layout.Neighbours, error), o OpenOptions) error {
+	files := &fileSet{fsys: m.FS}
+	m.Files = files
+	neighbours, err := reader(m, files, o)
 	if err != nil {
-		return nil, errors.Join(err, files.Close())
+		return errors.Join(err, files.Close())
 	}
 	if o.Stored {
 		layout.List(m)
@@ -70,12 +81,12 @@ func Open(fsys fs.FS, path string, o OpenOptions) (*model.Model, error) {
 		layout.Describe(m, neighbours)
 	}
 	if i := slices.IndexFunc(m.Faults, func(f *model.Fault) bool { return f.Fatal }); i >= 0 {
-		return nil, &model.Damage{Fault: m.Faults[i], Model: m}
+		return &model.Damage{Fault: m.Faults[i], Model: m}
 	}
 	if err := o.agree(m); err != nil {
-		return nil, errors.Join(err, files.Close())
+		return errors.Join(err, files.Close())
 	}
-	return m, nil
+	return nil
 }
 
 func readFile(m *model.Model, files *fileSet, o OpenOptions) (n layout.Neighbours, err error) {

@@ -86,6 +86,8 @@ func For(m *model.Model, r *plan.Recipe, o Options) (Destination, error) {
 	container := store.ContainerOf(o.Path)
 	toDirectory := m.IsDirectory() && container == ""
 	switch {
+	case m.Container == model.Pipeline:
+		return nil, fmt.Errorf("%s: a diffusers pipeline is several models; give the folder of one component", m.Path)
 	case toDirectory:
 		return newDirectory(m, o), nil
 	case o.Resume || o.Parts > 0:

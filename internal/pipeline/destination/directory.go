@@ -15,45 +15,26 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/staging"
 )
 
-// Progress says how far a run has brought a model directory.
-type Progress struct {
-	Shards  int // of the model
-	Written int // by this run
-	Resumed int // of this run's share, that an earlier one had finished
-	Pending int // that other parts have yet to finish; 0 once the output is complete
-	// DoneByOthers is set if another run has completed the output, so that this one has nothing to report.
-	DoneByOthers bool
-
-	Copied, LeftOut []string // the other files
-}
-
-// A directory is written from another, shard by shard, in a staging area that several runs may share.
+// A directory is written from another, shard by shard. It has a folder to itself, unless it is a component of a [Pipeline].
 type directory struct {
 	tensorPolicy
-	Options
-	model    *model.Model
-	area     staging.Area
-	pieces   []Piece
-	progress Progress
+	*folder
+	model      *model.Model
+	firstShard int // among those of the folder
+	pieces     []Piece
+
+	copied, leftOut []string // the input's other files
 }
 
 func newDirectory(m *model.Model, o Options) *directory {
-	return &directory{
-		tensorPolicy: tensorPolicy{family.Of(m)}, Options: o, model: m,
-		area: staging.Area{IsPart: o.Parts > 0, NoSync: o.NoSync}, progress: Progress{Shards: len(m.Shards)},
-	}
+	return &directory{tensorPolicy: tensorPolicy{family.Of(m)}, folder: newFolder(o, len(m.Shards)), model: m}
 }
 
 func (*directory) Traits() plan.Traits { return plan.Traits{HasConfig: true, OnlyDecodes: true} }
 
-func (d *directory) Progress() *Progress { return &d.progress }
-
 func (d *directory) Warnings(p *plan.Plan) []warning.Warning {
 	return loaderWarnings(p, d.architecture)
 }
-
-// isShared reports whether the run builds on the work of others, and they on its.
-func (d *directory) isShared() bool { return d.Resume || d.Parts > 0 }
 
 // Pieces gives each part a run of shards, so that few fused groups reach outside it.
 func (d *directory) Pieces(p *plan.Plan) []Piece {
@@ -61,10 +42,10 @@ func (d *directory) Pieces(p *plan.Plan) []Piece {
 		return d.pieces
 	}
 	shards, place := d.model.Shards, map[*model.Shard]int{}
-	parts := int64(min(max(d.Parts, 1), len(shards)))
+	parts := int64(min(max(d.Parts, 1), d.progress.Shards))
 	for i, shard := range shards {
 		place[shard] = i
-		d.pieces = append(d.pieces, Piece{Shards: shards[i : i+1], IsOurs: int64(i)*parts/int64(len(shards)) == int64(d.Part)})
+		d.pieces = append(d.pieces, Piece{Shards: shards[i : i+1], IsOurs: int64(d.firstShard+i)*parts/int64(d.progress.Shards) == int64(d.Part)})
 	}
 	for i, s := range p.Steps {
 		piece := &d.pieces[place[s.Tensor.Stored.Shard]]
@@ -88,7 +69,8 @@ func (d *directory) containerName(piece Piece) string {
 }
 
 func (d *directory) Check(p *plan.Plan) (err error) {
-	if d.area.Key == "" {
+	isAlone := d.model.Component == ""
+	if isAlone && d.area.Key == "" {
 		if err := d.identify(p); err != nil {
 			return err
 		}
@@ -101,37 +83,48 @@ func (d *directory) Check(p *plan.Plan) (err error) {
 	if d.Path == "" {
 		return nil
 	}
-	// In this order, a part that completes the directory between the two is not taken for a stranger.
-	if err := d.area.Check(d.request(p)); err != nil && !d.isDone(p) {
-		return err
+	if !isAlone {
+		return p.CheckReadsBack()
 	}
-	return cmp.Or(checkShadow(d.model, d.Path), p.CheckReadsBack())
+	return cmp.Or(d.checkPlace(d.request(p)), checkShadow(d.model, d.Path), p.CheckReadsBack())
 }
 
 func (d *directory) identify(p *plan.Plan) (err error) {
-	if d.Path != "" {
-		if d.area.Output, err = staging.RealPath(d.Path); err != nil {
-			return err
-		}
+	if err := d.locate(); err != nil {
+		return err
 	}
 	d.area.Key, d.area.Job, err = d.survey(p)
 	return err
 }
 
-func (d *directory) isDone(p *plan.Plan) bool { return d.isShared() && d.area.Published(d.files(p)) }
-
 func (d *directory) request(p *plan.Plan) staging.Request {
-	r := staging.Request{Path: d.Path, Files: d.files(p), Force: d.Force, Resumes: d.isShared()}
-	names := []string{d.model.Path}
-	for _, name := range slices.Concat(d.sources(), d.progress.Copied) {
-		names = append(names, d.inputPath(name))
+	return staging.Request{
+		Path: d.Path, Files: d.files(p), Force: d.Force, Resumes: d.isShared(),
+		InputFolder: disk.PathOf(d.model.FS, d.model.Path), Inputs: inputsOnDisk(d.model, slices.Concat(d.sources(), d.copied)),
 	}
-	r.InputFolder, r.Inputs = disk.PathOf(d.model.FS, d.model.Path), onDisk(d.model, names)
-	return r
 }
 
-func (d *directory) inputPath(name string) string {
-	return filepath.Join(d.model.Path, filepath.FromSlash(name))
+// inputsOnDisk returns the paths of a model's folder and of some files in it, if they are on this machine.
+func inputsOnDisk(m *model.Model, names []string) []string {
+	paths := []string{m.Path}
+	for _, name := range names {
+		paths = append(paths, inputPath(m, name))
+	}
+	return onDisk(m, paths)
+}
+
+func inputPath(m *model.Model, name string) string {
+	return filepath.Join(m.Path, filepath.FromSlash(name))
+}
+
+// pathOf returns the place of a piece in the folder.
+func (d *directory) pathOf(piece int) string { return d.model.FullName(d.shardName(d.pieces[piece])) }
+
+func fullNames(m *model.Model, names []string) (full []string) {
+	for _, name := range names {
+		full = append(full, m.FullName(name))
+	}
+	return full
 }
 
 func (d *directory) indexName() string {
@@ -144,7 +137,7 @@ func (d *directory) indexName() string {
 
 // files lists those of the output, but for the stamp.
 func (d *directory) files(p *plan.Plan) []string {
-	files := slices.Clone(d.progress.Copied)
+	files := slices.Clone(d.copied)
 	for _, piece := range d.Pieces(p) {
 		if !d.isEmpty(p, piece) {
 			files = append(files, d.shardName(piece))
@@ -156,5 +149,5 @@ func (d *directory) files(p *plan.Plan) []string {
 	if name := d.indexName(); name != "" {
 		files = append(files, name)
 	}
-	return files
+	return fullNames(d.model, files)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
@@ -31,7 +32,7 @@ func firstWhere(p *plan.Plan, test func(plan.Step) bool) (plan.Step, bool) {
 }
 
 func doubtAboutDense(p *plan.Plan, a *family.Architecture) string {
-	if !p.Traits.HasConfig {
+	if !p.Traits.HasConfig || p.Model.Component != "" || config.IsDiffusers(p.Model.Config) {
 		return ""
 	}
 	if s, found := firstWhere(p, func(s plan.Step) bool { return s.Target.IsFormat() && s.Target.Format.Width() < 16 }); found {
@@ -65,8 +66,6 @@ func doubtAboutQuantized(p *plan.Plan, a *family.Architecture) string {
 		return ""
 	case p.Model.Config == nil:
 		return "the input has no config.json, so the output's declares the scheme but not the model"
-	case p.Model.Config.Has("_diffusers_version"):
-		return fmt.Sprintf("diffusers does not load the %v layout; --layout dense gives values that any loader takes", l)
 	}
 	isOdd := func(s plan.Step) bool {
 		return s.IsQuantizing() && s.Arrangement == layout.ByRows && !a.MayBeLinear(s.Tensor)

@@ -10,8 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -24,43 +22,13 @@ import (
 )
 
 // A stagedOutput is a directory in the making.
-type stagedOutput struct {
-	*directory
-	warnings []warning.Warning
-}
+type stagedOutput struct{ *directory }
 
 func (d *directory) Create(p *plan.Plan) (Output, error) {
-	out := &stagedOutput{directory: d}
-	if d.isDone(p) {
-		d.progress.DoneByOthers = true
-		return out, nil
+	if d.model.Component != "" {
+		return &stagedOutput{d}, nil // its Pipeline opens the folder
 	}
-	if err := d.area.Open(); err != nil {
-		return out, err
-	}
-	if found, isKept := d.area.OtherWork(); isKept || found && d.isShared() {
-		fate := "it is not used"
-		if isKept {
-			fate += ", and stays there until you delete it"
-		}
-		out.warn(warning.New(warning.StaleWork, "%s holds work from other options, another state of the input or another version of narrow; %s",
-			d.stagingPath(), fate))
-	}
-	if d.isShared() && d.area.Claimed(d.files(p)) {
-		d.progress.DoneByOthers = true
-		return out, d.area.Publish(d.request(p))
-	}
-	return out, nil
-}
-
-func (d *directory) stagingPath() string { return filepath.Clean(d.Path) + staging.Suffix }
-
-func (o *stagedOutput) warn(warnings ...warning.Warning) {
-	for _, w := range warnings {
-		if !slices.Contains(o.warnings, w) {
-			o.warnings = append(o.warnings, w)
-		}
-	}
+	return &stagedOutput{d}, d.open(d.request(p))
 }
 
 func (o *stagedOutput) Warnings() []warning.Warning { return o.warnings }
@@ -88,14 +56,14 @@ func (o *stagedOutput) Receipt(piece int) []byte {
 		return nil
 	}
 	var r shardReceipt
-	data, err := o.area.Receipt(strconv.Itoa(piece))
+	data, err := o.area.Receipt(strconv.Itoa(o.firstShard + piece))
 	if err != nil || json.Unmarshal(data, &r) != nil || r.Boot != "" && r.Boot != bootID() {
 		return nil
 	}
 	if r.File == nil {
 		return r.Run
 	}
-	if found, err := o.area.Fingerprint(o.shardName(o.pieces[piece])); err != nil || found != *r.File {
+	if found, err := o.area.Fingerprint(o.pathOf(piece)); err != nil || found != *r.File {
 		return nil
 	}
 	return r.Run
@@ -138,7 +106,7 @@ func (f *shardFile) Commit(_ context.Context, receipt func() ([]byte, error)) (e
 		}
 		written, err := staging.FingerprintOf(disk.FS, f.path)
 		if err == nil {
-			err = o.area.Put(o.shardName(o.pieces[f.index]), f.path)
+			err = o.area.Put(o.pathOf(f.index), f.path)
 		}
 		if err != nil {
 			return err
@@ -149,7 +117,7 @@ func (f *shardFile) Commit(_ context.Context, receipt func() ([]byte, error)) (e
 	if err != nil {
 		return err
 	}
-	return o.area.PutReceipt(strconv.Itoa(f.index), data)
+	return o.area.PutReceipt(strconv.Itoa(o.firstShard+f.index), data)
 }
 
 func (f *shardFile) Close() error {
@@ -159,37 +127,24 @@ func (f *shardFile) Close() error {
 	return f.file.Close()
 }
 
-// Commit adds the files that are not shards, and publishes the directory.
-func (o *stagedOutput) Commit(ctx context.Context, p *plan.Plan) (err error) {
-	// A file that is only copied may have changed until now.
-	if _, o.area.Job, err = o.survey(p); err != nil {
-		return err
-	}
-	for _, name := range o.progress.Copied {
-		path := o.area.WorkPath(name)
-		if err := copyFile(ctx, path, o.model.FS, o.inputPath(name)); err != nil {
-			return err
-		}
-		if err := o.area.Put(name, path); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(o.putConfig(p), o.putIndex(p)); err != nil {
-		return err
-	}
-	if key, job, err := o.survey(p); err != nil || key != o.area.Key || job != o.area.Job {
-		return cmp.Or(err, fmt.Errorf("%s: the input changed while it was converted", o.model.Path))
-	}
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	if err := o.area.Claim(o.files(p)); err != nil {
-		return err
-	}
-	return o.area.Publish(o.request(p))
+func (o *stagedOutput) Commit(ctx context.Context, p *plan.Plan) error {
+	return o.complete(ctx, o.model.Path, func() (string, string, error) { return o.survey(p) }, func() error { return o.addRest(ctx, p) },
+		func() staging.Request { return o.request(p) })
 }
 
-func (o *stagedOutput) putConfig(p *plan.Plan) error {
+func (o *stagedOutput) Close(ctx context.Context, p *plan.Plan, err error) error {
+	return o.close(ctx, o.request(p), err)
+}
+
+// addRest adds the files that are not shards.
+func (d *directory) addRest(ctx context.Context, p *plan.Plan) error {
+	if err := d.addCopies(ctx, d.model, d.copied); err != nil {
+		return err
+	}
+	return cmp.Or(d.putConfig(p), d.putIndex(p))
+}
+
+func (d *directory) putConfig(p *plan.Plan) error {
 	if !p.HasConfig() {
 		return nil
 	}
@@ -199,20 +154,20 @@ func (o *stagedOutput) putConfig(p *plan.Plan) error {
 		text, err = c.Encode()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s: %w", o.model.Path, config.Name, err)
+		return fmt.Errorf("%s: %s: %w", d.model.Path, config.Name, err)
 	}
-	return o.area.PutBytes(config.Name, text)
+	return d.area.PutBytes(d.model.FullName(config.Name), text)
 }
 
-func (o *stagedOutput) putIndex(p *plan.Plan) error {
-	if o.indexName() == "" {
+func (d *directory) putIndex(p *plan.Plan) error {
+	if d.indexName() == "" {
 		return nil
 	}
 	var size int64
 	homes := map[string]string{}
-	for _, piece := range o.pieces {
+	for _, piece := range d.pieces {
 		for _, h := range p.FileHeaders(piece.Steps, piece.Shards...) {
-			homes[h.Name], size = o.shardName(piece), size+h.Size()
+			homes[h.Name], size = d.shardName(piece), size+h.Size()
 		}
 	}
 	// The input's other metadata, such as total_parameters, is of no use to a loader, so it may be missed.
@@ -220,7 +175,7 @@ func (o *stagedOutput) putIndex(p *plan.Plan) error {
 		Metadata  map[string]json.RawMessage `json:"metadata"`
 		WeightMap any                        `json:"weight_map"`
 	}
-	text, _ := fs.ReadFile(o.model.FS, o.inputPath(o.model.IndexName))
+	text, _ := fs.ReadFile(d.model.FS, inputPath(d.model, d.model.IndexName))
 	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &index) != nil || index.Metadata == nil {
 		index.Metadata = map[string]json.RawMessage{}
 	}
@@ -229,25 +184,5 @@ func (o *stagedOutput) putIndex(p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	return o.area.PutBytes(o.indexName(), append(text, '\n'))
-}
-
-func (o *stagedOutput) Close(ctx context.Context, p *plan.Plan, err error) error {
-	defer o.area.Close()
-	if err == nil && o.progress.Pending > 0 {
-		err = o.area.Sync()
-	}
-	// A part that runs twice may find its files gone, because the other has completed the directory.
-	isUnfinished := err != nil || o.progress.Pending > 0
-	if isUnfinished && ctx.Err() == nil && o.isShared() && (o.area.Claimed(o.files(p)) || o.area.Published(o.files(p))) {
-		o.progress.Pending, o.progress.DoneByOthers = 0, o.progress.DoneByOthers || err != nil
-		err = o.area.Publish(o.request(p))
-	}
-	switch {
-	case err == nil && o.progress.Pending == 0:
-		o.area.Remove()
-	case err != nil && o.area.HasReceipts():
-		err = fmt.Errorf("%w (finished shards are kept in %s, for --resume)", err, o.stagingPath())
-	}
-	return err
+	return d.area.PutBytes(d.model.FullName(d.indexName()), append(text, '\n'))
 }

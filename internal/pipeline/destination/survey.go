@@ -1,11 +1,11 @@
 package destination
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/base/version"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/staging"
@@ -24,27 +25,43 @@ import (
 // survey looks at the input's files. The key is a digest of all that the shards' bytes depend on: narrow's version,
 // the plan, and the shards and config of the input. The job is a digest that also covers the files to copy.
 func (d *directory) survey(p *plan.Plan) (key, job string, err error) {
-	if d.progress.Copied, d.progress.LeftOut, err = d.otherFiles(p); err != nil {
+	rewritten := map[string]bool{config.Name: true, d.model.IndexName: true}
+	for _, shard := range d.model.Shards {
+		rewritten[shard.Name] = true
+	}
+	d.copied, d.leftOut, err = d.otherFiles(d.model, rewritten, func(name string) bool {
+		return isLeftOut(name) || name == config.ModelOptName && !p.KeepsInputConfig()
+	})
+	if err != nil {
 		return "", "", err
 	}
-	hash := sha256.New()
-	fmt.Fprintln(hash, version.String(), p.Digest())
-	digestWith := func(names []string) string {
-		for _, name := range names {
-			fmt.Fprintf(hash, "%q\n", name)
-			err = cmp.Or(err, identify(hash, d.model.FS, d.inputPath(name)))
-		}
-		return hex.EncodeToString(hash.Sum(nil)[:10])
+	d.progress.Copied, d.progress.LeftOut = d.copied, d.leftOut
+	digest := sha256.New()
+	fmt.Fprintln(digest, version.String(), p.Digest())
+	if key, err = digestWith(digest, d.model, d.sources()); err != nil {
+		return "", "", err
 	}
-	key = digestWith(d.sources())
-	job = digestWith(d.progress.Copied)
+	job, err = digestWith(digest, d.model, d.copied)
 	return key, job, err
 }
+
+// digestWith adds some files of a model's folder to a digest, and returns what that then is.
+func digestWith(digest hash.Hash, m *model.Model, names []string) (string, error) {
+	for _, name := range names {
+		fmt.Fprintf(digest, "%q\n", name)
+		if err := identify(digest, m.FS, inputPath(m, name)); err != nil {
+			return "", err
+		}
+	}
+	return digestOf(digest), nil
+}
+
+func digestOf(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(nil)[:10]) }
 
 // sources lists the input's files that the shards' bytes depend on.
 func (d *directory) sources() []string {
 	names := slices.DeleteFunc([]string{config.Name, config.ModelOptName, d.model.IndexName}, func(name string) bool {
-		return name == "" || !disk.Has(d.model.FS, d.inputPath(name))
+		return name == "" || !disk.Has(d.model.FS, inputPath(d.model, name))
 	})
 	for _, shard := range d.model.Shards {
 		names = append(names, shard.Name)
@@ -66,38 +83,35 @@ func identify(w io.Writer, fsys fs.FS, path string) error {
 // leftOutNames are globs for what a repository holds besides the model, and for other copies of the weights.
 var leftOutNames = []string{
 	".git", ".cache", "original", "metal", "onnx", "openvino", "coreml",
-	"*.pth", "*.gguf", "consolidated*", "model.onnx*", "model.pt", "rust_model.ot",
+	"*.pth", "*.gguf", "consolidated*", "model.onnx*", "openvino_model.*", "model.pt", "rust_model.ot",
 	"checkpoint-[0-9]*", "global_step[0-9]*", "optimizer.pt", "optimizer.bin", // of a training run
 }
 
 // leftOutAtTop are those that, in a folder below, would be the only weights of some part of the model.
 var leftOutAtTop = []string{
 	"*pytorch_model*.bin", "*pytorch_model*.bin.index*.json", "adapter_model.bin", "tf_model*.h5*", "*flax_model*.msgpack*",
-	"model.*safetensors", "model-*.safetensors", "diffusion_pytorch_model*.safetensors", "*.safetensors.index*.json",
+	"model.*safetensors", "model-*.safetensors", "diffusion_pytorch_model*.safetensors", "*.safetensors*.index*.json",
 }
 
 // otherFiles lists the input's files that are not rewritten: those to copy, and those to leave out.
 // A link to a file counts as that file, as a Hugging Face cache needs. A link to a folder could lead anywhere.
-func (d *directory) otherFiles(p *plan.Plan) (copied, leftOut []string, err error) {
-	fsys, root, output := d.model.FS, d.model.Path, ""
-	rewritten := map[string]bool{config.Name: true, d.model.IndexName: true, staging.StampName: true}
-	for _, shard := range d.model.Shards {
-		rewritten[shard.Name] = true
-	}
+func (f *folder) otherFiles(m *model.Model, rewritten map[string]bool, leavesOut func(name string) bool) (copied, leftOut []string, err error) {
+	fsys, root, output := m.FS, m.Path, ""
 	if local := disk.PathOf(fsys, root); local != "" {
 		if local, err = staging.RealPath(local); err != nil {
 			return nil, nil, err
 		}
-		output, _ = filepath.Rel(local, d.area.Output) // which matters only if it lies in the input
+		output, _ = filepath.Rel(local, f.area.Output) // which matters only if it lies in the input
 	}
 	err = fs.WalkDir(fsys, root, func(file string, entry fs.DirEntry, err error) error {
 		native, _ := filepath.Rel(root, file)
 		switch name := filepath.ToSlash(native); {
 		case name != "." && (native == output || strings.HasSuffix(name, staging.Suffix)):
 			// These come and go while parts run, and may be no folders yet.
-		case err != nil, name == ".", rewritten[name]:
+		case err != nil, name == ".":
 			return err
-		case isLeftOut(name), name == config.ModelOptName && !p.KeepsInputConfig(), disk.Has(fsys, filepath.Join(file, staging.StampName)):
+		case rewritten[name], name == staging.StampName:
+		case leavesOut(name), disk.Has(fsys, filepath.Join(file, staging.StampName)):
 			leftOut = append(leftOut, name)
 		case entry.IsDir():
 			return nil
@@ -117,11 +131,15 @@ func (d *directory) otherFiles(p *plan.Plan) (copied, leftOut []string, err erro
 }
 
 func isLeftOut(name string) bool {
-	matches := func(glob string) bool {
+	return matchesAny(leftOutNames, name) || path.Dir(name) == "." && matchesAny(leftOutAtTop, name)
+}
+
+// matchesAny reports whether one of the globs matches the last element of a path, in any case.
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
 		ok, _ := path.Match(glob, strings.ToLower(path.Base(name)))
 		return ok
-	}
-	return slices.ContainsFunc(leftOutNames, matches) || path.Dir(name) == "." && slices.ContainsFunc(leftOutAtTop, matches)
+	})
 }
 
 // copyFile copies in pieces, so that a large file does not hold up Ctrl-C.

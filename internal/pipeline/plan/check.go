@@ -15,12 +15,16 @@ import (
 
 // Check says why what the plan would write is not what its recipe promises, or returns nil.
 func (p *Plan) Check() error {
-	return cmp.Or(p.checkConverts(), p.CheckGroups(), p.checkNames(), p.checkLoneShard())
+	var convertsNothing error
+	if p.Model.Component == "" { // it is enough that some component of a pipeline is converted
+		convertsNothing = p.CheckConverts()
+	}
+	return cmp.Or(convertsNothing, p.CheckGroups(), p.checkNames(), p.checkLoneShard())
 }
 
-// checkConverts refuses to write a mere copy under a name that promises the target. A copy is fine if it is in the
+// CheckConverts refuses to write a mere copy under a name that promises the target. A copy is fine if it is in the
 // target already, or if it is all that a format can give: the tensors are integers, or the patterns leave them out.
-func (p *Plan) checkConverts() error {
+func (p *Plan) CheckConverts() error {
 	if p.ConvertsAny() || slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Reason == reason.SameFormat }) {
 		return nil
 	}
@@ -28,6 +32,9 @@ func (p *Plan) checkConverts() error {
 	withheld := p.Where(func(s Step) bool {
 		return s.Reason != reason.NotSet && (hasScheme || !s.Reason.IsAsked() && s.Reason != reason.NotFloat && s.Reason != reason.ActivationScale)
 	})
+	if unfit := p.Where(func(s Step) bool { return s.Reason == reason.UnfitComponent }); len(unfit) > 0 {
+		withheld = unfit
+	}
 	switch {
 	case len(withheld) > 0:
 		return fmt.Errorf("%s: no tensor would be converted to %s; %s", p.Model.Path, targets, p.explainKept(withheld))
@@ -53,6 +60,8 @@ func (p *Plan) explainKept(steps []int) string {
 		text += ", and --layout deepseek takes partial blocks"
 	case reason.UnknownOrientation, reason.Embedding, reason.Tower, reason.NotLinear, reason.NotWeight:
 		text += ", and --only overrides the choice of tensors"
+	case reason.UnfitComponent:
+		text += ", and --to e4m3fn gives FP8 with no scales, which diffusers loads"
 	case reason.TooSmall:
 		text += ", and " + AcceptLoss
 	}

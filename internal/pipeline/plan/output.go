@@ -92,6 +92,9 @@ func (p *Plan) Headers(s Step) (headers []model.Header) {
 
 // BytesOut returns the size of what a step writes.
 func (p *Plan) BytesOut(s Step) (size int64) {
+	if o, isJoined := p.origins[s.Tensor]; isJoined {
+		return o.plan.BytesOut(o.plan.Steps[o.step])
+	}
 	for _, h := range p.Headers(s) {
 		size += h.Size()
 	}
@@ -155,10 +158,11 @@ func (p *Plan) declaration() *layout.Declaration {
 
 func (p *Plan) setDType(c *config.Object) error {
 	name := config.DTypeName(p.mainFormat())
-	if name == "" {
+	// A pipeline's components must compute in one type, and by default diffusers takes its own to f32 however they are stored.
+	if name == "" || p.Model.Component != "" && name != config.DTypeName(f32) {
 		return nil
 	}
-	if !slices.ContainsFunc(config.DTypeKeys, c.Has) {
+	if !slices.ContainsFunc(config.DTypeKeys, c.Has) && !config.IsDiffusers(c) {
 		if err := c.Set(config.DTypeKeys[0], name); err != nil {
 			return err
 		}

@@ -100,13 +100,9 @@ func (r patternReader) readSkip() error {
 
 func (r patternReader) readRules() error {
 	for n, rule := range r.Recipe.Set {
-		pattern, err := model.ParsePattern(rule.Match)
+		matched, err := r.matchRule(n, rule)
 		if err != nil {
-			return &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
-		}
-		matched := r.selector.Select(pattern, true)
-		if len(matched) == 0 {
-			return &RecipeError{RuleKey(n, "match"), r.Model.Unmatched("--set", pattern)}
+			return err
 		}
 		how := r.namingOf(matched, rule.To)
 		for _, i := range matched {
@@ -116,6 +112,18 @@ func (r patternReader) readRules() error {
 		}
 	}
 	return nil
+}
+
+func (r patternReader) matchRule(n int, rule Rule) ([]int, error) {
+	pattern, err := model.ParsePattern(rule.Match)
+	if err != nil {
+		return nil, &RecipeError{RuleKey(n, "match"), fmt.Errorf("--set %q: %w", rule.Match, err)}
+	}
+	matched := r.selector.Select(pattern, true)
+	if len(matched) == 0 && r.Model.Component == "" {
+		return nil, &RecipeError{RuleKey(n, "match"), r.Model.Unmatched("--set", pattern)}
+	}
+	return matched, nil
 }
 
 // namingOf judges a pattern by all that it matches. One that takes an ordinary weight, as *mlp* does, means no more than that.
@@ -138,22 +146,33 @@ func (r patternReader) namingOf(matched []int, to Target) naming {
 	return how
 }
 
-// idleRules warns of each rule that changes nothing.
-func (p *Plan) idleRules(wishes []wish) (warnings []warning.Warning) {
-	works, why := make([]bool, len(p.Recipe.Set)), make([]reason.Reason, len(p.Recipe.Set))
+// A ruleEffect says whether a rule changes anything and, if it takes tensors that are kept, why the first is.
+type ruleEffect struct {
+	works  bool
+	whyNot reason.Reason
+}
+
+func (p *Plan) effectsOfRules(wishes []wish) []ruleEffect {
+	effects := make([]ruleEffect, len(p.Recipe.Set))
 	for i, w := range wishes {
 		if s := p.Steps[i]; w.rule != noRule {
-			works[w.rule] = works[w.rule] || s.IsConverted() || s.Reason == reason.SameFormat || w.target == Target{}
-			why[w.rule] = cmp.Or(why[w.rule], s.Reason)
+			e := &effects[w.rule]
+			e.works = e.works || s.IsConverted() || s.Reason == reason.SameFormat || w.target == Target{}
+			e.whyNot = cmp.Or(e.whyNot, s.Reason)
 		}
 	}
+	return effects
+}
+
+// idleRules warns of each rule that changes nothing.
+func (p *Plan) idleRules() (warnings []warning.Warning) {
 	for n, rule := range p.Recipe.Set {
-		switch {
-		case works[n]:
-		case why[n] == "":
+		switch effect := p.ruleEffects[n]; {
+		case effect.works:
+		case effect.whyNot == "":
 			warnings = append(warnings, warning.New(warning.Recipe, "--set %q has no effect: the first match wins, and earlier rules take all its tensors", rule.Match))
 		default:
-			warnings = append(warnings, warning.New(warning.Recipe, "--set %q has no effect: all its tensors are kept, the first as %q", rule.Match, why[n]))
+			warnings = append(warnings, warning.New(warning.Recipe, "--set %q has no effect: all its tensors are kept, the first as %q", rule.Match, effect.whyNot))
 		}
 	}
 	return warnings

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/family"
@@ -106,7 +105,8 @@ type Plan struct {
 
 	denseFormat   narrow.Format // for values that come from quantized tensors, where no target says
 	keepsDeclared func(*model.Tensor) bool
-	ruleWarnings  []warning.Warning
+	ruleEffects   []ruleEffect
+	origins       map[*model.Tensor]origin // of each step, in a plan that Join has made
 	digest        func() string
 
 	// These follow from the steps; see derive.
@@ -192,7 +192,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 		}
 	}
 	p.keepGroups(broken, Step.IsConverted)
-	p.ruleWarnings = p.idleRules(wishes)
+	p.ruleEffects = p.effectsOfRules(wishes)
 	p.castTheRest(policy)
 	p.extract()
 	p.restack()

@@ -65,7 +65,7 @@ func (p *Plan) preview() (*model.Model, error) {
 	for _, marker := range p.Markers(p.Model.Shards...) {
 		add(marker.To, marker.From.Data)
 	}
-	output := &model.Model{Shards: []*model.Shard{shard}}
+	output := &model.Model{Shards: []*model.Shard{shard}, Component: p.Model.Component}
 	if p.Traits.HasConfig {
 		var err error
 		if output.Config, err = p.Config(); err == nil {

@@ -13,7 +13,7 @@ import (
 
 // Warnings tells of an output that is not what its maker is likely to expect.
 func (p *Plan) Warnings() []warning.Warning {
-	warnings := slices.Concat(p.ruleWarnings, warning.Each(warning.Input, p.idleScaleWarning()))
+	warnings := slices.Concat(p.idleRules(), warning.Each(warning.Input, p.idleScaleWarning()))
 	if p.Recipe.To.IsScheme() {
 		warnings = append(warnings, warning.Each(warning.Kept, p.denseWarning())...)
 	} else if !p.ConvertsAny() {

@@ -63,7 +63,7 @@ func FormsFor(r Request) []Form {
 	}
 	forms, together := []Form{{}}, Form{}
 	for _, runtime := range candidates {
-		if runtime.needs == nil {
+		if runtime.needs == nil || !runtime.mayRun(r.Input) {
 			continue
 		}
 		if form := runtime.needs(&r); !form.IsPlain() {

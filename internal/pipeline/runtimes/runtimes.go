@@ -117,7 +117,7 @@ type Verdicts []Verdict
 func Judge(s *Subject) (verdicts Verdicts) {
 	for _, r := range all {
 		switch {
-		case r.concerns(s):
+		case r.mayRun(s) && r.concerns(s):
 			status, why := r.judge(s)
 			verdicts = append(verdicts, Verdict{r.Name, status, why})
 		case s.isFor(r.Name):

@@ -378,15 +378,10 @@ func TestWarningAboutIdleScales(t *testing.T) {
 	matches(t, stderr, `\Awarning: .*not applied: "a.weight"; .*\n\z`)
 }
 
-func TestWarningsThatDependOnTheConfig(t *testing.T) {
-	for config, says := range map[string]string{
-		`"tie_word_embeddings": false`:   `\A\z`,
-		`"_diffusers_version": "0.30.0"`: "no loader.*diffusers",
-	} {
-		givenCheckpoint(t, config, []tensor{weights("lm_head.weight", 2, 32)})
-		_, stderr := run(t, 0, "convert in out --to fp8-channel --only lm_head.weight")
-		matches(t, stderr, says)
-	}
+func TestUntiedHeadIsQuantizedWithoutAWarning(t *testing.T) {
+	givenCheckpoint(t, `"tie_word_embeddings": false`, []tensor{weights("lm_head.weight", 2, 32)})
+	_, stderr := run(t, 0, "convert in out --to fp8-channel --only lm_head.weight")
+	same(t, "warnings", stderr, "")
 }
 
 func TestTiedHeadIsNotQuantized(t *testing.T) {

@@ -56,6 +56,9 @@ func (l Listing) Text(style Style) string {
 		text = table.Text(style) + "\n"
 	}
 	text += l.metadata(style) + l.schemes(style) + l.Model.Container + ": "
+	if n := len(l.Model.Components); n > 0 {
+		text += spell.Count(int64(n), "component") + ", "
+	}
 	if l.Model.IsDirectory() {
 		text += spell.Count(int64(len(l.Model.Shards)), "shard") + ", "
 	}

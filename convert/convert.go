@@ -11,6 +11,9 @@
 // The input is a Hugging Face model directory, or any file that package tensorfile opens. Memory does not grow
 // with the size of its tensors, and the output is the same on every CPU.
 //
+// An input such as "hf://ORG/NAME[@REVISION][/FILE]" is read from the Hugging Face Hub, or from the cache of its standard
+// client, whose environment variables apply. Nothing of it is stored, and all the runs of a plan read one commit.
+//
 // # Errors
 //
 // A mistake in the recipe is a [*RecipeError], and a value that its target cannot hold is a [*ValueError]. The error
@@ -27,6 +30,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/model/layout"
+	"github.com/narrowfloat/narrow/internal/model/source"
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
@@ -40,6 +44,7 @@ type Plan struct {
 	recipe  plan.Recipe
 	source  *recipeSource
 	options Options
+	opener  source.Opener
 
 	plan *plan.Plan
 	// turn is emptied for the time of a run. A job serves one, so the first finds a job here, and each later one nil.
@@ -52,7 +57,12 @@ type Plan struct {
 // The extension of out picks the container. A directory gives a directory, unless out has such an extension.
 // GGUF and ONNX come only from their own kind. If out is "", the plan can be measured but not run.
 func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
-	p := &Plan{in: in, out: out, source: r.sourceIfUnchanged(), options: o.clone()}
+	return NewPlanContext(context.Background(), in, out, r, o)
+}
+
+// NewPlanContext is [NewPlan] with a limit on the wait for an input on the Hub. The context has no say in the plan's runs.
+func NewPlanContext(ctx context.Context, in, out string, r Recipe, o Options) (*Plan, error) {
+	p := &Plan{in: in, out: out, source: r.sourceIfUnchanged(), options: o.clone(), opener: source.Opener{FS: o.FS}}
 	var err error
 	if p.recipe, err = r.parse(); err == nil {
 		err = o.check(out, &p.recipe)
@@ -60,7 +70,7 @@ func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, p.source.publicError(err)
 	}
-	job, err := p.newJob(o)
+	job, err := p.newJob(ctx, o)
 	if err != nil {
 		return nil, p.source.publicError(err)
 	}
@@ -71,16 +81,19 @@ func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
 	return p, nil
 }
 
-func (p *Plan) newJob(options Options) (*pipeline.Job, error) {
+func (p *Plan) newJob(ctx context.Context, options Options) (*pipeline.Job, error) {
 	o := store.OpenOptions{Format: p.options.InputFormat, Shape: p.options.InputShape, ForNarrowing: true}
 	for _, t := range p.recipe.Targets() {
 		o.ForNarrowing = o.ForNarrowing && t.Format != narrow.FormatOf[float64]()
 	}
-	m, err := store.Open(p.options.FS, p.in, o)
+	m, err := p.opener.Open(ctx, p.in, o)
 	if err != nil {
 		return nil, err
 	}
+	stop := context.AfterFunc(ctx, func() { _ = m.Close() })
 	job, err := pipeline.NewJob(m, p.recipe, options.destination(p.out))
+	stop()
+	err = cmp.Or(context.Cause(ctx), m.Unchanged(), err)
 	if err == nil && p.plan != nil && job.Plan.Digest() != p.plan.Digest() {
 		err = fmt.Errorf("%s: the input has changed since the plan was made", p.in)
 	}
@@ -144,7 +157,7 @@ func (p *Plan) do(ctx context.Context, o Options, work jobMethod) (*Result, erro
 		return nil, context.Cause(ctx)
 	}
 	if job == nil {
-		if job, err = p.newJob(o); err != nil {
+		if job, err = p.newJob(ctx, o); err != nil {
 			return nil, p.source.publicError(err)
 		}
 	}

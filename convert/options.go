@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/model/hub"
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
@@ -16,8 +17,8 @@ import (
 
 // Options say how to read, run and write. What becomes of the values is for a [Recipe] to say.
 type Options struct {
-	// FS holds the input, whose files must implement io.ReaderAt. If it is nil, the input is on this machine,
-	// as the output always is.
+	// FS holds the input, whose files must implement io.ReaderAt. If it is nil, the input is on the Hub or
+	// on this machine, as the output always is.
 	FS fs.FS
 	// InputFormat and InputShape supply what a raw file or an untyped .npy does not say.
 	InputFormat narrow.Format
@@ -60,6 +61,8 @@ func (o Options) check(out string, r *plan.Recipe) error {
 		return errors.New("--report needs the figures that --no-stats skips")
 	case o.Compress && store.ContainerOf(out) != "npz":
 		return errors.New("--compress needs an OUT that ends in .npz")
+	case hub.IsAddress(out):
+		return fmt.Errorf("%s: the Hub is only read; write to this machine, and use `hf upload`", out)
 	case o.Workers < 0:
 		return fmt.Errorf("the number of workers is %d; want zero or more", o.Workers)
 	case o.Parts < 0 || o.Part < 0 || o.Part >= max(o.Parts, 1):

@@ -70,6 +70,8 @@ type Model struct {
 	Faults []*Fault
 	// Warnings say what had to be assumed in reading. Each names its file.
 	Warnings []string
+	// SourceWarnings are those of the Warnings that are about where the files came from.
+	SourceWarnings []string
 
 	Files
 

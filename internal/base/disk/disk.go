@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 )
 
 // FS is the machine's own files. Unlike [os.DirFS] it takes any path, absolute or with "..", as a user types it.
@@ -40,11 +41,27 @@ func (s *slashed) ReadDir(name string) ([]fs.DirEntry, error) {
 	return fs.ReadDir(s.inner, nameOf(name))
 }
 
+// A remote is a file system on another machine, as the Hub is.
+type remote interface {
+	ContentID(name string) string
+	CachedPath(name string) string
+}
+
+func remoteOf(fsys fs.FS) (r remote) {
+	if s, ok := fsys.(*slashed); ok {
+		r, _ = s.inner.(remote)
+	}
+	return r
+}
+
 // PathOf returns where a file lies on this machine, or "" if it does not. It sees through [os.DirFS] and [os.Root],
 // so that an input which is read through those is still never written over.
 func PathOf(fsys fs.FS, name string) string {
 	if fsys == FS {
 		return name
+	}
+	if r := remoteOf(fsys); r != nil {
+		return r.CachedPath(nameOf(name))
 	}
 	file, err := fsys.Open(name)
 	if err != nil {
@@ -55,6 +72,22 @@ func PathOf(fsys fs.FS, name string) string {
 		return local.Name()
 	}
 	return ""
+}
+
+// ContentID returns a text that changes with a file's contents, if its file system has such a thing, or else "".
+func ContentID(fsys fs.FS, name string) string {
+	if r := remoteOf(fsys); r != nil {
+		return r.ContentID(nameOf(name))
+	}
+	return ""
+}
+
+// Join returns the path of a name, with forward slashes, in a folder. The folder may be an address, as hf://org/name is.
+func Join(folder, name string) string {
+	if scheme, rest, ok := strings.Cut(folder, "://"); ok && len(scheme) > 1 { // one letter is a drive
+		return scheme + "://" + path.Join(rest, name)
+	}
+	return filepath.Join(folder, filepath.FromSlash(name))
 }
 
 // Has reports whether a name is taken, even by a link that leads nowhere.

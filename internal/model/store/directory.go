@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
@@ -329,6 +330,8 @@ func (d *directory) noShards() error {
 	switch {
 	case d.has("snapshots"):
 		return errors.New(none + "; in a Hugging Face cache, give one of the folders under snapshots")
+	case len(d.endingIn(".gguf")) > 0:
+		return fmt.Errorf("%s; for a GGUF model, give one file, such as %s", none, disk.Join(d.Path, d.endingIn(".gguf")[0]))
 	}
 	return errors.New(none)
 }

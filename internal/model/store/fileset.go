@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 
+	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 )
@@ -51,7 +51,7 @@ func (s *fileSet) parse(path string, kind container.Kind, read func(*io.SectionR
 // readShard adds a shard of a directory to the set, and leaves it closed once it has read the header.
 // Its errors leave out the path.
 func (s *fileSet) readShard(d *directory, name string) (*model.Shard, error) {
-	path := filepath.Join(d.Path, filepath.FromSlash(name))
+	path := disk.Join(d.Path, name)
 	file, err := s.open(path)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/container"
@@ -107,14 +108,15 @@ func openExternal(m *model.Model, files *fileSet) error {
 }
 
 // openBeside opens a file in the folder of a graph. A link may lead out of it only to the folder that the graph
-// itself is a link into, as in the cache of Hugging Face. Otherwise a model could have any file copied into an output.
+// itself is a link into, or to the blobs of the Hugging Face cache that it is in.
+// Otherwise a model could have any file copied into an output.
 func (s *fileSet) openBeside(graph, location string) (*lazyFile, error) {
 	if !filepath.IsLocal(location) {
 		return nil, errors.New("it must lie in the model's folder")
 	}
 	folder, _ := filepath.Split(graph)
 	if s.fsys != disk.FS {
-		return s.open(filepath.Join(folder, location)) // whoever made the file system has said what it may reach
+		return s.open(disk.Join(folder, location)) // whoever made the file system has said what it may reach
 	}
 	path, err := resolve(folder + filepath.Clean(location))
 	if err != nil {
@@ -125,12 +127,29 @@ func (s *fileSet) openBeside(graph, location string) (*lazyFile, error) {
 	if err := errors.Join(errFolder, errGraph); err != nil {
 		return nil, err
 	}
-	for _, root := range []string{folder, filepath.Dir(graph)} {
+	for _, root := range append(blobFolders(folder), folder, filepath.Dir(graph)) {
 		if inside, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(inside) {
 			return s.open(path)
 		}
 	}
 	return nil, errors.New("it must lie in the model's folder, but a link leads out of that")
+}
+
+// blobFolders returns where the links may lead that are in a folder under CACHE/models--ORG--NAME/snapshots:
+// to that model's own blobs and, by way of those, to the store that all models share.
+func blobFolders(folder string) (blobs []string) {
+	for below := ""; folder != below; below, folder = folder, filepath.Dir(folder) {
+		repo := filepath.Dir(folder)
+		if filepath.Base(folder) != "snapshots" || !strings.HasPrefix(filepath.Base(repo), "models--") {
+			continue
+		}
+		blobs = append(blobs, filepath.Join(repo, "blobs"))
+		if shared := filepath.Join(filepath.Dir(repo), "blobs"); disk.Has(disk.FS, filepath.Join(shared, ".huggingface-shared-blobs")) {
+			blobs = append(blobs, shared)
+		}
+		break
+	}
+	return blobs
 }
 
 // resolve returns an absolute path with no links. Its errors leave out the path.

@@ -70,7 +70,12 @@ func (d *directory) sources() []string {
 }
 
 // identify writes a file's time, and samples of it too, since archives and images give all files one time.
+// The Hub has no times, but a hash of each file.
 func identify(w io.Writer, fsys fs.FS, path string) error {
+	if id := disk.ContentID(fsys, path); id != "" {
+		fmt.Fprintln(w, id)
+		return nil
+	}
 	info, err := fs.Stat(fsys, path)
 	if err != nil {
 		return err

@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/audit"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
@@ -82,12 +81,17 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 
 // open accepts a damaged directory, since its damage is what there is to report.
 func (c *checkCommand) open(cmd *cobra.Command, path string) (*model.Model, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return c.input.open(cmd, path)
+	m, err := openModel(cmd, path, c.input.options)
+	if damage, ok := errors.AsType[*model.Damage](err); ok && damage.Model.IsDirectory() {
+		m, err = damage.Model, nil
 	}
-	m, err := store.Open(nil, path, c.input.options) // its warnings would only repeat the findings
-	if damage, ok := errors.AsType[*model.Damage](err); ok {
-		return damage.Model, nil
+	if err != nil {
+		return nil, withFromHint(err)
 	}
-	return m, err
+	warnings := m.SourceWarnings
+	if !m.IsDirectory() { // those of a directory would only repeat the findings
+		warnings = m.Warnings
+	}
+	printWarnings(cmd, warning.Each(warning.Input, warnings...))
+	return m, nil
 }

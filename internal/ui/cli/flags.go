@@ -101,7 +101,7 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 
 // open opens a tensor file or a model directory, and prints its warnings.
 func (f *inputFlags) open(cmd *cobra.Command, path string) (*model.Model, error) {
-	m, err := store.Open(nil, path, f.options)
+	m, err := openModel(cmd, path, f.options)
 	if err != nil {
 		return nil, withFromHint(err)
 	}

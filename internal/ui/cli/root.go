@@ -57,7 +57,7 @@ func execute(root *cobra.Command, args []string) (err error) {
 		return err
 	}
 	root.SetArgs(protectNegatives(root, args))
-	return root.ExecuteContext(withWarnings(context.Background()))
+	return root.ExecuteContext(withOpener(withWarnings(context.Background())))
 }
 
 var commands = map[string]func() *cobra.Command{

@@ -18,6 +18,9 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/gpu/vm"
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/hub"
+	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/shader"
 	"github.com/narrowfloat/narrow/tensorfile"
 )
@@ -172,7 +175,7 @@ func (f *boundFile) settleType(input tensorfile.Tensor, initial []byte, given bo
 }
 
 func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
-	if isBareBytes(f.path) && f.tensor.Name == "" {
+	if isBareBytes(f.path) && f.tensor.Name == "" && !hub.IsAddress(f.path) {
 		info, err := os.Stat(f.path)
 		if err != nil {
 			return nil, err
@@ -185,23 +188,23 @@ func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
 		}
 		return os.ReadFile(f.path)
 	}
-	file, untyped, err := openForBytes(f.path)
+	file, untyped, err := openForBytes(cmd, f.path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	printWarnings(cmd, warning.Each(warning.Input, file.Warnings()...))
-	all := file.Tensors()
-	i := slices.IndexFunc(all, func(t tensorfile.Tensor) bool { return t.Name == f.tensor.Name || f.tensor.Name == "" && len(all) == 1 })
+	printWarnings(cmd, warning.Each(warning.Input, file.Warnings...))
+	all := file.Tensors
+	i := slices.IndexFunc(all, func(t *model.Tensor) bool { return t.Name == f.tensor.Name || f.tensor.Name == "" && len(all) == 1 })
 	if i < 0 && f.tensor.Name == "" {
 		return nil, fmt.Errorf("%s: it has %d tensors; pick one, as in %s#NAME", f.path, len(all), f.path)
 	} else if i < 0 {
 		return nil, fmt.Errorf("%s: no tensor is named %q; narrow info lists them", f.path, f.tensor.Name)
 	}
-	if f.tensor = all[i]; untyped {
+	if f.tensor = tensorfile.Tensor(all[i].Header()); untyped {
 		f.tensor = tensorfile.Tensor{}
 	}
-	section, err := file.Data(all[i].Name)
+	section, err := all[i].Values()
 	if err != nil {
 		return nil, err
 	}
@@ -214,11 +217,11 @@ func (f *boundFile) read(cmd *cobra.Command) ([]byte, error) {
 }
 
 // openForBytes opens a tensor file as it is stored. For an .npy that does not name its type, any of the right size will do.
-func openForBytes(path string) (file *tensorfile.File, untyped bool, err error) {
-	file, err = tensorfile.Open(path, tensorfile.OpenOptions{Stored: true})
-	if errors.Is(err, tensorfile.ErrNeedsFormat) {
+func openForBytes(cmd *cobra.Command, path string) (file *model.Model, untyped bool, err error) {
+	file, err = openModel(cmd, path, store.OpenOptions{Stored: true})
+	if errors.Is(err, store.ErrNeedsFormat) {
 		for _, f := range []narrow.Format{narrow.FormatOf[narrow.E4M3FN](), narrow.FormatOf[narrow.BF16]()} {
-			if file, err := tensorfile.Open(path, tensorfile.OpenOptions{Stored: true, Format: f}); err == nil {
+			if file, err := openModel(cmd, path, store.OpenOptions{Stored: true, Format: f}); err == nil {
 				return file, true, nil
 			}
 		}

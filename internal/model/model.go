@@ -48,7 +48,11 @@ type Model struct {
 
 	IndexName   string         // of the index that the shards were found through, or ""
 	IndexedSize *int64         // the total_size in the index, if it has one and all its shards could be read
-	Config      *config.Object // config.json, or nil; Clone it to make changes
+	Config      *config.Object // the file that ConfigName names, or nil; Clone it to make changes
+	// IsMistrals is set for a directory in Mistral's own form, whose config is params.json.
+	IsMistrals bool
+	// ModelOptConfig is hf_quant_config.json, or nil.
+	ModelOptConfig *config.Object
 	// Quantization is what config.json or hf_quant_config.json declares, or nil.
 	Quantization *config.Quantization
 
@@ -120,6 +124,14 @@ func (o *ONNXModel) DataOf(t *onnx.Tensor) *io.SectionReader {
 		return o.Data(t, o.External[t.External.Location])
 	}
 	return o.Data(t, o.File)
+}
+
+// ConfigName returns the name of the file that describes a directory.
+func (m *Model) ConfigName() string {
+	if m.IsMistrals {
+		return config.MistralName
+	}
+	return config.Name
 }
 
 // IsDirectory reports whether the model is a folder of shards.

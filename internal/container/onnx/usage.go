@@ -60,9 +60,7 @@ func (m *Model) findUsages() {
 			case i == 1 && (n.op == "MatMul" || n.op == "Gemm" && n.transB == 0):
 				u.outputsLast = true
 			case i == 0 && n.op == dequantizeOp && len(n.inputs) > 1 && len(u.dequantizations) < 2:
-				if d := (Dequantization{n.inputs[1], n.axis, n.blockSize}); !slices.Contains(u.dequantizations, d) {
-					u.dequantizations = append(u.dequantizations, d)
-				}
+				u.addDequantization(n)
 			}
 			m.usages[name] = u
 		}
@@ -149,7 +147,20 @@ func (m *Model) OriginalName(t *Tensor) string {
 type Dequantization struct {
 	Scale           string // the name of a value, which need not be a tensor
 	Axis, BlockSize int64
+	Result          string // the value that the first such node makes
 }
 
 // Dequantizations returns the different ways in which nodes scale t. It stops at two.
 func (m *Model) Dequantizations(t *Tensor) []Dequantization { return m.usages[t.Name].dequantizations }
+
+func (u *usage) addDequantization(n *node) {
+	d := Dequantization{Scale: n.inputs[1], Axis: n.axis, BlockSize: n.blockSize}
+	if len(u.dequantizations) > 0 {
+		d.Result = u.dequantizations[0].Result
+	} else if len(n.outputs) > 0 {
+		d.Result = n.outputs[0]
+	}
+	if !slices.Contains(u.dequantizations, d) {
+		u.dequantizations = append(u.dequantizations, d)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 )
 
@@ -13,7 +12,7 @@ import (
 func (a *auditor) noteUnchecked(subjects []subject) {
 	m := a.model
 	if what := layout.Unsupported(m.Quantization); what != "" && len(a.Undecoded) == 0 {
-		a.note(model.Unchecked, "", "%s declares %s, which narrow cannot decode", config.Name, what)
+		a.note(model.Unchecked, "", "%s declares %s, which narrow cannot decode", a.model.ConfigName(), what)
 	}
 	for _, t := range m.Tensors {
 		if a.isIntegerWeight(t) {

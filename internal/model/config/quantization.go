@@ -3,6 +3,8 @@ package config
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow"
@@ -13,9 +15,11 @@ import (
 const (
 	Name         = "config.json"
 	ModelOptName = "hf_quant_config.json"
+	MistralName  = "params.json" // in place of config.json, beside Mistral's consolidated*.safetensors
 
 	QuantizationKey = "quantization_config" // in config.json, or in its text_config
 	CompressionKey  = "compression_config"  // the same, from older releases of compressed-tensors
+	BareKey         = "quantization"        // the same, in the files of ModelOpt, Mistral and MLX
 )
 
 // Quantization is the part of a quantization_config that bears on the weights.
@@ -39,10 +43,29 @@ type Quantization struct {
 	Activations  string   `json:"activation_scheme"`
 
 	// ModelOpt
-	Algorithm string `json:"quant_algo"`
+	ModelOptLayer
+	Layers map[string]ModelOptLayer `json:"quantized_layers"`
 
 	// Whole is the quantization_config with every key, or nil if only ModelOpt's own file has one.
 	Whole *Object `json:"-"`
+}
+
+// A ModelOptLayer says how ModelOpt quantizes one layer, or all of them.
+type ModelOptLayer struct {
+	Algorithm     string `json:"quant_algo"`
+	GroupSize     int64  `json:"group_size"`
+	ScaleEncoding string `json:"weight_scale_encoding"`
+}
+
+// ModelOptLayers returns what q says of the whole model and of single layers, in no order.
+func (q *Quantization) ModelOptLayers() []ModelOptLayer {
+	layers := append(slices.Collect(maps.Values(q.Layers)), q.ModelOptLayer)
+	for _, g := range q.Groups {
+		if g.Weights != nil {
+			layers = append(layers, ModelOptLayer{GroupSize: g.Weights.GroupSize})
+		}
+	}
+	return layers
 }
 
 // A Group is a set of modules that compressed-tensors quantizes alike.

@@ -105,7 +105,7 @@ func (a *auditor) checkDType() {
 	}
 	if other != nil {
 		a.note(model.BadConfig, "", "%s gives %s as %s, but no tensor is; %s is %s",
-			config.Name, key, a.Config.Text(key), quote(other.Name), other.DType())
+			a.ConfigName(), key, a.Config.Text(key), quote(other.Name), other.DType())
 	}
 }
 
@@ -119,7 +119,7 @@ func (a *auditor) checkSizes() {
 	}
 	want := []int64{size("vocab_size"), size("hidden_size")}
 	if t := a.Tensor("model.embed_tokens.weight"); t != nil && t.Refusal == nil && slices.Min(want) > 0 && !slices.Equal(t.Shape, want) {
-		a.note(model.BadConfig, t.Name, "is %v, but %s gives vocab_size and hidden_size as %v", t.Shape, config.Name, want)
+		a.note(model.BadConfig, t.Name, "is %v, but %s gives vocab_size and hidden_size as %v", t.Shape, a.ConfigName(), want)
 	}
 	layers := map[string]bool{}
 	for _, t := range a.Tensors {
@@ -130,7 +130,7 @@ func (a *auditor) checkSizes() {
 	}
 	// There may be more, for speculative decoding.
 	if n := size("num_hidden_layers"); len(layers) > 0 && int64(len(layers)) < n {
-		a.note(model.BadConfig, "", "%s gives num_hidden_layers as %d, but there are tensors for %d", config.Name, n, len(layers))
+		a.note(model.BadConfig, "", "%s gives num_hidden_layers as %d, but there are tensors for %d", a.ConfigName(), n, len(layers))
 	}
 }
 
@@ -138,7 +138,7 @@ func (a *auditor) checkUndeclared() {
 	for t := range a.quantized {
 		if l := Named(t.Layout); l.needsNoConfig == nil || !l.needsNoConfig(t) {
 			a.note(model.BadConfig, "", "%s is %s, but no %s in %s says so; loaders would leave out the scales",
-				quote(t.Name), t.DType(), config.QuantizationKey, config.Name)
+				quote(t.Name), t.DType(), config.QuantizationKey, a.ConfigName())
 			return
 		}
 	}

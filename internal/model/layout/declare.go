@@ -18,6 +18,8 @@ type Declaration struct {
 	Dense     []*model.Tensor
 	// Rest is the scheme of the layers that no rule singles out, or zero.
 	Rest block.Scheme
+
+	config *config.Object // of the output, for a layout that has keys outside its quantization_config
 }
 
 // A Layer is a tensor of the input that is quantized in the output.
@@ -33,6 +35,7 @@ func (l *Layout) Declare(c *config.Object, d *Declaration) error {
 	if l.declare == nil || len(d.Quantized) == 0 {
 		return nil
 	}
+	d.config = c
 	declared, err := l.declare(d)
 	if err != nil {
 		return err
@@ -76,7 +79,13 @@ func modulesOf(tensors []*model.Tensor) (names []string) {
 }
 
 // Undeclare removes the input's quantization from a config.
-func Undeclare(c *config.Object) error {
+func Undeclare(c *config.Object, input *config.Quantization) error {
+	if input != nil {
+		c.Delete(expertTypeKey)
+	}
+	if slices.ContainsFunc([]string{"quant_method", "qformat_weight", "bits"}, c.Object(config.BareKey).Has) {
+		c.Delete(config.BareKey)
+	}
 	return config.EditParts(c, func(part *config.Object) error {
 		part.Delete(config.QuantizationKey)
 		part.Delete(config.CompressionKey)
@@ -95,16 +104,19 @@ func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*mod
 		if l := Declared(input.Quantization); l != nil && l.exemptions != nil {
 			list, spell = l.exemptions(declared)
 		}
-		var names []string
-		if err := declared.Get(list, &names); err != nil {
-			return err
-		}
-		names = append(names, spellings(modulesOf(decoded), modulesOf(stillQuantized), spell)...)
-		return errors.Join(declared.Set(list, names), part.Set(key, declared))
+		return errors.Join(exemptUnder(declared, list, spell, decoded, stillQuantized), part.Set(key, declared))
 	}
 	return config.EditParts(c, func(part *config.Object) error {
 		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey))
 	})
+}
+
+func exemptUnder(declared *config.Object, list string, spell spelling, decoded, stillQuantized []*model.Tensor) error {
+	var names []string
+	if err := declared.Get(list, &names); err != nil {
+		return err
+	}
+	return declared.Set(list, append(names, spellings(modulesOf(decoded), modulesOf(stillQuantized), spell)...))
 }
 
 // RewriteMetadata returns the metadata of a file in which some tensors are converted, of which some are quantized in the

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +14,17 @@ import (
 
 const deepSeekName = "deepseek"
 
+// expertTypeKey lies outside the quantization_config. Without it, loaders take the experts of V4 for FP4.
+const expertTypeKey = "expert_dtype"
+
 // DeepSeek's layout is FP8 in blocks, with the scales in "X_scale_inv". Despite that name they are multipliers.
+// From V4 on, a layer's scale is called "scale", and the routed experts may be MXFP4. Others use it for MXFP8.
 var _ = register(&Layout{
 	Name: deepSeekName, Fuses: true, order: 1,
 
-	names:        naming{afterTensor: []string{"_scale_inv"}},
+	names:        naming{afterTensor: []string{"_scale_inv"}, afterLayer: []string{"scale"}},
 	recognize:    recognizeDeepSeek,
-	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fp8" },
+	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fp8" || method == "mxfp8" },
 	audit:        auditDeepSeek,
 
 	Schemes: []block.Scheme{block.FP8Block}, SplitsExperts: true, TakesPartialBlocks: true,
@@ -29,6 +34,11 @@ var _ = register(&Layout{
 		return []model.Header{elements, scales}
 	},
 	declare: func(d *Declaration) (any, error) {
+		if d.Input.Config.Has(expertTypeKey) || d.Input.Config.Text("model_type") == "deepseek_v4" {
+			if err := d.config.Set(expertTypeKey, "fp8"); err != nil {
+				return nil, err
+			}
+		}
 		b := model.BlockOf(block.FP8Block)
 		return object{
 			"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "weight_block_size": []int64{b.Rows, b.Cols},
@@ -38,12 +48,27 @@ var _ = register(&Layout{
 })
 
 func recognizeDeepSeek(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
-	switch scales := c.part(c.name + "_scale_inv"); {
+	scales, isDeclared := c.part(c.name+"_scale_inv"), r.declared == deepSeekName
+	if isDeclared && c.isWeight {
+		scales = cmp.Or(scales, c.part(c.layer+"scale"))
+	}
+	// Either kind of byte is only a container for two codes.
+	isFP4 := isDeclared && (c.Format == e2m1 || c.isBare() && (c.DType == "i8" || c.DType == "u8"))
+	if isFP4 {
+		scales = cmp.Or(scales, c.part(c.name+"_scale"))
+	}
+	switch {
+	case isFP4 && scales == nil:
+		return nil, r.noKnownScale(c, c.name+"_scale_inv")
+	case isFP4 && !isMXScale(scales):
+		return nil, r.unknown(c, fmt.Sprintf("%s scales of %s codes", scales.DType, c.DType))
+	case isFP4:
+		return r.fitPacked(c, deepSeekName, model.Scaled{Scales: scales})
 	case !isFP8(c.Stored):
 	case scales != nil:
-		return r.fitFP8(c, deepSeekName, scales, fp8Rules{onlyBlocks: true})
+		return r.fitFP8(c, deepSeekName, scales, fp8Rules{onlyBlocks: true, bytesAreExponents: isDeclared})
 	// The same quant_method is AutoFP8's, whose scales have other names.
-	case r.declared == deepSeekName && c.part(c.name+"_scale") == nil && c.part(c.layer+"scale_weight") == nil:
+	case isDeclared && c.part(c.name+"_scale") == nil && c.part(c.layer+"scale_weight") == nil:
 		return nil, r.noKnownScale(c, c.name+"_scale_inv")
 	}
 	return nil, nil
@@ -53,10 +78,17 @@ func auditDeepSeek(a *auditor) {
 	q := a.Quantization
 	for t := range a.quantized {
 		declared, agrees := "quant_method "+quote(q.Method), strings.HasPrefix(t.DType(), "fp8-")
-		if len(q.BlockSize) > 0 {
+		switch {
+		case t.Layout != deepSeekName && len(q.BlockSize) > 0:
+			declared, agrees = fmt.Sprintf("%s with blocks of %v", declared, q.BlockSize), false
+		case t.DType() == block.MXFP4.String():
+			agrees = family.Experts(t.Name) != "" && a.Config.Text(expertTypeKey) != "fp8"
+		case t.DType() == block.MXFP8.String():
+			agrees = t.Layout == deepSeekName
+		case len(q.BlockSize) > 0:
 			isOneBlock := len(q.BlockSize) == 2 && len(t.Shape) == 2 && t.Shape[0] <= q.BlockSize[0] && t.Shape[1] <= q.BlockSize[1]
 			declared = fmt.Sprintf("%s with blocks of %v", declared, q.BlockSize)
-			agrees = t.Layout == deepSeekName && (t.Scaled.Scheme == block.FP8Block || isOneBlock)
+			agrees = t.Scaled.Scheme == block.FP8Block || isOneBlock
 		}
 		if !agrees {
 			a.noteDisagreement(t, declared)

@@ -41,7 +41,7 @@ func Refusal(m *model.Model) error {
 		return m.Tensors[i].Refusal
 	}
 	if what := Unsupported(m.Quantization); what != "" {
-		return m.Fault(model.BadConfig, "", "%s declares %s, which narrow cannot decode", config.Name, what)
+		return m.Fault(model.BadConfig, "", "%s declares %s, which narrow cannot decode", m.ConfigName(), what)
 	}
 	return nil
 }

@@ -55,10 +55,13 @@ func (r *recognizer) leftovers(c *candidate, t *model.Tensor) (markers []*model.
 			if !part.IsFloat() {
 				markers = append(markers, part)
 			}
-		case "_scale", "_scale_inv", "_scale_2", "_global_scale", "_weight_scale_2":
+		case "_scale", "_scale_inv", "_scale_2", "_global_scale", "_weight_scale", "_weight_scale_2":
 			if !r.scalesAnother(part, c) {
 				return nil, r.unknown(c, fmt.Sprintf("a further scale of unknown convention (%s)", quote(part.Name)))
 			}
+		}
+		if part.Name == c.layer+"pre_quant_scale" {
+			return nil, r.unknown(c, fmt.Sprintf("a scale on its input (%s)", quote(part.Name)))
 		}
 	}
 	return markers, nil
@@ -72,8 +75,9 @@ func (r *recognizer) scalesAnother(part *model.Stored, c *candidate) bool {
 
 // fp8Rules are the ways in which layouts differ on the scales of FP8.
 type fp8Rules struct {
-	onlyBlocks     bool // a matrix has one scale or square blocks, and never rows or MX blocks
-	vectorIsOfRows bool // a bare vector of scales is for the rows, even beside a square matrix
+	onlyBlocks        bool // a matrix has one scale or square blocks, and never rows or MX blocks
+	vectorIsOfRows    bool // a bare vector of scales is for the rows, even beside a square matrix
+	bytesAreExponents bool // scales of type u8 are E8M0 for any blocks, and not only for those of MX
 }
 
 func isMXScale(s *model.Stored) bool { return s.DType == "u8" || s.Format == e8m0 }
@@ -81,13 +85,15 @@ func isMXScale(s *model.Stored) bool { return s.DType == "u8" || s.Format == e8m
 // fitFP8 returns the tensor of FP8 elements and the given scales. The size of a block is never inferred from their shape alone.
 func (r *recognizer) fitFP8(c *candidate, layout string, scales *model.Stored, rules fp8Rules) (*model.Tensor, *model.Fault) {
 	s := &model.Scaled{Scales: scales, ElementFormat: c.Format, ScaleFormat: scales.Format}
-	if isMXScale(scales) && !rules.onlyBlocks {
+	if isMXScale(scales) && (!rules.onlyBlocks || slices.Contains(r.blocks, model.BlockOf(block.MXFP8))) {
 		// E8M0 scales that are not those of MX may still be for rows or blocks.
-		if t, refusal := r.fitMicroscaled(c, layout, c.Shape, *s); refusal == nil || !scales.IsFloat() {
+		if t, refusal := r.fitMicroscaled(c, layout, c.Shape, *s); refusal == nil || !scales.IsFloat() && !rules.bytesAreExponents {
 			return t, refusal
 		}
 	}
-	if !scales.IsFloat() || scales.Format.Width() < 8 {
+	if scales.DType == "u8" && rules.bytesAreExponents {
+		s.ScaleFormat = e8m0
+	} else if !scales.IsFloat() || scales.Format.Width() < 8 {
 		return nil, r.misfit(c, scales, "floating-point")
 	}
 	if s.Scheme, s.Grid = r.schemeOfFP8(c.Shape, scales, rules); s.Scheme != 0 {

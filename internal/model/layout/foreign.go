@@ -8,16 +8,16 @@ var foreignMethods = map[string]string{"awq": "AWQ", "gptq": "GPTQ", "bitsandbyt
 
 var foreignNames = naming{
 	afterTensor: []string{
-		".scale", "_weight_scale", "_weight_scale_2", "_g_idx", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map",
+		".scale", "_g_idx", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map",
 		".quant_state.bitsandbytes__nf4", ".quant_state.bitsandbytes__fp4",
 	},
-	afterLayer: []string{"scale", "scales", "biases", "qzeros", "g_idx", "SCB", "weight_format", "pre_quant_scale"},
+	afterLayer: []string{"scales", "biases", "qzeros", "g_idx", "SCB", "weight_format"},
 }
 
 // signatures are the endings of telltale parts. The first to fit names the layout.
 var signatures = []struct{ ending, what string }{
 	{".g_idx", "GPTQ"}, {"qzeros", "AWQ or GPTQ"}, {"absmax", "bitsandbytes"}, {"SCB", "bitsandbytes"},
-	{"pre_quant_scale", "ModelOpt's AWQ"}, {"_g_idx", "reordered columns (GPTQ)"},
+	{"_g_idx", "reordered columns (GPTQ)"},
 }
 
 // foreign names the layout of c if its config or its parts show it to be one that is not read.
@@ -38,7 +38,7 @@ func (r *recognizer) foreign(c *candidate) string {
 		return "MLX's packed codes"
 	case c.DType == "i32" && c.name != c.Name:
 		return "the packed integers of compressed-tensors (W4A16 or W8A16)"
-	case c.DType == "i8":
+	case c.DType == "i8" && r.declared != deepSeekName:
 		return "8-bit integers"
 	}
 	return ""

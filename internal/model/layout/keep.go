@@ -24,9 +24,10 @@ func (l *Layout) Renamed(t *model.Tensor) []model.Header {
 	if s == nil || !l.NeedsConfig() || !l.Holds(s.Scheme) || len(t.Shape) != 2 || t.Len() == 0 || l.obstacle != nil {
 		return nil
 	}
-	isUsual := s.ElementFormat == s.Scheme.ElementFormat() && s.Blocks == nil && !s.ByColumn && (s.Global == nil || s.Divides) &&
+	isUsual := s.ElementFormat == s.Scheme.ElementFormat() && s.Blocks == nil && !s.ByColumn && s.Codes == nil &&
+		(s.Global == nil || s.Divides != l.GlobalMultiplies) &&
 		(block.Options{ScaleFormat: s.ScaleFormat}).Validate(s.Scheme) == nil
-	if b := model.BlockOf(s.Scheme); s.Scheme == block.FP8Block {
+	if b := model.BlockOf(s.Scheme); b.Cols > 0 {
 		isUsual = isUsual && s.Grid.Block == b && (l.TakesPartialBlocks || t.Shape[0]%b.Rows == 0 && t.Shape[1]%b.Cols == 0)
 	}
 	headers, parts := l.parts(&Weight{Matrix: ByRows.Matrix(t, 0), Scheme: s.Scheme, ScaleFormat: s.ScaleFormat}), t.Parts()

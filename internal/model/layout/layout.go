@@ -63,6 +63,8 @@ type Layout struct {
 	ScalesInValueFormat bool
 	// HasNoGlobalScale is set if NVFP4 must make do with its block scales.
 	HasNoGlobalScale bool
+	// GlobalMultiplies is set if it stores NVFP4's global scale as a factor, and not as a divisor.
+	GlobalMultiplies bool
 	// obstacle returns the reason why it cannot hold a tensor, or "".
 	obstacle func(*model.Tensor, *family.Architecture) reason.Reason
 	// parts returns the tensors that hold a weight.
@@ -83,8 +85,6 @@ type Layout struct {
 	// exemptions returns the key under which its config lists dense layers, and how it spells them.
 	// Nil stands for modules_to_not_convert.
 	exemptions func(declared *config.Object) (key string, spell spelling)
-	// OwnConfig names a second file that declares it, which narrow copies or leaves out but does not rewrite.
-	OwnConfig string
 	// metadataKey is the key under which a file's metadata may declare it.
 	metadataKey string
 	// redeclare updates that metadata, which may be "", for the layers that are quantized in it and those that have left it.

@@ -12,14 +12,14 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/config"
 )
 
-// ReadQuantization returns what config.json and hf_quant_config.json declare. Either may be nil, and so may the result.
-func ReadQuantization(main, modelOpt *config.Object) (*config.Quantization, error) {
-	q, err := readMainConfig(main)
+// ReadQuantization returns what the configs of a model declare, or nil.
+func ReadQuantization(m *model.Model) (*config.Quantization, error) {
+	q, err := readMainConfig(m.Config)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", config.Name, err)
+		return nil, fmt.Errorf("%s: %w", m.ConfigName(), err)
 	}
-	if l := Declared(q); l == nil && (q == nil || q.Method == "") || l != nil && l.OwnConfig == config.ModelOptName {
-		if err := modelOpt.Get("quantization", &q); err != nil {
+	if l := Declared(q); l == nil && (q == nil || q.Method == "") || l == ModelOpt {
+		if err := m.ModelOptConfig.Get(config.BareKey, &q); err != nil {
 			return nil, fmt.Errorf("%s: %w", config.ModelOptName, err)
 		}
 	}
@@ -27,8 +27,14 @@ func ReadQuantization(main, modelOpt *config.Object) (*config.Quantization, erro
 }
 
 func readMainConfig(main *config.Object) (*config.Quantization, error) {
+	if q, err := readMistralConfig(main); q != nil || err != nil {
+		return q, err
+	}
 	for _, holder := range []*config.Object{main, main.Object("text_config")} {
-		for _, key := range []string{config.QuantizationKey, config.CompressionKey} {
+		for _, key := range []string{config.QuantizationKey, config.CompressionKey, config.BareKey} {
+			if key == config.BareKey && !holder.Object(key).Has("quant_method") {
+				continue // models have settings of their own under that name
+			}
 			var named struct {
 				Method string `json:"quant_method"`
 			}
@@ -42,7 +48,11 @@ func readMainConfig(main *config.Object) (*config.Quantization, error) {
 			case q.Method != "" && Declared(q) == nil:
 				return q, nil // other methods use the same keys for other things
 			}
-			return q, holder.Get(key, q)
+			holder = holder.Clone()
+			if err := spellOutPresets(q.Whole); err != nil {
+				return nil, err
+			}
+			return q, cmp.Or(holder.Set(key, q.Whole), holder.Get(key, q))
 		}
 	}
 	return nil, nil
@@ -80,8 +90,16 @@ func expectsCodes(q *config.Quantization) bool {
 // blocksOf returns the shapes that a block of FP8 may have: those declared, or else the usual one.
 func blocksOf(q *config.Quantization) (blocks []model.Block) {
 	if q != nil {
+		if strings.EqualFold(q.Method, "mxfp8") {
+			blocks = append(blocks, model.BlockOf(block.MXFP8))
+		}
 		if len(q.BlockSize) == 2 {
 			blocks = append(blocks, model.Block{Rows: q.BlockSize[0], Cols: q.BlockSize[1]})
+		}
+		for _, layer := range q.ModelOptLayers() {
+			if schemeOfAlgorithm(layer.Algorithm) == block.FP8Block {
+				blocks = append(blocks, model.Block{Rows: layer.GroupSize, Cols: layer.GroupSize})
+			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(q.Groups)) {
 			if w := q.Groups[name].Weights; w != nil && w.Bits == 8 {

@@ -21,6 +21,7 @@ type recognizer struct {
 	declared    string // the name of the layout that the config declares, or ""
 	unsupported string
 	blocks      []model.Block
+	sizes       []int64 // see groupSizes
 	names       naming
 	listed      map[string]bool // the layers in ComfyUI's metadata
 
@@ -69,7 +70,7 @@ func (r *recognizer) recognizeAll() map[*model.Stored]*model.Tensor {
 
 // isScaleOfAnother keeps scales, which may have the types of codes, from being taken for elements.
 func (r *recognizer) isScaleOfAnother(s *model.Stored) bool {
-	return MayBeCodes(s) && slices.ContainsFunc([]string{"_scale", "_scale_inv"}, func(suffix string) bool {
+	return MayBeCodes(s) && slices.ContainsFunc([]string{"_scale", "_scale_inv", "_weight_scale"}, func(suffix string) bool {
 		stem, ok := strings.CutSuffix(s.Name, suffix)
 		return ok && (MayBeCodes(r.stored[stem]) || MayBeCodes(r.stored[stem+"_packed"]) || strings.HasSuffix(stem, ".weight"))
 	})
@@ -148,7 +149,7 @@ func (r *recognizer) refuse(refusal *model.Fault, parts ...*model.Stored) {
 
 // The last words in the names of tensors that serve a quantized layer, and hold no weight.
 var (
-	inputScales = []string{"input_scale", "input_global_scale", "scale_input", "activation_scale"}
+	inputScales = []string{"input_scale", "input_global_scale", "scale_input", "activation_scale", "qscale_act"}
 	otherScales = []string{
 		"input_scale_ub", "input_zero_point", "output_scale", "output_zero_point",
 		"k_scale", "v_scale", "q_scale", "kv_scale", "prob_scale", "k_zero_point", "v_zero_point",
@@ -164,8 +165,18 @@ func (r *recognizer) hasActivationScale(c *candidate) bool {
 func hasInputScale(t *model.Tensor) bool {
 	return slices.ContainsFunc(t.Companions, func(c *model.Stored) bool {
 		_, leaf := splitName(c.Name)
-		return slices.Contains(inputScales, leaf)
+		return slices.Contains(inputScales, leaf) || stackScaledBy(c.Name) != ""
 	})
+}
+
+// stackScaledBy returns the stack whose input a tensor of that name would scale, or "". An underscore joins the names.
+func stackScaledBy(name string) string {
+	for _, leaf := range inputScales {
+		if stack, ok := strings.CutSuffix(name, "_"+leaf); ok {
+			return stack
+		}
+	}
+	return ""
 }
 
 // findCompanions gives activation scales and markers their roles, and their layers.
@@ -173,9 +184,15 @@ func (r *recognizer) findCompanions() {
 	for s := range r.AllStored {
 		layer, leaf := splitName(s.Name)
 		owner := cmp.Or(r.found[r.stored[layer+"weight"]], r.found[r.stored[layer+"weight_packed"]])
+		stack := r.found[r.stored[stackScaledBy(s.Name)]]
 		switch {
 		case s.Role != model.Plain:
 			continue
+		case stack != nil && stack.IsQuantized():
+			s.Role, owner = model.ActivationScale, stack
+		// An affine KV cache has offsets too. Elsewhere these are the names of ordinary biases.
+		case r.declared == modelOptName && (strings.HasSuffix(s.Name, "k_proj.k_bias") || strings.HasSuffix(s.Name, "v_proj.v_bias")):
+			s.Role = model.ActivationScale
 		case slices.Contains(markers, leaf) && (owner == nil || owner.IsQuantized()):
 			s.Role = model.Marker
 		case slices.Contains(inputScales, leaf), slices.Contains(otherScales, leaf) && (owner != nil || r.Quantization != nil):

@@ -160,10 +160,27 @@ func (d *directory) readObject(name string) *config.Object {
 
 func (d *directory) readConfig() {
 	var err error
-	d.Config = d.readObject(config.Name)
-	if d.Quantization, err = layout.ReadQuantization(d.Config, d.readObject(config.ModelOptName)); err != nil {
+	if d.Config = d.mistralConfig(); d.Config != nil {
+		d.IsMistrals = true
+	} else {
+		d.Config = d.readObject(config.Name)
+	}
+	d.ModelOptConfig = d.readObject(config.ModelOptName)
+	if d.Quantization, err = layout.ReadQuantization(d.Model); err != nil {
 		d.fatal(model.BadConfig, "", "%v", err)
 	}
+}
+
+// mistralConfig returns params.json if that, and no config.json, says how the only weights here are stored.
+func (d *directory) mistralConfig() *config.Object {
+	shards := d.endingIn(shardSuffix)
+	if len(shards) == 0 || slices.ContainsFunc(shards, func(name string) bool { return !strings.HasPrefix(name, "consolidated") }) {
+		return nil
+	}
+	if params := d.readObject(config.MistralName); !d.has(config.Name) || params.Has(config.BareKey) || params.Has(config.QuantizationKey) {
+		return params
+	}
+	return nil
 }
 
 // findShards returns the names of the shards, sorted. It prefers what transformers does: the sole file, then the index.

@@ -144,7 +144,10 @@ func (d *directory) files(p *plan.Plan) []string {
 		}
 	}
 	if p.HasConfig() {
-		files = append(files, config.Name)
+		files = append(files, d.model.ConfigName())
+	}
+	if p.HasModelOptConfig() {
+		files = append(files, config.ModelOptName)
 	}
 	if name := d.indexName(); name != "" {
 		files = append(files, name)

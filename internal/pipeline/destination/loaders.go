@@ -46,9 +46,6 @@ func doubtAboutDense(p *plan.Plan, a *family.Architecture) string {
 			return fmt.Sprintf("experts such as %q stay apart, but once dense this model has them in stacks", s.Tensor.Name)
 		}
 	}
-	if l := layout.Declared(p.Model.Quantization); p.KeepsInputConfig() && l != nil && l.OwnConfig != "" {
-		return "ModelOpt's own config does not list the layers that were decoded"
-	}
 	return ""
 }
 

@@ -141,22 +141,31 @@ func (d *directory) addRest(ctx context.Context, p *plan.Plan) error {
 	if err := d.addCopies(ctx, d.model, d.copied); err != nil {
 		return err
 	}
-	return cmp.Or(d.putConfig(p), d.putIndex(p))
+	return cmp.Or(d.putConfigs(p), d.putIndex(p))
 }
 
-func (d *directory) putConfig(p *plan.Plan) error {
-	if !p.HasConfig() {
-		return nil
+func (d *directory) putConfigs(p *plan.Plan) error {
+	main, err := p.Config()
+	if p.HasConfig() {
+		err = d.putObject(d.model.ConfigName(), main, err)
 	}
+	if err != nil || !p.HasModelOptConfig() {
+		return err
+	}
+	own, err := p.ModelOptConfig(main)
+	return d.putObject(config.ModelOptName, own, err)
+}
+
+// putObject takes the error of making the object too, to name the file in it.
+func (d *directory) putObject(name string, c *config.Object, err error) error {
 	var text []byte
-	c, err := p.Config()
 	if err == nil {
 		text, err = c.Encode()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s: %w", d.model.Path, config.Name, err)
+		return fmt.Errorf("%s: %s: %w", d.model.Path, name, err)
 	}
-	return d.area.PutBytes(d.model.FullName(config.Name), text)
+	return d.area.PutBytes(d.model.FullName(name), text)
 }
 
 func (d *directory) putIndex(p *plan.Plan) error {

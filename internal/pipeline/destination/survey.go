@@ -25,12 +25,12 @@ import (
 // survey looks at the input's files. The key is a digest of all that the shards' bytes depend on: narrow's version,
 // the plan, and the shards and config of the input. The job is a digest that also covers the files to copy.
 func (d *directory) survey(p *plan.Plan) (key, job string, err error) {
-	rewritten := map[string]bool{config.Name: true, d.model.IndexName: true}
+	rewritten := map[string]bool{d.model.ConfigName(): true, config.ModelOptName: p.HasModelOptConfig(), d.model.IndexName: true}
 	for _, shard := range d.model.Shards {
 		rewritten[shard.Name] = true
 	}
 	d.copied, d.leftOut, err = d.otherFiles(d.model, rewritten, func(name string) bool {
-		return isLeftOut(name) || name == config.ModelOptName && !p.KeepsInputConfig()
+		return isLeftOut(name) || name == config.ModelOptName || name == config.Name // a config that is not rewritten is no longer true
 	})
 	if err != nil {
 		return "", "", err
@@ -60,7 +60,7 @@ func digestOf(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(ni
 
 // sources lists the input's files that the shards' bytes depend on.
 func (d *directory) sources() []string {
-	names := slices.DeleteFunc([]string{config.Name, config.ModelOptName, d.model.IndexName}, func(name string) bool {
+	names := slices.DeleteFunc([]string{d.model.ConfigName(), config.ModelOptName, d.model.IndexName}, func(name string) bool {
 		return name == "" || !disk.Has(d.model.FS, inputPath(d.model, name))
 	})
 	for _, shard := range d.model.Shards {

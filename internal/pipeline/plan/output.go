@@ -125,20 +125,36 @@ func (p *Plan) HasConfig() bool {
 
 // Config returns the output's config.json.
 func (p *Plan) Config() (*config.Object, error) {
-	c, all := p.Model.Config.Clone(), p.All()
+	c := p.Model.Config.Clone()
 	if err := p.setDType(c); err != nil {
 		return nil, err
 	}
 	if !p.keepsInputConfig {
-		if err := layout.Undeclare(c); err != nil {
+		if err := layout.Undeclare(c, p.Model.Quantization); err != nil {
 			return nil, err
 		}
 	}
 	if p.redeclares() {
 		return c, p.Recipe.Layout.Declare(c, p.declaration())
 	}
-	decoded := p.tensorsWhere(all, func(s Step) bool { return s.Action != Copied && s.Tensor.IsQuantized() })
-	return c, layout.Exempt(c, p.Model, decoded, p.tensorsWhere(all, Step.copiesCodes))
+	return c, layout.Exempt(c, p.Model, p.decoded(), p.tensorsWhere(p.All(), Step.copiesCodes))
+}
+
+func (p *Plan) decoded() []*model.Tensor {
+	return p.tensorsWhere(p.All(), func(s Step) bool { return s.Action != Copied && s.Tensor.IsQuantized() })
+}
+
+// HasModelOptConfig reports whether the output has a hf_quant_config.json.
+func (p *Plan) HasModelOptConfig() bool {
+	return p.redeclares() && p.Recipe.Layout == layout.ModelOpt || p.Traits.HasConfig && p.keepsInputConfig && p.Model.ModelOptConfig != nil
+}
+
+// ModelOptConfig returns that file, given the output's config.json.
+func (p *Plan) ModelOptConfig(main *config.Object) (*config.Object, error) {
+	if p.redeclares() && p.Recipe.Layout == layout.ModelOpt {
+		return layout.NewModelOptConfig(main)
+	}
+	return layout.ExemptInModelOptConfig(p.Model.ModelOptConfig, p.decoded(), p.tensorsWhere(p.All(), Step.copiesCodes))
 }
 
 func (p *Plan) declaration() *layout.Declaration {

@@ -9,7 +9,6 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
@@ -68,14 +67,15 @@ func (p *Plan) preview() (*model.Model, error) {
 	output := &model.Model{Shards: []*model.Shard{shard}, Component: p.Model.Component}
 	if p.Traits.HasConfig {
 		var err error
-		if output.Config, err = p.Config(); err == nil {
-			output.Quantization, err = layout.ReadQuantization(output.Config, nil)
+		output.Container, output.IsMistrals = model.Directory, p.Model.IsMistrals
+		if output.Config, err = p.Config(); err == nil && p.HasModelOptConfig() {
+			output.ModelOptConfig, err = p.ModelOptConfig(output.Config)
+		}
+		if err == nil {
+			output.Quantization, err = layout.ReadQuantization(output)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %s: %w", p.Model.Path, config.Name, err)
-		}
-		if output.Container = model.Directory; p.keepsInputConfig && layout.Declared(p.Model.Quantization) != nil && p.Model.Quantization.Algorithm != "" {
-			output.Quantization = p.Model.Quantization // ModelOpt's own config is copied
+			return nil, fmt.Errorf("%s: %s: %w", p.Model.Path, output.ConfigName(), err)
 		}
 	}
 	layout.Describe(output, layout.Neighbours{})

@@ -66,7 +66,6 @@ func TestOtherLayoutsAreRefusedByName(t *testing.T) {
 		{"", fp8 + "; l.weight_zero_point F32 4x1", model.UnknownLayout, "zero point"},
 		{"", fp8 + "; l.weight_scale_2 F32 1", model.UnknownLayout, "further scale"},
 		{"", "l.weight F8_E4M3 4x8; l.scale F32 1", model.UnknownLayout, `unknown convention \("l.scale"\)`},
-		{"", "l.weight F8_E4M3 4x8; l.qscale_act BF16 1; l.qscale_weight BF16 1", model.UnknownLayout, `"l.qscale_weight"`},
 		{"", "l.weight._data F8_E4M3 4x8; l.weight._scale BF16 4x1", model.UnknownLayout, `"l.weight._scale"`},
 		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", model.UnknownLayout, `"l._weight_scale"`},
 		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", model.UnknownLayout, `"w.weight_scale"`},

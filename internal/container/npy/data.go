@@ -6,13 +6,16 @@ import (
 	"io"
 	"math/bits"
 	"sync"
+
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/container/strided"
 )
 
 // Data serves an array's bytes little-endian and in C order.
 // ReadAt is safe for concurrent use.
 type Data struct {
 	io.ReaderAt
-	transposer *transposer // nil if the file has C order
+	scratch container.Scratch // for an array in Fortran order
 }
 
 // Data returns the array that h describes in file. It reads nothing yet, and
@@ -30,20 +33,19 @@ func (h *Header) Data(file io.ReaderAt) *Data {
 				return nil
 			}}
 	}
-	if shape := squeeze(h.Shape); h.Fortran && h.Size > 0 && len(shape) > 1 {
-		d.transposer = newTransposer(d.ReaderAt, shape, h.Type.Size, defaultBudget)
-		d.ReaderAt = d.transposer
+	if h.Fortran {
+		view := strided.View{Shape: h.Shape, ItemSize: int64(h.Type.Size)}
+		for axis := range h.Shape {
+			view.Strides = append(view.Strides, container.Product(h.Shape[:axis]))
+		}
+		d.scratch.Memory = container.ScratchMemory
+		d.ReaderAt = view.Reader(d.ReaderAt, &d.scratch)
 	}
 	return d
 }
 
 // Close releases the scratch space of an array in Fortran order.
-func (d *Data) Close() error {
-	if d.transposer == nil {
-		return nil
-	}
-	return d.transposer.Close()
-}
+func (d *Data) Close() error { return d.scratch.Close() }
 
 // swap copies src to dst, reversing the bytes of each word.
 func swap(dst, src []byte, word int) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,7 +43,7 @@ func wantReads(t *testing.T, what string, random *rand.Rand, r io.ReaderAt, want
 	readers.Wait()
 }
 
-// inCOrder is the definition that a transposer must equal.
+// inCOrder is the definition that Data must equal.
 func inCOrder(fortran []byte, shape []int64, itemSize int64) (c []byte) {
 	for i := range container.Product(shape) {
 		var at int64
@@ -56,45 +55,20 @@ func inCOrder(fortran []byte, shape []int64, itemSize int64) (c []byte) {
 	return c
 }
 
-func TestTransposer(t *testing.T) {
-	random, scratch := rand.New(rand.NewPCG(1, 2)), t.TempDir()
-	t.Setenv("TMPDIR", scratch)
+func TestFortranOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		shape := make([]int64, 2+random.IntN(4))
 		for i := range shape {
 			shape[i] = 2 + random.Int64N(60/int64(len(shape)*len(shape)))
 		}
 		itemSize := int64(1) << random.IntN(5)
-		b := budget{tile: itemSize << random.IntN(10), inMemory: random.Int64N(4000)}
 		stored := noise(random, container.Product(shape)*itemSize)
-		r := newTransposer(bytes.NewReader(stored), shape, int(itemSize), b)
-		wantReads(t, fmt.Sprint(shape, itemSize, b), random, r, inCOrder(stored, shape, itemSize))
+		h := Header{Type: Type{'V', int(itemSize)}, Fortran: true, Shape: shape, Size: int64(len(stored))}
+		r := h.Data(bytes.NewReader(stored))
+		wantReads(t, fmt.Sprint(shape, itemSize), random, r, inCOrder(stored, shape, itemSize))
 		if err := r.Close(); err != nil {
 			t.Fatal(err)
-		}
-	}
-	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
-		t.Errorf("scratch files %v, %v", left, err)
-	}
-}
-
-// Time is linear only if runs stay long in both orders, whatever the shape.
-func TestTilesHaveLongRuns(t *testing.T) {
-	const limit = 1 << 20
-	for _, shape := range [][]int64{
-		{1 << 20, 1 << 20}, {2, 1 << 40}, {1 << 40, 3}, {3, 1 << 30, 5}, {100_000, 2, 100_000},
-		{129, 129, 129, 129, 129}, slices.Repeat([]int64{2}, 40), slices.Repeat([]int64{3}, 25),
-	} {
-		tile, origin := tileShape(shape, limit), make([]int64, len(shape))
-		if container.Product(tile) > limit {
-			t.Errorf("%v: tile %v is too large", shape, tile)
-		}
-		for _, order := range [][2][]int64{{shape, tile}, {reversed(shape), reversed(tile)}} {
-			for _, n := range runs(order[0], origin, order[1]) {
-				if n < 256 {
-					t.Fatalf("%v: tile %v has a run of %d", shape, tile, n)
-				}
-			}
 		}
 	}
 }
@@ -103,7 +77,8 @@ func TestNoScratchSpace(t *testing.T) {
 	absent := filepath.Join(t.TempDir(), "absent")
 	t.Setenv("TMPDIR", absent)
 	t.Setenv("TMP", absent)
-	r := newTransposer(strings.NewReader("abcd"), []int64{2, 2}, 1, budget{tile: 4})
+	h := Header{Type: Type{'u', 1}, Fortran: true, Shape: []int64{1 << 13, 1 << 13}, Size: 1 << 26}
+	r := h.Data(strings.NewReader(""))
 	if _, err := r.ReadAt(make([]byte, 1), 0); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("ReadAt = %v, want an error that names TMPDIR", err)
 	}

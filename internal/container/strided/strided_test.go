@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -38,7 +39,8 @@ func randomView(random *rand.Rand) (View, int64) {
 
 func TestAnyRangeOfAnyView(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	t.Setenv("TMPDIR", t.TempDir())
+	folder := t.TempDir()
+	t.Setenv("TMPDIR", folder)
 	for round := range 600 {
 		v, elements := randomView(random)
 		file := make([]byte, elements*v.ItemSize)
@@ -76,6 +78,9 @@ func TestAnyRangeOfAnyView(t *testing.T) {
 		if err := scratch.Close(); err != nil {
 			t.Fatal(err)
 		}
+	}
+	if left, err := os.ReadDir(folder); err != nil || len(left) > 0 {
+		t.Errorf("scratch files %v, %v", left, err)
 	}
 }
 

@@ -47,7 +47,8 @@ func (d *Decoder) Offset() int64 { return d.offset }
 func (d *Decoder) Decode() (any, error) {
 	d.stack, d.marks, d.memo = nil, nil, map[uint64]any{}
 	for count := 0; ; count++ {
-		start, op := d.offset, byte(d.number(1))
+		start := d.offset
+		op := byte(d.number(1))
 		switch {
 		case d.err != nil:
 		case count == MaxOpcodes:

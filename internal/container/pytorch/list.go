@@ -35,7 +35,7 @@ var weightKeys = []string{"state_dict", "model_state_dict", "model_state", "mode
 
 // trainingKey matches those other things, where they are known to hold no weights.
 var trainingKey = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(^|_)(optim(i[sz]ers?)?|opt|schedulers?|scaler|rng|random)($|_)|^(callbacks|loops|hyper_parameters)$`)
+	return regexp.MustCompile(`(?i)(^|_)(optim(i[sz]ers?)?|lr_schedulers?|rng)($|_)|^(opt|callbacks|loops|hyper_parameters)$`)
 })
 
 // A lister finds the tensors in a value.

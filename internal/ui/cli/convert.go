@@ -40,7 +40,8 @@ their scales. Embeddings, the output head, routers and norms stay as they are.
 
 IN is a Hugging Face model directory, or a file whose extension picks the
 container: .safetensors, .gguf, .onnx, .npy, .npz, .csv, .tsv and .txt for a
-table of numbers, or .bin and .raw for bare little-endian values.
+table of numbers, .pt, .pth, .ckpt and .bin for PyTorch's files, or, with
+--from, .bin and .raw for bare little-endian values.
 
 From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
 still runs:

@@ -13,7 +13,7 @@
 //
 // [Open] also takes a model directory, whose shards it joins. In a quantized
 // checkpoint, it finds the scales of each tensor and decodes with them. It knows
-// the layouts of compressed-tensors, DeepSeek, gpt-oss, ModelOpt and ComfyUI FP8.
+// the layouts of compressed-tensors, DeepSeek, gpt-oss, ModelOpt and ComfyUI.
 // [ReadMatrix] gives such a tensor undecoded, for package block.
 //
 // [Open] reads and checks the headers, and [Read] gives a tensor's values. To

@@ -19,6 +19,8 @@ type Scaled struct {
 	Global *Stored // nil but for nvfp4; in GGUF it may be absent, or have a value for each matrix of the Grid
 	// Blocks is the one stored tensor that the elements and the scales are views of, as in GGUF, or nil.
 	Blocks *Stored
+	// Swizzled is the stored tensor that Scales is a view of, if that has them in the tiles that tensor cores read.
+	Swizzled *Stored
 	// Codes is a view of the elements in C order, if they are stored in another, or nil.
 	Codes *Stored
 	// InputFactors has a further factor for each column, which the layer applies to its input, or is nil.
@@ -61,7 +63,7 @@ func (scaledDecoder) Format() narrow.Format { return f32 }
 // Parts returns the elements and the scales, or their Blocks, and then any global scale and input factors.
 func (d scaledDecoder) Parts() []*Stored {
 	s := d.t.Scaled
-	parts := []*Stored{d.t.Stored, s.Scales}
+	parts := []*Stored{d.t.Stored, cmp.Or(s.Swizzled, s.Scales)}
 	if s.Blocks != nil {
 		parts = []*Stored{s.Blocks}
 	}

@@ -132,7 +132,7 @@ CASES = [
     ("sd", "--to nvfp4 --layout dense", True),
     ("sd", "--to fp8-channel --for none", False),
     ("sd", "--to fp8-tensor --layout comfy --for none --only unet/*", False),
-    ("sd", "--to e2m1 --for none --only unet/*attn*weight", False),
+    ("sd", "--to e2m1 --min-snr=-inf --for none --only unet/*attn*weight", False),
     ("sd-variant", "--to e4m3fn", True),
     ("flux", "--to e4m3fn --set text_encoder*=fp8-channel", True),
     ("flux", "--to fp8-block", True),

@@ -121,7 +121,7 @@ func exemptUnder(declared *config.Object, list string, spell spelling, decoded, 
 
 // RewriteMetadata returns the metadata of a file in which some tensors are converted, of which some are quantized in the
 // given layout. Unless the output keeps the input's quantization, the keys that declared it are dropped, and returned.
-func RewriteMetadata(input map[string]string, keepsQuantization bool, out *Layout, converted, quantized []*model.Tensor) (metadata map[string]string, dropped []string) {
+func RewriteMetadata(input map[string]string, keepsQuantization bool, out *Layout, converted []*model.Tensor, quantized []Layer) (metadata map[string]string, dropped []string) {
 	metadata = map[string]string{}
 	maps.Copy(metadata, input)
 	for _, l := range layouts {
@@ -133,9 +133,9 @@ func RewriteMetadata(input map[string]string, keepsQuantization bool, out *Layou
 		if l.redeclare == nil || l != out && metadata[l.metadataKey] == "" {
 			continue
 		}
-		var added []string
+		var added []Layer
 		if l == out {
-			added = modulesOf(quantized)
+			added = quantized
 		}
 		if text := l.redeclare(metadata[l.metadataKey], added, modulesOf(converted)); text != "" {
 			metadata[l.metadataKey] = text

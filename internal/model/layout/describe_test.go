@@ -33,6 +33,7 @@ func TestSchemesAreRecognized(t *testing.T) {
 		{"", "w_packed U8 4x16; w_scale F8_E4M3 4x2; w_global_scale F32 1", "w nvfp4 [4 32] compressed-tensors"},
 		{compressed, "l.weight F8_E4M3 4x8; l.weight_scale F32 1; l.weight_zero_point F8_E4M3 1", "l.weight fp8-tensor [4 8] compressed-tensors"},
 		{"", "scaled_fp8 F8_E4M3 2; l.weight F8_E4M3 4x8; l.scale_weight F32 scalar", "l.weight fp8-tensor [4 8] comfy"},
+		{"", "l.weight F8_E4M3 128x128; l.weight_scale U8 128x4; l.comfy_quant U8 9", "l.weight mxfp8 [128 128] comfy"},
 	} {
 		m := declared(t, c.config, shard(c.stored))
 		if got := listing(m); got != c.want || layout.Refusal(m) != nil {
@@ -70,9 +71,10 @@ func TestOtherLayoutsAreRefusedByName(t *testing.T) {
 		{"", "l._weight_qdata F8_E4M3 4x8; l._weight_scale F32 4x1", model.UnknownLayout, `"l._weight_scale"`},
 		{"", "w F8_E4M3 4x8; w.weight_scale F32 1", model.UnknownLayout, `"w.weight_scale"`},
 		{"", nvfp4, model.UnknownLayout, "ModelOpt.*swizzled.*ComfyUI"},
-		{"", nvfp4 + "; l.comfy_quant U8 9", model.UnknownLayout, "ComfyUI.*swizzled"},
-		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, model.UnknownLayout, "ComfyUI.*swizzled"},
-		{"", "l.weight F8_E4M3 128x128; l.weight_scale U8 128x4; l.comfy_quant U8 9", model.UnknownLayout, "swizzled"},
+		{"", nvfp4 + "; l.comfy_quant U8 9", model.BadScale, `\[128 4\] for ComfyUI's nvfp4`},
+		{"", nvfp4 + `; metadata _quantization_metadata {"layers":{"l":{}}}`, model.BadScale, "for ComfyUI's nvfp4"},
+		{"", "l.weight U8 16x16; l.weight_scale U8 128x4; l.comfy_quant U8 9", model.MissingScale, "weight_scale_2"},
+		{"", "scaled_fp8 F8_E4M3 0; l.weight F8_E4M3 4x8; l.scale_weight F32 1; m.weight F8_E4M3 4x8", model.MissingScale, `"m.weight_scale"`},
 		{modelOpt, "l.weight U8 4x16; l.weight_scale F8_E4M3 128x4; l.weight_scale_2 F32 1", model.UnknownLayout, "swizzled"},
 		{"", "w_packed U8 4x16; w_scale U8 512", model.UnknownLayout, "swizzled"},
 

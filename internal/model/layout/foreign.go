@@ -26,7 +26,7 @@ func (r *recognizer) foreign(c *candidate) string {
 		return r.unsupported
 	}
 	for _, s := range signatures {
-		if c.has(s.ending) {
+		if c.has(s.ending) && (s.ending != "pre_quant_scale" || !c.isPacked() || !r.isComfyLayer(c)) {
 			return s.what
 		}
 	}

@@ -24,7 +24,7 @@ func (l *Layout) Renamed(t *model.Tensor) []model.Header {
 	if s == nil || !l.NeedsConfig() || !l.Holds(s.Scheme) || len(t.Shape) != 2 || t.Len() == 0 || l.obstacle != nil {
 		return nil
 	}
-	isUsual := s.ElementFormat == s.Scheme.ElementFormat() && s.Blocks == nil && !s.ByColumn && s.Codes == nil &&
+	isUsual := s.ElementFormat == s.Scheme.ElementFormat() && s.Blocks == nil && !s.ByColumn && s.Codes == nil && s.Swizzled == nil &&
 		(s.Global == nil || s.Divides != l.GlobalMultiplies) &&
 		(block.Options{ScaleFormat: s.ScaleFormat}).Validate(s.Scheme) == nil
 	if b := model.BlockOf(s.Scheme); b.Cols > 0 {

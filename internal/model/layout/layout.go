@@ -65,6 +65,10 @@ type Layout struct {
 	HasNoGlobalScale bool
 	// GlobalMultiplies is set if it stores NVFP4's global scale as a factor, and not as a divisor.
 	GlobalMultiplies bool
+	// tileRows returns what the height of a tile must be a multiple of, for put to write it in long runs.
+	tileRows func(block.Scheme) int64
+	// misfit returns the reason why it cannot hold a matrix of some shape in a scheme, or "".
+	misfit func(block.Scheme, Matrix) reason.Reason
 	// obstacle returns the reason why it cannot hold a tensor, or "".
 	obstacle func(*model.Tensor, *family.Architecture) reason.Reason
 	// parts returns the tensors that hold a weight.
@@ -88,7 +92,7 @@ type Layout struct {
 	// metadataKey is the key under which a file's metadata may declare it.
 	metadataKey string
 	// redeclare updates that metadata, which may be "", for the layers that are quantized in it and those that have left it.
-	redeclare func(text string, added, removed []string) string
+	redeclare func(text string, added []Layer, removed []string) string
 }
 
 var layouts []*Layout

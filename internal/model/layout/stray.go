@@ -13,17 +13,24 @@ import (
 
 // refuseUnscaled finds FP8 weights that lack the scale that others have, as happens in one shard of several.
 func (r *recognizer) refuseUnscaled() {
-	suffix := ""
+	suffixes := map[string]string{} // by the model that a tensor is in, where a file has several
 	for s := range r.AllStored {
-		if s.Role == model.Elements && isFP8(s) {
-			suffix = "_scale"
-			if strings.HasSuffix(r.found[s].Scaled.Scales.Name, "_scale_inv") {
-				suffix = "_scale_inv"
-			}
+		if s.Role != model.Elements || !isFP8(s) {
+			continue
+		}
+		switch t := r.found[s]; {
+		case t.Layout == comfyName && !HasOldComfyScale(t): // the file says which layers have scales
+		case strings.HasSuffix(t.Scaled.Scales.Name, "_scale_inv"):
+			suffixes[comfyPartOf(s.Name)] = "_scale_inv"
+		default:
+			suffixes[comfyPartOf(s.Name)] = "_scale"
 		}
 	}
 	for s := range r.AllStored {
-		if suffix != "" && s.Role == model.Plain && isFP8(s) && len(s.Shape) == 2 && strings.HasSuffix(s.Name, ".weight") {
+		if s.Role != model.Plain || !isFP8(s) || len(s.Shape) != 2 || !strings.HasSuffix(s.Name, ".weight") {
+			continue
+		}
+		if suffix := suffixes[comfyPartOf(s.Name)]; suffix != "" {
 			r.refuse(r.missing(s.Name, s.Name+suffix), s)
 		}
 	}

@@ -8,10 +8,28 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
 // Parts returns the tensors that hold a weight. The matrices that share a name share these too.
 func (l *Layout) Parts(w *Weight) []model.Header { return l.parts(w) }
+
+// Misfit returns the reason why the layout cannot hold a matrix of some shape in a scheme, or "".
+func (l *Layout) Misfit(s block.Scheme, m Matrix) reason.Reason {
+	if l.misfit == nil {
+		return ""
+	}
+	return l.misfit(s, m)
+}
+
+// TileRows returns what the height of a tile must be a multiple of, unless it is the last.
+func (l *Layout) TileRows(s block.Scheme) int64 {
+	rows, _ := TileUnit(s)
+	if l.tileRows != nil {
+		rows = max(rows, l.tileRows(s))
+	}
+	return rows
+}
 
 // Room returns how many bytes Put needs to work in, for a tile of the given size.
 func (l *Layout) Room(w *Weight, rows, cols int64) int64 {

@@ -72,7 +72,7 @@ func (tp tensorPolicy) Place(t *model.Tensor, to plan.Target, l *layout.Layout, 
 		why = cmp.Or(tp.architecture.Role(t), doubt)
 	}
 	m := a.Matrix(t, 0)
-	return a, cmp.Or(why, l.Obstacle(t, tp.architecture), misfit(to.Scheme, m), partialBlocks(to.Scheme, l, m, a))
+	return a, cmp.Or(why, l.Obstacle(t, tp.architecture), misfit(to.Scheme, m), partialBlocks(to.Scheme, l, m, a), l.Misfit(to.Scheme, m))
 }
 
 // holdsAll reports whether a cast loses nothing. Every format fits in f32, but for f64.

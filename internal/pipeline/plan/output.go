@@ -115,7 +115,13 @@ func (p *Plan) FileHeaders(steps []int, shards ...*model.Shard) []model.Header {
 
 // Metadata returns that of a file which holds some steps, given that of its source, and the keys that it drops as untrue.
 func (p *Plan) Metadata(source map[string]string, steps []int) (metadata map[string]string, dropped []string) {
-	return layout.RewriteMetadata(source, p.keepsInputConfig, p.Recipe.Layout, p.tensorsWhere(steps, Step.IsConverted), p.tensorsWhere(steps, Step.IsQuantizing))
+	var quantized []layout.Layer
+	for _, i := range steps {
+		if s := p.Steps[i]; s.IsQuantizing() {
+			quantized = append(quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
+		}
+	}
+	return layout.RewriteMetadata(source, p.keepsInputConfig, p.Recipe.Layout, p.tensorsWhere(steps, Step.IsConverted), quantized)
 }
 
 // HasConfig reports whether the output has a config.json. A directory gets one if it needs one to declare its scales.

@@ -183,7 +183,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 			if why != "" && why != reason.SameFormat {
 				broken[p.groupOf(t)] = true
 			}
-			if why == "" && onlyDecodes && wish.isOfRest() && wish.naming == unnamed && !t.IsQuantized() {
+			if why == "" && onlyDecodes && wish.isOfRest() && wish.naming == unnamed && !t.IsQuantized() && !isBareFP8(t) {
 				why = reason.NotScaled
 			}
 		}
@@ -198,6 +198,9 @@ func (p *Plan) makeSteps(policy Policy) error {
 	p.restack()
 	return nil
 }
+
+// isBareFP8 reports whether t is FP8 with no scale, as the diffusion model of an all-in-one file may be beside a scaled text encoder.
+func isBareFP8(t *model.Tensor) bool { return t.Stored.Role == model.Plain && t.Format().Width() == 8 }
 
 // place asks the policy, and then the runtimes.
 func (p *Plan) place(t *model.Tensor, w wish, policy Policy) (layout.Arrangement, reason.Reason) {

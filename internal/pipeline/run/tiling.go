@@ -39,7 +39,7 @@ func tilingOf(w *layout.Weight, l *layout.Layout) tiling {
 	if f := w.Tensor.Format(); f == bf16 || f == f16 {
 		t.readAs = f
 	}
-	unit, _ := layout.TileUnit(w.Scheme)
+	unit := l.TileRows(w.Scheme)
 	needsWholeRows := w.Scheme == block.FP8Channel
 	least, wanted, most := unit, parallel.ChunkBytes/t.readAs.Size(1), tallBytes/t.readAs.Size(1)
 	if _, source := sourceOf(w); source.IsTransposed() || w.IsTransposed() && l.IsDense {

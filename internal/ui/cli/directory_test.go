@@ -240,7 +240,7 @@ func TestMixedInput(t *testing.T) {
 	same(t, "ignored", [...]bool{ignores(t, "a"), ignores(t, "b")}, [...]bool{false, false})
 	finds(t, "out")
 
-	// ComfyUI's layout has no form for NVFP4.
+	// ComfyUI's NVFP4 has other bytes.
 	stdout, _ = run(t, 0, "convert in out --to fp8-tensor --layout comfy --skip b.weight --force --json")
 	same(t, "its fate", fates(t, stdout)["b.weight"], "decoded: matched by --skip")
 	same(t, "b", readModel(t, "out")["b.weight"], filled("b.weight", "BF16", shape(2, 16), 0.5, 3))

@@ -121,7 +121,7 @@ func TestRecipeFlagsAreChecked(t *testing.T) {
 		"--to f16 --save-recipe in":                       "must end in .json",
 		"--to f16 --save-recipe out/r.json":               "into the output",
 		"--to f16 --save-recipe in/config.json --force":   "a file of the input",
-		"--to nvfp4 --set *mlp*=fp8-block --layout comfy": "comfy layout cannot hold nvfp4",
+		"--to nvfp4 --set *mlp*=fp8-block --layout comfy": "comfy layout cannot hold fp8-block",
 	} {
 		_, stderr := run(t, 2, "convert in out "+flags)
 		matches(t, stderr, says)

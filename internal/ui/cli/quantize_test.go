@@ -114,7 +114,7 @@ func TestLayoutsOfSchemes(t *testing.T) {
 		out, metadata := readSafetensors(t, outFile)
 		same(t, flags, headers(out), c.want)
 		if strings.Contains(flags, "comfy") {
-			same(t, flags, metadata["_quantization_metadata"], `{"format_version":"1.0","layers":{"p":{"format":"float8_e4m3fn"}}}`)
+			same(t, flags, metadata["_quantization_metadata"], `{"format_version":"1.0","layers":{"p":{"format":"float8_e4m3fn","full_precision_matrix_mult":true}}}`)
 		}
 		size := 0
 		for _, part := range out {
@@ -296,7 +296,7 @@ func TestComfyMetadataFollowsTheLayers(t *testing.T) {
 	run(t, 0, "convert out.safetensors half.safetensors --to f16 --skip b.weight")
 	holds(t, "half.safetensors", a, coded(b.Name, "F8_E4M3", b.Shape, 0x7e, 0x70), filled("b.weight_scale", "F32", shape(), 0x1p-7))
 	_, metadata := readSafetensors(t, "half.safetensors")
-	same(t, "the layers", metadata["_quantization_metadata"], `{"format_version":"1.0","layers":{"b":{"format":"float8_e4m3fn"}}}`)
+	same(t, "the layers", metadata["_quantization_metadata"], `{"format_version":"1.0","layers":{"b":{"format":"float8_e4m3fn","full_precision_matrix_mult":true}}}`)
 }
 
 func TestSchemeFlagsAreChecked(t *testing.T) {

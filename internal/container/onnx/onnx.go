@@ -24,13 +24,14 @@ type Model struct {
 	// tensor, and the attributes of other nodes.
 	Others []*Tensor
 
-	size     int64
-	irField  span
-	trains   bool // it has training_info, which refers to initializers by name
-	nodes    []*node
-	usages   map[string]usage // sibling graphs may share a name, and then share an entry
-	steering map[string]bool
-	declared map[string]bool // the values whose type some graph states
+	size      int64
+	irField   span
+	trains    bool // it has training_info, which refers to initializers by name
+	nodes     []*node
+	usages    map[string]usage  // sibling graphs may share a name, and then share an entry
+	graphs    []*graph          // the main one, subgraphs and functions
+	functions map[string]*graph // by the op of the nodes that call them
+	declared  map[string]bool   // the values whose type some graph states
 }
 
 // A Tensor is one TensorProto.
@@ -40,6 +41,7 @@ type Tensor struct {
 	Shape    []int64
 	Size     int64     // of its packed little-endian values
 	External *External // nil if the data is in the model's file
+	Role     Role
 
 	frame    *frame
 	kept     []span // the fields that say nothing of its name, type or data
@@ -81,14 +83,20 @@ type frame struct {
 
 type graph struct {
 	*frame
+	parent     *graph // whose values it sees; nil for the main graph and for a function
 	depth      int
 	inFunction bool
 	inputs     map[string]span
+
+	parameters, results []string // the names of its inputs and outputs, in order
 }
 
 type node struct {
 	*frame
-	op              string // "" unless it is a standard operator
+	graph           *graph
+	bodies          []*graph // its subgraphs
+	domain          string   // "" for a standard operator
+	op              string   // after its domain and a dot, if it has one
 	inputs, outputs []string
 	outputField     span // of the last output
 
@@ -96,16 +104,20 @@ type node struct {
 	to, axis, blockSize, transB int64
 }
 
+func (n *node) isForeign() bool { return n.domain != "" }
+
 // A Type is a TensorProto.DataType.
 type Type int32
 
-// The types that this package must tell apart.
+// The types that code must tell apart.
 const (
 	Float    Type = 1
 	String   Type = 8
 	Float16  Type = 10
 	Double   Type = 11
 	BFloat16 Type = 16
+	E2M1     Type = 23
+	E8M0     Type = 24
 )
 
 type typeInfo struct {
@@ -125,8 +137,8 @@ var types = map[Type]typeInfo{
 	18:       {"e4m3fnuz", 8, tensorInt32s, 1, 19, 9},
 	19:       {"e5m2", 8, tensorInt32s, 1, 19, 9},
 	20:       {"e5m2fnuz", 8, tensorInt32s, 1, 19, 9},
-	23:       {"e2m1", 4, tensorInt32s, 1, 23, 11},
-	24:       {"e8m0", 8, tensorInt32s, 1, 24, 12},
+	E2M1:     {"e2m1", 4, tensorInt32s, 1, 23, 11},
+	E8M0:     {"e8m0", 8, tensorInt32s, 1, 24, 12},
 
 	9:  {"bool", 8, tensorInt32s, 1, 0, 0},
 	25: {"u2", 2, tensorInt32s, 1, 0, 0},
@@ -186,7 +198,11 @@ const (
 	opsetDomain  = 1
 	opsetVersion = 2
 
-	functionNode = 7
+	functionName   = 1
+	functionInput  = 4
+	functionOutput = 5
+	functionNode   = 7
+	functionDomain = 10
 
 	graphNode        = 1
 	graphInitializer = 5

@@ -155,34 +155,6 @@ func TestDamage(t *testing.T) {
 	}
 }
 
-func TestSteering(t *testing.T) {
-	to := func(t int) []byte { return proto(1, "to", 3, t) }
-	for _, c := range []struct {
-		nodes [][]byte
-		want  bool
-	}{
-		{[][]byte{operator("MatMul", "x,w", "y")}, false},
-		{[][]byte{operator("Resize", "w,,s", "y")}, false},
-		{[][]byte{operator("Resize", "x,,w", "y")}, true},
-		{[][]byte{operator("Resize", "x,,w", "y", 7, "other.domain")}, false},
-		{[][]byte{operator("Reshape", "w,s", "a"), operator("Concat", "b,a", "c"), operator("Clip", "x,c", "y")}, true},
-		{[][]byte{operator("Conv", "x,w", "a"), operator("Max", "a,b", "y")}, false},
-		{[][]byte{operator("Add", "x,w", "a"), operator("Sqrt", "a", "y")}, true},
-		{[][]byte{operator("Add", "x,w", "a"), operator("Div", "a,b", "y")}, false},
-		{[][]byte{operator("Cast", "w", "y", 5, to(7))}, true},
-		{[][]byte{operator("Cast", "w", "y", 5, to(10))}, false},
-		{[][]byte{proto(4, "If", 5, proto(6, proto(1, operator("Pow", "x,w", "y"))))}, true},
-	} {
-		graph := []any{5, weight("w", 9, sixteen)}
-		for _, n := range c.nodes {
-			graph = append(graph, 1, n)
-		}
-		if m := mustParse(t, model(graph...)); m.Steers(m.Tensors[0]) != c.want {
-			t.Errorf("%q: got %v", c.nodes, !c.want)
-		}
-	}
-}
-
 type buffer []byte
 
 func (b buffer) WriteAt(p []byte, offset int64) (int, error) { return copy(b[offset:], p), nil }

@@ -10,7 +10,7 @@ import (
 // Read finds the tensors of a model file of the given size, and checks their shapes against the room that their
 // data takes. It reads no data, and does not look at external files.
 func Read(r io.ReaderAt, size int64) (*Model, error) {
-	m := &Model{size: size, declared: map[string]bool{}}
+	m := &Model{size: size, declared: map[string]bool{}, functions: map[string]*graph{}}
 	p := &parser{scanner: scanner{file: r, size: size}, model: m}
 	graphs := 0
 	for f := range p.fields(span{0, size}) {
@@ -40,7 +40,7 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 		return nil, errors.New("truncated, or not an ONNX model: it imports no opset")
 	}
 	m.findUsages()
-	m.findSteering()
+	m.findRoles()
 	return m, nil
 }
 
@@ -90,15 +90,24 @@ func (p *parser) opset(message field) {
 }
 
 func (p *parser) function(g *graph) {
+	p.model.graphs = append(p.model.graphs, g)
+	p.model.functions[p.textOf(g.field, functionDomain)+"."+p.textOf(g.field, functionName)] = g
+	p.countName() // in case it has none
 	for f := range p.fields(g.payload) {
-		if f.is(functionNode, wireBytes) {
+		switch {
+		case f.is(functionNode, wireBytes):
 			p.node(g, &frame{f, g.frame})
+		case f.is(functionInput, wireBytes):
+			g.parameters = append(g.parameters, p.text(f))
+		case f.is(functionOutput, wireBytes):
+			g.results = append(g.results, p.text(f))
 		}
 	}
 }
 
 func (p *parser) graph(g *graph) {
 	p.countName() // its own, which is not read
+	p.model.graphs = append(p.model.graphs, g)
 	if g.depth > maxNesting {
 		p.fail("subgraphs are nested over the limit of %d deep", maxNesting)
 	}
@@ -119,7 +128,11 @@ func (p *parser) graph(g *graph) {
 			}
 			name := p.textOf(f, valueName)
 			g.inputs[name], p.model.declared[name] = f.span, true
-		case graphOutput, graphValueInfo:
+			g.parameters = append(g.parameters, name)
+		case graphOutput:
+			name := p.textOf(f, valueName)
+			g.results, p.model.declared[name] = append(g.results, name), true
+		case graphValueInfo:
 			p.model.declared[p.textOf(f, valueName)] = true
 		}
 	}
@@ -137,9 +150,8 @@ func (p *parser) node(g *graph, message *frame) {
 	if len(p.model.nodes) == maxNodes {
 		p.fail("the graphs have more nodes than the limit of %d", maxNodes)
 	}
-	n := &node{frame: message, axis: 1}
+	n := &node{frame: message, graph: g}
 	p.model.nodes = append(p.model.nodes, n)
-	standard := true
 	for f := range p.fields(n.payload) {
 		if f.wire != wireBytes {
 			continue
@@ -152,12 +164,16 @@ func (p *parser) node(g *graph, message *frame) {
 		case nodeOp:
 			n.op = p.text(f)
 		case nodeDomain:
-			standard = isStandard(p.text(f))
+			n.domain = p.text(f)
 		}
 	}
-	// onnxruntime's own DequantizeLinear means what the standard one does.
-	if !standard && n.op != dequantizeOp {
-		n.op = ""
+	switch {
+	case n.op == dequantizeOp: // onnxruntime's own means what the standard one does
+		n.domain, n.axis = "", 1
+	case isStandard(n.domain):
+		n.domain = ""
+	default:
+		n.op = n.domain + "." + n.op
 	}
 	// Fields come in any order, and an attribute means nothing without its operator.
 	for f := range p.fields(n.payload) {
@@ -189,7 +205,9 @@ func (p *parser) attribute(g *graph, n *node, message *frame) {
 			}
 			p.tensor(t)
 		case attributeGraph, attributeGraphs:
-			p.graph(&graph{frame: &frame{f, message}, depth: g.depth + 1, inFunction: g.inFunction})
+			body := &graph{frame: &frame{f, message}, parent: g, depth: g.depth + 1, inFunction: g.inFunction}
+			n.bodies = append(n.bodies, body)
+			p.graph(body)
 		case attributeSparse, attributeSparses:
 			p.sparse(&frame{f, message})
 		}

@@ -7,6 +7,8 @@ import (
 
 const (
 	castOp       = "Cast"
+	gatherOp     = "Gather"
+	splitOp      = "Split"
 	dequantizeOp = "DequantizeLinear"
 	fenceOp      = "Sum" // which copies a lone input, and unlike Identity is not optimized away
 )
@@ -16,26 +18,12 @@ var suffixes = map[string]string{castOp: "_narrow", dequantizeOp: "_quantized", 
 
 // layers can take their weights straight from a DequantizeLinear. Other operators get a fence before them, because
 // onnxruntime moves that node past Reshape, Transpose and the like as if it held integers, and then fails or is wrong.
-var layers = []string{"MatMul", "Gemm", "Conv", "ConvTranspose", "Gather", "RNN", "GRU", "LSTM"}
+var layers = []string{"MatMul", "Gemm", "Conv", "ConvTranspose", gatherOp, "RNN", "GRU", "LSTM"}
 
-// steeringFrom gives, for an operator, the first of the inputs that say what to do rather than hold what is
-// worked on: sizes, coordinates, bounds, thresholds, exponents and scales. A slight change in one is no slight error.
-var steeringFrom = map[string]int{
-	"Resize": 1, "Upsample": 1, "GridSample": 1, "AffineGrid": 0, "RoiAlign": 1, "MaxRoiPool": 1,
-	"Range": 0, "OneHot": 0, "Pad": 1, "Dropout": 1, "NonMaxSuppression": 0, "BatchNormalization": 4,
-	"Clip": 1, "Min": 0, "Max": 0, "Pow": 1, "Mod": 0, "Floor": 0, "Ceil": 0, "Round": 0,
-	"Equal": 0, "Less": 0, "LessOrEqual": 0, "Greater": 0, "GreaterOrEqual": 0,
-	"QuantizeLinear": 1, dequantizeOp: 0, "QLinearConv": 0, "QLinearMatMul": 0,
+// takesInputsFirst has the operators whose second input, unless transB is set, has a column for each output.
+var takesInputsFirst = []string{
+	"MatMul", "Gemm", fused + "FusedMatMul", fused + "FusedGemm", fused + "GemmFastGelu", fused + "Attention", fused + "PackedAttention",
 }
-
-// movers hand on the values of their first input as they are. Concat does so for all its inputs.
-var movers = []string{
-	"Identity", castOp, "CastLike", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose",
-	"Expand", "Tile", "Slice", "Split", "Gather", "GatherElements", "GatherND",
-}
-
-// guarded gives the input of an operator that must not be zero, so that what is added to it is an epsilon.
-var guarded = map[string]int{"Sqrt": 0, "Log": 0, "Reciprocal": 0, "Div": 1}
 
 // A usage sums up the nodes that take a value.
 type usage struct {
@@ -57,7 +45,7 @@ func (m *Model) findUsages() {
 			switch {
 			case n.op == castOp && Type(n.to).computes():
 				u.casts++
-			case i == 1 && (n.op == "MatMul" || n.op == "Gemm" && n.transB == 0):
+			case i == 1 && n.transB == 0 && slices.Contains(takesInputsFirst, n.op):
 				u.outputsLast = true
 			case i == 0 && n.op == dequantizeOp && len(n.inputs) > 1 && len(u.dequantizations) < 2:
 				u.addDequantization(n)
@@ -67,37 +55,23 @@ func (m *Model) findUsages() {
 	}
 }
 
-func (m *Model) findSteering() {
-	m.steering = map[string]bool{}
-	guards := map[string]bool{}
-	// Nodes are in topological order, so backwards each comes before those that feed it.
-	for _, n := range slices.Backward(m.nodes) {
-		feeds := func(set map[string]bool) bool {
-			return slices.ContainsFunc(n.outputs, func(name string) bool { return set[name] })
-		}
-		var steering []string
-		first, steers := steeringFrom[n.op]
-		switch {
-		case steers:
-			steering = n.inputs[min(first, len(n.inputs)):]
-		case n.op == castOp && Type(n.to).FirstOpset() == 0, // to integers, such as a shape
-			n.op == "Add" && feeds(guards),
-			n.op == "Concat" && feeds(m.steering):
-			steering = n.inputs
-		case slices.Contains(movers, n.op) && feeds(m.steering):
-			steering = n.inputs[:min(1, len(n.inputs))]
-		}
-		for _, name := range steering {
-			m.steering[name] = name != "" // which stands for an input that is left out
-		}
-		if i, ok := guarded[n.op]; ok && i < len(n.inputs) {
-			guards[n.inputs[i]] = true
+// IsUsed reports whether some node takes t.
+func (m *Model) IsUsed(t *Tensor) bool { return m.usages[t.Name].users > 0 }
+
+// A ForeignOperator is one that is neither standard nor a function of the model.
+type ForeignOperator struct{ Domain, Name string }
+
+// ForeignOperators lists those that the model uses, each once.
+func (m *Model) ForeignOperators() (found []ForeignOperator) {
+	seen := map[string]bool{}
+	for _, n := range m.nodes {
+		if n.isForeign() && !seen[n.op] && m.functions[n.op] == nil {
+			seen[n.op] = true
+			found = append(found, ForeignOperator{n.domain, strings.TrimPrefix(n.op, n.domain+".")})
 		}
 	}
+	return found
 }
-
-// Steers reports whether the values of t reach an operator as sizes, bounds, epsilons or the like.
-func (m *Model) Steers(t *Tensor) bool { return m.steering[t.Name] }
 
 // Before this IR version, every initializer had to be listed as an input, and that meant nothing.
 const firstIRWithDefaults = 4
@@ -119,6 +93,14 @@ func (t *Tensor) IsFixed() bool {
 func (m *Model) IsOnlyCast(t *Tensor) bool {
 	u := m.usages[t.Name]
 	return u.users > 0 && u.casts == u.users && !m.declared[t.Name]
+}
+
+// UsedType returns the type that t is cast to, if only casts use it, and otherwise its own.
+func (m *Model) UsedType(t *Tensor) Type {
+	if m.IsOnlyCast(t) {
+		return Type(m.usages[t.Name].last.to)
+	}
+	return t.Type
 }
 
 // HasOutputsLast reports whether t is a matrix whose columns, not its rows, are the outputs of the layers that use it.

@@ -45,9 +45,20 @@ const (
 	StateDecay  Reason = "the decay of a recurrent state"
 )
 
+// What a tensor of GGUF or ONNX is for. A pattern can override these too.
+const (
+	Sensitive       Reason = "one that llama.cpp never converts"
+	TiedEmbedding   Reason = "the output head too, which llama.cpp cannot run in nvfp4"
+	UnknownOperator Reason = "its operator may not take the type"
+	NoOperand       Reason = "not the weight of a layer"
+	Angle           Reason = "part of an angle"
+	Rotation        Reason = "a table of cosines or sines"
+)
+
 // NeedsOwnPattern reports whether a pattern overrides the reason only if it matches no ordinary weight too.
 func (r Reason) NeedsOwnPattern() bool {
-	return slices.Contains([]Reason{Embedding, Head, Router, Norm, Bias, Statistic, Mask, Frequencies, RoutingBias, StateDecay}, r)
+	return slices.Contains([]Reason{Sensitive, TiedEmbedding, UnknownOperator, NoOperand, Angle, Rotation}, r) ||
+		slices.Contains([]Reason{Embedding, Head, Router, Norm, Bias, Statistic, Mask, Frequencies, RoutingBias, StateDecay}, r)
 }
 
 // Its type or shape.

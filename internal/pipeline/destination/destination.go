@@ -96,7 +96,7 @@ func For(m *model.Model, r *plan.Recipe, o Options) (Destination, error) {
 	var likeInput Destination
 	switch m.Container {
 	case model.GGUF:
-		likeInput = &ggufFile{singleFile{m, o}}
+		likeInput = &ggufFile{singleFile{m, o}, r.For.IsNone}
 	case model.ONNX:
 		likeInput = &onnxFile{singleFile{m, o}}
 	}

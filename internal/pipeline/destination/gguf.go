@@ -20,11 +20,14 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
-// TiedEmbedding is a reason that only GGUF has.
-const TiedEmbedding reason.Reason = "the output head too, which llama.cpp cannot run in nvfp4"
+// NotForOperator is a reason that only GGUF has. A pattern does not override it, since llama.cpp would abort.
+const NotForOperator reason.Reason = "its operator does not take the type"
 
 // A ggufFile is written from another, with all but the converted tensors as they were.
-type ggufFile struct{ singleFile }
+type ggufFile struct {
+	singleFile
+	isForNone bool // under --for none, a pattern overrides what an operator takes
+}
 
 func (*ggufFile) Traits() plan.Traits { return plan.Traits{IsLikeInput: true} }
 
@@ -43,11 +46,22 @@ func (d *ggufFile) Layout(r *plan.Recipe) (*layout.Layout, error) {
 }
 
 func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNamed bool) (layout.Arrangement, reason.Reason) {
-	role, isInBlocks := family.GGUFRole(t), to.IsScheme() && !l.IsDense
-	if role == "" && isInBlocks && to.Scheme == block.NVFP4 && family.IsTiedGGUFEmbedding(d.model, t) {
-		role = TiedEmbedding
+	g, isInBlocks := family.OfGGUF(d.model), to.IsScheme() && !l.IsDense
+	role, objection := g.Role(t), reason.Reason("")
+	if to.IsFormat() || isInBlocks {
+		objection = operatorsObjection(g.Operator(t), t, to.Name())
+	}
+	if role == "" && isInBlocks && to.Scheme == block.NVFP4 && g.IsTiedEmbedding(t) {
+		role = reason.TiedEmbedding
+	}
+	isFirm := objection == NotForOperator && !d.isForNone
+	if objection != "" && !isFirm && !role.NeedsOwnPattern() {
+		role = reason.UnknownOperator
 	}
 	why := placeInOwnKind(t, to, role, isNamed)
+	if why == "" && isFirm {
+		why = objection
+	}
 	if why != "" || !to.IsScheme() {
 		return layout.ByRows, why
 	}
@@ -56,6 +70,18 @@ func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNa
 		why = reason.Misfit
 	}
 	return layout.ByRows, cmp.Or(why, misfit(to.Scheme, m))
+}
+
+// operatorsObjection returns the reason to think that the operator of a tensor lacks a type, or "".
+func operatorsObjection(o family.GGMLOperator, t *model.Tensor, dtype string) reason.Reason {
+	switch hasChoice := len(o.Types) > 1; {
+	case !o.Takes(dtype) && (o.IsKnown() || !hasChoice):
+		return NotForOperator
+	case !hasChoice, dtype == gguf.F32.String() && len(t.Shape) <= 2:
+		return ""
+	}
+	// Some convolutions take only f16 and others only f32, and the type that a kernel has is the only sign of which.
+	return reason.UnknownOperator
 }
 
 func (d *ggufFile) Check(*plan.Plan) error {

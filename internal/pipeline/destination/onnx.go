@@ -22,7 +22,6 @@ import (
 
 // The reasons that only ONNX has.
 const (
-	Steering    reason.Reason = "steers an operator"
 	Overridable reason.Reason = "an input that a caller may override"
 	Fixed       reason.Reason = "in a function, or an input of a subgraph"
 	Quantized   reason.Reason = "already quantized"
@@ -76,7 +75,7 @@ func (d *onnxFile) Layout(r *plan.Recipe) (*layout.Layout, error) {
 
 // Place gives a matrix a row for each output, which for a convolution is all of a filter.
 func (d *onnxFile) Place(t *model.Tensor, to plan.Target, _ *layout.Layout, isNamed bool) (layout.Arrangement, reason.Reason) {
-	a, why := layout.ByFilters, cmp.Or(placeInOwnKind(t, to, d.role(t), isNamed), d.obstacle(t, to))
+	a, why := layout.ByFilters, cmp.Or(placeInOwnKind(t, to, d.role(t, to), isNamed), d.obstacle(t, to))
 	if why != "" || !to.IsScheme() {
 		return a, why
 	}
@@ -86,15 +85,21 @@ func (d *onnxFile) Place(t *model.Tensor, to plan.Target, _ *layout.Layout, isNa
 	return a, misfit(to.Scheme, a.Matrix(t, 0))
 }
 
-func (d *onnxFile) role(t *model.Tensor) reason.Reason {
-	switch graph := d.model.ONNX; {
+// notWeights has the reason for each role that rounding would harm.
+var notWeights = map[onnx.Role]reason.Reason{onnx.NoWeight: reason.NoOperand, onnx.Angle: reason.Angle, onnx.Rotation: reason.Rotation}
+
+func (d *onnxFile) role(t *model.Tensor, to plan.Target) reason.Reason {
+	source := d.source(t)
+	switch {
 	case t.IsQuantized():
 		return Quantized
+	case t.IsFloat() && to.IsFormat() && holdsAll(to.Format, t.Format()) && d.model.ONNX.IsOnlyCast(source):
+		return "" // it was narrowed before, and loses nothing now
+	case notWeights[source.Role] != "":
+		return notWeights[source.Role]
 	case len(t.Shape) < 2 || t.Len() == 1:
 		return reason.NotMatrix
-	case graph.Steers(d.source(t)):
-		return Steering
-	case graph.IsOverridable(d.source(t)):
+	case d.model.ONNX.IsOverridable(source):
 		return Overridable
 	}
 	return ""
@@ -143,9 +148,6 @@ func (*onnxFile) Warnings(p *plan.Plan) (warnings []warning.Warning) {
 	if kept := p.KeptFor(Overridable); kept != "" {
 		warnings = append(warnings, warning.New(warning.Kept,
 			"listed among the graph's inputs, and kept: %s; --only converts such weights, which are then inputs no more", kept))
-	}
-	if s, found := firstWhere(p, func(s plan.Step) bool { return s.Target.IsFormat() && elementTypeOf(s.Target).FirstOpset() > 19 }); found {
-		warnings = append(warnings, warning.New(warning.Loader, "the result is valid ONNX, but onnxruntime 1.24 cannot cast from %v on a CPU", s.Target))
 	}
 	return warnings
 }

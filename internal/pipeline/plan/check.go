@@ -58,7 +58,7 @@ func (p *Plan) explainKept(steps []int) string {
 	switch chief {
 	case reason.PartialBlocks:
 		text += ", and --layout deepseek takes partial blocks"
-	case reason.UnknownOrientation, reason.Embedding, reason.Tower, reason.NotLinear, reason.NotWeight:
+	case reason.UnknownOrientation, reason.Embedding, reason.Tower, reason.NotLinear, reason.NotWeight, reason.NoOperand:
 		text += ", and --only overrides the choice of tensors"
 	case reason.UnfitComponent:
 		text += ", and --to e4m3fn gives FP8 with no scales, which diffusers loads"

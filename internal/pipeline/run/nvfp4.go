@@ -1,12 +1,14 @@
 package run
 
 import (
+	"context"
 	"encoding/binary"
 	"math"
 	"math/bits"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/model"
 )
 
 // The limits of NVFP4 under a global scale of 1, which is all that a block of GGUF has.
@@ -15,7 +17,28 @@ const (
 	nvOutOfRange    = 7 * 448 // from here on, a value would round to more than the largest element
 	nvSmallestScale = 0x01
 	nvLargestScale  = 0x7e
+	nvFinestStep    = 0x1p-10 // the least element under the smallest scale
 )
+
+// needsGlobalScale reports whether even the finest step would lose over a fiftieth of the sum of squares of t, which
+// is twice what NVFP4 usually loses. That finds faint weights among a few large ones, which do not lie under the floor
+// as a whole. It leaves an error for the pass that writes t to report.
+func needsGlobalScale(ctx context.Context, t *model.Tensor, buffer []float64) bool {
+	const wholeToLost = 50
+	var whole, lost float64
+	for start := int64(0); start < t.Len(); start += stretchLen {
+		values := buffer[:min(stretchLen, t.Len()-start)]
+		if ctx.Err() != nil || model.Read(values, t, start) != nil {
+			return false
+		}
+		for _, x := range values {
+			steps := x / nvFinestStep
+			miss := steps - math.RoundToEven(steps)
+			whole, lost = whole+float64(steps*steps), lost+float64(miss*miss)
+		}
+	}
+	return wholeToLost*lost > whole
+}
 
 // beyondBlockScales counts the values that NVFP4 loses for want of a global scale: those that became zero in a block
 // that needed a smaller scale than there is, and those that were clipped in one that needed a larger.

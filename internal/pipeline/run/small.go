@@ -58,7 +58,10 @@ func (r *Run) findTooSmall(ctx context.Context, p *plan.Plan) (map[int]reason.Re
 		func(c parallel.Chunk, scratch *parallel.Scratch) (bool, error) {
 			s := p.Steps[steps[c.Start]]
 			t, floor, buffer := s.Tensor.Untransposed(), floorOf(p, s), bufferOf[float64](scratch, valueBuffer, stretchLen)
-			return !samplesClear(t, floor, buffer) && liesUnder(ctx, t, floor, buffer), nil
+			if samplesClear(t, floor, buffer) {
+				return false, nil
+			}
+			return liesUnder(ctx, t, floor, buffer) || p.HasUnitGlobalScale(s) && needsGlobalScale(ctx, t, buffer), nil
 		},
 		func(c parallel.Chunk, isSmall bool) {
 			if isSmall {

@@ -95,7 +95,7 @@ func TestONNXChoice(t *testing.T) {
 		initializer(filled("bias", "F32", shape(4))), initializer(filled("epsilon", "F32", shape(1, 1))), initializer(filled("half", "F16", shape(2, 2))))
 	want := map[string]string{
 		"w": "converted", "inner": "converted", "inner#2": "converted", "mask": "converted",
-		"low": "copied: steers an operator", "huge": "copied: would overflow", "tiny": "copied: too small for the target",
+		"low": "copied: not the weight of a layer", "huge": "copied: would overflow", "tiny": "copied: too small for the target",
 		"default": "copied: an input that a caller may override", "bias": "copied: not a matrix", "epsilon": "copied: not a matrix",
 		"half": "copied: already in the target format",
 	}
@@ -159,7 +159,7 @@ func TestONNXChannels(t *testing.T) {
 	a, b := filled("a", "F32", shape(inputs, outputs), byColumn...), filled("b", "BF16", shape(outputs, inputs/4, 2, 2), byRow...)
 	givenONNX(t, 19, initializer(a), initializer(b), onnxNode("MatMul x a y"), onnxNode("Conv x b z"))
 	for _, flags := range []string{"", "--layout dense"} {
-		stdout, _ := run(t, 0, "convert in.onnx out.onnx --force --to fp8-channel "+flags)
+		stdout, _ := run(t, 0, "convert in.onnx out.onnx --force --for none --to fp8-channel "+flags)
 		matches(t, stdout, "Converted 2 tensors .* exactly")
 		run(t, 0, "convert out.onnx out.safetensors --force --to f32")
 		holds(t, outFile, a, filled("b", "F32", b.Shape, byRow...))

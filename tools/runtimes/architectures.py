@@ -98,13 +98,16 @@ def noise(*shape: int) -> torch.Tensor:
 
 
 WORDS = torch.arange(3, 19)[None]
+WORDS_AFTER_IMAGE = torch.cat([torch.full((1, 4), IMAGE_TOKEN), WORDS], 1)
 INPUTS: dict[str, dict[str, torch.Tensor]] = {
     "text": {"input_ids": WORDS},
     "two texts": {"input_ids": WORDS, "decoder_input_ids": WORDS},
     "image": {"pixel_values": noise(1, 3, 16, 16)},
-    "text and image": {
-        "input_ids": torch.cat([torch.full((1, 4), IMAGE_TOKEN), WORDS], 1),
+    "text and image": {"input_ids": WORDS_AFTER_IMAGE, "pixel_values": noise(1, 3, 16, 16)},
+    "text and sized image": {
+        "input_ids": WORDS_AFTER_IMAGE,
         "pixel_values": noise(1, 3, 16, 16),
+        "image_sizes": torch.tensor([[16, 16]]),
     },
     "waveform": {"input_values": noise(1, 2000)},
     "speech": {"input_features": noise(1, 80, 32), "decoder_input_ids": WORDS},
@@ -134,6 +137,7 @@ LINEAR_ATTENTION: Settings = {
 }
 MAMBA_2: Settings = {"mamba_n_heads": 8, "mamba_d_head": 64, "mamba_d_state": 16, "mamba_chunk_size": 16}
 GEMMA_4: Settings = {"layer_types": ["sliding_attention", "full_attention"], "global_head_dim": 64}
+GEMMA_4_EXPERTS: Settings = {"enable_moe_block": True, "num_experts": EXPERTS, "top_k_experts": EXPERTS}
 LLAMA_4_VISION: Settings = dict.fromkeys(["vision_output_dim", "projector_input_dim", "projector_output_dim"], HIDDEN)
 QWEN_VL_ROPE: Settings = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [8, 12, 12]}}
 
@@ -152,6 +156,7 @@ ARCHITECTURES: list[Architecture] = [
     causal("dense", "cohere2", "Cohere2"),
     causal("dense", "smollm3", "SmolLM3"),
     causal("dense", "starcoder2", "Starcoder2"),
+    causal("dense", "gemma3n_text", "Gemma3n", num_kv_shared_layers=0),
     causal("dense", "gpt_neox", "GPTNeoX"),
     causal("dense", "gpt_bigcode", "GPTBigCode"),
     causal("dense", "opt", "OPT"),
@@ -167,6 +172,8 @@ ARCHITECTURES: list[Architecture] = [
     causal("moe", "glm4_moe", "Glm4Moe"),
     causal("moe", "ernie4_5_moe", "Ernie4_5_Moe"),
     causal("moe", "minimax_m2", "MiniMaxM2"),
+    causal("moe", "dots1", "Dots1", n_shared_experts=1),
+    causal("moe", "lfm2_moe", "Lfm2Moe", layer_types=["conv", "full_attention"]),
     causal("moe", "granitemoe", "GraniteMoe"),
     causal("moe", "gpt_oss", "GptOss"),
     causal("moe", "llama4_text", "Llama4"),
@@ -177,11 +184,12 @@ ARCHITECTURES: list[Architecture] = [
     causal("hybrid", "falcon_h1", "FalconH1", mamba_d_ssm=512, **MAMBA_2),
     causal("hybrid", "lfm2", "Lfm2", full_attn_idxs=[1]),
     causal("hybrid", "qwen3_next", "Qwen3Next", **LINEAR_ATTENTION),
+    causal("hybrid", "zamba2", "Zamba2", layers_block_type=["hybrid", "hybrid"], chunk_size=16),
     causal("hybrid", "rwkv", "Rwkv"),
     multimodal("llava", "Llava", "text and image", vision_feature_layer=-1),
     multimodal("gemma3", "Gemma3", "text and image", mm_tokens_per_image=4),
-    multimodal("gemma4", "Gemma4", text_config=GEMMA_4),
-    multimodal("mistral3", "Mistral3"),
+    multimodal("gemma4", "Gemma4", text_config=GEMMA_4 | GEMMA_4_EXPERTS),
+    multimodal("mistral3", "Mistral3", "text and sized image", spatial_merge_size=1),
     multimodal("llama4", "Llama4", vision_config=LLAMA_4_VISION),
     multimodal("qwen2_5_vl", "Qwen2_5_VL", text_config=QWEN_VL_ROPE),
     multimodal("qwen3_vl", "Qwen3VL", text_config=QWEN_VL_ROPE),
@@ -191,6 +199,7 @@ ARCHITECTURES: list[Architecture] = [
     masked("bert", "Bert"),
     masked("roberta", "Roberta"),
     masked("distilbert", "DistilBert"),
+    masked("nomic_bert", "NomicBert"),
     masked("modernbert", "ModernBert"),
     Architecture("vit", "encoder", "ViTForImageClassification", takes="image"),
     translator("t5", "T5"),

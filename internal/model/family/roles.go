@@ -11,7 +11,7 @@ import (
 
 // Role returns the reason to keep a tensor of two or more dimensions dense that follows from its place in the model, or "".
 func (a *Architecture) Role(t *model.Tensor) reason.Reason {
-	if a.hasLanguageModel && inTower(t.Name) {
+	if a.hasLanguageModel && inTower(t.Name) && (len(t.Shape) != 2 || a.roleOfMatrix(t) != reason.Embedding) {
 		return reason.Tower
 	}
 	if len(t.Shape) > 2 {

@@ -83,7 +83,8 @@ func (a *auditor) checkLayouts(declared string) {
 	}
 }
 
-// checkDType allows some tensors of another type, as norms and routers often are.
+// checkDType allows some tensors of another type, as norms and routers often are. Beside FP4 and MXFP8 all may be,
+// since compressed-tensors needs bf16 to be declared for those.
 func (a *auditor) checkDType() {
 	key := "dtype"
 	if !a.Config.Has(key) {
@@ -96,6 +97,8 @@ func (a *auditor) checkDType() {
 	var other *model.Tensor
 	for _, t := range a.Tensors {
 		switch {
+		case t.Layout == compressedTensorsName && DecodesToBF16(t.Scaled.Scheme) && declared == narrow.FormatOf[narrow.BF16]():
+			return
 		case t.Stored.Role != model.Plain || !t.Stored.IsFloat():
 		case t.Format() == declared:
 			return

@@ -50,6 +50,11 @@ var CompressedTensors = register(&Layout{
 	exemptions: func(*config.Object) (string, spelling) { return "ignore", patternSpelling },
 })
 
+// DecodesToBF16 reports whether compressed-tensors decodes a scheme to bf16, whatever the model's dtype.
+func DecodesToBF16(s block.Scheme) bool {
+	return s == block.NVFP4 || s == block.MXFP4 || s == block.MXFP8 || s == block.MXFP8E5M2
+}
+
 // Reading.
 
 func recognizeCompressed(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
@@ -209,6 +214,7 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 	if d.Input.Quantization != nil {
 		inputGroups = weightGroups(d.Input.Quantization)
 	}
+	loading := family.LoadingOf(d.Input.Config)
 	bySource, byText := map[source]*newGroup{}, map[string]*newGroup{}
 	for _, layer := range d.Quantized {
 		from := source{scheme: layer.Scheme}
@@ -234,6 +240,7 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 		}
 		g, experts := bySource[from], family.Experts(layer.Name)
 		g.modules, g.hasExperts = append(g.modules, cmp.Or(experts, family.Module(layer.Name))), g.hasExperts || experts != ""
+		g.modules = append(g.modules, newNames(loading, layer.Tensor)...)
 	}
 	// Layers that are copied were the rest before, and the new scheme is for those that were singled out.
 	rest := bySource[source{scheme: d.Rest}]

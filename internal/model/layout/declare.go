@@ -49,7 +49,8 @@ func (d *Declaration) denseLayers(spell spelling) []string {
 	for _, layer := range d.Quantized {
 		tensors = append(tensors, layer.Tensor)
 	}
-	quantized := modulesOf(tensors)
+	loading := family.LoadingOf(d.Input.Config)
+	quantized := append(modulesOf(tensors), newNames(loading, tensors...)...)
 	dense := modulesOf(slices.DeleteFunc(slices.Clone(d.Dense), func(t *model.Tensor) bool {
 		return !family.IsStack(t) && (len(t.Shape) != 2 || !family.IsWeight(t.Name))
 	}))
@@ -62,7 +63,27 @@ func (d *Declaration) denseLayers(spell spelling) []string {
 			dense = append(dense, head)
 		}
 	}
-	return spellings(dense, quantized, spell)
+	renamed := newNames(loading, d.Dense...)
+	lends := slices.ContainsFunc(tensors, func(t *model.Tensor) bool { return loading.Shared.Has(t.Name) })
+	for _, tied := range loading.Tied {
+		if !lends && !taken[tied] {
+			renamed = append(renamed, tied)
+		}
+	}
+	return spellings(dense, renamed, quantized, spell)
+}
+
+// newNames returns the names that transformers gives to linear layers in place of their own.
+func newNames(l *family.Loading, tensors ...*model.Tensor) (names []string) {
+	for _, t := range tensors {
+		if len(t.Shape) != 2 || family.Experts(t.Name) != "" || l.Nonlinear.Has(t.Name) {
+			continue
+		}
+		if module := family.Module(t.Name); family.IsWeight(t.Name) || l.Reshapes(module) {
+			names = append(names, slices.DeleteFunc(l.Names(module), func(name string) bool { return name == family.BareName(module) })...)
+		}
+	}
+	return names
 }
 
 // modulesOf returns the layers of some tensors, sorted.
@@ -104,19 +125,20 @@ func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*mod
 		if l := Declared(input.Quantization); l != nil && l.exemptions != nil {
 			list, spell = l.exemptions(declared)
 		}
-		return errors.Join(exemptUnder(declared, list, spell, decoded, stillQuantized), part.Set(key, declared))
+		renamed := newNames(family.LoadingOf(input.Config), decoded...)
+		return errors.Join(exemptUnder(declared, list, spell, decoded, renamed, stillQuantized), part.Set(key, declared))
 	}
 	return config.EditParts(c, func(part *config.Object) error {
 		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey))
 	})
 }
 
-func exemptUnder(declared *config.Object, list string, spell spelling, decoded, stillQuantized []*model.Tensor) error {
+func exemptUnder(declared *config.Object, list string, spell spelling, decoded []*model.Tensor, renamed []string, stillQuantized []*model.Tensor) error {
 	var names []string
 	if err := declared.Get(list, &names); err != nil {
 		return err
 	}
-	return declared.Set(list, append(names, spellings(modulesOf(decoded), modulesOf(stillQuantized), spell)...))
+	return declared.Set(list, append(names, spellings(modulesOf(decoded), renamed, modulesOf(stillQuantized), spell)...))
 }
 
 // RewriteMetadata returns the metadata of a file in which some tensors are converted, of which some are quantized in the

@@ -240,7 +240,7 @@ func ExemptInModelOptConfig(input *config.Object, decoded, stillQuantized []*mod
 	if inner == nil || len(decoded) == 0 {
 		return own, nil
 	}
-	return own, errors.Join(exemptUnder(inner, "exclude_modules", plainSpelling, decoded, stillQuantized), own.Set(config.BareKey, inner))
+	return own, errors.Join(exemptUnder(inner, "exclude_modules", plainSpelling, decoded, nil, stillQuantized), own.Set(config.BareKey, inner))
 }
 
 // NewModelOptConfig returns the hf_quant_config.json that repeats a config.json, for the loaders that read only that.

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/model/family"
@@ -14,10 +15,17 @@ type object = map[string]any
 type spelling func(bare string, ambiguous bool) string
 
 func patternSpelling(bare string, ambiguous bool) string {
-	if ambiguous {
-		return "re:" + family.Wrappers + regexp.QuoteMeta(bare) + "$"
+	words := strings.Split(regexp.QuoteMeta(bare), `\.`)
+	for i, word := range words {
+		if word == family.AnyNumber {
+			words[i] = `\d+`
+		}
 	}
-	return `re:(.*\.)?` + regexp.QuoteMeta(bare) + "$"
+	pattern := strings.Join(words, `\.`) + "$"
+	if ambiguous {
+		return "re:" + family.Wrappers + pattern
+	}
+	return `re:(.*\.)?` + pattern
 }
 
 // plainSpelling is for the loaders that look for a name within another.
@@ -39,15 +47,19 @@ func endingsOf(names []string) map[string]bool {
 	return endings
 }
 
-// spellings returns the names of dense layers, each followed by a spelling that fits it once it is loaded.
-func spellings(dense, quantized []string, spell spelling) (names []string) {
+// spellings returns the names of dense layers, each followed by a spelling that fits it once it is loaded,
+// and then the spellings of the names that some of them get as they are loaded.
+func spellings(dense, renamed, quantized []string, spell spelling) (names []string) {
 	endings, bare := endingsOf(quantized), map[string]bool{}
 	for _, name := range quantized {
 		bare[family.BareName(name)] = true
 	}
 	seen := map[string]bool{"": true}
-	for _, name := range dense {
-		forms := []string{name}
+	for i, name := range slices.Concat(dense, renamed) {
+		var forms []string
+		if i < len(dense) {
+			forms = append(forms, name)
+		}
 		if short := family.BareName(name); !bare[short] {
 			forms = append(forms, spell(short, endings[short]))
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
@@ -49,8 +50,14 @@ func TestForms(t *testing.T) {
 	}}}
 	fates{"k_proj": copied(why), "{q,v}_proj": copied(reason.Fused), "o_proj": "nvfp4:max"}.check(t, inForm(llama, "--to nvfp4", keeps))
 
-	p := inForm(llama, "--to nvfp4 --skip lm_head*", runtimes.Form{DenseFormat: narrow.FormatOf[narrow.F16]()})
-	fates{"{embed_tokens,norm}": "f16", "lm_head": copied(reason.Skipped), "o_proj": "nvfp4:max"}.check(t, p)
+	inF32 := input{"m", strings.ReplaceAll(llama.tensors, "bf16", "f32"), `{"dtype": "float32"}`}
+	p := inForm(inF32, "--to nvfp4", runtimes.Form{DType: narrow.FormatOf[narrow.BF16]()})
+	fates{"embed_tokens": copied(reason.Embedding), "o_proj": "nvfp4:max"}.check(t, p)
+	c, err := p.Config()
+	must(t, err)
+	if got := config.DType(c); got != narrow.FormatOf[narrow.BF16]() || p.Digest() == inForm(inF32, "--to nvfp4", runtimes.Form{}).Digest() {
+		t.Errorf("the config's dtype is %v, want bf16, and a digest of its own", got)
+	}
 
 	plain, unit := inForm(moe, "--to nvfp4", runtimes.Form{}), inForm(moe, "--to nvfp4", runtimes.Form{UnitExpertScale: true})
 	if plain.Digest() == unit.Digest() {

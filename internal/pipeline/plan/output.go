@@ -202,8 +202,8 @@ func (p *Plan) setDType(c *config.Object) error {
 // mainFormat returns the format that most of the dense tensors go to, or the zero Format. Loaders round every tensor
 // to the config's dtype, so that changes only if the patterns and --min-snr let most of the model reach it.
 func (p *Plan) mainFormat() (main narrow.Format) {
-	if p.redeclares() && !p.changesDType() {
-		return main
+	if p.redeclares() && (!p.changesDType() || p.Recipe.Form.DType != narrow.Format{}) {
+		return p.Recipe.Form.DType
 	}
 	elements := map[narrow.Format]int64{}
 	var all int64

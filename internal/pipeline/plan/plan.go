@@ -129,7 +129,7 @@ func Make(m *model.Model, r Recipe, policy Policy) (*Plan, error) {
 	case layout.OfContainer(m.Container) != nil:
 		p.denseFormat = f32 // no config says what else would do
 	case p.changesDType():
-		p.denseFormat = cmp.Or(r.Form.DenseFormat, r.To.Format)
+		p.denseFormat = cmp.Or(r.Form.DType, r.To.Format)
 	}
 	if p.redeclares() {
 		p.keepsDeclared = r.Layout.KeepsDeclared(m.Quantization)
@@ -147,9 +147,9 @@ var f32 = narrow.FormatOf[float32]()
 // redeclares reports whether the output gets a config for its own layout, in place of the input's.
 func (p *Plan) redeclares() bool { return p.Traits.HasConfig && p.Recipe.Layout != nil }
 
-// changesDType reports whether the dense part of a directory goes to another type that loaders compute in.
+// changesDType reports whether a quantized directory gets another type for loaders to compute in.
 func (p *Plan) changesDType() bool {
-	return p.redeclares() && config.DTypeName(cmp.Or(p.Recipe.Form.DenseFormat, p.Recipe.To.Format)) != ""
+	return p.redeclares() && config.DTypeName(cmp.Or(p.Recipe.Form.DType, p.Recipe.To.Format)) != ""
 }
 
 func (p *Plan) makeSteps(policy Policy) error {
@@ -193,7 +193,6 @@ func (p *Plan) makeSteps(policy Policy) error {
 	}
 	p.keepGroups(broken, Step.IsConverted)
 	p.ruleEffects = p.effectsOfRules(wishes)
-	p.castTheRest(policy)
 	p.extract()
 	p.restack()
 	return nil
@@ -211,22 +210,9 @@ func (p *Plan) place(t *model.Tensor, w wish, policy Policy) (layout.Arrangement
 		}
 	}
 	if why == "" && w.naming != singledOut && w.target.IsScheme() {
-		why = p.Recipe.Form.WhyDense(t)
+		why = p.Recipe.Form.WhyDense(t, w.target.Scheme)
 	}
 	return a, why
-}
-
-// castTheRest takes the dense tensors that the user has not asked to keep to the format that a runtime needs.
-func (p *Plan) castTheRest(policy Policy) {
-	to := Target{Format: p.Recipe.Form.DenseFormat}
-	for i, s := range p.Steps {
-		if !to.IsFormat() || s.Action != Copied || s.copiesCodes() || s.Reason.IsAsked() || s.Tensor.Stored.Role != model.Plain {
-			continue
-		}
-		if _, why := policy.Place(s.Tensor, to, p.Recipe.Layout, false); why == "" {
-			p.Steps[i] = Step{Tensor: s.Tensor, Target: to}
-		}
-	}
 }
 
 // HasUnitGlobalScale reports whether a step goes to NVFP4 with its block scales alone.

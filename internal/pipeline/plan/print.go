@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/narrowfloat/narrow/internal/model/config"
 )
 
 // String returns a line of settings, and then a line for each step. It has all that decides the output's bytes.
@@ -21,6 +23,9 @@ func (p *Plan) print(w io.Writer) {
 	fmt.Fprintf(w, "to %v, rounding %v, seed %d, overflow %v", r.To, r.Rounding, r.Seed, r.Overflow)
 	if r.Layout != nil {
 		fmt.Fprint(w, ", layout ", r.Layout)
+	}
+	if name := config.DTypeName(r.Form.DType); name != "" {
+		fmt.Fprint(w, ", dtype ", name)
 	}
 	if r.MinSNR != nil {
 		fmt.Fprint(w, ", min-snr ", *r.MinSNR)

@@ -28,19 +28,24 @@ type Form struct {
 	Layout *layout.Layout
 	// KeepsDense gives reasons not to quantize a tensor, which the user overrides by naming it.
 	KeepsDense []func(*model.Tensor) reason.Reason
+	// KeepsOutOfFP4 is one more of those, for schemes of 4 bits alone. It may be nil.
+	KeepsOutOfFP4 func(*model.Tensor) reason.Reason
 	// UnitExpertScale gives NVFP4 experts a global scale of 1, for a runtime that ignores theirs.
 	UnitExpertScale bool
-	// DenseFormat, unless it is zero, is what the tensors that are not quantized go to, and so the config's dtype.
-	DenseFormat narrow.Format
+	// DType, unless it is zero, is the config's dtype. Dense tensors keep their bytes, and loaders convert them.
+	DType narrow.Format
 }
 
 // IsPlain reports whether the form needs nothing.
 func (f Form) IsPlain() bool {
-	return f.Layout == nil && len(f.KeepsDense) == 0 && !f.UnitExpertScale && f.DenseFormat == narrow.Format{}
+	return f.Layout == nil && len(f.KeepsDense) == 0 && f.KeepsOutOfFP4 == nil && !f.UnitExpertScale && f.DType == narrow.Format{}
 }
 
-// WhyDense returns the first reason not to quantize t, or "".
-func (f Form) WhyDense(t *model.Tensor) (why reason.Reason) {
+// WhyDense returns the first reason not to quantize t to a scheme, or "".
+func (f Form) WhyDense(t *model.Tensor, to block.Scheme) (why reason.Reason) {
+	if f.KeepsOutOfFP4 != nil && isPacked(to) {
+		why = f.KeepsOutOfFP4(t)
+	}
 	for _, keeps := range f.KeepsDense {
 		why = cmp.Or(why, keeps(t))
 	}
@@ -48,9 +53,12 @@ func (f Form) WhyDense(t *model.Tensor) (why reason.Reason) {
 }
 
 func (f Form) with(other Form) Form {
+	if f.KeepsOutOfFP4 == nil {
+		f.KeepsOutOfFP4 = other.KeepsOutOfFP4
+	}
 	return Form{
-		Layout: cmp.Or(f.Layout, other.Layout), KeepsDense: slices.Concat(f.KeepsDense, other.KeepsDense),
-		UnitExpertScale: f.UnitExpertScale || other.UnitExpertScale, DenseFormat: cmp.Or(f.DenseFormat, other.DenseFormat),
+		Layout: cmp.Or(f.Layout, other.Layout), KeepsDense: slices.Concat(f.KeepsDense, other.KeepsDense), KeepsOutOfFP4: f.KeepsOutOfFP4,
+		UnitExpertScale: f.UnitExpertScale || other.UnitExpertScale, DType: cmp.Or(f.DType, other.DType),
 	}
 }
 

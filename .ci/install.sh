@@ -16,6 +16,8 @@ programs=(
 transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 # The newest onnxruntime, which narrow's verdicts speak of. The tests of Go use the peers' older one.
 onnxruntime=('onnxruntime==1.32.0')
+# diffusers loads its text encoders with transformers, and comfy-kitchen is ComfyUI's library of quantized tensors.
+diffusers=("${transformers5[@]}" 'diffusers==0.44.0' 'comfy-kitchen==0.2.44')
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
 	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip
@@ -29,6 +31,7 @@ peers_dir=$cache/peers-$(cksum <<<"${peers[*]}" | cut -d ' ' -f 1)
 programs_dir=$cache/programs-$(cksum <<<"${programs[*]}" | cut -d ' ' -f 1)
 transformers5_dir=$cache/transformers5-$(cksum <<<"${peers[*]} ${transformers5[*]}" | cut -d ' ' -f 1)
 onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | cut -d ' ' -f 1)
+diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
 export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH
 
 install_from_conda() {

@@ -8,8 +8,9 @@
 //	}
 //	result, err := plan.Run(ctx)
 //
-// The input is a Hugging Face model directory, or any file that package tensorfile opens. Memory does not grow
-// with the size of its tensors, and the output is the same on every CPU.
+// The input is a Hugging Face model directory, a diffusers pipeline, or any file that package tensorfile opens.
+// In a pipeline, a tensor's name starts with its component, as in "unet/conv_in.weight". Memory does not grow
+// with the size of the tensors, and the output is the same on every CPU.
 //
 // An input such as "hf://ORG/NAME[@REVISION][/FILE]" is read from the Hugging Face Hub, or from the cache of its standard
 // client, whose environment variables apply. Nothing of it is stored, and all the runs of a plan read one commit.

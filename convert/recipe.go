@@ -50,7 +50,7 @@ type Recipe struct {
 	// At -Inf, even a tensor that becomes all zeros is converted.
 	MinSNR *float64
 
-	// For names the runtimes that must load the output: "transformers", "vllm", "sglang", "comfyui", "llama.cpp" or
+	// For names the runtimes that must load the output: "transformers", "vllm", "sglang", "diffusers", "comfyui", "llama.cpp" or
 	// "onnxruntime". They pick the layout, the dense layers and the scales, where the rest of the recipe does not.
 	// If it is empty, a model is written only if some runtime loads it and none would compute garbage with it.
 	// "none" writes what was asked, wherever it loads.

@@ -53,7 +53,8 @@ func Open(path string, o OpenOptions) (*File, error) {
 	return &File{model: m}, nil
 }
 
-// Container returns "safetensors", "gguf", "onnx", "pytorch", "npy", "npz", "text", "raw" or "directory".
+// Container returns "safetensors", "gguf", "onnx", "pytorch", "npy", "npz", "text", "raw", "directory" or,
+// for diffusers, "pipeline".
 func (f *File) Container() string { return f.model.Container }
 
 // Tensors returns a new list of the tensors, in the order of the shards and of the data in each.

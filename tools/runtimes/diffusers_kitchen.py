@@ -19,7 +19,7 @@ Tensors = dict[str, torch.Tensor]
 
 # Each of ComfyUI's formats, and narrow's target with the library's rule for the scales.
 TARGETS = {"nvfp4": "nvfp4:max", "mxfp8": "mxfp8:ceil"}
-# The scales of the first need no padding, and those of the second need it both ways. The others take several tiles of work.
+# The scales of the first need no padding, and the second's need it both ways. narrow cuts the others into tiles.
 SHAPES = [(128, 128), (160, 96), (1056, 1056), (160, 70_016)]
 
 
@@ -76,7 +76,15 @@ def differences(got: Tensors, want: Tensors) -> list[str]:
 
 def check(narrow: str, folder: Path) -> int:
     def convert(name: str, *flags: str) -> Tensors:
-        command = [narrow, "convert", str(folder / name), str(folder / "out.safetensors"), "--force", "--no-sync", *flags]
+        command = [
+            narrow,
+            "convert",
+            str(folder / name),
+            str(folder / "out.safetensors"),
+            "--force",
+            "--no-sync",
+            *flags,
+        ]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return load_file(folder / "out.safetensors")
 

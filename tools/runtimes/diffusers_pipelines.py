@@ -17,10 +17,9 @@ from typing import Any
 import diffusers
 import torch
 import transformers
-from safetensors.torch import load_file
 
 WIDTH, TOKENS = 128, 16
-# In decibels, against the image from the decoded weights. Only FP8 inputs to a text encoder's layers stand between them.
+# In decibels, against the image from the decoded weights. It allows for FP8 inputs to a text encoder's layers.
 AGREEMENT = 30
 
 
@@ -65,7 +64,13 @@ def stable_diffusion() -> Any:
 def flux() -> Any:
     pieces = [(piece, 0.0) for piece in ["<pad>", "</s>", "<unk>", "▁", *string.ascii_lowercase]]
     t5 = transformers.T5Config(
-        vocab_size=len(pieces), d_model=WIDTH, d_ff=WIDTH, d_kv=64, num_heads=2, num_layers=1, feed_forward_proj="gated-gelu"
+        vocab_size=len(pieces),
+        d_model=WIDTH,
+        d_ff=WIDTH,
+        d_kv=64,
+        num_heads=2,
+        num_layers=1,
+        feed_forward_proj="gated-gelu",
     )
     transformer = diffusers.FluxTransformer2DModel(
         in_channels=16,
@@ -110,10 +115,9 @@ def run(narrow: str, *arguments: str | Path) -> Any:
 def behaviour(narrow: str, out: Path, settings: dict[str, Any]) -> tuple[str, str]:
     """Returns what diffusers does with a pipeline, in narrow's words, and the evidence."""
     decoded = out.with_name(out.name + "-decoded")
-    is_quantized = any("layout" in tensor for tensor in run(narrow, "info", out)["tensors"])
     run(narrow, "convert", out, decoded, "--to", "f32", "--no-sync")
-    if is_quantized and any("_scale" in name for file in decoded.glob("*/*.safetensors") for name in load_file(file)):
-        sys.exit(f"{decoded} still has scales")
+    if any("layout" in tensor for tensor in run(narrow, "info", decoded)["tensors"]):
+        sys.exit(f"{decoded} is still quantized")
     want = draw(decoded, **settings)
     try:
         agreement = snr(draw(out, **settings), want)
@@ -175,7 +179,9 @@ def main() -> None:
             did, evidence = behaviour(narrow, out, settings)
             is_right = said["status"] in (did, "unknown") and (did == "loads") == should_load
             mistakes += not is_right
-            print("ok " if is_right else "BAD", name, flags, f"-> said {said['status']}, {did} ({evidence})", flush=True)
+            print(
+                "ok " if is_right else "BAD", name, flags, f"-> said {said['status']}, {did} ({evidence})", flush=True
+            )
     sys.exit(f"{mistakes} verdicts are wrong" if mistakes else 0)
 
 

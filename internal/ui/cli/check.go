@@ -82,16 +82,18 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 // open accepts a damaged directory, since its damage is what there is to report.
 func (c *checkCommand) open(cmd *cobra.Command, path string) (*model.Model, error) {
 	m, err := openModel(cmd, path, c.input.options)
-	if damage, ok := errors.AsType[*model.Damage](err); ok && damage.Model.IsDirectory() {
+	if damage, ok := errors.AsType[*model.Damage](err); ok && isFolder(damage.Model) {
 		m, err = damage.Model, nil
 	}
 	if err != nil {
 		return nil, withFromHint(err)
 	}
 	warnings := m.SourceWarnings
-	if !m.IsDirectory() { // those of a directory would only repeat the findings
+	if !isFolder(m) { // those of a directory would only repeat the findings
 		warnings = m.Warnings
 	}
 	printWarnings(cmd, warning.Each(warning.Input, warnings...))
 	return m, nil
 }
+
+func isFolder(m *model.Model) bool { return m.IsDirectory() || m.Container == model.Pipeline }

@@ -38,10 +38,10 @@ quantized checkpoint it decodes the scaled tensors: --to bf16 dequantizes.
 A scheme, such as fp8-block, mxfp4 or nvfp4, quantizes the matrices and adds
 their scales. Embeddings, the output head, routers and norms stay as they are.
 
-IN is a Hugging Face model directory, or a file whose extension picks the
-container: .safetensors, .gguf, .onnx, .npy, .npz, .csv, .tsv and .txt for a
-table of numbers, .pt, .pth, .ckpt and .bin for PyTorch's files, or, with
---from, .bin and .raw for bare little-endian values.
+IN is a Hugging Face model directory, a diffusers pipeline, or a file whose
+extension picks the container: .safetensors, .gguf, .onnx, .npy, .npz, .csv,
+.tsv and .txt for a table of numbers, .pt, .pth, .ckpt and .bin for PyTorch's
+files, or, with --from, .bin and .raw for bare little-endian values.
 
 From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
 still runs:

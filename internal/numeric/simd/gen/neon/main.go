@@ -19,6 +19,7 @@ var families = map[string]func(){
 	"convert": convertKernels,
 	"scaled":  scaledKernels,
 	"dot":     dotKernels,
+	"integer": integerKernels,
 }
 
 // What the kernels of the current family have written.

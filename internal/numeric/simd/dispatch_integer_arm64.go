@@ -1,0 +1,11 @@
+//go:build !purego
+
+package simd
+
+func (Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, _ bool) {
+	decodeGGMLNEON(dst, src, n, kernel)
+}
+
+func (Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, p CodePacking, _ bool) {
+	decodeGroupsNEON(dst, src, n, groupLen, zeros, scales, levels, uint8(p))
+}

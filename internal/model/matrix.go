@@ -12,6 +12,8 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 	switch {
 	case t.Refusal != nil:
 		return nil, t.Refusal
+	case t.Scaled == nil && t.IsQuantized():
+		return nil, t.Errorf("is %s, which is no scheme that a matrix can hold", t.DType())
 	case t.Scaled == nil:
 		return nil, t.Errorf("is %s, and has no scales", t.DType())
 	case t.Scaled.InputFactors != nil:
@@ -19,8 +21,9 @@ func (t *Tensor) Matrix() (*block.Matrix, error) {
 	case t.Len() > math.MaxInt/8:
 		return nil, t.Errorf("%d elements are too many for a matrix", t.Len())
 	}
-	s, last := t.Scaled, max(len(t.Shape)-1, 0)
-	rows, cols := container.Product(t.Shape[:last]), container.Product(t.Shape[last:])
+	s, shape := t.Scaled, t.ShapeInFile()
+	last := max(len(shape)-1, 0)
+	rows, cols := container.Product(shape[:last]), container.Product(shape[last:])
 	m := &block.Matrix{Rows: int(rows), Cols: int(cols)}
 	switch g := s.Grid; {
 	case s.Scheme == block.FP8Tensor:

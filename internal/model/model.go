@@ -82,6 +82,7 @@ type Model struct {
 	indexOnce sync.Once
 	index     map[string]*Tensor // by name; made when first needed, which for most commands is never
 	panels    panelCache
+	bands     bandCache
 }
 
 // Files are the open files of a model.
@@ -108,6 +109,8 @@ type Shard struct {
 type GGUFModel struct {
 	Keys  []gguf.Key
 	Types map[*Stored]gguf.Type
+	// Folded has, by name, the shape in the file of each tensor that a key gives another.
+	Folded map[string][]int64
 }
 
 // An ONNXModel is the graph around the tensors of an ONNX file.

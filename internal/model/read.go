@@ -20,6 +20,7 @@ const (
 type scratch struct {
 	elements, scales, wide []byte
 	floats                 []float32
+	band                   Band
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

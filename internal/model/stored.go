@@ -111,7 +111,4 @@ func (s *Stored) array(buffer *[]byte, f narrow.Format, start int64, n int) (nar
 	return narrow.ArrayOf(f, data, n), nil
 }
 
-func resize(buffer *[]byte, size int) []byte {
-	*buffer = slices.Grow((*buffer)[:0], size)[:size]
-	return *buffer
-}
+func resize(buffer *[]byte, size int) []byte { return resized(buffer, int64(size)) }

@@ -58,6 +58,14 @@ func (t *Tensor) StoredSize() (size int64) {
 	return size
 }
 
+// ShapeInFile returns the Shape, unless t is a tensor of GGUF that is folded into other rows.
+func (t *Tensor) ShapeInFile() []int64 {
+	if g := t.model().GGUF; g != nil && g.Folded[t.Name] != nil {
+		return g.Folded[t.Name]
+	}
+	return t.Shape
+}
+
 func (t *Tensor) model() *Model { return t.Stored.Shard.model }
 
 // Errorf returns an error that names the model and the tensor.

@@ -91,6 +91,25 @@ func (k Key) Int() (int64, bool) {
 	}
 }
 
+// Ints returns the value, if it is an array of no more than so many integers.
+func (k Key) Ints(most int) (values []int64, ok bool) {
+	if k.kind != kindArray {
+		return nil, false
+	}
+	of, count, data := kind(le.Uint32(k.value)), le.Uint64(k.value[4:]), k.value[leastSizes[kindArray]:]
+	if count > uint64(most) {
+		return nil, false
+	}
+	for i := range int64(count) {
+		n, isInteger := Key{kind: of, value: data[i*leastSizes[of]:][:leastSizes[of]]}.Int()
+		if !isInteger {
+			return nil, false
+		}
+		values = append(values, n)
+	}
+	return values, true
+}
+
 // Text spells the value, unless it is an array.
 func (k Key) Text() (string, bool) {
 	switch k.kind {

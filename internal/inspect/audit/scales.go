@@ -21,7 +21,7 @@ func (a *auditor) checkScales(ctx context.Context) ([]subject, error) {
 		if t.Scaled != nil {
 			scales = append(scales, t.Scales())
 		}
-		if t.Scaled != nil || t.Stored.IsFloat() {
+		if t.IsQuantized() || t.Stored.IsFloat() {
 			subjects = append(subjects, subject{Tensor: t, broken: t.Refusal != nil})
 		} else if parts := t.Components(); parts != nil {
 			subjects = append(subjects, subject{Tensor: parts, isComplex: true})

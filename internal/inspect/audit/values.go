@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -44,6 +46,7 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 	type outcome struct {
 		tally
 		erased hits
+		fault  *model.Fault // the first that stopped a chunk from being decoded
 	}
 	outcomes := make([]outcome, len(subjects))
 	err := model.Scan(ctx, a.Runner, "checking", views,
@@ -57,16 +60,24 @@ func (a *auditor) checkValues(ctx context.Context, subjects []subject) error {
 			if o.tally, err = search(views[c.Tensor], c, scratch, allowed); err == nil && s.zeroScales && !s.broken {
 				o.erased, err = findErased(views[c.Tensor], c, scratch)
 			}
+			// Only decoding finds what is wrong with the scales of integers.
+			if fault, isFault := errors.AsType[*model.Fault](err); isFault {
+				return outcome{fault: fault}, nil
+			}
 			return o, err
 		},
 		func(c parallel.Chunk, o outcome) {
 			outcomes[c.Tensor].add(o.tally)
 			outcomes[c.Tensor].erased.add(o.erased)
+			outcomes[c.Tensor].fault = cmp.Or(outcomes[c.Tensor].fault, o.fault)
 		})
 	if err != nil {
 		return err
 	}
 	for i, s := range subjects {
+		if fault := outcomes[i].fault; fault != nil {
+			a.note(fault.Kind, s.Name, "%s", fault.Message)
+		}
 		a.noteValues(s, outcomes[i].tally)
 		a.noteHits(model.BadScale, s.Name, s.Tensor, outcomes[i].erased, "element", "not zero, but under a scale of zero")
 	}

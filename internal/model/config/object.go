@@ -157,6 +157,14 @@ func (o *Object) Text(key string) (text string) {
 	return text
 }
 
+// Int returns the value of key if that is an integer, and otherwise 0.
+func (o *Object) Int(key string) (n int64) {
+	if o.Get(key, &n) != nil {
+		return 0
+	}
+	return n
+}
+
 // IsTrue reports whether the value of key is true.
 func (o *Object) IsTrue(key string) bool { return o.Has(key) && string(o.values[key]) == "true" }
 
@@ -175,6 +183,13 @@ func (o *Object) Set(key string, value any) error {
 		o.put(key, text)
 	}
 	return err
+}
+
+// Update sets each key of other to its value there.
+func (o *Object) Update(other *Object) {
+	for _, key := range other.Keys() {
+		o.put(key, other.values[key])
+	}
 }
 
 // Delete removes key, if it is there.

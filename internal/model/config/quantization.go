@@ -15,12 +15,17 @@ import (
 const (
 	Name         = "config.json"
 	ModelOptName = "hf_quant_config.json"
+	GPTQName     = "quantize_config.json"
+	AWQName      = "quant_config.json"
 	MistralName  = "params.json" // in place of config.json, beside Mistral's consolidated*.safetensors
 
 	QuantizationKey = "quantization_config" // in config.json, or in its text_config
 	CompressionKey  = "compression_config"  // the same, from older releases of compressed-tensors
 	BareKey         = "quantization"        // the same, in the files of ModelOpt, Mistral and MLX
 )
+
+// OwnNames are the files in which AutoGPTQ and AutoAWQ declare a quantization. config.json need not repeat it.
+var OwnNames = []string{GPTQName, AWQName}
 
 // Quantization is the part of a quantization_config that bears on the weights.
 type Quantization struct {
@@ -48,6 +53,8 @@ type Quantization struct {
 
 	// Whole is the quantization_config with every key, or nil if only ModelOpt's own file has one.
 	Whole *Object `json:"-"`
+	// OwnFile is the one of OwnNames that has added to Whole, or "".
+	OwnFile string `json:"-"`
 }
 
 // A ModelOptLayer says how ModelOpt quantizes one layer, or all of them.
@@ -86,6 +93,7 @@ type Weights struct {
 	GroupSize      int64  `json:"group_size"`
 	BlockStructure any    `json:"block_structure"` // [128, 128], or "128x128" in older releases
 	Symmetric      *bool  `json:"symmetric"`
+	ActOrder       any    `json:"actorder"`
 }
 
 // A Block is the rows and columns that share a scale.

@@ -33,6 +33,11 @@ func (a *Architecture) MayBeLinear(t *model.Tensor) bool {
 	return role != reason.Embedding && role != reason.Norm
 }
 
+// IsEmbedding reports whether a matrix is named as the weight of an embedding.
+func (a *Architecture) IsEmbedding(t *model.Tensor) bool {
+	return a.roleOfMatrix(t) == reason.Embedding
+}
+
 // A checkpoint does not record the classes of its modules. These names belong to linear layers alone.
 var linearLeaf = lazy.Regexp(`^(lm_head|\w+_proj(_with_mqa)?|proj|qkv|fc\d|w[123]|wo|to_[qkv]|linear_\d|dense|query|key|value|query_key_value)$`)
 

@@ -21,7 +21,7 @@ const compressedTensorsName = "compressed-tensors"
 var CompressedTensors = register(&Layout{
 	Name: compressedTensorsName, Fuses: true, order: -1,
 
-	names:     naming{elements: []string{"_packed"}, afterTensor: []string{"_scale", "_global_scale", "_zero_point", "_shape"}},
+	names:     naming{elements: []string{"_packed"}, afterTensor: []string{"_scale", "_global_scale", "_zero_point", "_shape", "_g_idx"}},
 	recognize: recognizeCompressed,
 	isDeclaredBy: func(method string, _ *config.Quantization) bool {
 		return method == "compressed-tensors" || method == "compressed_tensors"
@@ -60,6 +60,8 @@ func DecodesToBF16(s block.Scheme) bool {
 func recognizeCompressed(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
 	scales, global := c.part(c.name+"_scale"), c.part(c.name+"_global_scale")
 	switch {
+	case isCompressedInteger(c):
+		return recognizeCompressedIntegers(r, c)
 	case !isFP8(c.Stored) && !c.isPacked():
 		return nil, nil
 	case scales == nil:
@@ -386,14 +388,17 @@ func auditAgainstGroups(a *auditor, t *model.Tensor, groups []*group) {
 	s, g := t.Scaled, groupOf(t, groups)
 	if g == nil {
 		if own := groupsFor(t, groups); len(own) > 0 {
-			a.note(model.BadConfig, t.Name, "is %s, but the config's %s declares %s", s.Scheme, quote(own[0].name), own[0].disagreement(t))
+			a.note(model.BadConfig, t.Name, "is %s, but the config's %s declares %s", t.DType(), quote(own[0].name), own[0].disagreement(t))
 		} else {
-			a.note(model.BadConfig, t.Name, "is %s, but no group of the config targets it", s.Scheme)
+			a.note(model.BadConfig, t.Name, "is %s, but no group of the config targets it", t.DType())
 		}
 		return
 	}
 	if dynamic := g.Inputs.Dynamic; (dynamic == false || dynamic == "local") && !hasInputScale(t) {
 		a.note(model.MissingScale, t.Name, "has no scale for its input, which the config's %s needs", quote(g.name))
+	}
+	if s == nil {
+		return
 	}
 	if b := s.Grid.Block; g.Weights.Strategy == "block" && (s.Grid.Rows%b.Rows != 0 || s.Grid.Cols%b.Cols != 0) {
 		a.note(model.BadConfig, t.Name, "is %v, and transformers loads partial blocks only in the deepseek layout", t.Shape)
@@ -415,6 +420,9 @@ var schemesOfFormat = map[string][]string{
 
 // disagreement returns what g declares that is not true of t, or "".
 func (g *group) disagreement(t *model.Tensor) string {
+	if integers := t.Grouped(); integers != nil {
+		return g.disagreementOnIntegers(integers)
+	}
 	w, s := g.Weights, t.Scaled
 	if w.Bits != s.ElementFormat.Width() || w.Type != "float" {
 		return fmt.Sprintf("%d-bit weights of type %s", w.Bits, quote(w.Type))

@@ -118,8 +118,11 @@ func Undeclare(c *config.Object, input *config.Quantization) error {
 func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*model.Tensor) error {
 	exemptIn := func(part *config.Object, key string) error {
 		declared := part.Object(key)
-		if declared == nil || len(decoded) == 0 {
+		if declared == nil || len(decoded) == 0 || key == config.BareKey && !isMLXConfig(declared) {
 			return nil
+		}
+		if l := Declared(input.Quantization); l != nil && l.exempt != nil {
+			return errors.Join(l.exempt(declared, modulesOf(decoded)), part.Set(key, declared))
 		}
 		list, spell := "modules_to_not_convert", spelling(plainSpelling)
 		if l := Declared(input.Quantization); l != nil && l.exemptions != nil {
@@ -129,7 +132,7 @@ func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*mod
 		return errors.Join(exemptUnder(declared, list, spell, decoded, renamed, stillQuantized), part.Set(key, declared))
 	}
 	return config.EditParts(c, func(part *config.Object) error {
-		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey))
+		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey), exemptIn(part, config.BareKey))
 	})
 }
 

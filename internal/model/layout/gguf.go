@@ -46,10 +46,49 @@ func describeGGUF(m *model.Model, byName map[string]*model.Stored) map[*model.St
 			found[s] = partBlocks(s, kind)
 			findGlobalScale(found[s], byName)
 		default:
-			found[s] = model.NewRefused(s, m.Fault(model.UnknownLayout, s.Name, "is %s, which narrow cannot decode", s.DType))
+			if found[s] = model.NewGGML(s); found[s] == nil {
+				found[s] = model.NewRefused(s, m.Fault(model.UnknownLayout, s.Name, "is %s, which narrow cannot decode", s.DType))
+			}
+		}
+	}
+	m.GGUF.Folded = map[string][]int64{}
+	for _, key := range m.GGUF.Keys {
+		if name, isShape := strings.CutPrefix(key.Name, "comfy.gguf.orig_shape."); isShape && byName[name] != nil {
+			unfold(m, found, byName[name], key)
 		}
 	}
 	return found
+}
+
+// unfold gives a tensor the shape that ComfyUI's converter has recorded, having cut it into rows of 256 to fit the blocks.
+func unfold(m *model.Model, found map[*model.Stored]*model.Tensor, s *model.Stored, key gguf.Key) {
+	const mostDimensions = 8
+	shape, _ := key.Ints(mostDimensions)
+	switch t := found[s]; {
+	case t != nil && t.Refusal != nil, s.Role == model.Scale, m.GGUF.Folded[s.Name] != nil:
+	case !hasLength(shape, s.Len()):
+		if t != nil {
+			for _, part := range slices.Concat(t.Parts(), t.Companions) {
+				part.Role = model.Plain
+			}
+		}
+		found[s] = model.NewRefused(s, m.Fault(model.BadConfig, s.Name, "is %v, but the key %s is no shape of as many elements", s.Shape, quote(key.Name)))
+	case t != nil:
+		m.GGUF.Folded[s.Name], t.Shape = s.Shape, shape
+	default:
+		m.GGUF.Folded[s.Name], s.Shape = s.Shape, shape
+	}
+}
+
+// hasLength reports whether a shape that is not empty has n elements. It cannot overflow.
+func hasLength(shape []int64, n int64) bool {
+	for _, size := range shape {
+		if size <= 0 || n%size != 0 {
+			return false
+		}
+		n /= size
+	}
+	return len(shape) > 0 && n == 1
 }
 
 // partBlocks returns a tensor whose elements and scales read as if they were stored apart.

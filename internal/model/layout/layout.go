@@ -89,6 +89,8 @@ type Layout struct {
 	// exemptions returns the key under which its config lists dense layers, and how it spells them.
 	// Nil stands for modules_to_not_convert.
 	exemptions func(declared *config.Object) (key string, spell spelling)
+	// exempt takes the place of exemptions where its config has no such list.
+	exempt func(declared *config.Object, modules []string) error
 	// metadataKey is the key under which a file's metadata may declare it.
 	metadataKey string
 	// redeclare updates that metadata, which may be "", for the layers that are quantized in it and those that have left it.

@@ -40,7 +40,7 @@ func (r *recognizer) refuseWhereNeighboursAreUnread() {
 		case n.Missing != "" && s.Role == model.Plain && !strings.Contains(s.Name[strings.LastIndexByte(s.Name, '.')+1:], "scale"):
 			r.refuse(r.Fault(model.MissingScale, s.Name, "may have a scale in the shard %s, which cannot be read; %s, "+
 				"or rename the file if its FP8 has no scales", quote(n.Missing), giveDirectory), s)
-		case n.ConfigFault != nil && s.Role == model.Elements && t.Scaled.Scheme == block.FP8Block:
+		case n.ConfigFault != nil && s.Role == model.Elements && t.Scaled != nil && t.Scaled.Scheme == block.FP8Block:
 			r.refuse(r.Fault(model.BadConfig, s.Name, "has the size of its blocks in a config that cannot be read (%s); mend that and %s",
 				n.ConfigFault.Message, giveDirectory), slices.Concat(t.Parts(), t.Companions)...)
 		}

@@ -26,7 +26,31 @@ func ReadQuantization(m *model.Model) (*config.Quantization, error) {
 	return q, nil
 }
 
+// WithOwnConfig adds to q, which may be nil, what AutoGPTQ or AutoAWQ has put in a file of its own. Older checkpoints
+// have no other declaration. Read returns the file of a name, or nil.
+func WithOwnConfig(q *config.Quantization, read func(name string) *config.Object) *config.Quantization {
+	for _, own := range []struct{ method, file, telltale string }{{gptqName, config.GPTQName, "bits"}, {awqName, config.AWQName, "w_bit"}} {
+		if q != nil && (q.Whole == nil || q.Algorithm != "" || q.Method != "" && !strings.EqualFold(q.Method, own.method)) {
+			continue
+		}
+		declared := read(own.file)
+		if !declared.Has(own.telltale) {
+			continue
+		}
+		if q != nil {
+			declared.Update(q.Whole)
+		}
+		method := cmp.Or(declared.Text("quant_method"), own.method)
+		_ = declared.Set("quant_method", method) // a string cannot fail
+		return &config.Quantization{Method: method, Whole: declared, OwnFile: own.file}
+	}
+	return q
+}
+
 func readMainConfig(main *config.Object) (*config.Quantization, error) {
+	if declared := main.Object(config.BareKey); isMLXConfig(declared) {
+		return &config.Quantization{Whole: declared}, nil
+	}
 	if q, err := readMistralConfig(main); q != nil || err != nil {
 		return q, err
 	}
@@ -74,7 +98,7 @@ func Unsupported(q *config.Quantization) string {
 	case l == nil && q.Method == "":
 		return "a quantization with no quant_method"
 	case l == nil:
-		return cmp.Or(foreignMethods[strings.ToLower(q.Method)], "quant_method "+quote(q.Method))
+		return "quant_method " + quote(q.Method)
 	case l.unsupported != nil:
 		return l.unsupported(q)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
 )
 
 // A recognizer sorts stored tensors into quantized ones, refused ones and the rest, by their names.
@@ -24,6 +25,10 @@ type recognizer struct {
 	sizes       []int64 // see groupSizes
 	names       naming
 	listed      map[string]bool // the layers in ComfyUI's metadata
+
+	// These two are made when first needed.
+	family *family.Architecture
+	groups []*group
 
 	found map[*model.Stored]*model.Tensor // by their elements
 }
@@ -59,6 +64,7 @@ func (r *recognizer) recognizeAll() map[*model.Stored]*model.Tensor {
 		}
 	}
 	r.refuseUnscaled()
+	r.refuseScaledActivations()
 	r.refuseBesideStrayScales()
 	r.refuseWidenedCodes()
 	r.refuseWhereNeighboursAreUnread()

@@ -19,6 +19,7 @@ func (r *recognizer) refuseUnscaled() {
 			continue
 		}
 		switch t := r.found[s]; {
+		case t.Scaled == nil: // bitsandbytes may store its codes under any type
 		case t.Layout == comfyName && !HasOldComfyScale(t): // the file says which layers have scales
 		case strings.HasSuffix(t.Scaled.Scales.Name, "_scale_inv"):
 			suffixes[comfyPartOf(s.Name)] = "_scale_inv"

@@ -2,9 +2,11 @@ package layout
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
 )
@@ -73,6 +75,7 @@ const (
 	byFilters
 	byExperts
 	bySplitExperts
+	byFoldedRows
 )
 
 // The arrangements of a tensor that is one matrix.
@@ -81,6 +84,14 @@ var (
 	ByColumns = Arrangement{kind: byColumns} // it is stored as [inputs, outputs]
 	ByFilters = Arrangement{kind: byFilters} // the first dimension makes the rows, as in a convolution
 )
+
+// ByRowsInFile returns ByRows, unless t is a tensor of GGUF that is folded into other rows.
+func ByRowsInFile(t *model.Tensor) Arrangement {
+	if slices.Equal(t.Shape, t.ShapeInFile()) {
+		return ByRows
+	}
+	return Arrangement{kind: byFoldedRows}
+}
 
 // ByExperts returns the arrangement of a stack with a matrix for each expert. With split, they take the names that
 // they have in a model without stacks, and the two halves of gate_up_proj come apart.
@@ -92,7 +103,7 @@ func ByExperts(s family.Stacking, split bool) Arrangement {
 }
 
 func (a Arrangement) String() string {
-	name := [...]string{"rows", "columns", "filters", "experts", "split experts"}[a.kind]
+	name := [...]string{"rows", "columns", "filters", "experts", "split experts", "folded rows"}[a.kind]
 	if a.stacking != family.UnknownStacking {
 		name += fmt.Sprint(" ", a.stacking)
 	}
@@ -116,6 +127,9 @@ func (a Arrangement) Matrix(t *model.Tensor, i int) Matrix {
 	switch a.kind {
 	case byRows:
 		m.Cols = t.Shape[len(t.Shape)-1]
+	case byFoldedRows:
+		shape := t.ShapeInFile()
+		m.Cols = container.Product(shape[max(len(shape)-1, 0):])
 	case byFilters:
 		m.Cols = t.Len() / t.Shape[0]
 	case byColumns:

@@ -168,7 +168,9 @@ func (d *directory) readConfig() {
 	d.ModelOptConfig = d.readObject(config.ModelOptName)
 	if d.Quantization, err = layout.ReadQuantization(d.Model); err != nil {
 		d.fatal(model.BadConfig, "", "%v", err)
+		return
 	}
+	d.Quantization = layout.WithOwnConfig(d.Quantization, d.readObject)
 }
 
 // mistralConfig returns params.json if that, and no config.json, says how the only weights here are stored.

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/base/atomicfile"
 	"github.com/narrowfloat/narrow/internal/base/warning"
@@ -59,17 +57,21 @@ func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNa
 		role = reason.UnknownOperator
 	}
 	why := placeInOwnKind(t, to, role, isNamed)
+	if why == reason.Undecodable && !isNamed {
+		why = cmp.Or(role, why) // its values may not be needed
+	}
 	if why == "" && isFirm {
 		why = objection
 	}
 	if why != "" || !to.IsScheme() {
 		return layout.ByRows, why
 	}
-	m := layout.ByRows.Matrix(t, 0)
+	a := layout.ByRowsInFile(t)
+	m := a.Matrix(t, 0)
 	if isInBlocks && m.Cols%layout.GGUFType(to.Scheme).BlockLen() != 0 {
 		why = reason.Misfit
 	}
-	return layout.ByRows, cmp.Or(why, misfit(to.Scheme, m))
+	return a, cmp.Or(why, misfit(to.Scheme, m))
 }
 
 // operatorsObjection returns the reason to think that the operator of a tensor lacks a type, or "".
@@ -91,20 +93,7 @@ func (d *ggufFile) Check(*plan.Plan) error {
 	return d.checkPaths(d.Path)
 }
 
-func (*ggufFile) Warnings(p *plan.Plan) []warning.Warning {
-	var types []string
-	for _, s := range p.Steps {
-		if s.Reason == reason.Undecodable && !slices.Contains(types, s.To()) {
-			types = append(types, s.To())
-		}
-	}
-	if len(types) == 0 {
-		return nil
-	}
-	return []warning.Warning{
-		warning.New(warning.Undecodable, "narrow cannot decode %s, and copies %s", english.WordSeries(types, "or"), p.KeptFor(reason.Undecodable)),
-	}
-}
+func (*ggufFile) Warnings(*plan.Plan) []warning.Warning { return nil }
 
 func (d *ggufFile) Create(p *plan.Plan) (Output, error) {
 	return &singleOutput{create: d.create, recheck: func() error { return d.Check(p) }}, nil
@@ -139,6 +128,9 @@ func (d *ggufFile) header(p *plan.Plan) *gguf.Header {
 	header := &gguf.Header{Keys: slices.Clone(d.model.GGUF.Keys)}
 	elements := map[gguf.Type]int64{}
 	add := func(h model.Header, t gguf.Type, size int64) {
+		if folded, isFolded := d.model.GGUF.Folded[h.Name]; isFolded {
+			h.Shape = folded
+		}
 		header.Tensors = append(header.Tensors, gguf.Tensor{Name: h.Name, Type: t, Shape: h.Shape, Size: size})
 		elements[t] += h.Len()
 	}

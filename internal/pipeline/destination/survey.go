@@ -30,6 +30,9 @@ func (d *directory) survey(p *plan.Plan) (key, job string, err error) {
 		rewritten[shard.Name] = true
 	}
 	d.copied, d.leftOut, err = d.otherFiles(d.model, rewritten, func(name string) bool {
+		if slices.Contains(config.OwnNames, name) {
+			return !p.KeepsInputConfig() || name == p.AbsorbedConfig()
+		}
 		return isLeftOut(name) || name == config.ModelOptName || name == config.Name // a config that is not rewritten is no longer true
 	})
 	if err != nil {
@@ -60,7 +63,7 @@ func digestOf(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(ni
 
 // sources lists the input's files that the shards' bytes depend on.
 func (d *directory) sources() []string {
-	names := slices.DeleteFunc([]string{d.model.ConfigName(), config.ModelOptName, d.model.IndexName}, func(name string) bool {
+	names := slices.DeleteFunc([]string{d.model.ConfigName(), config.ModelOptName, config.GPTQName, config.AWQName, d.model.IndexName}, func(name string) bool {
 		return name == "" || !disk.Has(d.model.FS, inputPath(d.model, name))
 	})
 	for _, shard := range d.model.Shards {

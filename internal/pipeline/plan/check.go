@@ -122,8 +122,8 @@ func (p *Plan) CheckReadsBack() error {
 		switch was, is := s.Tensor, output.Tensor(s.Tensor.Name); {
 		case s.IsConverted() && !s.IsQuantizing() && is != nil && is.IsQuantized():
 			return fmt.Errorf("%s: in %v, tensor %q would be read as codes that %q scales; --skip copies it as it is",
-				p.Model.Path, s.Target, was.Name, is.Scaled.Scales.Name)
-		case s.Action == Copied && was.IsQuantized() && (is == nil || !is.IsQuantized() || !s.Renamed && is.Scaled.Grid != was.Scaled.Grid):
+				p.Model.Path, s.Target, was.Name, is.Parts()[1].Name)
+		case s.Action == Copied && was.IsQuantized() && (is == nil || !is.IsQuantized() || !s.Renamed && !decodesAlike(is, was)):
 			return fmt.Errorf("%s: tensor %q cannot be decoded without the model's config, so a single file cannot keep it; "+
 				"convert it too, or convert the directory to a directory", p.Model.Path, was.Name)
 		}
@@ -146,6 +146,14 @@ func (p *Plan) CheckReadsBack() error {
 		}
 	}
 	return nil
+}
+
+// decodesAlike reports whether two tensors with the same parts have the same values.
+func decodesAlike(a, b *model.Tensor) bool {
+	if a.Scaled == nil || b.Scaled == nil {
+		return a.DType() == b.DType()
+	}
+	return a.Scaled.Grid == b.Scaled.Grid
 }
 
 func faultsOf(m *model.Model) []*model.Fault { return append(m.Refusals(), layout.Audit(m)...) }

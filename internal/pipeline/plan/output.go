@@ -139,11 +139,24 @@ func (p *Plan) Config() (*config.Object, error) {
 		if err := layout.Undeclare(c, p.Model.Quantization); err != nil {
 			return nil, err
 		}
+	} else if p.AbsorbedConfig() != "" {
+		if err := c.Set(config.QuantizationKey, p.Model.Quantization.Whole); err != nil {
+			return nil, err
+		}
 	}
 	if p.redeclares() {
 		return c, p.Recipe.Layout.Declare(c, p.declaration())
 	}
 	return c, layout.Exempt(c, p.Model, p.decoded(), p.tensorsWhere(p.All(), Step.copiesCodes))
+}
+
+// AbsorbedConfig names the file of AutoGPTQ or AutoAWQ whose settings go into the output's config.json, where they
+// are kept up to date, or returns "".
+func (p *Plan) AbsorbedConfig() string {
+	if q := p.Model.Quantization; q != nil && p.keepsInputConfig && p.Model.Config != nil {
+		return q.OwnFile
+	}
+	return ""
 }
 
 func (p *Plan) decoded() []*model.Tensor {
@@ -170,7 +183,11 @@ func (p *Plan) declaration() *layout.Declaration {
 		case s.IsQuantizing():
 			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
 		case s.copiesCodes():
-			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Tensor.Scaled.Scheme, AsDeclared: !s.Renamed})
+			layer := layout.Layer{Tensor: s.Tensor, AsDeclared: !s.Renamed}
+			if s.Tensor.Scaled != nil {
+				layer.Scheme = s.Tensor.Scaled.Scheme
+			}
+			d.Quantized = append(d.Quantized, layer)
 		default:
 			d.Dense = append(d.Dense, s.Tensor)
 		}

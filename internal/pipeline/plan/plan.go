@@ -180,6 +180,9 @@ func (p *Plan) makeSteps(policy Policy) error {
 			return t.Refusal
 		default:
 			s.Arrangement, why = p.place(t, wish, policy)
+			if why == reason.Undecodable && m.GGUF != nil {
+				return t.Refusal
+			}
 			if why != "" && why != reason.SameFormat {
 				broken[p.groupOf(t)] = true
 			}
@@ -238,8 +241,10 @@ func (p *Plan) explainRefusal(err error) error {
 	switch {
 	case !ok || fault.Tensor == "" || p.redeclares():
 		return err
+	case p.Model.GGUF != nil && p.Traits.IsLikeInput:
+		return fmt.Errorf("%w; --skip copies it as it is", err)
 	case p.Model.GGUF != nil:
-		return fmt.Errorf("%w; a .gguf output copies it, and so does --skip, as bytes", err)
+		return fmt.Errorf("%w; --skip copies it as bytes", err)
 	}
 	if t := p.Model.Tensor(fault.Tensor); t != nil && t.Stored.Opaque != "" {
 		return fmt.Errorf("%w; --skip copies it as bytes", err)

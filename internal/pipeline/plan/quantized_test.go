@@ -94,7 +94,7 @@ func TestInputThatCannotBeDecoded(t *testing.T) {
 		{file(awq), "--to f16", "", "--skip"},
 		{file(awq), "--to f16 --skip b.weight", "", "--skip"},
 		// No pattern helps, since the new config could not describe what is copied.
-		{directory(awq, `"quantization_config": {"quant_method": "awq"}`), "--to nvfp4 --skip a.*", "", "decode"},
+		{directory(awq, `"quantization_config": {"quant_method": "awq", "version": "gemv"}`), "--to nvfp4 --skip a.*", "", "decode"},
 	})
 	checkFates(t, []fateCase{
 		{"it can be copied", file(awq), "--to f16 --skip a.*", fates{"a.{qweight,qzeros,scales}": copied(reason.Skipped), "b": "f16"}},

@@ -18,7 +18,7 @@ import (
 // The tensors of GGUF have ggml's name of their type as DType.
 var ggmlTypes = map[string]struct{ id, length, size int }{
 	"F32": {0, 1, 4}, "F16": {1, 1, 2}, "Q8_0": {8, 32, 34}, "Q4_K": {12, 256, 144}, "I32": {26, 1, 4},
-	"BF16": {30, 1, 2}, "MXFP4": {39, 32, 17}, "NVFP4": {40, 64, 36}, "NEW": {99, 32, 32},
+	"BF16": {30, 1, 2}, "MXFP4": {39, 32, 17}, "NVFP4": {40, 64, 36}, "IQ2_XXS": {16, 256, 66}, "NEW": {99, 32, 32},
 }
 
 // ggufKeys maps a name to the bytes of its type and value.
@@ -233,21 +233,22 @@ func TestGGUFTiles(t *testing.T) {
 }
 
 func TestGGUFTypesThatAreNotDecoded(t *testing.T) {
-	k, unknown := inBlocks("k.weight", "Q4_K", shape(4, 256), 1, 2, 3), inBlocks("new.weight", "NEW", shape(2, 32), 4, 5)
+	k, unknown := inBlocks("k.weight", "IQ2_XXS", shape(4, 256), 1, 2, 3), inBlocks("new.weight", "NEW", shape(2, 32), 4, 5)
 	givenGGUF(t, k, unknown, filled("w.weight", "F32", shape(2, 32)))
 	stdout, stderr := run(t, 0, "info in.gguf --stats")
-	matches(t, stdout+stderr, `k.weight +q4_k +4x256`, `new.weight +type-99 +2x32`, `is q4_k, which narrow cannot decode`)
-	_, stderr = run(t, 0, "convert in.gguf out.gguf --to f16")
-	matches(t, stderr, `cannot decode q4_k or type-99, and copies "k.weight" and 1 other tensor`)
+	matches(t, stdout+stderr, `k.weight +iq2_xxs +4x256`, `new.weight +type-99 +2x32`, `is iq2_xxs, which narrow cannot decode`)
+	_, stderr = run(t, 2, "convert in.gguf out.gguf --to f16")
+	matches(t, stderr, `"k.weight": is iq2_xxs, which narrow cannot decode; --skip copies it as it is`)
+	run(t, 0, "convert in.gguf out.gguf --to f16 --skip k.* --skip new.*")
 	keys, got := readGGUF(t, "out.gguf")
 	same(t, "tensors", got, map[string]tensor{k.Name: k, unknown.Name: unknown, "w.weight": filled("w.weight", "F16", shape(2, 32))})
 	same(t, "the type of most tensors", keys["general.file_type"], ggufNumber(15))
 	run(t, 0, "compare out.gguf in.gguf --stored")
 
 	_, stderr = run(t, 2, "convert in.gguf out.safetensors --to f16")
-	matches(t, stderr, `"k.weight": is q4_k.*a .gguf output copies it.*--skip`)
+	matches(t, stderr, `"k.weight": is iq2_xxs.*--skip copies it as bytes`)
 	run(t, 0, "convert in.gguf out.safetensors --to f16 --only w.*")
-	holds(t, outFile, tensor{k.Name, "U8", shape(4, 144), k.Data}, tensor{unknown.Name, "U8", shape(2, 32), unknown.Data}, got["w.weight"])
+	holds(t, outFile, tensor{k.Name, "U8", shape(4, 66), k.Data}, tensor{unknown.Name, "U8", shape(2, 32), unknown.Data}, got["w.weight"])
 }
 
 func TestGGUFGlobalScales(t *testing.T) {

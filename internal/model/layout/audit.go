@@ -97,7 +97,7 @@ func (a *auditor) checkDType() {
 	var other *model.Tensor
 	for _, t := range a.Tensors {
 		switch {
-		case t.Layout == compressedTensorsName && DecodesToBF16(t.Scaled.Scheme) && declared == narrow.FormatOf[narrow.BF16]():
+		case t.Layout == compressedTensorsName && t.Scaled != nil && DecodesToBF16(t.Scaled.Scheme) && declared == narrow.FormatOf[narrow.BF16]():
 			return
 		case t.Stored.Role != model.Plain || !t.Stored.IsFloat():
 		case t.Format() == declared:

@@ -88,7 +88,7 @@ func auditDeepSeek(a *auditor) {
 		case len(q.BlockSize) > 0:
 			isOneBlock := len(q.BlockSize) == 2 && len(t.Shape) == 2 && t.Shape[0] <= q.BlockSize[0] && t.Shape[1] <= q.BlockSize[1]
 			declared = fmt.Sprintf("%s with blocks of %v", declared, q.BlockSize)
-			agrees = t.Scaled.Scheme == block.FP8Block || isOneBlock
+			agrees = t.Scaled != nil && (t.Scaled.Scheme == block.FP8Block || isOneBlock)
 		}
 		if !agrees {
 			a.noteDisagreement(t, declared)

@@ -63,6 +63,8 @@ func judgeComfyUI(s *Subject) (Status, string) {
 		case !t.IsQuantized() && t.IsFloat() && t.Format().Width() < 8:
 			return Fails, fmt.Sprintf("torch cannot compute with %s", t.DType())
 		case !t.IsQuantized():
+		case t.Grouped() != nil:
+			doubt = fmt.Sprintf("narrow has not checked how it loads the %s layout", t.Layout)
 		case file.isRenamed:
 			return Wrong, fmt.Sprintf("it renames %s from diffusers' names and leaves the scales behind, so start from the model's original single file", file.name)
 		case file.unscaledPart(t.Name) != "":

@@ -100,6 +100,8 @@ func (p *fromPretrained) load(t *model.Tensor) {
 	switch {
 	case t.Refusal != nil:
 		p.note(Unknown, "narrow cannot decode %q", t.Name)
+	case t.Grouped() != nil:
+		p.note(Unknown, "narrow has not checked how it loads integers")
 	case !t.IsFloat():
 	case !t.IsQuantized() && t.Format().Width() < 8:
 		p.note(Fails, "it cannot read weights in %s", t.DType())

@@ -178,7 +178,7 @@ func TestTiedHeadsAreIgnored(t *testing.T) {
 		{`"decoder": {"model_type": "trocr"}`, dense + ".bias", "decoder.output_projection"},
 	} {
 		givenCheckpoint(t, c.config+`, "vocab_size": 8`, []tensor{weights(dense+".weight", 8, 32), weights("lm_head.dense.weight", 2, 32), weights(c.bias, 8)})
-		run(t, 0, "convert in out --to nvfp4")
+		run(t, 0, "convert in out --to nvfp4 --for none")
 		same(t, c.head, [...]bool{ignores(t, c.head), ignores(t, "lm_head.dense"), ignores(t, dense)}, [...]bool{true, true, false})
 		finds(t, "out")
 	}
@@ -227,7 +227,7 @@ func TestDamagedDirectoryWritesNothing(t *testing.T) {
 func TestMixedInput(t *testing.T) {
 	const config = llamaConfig + `, "quantization_config": {"quant_method": "compressed-tensors", "ignore": ["lm_head"]}`
 	givenCheckpoint(t, config, nvfp4Layer("a", 2, 0x38), append(nvfp4Layer("b", 2, 0x38), filled("b.input_global_scale", "F32", shape(1), 3)))
-	run(t, 0, "convert in out --to bf16 --skip b.*")
+	run(t, 0, "convert in out --to bf16 --skip b.* --for none")
 	same(t, "a format", [...]any{len(readModel(t, "out")), ignores(t, "lm_head"), ignores(t, "a"), ignores(t, "b")}, [...]any{5, true, true, false})
 
 	stdout, _ := run(t, 0, "convert in out --to fp8-channel --skip b.weight --force --json")
@@ -310,7 +310,7 @@ func TestStackedExpertsEqualSeparateOnes(t *testing.T) {
 		want, dense := readModel(t, "out"), readModel(t, "dense")
 		for _, modelType := range []string{"qwen3_moe", "llama4", "gpt_oss"} {
 			givenCheckpoint(t, fmt.Sprintf(`"text_config": {"model_type": %q, "hidden_size": 96}`, modelType), stacked(modelType, apart))
-			run(t, 0, "convert in out --to "+scheme)
+			run(t, 0, "convert in out --for none --to "+scheme)
 			same(t, modelType, readModel(t, "out"), want)
 			run(t, 0, "convert in dense --layout dense --to "+scheme)
 			holds(t, "dense/"+shardOf(1, 1), stacked(modelType, dense)...)
@@ -350,8 +350,8 @@ func TestLayoutOfGPTOSS(t *testing.T) {
 
 	// Quantized experts are read as they lie, and dense ones across their rows.
 	for _, flags := range []string{"--to nvfp4", "--to nvfp4 --layout dense", "--to mxfp4 --layout gpt-oss"} {
-		run(t, 0, "convert out a --force "+flags)
-		run(t, 0, "convert dense b --force "+flags)
+		run(t, 0, "convert out a --for none --force "+flags)
+		run(t, 0, "convert dense b --for none --force "+flags)
 		same(t, flags, readModel(t, "a"), readModel(t, "b"))
 	}
 }
@@ -359,13 +359,12 @@ func TestLayoutOfGPTOSS(t *testing.T) {
 func TestWarningsAboutLoaders(t *testing.T) {
 	givenCheckpoint(t, llamaConfig, []tensor{weights(downProj, 64, 64), weights("model.embed_tokens.weight", 2, 64)})
 	for arguments, says := range map[string]string{
-		"out --to nvfp4":                     `\A\z`,
-		"out --to mxint8 --layout dense":     `\A\z`,
-		"out --to e4m3fn":                    "no loader.*fp8-channel",
-		"out --to mxfp8-e5m2":                "no loader.*e5m2",
-		"out --to fp8-tensor --layout comfy": "no loader.*single files",
-		"out --to mxfp4 --only *embed*":      "97% .*not matched by --only",
-		"out.safetensors --to mxfp4":         "no loader.*config.json",
+		"out --to nvfp4":                                `\A\z`,
+		"out --to mxint8 --layout dense":                `\A\z`,
+		"out.safetensors --to mxfp8-e5m2":               "no loader.*e5m2",
+		"out --to fp8-tensor --layout comfy --for none": "no loader.*single files",
+		"out --to mxfp4 --only *embed*":                 "97% .*not matched by --only",
+		"out.safetensors --to mxfp4":                    "no loader.*config.json",
 	} {
 		_, stderr := run(t, 0, "convert --force in "+arguments)
 		matches(t, stderr, says)

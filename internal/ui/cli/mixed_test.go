@@ -27,7 +27,7 @@ func isMadeOf(t *testing.T, got, attention, rest map[string]tensor, isAttention 
 func TestMixedIsTwoSingleConversions(t *testing.T) {
 	givenLayers(t)
 	stdout, stderr := run(t, 0, "convert in out "+mixedFlags)
-	matches(t, stdout+stderr, `\Atensor +shape +to +SNR`, `Converted 14 tensors from bf16 \(8 to fp8-channel, 6 to nvfp4\)\.\n.*\n\z`)
+	matches(t, stdout+stderr, `\Atensor +shape +to +SNR`, `Converted 14 tensors from bf16 \(8 to fp8-channel, 6 to nvfp4\)\.\nWrote `)
 	finds(t, "out")
 	has(t, configOf(t, "out")["quantization_config"].(object), object{"format": "mixed-precision"})
 	run(t, 0, "convert in fp8 --to fp8-channel")

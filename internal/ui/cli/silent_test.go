@@ -99,7 +99,7 @@ func TestSharedScaleDoesNotZeroALayer(t *testing.T) {
 
 func TestKeptTensorDoesNotOverflowTheModelsType(t *testing.T) {
 	givenCheckpoint(t, `"dtype": "float16", "quantization_config": {"quant_method": "compressed-tensors"}`, fp8Layer("a", 1), fp8Layer("b", 1e5))
-	_, stderr := run(t, 2, "convert in out --to fp8-tensor --layout comfy --skip b.*")
+	_, stderr := run(t, 2, "convert in out --to fp8-tensor --layout comfy --skip b.* --for none")
 	matches(t, stderr, `"b.weight".*100000 is out of range for f16`)
 }
 
@@ -147,7 +147,7 @@ func TestOutputIsNotMisread(t *testing.T) {
 	})
 	_, stderr = run(t, 2, "convert in out.safetensors --to f32 --skip *down*")
 	matches(t, stderr, "cannot be decoded without the model's config")
-	run(t, 0, "convert in out --to f32 --skip *down*")
+	run(t, 0, "convert in out --to f32 --skip *down* --for none")
 }
 
 func TestValueTooLargeForItsScale(t *testing.T) {

@@ -39,7 +39,7 @@ func openPipeline(fsys fs.FS, path string, o OpenOptions) (*model.Model, error) 
 		if index.Get(name, &class) != nil || len(class) != 2 || class[1] == "" || strings.HasPrefix(name, "_") {
 			continue
 		}
-		c := &model.Model{FS: fsys, Path: filepath.Join(path, name), Component: name}
+		c := &model.Model{FS: fsys, Path: disk.Join(path, name), Component: name}
 		if !root.hasWeights(c) {
 			continue
 		}

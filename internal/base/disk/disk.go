@@ -54,6 +54,9 @@ func remoteOf(fsys fs.FS) (r remote) {
 	return r
 }
 
+// IsRemote reports whether a read may have to wait for a network.
+func IsRemote(fsys fs.FS) bool { return remoteOf(fsys) != nil }
+
 // PathOf returns where a file lies on this machine, or "" if it does not. It sees through [os.DirFS] and [os.Root],
 // so that an input which is read through those is still never written over.
 func PathOf(fsys fs.FS, name string) string {

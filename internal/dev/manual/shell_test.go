@@ -24,6 +24,8 @@ var notRun = map[string]string{
 	"go test -short -exec":    "a step of CI",
 	"python3 -m bench":        "CI runs a few rows of it",
 	"narrow explore":          "it runs until it is stopped; package cli tests that",
+	"narrow info hf://":       "it needs the network; a step of CI reads the Hub",
+	"narrow convert hf://":    "it needs the network; a step of CI reads the Hub",
 	"NARROW_LONG=1":           "it takes too long",
 	"go test -run '^$' -fuzz": "it takes too long",
 	"python3 tools/mpfr":      "it takes too long",

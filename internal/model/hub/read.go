@@ -107,7 +107,7 @@ func (f *FS) readAhead(file *remote, first, end, size int64, wantsAll bool) {
 		r.requested, r.lead = first, 0 // it was so far ahead that its pages were dropped unread
 	}
 	gained, skipped := max(end-max(first, r.reached), size), max(first-r.reached, 0)
-	r.reached, r.lead = max(r.reached, end), min(max(r.lead+gained-skipped/shortestGap, 0), mostAhead)
+	r.reached, r.lead = max(r.reached, end), min(max(r.lead+gained-skipped, 0), mostAhead)
 	if wantsAll {
 		r.lead = mostAhead
 	}

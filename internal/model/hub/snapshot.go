@@ -11,8 +11,11 @@ import (
 // A Snapshot is the files of a model at one commit. It never changes.
 type Snapshot struct {
 	Commit string
-	// Warnings say how the cache had to stand in for the Hub.
-	Warnings []string
+	// IsCacheOnly is set if the Hub was off limits or, for the reason in HubErr, of no help.
+	IsCacheOnly bool
+	HubErr      error
+	// Lacking has the files that the commit is then known to have, and the cache has not. It is sorted.
+	Lacking []string
 
 	client *Client
 	repo   string
@@ -60,7 +63,7 @@ func (s *Snapshot) list(ctx context.Context, a Address) ([]*entry, error) {
 	if err == nil || ctx.Err() != nil || errors.Is(err, errNoRevision) {
 		return files, err
 	}
-	s.Warnings = append(s.Warnings, fmt.Sprintf("the cache's copy of commit %.7s is read, since the Hub gave no other: %v", cached, err))
+	s.HubErr = err
 	return s.listCache(cached)
 }
 
@@ -83,25 +86,19 @@ func (s *Snapshot) listHub(ctx context.Context, a Address, insist retrier) ([]*e
 
 // listCache takes a snapshot as it is. Few are whole, since loaders download only the files that they need.
 func (s *Snapshot) listCache(commit string) ([]*entry, error) {
-	s.Commit = commit
+	s.Commit, s.IsCacheOnly = commit, true
 	listed := s.cache.listed(commit)
 	if listed == nil {
 		return s.cache.present(commit)
 	}
 	var files []*entry
-	var lacking []string
 	for _, file := range listed {
 		if s.cache.find(commit, file) != "" {
 			files = append(files, file)
 		} else {
-			lacking = append(lacking, file.path)
+			s.Lacking = append(s.Lacking, file.path)
 		}
 	}
-	if len(lacking) > 0 {
-		const named = 5
-		slices.Sort(lacking)
-		s.Warnings = append(s.Warnings,
-			fmt.Sprintf("the cache lacks %d of the model's files, among them %q", len(lacking), lacking[:min(len(lacking), named)]))
-	}
+	slices.Sort(s.Lacking)
 	return files, nil
 }

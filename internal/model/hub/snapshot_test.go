@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,18 +73,19 @@ func TestTheCacheStandsInForTheHub(t *testing.T) {
 		requests := s.Requests("")
 		files := newTestClient(t).mount(t)
 		checkFiles(t, files, held)
-		warnings := strings.Join(files.snapshot.Warnings, "\n")
-		if s.Requests("") != requests || files.ContentID(root+"/large") != id || strings.Contains(warnings, `"absent"`) != hasList {
-			t.Errorf("offline: %d requests, the ID %s for %s, and the warnings %q", s.Requests("")-requests, files.ContentID(root+"/large"), id, warnings)
+		lacking := files.snapshot.Lacking
+		if s.Requests("") != requests || files.ContentID(root+"/large") != id || slices.Equal(lacking, []string{"absent"}) != hasList {
+			t.Errorf("offline: %d requests, the ID %s for %s, and %q lacking", s.Requests("")-requests, files.ContentID(root+"/large"), id, lacking)
 		}
 
 		t.Setenv("HF_HUB_OFFLINE", "0")
 		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool { return hubtest.Refuse(w, http.StatusBadGateway, "") })
 		c := newTestClient(t)
 		files = c.mount(t)
-		if checkFiles(t, files, held); len(c.waits) > 0 || !strings.Contains(files.snapshot.Warnings[0], "502") {
-			t.Errorf("with the Hub down: %d waits, and the warnings %q", len(c.waits), files.snapshot.Warnings)
+		if checkFiles(t, files, held); len(c.waits) > 0 {
+			t.Errorf("with the Hub down, there were %d waits", len(c.waits))
 		}
+		checkError(t, files.snapshot.HubErr, "502")
 
 		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 			return hubtest.Refuse(w, http.StatusNotFound, "RevisionNotFound")

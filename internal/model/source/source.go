@@ -28,47 +28,58 @@ func (o *Opener) Open(ctx context.Context, path string, options store.OpenOption
 	if o.FS != nil || !hub.IsAddress(path) {
 		return store.Open(o.FS, path, options)
 	}
-	files, warnings, err := o.mount(ctx, path)
+	address, snapshot, err := o.pin(ctx, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	files := snapshot.FS(address)
 	stop := context.AfterFunc(ctx, func() { _ = files.Close() })
 	m, err := store.Open(files, path, options)
 	stop()
-	// A file that could not be fetched is no fault of the model, and none to pass over.
-	err = cmp.Or(context.Cause(ctx), files.Err(), err)
 	if damage, ok := errors.AsType[*model.Damage](err); ok {
-		m = damage.Model
-	} else if err != nil {
+		m = damage.Model // which may still be checked
+	}
+	if m != nil {
+		m.Files, m.SourceWarnings = hubFiles{m.Files, files}, warningsOf(snapshot, m)
+		m.Warnings = append(m.Warnings, m.SourceWarnings...)
+	}
+	// A file that could not be fetched is no fault of the model, and none to pass over.
+	if failure := cmp.Or(context.Cause(ctx), files.Err()); failure != nil {
 		if m != nil {
 			_ = m.Close() // it was only read
 		}
-		return nil, cmp.Or(err, files.Close())
+		return nil, failure
 	}
-	m.Files = hubFiles{m.Files, files}
-	for _, warning := range warnings {
-		m.SourceWarnings = append(m.SourceWarnings, path+": "+warning)
+	if err == nil {
+		return m, nil
 	}
-	m.Warnings = append(m.Warnings, m.SourceWarnings...)
-	if err != nil {
-		return nil, err
+	if files.Release(); snapshot.IsCacheOnly {
+		err = fmt.Errorf("%w (in the cache's copy, which may not be whole)", err)
 	}
-	return m, nil
+	return nil, err
 }
 
-func (o *Opener) mount(ctx context.Context, path string) (files *hub.FS, warnings []string, err error) {
-	address, err := hub.ParseAddress(path)
+func (o *Opener) pin(ctx context.Context, path string) (address hub.Address, snapshot *hub.Snapshot, err error) {
+	address, err = hub.ParseAddress(path)
 	if err == nil && o.client == nil {
 		o.client, err = hub.NewClient()
 	}
-	if err != nil {
-		return nil, nil, err
+	if err == nil {
+		snapshot, err = o.client.Pin(ctx, address)
 	}
-	snapshot, err := o.client.Pin(ctx, address)
-	if err != nil {
-		return nil, nil, err
+	return address, snapshot, err
+}
+
+// warningsOf says how the cache has had to stand in for the Hub.
+func warningsOf(s *hub.Snapshot, m *model.Model) (warnings []string) {
+	if s.HubErr != nil {
+		warnings = append(warnings, fmt.Sprintf("%s: %v; the cache's copy is read, which is of commit %.7s", m.Path, s.HubErr, s.Commit))
 	}
-	return snapshot.FS(address), snapshot.Warnings, nil
+	if count := len(s.Lacking); count > 0 && m.IsDirectory() {
+		const named = 5
+		warnings = append(warnings, fmt.Sprintf("%s: the cache lacks %d of the model's files, among them %q", m.Path, count, s.Lacking[:min(count, named)]))
+	}
+	return warnings
 }
 
 // hubFiles are a model's files, with the connections and the memory behind them.

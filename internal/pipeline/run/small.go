@@ -6,6 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/reason"
@@ -20,6 +21,8 @@ const underToOver = 9
 const (
 	samples, sampleLen = 8, 128
 	stretchLen         = 16 << 10
+	// remoteSamplers is how many tensors of the Hub are sampled at once. Each sample costs a round trip, and no CPU.
+	remoteSamplers = 24
 )
 
 // floorOf returns the magnitude under which a step's target loses values, or 0 if it never gives zero.
@@ -54,7 +57,11 @@ func (r *Run) findTooSmall(ctx context.Context, p *plan.Plan) (map[int]reason.Re
 		return p.Recipe.MinSNR == nil && s.IsConverted() && smallestOf(s.Tensor.Format()) < floorOf(p, s)
 	})
 	small := map[int]reason.Reason{}
-	err := parallel.WalkWith(ctx, r.workers, []parallel.Extent{{Len: int64(len(steps)), Step: 1}},
+	workers := r.workers
+	if disk.IsRemote(p.Model.FS) {
+		workers = parallel.NewWorkers(remoteSamplers, 8*stretchLen)
+	}
+	err := parallel.WalkWith(ctx, workers, []parallel.Extent{{Len: int64(len(steps)), Step: 1}},
 		func(c parallel.Chunk, scratch *parallel.Scratch) (bool, error) {
 			s := p.Steps[steps[c.Start]]
 			t, floor, buffer := s.Tensor.Untransposed(), floorOf(p, s), bufferOf[float64](scratch, valueBuffer, stretchLen)

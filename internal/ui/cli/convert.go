@@ -43,6 +43,9 @@ extension picks the container: .safetensors, .gguf, .onnx, .npy, .npz, .csv,
 .tsv and .txt for a table of numbers, .pt, .pth, .ckpt and .bin for PyTorch's
 files, or, with --from, .bin and .raw for bare little-endian values.
 
+IN may also be hf://ORG/NAME[@REVISION][/FILE], which is read from the Hugging
+Face Hub or its cache. Nothing of it is stored.
+
 From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
 still runs:
 

@@ -53,6 +53,18 @@ func TestEveryCommandReadsTheHub(t *testing.T) {
 	matches(t, stderr, `^narrow: hf://org/name/config.json: the model is gated; [^\n]*\n$`)
 }
 
+func TestTheCacheStandsInForTheHub(t *testing.T) {
+	s := hubtest.Start(t, hubtest.Files{"model.safetensors": safetensors(filled("w", "F32", shape(32, 32))), "x.npy": nil})
+	s.Download(t, true, "model.safetensors")
+	s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool { return hubtest.Refuse(w, http.StatusBadGateway, "") })
+	for _, command := range []string{"info", "check"} {
+		_, stderr := run(t, 0, command, hubtest.Address)
+		matches(t, stderr, `502 Bad Gateway; the cache's copy is read, which is of commit c0ffee0`, `lacks 1 of .*"x.npy"`)
+	}
+	_, stderr := run(t, 2, "info hf://org/name/x.npy")
+	matches(t, stderr, `does not exist \(in the cache's copy`)
+}
+
 func TestTheCacheIsNeverWrittenOver(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := hubtest.Start(t, hubtest.Files{"model.safetensors": safetensors(filled("w", "F32", shape(32, 32))), "config.json": []byte("{}")})

@@ -22,7 +22,8 @@ func newInfo() *cobra.Command {
 		Use:   "info IN",
 		Short: "List the tensors of a file or a model directory",
 		Long: `List the tensors and metadata of a tensor file or a model directory. Only the
-headers are read, unless --stats asks for more.
+headers are read, unless --stats asks for more. As in every command, IN may be
+hf://ORG/NAME[@REVISION][/FILE], on the Hugging Face Hub.
 
 A scaled tensor appears once, with its scheme as its type, the shape that it has
 when decoded, and the size of its elements and scales together.`,

@@ -145,6 +145,7 @@ CASES = [
     ("flux-bf16", "--to e4m3fn --set text_encoder*=fp8-channel", True),
     ("flux-bf16", "--to nvfp4", True),
     ("flux-bf16", "--to mxfp4", True),
+    ("flux-bf16", "--to mxfp8", True),
 ]
 
 
@@ -177,7 +178,7 @@ def main() -> None:
             # By default transformers keeps bf16 and diffusers widens it, so that even the input needs this setting.
             settings = {"dtype": torch.bfloat16} if name.endswith("bf16") else {}
             did, evidence = behaviour(narrow, out, settings)
-            is_right = said["status"] in (did, "unknown") and (did == "loads") == should_load
+            is_right = said["status"] == did and (did == "loads") == should_load
             mistakes += not is_right
             print(
                 "ok " if is_right else "BAD", name, flags, f"-> said {said['status']}, {did} ({evidence})", flush=True

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/narrowfloat/narrow/internal/model"
@@ -19,6 +20,9 @@ func Join(m *model.Model, components []*Plan) *Plan {
 	p := &Plan{Model: m, Recipe: components[0].Recipe, Traits: components[0].Traits, origins: map[*model.Tensor]origin{}}
 	p.ruleEffects = make([]ruleEffect, len(p.Recipe.Set))
 	for _, c := range components {
+		if slices.ContainsFunc(c.Steps, Step.IsQuantizing) {
+			p.Recipe.Layout = c.Recipe.Layout // a runtime may have chosen it for this component alone
+		}
 		for i, s := range c.Steps {
 			s.Tensor = c.Model.InPipeline(s.Tensor)
 			p.Steps, p.origins[s.Tensor] = append(p.Steps, s), origin{c, i}

@@ -105,7 +105,7 @@ func detectComfyFile(m *model.Model) comfyFile {
 			prefixes = []string{""}
 		}
 		for _, prefix := range prefixes {
-			if !slices.ContainsFunc(known.keys, func(key string) bool { return m.Tensor(prefix+key) == nil }) {
+			if known.matches(m, prefix) {
 				return comfyFile{known, prefix}
 			}
 		}
@@ -126,6 +126,8 @@ func (f comfyFile) unscaledPart(tensor string) string {
 	switch {
 	case slices.ContainsFunc(comfyAdapterWords, func(word string) bool { return strings.Contains(tensor, word) }):
 		return "a LoRA"
+	case strings.Contains(tensor, "pixel_blocks.") && strings.Contains(tensor, ".adaLN_modulation.0."):
+		return "the layers of PixelDiT that it splits"
 	case slices.Contains(comfyPlainLayers, strings.TrimPrefix(tensor, f.prefix)):
 		return "torch's own layers"
 	}

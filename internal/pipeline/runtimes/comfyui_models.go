@@ -1,11 +1,17 @@
 package runtimes
 
-import "github.com/narrowfloat/narrow/internal/model/layout"
+import (
+	"slices"
+
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+)
 
 // A comfyModel is a kind of model that ComfyUI knows.
 type comfyModel struct {
-	name string
-	keys []string // it has all these tensors
+	name   string
+	keys   []string // it has all these tensors
+	height int64    // of the first of them, unless it is 0
 	// isRenamed is set for diffusers' names. ComfyUI maps the weights and biases to its own, and drops the rest.
 	isRenamed     bool
 	isEncoder     bool // a text encoder in a file of its own
@@ -21,9 +27,20 @@ func comfyRenamed(name string, keys ...string) comfyModel {
 	return comfyModel{name: name, keys: keys, isRenamed: true}
 }
 
-// comfyModels follows comfy/model_detection.py and, for the last few, comfy/sd.py. The first that matches counts.
-// PixelDiT is left out: its loader splits a layer, which a scale would not survive.
+func comfyUnscaled(name, key string) comfyModel {
+	return comfyModel{name: name, keys: []string{key}, takesNoScales: true}
+}
+
+// comfyModels follows comfy/controlnet.py, comfy/model_detection.py and comfy/sd.py. The first that matches counts.
 var comfyModels = []comfyModel{
+	comfyUnscaled("a ControlNet", "controlnet_blocks.0.weight"),
+	comfyUnscaled("a ControlNet", "controlnet_blocks.0.linear.weight"),
+	comfyUnscaled("a ControlNet", "controlnet_cond_embedding.conv_in.weight"),
+	comfyUnscaled("a ControlNet", "control_blocks.0.after_proj.weight"),
+	comfyUnscaled("a ControlNet", "control_model.zero_convs.0.0.weight"),
+	comfyUnscaled("a ControlNet", "zero_convs.0.0.weight"),
+	comfyUnscaled("a ControlNet", "after_proj_list.18.bias"),
+
 	comfyNative("Stable Diffusion 3", "joint_blocks.0.context_block.attn.qkv.weight"),
 	comfyNative("Stable Cascade", "clf.1.weight"),
 	comfyNative("Stable Audio", "transformer.rotary_pos_emb.inv_freq"),
@@ -34,10 +51,12 @@ var comfyModels = []comfyModel{
 	comfyNative("Flux or Chroma", "double_blocks.0.img_attn.norm.key_norm.weight"),
 	comfyNative("Mochi", "t5_yproj.weight"),
 	comfyRenamed("PixArt", "adaln_single.emb.timestep_embedder.linear_1.bias", "pos_embed.proj.bias"),
+	comfyNative("MiniMax H3", "video_patch_proj.weight", "audio_patch_proj.weight"),
 	comfyNative("LTX Video", "adaln_single.emb.timestep_embedder.linear_1.bias"),
 	comfyNative("ACE-Step", "genre_embedder.weight"),
 	comfyNative("PixArt", "t_block.1.weight"),
 	comfyNative("Cosmos", "blocks.block0.blocks.0.block.attn.to_q.0.weight"),
+	comfyNative("PixelDiT", "core.pixel_embedder.proj.weight"),
 	comfyNative("Lumina 2 or Z-Image", "cap_embedder.1.weight", "noise_refiner.0.attention.k_norm.weight"),
 	comfyNative("CogVideoX", "blocks.0.norm1.linear.weight"),
 	comfyNative("SeedVR2", "blocks.31.mlp.all.proj_in_gate.weight"),
@@ -48,6 +67,7 @@ var comfyModels = []comfyModel{
 	comfyNative("HiDream-O1", "t_embedder1.mlp.0.weight", "x_embedder.proj1.weight"),
 	comfyNative("HiDream", "caption_projection.0.linear.weight"),
 	comfyNative("Cosmos Predict 2", "blocks.0.mlp.layer1.weight"),
+	comfyNative("Boogu-Image", "double_stream_layers.0.img_instruct_attn.processor.img_to_q.weight"),
 	comfyNative("OmniGen 2", "time_caption_embed.timestep_embedder.linear_1.bias"),
 	comfyNative("Lens", "transformer_blocks.0.attn.norm_added_q.weight", "transformer_blocks.0.img_mlp.w1.weight"),
 	comfyNative("Qwen-Image", "txt_norm.weight"),
@@ -64,10 +84,21 @@ var comfyModels = []comfyModel{
 	comfyRenamed("Stable Diffusion 3", "transformer_blocks.0.attn.add_q_proj.weight", "pos_embed.proj.weight"),
 	comfyRenamed("a UNet", "conv_in.weight", "time_embedding.linear_1.weight"),
 
-	{name: "CLIP", keys: []string{"text_model.encoder.layers.0.mlp.fc1.weight"}, takesNoScales: true},
-	{name: "CLIP", keys: []string{"transformer.resblocks.0.ln_1.weight"}, takesNoScales: true},
-	{name: "T5", keys: []string{"encoder.block.23.layer.1.DenseReluDense.wi_1.weight"}, isEncoder: true},
-	{name: "a VAE", keys: []string{"decoder.conv_in.weight"}, takesNoScales: true},
+	comfyUnscaled("CLIP", "text_model.encoder.layers.0.mlp.fc1.weight"),
+	comfyUnscaled("CLIP", "transformer.resblocks.0.ln_1.weight"),
+	{name: "T5-XXL", keys: []string{"encoder.block.23.layer.1.DenseReluDense.wi_1.weight"}, height: 10240, isEncoder: true},
+	{name: "T5-XXL", keys: []string{"encoder.block.23.layer.1.DenseReluDense.wi.weight"}, isEncoder: true},
+	comfyUnscaled("a T5 smaller than XXL", "encoder.block.0.layer.0.SelfAttention.k.weight"),
+	comfyUnscaled("a VAE", "decoder.conv_in.weight"),
+}
+
+// matches reports whether a file has the model's tensors under a prefix.
+func (known comfyModel) matches(m *model.Model, prefix string) bool {
+	if slices.ContainsFunc(known.keys, func(key string) bool { return m.Tensor(prefix+key) == nil }) {
+		return false
+	}
+	shape := m.Tensor(prefix + known.keys[0]).Shape
+	return known.height == 0 || len(shape) > 0 && shape[0] == known.height
 }
 
 // comfyUnscaledParts are those of an all-in-one file that are never built for mixed precision.

@@ -44,7 +44,7 @@ func judgeDiffusers(s *Subject) (Status, string) {
 		case t.IsQuantized() && t.Layout == "modelopt":
 			return Unknown, "its ModelOpt loader needs a state that narrow does not read"
 		case t.IsQuantized() && s.Quantization != nil:
-			return Fails, fmt.Sprintf("it has no loader for the %s layout", t.Layout)
+			return Fails, fmt.Sprintf("it has no loader for the %s layout, and takes only plain formats, such as e4m3fn", t.Layout)
 		case t.IsQuantized() && t.Stored.Name == t.Name && slices.Equal(t.Stored.Shape, t.Shape):
 			return Wrong, "it takes the codes for values, and ignores their scales"
 		case t.IsQuantized():

@@ -13,7 +13,7 @@ import (
 )
 
 var _ = register(&Runtime{
-	Name: "llama.cpp", Version: "build 9222", Reads: "a GGUF file that names its architecture", order: 5,
+	Name: "llama.cpp", Version: "build 9222", Reads: "a GGUF file that names its architecture", order: 6,
 	concerns: func(s *Subject) bool { return s.GGUF != nil && family.OfGGUF(s.Model).Architecture != "" },
 	judge:    judgeForLlamaCpp,
 })

@@ -13,7 +13,7 @@ import (
 )
 
 var _ = register(&Runtime{
-	Name: "onnxruntime", Version: "1.32", Reads: "an ONNX file", order: 6,
+	Name: "onnxruntime", Version: "1.32", Reads: "an ONNX file", order: 7,
 	concerns: func(s *Subject) bool { return s.ONNX != nil },
 	judge:    judgeForONNXRuntime,
 })

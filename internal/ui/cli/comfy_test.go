@@ -112,4 +112,14 @@ func TestWhatComfyUIWouldNotRunIsRefused(t *testing.T) {
 
 	given(t, layersNamed("", "text_model.encoder.layers.0.mlp.fc1")...)
 	refused("--to fp8-tensor --for comfyui", "ignores scales in CLIP")
+
+	givenFlux(t, "", layersNamed("", "controlnet_blocks.0")...)
+	refused("--to fp8-tensor --for comfyui", "ignores scales in a ControlNet")
+
+	const keys, inner = "encoder.block.0.layer.0.SelfAttention.k.weight", "encoder.block.23.layer.1.DenseReluDense.wi_1.weight"
+	given(t, weights(keys, 2, 2), weights(inner, 5120, 2))
+	refused("--to fp8-tensor --for comfyui", "smaller than XXL")
+	given(t, weights(keys, 2, 2), weights(inner, 10240, 2))
+	stdout, _ := convertIn(t, 0, "--to fp8-tensor --for comfyui")
+	matches(t, stdout, `Loads in comfyui\.`)
 }

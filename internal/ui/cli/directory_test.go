@@ -241,7 +241,7 @@ func TestMixedInput(t *testing.T) {
 	finds(t, "out")
 
 	// ComfyUI's NVFP4 has other bytes.
-	stdout, _ = run(t, 0, "convert in out --to fp8-tensor --layout comfy --skip b.weight --force --json")
+	stdout, _ = run(t, 0, "convert in out --to fp8-tensor --layout comfy --skip b.weight --for none --force --json")
 	same(t, "its fate", fates(t, stdout)["b.weight"], "decoded: matched by --skip")
 	same(t, "b", readModel(t, "out")["b.weight"], filled("b.weight", "BF16", shape(2, 16), 0.5, 3))
 }
@@ -363,7 +363,7 @@ func TestWarningsAboutLoaders(t *testing.T) {
 		"out --to mxint8 --layout dense":                `\A\z`,
 		"out.safetensors --to mxfp8-e5m2":               "no loader.*e5m2",
 		"out --to fp8-tensor --layout comfy --for none": "no loader.*single files",
-		"out --to mxfp4 --only *embed*":                 "97% .*not matched by --only",
+		"out --to mxfp4 --only *embed* --for none":      "97% .*not matched by --only",
 		"out.safetensors --to mxfp4":                    "no loader.*config.json",
 	} {
 		_, stderr := run(t, 0, "convert --force in "+arguments)

@@ -21,7 +21,7 @@ const module = "github.com/narrowfloat/narrow"
 // A package may import only from the layers above its own line.
 // A name that ends in /... stands for a tree, whose packages may also import one another.
 var layers = [][]string{
-	{"internal/numeric/soft", "internal/base/lazy", "internal/base/parallel", "internal/container", "internal/base/disk", "internal/base/version",
+	{"internal/numeric/soft", "internal/numeric/portable", "internal/base/lazy", "internal/base/parallel", "internal/container", "internal/base/disk", "internal/base/version",
 		"internal/dev/testenv", "internal/base/warning", "internal/dev/importorder", "internal/base/overlap", "internal/base/strictjson",
 		"internal/model/reason"},
 	{"internal/base/atomicfile", "internal/numeric/simd", "internal/gpu/spirv/...", "internal/dev/scalargen", "internal/container/safetensors",

@@ -149,6 +149,14 @@ func (o *Object) Get(key string, into any) error {
 	return nil
 }
 
+// Raw returns the JSON of a key's value, which may be null, or nil if there is no such key.
+func (o *Object) Raw(key string) json.RawMessage {
+	if o == nil {
+		return nil
+	}
+	return o.values[key]
+}
+
 // Text returns the value of key if that is a string, and otherwise "".
 func (o *Object) Text(key string) (text string) {
 	if o.Get(key, &text) != nil {

@@ -47,7 +47,11 @@ type Quantization struct {
 	Ignored      []string `json:"ignored_layers"` // the same, as vLLM spells it
 	Activations  string   `json:"activation_scheme"`
 
+	// compressed-tensors and ModelOpt
+	Cache any `json:"kv_cache_scheme"`
+
 	// ModelOpt
+	CacheAlgorithm string `json:"kv_cache_quant_algo"`
 	ModelOptLayer
 	Layers map[string]ModelOptLayer `json:"quantized_layers"`
 
@@ -80,7 +84,9 @@ type Group struct {
 	Targets []string `json:"targets"`
 	Format  string   `json:"format"`
 	Weights *Weights `json:"weights"`
+	Outputs any      `json:"output_activations"`
 	Inputs  struct {
+		Weights     // which has the same keys
 		Dynamic any `json:"dynamic"` // true, false or "local"; nil if inputs are not quantized
 	} `json:"input_activations"`
 }

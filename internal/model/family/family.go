@@ -26,6 +26,8 @@ type Family struct {
 	OwnFused [][]string
 	// BuiltDense lists how the names end of the layers that vLLM and SGLang never quantize in these model types.
 	BuiltDense []string
+	// Blueprint is nil unless narrow can run the model. It is a function so that start-up does not pay for it.
+	Blueprint func() *Blueprint
 }
 
 var families []*Family

@@ -28,6 +28,7 @@ var CompressedTensors = register(&Layout{
 	},
 	unsupported:  unsupportedCompressed,
 	expectsCodes: func(q *config.Quantization) bool { return isCompressed(q) && len(weightGroups(q)) > 0 },
+	inputs:       compressedInputs,
 	audit:        auditCompressed,
 
 	Schemes:       []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block, block.MXFP8, block.MXFP8E5M2, block.MXFP4, block.NVFP4},
@@ -129,6 +130,41 @@ func groupOf(t *model.Tensor, groups []*group) *group {
 		}
 	}
 	return nil
+}
+
+func compressedInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error) {
+	groups := weightGroups(q)
+	return func(t *model.Tensor) (in Inputs, err error) {
+		g := groupOf(t, groups)
+		switch {
+		case g == nil:
+			return in, t.Errorf("is %s, but no group of the config says so", t.DType())
+		case g.Outputs != nil:
+			return in, t.Errorf("has its output_activations quantized, which narrow cannot follow")
+		case g.Inputs.Bits == 0:
+			return in, nil
+		}
+		w, isDynamic := g.Inputs.Weights, g.Inputs.Dynamic == true
+		if in.GroupSize = int(w.Block().Cols); w.Type == "int" {
+			in.IntegerBits = min(max(w.Bits, 2), 16)
+		} else {
+			in.Scheme = block.FP8Tensor
+		}
+		switch isPlain := w.Type == "int" || w.Bits == 8; {
+		case w.Symmetric != nil && !*w.Symmetric:
+		case w.Type == "float" && w.Bits == 4 && w.Strategy == "tensor_group" && w.GroupSize == 16 && g.Inputs.Dynamic == "local":
+			return Inputs{InputScheme: InputScheme{Scheme: block.NVFP4}}.withScaleOf(t)
+		case w.Type == "float" && w.Bits == 4 && w.GroupSize == 32 && isDynamic:
+			return Inputs{InputScheme: InputScheme{Scheme: block.MXFP4}}, nil
+		case w.Type == "float" && w.Bits == 8 && w.GroupSize == 32 && isDynamic && t.DType() != block.FP8Block.String():
+			return Inputs{InputScheme: InputScheme{Scheme: block.MXFP8}}, nil
+		case isPlain && isDynamic && (w.Strategy == "token" || w.Strategy == "group"):
+			return in, nil
+		case isPlain && !isDynamic && w.Strategy == "tensor":
+			return in.withScaleOf(t)
+		}
+		return in, t.Errorf("has its input_activations quantized in a way that narrow cannot follow (%s of the config)", quote(g.name))
+	}
 }
 
 // Writing.

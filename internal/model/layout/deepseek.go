@@ -25,6 +25,7 @@ var _ = register(&Layout{
 	names:        naming{afterTensor: []string{"_scale_inv"}, afterLayer: []string{"scale"}},
 	recognize:    recognizeDeepSeek,
 	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fp8" || method == "mxfp8" },
+	inputs:       deepSeekInputs,
 	audit:        auditDeepSeek,
 
 	Schemes: []block.Scheme{block.FP8Block}, SplitsExperts: true, TakesPartialBlocks: true,
@@ -72,6 +73,22 @@ func recognizeDeepSeek(r *recognizer, c *candidate) (*model.Tensor, *model.Fault
 		return nil, r.noKnownScale(c, c.name+"_scale_inv")
 	}
 	return nil, nil
+}
+
+// deepSeekInputs has them in groups as wide as the weight's blocks.
+func deepSeekInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error) {
+	return func(t *model.Tensor) (Inputs, error) {
+		in := fp8ByToken
+		switch {
+		case t.DType() == block.MXFP8.String():
+			in.Scheme = block.MXFP8
+		case q.Activations == "static":
+			return in.withScaleOf(t)
+		case len(q.BlockSize) == 2:
+			in.GroupSize, in.HasPowerScales = int(min(q.BlockSize[1], t.Shape[len(t.Shape)-1])), q.Whole.Text("scale_fmt") == "ue8m0"
+		}
+		return in, nil
+	}
 }
 
 func auditDeepSeek(a *auditor) {

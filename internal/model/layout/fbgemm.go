@@ -15,6 +15,9 @@ var _ = register(&Layout{
 	names:        naming{afterTensor: []string{"_scale"}},
 	recognize:    recognizeFBGEMM,
 	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fbgemm_fp8" },
+	inputs: func(*config.Quantization) func(*model.Tensor) (Inputs, error) {
+		return func(*model.Tensor) (Inputs, error) { return fp8ByToken, nil }
+	},
 })
 
 func recognizeFBGEMM(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {

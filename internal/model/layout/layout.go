@@ -47,6 +47,8 @@ type Layout struct {
 	expectsCodes func(*config.Quantization) bool
 	// needsNoConfig reports whether loaders find the scales of a tensor with no config to declare them.
 	needsNoConfig func(*model.Tensor) bool
+	// inputs returns how its config has the input of each quantized layer quantized. Nil stands for not at all.
+	inputs func(*config.Quantization) func(*model.Tensor) (Inputs, error)
 	// audit compares the tensors with a config that declares this layout.
 	audit func(*auditor)
 

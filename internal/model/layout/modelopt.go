@@ -10,6 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
 )
 
 const modelOptName = "modelopt"
@@ -29,6 +30,7 @@ var ModelOpt = register(&Layout{
 	},
 	unsupported:  unsupportedModelOpt,
 	expectsCodes: func(q *config.Quantization) bool { return q.Algorithm != "" },
+	inputs:       modelOptInputs,
 	audit:        auditModelOpt,
 
 	Schemes:       []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block, block.MXFP8, block.MXFP4, block.NVFP4},
@@ -195,6 +197,30 @@ func (r *recognizer) withInputFactors(c *candidate, t *model.Tensor) (*model.Ten
 	}
 	t.Scaled.InputFactors = factors
 	return model.NewScaled(t.Name, t.Shape, t.Layout, t.Stored, t.Scaled), nil
+}
+
+func modelOptInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error) {
+	return func(t *model.Tensor) (in Inputs, err error) {
+		algorithm := strings.ToUpper(cmp.Or(q.Layers[family.Module(t.Name)].Algorithm, q.Layers[family.Experts(t.Name)].Algorithm, q.Algorithm))
+		switch algorithm {
+		case "W8A16_FP8", "W4A16_MXFP4", "W4A16_NVFP4":
+			return in, nil
+		case "FP8", "W4A8_MXFP4_FP8", "W4A8_NVFP4_FP8":
+			return fp8ByToken.withScaleOf(t)
+		case "FP8_PER_CHANNEL_PER_TOKEN":
+			return fp8ByToken, nil
+		case "FP8_PB_WO": // which runtimes run with FP8 inputs, despite its name
+			in.Scheme, in.GroupSize = block.FP8Tensor, int(model.BlockOf(block.FP8Block).Cols)
+			return in, nil
+		case "MXFP8", "MXFP4":
+			in.Scheme = schemeOfAlgorithm(algorithm)
+			return in, nil
+		case "NVFP4":
+			in.Scheme = block.NVFP4
+			return in.withScaleOf(t)
+		}
+		return in, t.Errorf("has its input quantized by ModelOpt's %s, which narrow cannot follow", quote(algorithm))
+	}
 }
 
 // Writing.

@@ -168,11 +168,11 @@ func (r *recognizer) hasActivationScale(c *candidate) bool {
 }
 
 // hasInputScale reports whether the layer of a quantized tensor has a scale for its input.
-func hasInputScale(t *model.Tensor) bool {
-	return slices.ContainsFunc(t.Companions, func(c *model.Stored) bool {
-		_, leaf := splitName(c.Name)
-		return slices.Contains(inputScales, leaf) || stackScaledBy(c.Name) != ""
-	})
+func hasInputScale(t *model.Tensor) bool { return slices.ContainsFunc(t.Companions, isInputScale) }
+
+func isInputScale(s *model.Stored) bool {
+	_, leaf := splitName(s.Name)
+	return slices.Contains(inputScales, leaf) || stackScaledBy(s.Name) != ""
 }
 
 // stackScaledBy returns the stack whose input a tensor of that name would scale, or "". An underscore joins the names.

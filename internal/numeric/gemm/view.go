@@ -13,7 +13,9 @@ func ViewOf(data []float32, rows, cols int) View { return View{data[:rows*cols],
 func (v View) Row(i int) []float32 { return v.Data[i*v.Stride:][:v.Cols] }
 
 // Band returns the rows from one up to another. There must be at least one.
-func (v View) Band(from, to int) View { return View{v.Data[from*v.Stride:], to - from, v.Cols, v.Stride} }
+func (v View) Band(from, to int) View {
+	return View{v.Data[from*v.Stride:], to - from, v.Cols, v.Stride}
+}
 
 // Columns returns the columns from one up to another.
 func (v View) Columns(from, to int) View { return View{v.Data[from:], v.Rows, to - from, v.Stride} }

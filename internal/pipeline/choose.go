@@ -45,6 +45,15 @@ func chooseForm(m *model.Model, r plan.Recipe, o destination.Options) (best *Job
 	return best, nil
 }
 
+// Choose returns a recipe with the layout and the form that a conversion of a directory to a directory would have.
+func Choose(m *model.Model, r plan.Recipe) (plan.Recipe, error) {
+	j, err := chooseForm(m, r, destination.Options{})
+	if err != nil {
+		return r, err
+	}
+	return j.Plan.Recipe, nil
+}
+
 // planJob makes the refusals that depend neither on the runtimes nor on what is at the destination.
 func planJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
 	if schemes := plan.SchemesOf(r.Targets()); r.Layout == nil && r.Form.Layout != nil && len(schemes) > 0 && r.Form.Layout.Holds(schemes...) {

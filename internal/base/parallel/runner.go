@@ -27,3 +27,18 @@ func (r Runner) Begin(activity string, total int64) Progress {
 	r.Progress.Start(activity, total)
 	return r.Progress
 }
+
+// A StepCounter is a Progress that can also show work which is not counted in bytes.
+type StepCounter interface {
+	StartSteps(activity string, total int64)
+}
+
+// BeginSteps is Begin for such work.
+func (r Runner) BeginSteps(activity string, total int64) Progress {
+	counter, ok := r.Progress.(StepCounter)
+	if !ok {
+		return silent{}
+	}
+	counter.StartSteps(activity, total)
+	return r.Progress
+}

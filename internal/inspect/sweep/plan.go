@@ -10,6 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
+	"github.com/narrowfloat/narrow/internal/pipeline"
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
@@ -20,6 +21,12 @@ var anyMatrix = plan.Target{Scheme: block.FP8Tensor}
 // newPlan plans the trial of one target.
 func (o *Options) newPlan(m *model.Model, t plan.Target) (*plan.Plan, error) {
 	l, r := o.layoutOf(m, t), plan.Recipe{To: t, Only: o.Only, Skip: o.Skip}
+	if t.IsScheme() && !l.IsDense && m.Config != nil {
+		r.Layout = o.Layout
+		if chosen, err := pipeline.Choose(m, r); err == nil { // what the runtimes need, as in a conversion
+			l, r.Form = chosen.Layout, chosen.Form
+		}
+	}
 	asScheme := plan.Recipe{To: t, Layout: l}
 	if t.IsFormat() {
 		asScheme.To, r.Overflow, r.MinSNR = anyMatrix, stats.Saturate, new(math.Inf(-1))

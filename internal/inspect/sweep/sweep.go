@@ -11,6 +11,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/infer/score"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
@@ -31,15 +32,18 @@ type Options struct {
 	Layout     *layout.Layout // if nil, that of GGUF or ONNX or else compressed-tensors, or dense for a scheme that it cannot hold
 	Only, Skip []string
 	Details    bool // keep all that is found in each tensor
+	// Score, unless it is nil, has each result run on this text, and puts the outcomes in the order of their KL.
+	Score *score.Source
 }
 
 // An Outcome is what one target would do.
 type Outcome struct {
 	Target  plan.Target
-	Steps   []plan.Step // for each tensor of the model
-	SNRs    []float64   // likewise
-	Details []Detail    // likewise, if they were asked for
-	Loss    stats.Loss  // of the converted tensors
+	Steps   []plan.Step   // for each tensor of the model
+	SNRs    []float64     // likewise
+	Details []Detail      // likewise, if they were asked for
+	Loss    stats.Loss    // of the converted tensors
+	Score   *score.Result // nil unless it was asked for
 
 	Worst    *model.Tensor // the converted tensor with the lowest SNR, or nil if there is none
 	WorstSNR float64
@@ -75,11 +79,19 @@ func Run(ctx context.Context, m *model.Model, o Options) ([]Outcome, []warning.W
 	if err != nil {
 		return nil, nil, err
 	}
+	if !slices.ContainsFunc(trials, func(t trial) bool { return t.plan.ConvertsAny() }) {
+		return nil, nil, nothingToConvert(trials[0].plan)
+	}
+	if o.Score != nil { // first, since it has refusals of its own
+		if err := o.score(ctx, m, trials); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := o.measure(ctx, m, trials); err != nil {
 		return nil, nil, err
 	}
-	if !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Tensors > 0 }) {
-		return nil, nil, nothingToConvert(trials[0].plan)
+	if o.Score != nil {
+		slices.SortStableFunc(outcomes, func(a, b Outcome) int { return cmp.Compare(a.Score.KL, b.Score.KL) })
 	}
 	for _, t := range trials {
 		if err := t.plan.CheckGroups(); err != nil {

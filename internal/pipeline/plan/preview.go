@@ -40,25 +40,33 @@ func (p *Plan) typeInOwnKind(s Step) string {
 	return s.To()
 }
 
-// preview returns the model that the plan would write, in one shard. Of its data it has only what is copied,
-// and the global scales that are 1.
+// preview is Preview for judging. Of the converted data it has only the global scales that are 1.
 func (p *Plan) preview() (*model.Model, error) {
+	nothing, one := bytes.NewReader(nil), bytes.NewReader(narrow.Cast[byte]([]float32{1}))
+	return p.Preview(func(step int, h model.Header) io.ReaderAt {
+		if p.HasUnitGlobalScale(p.Steps[step]) && h.Format == f32 && h.Len() == 1 {
+			return one
+		}
+		return nothing
+	})
+}
+
+// Preview returns the model that the plan would write, in one shard. Converted gives the data of what is not copied.
+func (p *Plan) Preview(converted func(step int, h model.Header) io.ReaderAt) (*model.Model, error) {
 	shard := new(model.Shard)
 	shard.Metadata, _ = p.Metadata(p.Model.Metadata(), p.All())
 	add := func(h model.Header, data io.ReaderAt) {
 		shard.Tensors = append(shard.Tensors, &model.Stored{Header: h, Bytes: h.Size(), Data: data})
 	}
-	nothing, one := bytes.NewReader(nil), bytes.NewReader(narrow.Cast[byte]([]float32{1}))
-	for _, s := range p.Steps {
-		for i, h := range p.Headers(s) {
-			switch {
-			case s.Action == Copied && s.Tensor.IsQuantized():
-				add(h, p.Copies(s)[i].From.Data)
-			case p.HasUnitGlobalScale(s) && h.Format == f32 && h.Len() == 1:
-				add(h, one)
-			default:
-				add(h, nothing)
+	for i, s := range p.Steps {
+		if s.Action == Copied {
+			for _, c := range p.Copies(s) {
+				add(c.To, c.From.Data)
 			}
+			continue
+		}
+		for _, h := range p.Headers(s) {
+			add(h, converted(i, h))
 		}
 	}
 	for _, marker := range p.Markers(p.Model.Shards...) {

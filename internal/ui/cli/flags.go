@@ -96,6 +96,10 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 	addParsedFlag(cmd, &f.options.Format, "from", "the `FORMAT` of a raw file or an untyped .npy",
 		narrow.ParseFormat, formatNames()...)
 	addParsedFlag(cmd, &f.options.Shape, "shape", "the `SHAPE` of a raw file, such as 512x128", parseShape)
+	f.addJobs(cmd)
+}
+
+func (f *inputFlags) addJobs(cmd *cobra.Command) {
 	cmd.Flags().UintVarP(&f.workers, "jobs", "j", 0, "use up to `N` threads (default: one a core)")
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow/convert"
 	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/infer/score"
 	"github.com/narrowfloat/narrow/internal/inspect/sweep"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
@@ -22,6 +24,8 @@ type sweepCommand struct {
 	options sweep.Options
 	page    pageFlag
 	verbose bool
+	scores  bool
+	source  score.Source
 }
 
 func newSweep() *cobra.Command {
@@ -34,7 +38,8 @@ size, the SNR and the worst tensor for each. IN is a tensor file or a model
 directory. Nothing is converted.
 
 SNR is the ratio of signal to rounding noise: higher is better, and 6 dB is
-worth one bit. The size is that of the whole model, with what stays dense.`,
+worth one bit. The size is that of the whole model, with what stays dense.
+For a language model, --score says better what is lost: see narrow score.`,
 		Example: `  narrow sweep examples/silero-vad.safetensors
 
   # What does searching for the best scales gain?
@@ -49,6 +54,8 @@ worth one bit. The size is that of the whole model, with what stays dense.`,
 	flags.StringArrayVar(&o.Only, "only", nil, "try only tensors that match `GLOB`; repeatable")
 	flags.StringArrayVar(&o.Skip, "skip", nil, "leave out tensors that match `GLOB`; repeatable")
 	addParsedFlag(cmd, &o.Layout, "layout", "choose tensors as convert does for `LAYOUT`", layout.Parse, layout.Names()...)
+	flags.BoolVar(&c.scores, "score", false, "also run each result, and rank the targets by KL")
+	addSourceFlags(cmd, &c.source)
 	c.input.add(cmd)
 	c.page.add(cmd)
 	addJSONFlag(cmd)
@@ -72,6 +79,11 @@ func (c *sweepCommand) moreTargets(list string) ([]plan.Target, error) {
 }
 
 func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
+	if i := slices.IndexFunc(sourceFlags, cmd.Flags().Changed); i >= 0 && !c.scores {
+		return fmt.Errorf("--%s is for --score", sourceFlags[i])
+	} else if c.scores {
+		c.options.Score = &c.source
+	}
 	in, err := c.input.open(cmd, args[0])
 	if err != nil {
 		return err
@@ -101,6 +113,9 @@ func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.War
 		target := htmlreport.Target{Name: o.Target.String(), Bytes: o.BytesOut, SNR: o.Loss.SNR()}
 		if o.Tensors == 0 {
 			target.SNR = math.NaN()
+		}
+		if o.Score != nil {
+			target.KL = &o.Score.KL
 		}
 		page.Targets = append(page.Targets, target)
 		for i, d := range o.Details {

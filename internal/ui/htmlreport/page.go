@@ -42,8 +42,9 @@ type Fact struct{ Label, Value string }
 // A Target is a format or scheme, with its totals. In a comparison it stands for GOT, and needs no name.
 type Target struct {
 	Name  string
-	Bytes int64   // of all the tensors; 0 for the sum of their results' Bytes
-	SNR   float64 // in dB, over the measured tensors; +Inf if nothing was lost, and NaN if not known
+	Bytes int64    // of all the tensors; 0 for the sum of their results' Bytes
+	SNR   float64  // in dB, over the measured tensors; +Inf if nothing was lost, and NaN if not known
+	KL    *float64 // in a sweep that ran the results
 }
 
 // A Tensor is one tensor of the input, or of WANT.

@@ -54,9 +54,10 @@ type pageData struct {
 }
 
 type targetData struct {
-	Name       string  `json:"name"`
-	TotalBytes int64   `json:"totalBytes"`
-	TotalSNR   figures `json:"totalSNR"` // one figure
+	Name       string   `json:"name"`
+	TotalBytes int64    `json:"totalBytes"`
+	TotalSNR   figures  `json:"totalSNR"` // one figure
+	KL         *float64 `json:"kl,omitempty"`
 
 	Types      []int         `json:"types"`
 	Notes      []int         `json:"notes"`
@@ -147,7 +148,7 @@ func (p *Page) data() (*pageData, error) {
 func (d *pageData) target(p *Page, k int) targetData {
 	n, target := len(p.Tensors), p.Targets[k]
 	t := targetData{
-		Name: report.Escape(target.Name), TotalBytes: target.Bytes, TotalSNR: figures{target.SNR},
+		Name: report.Escape(target.Name), TotalBytes: target.Bytes, TotalSNR: figures{target.SNR}, KL: target.KL,
 		Types: make([]int, n), Notes: make([]int, n), Bytes: make([]int64, n), SNR: make(figures, n), MaxError: make(figures, n),
 		NaN: map[int]int64{}, Inf: map[int]int64{},
 	}

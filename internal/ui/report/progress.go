@@ -25,12 +25,16 @@ type progress struct {
 	bar *progressbar.ProgressBar
 }
 
-func (p *progress) Start(activity string, total int64) {
+func (p *progress) Start(activity string, total int64) { p.start(activity, total, true) }
+
+func (p *progress) StartSteps(activity string, total int64) { p.start(activity, total, false) }
+
+func (p *progress) start(activity string, total int64, inBytes bool) {
 	p.bar = progressbar.NewOptions64(max(total, 1),
 		progressbar.OptionSetWriter(p.w),
 		progressbar.OptionSetDescription(activity),
 		progressbar.OptionSetWidth(24),
-		progressbar.OptionShowBytes(true),
+		progressbar.OptionShowBytes(inBytes),
 		progressbar.OptionUseIECUnits(true),
 		progressbar.OptionSetPredictTime(true),
 		progressbar.OptionSetRenderBlankState(true),

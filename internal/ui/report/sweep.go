@@ -25,7 +25,7 @@ type Sweep struct {
 
 // Text returns a line for each target, and notes on what makes them hard to compare.
 func (s Sweep) Text(style Style) string {
-	var bytesIn, most int64
+	var bytesIn int64
 	for _, t := range s.Model.Tensors {
 		bytesIn += t.StoredSize()
 	}
@@ -34,16 +34,15 @@ func (s Sweep) Text(style Style) string {
 		{Title: "SNR dB", Right: true}, {Title: "worst", Right: true}, {Title: "worst tensor"},
 	}}
 	nameWidth := screenWidth - len("bits1023 KiBof INSNR dBworst") - 6*len(gap)
+	if s.Outcomes[0].Score != nil {
+		return s.scoredText(style, bytesIn)
+	}
 	longest := len("target")
 	for _, o := range s.Outcomes {
-		most, longest = max(most, o.Tensors), max(longest, len(o.Target.String()))
+		longest = max(longest, len(o.Target.String()))
 	}
-	var notes strings.Builder
 	for _, o := range s.Outcomes {
-		cells := []string{o.Target.String(), "-", sizeText(o.BytesOut), fmt.Sprintf("%.0f%%", 100*float64(o.BytesOut)/float64(bytesIn)), "-"}
-		if o.Worst != nil {
-			cells[1], cells[4] = numberText(o.Bits(), 3), decibelText(o.Loss.SNR())
-		}
+		cells := firstCells(o, bytesIn)
 		if o.Worst != nil && !math.IsInf(o.Loss.SNR(), 1) {
 			name := Escape(o.Worst.Name)
 			if !s.Verbose {
@@ -52,6 +51,41 @@ func (s Sweep) Text(style Style) string {
 			cells = append(cells, decibelText(o.WorstSNR), name)
 		}
 		table.Row(cells...)
+	}
+	return s.byTensor(style) + table.Text(style) + s.notes(bytesIn)
+}
+
+// scoredText has what running the results showed, in place of the worst tensors.
+func (s Sweep) scoredText(style Style, bytesIn int64) string {
+	table := Table{Columns: []Column{{Title: "target"}}}
+	for _, title := range []string{"bits", "size", "of IN", "SNR dB", "KL", "±", "top-1", "perplexity"} {
+		table.Columns = append(table.Columns, Column{Title: title, Right: true})
+	}
+	for _, o := range s.Outcomes {
+		table.Row(append(firstCells(o, bytesIn),
+			klText(o.Score.KL), numberText(o.Score.KLStdErr, 2), fmt.Sprintf("%.1f%%", 100*o.Score.Top1), numberText(o.Score.Perplexity, 4))...)
+	}
+	first := s.Outcomes[0].Score
+	return s.byTensor(style) + table.Text(style) + s.notes(bytesIn) +
+		Wrap(scoredOn(first)+" The perplexity of IN is "+numberText(first.OriginalPerplexity, 4)+".", screenWidth, "") + "\n"
+}
+
+func firstCells(o sweep.Outcome, bytesIn int64) []string {
+	cells := []string{o.Target.String(), "-", sizeText(o.BytesOut), fmt.Sprintf("%.0f%%", 100*float64(o.BytesOut)/float64(bytesIn)), "-"}
+	if o.Worst != nil {
+		cells[1], cells[4] = numberText(o.Bits(), 3), decibelText(o.Loss.SNR())
+	}
+	return cells
+}
+
+func (s Sweep) notes(bytesIn int64) string {
+	var most int64
+	for _, o := range s.Outcomes {
+		most = max(most, o.Tensors)
+	}
+	var notes strings.Builder
+	fmt.Fprintf(&notes, "\nTried on %s of %s; IN has %s.\n", humanize.Comma(most), spell.Count(int64(len(s.Model.Tensors)), "tensor"), sizeText(bytesIn))
+	for _, o := range s.Outcomes {
 		if o.Tensors < most {
 			fmt.Fprintf(&notes, "%v keeps %s more dense (%s).\n", o.Target, humanize.Comma(most-o.Tensors), s.whyFewer(o))
 		}
@@ -59,8 +93,7 @@ func (s Sweep) Text(style Style) string {
 			fmt.Fprintf(&notes, "%v saturates %s.\n", o.Target, spell.Count(o.Loss.Overflow, "value"))
 		}
 	}
-	return fmt.Sprintf("%s%s\nTried on %s of %s; IN has %s.\n%s", s.byTensor(style), table.Text(style),
-		humanize.Comma(most), spell.Count(int64(len(s.Model.Tensors)), "tensor"), sizeText(bytesIn), &notes)
+	return notes.String()
 }
 
 func (s Sweep) isTried(tensor int) bool {
@@ -115,15 +148,16 @@ func decibelText(snr float64) string {
 }
 
 type outcomeJSON struct {
-	Target   string  `json:"target"`
-	BytesOut int64   `json:"bytes_out"`
-	Bits     *Number `json:"bits_per_element"`
-	SNR      *Number `json:"snr_db"`
-	Worst    *string `json:"worst"`
-	WorstSNR *Number `json:"worst_snr_db"`
-	Tensors  int64   `json:"tensor_count"`
-	Elements int64   `json:"elements"`
-	Overflow int64   `json:"overflow"`
+	Target       string  `json:"target"`
+	BytesOut     int64   `json:"bytes_out"`
+	Bits         *Number `json:"bits_per_element"`
+	SNR          *Number `json:"snr_db"`
+	Worst        *string `json:"worst"`
+	WorstSNR     *Number `json:"worst_snr_db"`
+	Tensors      int64   `json:"tensor_count"`
+	Elements     int64   `json:"elements"`
+	Overflow     int64   `json:"overflow"`
+	*figuresJSON         // with --score
 
 	Warnings []warning.Warning `json:"warnings"` // those of the whole sweep, since a list has no other place for them
 }
@@ -135,6 +169,9 @@ func (s Sweep) Document() any {
 		doc[i] = outcomeJSON{
 			Target: o.Target.String(), BytesOut: o.BytesOut, Tensors: o.Tensors, Elements: o.Loss.Elements, Overflow: o.Loss.Overflow,
 			Warnings: append([]warning.Warning{}, s.Warnings...),
+		}
+		if o.Score != nil {
+			doc[i].figuresJSON = figuresOf(o.Score)
 		}
 		if o.Worst != nil {
 			doc[i].Bits, doc[i].SNR = new(Number(o.Bits())), new(Number(o.Loss.SNR()))

@@ -29,6 +29,7 @@ import { pageData } from "../../web/assets/dom.js";
  * @property {string} name
  * @property {number} totalBytes
  * @property {[Figure]} totalSNR
+ * @property {number} [kl] in a sweep that ran the results
  * @property {number[]} types
  * @property {number[]} notes
  * @property {number[]} bytes
@@ -154,3 +155,12 @@ export function shareText(part, whole) {
   if (percent > 0 && percent < 0.01) return "<0.01%";
   return percent >= 99.95 && percent < 100 ? ">99.9%" : `${threeDigits.format(percent)}%`;
 }
+
+/** Whether the targets have been run, and so have a KL. */
+export const scored = report.targets[0].kl !== undefined;
+
+/**
+ * @param {number | undefined} kl
+ * @returns {string}
+ */
+export const klText = (kl) => String(Number((kl ?? 0).toPrecision(3)));

@@ -1,8 +1,8 @@
-// The three plots of SNR. Each draws at most a dot for every few pixels, however many tensors there are.
+// The three plots of SNR, or of KL. Each draws at most a dot for every few pixels, however many tensors there are.
 
 import { label, line, linear, startDrawing, ticks } from "../../web/assets/axes.js";
 import { byId, fill, html, svg } from "../../web/assets/dom.js";
-import { comparing, countText, guardedSNRText, isFlagged, isInexact, measuredIn, report, sizeText, snrText, worstIn } from "./data.js";
+import { comparing, countText, guardedSNRText, isFlagged, isInexact, klText, measuredIn, report, scored, sizeText, snrText, worstIn } from "./data.js";
 
 /** @import { Scale } from "../../web/assets/axes.js" */
 /** @import { Figure, Target } from "./data.js" */
@@ -43,6 +43,26 @@ function startPlot(container, height, description, figures, labelLines = 1) {
   if (lost) level(y(-Infinity), snrText(-Infinity));
   drawing.append(line("axis", left, bottom, right, bottom));
   return { drawing, left, right, top, bottom, y };
+}
+
+/**
+ * Starts a plot with KL up its side, by powers of ten. As with SNR, the best is at the top. A KL of 0 gets a lane of its own.
+ * @param {HTMLElement} container
+ * @param {number} height
+ * @param {number[]} figures
+ * @returns {Plot}
+ */
+function startKLPlot(container, height, figures) {
+  const { drawing, width } = startDrawing(container, height, "The KL divergence of each target against its size.");
+  const left = 72, right = width - 10, top = 10, bottom = height - 24;
+  const decades = figures.filter((kl) => kl > 0).map(Math.log10), exact = decades.length < figures.length;
+  const least = decades.length ? Math.floor(Math.min(...decades)) : -1, most = Math.max(least + 1, ...decades.map(Math.ceil));
+  const scale = linear(least, most, top + (exact ? 22 : 0), bottom);
+  const level = (/** @type {number} */ at, /** @type {string} */ text) => drawing.append(line("grid", left, at, right, at), label(left - 6, at + 4, "end", text));
+  if (exact) level(top, "exact");
+  for (const decade of ticks(least, most, height / 30, 1)) level(scale(decade), `KL ${decade < -3 ? `1e${decade}` : klText(10 ** decade)}`);
+  drawing.append(line("axis", left, bottom, right, bottom));
+  return { drawing, left, right, top, bottom, y: (kl) => (kl ? scale(Math.log10(kl)) : top) };
 }
 
 /**
@@ -189,7 +209,8 @@ export function drawSizes(target, open) {
 export function drawTradeoff(chosen, choose) {
   const container = byId("tradeoff"), { targets } = report;
   const height = Math.max(230, byId("targets").offsetHeight);
-  const plot = startPlot(container, height, "The SNR of each target against its size.", targets.map((target) => target.totalSNR[0]));
+  const figures = targets.map((target) => target.kl ?? target.totalSNR[0]);
+  const plot = scored ? startKLPlot(container, height, figures.map(Number)) : startPlot(container, height, "The SNR of each target against its size.", figures);
   if (!plot) return;
   const sizes = targets.map((target) => target.totalBytes), low = Math.min(...sizes) * 0.8, high = Math.max(...sizes, 2) * 1.15;
   const x = linear(low, high, plot.left, plot.right - 12);
@@ -198,7 +219,7 @@ export function drawTradeoff(chosen, choose) {
     plot.drawing.append(line("grid", x(tick), plot.top, x(tick), plot.bottom), label(x(tick), plot.bottom + 17, "middle", sizeText(tick)));
   }
   const dots = targets
-    .flatMap((target, item) => (target.totalSNR[0] === null ? [] : { x: x(target.totalBytes), y: plot.y(target.totalSNR[0]), item }))
+    .flatMap((target, item) => (figures[item] === null ? [] : { x: x(target.totalBytes), y: plot.y(figures[item]), item }))
     .sort((a, b) => a.x - b.x || a.y - b.y);
   const frontier = dots.filter((dot, i) => dots.slice(0, i).every((smaller) => dot.y < smaller.y));
   plot.drawing.append(svg("polyline", { class: "frontier", points: frontier.map((dot) => `${dot.x},${dot.y}`).join(" ") }));
@@ -218,7 +239,7 @@ export function drawTradeoff(chosen, choose) {
   drawDots(container, plot.drawing, dots, {
     radius: 4.5,
     flagged: () => false,
-    describe: (k) => [targets[k].name, `${snrText(targets[k].totalSNR[0])} · ${sizeText(targets[k].totalBytes)}`],
+    describe: (k) => [targets[k].name, `${scored ? `KL ${klText(targets[k].kl)}` : snrText(targets[k].totalSNR[0])} · ${sizeText(targets[k].totalBytes)}`],
     pick: (k) => choose(targets[k]),
   });
 }

@@ -1,7 +1,7 @@
 // The heading, the totals, and a sweep's table of targets.
 
 import { byId, fill, fitTables, html } from "../../web/assets/dom.js";
-import { comparing, countText, guardedSNRText, isInexact, measuredIn, report, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
+import { comparing, countText, guardedSNRText, isInexact, klText, measuredIn, report, scored, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
 
 /** @import { Target } from "./data.js" */
 
@@ -88,14 +88,14 @@ export function drawTargets(chosen, choose) {
     const bytes = sum(measured.map((i) => target.bytes[i])), values = sum(measured.map((i) => report.elements[i]));
     const cells = [
       sizeText(target.totalBytes), values ? ((8 * bytes) / values).toFixed(2) : "–",
-      snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
+      ...(scored ? [klText(target.kl)] : []), snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
       ...(overflows ? [countText(sum(target.overflow))] : []), ...(uneven ? [countText(measured.length)] : []),
     ];
     return html("tr", { class: target === chosen && "chosen", click: () => choose(target) },
       html("th", { scope: "row" }, html("button", { id: `target-${k}`, "aria-pressed": String(target === chosen) }, target.name)),
       ...cells.map((text) => html("td", { class: "number" }, text)));
   });
-  const titles = ["Target", "Size", "Bits", "SNR", "Lowest", ...(overflows ? ["Overflow"] : []), ...(uneven ? ["Tensors"] : [])]
+  const titles = ["Target", "Size", "Bits", ...(scored ? ["KL"] : []), "SNR", "Lowest", ...(overflows ? ["Overflow"] : []), ...(uneven ? ["Tensors"] : [])]
     .map((title, i) => html("th", { class: i > 0 && "number" }, title));
   fill(byId("targets"), html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
   fitTables();

@@ -1,0 +1,114 @@
+package score
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/narrowfloat/narrow/internal/infer/forward"
+	"github.com/narrowfloat/narrow/internal/infer/tokenizer"
+	"github.com/narrowfloat/narrow/internal/model"
+)
+
+const tokenizerName = "tokenizer.json"
+
+// readText cuts the start of a file into sequences, each with what the tokenizer puts before a text.
+func (s Source) readText(original *forward.Network, models []*forward.Network, longest int) (text forward.Text, err error) {
+	wanted := cmp.Or(s.Tokens, DefaultTokens)
+	prose, err := readStart(s.TextPath, wanted)
+	if err != nil {
+		return text, err
+	}
+	prefix, ids, err := tokenize(prose, slices.Concat([]*forward.Network{original}, models))
+	if err != nil {
+		return text, err
+	}
+	if len(prefix) >= longest {
+		return text, fmt.Errorf("%s: its sequences have no room beside the tokens that start them", original.Model.Path)
+	}
+	sequences, length := divide(wanted, longest)
+	if len(ids) < sequences*(length-len(prefix)) {
+		if least := cmp.Or(s.Tokens, FewestTokens); len(ids) < least {
+			return text, fmt.Errorf("%s: the text is too short: it has %d tokens, and scoring needs %d", s.TextPath, len(ids), least)
+		}
+		sequences, length = divide(len(ids), longest-len(prefix))
+		length += len(prefix)
+	}
+	text.Length = length
+	for i := range sequences {
+		text.IDs = append(append(text.IDs, prefix...), ids[i*(length-len(prefix)):][:length-len(prefix)]...)
+	}
+	return text, nil
+}
+
+// readStart returns more than enough of a text for so many tokens, with the line ends of Unix.
+func readStart(path string, tokens int) (string, error) {
+	const bytesPerToken = 32 // prose has about 4
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	most := int64(tokens)*bytesPerToken + 1<<16
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), most))
+	if err != nil {
+		return "", err
+	}
+	isCut := int64(len(data)) == most
+	for at := 0; at < len(data); {
+		r, size := utf8.DecodeRune(data[at:])
+		if isCut && !utf8.FullRune(data[at:]) {
+			data = data[:at]
+		} else if r == 0 || r == utf8.RuneError && size == 1 {
+			return "", fmt.Errorf("%s: line %d is not text in UTF-8", path, 1+bytes.Count(data[:at], []byte("\n")))
+		}
+		at += size
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+// tokenize uses the tokenizers of all the models that have one, which must agree.
+func tokenize(prose string, models []*forward.Network) (prefix, ids []int32, err error) {
+	var first *model.Model
+	var firstFile []byte
+	for _, n := range models {
+		m := n.Model
+		if m.FS == nil { // it is only simulated
+			continue
+		}
+		path := filepath.Join(m.Path, tokenizerName)
+		file, err := tokenizer.ReadFile(m.FS, path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && first != nil && bytes.Equal(file, firstFile) {
+			continue
+		} else if err != nil {
+			return nil, nil, err
+		}
+		t, err := tokenizer.Parse(file)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		}
+		switch own, err := t.Encode(prose); {
+		case err != nil:
+			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		case first == nil:
+			first, firstFile, prefix, ids = m, file, t.Prefix(), own
+		case !slices.Equal(own, ids):
+			return nil, nil, fmt.Errorf("%s is not a form of %s: its %s gives other tokens", m.Path, first.Path, tokenizerName)
+		}
+	}
+	if first == nil {
+		return nil, nil, fmt.Errorf("%s: has no %s to read a text with; give --token-ids, or leave out --text", models[0].Model.Path, tokenizerName)
+	}
+	return prefix, ids, nil
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/narrowfloat/narrow/internal/infer/forward"
+	"github.com/narrowfloat/narrow/internal/infer/score"
+	"github.com/narrowfloat/narrow/internal/ui/report"
+)
+
+type scoreCommand struct {
+	input   inputFlags
+	source  score.Source
+	maxKL   *float64
+	byLayer bool
+}
+
+func newScore() *cobra.Command {
+	var c scoreCommand
+	cmd := &cobra.Command{
+		Use:   "score MODEL ORIGINAL",
+		Short: "Run a language model beside its original, and say what it has lost",
+		Long: `Run two model directories on one text, on the CPU and a layer at a time, and
+say how far the predictions of MODEL are from those of ORIGINAL. With neither
+--text nor --token-ids, ORIGINAL writes the text.
+
+The main figure is the KL divergence, in nats a token: 0 is no change, 0.01 is
+hard to notice, and 0.1 may cost accuracy. Above --max-kl the status is 1.`,
+		Example: `  narrow convert my-model scored --to nvfp4
+  narrow score scored my-model --tokens 256`,
+		Args: arguments(2, "MODEL and ORIGINAL"),
+		RunE: c.run,
+	}
+	cmd.Flags().SortFlags = false
+	addSourceFlags(cmd, &c.source)
+	addParsedFlag(cmd, &c.maxKL, "max-kl", "fail if the KL is above `X`", func(text string) (*float64, error) {
+		bound, err := parseBound(text)
+		return &bound, err
+	})
+	cmd.Flags().BoolVar(&c.byLayer, "by-layer", false, "also show the KL that each layer causes alone")
+	c.input.addJobs(cmd)
+	addJSONFlag(cmd)
+	return cmd
+}
+
+// sourceFlags are those that addSourceFlags adds.
+var sourceFlags = []string{"text", "token-ids", "tokens", "seed"}
+
+func addSourceFlags(cmd *cobra.Command, s *score.Source) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.TextPath, "text", "", "score on the start of a text `FILE`")
+	flags.StringVar(&s.IDsPath, "token-ids", "", "score on the ids in a `FILE`.npy of [sequences, length]")
+	addParsedFlag(cmd, &s.Tokens, "tokens", fmt.Sprintf("score `N` tokens (default: %d, or all the ids)", score.DefaultTokens), func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < score.FewestTokens || n > score.MostTokens {
+			return 0, fmt.Errorf("want a number from %d to %d", score.FewestTokens, score.MostTokens)
+		}
+		return n, nil
+	})
+	flags.Uint64Var(&s.Seed, "seed", 0, "`N` picks the text that the original writes")
+}
+
+func (c *scoreCommand) run(cmd *cobra.Command, args []string) error {
+	m, err := c.input.open(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	original, err := c.input.open(cmd, args[1])
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	network, err := forward.Open(m)
+	if err != nil {
+		return err
+	}
+	reference, err := score.NewReference(cmd.Context(), original, score.Options{Runner: c.input.runner(cmd), Source: c.source}, network)
+	if err != nil {
+		return err
+	}
+	result := report.Score{MaxKL: c.maxKL}
+	if result.Result, err = reference.Score(network, "the model"); err == nil && c.byLayer {
+		result.Parts, result.PartTokens, err = reference.ByPart(network)
+	}
+	if err == nil {
+		err = printResult(cmd, result)
+	}
+	if err == nil && result.Fails() {
+		return errCheckFailed
+	}
+	return err
+}

@@ -31,7 +31,7 @@ type Decoder struct {
 
 	stack []any
 	marks []int
-	memo  map[uint64]any
+	memo  []any // values that later opcodes refer to by number
 }
 
 // NewDecoder returns a decoder of the size bytes that r has. It reads ahead.
@@ -45,7 +45,7 @@ func (d *Decoder) Offset() int64 { return d.offset }
 
 // Decode returns the value of the next pickle.
 func (d *Decoder) Decode() (any, error) {
-	d.stack, d.marks, d.memo = nil, nil, map[uint64]any{}
+	d.stack, d.marks, d.memo = nil, nil, nil
 	for count := 0; ; count++ {
 		start := d.offset
 		op := byte(d.number(1))
@@ -137,6 +137,18 @@ func (d *Decoder) line() string {
 		return ""
 	}
 	return string(line[:len(line)-1])
+}
+
+// remember gives a number to the last value. Picklers count from 0 or 1, so a number far ahead is damage.
+func (d *Decoder) remember(n uint64) {
+	if n > uint64(len(d.memo))+1 {
+		d.fail(fmt.Errorf("it numbers a value %d, after only %d others", n, len(d.memo)))
+		return
+	}
+	for uint64(len(d.memo)) <= n {
+		d.memo = append(d.memo, nil)
+	}
+	d.memo[n] = d.top()
 }
 
 // floor returns how many values lie below the last mark, and so are out of reach.

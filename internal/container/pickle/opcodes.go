@@ -78,9 +78,9 @@ func (d *Decoder) step(op byte, n uint64) {
 	case opPopMark:
 		d.popMarked()
 	case opBinPut, opLongBinPut:
-		d.memo[n] = d.top()
+		d.remember(n)
 	case opMemoize:
-		d.memo[uint64(len(d.memo))] = d.top()
+		d.remember(uint64(len(d.memo)))
 	case opAppend:
 		d.extend(d.popLast(1))
 	case opAppends, opAddItems:
@@ -123,11 +123,10 @@ func (d *Decoder) value(op byte, n uint64) any {
 	case opShortBinString, opBinString, opShortBinUnicode, opBinUnicode, opBinUnicode8:
 		return string(d.read(n))
 	case opBinGet, opLongBinGet:
-		value, ok := d.memo[n]
-		if !ok {
-			d.fail(fmt.Errorf("it refers to value %d, which it has not made", n))
+		if n < uint64(len(d.memo)) {
+			return d.memo[n]
 		}
-		return value
+		d.fail(fmt.Errorf("it refers to value %d, which it has not made", n))
 	case opEmptyTuple, opEmptyList, opEmptySet:
 		return new(List)
 	case opTuple1, opTuple2, opTuple3:

@@ -46,6 +46,7 @@ func TestRefusals(t *testing.T) {
 		"}(Nu.":                                 "does not find",
 		"NNR.":                                  "does not find",
 		"NNa.":                                  "does not find",
+		"Nr\xff\xff\xff\x7f.":                   "numbers a value 2147483647",
 		"h\x07.":                                "refers to value 7",
 		"\x82\x01.":                             "opcode 0x82 is not supported",
 		"\x8d\xff\xff\xff\xff\xff\xff\xff\xff.": "truncated",

@@ -55,8 +55,8 @@ func TestOlderSpellings(t *testing.T) {
 
 func TestSharingTakesLinearTime(t *testing.T) {
 	// Each step makes a pair of the last value, or a dictionary with the last value under one long key.
-	const doubling, longKey = "q\x01h\x01\x86", "q\x010}h\x02h\x01s"
-	key := "T\x00\x00\x10\x00" + strings.Repeat("k", 1<<20) + "q\x020"
+	const doubling, longKey = "q\x01h\x01\x86", "q\x010}h\x00h\x01s"
+	key := "T\x00\x00\x10\x00" + strings.Repeat("k", 1<<20) + "q\x000"
 	for _, c := range []struct {
 		name, value string
 		want        error

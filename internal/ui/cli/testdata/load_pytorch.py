@@ -8,7 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-os.environ.update(TORCHDYNAMO_DISABLE="1", HF_HUB_OFFLINE="1", TQDM_DISABLE="1", TRANSFORMERS_VERBOSITY="error", OMP_NUM_THREADS="1")
+os.environ.update(
+    TORCHDYNAMO_DISABLE="1", HF_HUB_OFFLINE="1", TQDM_DISABLE="1", TRANSFORMERS_VERBOSITY="error", OMP_NUM_THREADS="1"
+)
 
 import torch
 import transformers as hf
@@ -74,4 +76,8 @@ def legacy(weights, folder):
 
 check(hf.LlamaForCausalLM, hf.LlamaConfig(**SIZES, tie_word_embeddings=True), sharded, "fp8-channel")
 check(hf.BertForMaskedLM, hf.BertConfig(**SIZES), legacy)
-check(hf.T5ForConditionalGeneration, hf.T5Config(vocab_size=40, d_model=32, d_kv=16, d_ff=32, num_layers=1, num_heads=2), whole)
+check(
+    hf.T5ForConditionalGeneration,
+    hf.T5Config(vocab_size=40, d_model=32, d_kv=16, d_ff=32, num_layers=1, num_heads=2),
+    whole,
+)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow/internal/dev/testenv"
+	"github.com/narrowfloat/narrow/internal/model/hub/hubtest"
 )
 
 // givenTorchFiles makes the folder "in", with files that torch wrote under the given names. It returns what torch
@@ -79,6 +80,18 @@ func TestNamesOfTorchFilesInADirectory(t *testing.T) {
 	givenTorchFiles(t, map[string]string{"a.pt": "nested.pt", "a.bin": "clash.pt"})
 	_, stderr := run(t, 2, "convert in out --to f16")
 	matches(t, stderr, `"a.bin" and "a.pt" would both become`)
+}
+
+func TestTorchFilesOfTheHub(t *testing.T) {
+	for _, source := range []string{"views.bin", "views-legacy.bin"} {
+		t.Run(source, func(t *testing.T) {
+			givenTorchFiles(t, map[string]string{"pytorch_model.bin": source})
+			hubtest.Start(t, hubtest.Files{"pytorch_model.bin": read(t, "in/pytorch_model.bin")})
+			run(t, 0, "convert in local --to f16")
+			run(t, 0, "convert "+hubtest.Address+" remote --to f16")
+			same(t, "the weights", read(t, "remote/model.safetensors"), read(t, "local/model.safetensors"))
+		})
+	}
 }
 
 func TestTransformersLoadsWhatWasPyTorch(t *testing.T) {

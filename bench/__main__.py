@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import blocks, compiler, conversions, files, functions, gguf_files, models, shaders, startup, tiers
+from . import blocks, compiler, conversions, files, functions, gguf_files, integers, models, shaders, startup, tiers
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
@@ -19,6 +19,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     conversions.report,
     tiers.report,
     blocks.report,
+    integers.report,
     functions.report,
     files.report,
     models.report,

@@ -24,13 +24,17 @@ class Codec:
     round_trip: Floats
 
 
-def ggml(scheme: str, values: Floats) -> Codec | None:
-    if scheme not in ("mxfp4", "nvfp4", "q8_0"):
-        return None
+def ggml_library() -> ctypes.CDLL:
     program = shutil.which("llama-quantize")
     if not program:
         raise BenchError("llama-quantize is not on PATH; install conda-forge's llama.cpp, whose library is the peer")
-    library = ctypes.CDLL(str(Path(program).parent.parent / "lib" / "libggml-base.so"))
+    return ctypes.CDLL(str(Path(program).parent.parent / "lib" / "libggml-base.so"))
+
+
+def ggml(scheme: str, values: Floats) -> Codec | None:
+    if scheme not in ("mxfp4", "nvfp4", "q8_0"):
+        return None
+    library = ggml_library()
     blocks, decoded = np.zeros(2 * values.size, np.uint8), np.zeros_like(values)
 
     def bind(name: str, source: npt.NDArray[Any], output: npt.NDArray[Any]) -> Call:

@@ -9,4 +9,9 @@ require (
 	golang.org/x/sys v0.50.0
 )
 
+require (
+	github.com/dustin/go-humanize v1.1.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
+)
+
 replace github.com/narrowfloat/narrow => ../..

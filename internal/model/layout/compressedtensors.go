@@ -260,11 +260,11 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 			from = source{input: groupOf(layer.Tensor, inputGroups)}
 		}
 		if bySource[from] == nil {
-			definition := presetOf(layer.Scheme)
-			if from.input != nil {
-				if definition, err = from.input.definition(d.Input.Quantization); err != nil {
-					return nil, err
-				}
+			var definition object
+			if from.input == nil {
+				definition = presetOf(layer.Scheme)
+			} else if definition, err = from.input.definition(d.Input.Quantization); err != nil {
+				return nil, err
 			}
 			text, err := json.Marshal(definition)
 			if err != nil {

@@ -18,6 +18,17 @@ type position struct {
 	gap float64
 }
 
+// add takes in a slab of logits, and overwrites the original's. Odds is room for as many.
+func (p *position) add(logits [2][]float32, odds []float32, firstWord, nextWord int) {
+	if next := nextWord - firstWord; next >= 0 && next < len(odds) {
+		p.next = [2]float32{logits[0][next], logits[1][next]}
+	}
+	p.softmax[0].Add(odds, logits[0], firstWord)
+	_, factor := p.softmax[1].Add(odds, logits[1], firstWord)
+	vec.Sub(logits[1], logits[1], logits[0])
+	p.gap = float64(p.gap*factor) + float64(vec.Dot(odds, logits[1]))
+}
+
 // kl returns KL(original ‖ model). With p = odds ÷ Sum and log p = logit − LogTotal, that needs only one pass.
 func (p *position) kl() float64 {
 	return max(p.gap/p.softmax[1].Sum-(p.softmax[1].LogTotal()-p.softmax[0].LogTotal()), 0)
@@ -26,14 +37,7 @@ func (p *position) kl() float64 {
 func (r *Reference) compare(scored, original forward.Output) ([]position, error) {
 	positions, ids := make([]position, len(original.IDs)), original.IDs
 	r.engine.Logits(func(token, firstWord int, logits [2][]float32, odds []float32) {
-		p := &positions[token]
-		if next := int(ids[(token+1)%len(ids)]) - firstWord; next >= 0 && next < len(odds) {
-			p.next = [2]float32{logits[0][next], logits[1][next]}
-		}
-		p.softmax[0].Add(odds, logits[0], firstWord)
-		_, factor := p.softmax[1].Add(odds, logits[1], firstWord)
-		vec.Sub(logits[1], logits[1], logits[0])
-		p.gap = float64(p.gap*factor) + float64(vec.Dot(odds, logits[1]))
+		positions[token].add(logits, odds, firstWord, int(ids[(token+1)%len(ids)]))
 	}, scored, original)
 	if err := r.engine.Err(); err != nil {
 		return nil, err

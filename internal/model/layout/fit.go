@@ -152,7 +152,7 @@ func (r *recognizer) fitPacked(c *candidate, layout string, s model.Scaled) (*mo
 
 // fitMicroscaled finds the MX or NVFP4 scheme of a tensor of the given shape, and checks its scales.
 func (r *recognizer) fitMicroscaled(c *candidate, layout string, shape []int64, s model.Scaled) (*model.Tensor, *model.Fault) {
-	s.ScaleFormat = cmp.Or(s.Scales.Format, e8m0)
+	s.ScaleFormat = cmp.Or(s.ScaleFormat, s.Scales.Format, e8m0)
 	schemes := block.Schemes()
 	i := slices.IndexFunc(schemes, func(scheme block.Scheme) bool {
 		return scheme.ElementFormat() == s.ElementFormat && scheme.ScaleFormat(block.Options{}) == s.ScaleFormat &&

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
 )
@@ -61,10 +62,23 @@ func recognizeMLX(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
 		return nil, r.unknown(c, fmt.Sprintf("MLX's codes in the shape %v", c.Shape))
 	}
 	settings := mlxSettingsOf(r.quantization.Whole, c.layer)
-	if settings.mode != "affine" {
-		return nil, r.unknown(c, "MLX's mode "+quote(settings.mode))
+	if settings.mode == "affine" {
+		return r.fitMLXAffine(c, scales, settings)
 	}
-	return r.fitMLXAffine(c, scales, settings)
+	// The other modes have the bytes of narrow's own schemes, as u32 and u8. Their NVFP4 has no global scale.
+	scheme, isKnown := map[string]block.Scheme{"mxfp4": block.MXFP4, "mxfp8": block.MXFP8, "nvfp4": block.NVFP4}[settings.mode]
+	switch {
+	case !isKnown:
+		return nil, r.unknown(c, "MLX's mode "+quote(settings.mode))
+	case scales.DType != "u8":
+		return nil, r.misfit(c, scales, "u8")
+	case c.has("biases") || r.stored[c.layer+"global_scale"] != nil:
+		return nil, r.unknown(c, "MLX's mode "+quote(settings.mode)+" and a bias or a global scale")
+	}
+	s := model.Scaled{Scales: scales, ElementFormat: scheme.ElementFormat(), ScaleFormat: scheme.ScaleFormat(block.Options{})}
+	shape := slices.Clone(c.Shape)
+	shape[len(shape)-1] *= int64(32 / s.ElementFormat.Width())
+	return r.fitMicroscaled(c, mlxName, shape, s)
 }
 
 // fitMLXAffine returns the tensor whose values are code × scale + bias.

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -143,9 +144,13 @@ func runExamples(t *testing.T, text string) {
 	t.Helper()
 	samples := map[string][]byte{}
 	for _, path := range regexp.MustCompile(`\w+/[\w/.-]+`).FindAllString(text, -1) {
-		if data, err := os.ReadFile("../../../" + path); err == nil {
-			samples[path] = data
-		}
+		// It may be a model's folder.
+		_ = fs.WalkDir(os.DirFS("../../.."), path, func(file string, _ fs.DirEntry, _ error) error {
+			if data, err := os.ReadFile("../../../" + file); err == nil {
+				samples[file] = data
+			}
+			return nil
+		})
 	}
 	t.Chdir(t.TempDir())
 	for path, data := range samples {

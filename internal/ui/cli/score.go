@@ -29,9 +29,9 @@ say how far the predictions of MODEL are from those of ORIGINAL. With neither
 
 The main figure is the KL divergence, in nats a token: 0 is no change, 0.01 is
 hard to notice, and 0.1 may cost accuracy. Above --max-kl the status is 1.`,
-		Example: `  narrow convert my-model scored --to nvfp4
-  narrow score scored my-model --tokens 256`,
-		Args: arguments(2, "MODEL and ORIGINAL"),
+		Example: `  narrow convert examples/tiny-llama tiny-nvfp4 --to nvfp4
+  narrow score tiny-nvfp4 examples/tiny-llama --by-layer --tokens 512`,
+		Args: arguments(2, "MODEL", "ORIGINAL"),
 		RunE: c.run,
 	}
 	cmd.Flags().SortFlags = false

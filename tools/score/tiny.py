@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import peer
 import torch
 import transformers as hf
 from safetensors.torch import save_file
@@ -66,11 +67,6 @@ def build(model_type: str, keys: dict[str, Any]) -> Any:
     return model
 
 
-def load(folder: Path) -> Any:
-    """Eager attention is the only kind that caps Gemma 2's scores."""
-    return hf.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-
-
 def save_reference(path: Path, model: Any, ids: torch.Tensor) -> None:
     with torch.no_grad():
         every = model(ids).logits.log_softmax(-1)
@@ -83,7 +79,7 @@ def write_all(root: Path) -> Iterator[Path]:
         folder = root / name
         build(model_type, keys).save_pretrained(folder, save_original_format=not name.endswith("stacked"))
         (folder / "generation_config.json").unlink()
-        save_reference(root / f"{name}.safetensors", load(folder), torch.randint(VOCABULARY, (1, LENGTH)))
+        save_reference(root / f"{name}.safetensors", peer.load(folder), torch.randint(VOCABULARY, (1, LENGTH)))
         yield folder
 
 

@@ -21,7 +21,7 @@ func givenTiny(t *testing.T, name string) {
 
 func idsFile(shape string, ids ...int64) []byte {
 	data, _ := binary.Append(nil, binary.LittleEndian, ids)
-	return npy(1, "'<i8'", "False", shape, data)
+	return npy(1, "<i8", "False", shape, data)
 }
 
 func scored(t *testing.T, line string) object {
@@ -98,7 +98,7 @@ func TestScoreRefusesBeforeItWorks(t *testing.T) {
 	write(t, "big.npy", idsFile("(1, 3)", 1, 2, 40))
 	write(t, "padded.npy", idsFile("(2, 2)", 1, 2, 3, -100))
 	write(t, "long.npy", idsFile("(1, 257)", make([]int64, 257)...))
-	write(t, "floats.npy", npy(1, "'<f4'", "False", "(1, 2)", make([]byte, 8)))
+	write(t, "floats.npy", npy(1, "<f4", "False", "(1, 2)", make([]byte, 8)))
 	write(t, "text.txt", []byte("Some words."))
 	write(t, "latin.txt", []byte("one\ncaf\xe9 au lait"))
 	for line, says := range map[string]string{

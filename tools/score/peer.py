@@ -1,0 +1,41 @@
+"""What `narrow score` computes, by transformers in float32, a sequence at a time. It prints JSON.
+
+    python-transformers5 tools/score/peer.py MODEL ORIGINAL IDS.npy [THREADS]
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+os.environ.update(TORCHDYNAMO_DISABLE="1", TQDM_DISABLE="1", TRANSFORMERS_VERBOSITY="error")
+
+import numpy as np
+import torch
+import transformers as hf
+
+
+def load(folder: Path) -> Any:
+    """Only eager attention caps the scores of Gemma 2. Any other model gets the default, which is faster."""
+    is_capped = "attn_logit_softcapping" in (folder / "config.json").read_text()
+    attention = "eager" if is_capped else None
+    return hf.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+
+
+@torch.no_grad()
+def score(model: Any, original: Any, ids: torch.Tensor) -> dict[str, float]:
+    totals = torch.zeros(4, dtype=torch.float64)
+    for sequence in ids.long():
+        log_q, log_p = (m(sequence[None], use_cache=False).logits[0].log_softmax(-1) for m in (model, original))
+        kl = torch.nn.functional.kl_div(log_q, log_p, reduction="sum", log_target=True)
+        surprises = [torch.nn.functional.nll_loss(side[:-1], sequence[1:]) for side in (log_q, log_p)]
+        totals += torch.stack([kl / len(sequence), (log_q.argmax(-1) == log_p.argmax(-1)).float().mean(), *surprises])
+    kl, top1, ours, theirs = totals / len(ids)
+    return {"kl": float(kl), "top1": float(top1), "perplexity": float(ours.exp()), "original_perplexity": float(theirs.exp())}
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 4:
+        torch.set_num_threads(int(sys.argv[4]))
+    print(json.dumps(score(load(Path(sys.argv[1])), load(Path(sys.argv[2])), torch.from_numpy(np.load(sys.argv[3])))))

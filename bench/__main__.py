@@ -11,7 +11,20 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from . import blocks, compiler, conversions, files, functions, gguf_files, integers, models, shaders, startup, tiers
+from . import (
+    blocks,
+    compiler,
+    conversions,
+    files,
+    functions,
+    gguf_files,
+    integers,
+    models,
+    scoring,
+    shaders,
+    startup,
+    tiers,
+)
 from .session import BenchError, Session
 
 # A section yields lines of Markdown for the rows that the session selects, or nothing.
@@ -24,6 +37,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     files.report,
     models.report,
     gguf_files.report,
+    scoring.report,
     shaders.report,
     compiler.report,
     startup.report,

@@ -31,7 +31,11 @@ def compare(narrow: str, original: Path, target: str, ids: torch.Tensor) -> Iter
     with tempfile.TemporaryDirectory() as scratch:
         out, ids_file = Path(scratch, "out"), Path(scratch, "ids.npy")
         np.save(ids_file, ids.numpy())
-        subprocess.run([narrow, "convert", original, out, "--no-sync", "--to", *target.split()], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [narrow, "convert", original, out, "--no-sync", "--to", *target.split()],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         got = json.loads(subprocess.check_output([narrow, "score", out, original, "--token-ids", ids_file, "--json"]))
         want = peer.score(peer.load(out), peer.load(original), ids)
     print(f"{original.name} in {target}: KL {got['kl']:.6g}, and {want['kl']:.6g} in transformers", flush=True)
@@ -50,11 +54,15 @@ def check_tiny(narrow: str, root: Path) -> Iterator[str]:
 
 
 def check_real(narrow: str, root: Path) -> Iterator[str]:
-    prose = (Path(__file__).parents[2] / "LICENSE").read_text() + (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text()
+    prose = (Path(__file__).parents[2] / "LICENSE").read_text() + (
+        Path(__file__).parents[2] / "CONTRIBUTING.md"
+    ).read_text()
     for name, targets in REAL.items():
         folder = root / name.split("/")[1]
         try:
-            folder.symlink_to(snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*"))
+            folder.symlink_to(
+                snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
+            )
         except HfHubHTTPError as error:
             if "gpt2" in name:
                 raise

@@ -1,11 +1,12 @@
 """What `narrow score` computes, by transformers in float32, a sequence at a time. It prints JSON.
 
-    python-transformers5 tools/score/peer.py MODEL ORIGINAL IDS.npy [THREADS]
+python-transformers5 tools/score/peer.py MODEL ORIGINAL IDS.npy [THREADS]
 """
 
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,14 @@ os.environ.update(TORCHDYNAMO_DISABLE="1", TQDM_DISABLE="1", TRANSFORMERS_VERBOS
 
 import numpy as np
 import torch
-import transformers as hf
+from transformers import AutoModelForCausalLM
 
 
 def load(folder: Path) -> Any:
     """Only eager attention caps the scores of Gemma 2. Any other model gets the default, which is faster."""
     is_capped = "attn_logit_softcapping" in (folder / "config.json").read_text()
     attention = "eager" if is_capped else None
-    return hf.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
 
 
 @torch.no_grad()
@@ -32,10 +33,17 @@ def score(model: Any, original: Any, ids: torch.Tensor) -> dict[str, float]:
         surprises = [torch.nn.functional.nll_loss(side[:-1], sequence[1:]) for side in (log_q, log_p)]
         totals += torch.stack([kl / len(sequence), (log_q.argmax(-1) == log_p.argmax(-1)).float().mean(), *surprises])
     kl, top1, ours, theirs = totals / len(ids)
-    return {"kl": float(kl), "top1": float(top1), "perplexity": float(ours.exp()), "original_perplexity": float(theirs.exp())}
+    return {
+        "kl": float(kl),
+        "top1": float(top1),
+        "perplexity": float(ours.exp()),
+        "original_perplexity": float(theirs.exp()),
+    }
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 4:
         torch.set_num_threads(int(sys.argv[4]))
-    print(json.dumps(score(load(Path(sys.argv[1])), load(Path(sys.argv[2])), torch.from_numpy(np.load(sys.argv[3])))))
+    start = time.perf_counter()
+    figures = score(load(Path(sys.argv[1])), load(Path(sys.argv[2])), torch.from_numpy(np.load(sys.argv[3])))
+    print(json.dumps(figures | {"seconds": time.perf_counter() - start}))

@@ -40,7 +40,10 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "llama": ("llama", rope("llama3", factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, **SHORT)),
     "llama-biased": ("llama", {"attention_bias": True, "mlp_bias": True, **rope("dynamic", factor=2.0)}),
     "mistral": ("mistral", {"sliding_window": 9, "rope_theta": 500.0}),
-    "qwen2": ("qwen2", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1, "tie_word_embeddings": True}),
+    "qwen2": (
+        "qwen2",
+        {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1, "tie_word_embeddings": True},
+    ),
     "qwen3": ("qwen3", {"head_dim": 16, **rope("yarn", factor=4.0, **SHORT)}),
     "gemma2": ("gemma2", {"sliding_window": 9, "attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0}),
     "gemma3": ("gemma3_text", {"sliding_window": 9, "sliding_window_pattern": 2, **rope("linear", factor=8.0)}),
@@ -50,7 +53,10 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "qwen3-moe": ("qwen3_moe", {**EXPERTS, "mlp_only_layers": [0]}),
     "qwen3-moe-stacked": ("qwen3_moe", {**EXPERTS, "norm_topk_prob": True, "num_hidden_layers": 1}),
     "gpt2": ("gpt2", {"n_embd": 32, "n_head": 4, "n_layer": 2, "n_inner": 32, "n_positions": LENGTH}),
-    "gpt2-by-depth": ("gpt2", {"n_embd": 16, "n_head": 2, "n_layer": 2, "n_positions": LENGTH, "scale_attn_by_inverse_layer_idx": True}),
+    "gpt2-by-depth": (
+        "gpt2",
+        {"n_embd": 16, "n_head": 2, "n_layer": 2, "n_positions": LENGTH, "scale_attn_by_inverse_layer_idx": True},
+    ),
 }
 
 

@@ -1,7 +1,8 @@
 # The tests on other tiers and CPUs, and the builds for other systems. Part of .ci/run.
 
 # These hold the kernels, or are thin layers over them.
-numeric=(. ./block ./nmath ./vec ./internal/numeric/simd ./internal/numeric/stats ./internal/numeric/tolerance)
+numeric=(. ./block ./nmath ./vec ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
+	./internal/numeric/stats ./internal/numeric/tolerance)
 
 has_avx512() {
 	grep -qw avx512bw /proc/cpuinfo

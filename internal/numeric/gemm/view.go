@@ -19,3 +19,6 @@ func (v View) Band(from, to int) View {
 
 // Columns returns the columns from one up to another.
 func (v View) Columns(from, to int) View { return View{v.Data[from:], v.Rows, to - from, v.Stride} }
+
+// isWhole reports whether all the rows lie within Data.
+func (v View) isWhole() bool { return v.Stride >= 0 && (v.Rows-1)*v.Stride+v.Cols <= len(v.Data) }

@@ -14,6 +14,8 @@ package simd
 //go:generate go run -C gen . -family logb
 //go:generate go run -C gen . -family lookup
 //go:generate go run -C gen . -family lanes
+//go:generate go run -C gen . -family product
+//go:generate go run -C gen . -family activation
 //go:generate go run -C gen . -family ggml
 //go:generate go run -C gen . -family groups
 //go:generate go run -C gen ./neon

@@ -82,22 +82,25 @@ func (v isa) dotRows(from wideFormat, sums, totals Mem, rows []Mem) {
 }
 
 // foldInHalves adds the upper half of some lanes to the lower until one lane is left. It overwrites them.
-func (v isa) foldInHalves(lanes []vec) Op {
+func (v isa) foldInHalves(lanes []vec) Op { return v.foldWith(VADDPS, lanes) }
+
+// foldWith is foldInHalves for any instruction.
+func (v isa) foldWith(combine func(...Op), lanes []vec) Op {
 	for half := len(lanes) / 2; half > 0; half /= 2 {
 		for i := range half {
-			VADDPS(lanes[half+i], lanes[i], lanes[i])
+			combine(lanes[half+i], lanes[i], lanes[i])
 		}
 	}
 	sum, upper := lanes[0], YMM()
 	if v == avx512 {
 		VEXTRACTF64X4(U8(1), sum, upper)
-		VADDPS(upper, sum.AsY(), sum.AsY())
+		combine(upper, sum.AsY(), sum.AsY())
 	}
 	VEXTRACTF128(U8(1), sum.AsY(), upper.AsX())
-	VADDPS(upper.AsX(), sum.AsX(), sum.AsX())
+	combine(upper.AsX(), sum.AsX(), sum.AsX())
 	for _, swap := range []U8{0x4e, 0xb1} {
 		VPSHUFD(swap, sum.AsX(), upper.AsX())
-		VADDPS(upper.AsX(), sum.AsX(), sum.AsX())
+		combine(upper.AsX(), sum.AsX(), sum.AsX())
 	}
 	return sum.AsX()
 }

@@ -29,6 +29,8 @@ var families = map[string]func(isa){
 	"lanes":      laneKernels,
 	"logb":       logbKernels,
 	"lookup":     lookupKernels,
+	"activation": activationKernels,
+	"product":    productKernels,
 	"ggml":       ggmlKernels,
 	"groups":     groupKernels,
 }

@@ -60,6 +60,7 @@ var (
 	FMAX  = binary("fmax", 0x4e20f400, S)
 	FMIN  = binary("fmin", 0x4ea0f400, S)
 	FCMEQ = binary("fcmeq", 0x4e20e400, S)
+	FCMGT = binary("fcmgt", 0x6ea0e400, S)
 
 	FNEG   = unary("fneg v%v.4s, v%v.4s", 0x6ea0f800)
 	FCVTNS = unary("fcvtns v%v.4s, v%v.4s", 0x4e21a800)

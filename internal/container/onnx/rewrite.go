@@ -19,7 +19,7 @@ const pageSize = 4096
 // and in the old type, from a Cast, or from a DequantizeLinear if there are scales.
 type Change struct {
 	Type   Type
-	Scaled bool  // the scales are of the tensor's old type
+	Scaled bool  // the scales are of the tensor's [Model.ScaleType]
 	Axis   int64 // that has a scale for each index, or [WholeTensor]
 }
 
@@ -191,8 +191,9 @@ func (w *rewriter) dequantize(t *Tensor, output, elements string, axis int64) (f
 		count = t.Shape[axis]
 		node, scales = node.attribute("axis", axis), scales.number(tensorDims, count)
 	}
-	w.Scales[t] = &Room{Size: t.Type.Size(count)}
-	scales = scales.number(tensorType, int64(t.Type)).text(tensorName, name).message(tensorRaw, pieces{{room: w.Scales[t]}})
+	scaleType := w.model.ScaleType(t)
+	w.Scales[t] = &Room{Size: scaleType.Size(count)}
+	scales = scales.number(tensorType, int64(scaleType)).text(tensorName, name).message(tensorRaw, pieces{{room: w.Scales[t]}})
 	if t.constant == nil {
 		return fields.message(graphInitializer, scales).message(graphNode, node)
 	}

@@ -103,6 +103,15 @@ func (m *Model) UsedType(t *Tensor) Type {
 	return t.Type
 }
 
+// ScaleType returns the type of the scales that t would get, and so of what DequantizeLinear makes of it. That is its own,
+// but onnxruntime has no such kernel for bf16, so that gives way to f32 wherever the graph would not notice.
+func (m *Model) ScaleType(t *Tensor) Type {
+	if t.Type == BFloat16 && m.IsOnlyCast(t) {
+		return Float
+	}
+	return t.Type
+}
+
 // HasOutputsLast reports whether t is a matrix whose columns, not its rows, are the outputs of the layers that use it.
 func (m *Model) HasOutputsLast(t *Tensor) bool {
 	return len(t.Shape) == 2 && m.usages[m.OriginalName(t)].outputsLast

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/container/onnx"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/layout"
@@ -64,6 +65,9 @@ func (p *Plan) Weight(s Step, i int) *layout.Weight {
 
 // ValueFormat returns the format in which loaders hold the values of t when they are dense.
 func (p *Plan) ValueFormat(t *model.Tensor) narrow.Format {
+	if graph := p.Model.ONNX; p.Recipe.Layout == layout.ONNX && graph.ScaleType(graph.Sources[t.Stored]) == onnx.Float {
+		return f32
+	}
 	if !t.IsQuantized() && config.DTypeName(t.Format()) != "" && !p.changesDType() {
 		return t.Format()
 	}

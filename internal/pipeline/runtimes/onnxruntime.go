@@ -72,17 +72,17 @@ func noteOnONNXTensor(s *Subject, t *model.Tensor) string {
 func missingONNXKernel(s *Subject, t *model.Tensor) string {
 	source := s.ONNX.Sources[t.Stored]
 	planned, isPlanned := s.Types[t]
-	scales := t.Format() // new scales have the type that the weight had
+	scales := s.ONNX.ScaleType(source).String()
 	if t.Scaled != nil {
-		scales = t.Scaled.ScaleFormat
+		scales = t.Scaled.ScaleFormat.String()
 	}
 	isScaled := t.Scaled != nil || planned == block.FP8Tensor.String() || planned == block.FP8Channel.String()
 	switch {
 	case !isPlanned && !s.ONNX.IsUsed(source):
 	case cmp.Or(planned, source.Type.String()) == onnx.E2M1.String():
 		return fmt.Sprintf("it has no kernel on a CPU that reads e2m1, the type of %s", container.Quote(t.Name))
-	case isScaled && scales.String() != onnx.Float.String() && scales.String() != onnx.Float16.String():
-		return fmt.Sprintf("it has no DequantizeLinear on a CPU for scales in %v, as those of %s are", scales, container.Quote(t.Name))
+	case isScaled && scales != onnx.Float.String() && scales != onnx.Float16.String():
+		return fmt.Sprintf("it has no DequantizeLinear on a CPU for scales in %s, as those of %s are", scales, container.Quote(t.Name))
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 )
 
@@ -51,6 +52,7 @@ func TestONNXRuntimeVerdicts(t *testing.T) {
 	layer := func(dtype string) []byte {
 		return append(initializer(filled("w", dtype, shape(2, 2), 1, 2)), onnxNode("MatMul x w y")...)
 	}
+	toFloat := onnxAttribute("to", protoNumber(3, 1))
 	domain := func(name string) []byte { return protoBytes(7, name) }
 	for _, c := range []struct {
 		opset        int64
@@ -64,6 +66,7 @@ func TestONNXRuntimeVerdicts(t *testing.T) {
 		{24, layer("F16"), "fp8-channel", "loads"},
 		{24, layer("BF16"), "fp8-channel", "fails"},
 		{24, layer("BF16"), "e4m3fn", "unknown"},
+		{24, slices.Concat(initializer(filled("h", "BF16", shape(2, 2))), onnxNode("Cast h w", toFloat), onnxNode("MatMul x w y")), "fp8-channel", "loads"},
 		{99, layer("F32"), "f16", "unknown"},
 		{24, append(layer("F32"), onnxNode("Gelu y z", domain("com.microsoft"))...), "f16", "loads"},
 		{24, append(layer("F32"), onnxNode("Gelu y z", domain("com.example"))...), "f16", "unknown"},

@@ -277,7 +277,8 @@ func TestONNXInRuntime(t *testing.T) {
 	}
 	run(t, 0, "convert inline-55-0.55.onnx inline-9-0.3.onnx --to e5m2")
 	run(t, 0, "convert inline-55-0.55.onnx inline-17-0.33.onnx --to fp8-channel")
+	run(t, 0, "convert inline-38-0.55.onnx inline-17-0.34.onnx --to fp8-channel")
 	run(t, 0, "compare inline-17-0.33.onnx inline.onnx --min-snr 30")
 	run(t, 0, "compare moved19-28-0.31.onnx moved19.onnx --min-snr 30")
-	peer("check", "17")
+	peer("check", "18")
 }

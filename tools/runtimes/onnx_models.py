@@ -105,9 +105,7 @@ def check_verdicts(narrow: Narrow) -> Iterator[tuple[bool, str]]:
         for target in targets:
             output, said = narrow.convert(source, "--to", target, "--for", "none")
             try:
-                happened = (
-                    "loads" if snr(want, run(output, inputs)) > (100 if dtype == TensorProto.FLOAT else 55) else "wrong"
-                )
+                happened = "loads" if snr(want, run(output, inputs)) > 100 else "wrong"
             except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
                 happened = "fails"
             name = TensorProto.DataType.Name(dtype).lower()

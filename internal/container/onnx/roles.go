@@ -63,7 +63,7 @@ type flow struct {
 }
 
 func (m *Model) findRoles() {
-	f := &flow{model: m, values: map[scopedName]*value{}, fates: map[fate][]*value{}}
+	f := &flow{model: m, values: make(map[scopedName]*value, len(m.nodes)+len(m.Tensors)), fates: map[fate][]*value{}}
 	f.define()
 	for _, n := range m.nodes {
 		f.trace(n)

@@ -42,8 +42,8 @@ type Tensor struct {
 
 	// DType is the format's full name, or one of bool, i8, u8, i16, u16, i32,
 	// u32, i64, u64, c64 and c128. For a scaled tensor it is the scheme, such as
-	// nvfp4, and for one that cannot be decoded it may be a type of GGUF, such as
-	// q4_k. [Create] ignores it when Format is set.
+	// nvfp4, or a type that is only read, such as q4_k or int4-g128. One that cannot
+	// be decoded may have a type of GGUF, such as iq2_s. [Create] ignores it when Format is set.
 	DType string
 
 	// Shape lists the dimensions, outermost first. A scalar has none.

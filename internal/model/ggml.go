@@ -2,6 +2,8 @@ package model
 
 import (
 	"encoding/binary"
+	"math"
+	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/spell"
@@ -39,15 +41,16 @@ func (d ggmlDecoder) decodeBlocks(dst []float32, first int64, buffers *scratch, 
 	if err := d.t.Stored.Fill(blocks, first*int64(size)); err != nil {
 		return err
 	}
-	const exponent = 0x7c00 // of f16, which is all ones in NaN and Inf
-	for _, offset := range d.kind.Scales {
-		for at := offset; at < len(blocks); at += size {
-			if scale := binary.LittleEndian.Uint16(blocks[at : at+2]); scale&exponent == exponent {
-				return d.t.model().Fault(BadScale, d.t.Name, "the scale of its block at index %s is %g",
-					spell.Position(d.t.Shape, (first+int64(at/size))*int64(d.kind.Len)), f16.Decode(uint64(scale)))
+	if simd.Active.DecodeGGML(dst, blocks, d.kind, stream) {
+		return nil
+	}
+	for block := range slices.Chunk(blocks, size) {
+		for _, at := range d.kind.Scales {
+			if scale := f16.Decode(uint64(binary.LittleEndian.Uint16(block[at:]))); math.IsNaN(scale) || math.IsInf(scale, 0) {
+				return d.t.model().Fault(BadScale, d.t.Name, "the scale of its block at index %s is %g", spell.Position(d.t.Shape, first*int64(d.kind.Len)), scale)
 			}
 		}
+		first++
 	}
-	simd.Active.DecodeGGML(dst, blocks, d.kind, stream)
-	return nil
+	panic("model: the kernel has refused finite scales")
 }

@@ -59,7 +59,7 @@ func recognizeAWQ(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
 	inputs, outputs := c.Shape[0], 8*c.Shape[1]
 	g := &model.Grouped{
 		Scales: scales, Others: []*model.Stored{zeros}, Bits: 4, Cols: inputs, GroupLen: inputs,
-		Packing: simd.LowNibbleFirst, RowBytes: 8 * container.CeilDiv(inputs, 16), IsTransposed: true,
+		Packing: simd.LowNibbleFirst, RowBytes: 4 * container.CeilDiv(inputs, 8), IsTransposed: true,
 	}
 	if size := cmp.Or(r.quantization.Whole.Int("group_size"), r.quantization.Whole.Int("q_group_size"), 128); size > 0 {
 		g.GroupLen = min(size, inputs)
@@ -93,64 +93,71 @@ func (r *recognizer) scalesAndZeros(c *candidate, method string) (scales, zeros 
 	return scales, zeros, refusal
 }
 
-// awqColumns is the share of a band in a part that is packed along the outputs.
-func awqColumns(b *model.Band, part *model.Stored) rectangle {
-	return rectangle{part, 4 * part.Shape[1], 0, part.Shape[0], b.First / 2, b.Rows / 2}
-}
-
 func loadAWQZeros(b *model.Band, zeros *model.Stored) error {
-	groups := zeros.Shape[0]
-	return awqColumns(b, zeros).inStrips(b, 16, func(data []byte, stride, top, count int64) {
-		for row := int64(0); row < b.Rows; row += 8 {
-			for i := range count {
-				word := binary.LittleEndian.Uint32(data[i*stride+row/2:])
-				for _, output := range awqOutputs {
-					b.Zeros[(row+output)*groups+top+i], word = float32(word&15), word>>4
-				}
+	return columns{zeros, b.First / 2, b.Rows / 2}.loadGroups(b, b.Zeros, func(values []float32, row []byte) {
+		for ; len(row) > 0; row, values = row[4:], values[8:] {
+			word, eight := binary.LittleEndian.Uint32(row), (*[8]float32)(values)
+			for _, output := range awqOutputs {
+				eight[output&7], word = float32(word&15), word>>4
 			}
 		}
 	})
 }
 
+// loadAWQCodes first makes words that each have eight inputs of one output, as GPTQ's do. Of each eight rows of a
+// strip, the i'th then has those of the outputs in nibble i.
 func loadAWQCodes(b *model.Band, codes *model.Stored, rowBytes int64) error {
-	const strip = 128 // inputs, whose codes fill a cache line of each row
-	return awqColumns(b, codes).inStrips(b, strip, func(data []byte, stride, top, count int64) {
-		for row := int64(0); row < b.Rows; row += 8 {
-			for input := int64(0); input < count; input += 16 {
-				var words [16]uint32
-				for i := range min(16, count-input) {
-					words[i] = binary.LittleEndian.Uint32(data[(input+i)*stride+row/2:])
-				}
-				for nibble, sixteen := range transposeNibbles(&words) {
-					binary.LittleEndian.PutUint64(b.Codes[(row+awqOutputs[nibble])*rowBytes+(top+input)/2:], sixteen)
-				}
+	const height = 128 // inputs, whose codes fill a cache line of each row
+	length := b.Rows / 2
+	stride := (length+7)&^7 | 64
+	return columns{codes, b.First / 2, length}.inStrips(b, height, func(s strip) {
+		eights := container.CeilDiv(s.rows, 8)
+		turned := b.Stage(1, 8*eights*stride)
+		for top := int64(0); top < s.rows; top += 8 {
+			var from [8][]byte
+			for i := range from {
+				// Past the last input, any codes will do.
+				from[i] = s.data[min(top+int64(i), s.rows-1)*s.stride:][:length]
 			}
+			transposeNibbles(turned[top*stride:], int(stride), &from)
+		}
+		for nibble, output := range awqOutputs {
+			transposeWords(b.Codes[output*rowBytes+s.top/2:], 8*rowBytes, turned[int64(nibble)*stride:], 8*stride, eights, length/4)
 		}
 	})
 }
 
-// transposeNibbles returns, for each place in a word, the nibbles that the words have there.
-// It turns two squares of 8×8 at once, by trading the off-diagonal quarters of ever larger squares.
-func transposeNibbles(words *[16]uint32) [8]uint64 {
-	load := func(i int) uint64 { return uint64(words[i]) | uint64(words[i+8])<<32 }
+// transposeNibbles turns each square of 8×8 nibbles that a word of every row makes, by trading the off-diagonal quarters
+// of ever larger squares. It takes two squares at a time, so the rows of dst must have room for an even number.
+func transposeNibbles(dst []byte, stride int, rows *[8][]byte) {
 	trade := func(upper, lower uint64, shift uint, mask uint64) (uint64, uint64) {
 		difference := (upper>>shift ^ lower) & mask
 		return upper ^ difference<<shift, lower ^ difference
 	}
 	const ones, twos, fours = 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
-	a, b := trade(load(0), load(1), 4, ones)
-	c, d := trade(load(2), load(3), 4, ones)
-	e, f := trade(load(4), load(5), 4, ones)
-	g, h := trade(load(6), load(7), 4, ones)
-	a, c = trade(a, c, 8, twos)
-	b, d = trade(b, d, 8, twos)
-	e, g = trade(e, g, 8, twos)
-	f, h = trade(f, h, 8, twos)
-	a, e = trade(a, e, 16, fours)
-	b, f = trade(b, f, 16, fours)
-	c, g = trade(c, g, 16, fours)
-	d, h = trade(d, h, 16, fours)
-	return [8]uint64{a, b, c, d, e, f, g, h}
+	for at := 0; at < len(rows[0]); at += 8 {
+		load := func(i int) uint64 {
+			if row := rows[i][at:]; len(row) >= 8 {
+				return binary.LittleEndian.Uint64(row)
+			}
+			return uint64(binary.LittleEndian.Uint32(rows[i][at:]))
+		}
+		a, b := trade(load(0), load(1), 4, ones)
+		c, d := trade(load(2), load(3), 4, ones)
+		e, f := trade(load(4), load(5), 4, ones)
+		g, h := trade(load(6), load(7), 4, ones)
+		a, c = trade(a, c, 8, twos)
+		b, d = trade(b, d, 8, twos)
+		e, g = trade(e, g, 8, twos)
+		f, h = trade(f, h, 8, twos)
+		a, e = trade(a, e, 16, fours)
+		b, f = trade(b, f, 16, fours)
+		c, g = trade(c, g, 16, fours)
+		d, h = trade(d, h, 16, fours)
+		for i, words := range [...]uint64{a, b, c, d, e, f, g, h} {
+			binary.LittleEndian.PutUint64(dst[i*stride+at:], words)
+		}
+	}
 }
 
 // refuseScaledActivations finds the scales by which AWQ divides an activation where no layer can absorb them, as in

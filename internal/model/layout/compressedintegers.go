@@ -180,8 +180,9 @@ func (w *compressedIntegers) loadScales(b *model.Band) error {
 }
 
 func fill(dst []float32, x float32) {
-	for i := range dst {
-		dst[i] = x
+	dst[0] = x
+	for done := 1; done < len(dst); done *= 2 {
+		copy(dst[done:], dst[:done])
 	}
 }
 

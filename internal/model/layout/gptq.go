@@ -110,22 +110,18 @@ func (r *recognizer) sizeGPTQ(g *model.Grouped, c *candidate, zeros, order *mode
 }
 
 func loadGPTQCodes(b *model.Band, codes *model.Stored, f fields, g *model.Grouped) error {
-	// A strip fills at least a cache line of each row, and ends with a code.
-	const strip = 24
-	columns := rectangle{codes, 4 * codes.Shape[1], 0, codes.Shape[0], 4 * b.First, 4 * b.Rows}
-	return columns.inStrips(b, strip, func(data []byte, stride, top, count int64) {
-		var room [4 * strip]byte
+	all := columns{codes, 4 * b.First, 4 * b.Rows}
+	if f.isReadAsStored() {
+		return all.inStrips(b, 16, func(s strip) { transposeWords(b.Codes[4*s.top:], g.RowBytes, s.data, s.stride, s.rows, b.Rows) })
+	}
+	// A strip must end with a code.
+	return all.inStrips(b, 48, func(s strip) {
+		size := 4 * s.rows
+		words := b.Stage(1, b.Rows*size)
+		transposeWords(words, size, s.data, s.stride, s.rows, b.Rows)
+		from, to := s.top*32/int64(f.bits), min((s.top+s.rows)*32/int64(f.bits), g.Cols)
 		for row := range b.Rows {
-			words, dst := room[:4*count], b.Codes[row*g.RowBytes:][:g.RowBytes]
-			if f.isReadAsStored() {
-				words = dst[4*top:][:4*count]
-			}
-			for i, at := 0, 4*row; i < len(words); i, at = i+4, at+stride {
-				*(*[4]byte)(words[i:]) = [4]byte(data[at:])
-			}
-			if !f.isReadAsStored() {
-				f.unpack(dst[top*32/int64(f.bits):min((top+count)*32/int64(f.bits), g.Cols)], words)
-			}
+			f.unpack(b.Codes[row*g.RowBytes:][from:to], words[row*size:])
 		}
 	})
 }
@@ -140,20 +136,15 @@ func loadGPTQZeros(b *model.Band, zeros *model.Stored, f fields, isFirstVersion 
 	} else if isFirstVersion {
 		toWord = ^uint32(0) / mask
 	}
-	groups := zeros.Shape[0]
-	firstWord, _ := f.place(b.First)
-	columns := rectangle{zeros, 4 * zeros.Shape[1], 0, groups, 4 * firstWord, 4 * (f.words(b.First+b.Rows) - firstWord)}
-	return columns.inStrips(b, 16, func(data []byte, stride, top, count int64) {
-		for i := range count {
-			for word := range slices.Chunk(data[i*stride:][:columns.length], 4) {
-				binary.LittleEndian.PutUint32(word, binary.LittleEndian.Uint32(word)+toWord)
-			}
+	firstWord, firstShift := f.place(b.First)
+	share := columns{zeros, 4 * firstWord, 4 * (f.words(b.First+b.Rows) - firstWord)}
+	return share.loadGroups(b, b.Zeros, func(values []float32, row []byte) {
+		for word := range slices.Chunk(row, 4) {
+			binary.LittleEndian.PutUint32(word, binary.LittleEndian.Uint32(word)+toWord)
 		}
-		for row := range b.Rows {
-			word, shift := f.place(b.First + row)
-			for i := range count {
-				b.Zeros[row*groups+top+i] = float32((f.at(data[i*stride+4*(word-firstWord):], shift, 4) + toField) & byte(1<<f.bits-1))
-			}
+		for i := range values {
+			bit := firstShift + uint(i*f.bits)
+			values[i] = float32((f.at(row[bit/32*4:], bit%32, 4) + toField) & byte(1<<f.bits-1))
 		}
 	})
 }

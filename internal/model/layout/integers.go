@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
@@ -162,54 +161,4 @@ func (r *recognizer) readSmall(c *candidate, part *model.Stored) ([]byte, *model
 		return nil, r.Fault(model.BadScale, c.Name, "%v", err)
 	}
 	return data, nil
-}
-
-// A rectangle is some rows and some bytes of each, in a part whose rows have the given size.
-type rectangle struct {
-	part           *model.Stored
-	rowSize        int64
-	top, rows      int64
-	offset, length int64
-}
-
-// read returns the bytes, in the first stage of a band, and how far apart their rows lie.
-func (q rectangle) read(b *model.Band) (data []byte, stride int64, err error) {
-	const worthSeek = 4 << 10 // bytes between two wanted runs that justify a second read
-	if q.rowSize-q.length <= worthSeek {
-		data = b.Stage(0, (q.rows-1)*q.rowSize+q.length)
-		return data, q.rowSize, q.part.Fill(data, q.top*q.rowSize+q.offset)
-	}
-	data = b.Stage(0, q.rows*q.length)
-	for row := int64(0); row < q.rows && err == nil; row++ {
-		err = q.part.Fill(data[row*q.length:][:q.length], (q.top+row)*q.rowSize+q.offset)
-	}
-	return data, q.length, err
-}
-
-// inStrips reads a rectangle a few rows at a time, and gives use the first row of each strip, and their number.
-func (q rectangle) inStrips(b *model.Band, height int64, use func(data []byte, stride, top, rows int64)) error {
-	for end := q.top + q.rows; q.top < end; q.top += height {
-		q.rows = min(height, end-q.top)
-		data, stride, err := q.read(b)
-		if err != nil {
-			return err
-		}
-		use(data, stride, q.top, q.rows)
-	}
-	return nil
-}
-
-// loadTransposedScales fills the scales of a band from a part of the shape [groups, rows].
-func loadTransposedScales(b *model.Band, scales *model.Stored) error {
-	groups, size := scales.Shape[0], scales.Format.Size(1)
-	values := narrow.Cast[float32](b.Stage(1, 4*b.Rows))
-	q := rectangle{scales, scales.Shape[1] * size, 0, groups, b.First * size, b.Rows * size}
-	return q.inStrips(b, 16, func(data []byte, stride, top, count int64) {
-		for i := range count {
-			narrow.Unpack(values, narrow.ArrayOf(scales.Format, data[i*stride:][:q.length], len(values)), narrow.Mode{})
-			for row, scale := range values {
-				b.Scales[int64(row)*groups+top+i] = scale
-			}
-		}
-	})
 }

@@ -2,12 +2,11 @@
 
 package simd
 
-func (t Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, stream bool) {
+func (t Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, stream bool) bool {
 	if t == AVX512 {
-		decodeGGMLAVX512(dst, src, n, kernel, stream)
-	} else {
-		decodeGGMLAVX2(dst, src, n, kernel, stream)
+		return decodeGGMLAVX512(dst, src, n, kernel, stream)
 	}
+	return decodeGGMLAVX2(dst, src, n, kernel, stream)
 }
 
 func (t Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, p CodePacking, stream bool) {

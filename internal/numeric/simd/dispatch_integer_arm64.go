@@ -2,8 +2,8 @@
 
 package simd
 
-func (Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, _ bool) {
-	decodeGGMLNEON(dst, src, n, kernel)
+func (Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, _ bool) bool {
+	return decodeGGMLNEON(dst, src, n, kernel)
 }
 
 func (Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, p CodePacking, _ bool) {

@@ -17,7 +17,7 @@ func (Tier) dequantize(wideness, *byte, *byte, int, *Codec, *cursor, bool)      
 func (Tier) dot(soft.Format, *dots, *byte, int, int, *float32, int)             { panic(noAssembly) }
 func (Tier) scaledDot(*Products, *byte, *float32, int, *Codec, *cursor) float32 { panic(noAssembly) }
 func (Tier) dotMXFP4(*float32, *byte, *byte, int, int, *float32, int, *byte)    { panic(noAssembly) }
-func (Tier) decodeGGML(*float32, *byte, int, uint8, bool)                       { panic(noAssembly) }
+func (Tier) decodeGGML(*float32, *byte, int, uint8, bool) bool                  { panic(noAssembly) }
 
 func (Tier) decodeGroups(_ *float32, _ *byte, _, _ int, _, _, _ *float32, _ CodePacking, _ bool) {
 	panic(noAssembly)

@@ -42,25 +42,27 @@ func GGMLTypeNamed(name string) *GGMLType {
 	return nil
 }
 
-// DecodeGGML fills dst from whole blocks, with the bits that ggml gives. Their Scales must be finite.
+// DecodeGGML fills dst from whole blocks, with the bits that ggml gives. It fails if one of their Scales is NaN or Inf.
 // Stream is as for [Tier.Dequantize].
-func (t Tier) DecodeGGML(dst []float32, src []byte, k *GGMLType, stream bool) {
+func (t Tier) DecodeGGML(dst []float32, src []byte, k *GGMLType, stream bool) (ok bool) {
 	if t == Scalar {
-		k.decodeInGo(dst, src)
-		return
+		return k.decodeInGo(dst, src)
 	}
 	for len(dst) > 0 {
 		n := min(len(dst), maxCall)
 		size := n / k.Len * k.Size
-		t.decodeGGML(&dst[0], &src[:size][0], n, k.kernel, stream && startsLine(dst))
+		if !t.decodeGGML(&dst[0], &src[:size][0], n, k.kernel, stream && startsLine(dst)) {
+			return false
+		}
 		dst, src = dst[n:], src[size:]
 	}
+	return true
 }
 
 // startsLine reports whether x is aligned as streaming stores need.
 func startsLine(x []float32) bool { return uintptr(unsafe.Pointer(unsafe.SliceData(x)))%64 == 0 }
 
-func (k *GGMLType) decodeInGo(dst []float32, src []byte) {
+func (k *GGMLType) decodeInGo(dst []float32, src []byte) (ok bool) {
 	const batch = 128
 	var codes [2 * batch]uint16
 	var scales [2 * batch]float32
@@ -71,12 +73,17 @@ func (k *GGMLType) decodeInGo(dst []float32, src []byte) {
 			codes[2*i], codes[2*i+1] = binary.LittleEndian.Uint16(src[i*k.Size+first:]), binary.LittleEndian.Uint16(src[i*k.Size+last:])
 		}
 		halves := Operand{Format: soft.F16, Bytes: unsafe.Slice((*byte)(unsafe.Pointer(&codes)), 4*count)}
+		const exponent = 0x7c00 // which is all ones in NaN and Inf
+		if Scalar.Peak(halves.Bytes, 16, exponent) == exponent {
+			return false
+		}
 		Scalar.Convert(Floats(scales[:]), halves, 2*count, soft.Mode{})
 		for i := range count {
 			k.twin(dst[:k.Len], src[:k.Size], scales[2*i], scales[2*i+1])
 			dst, src = dst[k.Len:], src[k.Size:]
 		}
 	}
+	return true
 }
 
 // In the twins, a product that is added to is exact in float32, so it does not matter whether the compiler fuses the two.

@@ -4,12 +4,12 @@
 
 package simd
 
-// decodeGGMLAVX2 decodes whole blocks of one of ggmlTypes.
+// decodeGGMLAVX2 decodes whole blocks of one of ggmlTypes, and reports whether their scales are finite.
 //
 //go:noescape
-func decodeGGMLAVX2(dst *float32, src *byte, n int, kernel uint8, stream bool)
+func decodeGGMLAVX2(dst *float32, src *byte, n int, kernel uint8, stream bool) bool
 
-// decodeGGMLAVX512 decodes whole blocks of one of ggmlTypes.
+// decodeGGMLAVX512 decodes whole blocks of one of ggmlTypes, and reports whether their scales are finite.
 //
 //go:noescape
-func decodeGGMLAVX512(dst *float32, src *byte, n int, kernel uint8, stream bool)
+func decodeGGMLAVX512(dst *float32, src *byte, n int, kernel uint8, stream bool) bool

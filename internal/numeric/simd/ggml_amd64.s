@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func decodeGGMLAVX2(dst *float32, src *byte, n int, kernel uint8, stream bool)
+// func decodeGGMLAVX2(dst *float32, src *byte, n int, kernel uint8, stream bool) bool
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·decodeGGMLAVX2(SB), $128-26
+TEXT ·decodeGGMLAVX2(SB), $128-33
 	MOVB kernel+24(FP), AL
 	CMPB AL, $0x01
 	JEQ  q4_1
@@ -31,10 +31,15 @@ TEXT ·decodeGGMLAVX2(SB), $128-26
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_0_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMOVDQU      2(CX), X1
@@ -68,10 +73,13 @@ q4_0_loop:
 	PREFETCHT0   1600(AX)
 
 q4_0_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000012, CX
-	SUBQ $0x00000020, BX
-	JG   q4_0_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000012, CX
+	SUBQ  $0x00000020, SI
+	JG    q4_0_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -86,10 +94,19 @@ q4_1:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_1_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 2(CX), X1
@@ -123,10 +140,13 @@ q4_1_loop:
 	PREFETCHT0   1600(AX)
 
 q4_1_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000014, CX
-	SUBQ $0x00000020, BX
-	JG   q4_1_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000014, CX
+	SUBQ  $0x00000020, SI
+	JG    q4_1_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -143,10 +163,15 @@ q5_0:
 	MOVB    stream+25(FP), DL
 	VMOVUPS byteOfLaneAVX2<>+0(SB), Y0
 	VMOVUPS Y0, (SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 q5_0_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMOVDQU      6(CX), X1
@@ -192,10 +217,13 @@ q5_0_loop:
 	PREFETCHT0   1600(AX)
 
 q5_0_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000016, CX
-	SUBQ $0x00000020, BX
-	JG   q5_0_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000016, CX
+	SUBQ  $0x00000020, SI
+	JG    q5_0_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -212,10 +240,19 @@ q5_1:
 	MOVB    stream+25(FP), DL
 	VMOVUPS byteOfLaneAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 q5_1_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 2(CX), X1
@@ -261,10 +298,13 @@ q5_1_loop:
 	PREFETCHT0   1600(AX)
 
 q5_1_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000018, CX
-	SUBQ $0x00000020, BX
-	JG   q5_1_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000018, CX
+	SUBQ  $0x00000020, SI
+	JG    q5_1_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -279,25 +319,34 @@ q2_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q2_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
+	MOVWLZX      80(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      82(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 80(CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 82(CX), X1
 	VCVTPH2PS    X1, Y1
-	MOVBLZX      (CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      (CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      (CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      (CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -310,16 +359,16 @@ q2_k_loop:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      1(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      1(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      1(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      1(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -343,16 +392,16 @@ q2_k_loop:
 
 q2_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      2(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      2(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      2(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      2(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -366,16 +415,16 @@ q2_k_run1_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      3(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      3(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      3(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      3(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -400,16 +449,16 @@ q2_k_run1_streamDone:
 
 q2_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      4(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      4(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -423,16 +472,16 @@ q2_k_run3_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      5(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      5(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -457,16 +506,16 @@ q2_k_run3_streamDone:
 
 q2_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      6(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      6(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -480,16 +529,16 @@ q2_k_run5_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      7(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      7(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -514,16 +563,16 @@ q2_k_run5_streamDone:
 
 q2_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -536,16 +585,16 @@ q2_k_run7_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -569,16 +618,16 @@ q2_k_run7_streamDone:
 
 q2_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -592,16 +641,16 @@ q2_k_run9_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -626,16 +675,16 @@ q2_k_run9_streamDone:
 
 q2_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -649,16 +698,16 @@ q2_k_run11_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -683,16 +732,16 @@ q2_k_run11_streamDone:
 
 q2_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -706,16 +755,16 @@ q2_k_run13_streamDone:
 	VCVTDQ2PS    Y4, Y4
 	VFMSUB213PS  Y3, Y2, Y5
 	VFMSUB213PS  Y3, Y2, Y4
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	VMOVD        SI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VMOVD        SI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y1, Y2, Y1
@@ -739,10 +788,13 @@ q2_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q2_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000054, CX
-	SUBQ $0x00000100, BX
-	JG   q2_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000054, CX
+	SUBQ  $0x00000100, SI
+	JG    q2_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -806,21 +858,26 @@ q3_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q3_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
+	MOVWLZX      108(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 108(CX), X0
 	VCVTPH2PS    X0, Y0
-	MOVBLZX      96(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      96(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -838,14 +895,14 @@ q3_k_loop:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      97(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      97(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -874,14 +931,14 @@ q3_k_loop:
 
 q3_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      98(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      98(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -900,14 +957,14 @@ q3_k_run1_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      99(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      99(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -937,14 +994,14 @@ q3_k_run1_streamDone:
 
 q3_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      100(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      100(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -962,14 +1019,14 @@ q3_k_run3_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      101(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      101(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -998,14 +1055,14 @@ q3_k_run3_streamDone:
 
 q3_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      102(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      102(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1024,14 +1081,14 @@ q3_k_run5_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      103(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      103(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1061,14 +1118,14 @@ q3_k_run5_streamDone:
 
 q3_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      96(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      96(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1086,14 +1143,14 @@ q3_k_run7_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      97(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      97(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1122,14 +1179,14 @@ q3_k_run7_streamDone:
 
 q3_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      98(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      98(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1148,14 +1205,14 @@ q3_k_run9_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      99(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      99(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1185,15 +1242,15 @@ q3_k_run9_streamDone:
 
 q3_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      100(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      100(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1212,15 +1269,15 @@ q3_k_run11_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      101(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      101(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1250,15 +1307,15 @@ q3_k_run11_streamDone:
 
 q3_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      102(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      102(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -1277,15 +1334,15 @@ q3_k_run13_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLZX      103(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      103(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y0
@@ -1314,10 +1371,13 @@ q3_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q3_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x0000006e, CX
-	SUBQ $0x00000100, BX
-	JG   q3_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x0000006e, CX
+	SUBQ  $0x00000100, SI
+	JG    q3_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -1381,25 +1441,34 @@ q4_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 2(CX), X1
 	VCVTPH2PS    X1, Y1
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1432,15 +1501,15 @@ q4_k_loop:
 
 q4_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1475,15 +1544,15 @@ q4_k_run1_streamDone:
 
 q4_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1516,15 +1585,15 @@ q4_k_run3_streamDone:
 
 q4_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1559,24 +1628,24 @@ q4_k_run5_streamDone:
 
 q4_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      4(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      4(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      8(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      8(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1609,24 +1678,24 @@ q4_k_run7_streamDone:
 
 q4_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      5(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      5(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      9(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      9(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1661,24 +1730,24 @@ q4_k_run9_streamDone:
 
 q4_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      6(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      6(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      10(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      10(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1711,24 +1780,24 @@ q4_k_run11_streamDone:
 
 q4_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      7(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      7(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      11(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      11(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y1, Y2, Y1
@@ -1762,10 +1831,13 @@ q4_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q4_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000090, CX
-	SUBQ $0x00000100, BX
-	JG   q4_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000090, CX
+	SUBQ  $0x00000100, SI
+	JG    q4_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -1829,25 +1901,34 @@ q5_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q5_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 2(CX), X1
 	VCVTPH2PS    X1, Y1
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1888,15 +1969,15 @@ q5_k_loop:
 
 q5_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1939,15 +2020,15 @@ q5_k_run1_streamDone:
 
 q5_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -1988,15 +2069,15 @@ q5_k_run3_streamDone:
 
 q5_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000003f, SI
-	VMOVD        SI, X3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000003f, DI
+	VMOVD        DI, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -2039,24 +2120,24 @@ q5_k_run5_streamDone:
 
 q5_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      4(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      4(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      8(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      8(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -2095,24 +2176,24 @@ q5_k_run7_streamDone:
 
 q5_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      5(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      5(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      9(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      9(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -2155,24 +2236,24 @@ q5_k_run9_streamDone:
 
 q5_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      6(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      6(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      10(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      10(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y3, Y3
@@ -2213,24 +2294,24 @@ q5_k_run11_streamDone:
 
 q5_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      7(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      7(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y0, Y2, Y0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      11(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VMOVD        DI, X2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      11(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VMOVD        R8, X2
 	VPBROADCASTD X2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y1, Y2, Y1
@@ -2272,10 +2353,13 @@ q5_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q5_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x000000b0, CX
-	SUBQ $0x00000100, BX
-	JG   q5_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x000000b0, CX
+	SUBQ  $0x00000100, SI
+	JG    q5_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -2339,17 +2423,22 @@ q6_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q6_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
 	PREFETCHT0   1728(CX)
+	MOVWLZX      208(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 208(CX), X0
 	VCVTPH2PS    X0, Y0
-	MOVBLSX      192(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      192(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2367,8 +2456,8 @@ q6_k_loop:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      193(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      193(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2397,8 +2486,8 @@ q6_k_loop:
 
 q6_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      194(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      194(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2416,8 +2505,8 @@ q6_k_run1_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      195(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      195(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2446,8 +2535,8 @@ q6_k_run1_streamDone:
 
 q6_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      196(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      196(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2465,8 +2554,8 @@ q6_k_run3_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      197(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      197(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2495,8 +2584,8 @@ q6_k_run3_streamDone:
 
 q6_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      198(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      198(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2515,8 +2604,8 @@ q6_k_run5_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      199(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      199(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2546,8 +2635,8 @@ q6_k_run5_streamDone:
 
 q6_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      200(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      200(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2565,8 +2654,8 @@ q6_k_run7_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      201(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      201(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2595,8 +2684,8 @@ q6_k_run7_streamDone:
 
 q6_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      202(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      202(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2614,8 +2703,8 @@ q6_k_run9_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      203(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      203(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2644,8 +2733,8 @@ q6_k_run9_streamDone:
 
 q6_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      204(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      204(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2663,8 +2752,8 @@ q6_k_run11_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      205(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      205(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2693,8 +2782,8 @@ q6_k_run11_streamDone:
 
 q6_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      206(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      206(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2713,8 +2802,8 @@ q6_k_run13_streamDone:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y3, Y3
-	MOVBLSX      207(CX), SI
-	VMOVD        SI, X1
+	MOVBLSX      207(CX), DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y0
@@ -2743,10 +2832,13 @@ q6_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q6_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x000000d2, CX
-	SUBQ $0x00000100, BX
-	JG   q6_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x000000d2, CX
+	SUBQ  $0x00000100, SI
+	JG    q6_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -2812,10 +2904,15 @@ iq4_nl:
 	MOVB    stream+25(FP), DL
 	VMOVUPS nonLinearAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 64(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 iq4_nl_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMOVDQU      2(CX), X1
@@ -2851,10 +2948,13 @@ iq4_nl_loop:
 	PREFETCHT0   1600(AX)
 
 iq4_nl_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000012, CX
-	SUBQ $0x00000020, BX
-	JG   iq4_nl_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000012, CX
+	SUBQ  $0x00000020, SI
+	JG    iq4_nl_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -2871,22 +2971,27 @@ iq4_xs:
 	MOVB    stream+25(FP), DL
 	VMOVUPS nonLinearAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 96(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 iq4_xs_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2924,15 +3029,15 @@ iq4_xs_loop:
 
 iq4_xs_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      4(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      4(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -2970,13 +3075,13 @@ iq4_xs_run1_streamDone:
 
 iq4_xs_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -3014,15 +3119,15 @@ iq4_xs_run3_streamDone:
 
 iq4_xs_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      5(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -3060,14 +3165,14 @@ iq4_xs_run5_streamDone:
 
 iq4_xs_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -3105,15 +3210,15 @@ iq4_xs_run7_streamDone:
 
 iq4_xs_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      6(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -3151,13 +3256,13 @@ iq4_xs_run9_streamDone:
 
 iq4_xs_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y1
@@ -3195,15 +3300,15 @@ iq4_xs_run11_streamDone:
 
 iq4_xs_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VMOVD        DI, X1
+	MOVBLZX      7(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VMOVD        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y0, Y1, Y0
@@ -3240,10 +3345,13 @@ iq4_xs_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 iq4_xs_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000088, CX
-	SUBQ $0x00000100, BX
-	JG   iq4_xs_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000088, CX
+	SUBQ  $0x00000100, SI
+	JG    iq4_xs_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3363,9 +3471,9 @@ DATA nonLinearAVX2<>+16(SB)/8, $0xf6eaddcfbfad9881
 DATA nonLinearAVX2<>+24(SB)/8, $0x7159453526190d01
 GLOBL nonLinearAVX2<>(SB), RODATA|NOPTR, $32
 
-// func decodeGGMLAVX512(dst *float32, src *byte, n int, kernel uint8, stream bool)
+// func decodeGGMLAVX512(dst *float32, src *byte, n int, kernel uint8, stream bool) bool
 // Requires: AVX, AVX2, AVX512F, MMX+
-TEXT ·decodeGGMLAVX512(SB), $128-26
+TEXT ·decodeGGMLAVX512(SB), $128-33
 	MOVB kernel+24(FP), AL
 	CMPB AL, $0x01
 	JEQ  q4_1
@@ -3390,10 +3498,15 @@ TEXT ·decodeGGMLAVX512(SB), $128-26
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_0_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVDQU      2(CX), X1
@@ -3417,10 +3530,13 @@ q4_0_loop:
 	PREFETCHT0   1600(AX)
 
 q4_0_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000012, CX
-	SUBQ $0x00000020, BX
-	JG   q4_0_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000012, CX
+	SUBQ  $0x00000020, SI
+	JG    q4_0_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3433,10 +3549,19 @@ q4_1:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_1_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VPBROADCASTW 2(CX), Y1
@@ -3460,10 +3585,13 @@ q4_1_loop:
 	PREFETCHT0   1600(AX)
 
 q4_1_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000014, CX
-	SUBQ $0x00000020, BX
-	JG   q4_1_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000014, CX
+	SUBQ  $0x00000020, SI
+	JG    q4_1_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3478,10 +3606,15 @@ q5_0:
 	MOVB    stream+25(FP), DL
 	VMOVUPS byteOfLaneAVX2<>+0(SB), Y0
 	VMOVUPS Y0, (SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 q5_0_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVDQU      6(CX), X1
@@ -3517,10 +3650,13 @@ q5_0_loop:
 	PREFETCHT0   1600(AX)
 
 q5_0_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000016, CX
-	SUBQ $0x00000020, BX
-	JG   q5_0_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000016, CX
+	SUBQ  $0x00000020, SI
+	JG    q5_0_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3535,10 +3671,19 @@ q5_1:
 	MOVB    stream+25(FP), DL
 	VMOVUPS byteOfLaneAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 32(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 q5_1_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VPBROADCASTW 2(CX), Y1
@@ -3574,10 +3719,13 @@ q5_1_loop:
 	PREFETCHT0   1600(AX)
 
 q5_1_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000018, CX
-	SUBQ $0x00000020, BX
-	JG   q5_1_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000018, CX
+	SUBQ  $0x00000020, SI
+	JG    q5_1_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3590,24 +3738,33 @@ q2_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q2_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
+	MOVWLZX      80(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      82(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 80(CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VPBROADCASTW 82(CX), Y1
 	VCVTPH2PS    Y1, Z1
-	MOVBLZX      (CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      (CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      (CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      (CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -3615,15 +3772,15 @@ q2_k_loop:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      1(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      1(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      1(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      1(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      32(CX), X5
@@ -3640,15 +3797,15 @@ q2_k_loop:
 
 q2_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      2(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      2(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      2(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      2(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -3657,15 +3814,15 @@ q2_k_run1_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      3(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      3(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      3(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      3(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      32(CX), X5
@@ -3683,15 +3840,15 @@ q2_k_run1_streamDone:
 
 q2_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      4(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      4(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -3700,15 +3857,15 @@ q2_k_run3_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      5(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      5(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      32(CX), X5
@@ -3726,15 +3883,15 @@ q2_k_run3_streamDone:
 
 q2_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      6(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      6(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -3743,15 +3900,15 @@ q2_k_run5_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      7(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      7(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      32(CX), X5
@@ -3769,15 +3926,15 @@ q2_k_run5_streamDone:
 
 q2_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -3785,15 +3942,15 @@ q2_k_run7_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      64(CX), X5
@@ -3810,15 +3967,15 @@ q2_k_run7_streamDone:
 
 q2_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -3827,15 +3984,15 @@ q2_k_run9_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      64(CX), X5
@@ -3853,15 +4010,15 @@ q2_k_run9_streamDone:
 
 q2_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -3870,15 +4027,15 @@ q2_k_run11_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      64(CX), X5
@@ -3896,15 +4053,15 @@ q2_k_run11_streamDone:
 
 q2_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -3913,15 +4070,15 @@ q2_k_run13_streamDone:
 	VPMOVSXBD    X4, Z4
 	VCVTDQ2PS    Z4, Z4
 	VFMSUB213PS  Z3, Z2, Z4
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z1
 	VMOVDQU      64(CX), X2
@@ -3938,10 +4095,13 @@ q2_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q2_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000054, CX
-	SUBQ $0x00000100, BX
-	JG   q2_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000054, CX
+	SUBQ  $0x00000100, SI
+	JG    q2_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -3989,21 +4149,26 @@ q3_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q3_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
+	MOVWLZX      108(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 108(CX), Y0
 	VCVTPH2PS    Y0, Z0
-	MOVBLZX      96(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      96(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -4016,14 +4181,14 @@ q3_k_loop:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      97(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      97(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -4045,14 +4210,14 @@ q3_k_loop:
 
 q3_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      98(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      98(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -4066,14 +4231,14 @@ q3_k_run1_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      99(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      99(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -4096,14 +4261,14 @@ q3_k_run1_streamDone:
 
 q3_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      100(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      100(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -4116,14 +4281,14 @@ q3_k_run3_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      101(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      101(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -4145,14 +4310,14 @@ q3_k_run3_streamDone:
 
 q3_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      102(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      102(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -4166,14 +4331,14 @@ q3_k_run5_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      103(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      103(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -4196,14 +4361,14 @@ q3_k_run5_streamDone:
 
 q3_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      96(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      96(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -4216,14 +4381,14 @@ q3_k_run7_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      97(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      97(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      80(CX), X3
@@ -4245,14 +4410,14 @@ q3_k_run7_streamDone:
 
 q3_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      98(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      98(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -4266,14 +4431,14 @@ q3_k_run9_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      99(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      99(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      80(CX), X3
@@ -4296,15 +4461,15 @@ q3_k_run9_streamDone:
 
 q3_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      100(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      104(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      100(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      104(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -4318,15 +4483,15 @@ q3_k_run11_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      101(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      105(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      101(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      105(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      80(CX), X3
@@ -4349,15 +4514,15 @@ q3_k_run11_streamDone:
 
 q3_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      102(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      106(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      102(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      106(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -4371,15 +4536,15 @@ q3_k_run13_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLZX      103(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      107(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      103(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      107(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z0
 	VMOVDQU      80(CX), X1
@@ -4401,10 +4566,13 @@ q3_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q3_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x0000006e, CX
-	SUBQ $0x00000100, BX
-	JG   q3_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x0000006e, CX
+	SUBQ  $0x00000100, SI
+	JG    q3_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -4452,24 +4620,33 @@ q4_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q4_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VPBROADCASTW 2(CX), Y1
 	VCVTPH2PS    Y1, Z1
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -4491,14 +4668,14 @@ q4_k_loop:
 
 q4_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      16(CX), X4
@@ -4522,14 +4699,14 @@ q4_k_run1_streamDone:
 
 q4_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -4551,14 +4728,14 @@ q4_k_run3_streamDone:
 
 q4_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -4582,23 +4759,23 @@ q4_k_run5_streamDone:
 
 q4_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      4(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      4(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      8(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      8(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      80(CX), X4
@@ -4620,23 +4797,23 @@ q4_k_run7_streamDone:
 
 q4_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      5(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      5(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      9(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      9(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      80(CX), X4
@@ -4660,23 +4837,23 @@ q4_k_run9_streamDone:
 
 q4_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      6(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      6(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      10(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      10(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      112(CX), X4
@@ -4698,23 +4875,23 @@ q4_k_run11_streamDone:
 
 q4_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      7(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      7(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      11(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      11(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z1
 	VMOVDQU      112(CX), X2
@@ -4737,10 +4914,13 @@ q4_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q4_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000090, CX
-	SUBQ $0x00000100, BX
-	JG   q4_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000090, CX
+	SUBQ  $0x00000100, SI
+	JG    q4_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -4788,24 +4968,33 @@ q5_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q5_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
+	MOVWLZX      2(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VPBROADCASTW 2(CX), Y1
 	VCVTPH2PS    Y1, Z1
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      8(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      8(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -4835,14 +5024,14 @@ q5_k_loop:
 
 q5_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      9(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      9(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      48(CX), X4
@@ -4874,14 +5063,14 @@ q5_k_run1_streamDone:
 
 q5_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      10(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      10(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      80(CX), X4
@@ -4911,14 +5100,14 @@ q5_k_run3_streamDone:
 
 q5_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z2
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      11(CX), SI
-	ANDL         $0x0000003f, SI
-	VPBROADCASTD SI, Z3
+	MOVBLZX      11(CX), DI
+	ANDL         $0x0000003f, DI
+	VPBROADCASTD DI, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      80(CX), X4
@@ -4950,23 +5139,23 @@ q5_k_run5_streamDone:
 
 q5_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      12(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      4(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      12(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      4(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      12(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      8(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      12(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      8(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      112(CX), X4
@@ -4994,23 +5183,23 @@ q5_k_run7_streamDone:
 
 q5_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      13(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      5(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      13(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      5(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      13(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      9(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      13(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      9(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      112(CX), X4
@@ -5042,23 +5231,23 @@ q5_k_run9_streamDone:
 
 q5_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      14(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      6(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      14(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      6(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z2
-	MOVBLZX      14(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      10(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z3
+	MOVBLZX      14(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      10(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z1, Z3, Z3
 	VMOVDQU      144(CX), X4
@@ -5088,23 +5277,23 @@ q5_k_run11_streamDone:
 
 q5_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      15(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      7(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      7(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z0, Z2, Z0
-	MOVBLZX      15(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      11(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	VPBROADCASTD DI, Z2
+	MOVBLZX      15(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      11(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	VPBROADCASTD R8, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z1
 	VMOVDQU      144(CX), X2
@@ -5135,10 +5324,13 @@ q5_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q5_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x000000b0, CX
-	SUBQ $0x00000100, BX
-	JG   q5_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x000000b0, CX
+	SUBQ  $0x00000100, SI
+	JG    q5_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -5186,17 +5378,22 @@ q6_k:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVB stream+25(FP), DL
-	MOVQ n+16(FP), BX
+	XORL BX, BX
+	MOVQ n+16(FP), SI
 
 q6_k_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
 	PREFETCHT0   1728(CX)
+	MOVWLZX      208(CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW 208(CX), Y0
 	VCVTPH2PS    Y0, Z0
-	MOVBLSX      192(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      192(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      (CX), X2
@@ -5209,8 +5406,8 @@ q6_k_loop:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      193(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      193(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      16(CX), X3
@@ -5232,8 +5429,8 @@ q6_k_loop:
 
 q6_k_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      194(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      194(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -5246,8 +5443,8 @@ q6_k_run1_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      195(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      195(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -5269,8 +5466,8 @@ q6_k_run1_streamDone:
 
 q6_k_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      196(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      196(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      (CX), X2
@@ -5283,8 +5480,8 @@ q6_k_run3_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      197(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      197(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      16(CX), X3
@@ -5306,8 +5503,8 @@ q6_k_run3_streamDone:
 
 q6_k_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      198(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      198(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      32(CX), X2
@@ -5321,8 +5518,8 @@ q6_k_run5_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      199(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      199(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      48(CX), X3
@@ -5345,8 +5542,8 @@ q6_k_run5_streamDone:
 
 q6_k_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      200(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      200(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -5359,8 +5556,8 @@ q6_k_run7_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      201(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      201(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      80(CX), X3
@@ -5382,8 +5579,8 @@ q6_k_run7_streamDone:
 
 q6_k_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      202(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      202(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      96(CX), X2
@@ -5396,8 +5593,8 @@ q6_k_run9_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      203(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      203(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      112(CX), X3
@@ -5419,8 +5616,8 @@ q6_k_run9_streamDone:
 
 q6_k_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      204(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      204(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      64(CX), X2
@@ -5433,8 +5630,8 @@ q6_k_run11_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      205(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      205(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      80(CX), X3
@@ -5456,8 +5653,8 @@ q6_k_run11_streamDone:
 
 q6_k_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLSX      206(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      206(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      96(CX), X2
@@ -5471,8 +5668,8 @@ q6_k_run13_streamDone:
 	VPMOVSXBD    X3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
-	MOVBLSX      207(CX), SI
-	VPBROADCASTD SI, Z1
+	MOVBLSX      207(CX), DI
+	VPBROADCASTD DI, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z0
 	VMOVDQU      112(CX), X1
@@ -5494,10 +5691,13 @@ q6_k_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 q6_k_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x000000d2, CX
-	SUBQ $0x00000100, BX
-	JG   q6_k_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x000000d2, CX
+	SUBQ  $0x00000100, SI
+	JG    q6_k_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -5547,10 +5747,15 @@ iq4_nl:
 	MOVB    stream+25(FP), DL
 	VMOVUPS nonLinearAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 64(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 iq4_nl_loop:
 	PREFETCHT0   1536(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
 	VMOVDQU      2(CX), X1
@@ -5576,10 +5781,13 @@ iq4_nl_loop:
 	PREFETCHT0   1600(AX)
 
 iq4_nl_run1_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000012, CX
-	SUBQ $0x00000020, BX
-	JG   iq4_nl_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000012, CX
+	SUBQ  $0x00000020, SI
+	JG    iq4_nl_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -5594,22 +5802,27 @@ iq4_xs:
 	MOVB    stream+25(FP), DL
 	VMOVUPS nonLinearAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 96(SP)
-	MOVQ    n+16(FP), BX
+	XORL    BX, BX
+	MOVQ    n+16(FP), SI
 
 iq4_xs_loop:
 	PREFETCHT0   1536(CX)
 	PREFETCHT0   1600(CX)
 	PREFETCHT0   1664(CX)
+	MOVWLZX      (CX), DI
+	ANDL         $0x00007c00, DI
+	ADDL         $0x00000400, DI
+	ORL          DI, BX
 	VPBROADCASTW (CX), Y0
 	VCVTPH2PS    Y0, Z0
-	MOVBLZX      4(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      4(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      8(CX), X2
@@ -5636,15 +5849,15 @@ iq4_xs_loop:
 
 iq4_xs_run1_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      4(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      4(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      24(CX), X2
@@ -5671,13 +5884,13 @@ iq4_xs_run1_streamDone:
 
 iq4_xs_run3_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      5(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      40(CX), X2
@@ -5704,15 +5917,15 @@ iq4_xs_run3_streamDone:
 
 iq4_xs_run5_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      5(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      2(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      5(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      2(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      56(CX), X2
@@ -5739,14 +5952,14 @@ iq4_xs_run5_streamDone:
 
 iq4_xs_run7_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x00000003, DI
-	SHLL         $0x04, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      6(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x00000003, R8
+	SHLL         $0x04, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      72(CX), X2
@@ -5773,15 +5986,15 @@ iq4_xs_run7_streamDone:
 
 iq4_xs_run9_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      6(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x0000000c, DI
-	SHLL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      6(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x0000000c, R8
+	SHLL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      88(CX), X2
@@ -5808,13 +6021,13 @@ iq4_xs_run9_streamDone:
 
 iq4_xs_run11_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x0000000f, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x00000030, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      7(CX), DI
+	ANDL         $0x0000000f, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x00000030, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z1
 	VMOVDQU      104(CX), X2
@@ -5841,15 +6054,15 @@ iq4_xs_run11_streamDone:
 
 iq4_xs_run13_streamDone:
 	ADDQ         $0x00000080, AX
-	MOVBLZX      7(CX), SI
-	ANDL         $0x000000f0, SI
-	SHRL         $0x04, SI
-	MOVBLZX      3(CX), DI
-	ANDL         $0x000000c0, DI
-	SHRL         $0x02, DI
-	ORL          SI, DI
-	SUBL         $0x20, DI
-	VPBROADCASTD DI, Z1
+	MOVBLZX      7(CX), DI
+	ANDL         $0x000000f0, DI
+	SHRL         $0x04, DI
+	MOVBLZX      3(CX), R8
+	ANDL         $0x000000c0, R8
+	SHRL         $0x02, R8
+	ORL          DI, R8
+	SUBL         $0x20, R8
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z0, Z1, Z0
 	VMOVDQU      120(CX), X1
@@ -5875,10 +6088,13 @@ iq4_xs_run13_streamDone:
 	PREFETCHT0   1600(AX)
 
 iq4_xs_run15_streamDone:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000088, CX
-	SUBQ $0x00000100, BX
-	JG   iq4_xs_loop
+	ADDQ  $0x00000080, AX
+	ADDQ  $0x00000088, CX
+	SUBQ  $0x00000100, SI
+	JG    iq4_xs_loop
+	TESTL $0x00008000, BX
+	SETEQ AL
+	MOVB  AL, ret+32(FP)
 	VZEROUPPER
 	RET
 

@@ -4,10 +4,10 @@
 
 package simd
 
-// decodeGGMLNEON decodes whole blocks of one of ggmlTypes.
+// decodeGGMLNEON decodes whole blocks of one of ggmlTypes, and reports whether their scales are finite.
 //
 //go:noescape
-func decodeGGMLNEON(dst *float32, src *byte, n int, kernel uint8)
+func decodeGGMLNEON(dst *float32, src *byte, n int, kernel uint8) bool
 
 // decodeGroupsNEON gives (code - zero) * scale for whole groups.
 //

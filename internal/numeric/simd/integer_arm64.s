@@ -5,8 +5,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func decodeGGMLNEON(dst *float32, src *byte, n int, kernel uint8)
-TEXT ·decodeGGMLNEON(SB), NOSPLIT, $0-25
+// func decodeGGMLNEON(dst *float32, src *byte, n int, kernel uint8) bool
+TEXT ·decodeGGMLNEON(SB), NOSPLIT, $0-33
 	MOVD    dst+0(FP), R1
 	MOVD    src+8(FP), R2
 	MOVD    n+16(FP), R3
@@ -33,12 +33,17 @@ TEXT ·decodeGGMLNEON(SB), NOSPLIT, $0-25
 	BEQ     iq4_xs
 
 q4_0:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	MOVD    $0x8, R0
 	VDUP    R0, V1.B16
 
 loop:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V2.H8]
 	WORD    $0x0e217843 // fcvtl v3.4s, v2.4h
@@ -85,13 +90,25 @@ loop:
 	ADD     $18, R2
 	SUBS    $32, R3
 	BNE     loop
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q4_1:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 
 loop2:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
+	MOVHU   2(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V1.H8]
 	WORD    $0x0e217822 // fcvtl v2.4s, v1.4h
@@ -148,9 +165,13 @@ loop2:
 	ADD     $20, R2
 	SUBS    $32, R3
 	BNE     loop2
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q5_0:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	VMOVQ   $0x0000000000000000, $0x0101010101010101, V1
@@ -159,6 +180,10 @@ q5_0:
 	VDUP    R0, V3.B16
 
 loop3:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V4.H8]
 	WORD    $0x0e217885 // fcvtl v5.4s, v4.4h
@@ -217,9 +242,13 @@ loop3:
 	ADD     $22, R2
 	SUBS    $32, R3
 	BNE     loop3
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q5_1:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	VMOVQ   $0x0000000000000000, $0x0101010101010101, V1
@@ -228,6 +257,14 @@ q5_1:
 	VDUP    R0, V3.B16
 
 loop4:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
+	MOVHU   2(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V4.H8]
 	WORD    $0x0e217885 // fcvtl v5.4s, v4.4h
@@ -296,13 +333,25 @@ loop4:
 	ADD     $24, R2
 	SUBS    $32, R3
 	BNE     loop4
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q2_k:
+	MOVD    ZR, R6
 	MOVD    $0x3, R0
 	VDUP    R0, V0.B16
 
 loop5:
+	MOVHU   80(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
+	MOVHU   82(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $80, R2, R0
 	VLD1R   (R0), [V1.H8]
 	WORD    $0x0e217822 // fcvtl v2.4s, v1.4h
@@ -854,15 +903,23 @@ loop5:
 	ADD     $84, R2
 	SUBS    $256, R3
 	BNE     loop5
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q3_k:
+	MOVD    ZR, R6
 	MOVD    $0x3, R0
 	VDUP    R0, V0.B16
 	MOVD    $0x4, R0
 	VDUP    R0, V1.B16
 
 loop6:
+	MOVHU   108(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $108, R2, R0
 	VLD1R   (R0), [V2.H8]
 	WORD    $0x0e217843 // fcvtl v3.4s, v2.4h
@@ -1392,13 +1449,25 @@ loop6:
 	ADD     $110, R2
 	SUBS    $256, R3
 	BNE     loop6
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q4_k:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 
 loop7:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
+	MOVHU   2(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V1.H8]
 	WORD    $0x0e217822 // fcvtl v2.4s, v1.4h
@@ -1882,15 +1951,27 @@ loop7:
 	ADD     $144, R2
 	SUBS    $256, R3
 	BNE     loop7
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q5_k:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	MOVD    $0x10, R0
 	VDUP    R0, V1.B16
 
 loop8:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
+	MOVHU   2(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V2.H8]
 	WORD    $0x0e217843 // fcvtl v3.4s, v2.4h
@@ -2436,9 +2517,13 @@ loop8:
 	ADD     $176, R2
 	SUBS    $256, R3
 	BNE     loop8
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 q6_k:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	MOVD    $0x30, R0
@@ -2447,6 +2532,10 @@ q6_k:
 	VDUP    R0, V2.B16
 
 loop9:
+	MOVHU   208(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $208, R2, R0
 	VLD1R   (R0), [V3.H8]
 	WORD    $0x0e217864 // fcvtl v4.4s, v3.4h
@@ -2890,14 +2979,22 @@ loop9:
 	ADD     $210, R2
 	SUBS    $256, R3
 	BNE     loop9
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 iq4_nl:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V1
 
 loop10:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V2.H8]
 	WORD    $0x0e217843 // fcvtl v3.4s, v2.4h
@@ -2944,14 +3041,22 @@ loop10:
 	ADD     $18, R2
 	SUBS    $32, R3
 	BNE     loop10
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 iq4_xs:
+	MOVD    ZR, R6
 	MOVD    $0xf, R0
 	VDUP    R0, V0.B16
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V1
 
 loop11:
+	MOVHU   0(R2), R5
+	AND     $0x7c00, R5
+	ADD     $0x400, R5
+	ORR     R5, R6
 	ADD     $0, R2, R0
 	VLD1R   (R0), [V2.H8]
 	WORD    $0x0e217843 // fcvtl v3.4s, v2.4h
@@ -3343,6 +3448,9 @@ loop11:
 	ADD     $136, R2
 	SUBS    $256, R3
 	BNE     loop11
+	TST     $0x8000, R6
+	CSET    EQ, R5
+	MOVB    R5, ret+32(FP)
 	RET
 
 // func decodeGroupsNEON(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, packing uint8)

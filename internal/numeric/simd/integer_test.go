@@ -55,10 +55,15 @@ func TestGGMLKernelsEqualTheirTwins(t *testing.T) {
 						}
 					}
 					got, want := fenced(t, blocks*k.Len, func() float32 { return 1 }), make([]float32, blocks*k.Len)
-					tier.DecodeGGML(got, src, k, blocks%2 == 0)
+					if !tier.DecodeGGML(got, src, k, blocks%2 == 0) || !simd.Scalar.DecodeGGML(want, src, k, false) {
+						t.Fatalf("%s: finite scales are refused", name)
+					}
 					tier.Fence()
-					simd.Scalar.DecodeGGML(want, src, k, false)
 					hasBits(t, name, got, func(i int) float32 { return want[i] })
+					src[r.IntN(blocks)*k.Size+k.Scales[blocks%len(k.Scales)]+1] |= 0x7c
+					if tier.DecodeGGML(got, src, k, false) || simd.Scalar.DecodeGGML(want, src, k, false) {
+						t.Errorf("%s: a scale that is not finite passes", name)
+					}
 				}
 			}
 		})

@@ -11,15 +11,29 @@ import (
 )
 
 func ggmlKernels(v isa) {
-	v.kernel("decodeGGML", "func(dst *float32, src *byte, n int, kernel uint8, stream bool)", "decodes whole blocks of one of ggmlTypes.")
+	v.kernel("decodeGGML", "func(dst *float32, src *byte, n int, kernel uint8, stream bool) bool",
+		"decodes whole blocks of one of ggmlTypes, and reports whether their scales are finite.")
 	variants(Param("kernel"), 0, ggml.Names(), func(i int) {
 		t := &ggml.Types[i]
 		dst, src, stream, codes := pointer("dst"), pointer("src"), flagParam("stream"), runReader(t)
+		carries := GP32()
+		XORL(carries, carries)
 		countDown(t.Len, func() {
 			prefetch(src, t.Size)
+			for _, offset := range t.Halves() {
+				exponent := GP32()
+				MOVWLZX(src.Offset(offset), exponent)
+				ANDL(U32(ggml.Exponent), exponent)
+				ADDL(U32(ggml.Carry-ggml.Exponent), exponent)
+				ORL(exponent, carries)
+			}
 			v.decodeBlock(t, dst, src, stream, codes)
 			ADDQ(U32(t.Size), src.Base)
 		})
+		areFinite := GP8()
+		TESTL(U32(ggml.Carry), carries)
+		SETEQ(areFinite)
+		Store(areFinite, ReturnIndex(0))
 		leave()
 	})
 }

@@ -31,6 +31,17 @@ type Type struct {
 	Scale, Minimum func(group int) Number
 }
 
+// Halves returns the offsets of D, and of M if there is one.
+func (t *Type) Halves() []int {
+	if t.M == 0 {
+		return []int{t.D}
+	}
+	return []int{t.D, t.M}
+}
+
+// Adding one to the Exponent of an f16 sets the Carry bit only if that is NaN or Inf.
+const Exponent, Carry = 0x7c00, 0x8000
+
 // NonLinear has the value of each code of IQ4_NL and IQ4_XS.
 var NonLinear = [16]int{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 

@@ -28,14 +28,24 @@ func replicateAt(l lanes, p scalar, offset int) vec {
 }
 
 func ggmlKernel() {
-	kernel("decodeGGML", "(dst *float32, src *byte, n int, kernel uint8)", "decodes whole blocks of one of ggmlTypes.", func() {
+	kernel("decodeGGML", "(dst *float32, src *byte, n int, kernel uint8) bool", "decodes whole blocks of one of ggmlTypes, and reports whether their scales are finite.", func() {
 		dst, src, n := argument("dst"), argument("src"), argument("n")
 		choose(argument("kernel"), numbered(ggml.Names()...), func(i int) {
-			t, spare := &ggml.Types[i], newScalar()
+			t, spare, carries := &ggml.Types[i], newScalar(), newScalar()
+			emit("MOVD ZR, %v", carries)
 			repeat(n, t.Len, func() {
+				for _, offset := range t.Halves() {
+					emit("MOVHU %v, %v", src.at(offset), spare)
+					emit("AND $%#x, %v", ggml.Exponent, spare)
+					emit("ADD $%#x, %v", ggml.Carry-ggml.Exponent, spare)
+					emit("ORR %v, %v", spare, carries)
+				}
 				decodeBlock(t, dst, src, spare)
 				emit("ADD $%d, %v", t.Size, src)
 			})
+			emit("TST $%#x, %v", ggml.Carry, carries)
+			emit("CSET EQ, %v", spare)
+			emit("MOVB %v, %s", spare, inFrame("ret"))
 			leave()
 		})
 	})

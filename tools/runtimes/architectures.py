@@ -234,8 +234,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", default=[], metavar="MODEL_TYPE", help="save only these")
     args = parser.parse_args()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     for architecture in [every_architecture()[name] for name in args.only] or ARCHITECTURES:
         architecture.save(args.folder / architecture.model_type)
 

@@ -4,7 +4,7 @@ A cell is an architecture and a case. It is converted by default, with --for tra
 different output is loaded with default settings. What happens must be what narrow said: it loads, it fails, or it is
 wrong. Each output must also come back from --to bf16, as a model that loads and is close to the original.
 
-results/transformers.tsv has what became of the default conversions. A run checks its cells against that, or records them.
+results/transformers.tsv has what became of the default conversions. A run checks that, or records it.
 """
 
 import argparse
@@ -21,7 +21,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,10 @@ def all_cells() -> list[Cell]:
     add("llama", *(Case(s, dtype) for s in SCHEMES for dtype in (torch.float16, torch.float32)))
     add("qwen3_moe whisper vit", Case("nvfp4", torch.float32), Case("fp8-block", torch.float16))
     add("t5", Case("fp8-channel", torch.float16), Case("mxfp8", torch.float32))
-    add("qwen3_moe llama4_text", *(Case(f"{s} --skip *layers.0.*experts*") for s in ("fp8-channel", "fp8-block", "nvfp4")))
+    add(
+        "qwen3_moe llama4_text",
+        *(Case(f"{s} --skip *layers.0.*experts*") for s in ("fp8-channel", "fp8-block", "nvfp4")),
+    )
     add("mixtral", Case("mxfp4 --skip *experts*"), Case("mxfp8 --skip *experts*"))
     add("llama deepseek_v3 llama4_text mamba2 bamba nomic_bert", Case("fp8-block --layout deepseek"))
     add("llava", Case("fp8-channel --set *vision_tower*=mxfp8", rename=name_in_version_4))
@@ -91,6 +94,18 @@ def all_cells() -> list[Cell]:
     add("qwen3_moe phimoe", Case("fp8-channel --set *.gate.weight=fp8-channel"))
     add("vit phimoe llava", Case("nvfp4 --set *.0.*att*=fp8-channel"), Case("fp8-channel --skip *.0.*att*"))
     return cells
+
+
+def other_cells() -> Iterator[Cell]:
+    """Yields two for each other architecture whose shrunk config gives a small model with repeatable logits."""
+    for architecture in BY_TYPE.values():
+        with contextlib.suppress(Exception), torch.no_grad():
+            with torch.device("meta"):
+                is_small = architecture.build().num_parameters() < 20_000_000
+            if is_small and architecture not in ARCHITECTURES:
+                model = architecture.build().to(torch.bfloat16)
+                if torch.equal(model(**architecture.inputs()).logits, model(**architecture.inputs()).logits):
+                    yield from ((architecture, Case(scheme)) for scheme in ("fp8-channel", "nvfp4"))
 
 
 def label(case: Case) -> str:
@@ -187,6 +202,8 @@ class Matrix:
     def source(self, architecture: Architecture, case: Case) -> Path:
         folder = self.scratch / f"{architecture.model_type}-{case.dtype}-{bool(case.rename)}"
         if not folder.exists():
+            for earlier in self.scratch.iterdir():
+                shutil.rmtree(earlier)
             architecture.save(folder, case.dtype)
             if case.rename:
                 file = folder / "model.safetensors"
@@ -207,7 +224,6 @@ class Matrix:
     def run(self, architecture: Architecture, case: Case) -> dict[str, str]:
         """Returns what became of the output for each choice of runtime."""
         source, work = self.source(architecture, case), Path(tempfile.mkdtemp(dir=self.scratch))
-        original = self.original(architecture.model_type, source)
         observed: dict[bytes, tuple[str, str]] = {}
         outcomes = dict.fromkeys(["default", "transformers", "none"], "refused")
         for choice in outcomes:
@@ -217,6 +233,7 @@ class Matrix:
                 if (said := self.convert(source, output, *flags)) is None:
                     continue
                 if (key := digest(output)) not in observed:
+                    original = self.original(architecture.model_type, source)
                     observed[key] = observe(architecture, output, self.come_back(architecture, output, original))
                 (status, evidence), verdict = observed[key], said["transformers"]
                 outcomes[choice] = status
@@ -234,6 +251,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("narrow", help="the program")
     parser.add_argument("--write", action="store_true", help="record the cells in the table")
+    parser.add_argument("--others", action="store_true", help="run the architectures that the table leaves out")
     parser.add_argument("--sample", type=int, help="run only so many cells, picked by the seed")
     parser.add_argument("--seed", default="")
     parser.add_argument("--match", default="", metavar="REGEX", help='run only cells such as "llama nvfp4" that match')
@@ -242,7 +260,8 @@ def main() -> int:
         parser.error(f"{sys.executable} has transformers {transformers.__version__}, want 5")
     warnings.simplefilter("ignore")
 
-    cells = [(a, case) for a, case in all_cells() if re.search(args.match, f"{a.model_type} {label(case)}")]
+    cells = list(other_cells()) if args.others else all_cells()
+    cells = [(a, case) for a, case in cells if re.search(args.match, f"{a.model_type} {label(case)}")]
     if args.sample:
         cells = random.Random(args.seed).sample(cells, min(args.sample, len(cells)))
     if not cells:
@@ -255,7 +274,7 @@ def main() -> int:
             print(row, *(f"{choice}: {outcome}" for choice, outcome in outcomes.items()), sep="\t", flush=True)
             if args.write:
                 table[row] = outcomes["default"]
-            elif label(case) in SCHEMES and table.get(row) != outcomes["default"]:
+            elif not args.others and label(case) in SCHEMES and table.get(row) != outcomes["default"]:
                 matrix.complain(row, f"{TABLE.name} has {table.get(row)}; --write records it anew")
     if args.write:
         rows = [row_of(a, Case(scheme)) for a in ARCHITECTURES for scheme in SCHEMES]

@@ -22,12 +22,11 @@ os.environ.update(HF_HUB_OFFLINE="1", TRANSFORMERS_VERBOSITY="critical", OMP_NUM
 import torch
 import transformers
 from architectures import Architecture, every_architecture
-from transformers import conversion_mapping, core_model_loading
+from transformers import conversion_mapping, core_model_loading  # type: ignore[attr-defined]
 from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
-from transformers.quantizers.quantizers_utils import should_convert_module
+from transformers.quantizers.quantizers_utils import should_convert_module  # type: ignore[attr-defined]
 
 TABLE = Path(__file__).parents[2] / "internal/model/family/loading.tsv"
-loading: Any = core_model_loading  # mypy sees that of transformers 4
 WRAPPERS = re.compile(r"^(model\.|language_model\.)*")
 NUMBER = re.compile(r"(?<![^.])\d+(?![^.])")
 Words = tuple[str, ...]
@@ -138,14 +137,17 @@ class Survey:
     def follow_names(self, model: Any, linear: dict[str, Any]) -> dict[str, str]:
         """Returns the template in the checkpoint of each linear layer that is loaded as it was saved."""
         transforms = conversion_mapping.get_model_conversion_mapping(model)
-        renames = [t for t in transforms if isinstance(t, loading.WeightRenaming)]
-        converters = [t for t in transforms if isinstance(t, loading.WeightConverter)]
+        renames = [t for t in transforms if isinstance(t, core_model_loading.WeightRenaming)]
+        converters = [t for t in transforms if isinstance(t, core_model_loading.WeightConverter)]
         targets = {source: t.target_patterns for t in converters for source in t.source_patterns}
         state, base, saved_as = model.state_dict(), model.base_model_prefix, {}
-        matrices = {name: x for name, x in state.items() if x.ndim >= 2 and name not in model.all_tied_weights_keys}
-        for key, x in loading.revert_weight_conversion(model, matrices).items():
-            loaded, source = loading.rename_source_key(key, renames, converters, base, state)
+        weights = {name: x for name, x in state.items() if x.ndim >= 2 or name.endswith(".weight")}
+        weights = {name: x for name, x in weights.items() if name not in model.all_tied_weights_keys}
+        for key, x in core_model_loading.revert_weight_conversion(model, weights).items():
+            loaded, source = core_model_loading.rename_source_key(key, renames, converters, base, state)
             saved, module = key.removesuffix(".weight"), loaded.removesuffix(".weight")
+            if source and source.endswith(".weight") and not re.search(r"\bexperts\b", key):
+                self.layers["converted"].add(template(saved))
             if source and module in linear:
                 pieces = [loaded.replace(targets[source][0], t).removesuffix(".weight") for t in targets[source]]
                 names = [[".".join(words) for words in generalized(saved, piece, base)] for piece in pieces]
@@ -159,7 +161,7 @@ class Survey:
             elif module in linear:
                 saved_as[module] = template(saved)
                 self.linear.add(template(saved))
-                scale, _ = loading.rename_source_key(key + "_scale", renames, converters)
+                scale, _ = core_model_loading.rename_source_key(key + "_scale", renames, converters)
                 if scale.split(".")[-2] != loaded.split(".")[-2]:
                     self.layers["unscaled"].add(template(saved))
                 self.pairs.add(generalized(saved, module, base))

@@ -28,6 +28,7 @@ type Loading struct {
 
 	Nonlinear  Endings // have a matrix, but are not of the class Linear
 	Unreplaced Endings // are linear, but get no FP8 kernel in the deepseek layout
+	Converted  Endings // go through the code that decodes experts, if they are dense
 	Unscaled   Endings // have their weight renamed, but not its scales
 	Read       Endings // have their weight read before the first input
 	Shared     Endings // lend their weight to a tied layer
@@ -95,7 +96,8 @@ func (l *Loading) InEncoder(module string) bool {
 
 func (l *Loading) read(modelType string, isPart bool) {
 	lists := map[string]*Endings{
-		"nonlinear": &l.Nonlinear, "unscaled": &l.Unscaled, "unreplaced": &l.Unreplaced, "read": &l.Read, "shared": &l.Shared,
+		"nonlinear": &l.Nonlinear, "converted": &l.Converted, "unscaled": &l.Unscaled,
+		"unreplaced": &l.Unreplaced, "read": &l.Read, "shared": &l.Shared,
 	}
 	for line := range strings.Lines(loadingTable) {
 		rest, found := strings.CutPrefix(line, modelType+"\t")

@@ -118,6 +118,8 @@ func (p *fromPretrained) load(t *model.Tensor) {
 		p.loadExpert(t)
 	case t.IsQuantized():
 		p.loadCompressed(t)
+	case p.expertsGroup != nil && p.expertsGroup.Weights.Bits < 8 && family.IsWeight(t.Name) && p.Converted.Has(t.Name):
+		p.note(Fails, "beside FP4 it looks for %q only packed", family.Module(t.Name))
 	case home == inLinearLayer && len(t.Shape) == 2:
 		p.loadDense(t)
 	}
@@ -230,6 +232,8 @@ func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 		p.note(Fails, "it takes partial blocks only in the deepseek layout")
 	case len(p.Names(module)) > 1 && (scheme == block.FP8Tensor || scheme.HasGlobalScale()):
 		p.note(Wrong, "it cuts %q into pieces, and only one gets the scale of the whole", module)
+	case p.Converted.Has(t.Name) && (scheme == block.FP8Tensor || scheme.HasGlobalScale()):
+		p.note(Fails, "it joins %q with another layer, and cannot join their scales", module)
 	case p.Reshapes(module):
 		p.note(Unknown, "it cuts or joins %q, and narrow has not checked what becomes of the scales", module)
 	}

@@ -11,19 +11,20 @@ import (
 
 // Tensor cores read a matrix of one-byte scales in tiles, which follow one another row by row and are padded with zeros.
 const (
-	SwizzleRows, SwizzleCols = 128, 4
-	swizzleBytes             = SwizzleRows * SwizzleCols
+	SwizzleRows  = 128
+	swizzleCols  = 4
+	swizzleBytes = SwizzleRows * swizzleCols
 )
 
 // SwizzledShape returns the shape of so many rows and columns of scales, once they are padded to whole tiles.
 func SwizzledShape(rows, cols int64) []int64 {
-	return []int64{container.CeilDiv(rows, SwizzleRows) * SwizzleRows, container.CeilDiv(cols, SwizzleCols) * SwizzleCols}
+	return []int64{container.CeilDiv(rows, SwizzleRows) * SwizzleRows, container.CeilDiv(cols, swizzleCols) * swizzleCols}
 }
 
 // SwizzledIndex returns the place of a scale in its row of tiles. In a tile, rows 0, 32, 64 and 96 come first, then 1, 33 and so on.
 func SwizzledIndex(row, col int64) int64 {
 	row %= SwizzleRows
-	return col/SwizzleCols*swizzleBytes + (row%32*4+row/32)*SwizzleCols + col%SwizzleCols
+	return col/swizzleCols*swizzleBytes + (row%32*4+row/32)*swizzleCols + col%swizzleCols
 }
 
 // Unswizzled returns a view of the scales in s, which has their [SwizzledShape], as a plain matrix of the given format.

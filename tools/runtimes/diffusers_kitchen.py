@@ -36,7 +36,8 @@ def weights(shapes: list[tuple[int, int]]) -> Tensors:
 
 def quantize(source: Tensors, form: str) -> tuple[Tensors, Tensors]:
     """Returns the tensors that ComfyUI would store, and their values."""
-    stored, values = {}, {}
+    stored: Tensors = {}
+    values: Tensors = {}
     for name, weight in source.items():
         if form == "nvfp4":
             overall = weight.float().abs().max() / (448 * 6)

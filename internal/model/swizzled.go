@@ -21,10 +21,32 @@ func SwizzledShape(rows, cols int64) []int64 {
 	return []int64{container.CeilDiv(rows, SwizzleRows) * SwizzleRows, container.CeilDiv(cols, swizzleCols) * swizzleCols}
 }
 
-// SwizzledIndex returns the place of a scale in its row of tiles. In a tile, rows 0, 32, 64 and 96 come first, then 1, 33 and so on.
-func SwizzledIndex(row, col int64) int64 {
+// swizzledIndex returns the place of a scale in its row of tiles. In a tile, rows 0, 32, 64 and 96 come first, then 1, 33 and so on.
+func swizzledIndex(row, col int64) int64 {
 	row %= SwizzleRows
 	return col/swizzleCols*swizzleBytes + (row%32*4+row/32)*swizzleCols + col%swizzleCols
+}
+
+// Swizzle puts one row of scales into its row of tiles.
+func Swizzle(tiles []byte, row int64, scales []byte) {
+	at := swizzledIndex(row, 0)
+	for ; len(scales) > swizzleCols; scales, at = scales[swizzleCols:], at+swizzleBytes {
+		*(*[swizzleCols]byte)(tiles[at:]) = [swizzleCols]byte(scales)
+	}
+	copy(tiles[at:], scales)
+}
+
+// unswizzle is the inverse of [Swizzle], from any column on.
+func unswizzle(scales, tiles []byte, row, col int64) {
+	inTile := col % swizzleCols
+	at := swizzledIndex(row, col-inTile)
+	scales = scales[copy(scales, tiles[at+inTile:at+swizzleCols]):]
+	for at += swizzleBytes; len(scales) >= swizzleCols; scales, at = scales[swizzleCols:], at+swizzleBytes {
+		*(*[swizzleCols]byte)(scales) = [swizzleCols]byte(tiles[at:])
+	}
+	if len(scales) > 0 {
+		copy(scales, tiles[at:])
+	}
 }
 
 // Unswizzled returns a view of the scales in s, which has their [SwizzledShape], as a plain matrix of the given format.
@@ -67,9 +89,9 @@ func (u *unswizzler) ReadAt(p []byte, off int64) (n int, err error) {
 			}
 			run.of, run.offset = u, offset
 		}
-		for end := min(u.cols, left+runCols); col < end && n < len(p); col, n = col+1, n+1 {
-			p[n] = run.data[SwizzledIndex(row, col-left)]
-		}
+		count := int(min(int64(len(p)-n), min(u.cols, left+runCols)-col))
+		unswizzle(p[n:n+count], run.data, row, col-left)
+		n += count
 	}
 	return n, nil
 }

@@ -118,9 +118,7 @@ func putSwizzled(out io.WriterAt, w *Weight, at Tile, scales, room []byte) error
 	for top := int64(0); top < int64(at.Rows); top += model.SwizzleRows {
 		clear(band)
 		for row := top; row < min(top+model.SwizzleRows, int64(at.Rows)); row++ {
-			for col, scale := range scales[row*cols:][:cols] {
-				band[model.SwizzledIndex(row, int64(col))] = scale
-			}
+			model.Swizzle(band, row, scales[row*cols:][:cols])
 		}
 		if _, err := out.WriteAt(band, (at.Top+top)*allCols+at.Left/width*model.SwizzleRows); err != nil {
 			return err

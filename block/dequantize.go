@@ -28,11 +28,7 @@ func Dequantize[T narrow.Float](dst []T, m *Matrix) {
 	var r reader
 	r.open(m)
 	stream := simd.Streams(len(out.Bytes))
-	for i := 0; i < n; {
-		count, factors := r.run(i, n)
-		simd.Active.Dequantize(r.codec, out.From(i), r.elements.From(i).Bytes, count, &factors, stream)
-		i += count
-	}
+	r.decode(out, 0, n, stream)
 	if stream {
 		simd.Active.Fence()
 	}
@@ -98,6 +94,15 @@ func (r *reader) open(m *Matrix) {
 	r.shift = simd.OneFactor
 	if r.width >= 16 && r.width&(r.width-1) == 0 {
 		r.shift = uint(bits.TrailingZeros(uint(r.width)))
+	}
+}
+
+// decode fills out with the elements from start up to end.
+func (r *reader) decode(out simd.Operand, start, end int, stream bool) {
+	for i := start; i < end; {
+		count, factors := r.run(i, end)
+		simd.Active.Dequantize(r.codec, out.From(i-start), r.elements.From(i).Bytes, count, &factors, stream)
+		i += count
 	}
 }
 

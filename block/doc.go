@@ -3,7 +3,7 @@
 //
 // A [Matrix] is narrow elements, with one scale for each block of them. [Quantize]
 // makes one under a [Scheme]. The bytes of a checkpoint become one through
-// [MatrixOf] or a composite literal. [Dequantize] and [MatVec] read either kind.
+// [MatrixOf] or a composite literal. [Dequantize], [MatVec] and [MatMul] read either kind.
 //
 // Arithmetic is in float32. Each element is rounded once, against its scale as that
 // is stored, and the bytes are the same on every CPU.
@@ -15,5 +15,5 @@
 // and have the largest magnitude of the whole matrix in [Options].AbsMax if
 // [Scheme.NeedsAbsMax] says so; any other is an error. [Matrix.Reset] and [QuantizeInto] reuse memory.
 //
-// Calls use the calling goroutine only.
+// All calls but [MatMul] use the calling goroutine only.
 package block

@@ -83,3 +83,15 @@ func ExampleMatVec() {
 	fmt.Println(y)
 	// Output: [127 -1396]
 }
+
+// A linear layer with three inputs and two outputs takes a batch of two.
+func ExampleMatMul() {
+	weight, err := block.Quantize([]float32{1, 2, 7, -14, 0, 4}, 2, 3, block.FP8Channel, block.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	outputs := make([]float32, 2*weight.Rows)
+	block.MatMul(outputs, []float32{100, 10, 1, 0, 0, 1}, weight, 0)
+	fmt.Println(outputs[:2], outputs[2:])
+	// Output: [127 -1396] [7 4]
+}

@@ -1,4 +1,4 @@
-// Package vec applies the functions of package nmath to slices, and has sums and products of vectors.
+// Package vec applies the functions of package nmath to slices, and has sums and products of vectors and matrices.
 //
 // Each element gets the bits that [nmath] would give it, whatever the length, the alignment and the CPU.
 //
@@ -8,4 +8,5 @@
 //
 // Calls run on the calling goroutine, and are safe to make from several. The first call of a function
 // for a type may build a table, in a few milliseconds; later calls do not allocate.
+// [MatMul] alone starts goroutines and allocates.
 package vec

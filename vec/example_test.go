@@ -36,3 +36,14 @@ func ExampleMatVec() {
 	fmt.Println(product)
 	// Output: [-1 0.5]
 }
+
+// A linear layer with three inputs and two outputs takes a batch of two.
+func ExampleMatMul() {
+	weight := make([]narrow.BF16, 6)
+	narrow.Convert(weight, []float32{1, 2, 3, 4, 5, 6}, narrow.Mode{})
+
+	outputs := make([]float32, 4)
+	vec.MatMul(outputs, []float32{1, 0.5, -1, 100, 10, 1}, weight, 3, 0)
+	fmt.Println(outputs[:2], outputs[2:])
+	// Output: [-1 0.5] [123 456]
+}

@@ -6,9 +6,9 @@ import "github.com/narrowfloat/narrow/internal/numeric/simd"
 
 // B is taken a block at a time. A block and the next one fit in the second-level cache,
 // and the rows of A that a tile reads fit in the first.
-var (
+const (
 	blockDepth  = 576
-	blockFloats = 80 << 10
+	blockFloats = 2 * Panel * blockDepth
 )
 
 // lineFloats is the number of elements in a cache line.

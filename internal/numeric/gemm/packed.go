@@ -60,9 +60,7 @@ func (p *Packed) SetColumns(first int, columns View) {
 	for from := 0; from < columns.Rows; from += stretch {
 		for j := 0; j < columns.Cols; j += width {
 			strip, count := p.from(j, first+from), min(width, columns.Cols-j)
-			for k := range min(stretch, columns.Rows-from) {
-				copy(strip[k*width:], columns.Data[(from+k)*columns.Stride+j:][:count])
-			}
+			p.tier.CopyRows(strip, columns.Data[from*columns.Stride+j:], columns.Stride, min(stretch, columns.Rows-from), count)
 		}
 	}
 }

@@ -33,7 +33,10 @@ last:
 	VMOVQ        DX, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     indicesAVX2<>+0(SB), Y1, Y1
-	VMASKMOVPS   (CX), Y1, Y2
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      Y1, Y3
+	VMOVUPS      indicesAVX2<>+0(SB), Y4
+	VGATHERDPS   Y3, (CX)(Y4*4), Y2
 	VMULPS       Y0, Y2, Y2
 	VMASKMOVPS   Y2, Y1, (AX)
 	CMPQ         DX, $0x08
@@ -41,7 +44,10 @@ last:
 	VMOVQ        DX, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     indicesAVX2<>+32(SB), Y1, Y1
-	VMASKMOVPS   32(CX), Y1, Y2
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      Y1, Y3
+	VMOVUPS      indicesAVX2<>+0(SB), Y4
+	VGATHERDPS   Y3, 32(CX)(Y4*4), Y2
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, 32(AX)
 
@@ -141,7 +147,10 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+0(SB), Y0, Y0
-	VMASKMOVPS   (CX), Y0, Y1
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y0, Y2
+	VMOVUPS      indicesAVX2<>+0(SB), Y3
+	VGATHERDPS   Y2, (CX)(Y3*4), Y1
 	VPOR         all8000000080000000AVX2<>+0(SB), Y1, Y2
 	VCMPPS       $0x11, allc2800000c2800000AVX2<>+0(SB), Y2, Y3
 	VBLENDVPS    Y3, allc2b00000c2b00000AVX2<>+0(SB), Y2, Y2
@@ -172,7 +181,10 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+32(SB), Y0, Y0
-	VMASKMOVPS   32(CX), Y0, Y1
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y0, Y2
+	VMOVUPS      indicesAVX2<>+0(SB), Y3
+	VGATHERDPS   Y2, 32(CX)(Y3*4), Y1
 	VPOR         all8000000080000000AVX2<>+0(SB), Y1, Y2
 	VCMPPS       $0x11, allc2800000c2800000AVX2<>+0(SB), Y2, Y3
 	VBLENDVPS    Y3, allc2b00000c2b00000AVX2<>+0(SB), Y2, Y2
@@ -399,7 +411,10 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+0(SB), Y0, Y0
-	VMASKMOVPS   (CX), Y0, Y1
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y0, Y2
+	VMOVUPS      indicesAVX2<>+0(SB), Y3
+	VGATHERDPS   Y2, (CX)(Y3*4), Y1
 	VPAND        all7fffffff7fffffffAVX2<>+0(SB), Y1, Y2
 	VMINPS       all4180000041800000AVX2<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y2, Y3
@@ -449,7 +464,10 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+32(SB), Y0, Y0
-	VMASKMOVPS   32(CX), Y0, Y1
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y0, Y2
+	VMOVUPS      indicesAVX2<>+0(SB), Y3
+	VGATHERDPS   Y2, 32(CX)(Y3*4), Y1
 	VPAND        all7fffffff7fffffffAVX2<>+0(SB), Y1, Y2
 	VMINPS       all4180000041800000AVX2<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y2, Y3
@@ -621,7 +639,10 @@ last:
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     indicesAVX2<>+0(SB), Y2, Y2
-	VMASKMOVPS   (CX), Y2, Y3
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      Y2, Y4
+	VMOVUPS      indicesAVX2<>+0(SB), Y5
+	VGATHERDPS   Y4, (CX)(Y5*4), Y3
 	VMULPS       Y0, Y3, Y3
 	VPOR         all8000000080000000AVX2<>+0(SB), Y3, Y4
 	VMULPS       all4000000040000000AVX2<>+0(SB), Y4, Y4
@@ -657,7 +678,10 @@ last:
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     indicesAVX2<>+32(SB), Y2, Y2
-	VMASKMOVPS   32(CX), Y2, Y3
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      Y2, Y4
+	VMOVUPS      indicesAVX2<>+0(SB), Y5
+	VGATHERDPS   Y4, 32(CX)(Y5*4), Y3
 	VMULPS       Y0, Y3, Y0
 	VPOR         all8000000080000000AVX2<>+0(SB), Y0, Y3
 	VMULPS       all4000000040000000AVX2<>+0(SB), Y3, Y3
@@ -769,7 +793,10 @@ last:
 	VMOVQ        DX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     indicesAVX2<>+0(SB), Y4, Y4
-	VMASKMOVPS   (CX), Y4, Y5
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      Y4, Y6
+	VMOVUPS      indicesAVX2<>+0(SB), Y7
+	VGATHERDPS   Y6, (CX)(Y7*4), Y5
 	VSUBPS       Y2, Y5, Y5
 	VMULPS       Y3, Y5, Y5
 	VMOVUPS      allc2b00000c2b00000AVX2<>+0(SB), Y6
@@ -798,7 +825,10 @@ last:
 	VMOVQ        DX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     indicesAVX2<>+32(SB), Y4, Y4
-	VMASKMOVPS   32(CX), Y4, Y5
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      Y4, Y6
+	VMOVUPS      indicesAVX2<>+0(SB), Y7
+	VGATHERDPS   Y6, 32(CX)(Y7*4), Y5
 	VSUBPS       Y2, Y5, Y2
 	VMULPS       Y3, Y2, Y2
 	VMOVUPS      allc2b00000c2b00000AVX2<>+0(SB), Y3
@@ -866,7 +896,10 @@ last:
 	VMOVQ        CX, X3
 	VPBROADCASTD X3, Y3
 	VPCMPGTD     indicesAVX2<>+0(SB), Y3, Y3
-	VMASKMOVPS   (AX), Y3, Y4
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      Y3, Y5
+	VMOVUPS      indicesAVX2<>+0(SB), Y6
+	VGATHERDPS   Y5, (AX)(Y6*4), Y4
 	VMOVUPS      allff800000ff800000AVX2<>+0(SB), Y5
 	VBLENDVPS    Y3, Y4, Y5, Y3
 	VMAXPS       Y3, Y1, Y1
@@ -877,7 +910,10 @@ last:
 	VMOVQ        CX, X3
 	VPBROADCASTD X3, Y3
 	VPCMPGTD     indicesAVX2<>+32(SB), Y3, Y3
-	VMASKMOVPS   32(AX), Y3, Y4
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      Y3, Y5
+	VMOVUPS      indicesAVX2<>+0(SB), Y6
+	VGATHERDPS   Y5, 32(AX)(Y6*4), Y4
 	VMOVUPS      allff800000ff800000AVX2<>+0(SB), Y5
 	VBLENDVPS    Y3, Y4, Y5, Y3
 	VMAXPS       Y3, Y2, Y2

@@ -17,3 +17,11 @@ func (t Tier) transpose(dst *float32, dstStride int, src *float32, srcStride, n 
 		transposeAVX2(dst, dstStride, src, srcStride, n)
 	}
 }
+
+func (t Tier) copyRows(dst, src *float32, srcStride, n int) {
+	if t == AVX512 {
+		copyRowsAVX512(dst, src, srcStride, n)
+	} else {
+		copyRowsAVX2(dst, src, srcStride, n)
+	}
+}

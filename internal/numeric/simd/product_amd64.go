@@ -14,6 +14,11 @@ func multiplyTileAVX2(p *Tile)
 //go:noescape
 func transposeAVX2(dst *float32, dstStride int, src *float32, srcStride int, n int)
 
+// copyRowsAVX2 brings together n rows, each as wide as a whole tile.
+//
+//go:noescape
+func copyRowsAVX2(dst *float32, src *float32, srcStride int, n int)
+
 // multiplyTileAVX512 computes a tile. Without masks, it reads and writes whole vectors of C.
 //
 //go:noescape
@@ -23,3 +28,8 @@ func multiplyTileAVX512(p *Tile)
 //
 //go:noescape
 func transposeAVX512(dst *float32, dstStride int, src *float32, srcStride int, n int)
+
+// copyRowsAVX512 brings together n rows, each as wide as a whole tile.
+//
+//go:noescape
+func copyRowsAVX512(dst *float32, src *float32, srcStride int, n int)

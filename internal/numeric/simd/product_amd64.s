@@ -1658,6 +1658,26 @@ loop:
 	VZEROUPPER
 	RET
 
+// func copyRowsAVX2(dst *float32, src *float32, srcStride int, n int)
+// Requires: AVX
+TEXT ·copyRowsAVX2(SB), $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+16(FP), DX
+	MOVQ n+24(FP), BX
+
+loop:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS Y0, 32(AX)
+	LEAQ    (CX)(DX*4), CX
+	ADDQ    $0x00000040, AX
+	SUBQ    $0x00000001, BX
+	JG      loop
+	VZEROUPPER
+	RET
+
 // func multiplyTileAVX512(p *Tile)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·multiplyTileAVX512(SB), $0-8
@@ -4401,5 +4421,29 @@ loop:
 	ADDQ       $0x40, CX
 	SUBQ       $0x00000010, SI
 	JG         loop
+	VZEROUPPER
+	RET
+
+// func copyRowsAVX512(dst *float32, src *float32, srcStride int, n int)
+// Requires: AVX, AVX512F
+TEXT ·copyRowsAVX512(SB), $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ srcStride+16(FP), DX
+	MOVQ n+24(FP), BX
+
+loop:
+	VMOVUPS (CX), Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(CX), Z0
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS 192(CX), Z0
+	VMOVUPS Z0, 192(AX)
+	LEAQ    (CX)(DX*4), CX
+	ADDQ    $0x00000100, AX
+	SUBQ    $0x00000001, BX
+	JG      loop
 	VZEROUPPER
 	RET

@@ -82,3 +82,12 @@ func (p *Tile) multiplyInGo() {
 
 // AlignedFloats returns n values that start a cache line. A vector that straddles two lines is slower to load.
 func AlignedFloats(n int) []float32 { return alignedFloats(new([]float32), n) }
+
+// MakeNaNsPlain replaces each NaN in x, which must not be empty, by the one that every CPU gives.
+func (t Tier) MakeNaNsPlain(x []float32) {
+	if largest := t.Largest(x); largest != largest {
+		for i, element := range x {
+			x[i] = plainNaN(element)
+		}
+	}
+}

@@ -115,7 +115,7 @@ func (v isa) eachFloats(src Mem, visit func(x vec, part int, present laneMask), 
 		CMPQ(n, U8(part*v.floats()))
 		JLE(LabelRef("done"))
 		present := v.firstLanes(n, part*v.floats())
-		visit(present.load(src.Offset(part*v.bytes)), part, present)
+		visit(present.loadAtEdge(src.Offset(part*v.bytes)), part, present)
 	}
 	Label("done")
 }

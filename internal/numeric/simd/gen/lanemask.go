@@ -12,8 +12,8 @@ type laneMask struct {
 	register Op // an opmask, or for AVX2 a vector
 }
 
-// firstLanes picks the elements below count, of a vector that starts at element first.
-func (v isa) firstLanes(count reg.Register, first int) laneMask {
+// indices returns the dwords 0, 1, 2 and so on, enough for a row of a tile.
+func (v isa) indices() Mem {
 	name := "indices" + v.name
 	if _, known := literals[name]; !known {
 		literals[name] = GLOBL(name, RODATA|NOPTR)
@@ -21,9 +21,14 @@ func (v isa) firstLanes(count reg.Register, first int) laneMask {
 			DATA(4*i, U32(i))
 		}
 	}
+	return literals[name]
+}
+
+// firstLanes picks the elements below count, of a vector that starts at element first.
+func (v isa) firstLanes(count reg.Register, first int) laneMask {
 	low := XMM()
 	VMOVQ(count, low)
-	limit, indices := v.do(VPBROADCASTD, low), literals[name].Offset(4*first)
+	limit, indices := v.do(VPBROADCASTD, low), v.indices().Offset(4*first)
 	if !v.hasMasks() {
 		return laneMask{v, v.do(VPCMPGTD, indices, limit)}
 	}
@@ -32,7 +37,7 @@ func (v isa) firstLanes(count reg.Register, first int) laneMask {
 	return laneMask{v, picked}
 }
 
-// load reads only the elements that are picked, and gives zeros for the rest.
+// load gives the elements that are picked, and zeros for the rest. For AVX2 the whole vector must be readable.
 func (m laneMask) load(from Mem) vec {
 	x := m.v.vec()
 	if m.v.hasMasks() {
@@ -40,6 +45,16 @@ func (m laneMask) load(from Mem) vec {
 	} else {
 		VMASKMOVPS(from, m.register, x)
 	}
+	return x
+}
+
+// loadAtEdge is load for a vector that may run into an unreadable page. Under QEMU, VMASKMOVPS would fault there.
+func (m laneMask) loadAtEdge(from Mem) vec {
+	if m.v.hasMasks() {
+		return m.load(from)
+	}
+	x := m.v.zero()
+	VGATHERDPS(m.v.load(m.register), from.Idx(m.v.load(m.v.indices()), 4), x)
 	return x
 }
 

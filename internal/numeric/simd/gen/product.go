@@ -15,6 +15,7 @@ const tileRows = 6
 func productKernels(v isa) {
 	v.tileKernel()
 	v.transposeKernel()
+	v.copyRowsKernel()
 }
 
 func (v isa) floats() int { return v.bytes / 4 }
@@ -172,6 +173,19 @@ func (v isa) addProducts(tile gotypes.Component, shape tileShape, sums []vec, lo
 		defer Label(scope + "done")
 	}
 	loop("loop", 1, JL)
+}
+
+func (v isa) copyRowsKernel() {
+	v.kernel("copyRows", "func(dst, src *float32, srcStride, n int)", "brings together n rows, each as wide as a whole tile.")
+	dst, src, stride := pointer("dst"), pointer("src"), Load(Param("srcStride"), GP64())
+	countDown(1, func() {
+		for j := range v.tileVectors() {
+			VMOVUPS(v.load(src.Offset(j*v.bytes)), dst.Offset(j*v.bytes))
+		}
+		LEAQ(src.Idx(stride, 4), src.Base)
+		ADDQ(U32(v.tileVectors()*v.bytes), dst.Base)
+	})
+	leave()
 }
 
 func (v isa) transposeKernel() {

@@ -1,5 +1,7 @@
 package simd
 
+// This file has the moves that put a matrix in the order in which a Tile reads B.
+
 // Transpose sets dst[j×dstStride + i] to src[i×srcStride + j], for a source of the given positive shape.
 func (t Tier) Transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	_, _ = dst[(cols-1)*dstStride+rows-1], src[(rows-1)*srcStride+cols-1]
@@ -18,6 +20,19 @@ func (t Tier) Transpose(dst []float32, dstStride int, src []float32, srcStride, 
 		if j := cols - side; cols&(side-1) != 0 {
 			t.transpose(&dst[j*dstStride+i], dstStride, &src[i*srcStride+j], srcStride, side)
 		}
+	}
+}
+
+// CopyRows copies rows of a positive shape from src to dst, where they lie TileCols apart.
+func (t Tier) CopyRows(dst, src []float32, srcStride, rows, cols int) {
+	width := t.TileCols()
+	if t >= AVX2 && cols == width {
+		_, _ = dst[rows*width-1], src[(rows-1)*srcStride+width-1]
+		t.copyRows(&dst[0], &src[0], srcStride, rows)
+		return
+	}
+	for i := range rows {
+		copy(dst[i*width:], src[i*srcStride:][:cols])
 	}
 }
 

@@ -18,6 +18,9 @@ func (j *job) setFP8Scale(index int, peak uint32) float32 {
 	if peak == 0 {
 		ideal = zeroBlockScale
 	}
+	if j.options.PowerOfTwoScales {
+		ideal = j.powerOfTwoScale(ideal, peak)
+	}
 	if ideal < format.MinNormal() {
 		mode.Rounding = soft.ToPositiveInf // subnormal steps are coarse, and one down would clip much or all
 	}
@@ -27,6 +30,19 @@ func (j *job) setFP8Scale(index int, peak uint32) float32 {
 	}
 	j.m.Scales.SetBits(index, code)
 	return float32(format.Decode(code))
+}
+
+// powerOfTwoScale returns the least that clips nothing, or half of it if the peak would then decode past the ceiling.
+func (j *job) powerOfTwoScale(ideal float64, peak uint32) float64 {
+	scale, elements := math.Ldexp(1, math.Ilogb(ideal)), j.m.elementFormat()
+	if scale < ideal {
+		scale *= 2
+	}
+	code, _ := elements.Encode(float64(math.Float32frombits(peak))/scale, soft.Mode{Rounding: soft.ToPositiveInf})
+	if elements.Decode(code)*scale > j.ceiling().Max() {
+		scale /= 2
+	}
+	return scale
 }
 
 func (j *job) fp8Tensor() bool {

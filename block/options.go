@@ -20,6 +20,10 @@ type Options struct {
 	// the default, bf16 or f16. Other schemes ignore it.
 	ScaleFormat narrow.Format
 
+	// PowerOfTwoScales rounds the scales of the FP8 schemes up to powers of two, which
+	// is all that some kernels take. Other schemes ignore it.
+	PowerOfTwoScales bool
+
 	// AbsMax is the largest magnitude in the whole matrix, or in a group of matrices
 	// that must share a scale, as [AbsMax] finds it. Larger values are clipped. If it
 	// is zero, it is found from the values given. Only FP8Tensor and NVFP4 use it.

@@ -230,6 +230,25 @@ func TestAGivenAbsMaxIsUsed(t *testing.T) {
 	}
 }
 
+func TestPowerOfTwoScales(t *testing.T) {
+	for _, c := range []struct{ peak, scale, decoded float64 }{
+		{448, 1, 448}, {449, 2, 448}, {224, 0.5, 224}, {1, 0x1p-8, 1}, {0, 0x1p-7, 0},
+		{61440, 256, 61440},
+		{65504, 128, 57344}, // with 256 it would decode to 65536, which is Inf in f16
+	} {
+		for _, s := range []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block} {
+			m, err := block.Quantize(convert[narrow.F16]([]float64{c.peak, 0}), 1, 2, s, block.Options{PowerOfTwoScales: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			scale, decoded := narrow.FormatOf[float32]().Decode(m.Scales.Bits(0)), decode[float64](m)[0]
+			if scale != c.scale || decoded != c.decoded {
+				t.Errorf("%v of %g has the scale %g and decodes to %g, want %g and %g", s, c.peak, scale, decoded, c.scale, c.decoded)
+			}
+		}
+	}
+}
+
 func TestBandsGiveTheSameBytes(t *testing.T) {
 	const rows, cols = 260, 96
 	src := convert[narrow.BF16](awkward(rows*cols, -8, 4))

@@ -24,6 +24,8 @@ type Family struct {
 	Fused [][]string
 	// OwnFused lists groups that hold for these model types alone, since others have the same names apart or in other groups.
 	OwnFused [][]string
+	// OwnTower is how the names start in a tower that has none of the usual names.
+	OwnTower string
 	// BuiltDense lists how the names end of the layers that vLLM and SGLang never quantize in these model types.
 	BuiltDense []string
 	// Blueprint is nil unless narrow can run the model. It is a function so that start-up does not pay for it.

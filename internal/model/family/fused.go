@@ -30,6 +30,15 @@ var fusedWith = sync.OnceValue(func() map[string][]string {
 	return byMember
 })
 
+// fusedNames has the usual names of fused layers in vLLM and SGLang, by their first members.
+var fusedNames = map[string]string{
+	"q_proj": "qkv_proj", "gate_proj": "gate_up_proj", "w1": "gate_up_proj",
+	"q_a_proj": "fused_qkv_a_proj_with_mqa", "in_proj_qkv": "in_proj_qkvz", "in_proj_b": "in_proj_ba",
+}
+
+// FusedName returns the last word in the name of a fused layer, given that of its first member, or "".
+func FusedName(first string) string { return fusedNames[first] }
+
 // Module returns the name of the layer that a weight belongs to, as a config spells it.
 func Module(tensor string) string { return strings.TrimSuffix(tensor, ".weight") }
 

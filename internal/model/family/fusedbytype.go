@@ -5,6 +5,15 @@ package family
 
 var _ = register(Family{ModelTypes: []string{"exaone"}, Fused: [][]string{{"c_fc_0", "c_fc_1"}}})
 
+var _ = register(Family{ModelTypes: []string{"cohere_asr"}, Fused: [][]string{{"query_net", "key_net", "value_net"}}})
+
+var _ = register(Family{
+	ModelTypes: []string{"ernie5_5_moe"},
+	Fused:      [][]string{{"linear_q_down_proj", "linear_kv_proj"}, {"linear_wkv", "linear_wgate"}},
+})
+
+var _ = fuses([]string{"zaya"}, "q_proj", "k_proj", "v_proj_current", "v_proj_delayed")
+
 var _ = fuses([]string{"bert", "roberta", "xlm-roberta", "camembert"}, "query", "key", "value")
 
 var _ = fuses([]string{"qwen"}, "w2", "w1")
@@ -28,6 +37,7 @@ var (
 var (
 	_ = fuses([]string{"kimi_linear", "kimi_k3", "kimi_k31", "alice_ai"},
 		"q_proj", "k_proj", "v_proj", "q_a_proj", "kv_a_proj_with_mqa", "g_proj", "f_a_proj", "b_proj")
+	_ = fuses([]string{"bailing_hybrid"}, "q_proj", "k_proj", "v_proj", "b_proj")
 	_ = fuses([]string{"glm5_next"}, "q_proj", "k_proj", "v_proj", "b_proj", "f_a_proj", "g_a_proj")
 )
 

@@ -11,13 +11,17 @@ import (
 
 // Role returns the reason to keep a tensor of two or more dimensions dense that follows from its place in the model, or "".
 func (a *Architecture) Role(t *model.Tensor) reason.Reason {
-	if a.hasLanguageModel && inTower(t.Name) && (len(t.Shape) != 2 || a.roleOfMatrix(t) != reason.Embedding) {
+	isInTower := inTower(t.Name) || a.OwnTower != "" && strings.HasPrefix(t.Name, a.OwnTower)
+	if a.hasLanguageModel && isInTower && (len(t.Shape) != 2 || a.roleOfMatrix(t) != reason.Embedding) {
 		return reason.Tower
 	}
 	if len(t.Shape) > 2 {
 		return ""
 	}
 	role := a.roleOfMatrix(t)
+	if role == "" && a.isTorch && a.IsBuiltDense(t.Name) {
+		return reason.BuiltDense
+	}
 	if role == "" && a.isTorch && !IsWeight(t.Name) {
 		return reason.NotLinear
 	}
@@ -110,14 +114,26 @@ func inNumberedLayer(tensor string) bool {
 var towers = []string{
 	"visual", "vision", "vpm", "audio_tower", "audio_model", "audio_encoder", "image_tower", "image_model", "image_encoder",
 	"multi_modal_projector", "mm_projector", "embed_vision", "embed_audio", "connector", "resampler",
+	// The other modules that vLLM marks as towers, and those that make speech.
+	"image_embed", "audio_embed", "embed_tokens_extend", "sam_model", "qwen2_model", "projector", "aligner", "abstractor",
+	"apm", "continuous_audio_tower", "sound_encoder", "whisper_encoder", "audio_projector", "audio_projection_layer",
+	"audio_adapter", "audio_language_adapter", "deepstack_audio_merger_list", "vq_adaptor", "code2wav", "token2wav",
+	"vit_model", "vit_merger", "vit_large_projector", "visual_tokenizer", "visual_projection", "merger", "patch_merger",
+	"mlp_AR", "resampler_model", "layerwise_projectors", "spatial_projectors", "qformer", "language_projection",
 }
 
 // inTower reports whether a tensor belongs to the image or sound encoder of a multimodal model, or to its projector.
-func inTower(tensor string) bool {
+func inTower(tensor string) bool { return Tower(tensor) != "" }
+
+// Tower returns the first word of a name that stands for a tower or a projector, or "".
+func Tower(tensor string) string {
 	for word := range strings.SplitSeq(tensor, ".") {
 		if slices.Contains(towers, word) || strings.HasPrefix(word, "vision_") {
-			return true
+			return word
 		}
 	}
-	return strings.HasPrefix(tensor, "mlp1.") // InternVL's projector
+	if strings.HasPrefix(tensor, "mlp1.") { // InternVL's projector
+		return "mlp1"
+	}
+	return ""
 }

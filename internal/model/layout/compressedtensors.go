@@ -213,16 +213,22 @@ func declareCompressed(d *Declaration) (any, error) {
 	}
 	whole := object{
 		"quant_method": compressedTensorsName, "format": format, "quantization_status": "compressed",
-		"config_groups": declared, "ignore": d.denseLayers(patternSpelling),
+		"config_groups": declared, "ignore": append(d.denseLayers(patternSpelling), denseTowers(d)...),
 	}
-	// The scales of the KV cache are kept with the layers that stay as they were.
-	const cacheKey = "kv_cache_scheme"
-	if slices.ContainsFunc(d.Quantized, func(l Layer) bool { return l.AsDeclared }) && d.Input.Quantization.Whole.Has(cacheKey) {
+	if Named(compressedTensorsName).KeepsCacheScheme(d.Input.Quantization) {
 		var cache any
 		err = d.Input.Quantization.Whole.Get(cacheKey, &cache)
 		whole[cacheKey] = cache
 	}
 	return whole, err
+}
+
+const cacheKey = "kv_cache_scheme"
+
+// KeepsCacheScheme reports whether a directory in this layout goes on to declare the quantized KV cache of its input.
+// The cache's scales measure activations, so they hold in whatever scheme the weights are.
+func (l *Layout) KeepsCacheScheme(input *config.Quantization) bool {
+	return l.Name == compressedTensorsName && Declared(input) == l && input.Whole.Object(cacheKey) != nil
 }
 
 // targets names the class Linear for the rest, since transformers renames some layers as it loads them and would miss
@@ -236,7 +242,7 @@ func (g *newGroup) targets(others []*newGroup) []string {
 		foreign = append(foreign, other.modules...)
 	}
 	if !g.isRest {
-		return targetPatterns(g.modules, foreign)
+		return targetPatterns(slices.Concat(g.modules, serverNames(g.modules)), foreign)
 	}
 	experts := slices.DeleteFunc(slices.Clone(g.modules), func(module string) bool { return family.Experts(module+".") == "" })
 	return append(targetPatterns(experts, foreign), "Linear")
@@ -253,6 +259,9 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 		inputGroups = weightGroups(d.Input.Quantization)
 	}
 	loading := family.LoadingOf(d.Input.Config)
+	hasExpertsPerTensor := slices.ContainsFunc(d.Quantized, func(l Layer) bool {
+		return l.Scheme == block.FP8Tensor && family.Experts(l.Name) != ""
+	})
 	bySource, byText := map[source]*newGroup{}, map[string]*newGroup{}
 	for _, layer := range d.Quantized {
 		from := source{scheme: layer.Scheme}
@@ -262,7 +271,7 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 		if bySource[from] == nil {
 			var definition object
 			if from.input == nil {
-				definition = presetOf(layer.Scheme)
+				definition = presetOf(layer.Scheme, hasExpertsPerTensor)
 			} else if definition, err = from.input.definition(d.Input.Quantization); err != nil {
 				return nil, err
 			}
@@ -317,7 +326,7 @@ func (g *group) definition(q *config.Quantization) (definition object, err error
 }
 
 // presetOf describes a scheme as the presets of compressed-tensors do, of those that need no calibration.
-func presetOf(s block.Scheme) object {
+func presetOf(s block.Scheme, hasExpertsPerTensor bool) object {
 	height, width := TileUnit(s)
 	weights := object{"num_bits": s.ElementFormat().Width(), "type": "float", "symmetric": true, "dynamic": false}
 	inputs := object{"num_bits": 8, "type": "float", "symmetric": true, "dynamic": true, "strategy": "token"}
@@ -325,6 +334,9 @@ func presetOf(s block.Scheme) object {
 	switch s {
 	case block.FP8Tensor:
 		weights["strategy"] = "tensor"
+		if hasExpertsPerTensor { // vLLM and SGLang refuse those unless their inputs have one scale too
+			inputs["strategy"] = "tensor"
+		}
 	case block.FP8Channel:
 		weights["strategy"] = "channel"
 	case block.FP8Block:
@@ -360,11 +372,13 @@ func targetPatterns(modules, others []string) (patterns []string) {
 		}
 		words, end := strings.Split(regexp.QuoteMeta(name), `\.`), "$"
 		at := slices.IndexFunc(words, func(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" })
-		if last := len(words) - 1; words[last] == "experts" {
-			end = `(\..*)?$`
+		if last := len(words) - 1; words[last] == expertsWord {
+			end = andBelow
 			if at >= 0 && at == last-2 {
 				words[last-1] = `\w+` // transformers renames Mixtral's block_sparse_moe to mlp
 			}
+		} else if fused := family.FusedName(words[last]); fused != "" {
+			words[last] = "(" + words[last] + "|" + fused + ")" // SGLang tries the class Linear before the members
 		}
 		const mark = "\x00"
 		number := ""

@@ -18,6 +18,8 @@ type Declaration struct {
 	Dense     []*model.Tensor
 	// Rest is the scheme of the layers that no rule singles out, or zero.
 	Rest block.Scheme
+	// PowerOfTwoBlocks is set if every scale of fp8-block is a power of two.
+	PowerOfTwoBlocks bool
 
 	config *config.Object // of the output, for a layout that has keys outside its quantization_config
 }

@@ -41,10 +41,14 @@ var _ = register(&Layout{
 			}
 		}
 		b := model.BlockOf(block.FP8Block)
-		return object{
+		declared := object{
 			"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "weight_block_size": []int64{b.Rows, b.Cols},
 			"modules_to_not_convert": d.denseLayers(plainSpelling),
-		}, nil
+		}
+		if d.PowerOfTwoBlocks {
+			declared["scale_fmt"] = "ue8m0"
+		}
+		return declared, nil
 	},
 })
 

@@ -49,7 +49,11 @@ func newPatterns(entries []string) *patterns {
 }
 
 // endingOf returns text, which may be empty, that every match of an expression has at the end of the name.
+// The end of the word "experts" counts as one too, for an expression that goes on to take all that is below them.
 func endingOf(text string) (string, error) {
+	if start, isOfExperts := strings.CutSuffix(text, expertsWord+andBelow); isOfExperts {
+		text = start + expertsWord + "$"
+	}
 	tree, err := syntax.Parse(text, syntax.Perl)
 	if err != nil || tree.Op != syntax.OpConcat || tree.Sub[len(tree.Sub)-1].Op != syntax.OpEndText {
 		return "", err
@@ -64,12 +68,18 @@ func (p *patterns) match(module string) bool {
 	if p.names[module] {
 		return true
 	}
-	for i := range len(module) + 1 {
-		if slices.ContainsFunc(p.byEnding[module[i:]], func(e expression) bool { return e.matchesStartOf(module) }) {
-			return true
+	for name := module; ; {
+		for i := range len(name) + 1 {
+			if slices.ContainsFunc(p.byEnding[name[i:]], func(e expression) bool { return e.matchesStartOf(module) }) {
+				return true
+			}
 		}
+		at := strings.LastIndex(name, expertsWord+".")
+		if at < 0 {
+			return false
+		}
+		name = name[:at+len(expertsWord)]
 	}
-	return false
 }
 
 // matchLoaded also tries the names that the module may have once it is loaded.

@@ -44,9 +44,9 @@ var integerPreset = lazy.Regexp(`^W([2-8])A(4|8|16|FP8)(_ASYM)?$`)
 // presetNamed returns the definition that compressed-tensors has under a name. The config's own format applies to it.
 func presetNamed(name string) (definition object, isKnown bool) {
 	if scheme, ok := floatPresets[name]; ok {
-		definition = presetOf(scheme)
+		definition = presetOf(scheme, false)
 		delete(definition, "format")
-		inputs := presetOf(scheme)["weights"].(object) //nolint:forcetypeassert // presetOf has just made it
+		inputs := presetOf(scheme, false)["weights"].(object) //nolint:forcetypeassert // presetOf has just made it
 		switch name {
 		case "FP8":
 		case "NVFP4":

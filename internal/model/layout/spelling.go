@@ -55,13 +55,15 @@ func spellings(dense, renamed, quantized []string, spell spelling) (names []stri
 		bare[family.BareName(name)] = true
 	}
 	seen := map[string]bool{"": true}
+	dense = expertsAsOne(dense, quantized)
+	dense = append(dense, serverNames(dense)...)
 	for i, name := range slices.Concat(dense, renamed) {
 		var forms []string
 		if i < len(dense) {
 			forms = append(forms, name)
 		}
 		if short := family.BareName(name); !bare[short] {
-			forms = append(forms, spell(short, endings[short]))
+			forms = append(forms, withExperts(spell(short, endings[short])))
 		}
 		for _, form := range forms {
 			if !seen[form] {

@@ -28,6 +28,7 @@ const (
 	Norm               Reason = "a norm"
 	Bias               Reason = "a bias"
 	Tower              Reason = "in a vision or audio tower"
+	BuiltDense         Reason = "vLLM or SGLang builds it dense"
 	NotLinear          Reason = "not the weight of a linear layer"
 	NotWeight          Reason = `not named "weight"`
 	UnknownOrientation Reason = "its orientation is unknown"
@@ -58,7 +59,7 @@ const (
 // NeedsOwnPattern reports whether a pattern overrides the reason only if it matches no ordinary weight too.
 func (r Reason) NeedsOwnPattern() bool {
 	return slices.Contains([]Reason{Sensitive, TiedEmbedding, UnknownOperator, NoOperand, Angle, Rotation}, r) ||
-		slices.Contains([]Reason{Embedding, Head, Router, Norm, Bias, Statistic, Mask, Frequencies, RoutingBias, StateDecay}, r)
+		slices.Contains([]Reason{Embedding, Head, Router, BuiltDense, Norm, Bias, Statistic, Mask, Frequencies, RoutingBias, StateDecay}, r)
 }
 
 // Its type or shape.

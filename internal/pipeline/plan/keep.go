@@ -61,8 +61,9 @@ func (p *Plan) derive() {
 	p.keepsInputConfig = p.needsInputsQuantization()
 
 	// An activation scale or a marker stays with the tensor that it serves. One that serves none, such as the scale of
-	// a KV cache, stays as long as some layer is declared as it was.
-	keepsLoneScales := p.keepsInputConfig || p.redeclares() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.copiesCodes() && !s.Renamed })
+	// a KV cache, stays as long as the config declares the cache, or some layer as it was.
+	keepsLoneScales := p.keepsInputConfig || p.redeclares() && (p.Recipe.Layout.KeepsCacheScheme(p.Model.Quantization) ||
+		slices.ContainsFunc(p.Steps, func(s Step) bool { return s.copiesCodes() && !s.Renamed }))
 	for i, s := range p.Steps {
 		owner, isOwned := owners[s.Tensor.Stored]
 		if s.Reason == reason.ActivationScale && (isOwned && (owner.Action != Copied || owner.Renamed) || !isOwned && !keepsLoneScales) {

@@ -181,12 +181,13 @@ func (p *Plan) ModelOptConfig(main *config.Object) (*config.Object, error) {
 }
 
 func (p *Plan) declaration() *layout.Declaration {
-	d := &layout.Declaration{Input: p.Model, Rest: p.Recipe.To.Scheme}
+	d := &layout.Declaration{Input: p.Model, Rest: p.Recipe.To.Scheme, PowerOfTwoBlocks: p.Recipe.Form.PowerOfTwoBlocks}
 	for _, s := range p.Steps {
 		switch {
 		case s.IsQuantizing():
 			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
 		case s.copiesCodes():
+			d.PowerOfTwoBlocks = false // its scales are what they were
 			layer := layout.Layer{Tensor: s.Tensor, AsDeclared: !s.Renamed}
 			if s.Tensor.Scaled != nil {
 				layer.Scheme = s.Tensor.Scaled.Scheme

@@ -33,6 +33,9 @@ func (p *Plan) print(w io.Writer) {
 	if names := r.For.Names(); names != nil {
 		fmt.Fprint(w, ", for ", strings.Join(names, ","))
 	}
+	if r.Form.PowerOfTwoBlocks {
+		fmt.Fprint(w, ", block scales that are powers of two")
+	}
 	fmt.Fprintln(w)
 	for _, s := range p.Steps {
 		fmt.Fprintf(w, "%q %s %v: %v", s.Tensor.Name, s.Tensor.DType(), s.Tensor.Shape, s.Action)

@@ -30,7 +30,8 @@ type quantizer struct {
 func (p *pass) newQuantizer(s plan.Step, n int) *quantizer {
 	w, r := p.plan.Weight(s, n), &p.plan.Recipe
 	options := block.Options{ScaleRule: s.Target.Rule, ScaleFormat: w.ScaleFormat, Rounding: r.Rounding, Seed: r.Seed,
-		GlobalMultiplies: r.Layout.GlobalMultiplies && w.Scheme.HasGlobalScale()}
+		GlobalMultiplies: r.Layout.GlobalMultiplies && w.Scheme.HasGlobalScale(),
+		PowerOfTwoScales: r.Form.PowerOfTwoBlocks && w.Scheme == block.FP8Block}
 	return &quantizer{tiling: tilingOf(w, r.Layout), plan: p.plan, options: options, hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
 }
 

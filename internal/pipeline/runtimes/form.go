@@ -32,13 +32,16 @@ type Form struct {
 	KeepsOutOfFP4 func(*model.Tensor) reason.Reason
 	// UnitExpertScale gives NVFP4 experts a global scale of 1, for a runtime that ignores theirs.
 	UnitExpertScale bool
+	// PowerOfTwoBlocks makes the scales of fp8-block powers of two, for a runtime that would round the weights again to such.
+	PowerOfTwoBlocks bool
 	// DType, unless it is zero, is the config's dtype. Dense tensors keep their bytes, and loaders convert them.
 	DType narrow.Format
 }
 
 // IsPlain reports whether the form needs nothing.
 func (f Form) IsPlain() bool {
-	return f.Layout == nil && len(f.KeepsDense) == 0 && f.KeepsOutOfFP4 == nil && !f.UnitExpertScale && f.DType == narrow.Format{}
+	return f.Layout == nil && len(f.KeepsDense) == 0 && f.KeepsOutOfFP4 == nil && !f.UnitExpertScale && !f.PowerOfTwoBlocks &&
+		f.DType == narrow.Format{}
 }
 
 // WhyDense returns the first reason not to quantize t to a scheme, or "".
@@ -59,6 +62,7 @@ func (f Form) with(other Form) Form {
 	return Form{
 		Layout: cmp.Or(f.Layout, other.Layout), KeepsDense: slices.Concat(f.KeepsDense, other.KeepsDense), KeepsOutOfFP4: f.KeepsOutOfFP4,
 		UnitExpertScale: f.UnitExpertScale || other.UnitExpertScale, DType: cmp.Or(f.DType, other.DType),
+		PowerOfTwoBlocks: f.PowerOfTwoBlocks || other.PowerOfTwoBlocks,
 	}
 }
 

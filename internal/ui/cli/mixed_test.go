@@ -51,7 +51,7 @@ func TestSecondPassKeepsTheFirstScheme(t *testing.T) {
 func TestKeptTensorChangesLayoutButNotValues(t *testing.T) {
 	const attention, mlp = "model.layers.0.self_attn.o_proj.weight", firstMLP + "down_proj.weight"
 	givenCheckpoint(t, llamaConfig, []tensor{weights(attention, 128, 256), weights(mlp, 128, 256)})
-	run(t, 0, "convert in deepseek --to fp8-block --layout deepseek")
+	run(t, 0, "convert in deepseek --to fp8-block --layout deepseek --for none")
 	stdout, _ := run(t, 0, "convert deepseek out --set *mlp*=nvfp4 --json")
 	same(t, "fates", fates(t, stdout), map[string]string{attention: "copied: not matched by --set", mlp: "converted"})
 	got, was := readModel(t, "out"), readModel(t, "deepseek")
@@ -156,10 +156,12 @@ func TestSecondPassKeepsTheScalesOfTheCache(t *testing.T) {
 	check(t, err)
 	givenCheckpoint(t, llamaConfig+`, "quantization_config": `+string(text), append(slices.Collect(maps.Values(tensors)), scale))
 
-	run(t, 0, "convert in out --set *mlp*=nvfp4")
-	same(t, "the scale", readModel(t, "out")[scale.Name], scale)
-	has(t, configOf(t, "out")["quantization_config"].(object), object{"kv_cache_scheme": cache})
-	finds(t, "out")
+	for out, flags := range map[string]string{"some": "--set *mlp*=nvfp4", "all": "--to nvfp4"} {
+		run(t, 0, "convert in "+out+" "+flags)
+		same(t, "the scale", readModel(t, out)[scale.Name], scale)
+		has(t, configOf(t, out)["quantization_config"].(object), object{"kv_cache_scheme": cache})
+		finds(t, out)
+	}
 }
 
 func TestDensePartAloneChangesItsType(t *testing.T) {

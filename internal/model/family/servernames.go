@@ -1,0 +1,23 @@
+package family
+
+import (
+	"strings"
+
+	"github.com/narrowfloat/narrow/internal/base/lazy"
+)
+
+var bareExperts = lazy.Regexp(`\.\d+\.experts$`)
+
+// ServerName returns the name by which vLLM or SGLang may look up a module in a config, if that is not its own, or "".
+func ServerName(module string) string {
+	if attention, ok := strings.CutSuffix(module, "attention.self.query"); ok { // BERT's fused layer
+		return attention + "attention.output.qkv_proj"
+	}
+	if layer, rest, ok := strings.Cut(module, ".mamba."); ok { // Granite 4's
+		return layer + ".mixer." + rest
+	}
+	if layer, ok := strings.CutSuffix(module, ".experts"); ok && bareExperts().MatchString(module) { // Gemma 4's
+		return layer + ".moe.experts"
+	}
+	return ""
+}

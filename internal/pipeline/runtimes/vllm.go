@@ -1,0 +1,70 @@
+package runtimes
+
+import (
+	"strings"
+
+	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/model/family"
+	"github.com/narrowfloat/narrow/internal/model/layout"
+)
+
+const quantizesInputsOnBlackwell = "and on Blackwell with quantized activations"
+
+// tools/runtimes/server_matrix.py checks these facts against vLLM's own code.
+var vllm = &server{
+	architectures: vllmArchitectures, modelTypes: vllmModelTypes,
+	methods: map[block.Scheme]method{
+		block.FP8Tensor:  {capability: 75, expertsNeedInputs: true},
+		block.FP8Channel: {capability: 75, expertsNeedInputs: true},
+		block.FP8Block:   {capability: 75, expertsNeedInputs: true, note: "and DeepGEMM rounds it again unless its scales are powers of two, as --for vllm writes them"},
+		block.MXFP8:      {capability: 75, note: quantizesInputsOnBlackwell},
+		block.MXFP4:      {capability: 80, note: quantizesInputsOnBlackwell},
+		block.NVFP4:      {capability: 75, note: "and on FP4 cores only with calibrated input scales"},
+	},
+	modelOptAlgorithms: "FP8 FP8_PER_CHANNEL_PER_TOKEN FP8_PB_WO W8A16_FP8 NVFP4 W4A16_NVFP4 MXFP8 MIXED_PRECISION",
+	exceptions: []exception{
+		{modelTypes: "beam hy_v4_flash inkling2 inkling2_loop muse_spark step5 step5_vl", isUnchecked: true},
+		{modelTypes: "qwen3_moe qwen3_vl_moe", quantizes: []string{"mlp.gate"}},
+		{modelTypes: "bloom", cannotTake: func(c *config.Object, t *model.Tensor, s block.Scheme) bool {
+			hasOneScale := s == block.FP8Tensor || s.HasGlobalScale() // which it tries to sort by head, too
+			return cannotSortByHead(c, t, s) || hasOneScale && lastWordOfLayer(t.Name) == "query_key_value"
+		}},
+		{modelTypes: "canary", cannotTake: func(_ *config.Object, t *model.Tensor, _ block.Scheme) bool {
+			return strings.HasPrefix(t.Name, "model.encoder.")
+		}},
+		{modelTypes: "falcon", cannotTake: cannotSortByHead},
+		{modelTypes: "blip-2", misnames: func(_ *Subject, t *model.Tensor) bool {
+			return strings.HasPrefix(t.Name, "vision_model.encoder.")
+		}},
+		{modelTypes: "glm4v glm4v_moe glm_ocr", misnames: func(s *Subject, t *model.Tensor) bool {
+			return layout.Declared(s.Quantization) != layout.CompressedTensors && family.EndsIn(t.Name, []string{"attn.qkv"})
+		}},
+		{modelTypes: "minicpm3", misnames: func(_ *Subject, t *model.Tensor) bool {
+			return strings.Contains(t.Name, ".self_attn.")
+		}},
+		{modelTypes: "bert roberta xlm-roberta granitemoehybrid", asksByServerName: true},
+		towerOfVersion5, stacksOfVersion5,
+	},
+	expertNames: func(stored string) []string {
+		if stored == "w1" || stored == "w2" || stored == "w3" {
+			return []string{"w1", "w3", "w2"}
+		}
+		return []string{"up_proj", "down_proj"} // experts without a gate have only these
+	},
+	refinesExpertBlocks:   true,
+	roundsBlockScales:     true,
+	onStrayName:           Fails,
+	onUnequalGlobalScales: Wrong,
+}
+
+// cannotSortByHead is for a loader that reorders the rows of query_key_value, and of its scales, a head at a time.
+func cannotSortByHead(c *config.Object, t *model.Tensor, s block.Scheme) bool {
+	if s != block.FP8Block || len(t.Shape) != 2 || lastWordOfLayer(t.Name) != "query_key_value" {
+		return false
+	}
+	return t.Shape[1]/max(sizeIn(c, "num_attention_heads", "n_head"), 1)%model.BlockOf(s).Rows != 0
+}
+
+var _ = register(vllm.runtime("vllm", "0.36.0", 2))

@@ -19,7 +19,7 @@ SEQUENCES, LENGTH = 16, 512
 MOST_TIME, MOST_MEMORY = 2 / 3, 1 / 4
 
 METHOD = """\
-A model whose weights have been through NVFP4 is scored against its original on 8,192 given tokens, with {threads} threads
+A model that has been through NVFP4 is scored against its original on 8,192 given tokens, with {threads} threads
 on both sides. transformers takes a sequence at a time, and its time leaves out the imports. The targets are two thirds
 of its time, a quarter of its memory, and no more memory for all the layers than for a tenth of them."""
 

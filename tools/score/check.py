@@ -26,7 +26,7 @@ DENSE = "nvfp4 --layout dense"  # transformers runs packed NVFP4 only in bf16
 REAL = {"openai-community/gpt2": [DENSE], "HuggingFaceTB/SmolLM2-135M-Instruct": [DENSE, "fp8-channel"]}
 
 
-def compare(narrow: str, original: Path, target: str, ids: torch.Tensor) -> Iterator[str]:
+def compare(narrow: str, original: Path, target: str, ids: torch.Tensor, is_deep: bool = False) -> Iterator[str]:
     """Yields the figures that disagree."""
     with tempfile.TemporaryDirectory() as scratch:
         out, ids_file = Path(scratch, "out"), Path(scratch, "ids.npy")
@@ -39,8 +39,10 @@ def compare(narrow: str, original: Path, target: str, ids: torch.Tensor) -> Iter
         got = json.loads(subprocess.check_output([narrow, "score", out, original, "--token-ids", ids_file, "--json"]))
         want = peer.score(peer.load(out), peer.load(original), ids)
     print(f"{original.name} in {target}: KL {got['kl']:.6g}, and {want['kl']:.6g} in transformers", flush=True)
+    # Where activations are rounded, a last bit flips some of them, and deep in a model the two runs' errors are independent.
+    chance = {"kl": 3 * got["kl_stderr"], "top1": 0.03} if got["activations"] and is_deep else {}
     for key, value in want.items():
-        if not abs(got[key] / value - 1) <= TOLERANCE:
+        if not abs(got[key] - value) <= max(TOLERANCE * value, chance.get(key, 0)):
             yield f"{original.name} in {target}: {key} is {got[key]}, not {value}"
 
 
@@ -58,7 +60,7 @@ def check_real(narrow: str, root: Path) -> Iterator[str]:
         Path(__file__).parents[2] / "CONTRIBUTING.md"
     ).read_text()
     for name, targets in REAL.items():
-        folder = root / name.split("/")[1]
+        folder = root / name.replace("/", "-")
         try:
             folder.symlink_to(
                 snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
@@ -71,7 +73,7 @@ def check_real(narrow: str, root: Path) -> Iterator[str]:
         ids = hf.AutoTokenizer.from_pretrained(folder)(prose, return_tensors="pt").input_ids[0, :1024].reshape(2, 512)
         tiny.save_reference(root / f"{folder.name}.safetensors", peer.load(folder), ids[:1])
         for target in targets:
-            yield from compare(narrow, folder, target, ids)
+            yield from compare(narrow, folder, target, ids, is_deep=True)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ func TestAgreesWithTransformers(t *testing.T) {
 
 // The digest is no oracle: it only shows that every tier and CPU that runs this test gets the same bits.
 func TestBitsDependOnNeitherThreadsNorTier(t *testing.T) {
-	const want = "@@"
+	const want = "b10acb136077919b"
 	for _, threads := range []int{1, 3} {
 		digest := sha256.New()
 		for _, name := range []string{"llama", "qwen3", "gemma2", "phi3-long", "qwen3-moe", "gpt2"} {

@@ -154,10 +154,15 @@ func (n *transformersRequest) whyDense(t *model.Tensor) reason.Reason {
 		return sharedWithOthers
 	case !isDeepSeek && n.InEncoder(family.Module(t.Name)):
 		return runsUndecoded
-	case n.Reshapes(family.Module(t.Name)), n.Unscaled.Has(t.Name):
+	case n.Reshapes(family.Module(t.Name)) && !n.cutsScalesToo(t), n.Unscaled.Has(t.Name):
 		return partedFromScales
 	}
 	return ""
+}
+
+// cutsScalesToo reports whether a weight that is cut or joined had better be quantized, since it fails if it is dense.
+func (n *transformersRequest) cutsScalesToo(t *model.Tensor) bool {
+	return n.Converted.Has(t.Name) && (len(n.Names(family.Module(t.Name))) > 1 || slices.Contains(n.Schemes, block.MXFP4))
 }
 
 func isLinear(t *model.Tensor, l *family.Loading) bool {

@@ -109,6 +109,9 @@ func (p *fromPretrained) load(t *model.Tensor) {
 		p.loadWithoutScales(t)
 	case home == inWholeStack && isNumbered:
 		p.note(Wrong, "it wants %q in stacks, and leaves them at their initial values", family.Experts(t.Name))
+	case p.Converted.Has(t.Name) && family.IsWeight(t.Name) && len(p.Names(family.Module(t.Name))) > 1 &&
+		(p.declared == deepSeekLayout() || p.targeting != nil && !t.IsQuantized()):
+		p.note(Fails, "in a quantized model it cuts %q into pieces only if those keep their scales", family.Module(t.Name))
 	case p.declared == deepSeekLayout() && t.IsQuantized():
 		p.loadDeepSeek(t, home)
 	case p.targeting == nil:
@@ -206,6 +209,7 @@ func (p *fromPretrained) groupFor(t *model.Tensor) *config.Group {
 func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 	scheme, module, g := t.Scaled.Scheme, family.Module(t.Name), p.groupFor(t)
 	isEmbedding := len(t.Shape) == 2 && p.Architecture.Role(t) == reason.Embedding
+	hasOneScale := scheme == block.FP8Tensor || scheme.HasGlobalScale()
 	switch b := t.Scaled.Grid.Block; {
 	case !p.IsKnown:
 	case isEmbedding && g != nil:
@@ -230,11 +234,12 @@ func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 		p.note(Wrong, "it casts elements in %v to e4m3fn, which they overflow", t.Scaled.ElementFormat)
 	case g.Weights.Strategy == "block" && (t.Shape[0]%b.Rows != 0 || t.Shape[1]%b.Cols != 0):
 		p.note(Fails, "it takes partial blocks only in the deepseek layout")
-	case len(p.Names(module)) > 1 && (scheme == block.FP8Tensor || scheme.HasGlobalScale()):
+	case !p.Reshapes(module):
+	case len(p.Names(module)) > 1 && hasOneScale:
 		p.note(Wrong, "it cuts %q into pieces, and only one gets the scale of the whole", module)
-	case p.Converted.Has(t.Name) && (scheme == block.FP8Tensor || scheme.HasGlobalScale()):
+	case p.Converted.Has(t.Name) && hasOneScale:
 		p.note(Fails, "it joins %q with another layer, and cannot join their scales", module)
-	case p.Reshapes(module):
+	case !p.Converted.Has(t.Name) || scheme == block.FP8Block:
 		p.note(Unknown, "it cuts or joins %q, and narrow has not checked what becomes of the scales", module)
 	}
 }

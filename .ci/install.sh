@@ -12,6 +12,8 @@ programs=(
 	'llama.cpp=9222=cpu*' 'nodejs>=22.18'
 	'glslang=16.6' 'spirv-tools=2026.4' mesa-lavapipe libvulkan-loader libvulkan-headers
 )
+# For the benchmark. It stands apart, because the peers' BLAS is MKL.
+openblas=('libopenblas=0.3=pthreads*')
 # From PyPI, over the peers: transformers 5 loads quantized models differently from 4, and the tests need both.
 transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 # The newest onnxruntime, which narrow's verdicts speak of. The tests of Go use the peers' older one.
@@ -32,6 +34,8 @@ programs_dir=$cache/programs-$(cksum <<<"${programs[*]}" | cut -d ' ' -f 1)
 transformers5_dir=$cache/transformers5-$(cksum <<<"${peers[*]} ${transformers5[*]}" | cut -d ' ' -f 1)
 onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | cut -d ' ' -f 1)
 diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
+openblas_dir=$cache/openblas-$(cksum <<<"${openblas[*]}" | cut -d ' ' -f 1)
+export NARROW_OPENBLAS=$openblas_dir/lib/libopenblas.so.0
 export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH
 
 install_from_conda() {
@@ -75,6 +79,7 @@ install_all() {
 	install_packages
 	install_from_conda "$peers_dir" "${peers[@]}"
 	install_from_conda "$programs_dir" "${programs[@]}"
+	install_from_conda "$openblas_dir" "${openblas[@]}"
 	install_from_pypi python-transformers5 "$transformers5_dir" "${transformers5[@]}"
 	GOBIN=$cache/bin go -C tools/delve install tool
 }

@@ -95,15 +95,22 @@ class Worker:
 
 
 @contextmanager
-def worker_on_our_core(session: Session, tier: str | None = None) -> Iterator[Worker]:
+def start_worker(session: Session, tier: str | None = None) -> Iterator[Worker]:
     program = session.build("bench/worker")
-    cores = os.sched_getaffinity(0)
     env = os.environ | ({"NARROW_SIMD": tier} if tier else {})
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as process:
+        assert process.stdin and process.stdout
+        yield Worker(process.stdin, process.stdout)
+
+
+@contextmanager
+def worker_on_our_core(session: Session, tier: str | None = None) -> Iterator[Worker]:
+    session.build("bench/worker")  # while all cores may be used
+    cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
     try:
-        with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as process:
-            assert process.stdin and process.stdout
-            yield Worker(process.stdin, process.stdout)
+        with start_worker(session, tier) as worker:
+            yield worker
     finally:
         os.sched_setaffinity(0, cores)
 

@@ -28,6 +28,7 @@ var kernels = map[string]kernel{
 	"x448":     x448,
 	"block":    scaled,
 	"function": function,
+	"product":  product,
 	"read":     read,
 }
 

@@ -22,7 +22,7 @@ const (
 	// leastShare is the number of multiplications that repays the start of a thread.
 	leastShare = 4 << 20
 	// jobsForThread is how many jobs a thread should get, so that all finish at about the same time.
-	jobsForThread = 4
+	jobsForThread = 6
 )
 
 // Product sets c to a × Bᵀ, where B has c.Cols rows of a.Cols. Each NaN in it is the positive quiet one.

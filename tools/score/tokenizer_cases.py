@@ -4,6 +4,7 @@
     python-transformers5 tools/score/tokenizer_cases.py --large FOLDER
 
 --large adds a megabyte of text and two real tokenizers; name that folder to the tests in NARROW_TOKENIZERS.
+Training breaks ties at random, so each run may write other vocabularies.
 """
 
 import argparse

@@ -8,7 +8,7 @@ SENTENCES = [
     "The ferry wasn't late, and she'd said they'll wait. I'M SURE IT'S 12345.678 or 1,000,000!\n",
     "def mean(values):\n\treturn sum(values) / len(values)  # HTTPServer, camelCase\r\n\r\n    x //= 2;\n/\n",
     "Größere Straßen führen über die Brücke. L'été, où êtes-vous ? Tiếng Việt có nhiều dấu.",
-    "Паром пришёл вовремя. Το πλοίο έφτασε νωρίς.",
+    "Паром пришёл вовремя. Το πλοίο έφτασε νωρίς.",  # noqa: RUF001
     "渡船准时到达。フェリーは時間どおりに着いた。배가 제시간에 도착했다.",
     "وصلت العبّارة ١٢٣ המעבורת הגיעה नाव समय पर पहुँची १२३ เรือมาถึงตรงเวลา",
     "🙂👍🏽 👩\u200d👩\u200d👧 🇯🇵 ❤\ufe0f 1\ufe0f\u20e3 ½ Ⅷ x²",

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// These bound the work at each place in a text. Phi-4-mini's pattern, the largest, has 274 bytes and 36 forks.
+// These bound the work at each place in a text. Phi-4-mini's pattern, the largest, is far below them.
 const (
 	maxPatternLength = 2048
 	maxStates        = 256
@@ -185,11 +185,11 @@ func (p *parser) repeats(atom fragment) fragment {
 // wordsInAnyCase reads the rest of a group such as (?i:'s|'ll).
 func (p *parser) wordsInAnyCase(from string) (all fragment) {
 	words, isClosed := p.until(")")
+	isPlain := !strings.ContainsFunc(words, func(r rune) bool { return r >= utf8.RuneSelf || !unicode.IsLetter(r) && r != '\'' && r != '|' })
 	words = strings.ToLower(words)
 	// Oniguruma also takes ß for ss, and ligatures for the other pairs.
 	hasLigature := slices.ContainsFunc([]string{"ss", "st", "ff", "fi", "fl"}, func(pair string) bool { return strings.Contains(words, pair) })
-	isASCII := utf8.RuneCountInString(words) == len(from)-len("(?i:)")-len(p.rest)
-	if !isClosed || hasLigature || !isASCII || strings.Trim(words, "abcdefghijklmnopqrstuvwxyz'|") != "" {
+	if !isClosed || !isPlain || hasLigature {
 		p.refuse(from)
 	}
 	for i, word := range strings.Split(words, "|") {

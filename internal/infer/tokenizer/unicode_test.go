@@ -57,8 +57,3 @@ func TestEveryCharacter(t *testing.T) {
 		}
 	}
 }
-
-// with returns a least tokenizer.json with some more keys.
-func with(keys string) string {
-	return `{"model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}, ` + keys + `}`
-}

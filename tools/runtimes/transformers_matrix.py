@@ -83,7 +83,7 @@ def all_cells() -> list[Cell]:
     add("mixtral", Case("mxfp4 --skip *experts*"), Case("mxfp8 --skip *experts*"))
     add("llama deepseek_v3 llama4_text mamba2 bamba nomic_bert", Case("fp8-block --layout deepseek"))
     add("llava", Case("fp8-channel --set *vision_tower*=mxfp8", rename=name_in_version_4))
-    add("hrm_text minimax_m3_vl olmo_hybrid qianfan_ocr", *(Case(s) for s in SCHEMES if s != "fp8-block"))
+    add("hrm_text hy_v4 minimax_m3_vl olmo_hybrid qianfan_ocr", *(Case(s) for s in SCHEMES if s != "fp8-block"))
     add("gpt_neox", Case("fp8-channel --set embed_out.weight=fp8-channel"), Case("nvfp4 --set embed_out.weight=mxfp8"))
     add("gpt_oss", Case("mxfp4 --layout gpt-oss"), Case("mxfp4 --layout gpt-oss --skip *layers.0.*"))
     add("llava gemma3", Case("fp8-channel", rename=name_in_version_4), Case("nvfp4", rename=name_in_version_4))
@@ -190,7 +190,9 @@ class Matrix:
         """Returns the verdicts, or None if the conversion is refused."""
         command = [self.narrow, "convert", str(source), str(output), "--no-sync", "--json", "--to", *flags]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode == REFUSED and "--for none" in done.stdout + done.stderr:
+        if done.returncode == REFUSED and re.search(
+            "--for none|no tensor would be converted", done.stdout + done.stderr
+        ):
             return None
         if done.returncode != 0:
             raise RuntimeError(f"narrow exited {done.returncode}: {done.stderr.strip()}")

@@ -128,6 +128,10 @@ class Survey:
             if source in saved_as:
                 self.layers["shared"].add(saved_as[source])
         self.layers["unreplaced"] |= {saved_as[name] for name in saved_as if not is_replaced(model, name)}
+        if patterns := list(model._get_dtype_plan(torch.bfloat16)):
+            in_f32 = core_model_loading.build_glob_alternation(patterns)[0].search
+            widened = (name for name in saved_as if in_f32(name + ".weight_scale") and not in_f32(name + ".weight"))
+            self.layers["widened"] |= {saved_as[name] for name in widened}
         if model.can_generate() and getattr(model.config, "is_encoder_decoder", False):
             encoder = next(bare(name) for name, module in model.named_modules() if module is model.get_encoder())
             self.facts["encoder"].add(encoder.removeprefix(model.base_model_prefix + ".") or "encoder")

@@ -136,3 +136,12 @@ func TestWidePatternSparesTheEmbeddingsOfATower(t *testing.T) {
 	in := directory(attention + "vision_tower.{embeddings.position_embedding,encoder.layers.0.mlp.fc1}.weight bf16 128x128")
 	checkFates(t, []fateCase{{"", in, "--to fp8-channel --set *vision_tower*=mxfp8", fates{"fc1": "mxfp8:even", "position_embedding": copied("an embedding")}}})
 }
+
+func TestFailingWhereverItIsKnownIsAnObjection(t *testing.T) {
+	for modelType, want := range map[string]bool{"t5": true, "homemade": false} {
+		s, _ := inTransformers(t, modelOfType(modelType, "decoder.block.0.layer.0.SelfAttention.q.weight bf16 128x128"), "--to nvfp4", false)
+		if verdicts := runtimes.Judge(s); (len(verdicts.Objections(runtimes.Choice{})) > 0) != want {
+			t.Errorf("%s: objecting is %t, want %t, with %v", modelType, !want, want, verdicts)
+		}
+	}
+}

@@ -133,7 +133,8 @@ func (vs Verdicts) With(status Status) Verdicts {
 }
 
 // Objections returns the verdicts that stand in the way of writing a model. With no choice of runtimes, those are any
-// that would compute garbage, or else all, if all fail. An architecture that is unknown is never in the way.
+// that would compute garbage, or else all that fail, if none loads it and the first is among them. That one knows most
+// architectures, so the others' not knowing this one gives no hope. An architecture that is unknown is never in the way.
 func (vs Verdicts) Objections(c Choice) Verdicts {
 	bad := slices.Concat(vs.With(Wrong), vs.With(Fails))
 	switch {
@@ -141,7 +142,7 @@ func (vs Verdicts) Objections(c Choice) Verdicts {
 		return nil
 	case len(c.Runtimes) > 0:
 		return slices.DeleteFunc(bad, func(v Verdict) bool { return !slices.Contains(c.Names(), v.Runtime) })
-	case len(bad) == len(vs):
+	case len(bad) == len(vs), len(vs.With(Loads)) == 0 && vs[0].Status == Fails:
 		return bad
 	}
 	return vs.With(Wrong)

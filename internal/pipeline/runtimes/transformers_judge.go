@@ -220,6 +220,8 @@ func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 		p.note(Fails, "it reads the weight of %q before it decodes it, and FP4 has none until then", module)
 	case g != nil && p.InEncoder(module):
 		p.note(Fails, "generate() runs the encoder before its weights are decoded, unless the model has been called once")
+	case p.Widened.Has(t.Name) && !layout.DecodesToBF16(scheme) && p.dtype.Width() < 32:
+		p.note(Fails, "it decodes %q to f32, which its inputs are not", module)
 	case p.Unscaled.Has(t.Name):
 		p.note(Wrong, "it renames the weight of %q, but not its scales", module)
 	case g == nil:

@@ -16,6 +16,9 @@ func ServerName(module string) string {
 	if layer, rest, ok := strings.Cut(module, ".mamba."); ok { // Granite 4's
 		return layer + ".mixer." + rest
 	}
+	if layer, ok := strings.CutSuffix(module, ".block_sparse_moe.experts"); ok { // MiniMax M2's
+		return layer + ".mlp.experts"
+	}
 	if layer, ok := strings.CutSuffix(module, ".experts"); ok && bareExperts().MatchString(module) { // Gemma 4's
 		return layer + ".moe.experts"
 	}

@@ -32,6 +32,8 @@ type server struct {
 	matchesClassFirst bool
 	// needsWholeLastMember is set if, in the deepseek layout, even the last member of a fused layer must be whole blocks.
 	needsWholeLastMember bool
+	// alsoHalves lists the layers that it splits in two members, besides those of [rowsOfMembers].
+	alsoHalves []string
 	// refinesExpertBlocks is set if, in the deepseek layout, it tries smaller blocks for experts that are not whole ones.
 	refinesExpertBlocks bool
 	// roundsBlockScales is set if it rounds fp8-block again on Hopper and later, to scales that are powers of two.
@@ -160,6 +162,9 @@ func (sv *server) needsWholeBlocks(s *Subject, t *model.Tensor) reason.Reason {
 	if slices.ContainsFunc(rowsOfMembers(s.Config, t), func(rows int64) bool { return rows%height != 0 }) {
 		return partialInFused
 	}
+	if slices.Contains(sv.alsoHalves, leaf) && t.Shape[0]%(2*height) != 0 {
+		return partialInFused
+	}
 	if t.Shape[0]%height == 0 {
 		return ""
 	}
@@ -195,6 +200,8 @@ func sizeIn(c *config.Object, keys ...string) (size int64) {
 	}
 	return size
 }
+
+func hasScaleForTensor(s block.Scheme) bool { return s == block.FP8Tensor || s.HasGlobalScale() }
 
 func lastWordOfLayer(tensor string) string {
 	module := family.Module(tensor)

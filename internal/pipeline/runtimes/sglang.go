@@ -36,12 +36,16 @@ var sglang = &server{
 		{modelTypes: "bailing_hybrid spark2_5 step3p5", dense: []string{"g_proj"}},
 		{modelTypes: "llama mistral ministral3 phi3 internlm3 iquestcoder TeleFLM", fault: renamesBlockScales},
 		{modelTypes: "gpt_oss", dense: []string{"q_proj", "k_proj", "v_proj", "o_proj"}},
-		{modelTypes: "mamba mamba2 falcon_mamba modernbert", fault: func(s *Subject, t *model.Tensor) (Status, string) {
+		{modelTypes: "modernbert opt", fault: func(s *Subject, t *model.Tensor) (Status, string) {
 			isInLayer := strings.Contains(t.Name, "layers.") && s.Architecture.MayBeLinear(t)
 			if s.Quantization != nil && isInLayer && !t.IsQuantized() {
 				return Fails, "it takes every layer of this architecture for quantized"
 			}
 			return "", ""
+		}},
+		{modelTypes: "deepseek_v2 deepseek_v3 deepseek_v32 glm_moe_dsa kimi_k2", cannotTake: tripsLatentAttention},
+		{modelTypes: "falcon_h1", cannotTake: func(_ *config.Object, t *model.Tensor, _ block.Scheme) bool {
+			return strings.Contains(t.Name, ".mamba.")
 		}},
 		{modelTypes: "whisper", cannotTake: func(_ *config.Object, t *model.Tensor, s block.Scheme) bool {
 			return s.HasGlobalScale() && strings.Contains(t.Name, ".encoder_attn.") && lastWordOfLayer(t.Name) != "out_proj"
@@ -50,10 +54,23 @@ var sglang = &server{
 		towerOfVersion5, stacksOfVersion5,
 	},
 	expertNames:           func(string) []string { return []string{"gate_proj", "up_proj", "down_proj"} },
+	alsoHalves:            []string{"in_proj_ba"},
 	matchesClassFirst:     true,
 	needsWholeLastMember:  true,
 	onStrayName:           Wrong, // most of its loaders pass over a name that they do not know
 	onUnequalGlobalScales: Fails,
+}
+
+// tripsLatentAttention is for DeepSeek's loader, which lays the scales of q_a_proj and kv_a_proj_with_mqa end to end,
+// even if each has just one. It also reads the weight of kv_b_proj, which it cannot unpack.
+func tripsLatentAttention(c *config.Object, t *model.Tensor, s block.Scheme) bool {
+	switch lastWordOfLayer(t.Name) {
+	case "q_a_proj", "kv_a_proj_with_mqa":
+		return hasScaleForTensor(s) && sizeIn(c, "q_lora_rank") > 0
+	case "kv_b_proj":
+		return isPacked(s)
+	}
+	return false
 }
 
 // renamesBlockScales is the fault of Llama's loader, which takes weight_scale_inv for another name of weight_scale.

@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/block"
@@ -28,22 +29,20 @@ var vllm = &server{
 		{modelTypes: "beam hy_v4_flash inkling2 inkling2_loop muse_spark step5 step5_vl", isUnchecked: true},
 		{modelTypes: "qwen3_moe qwen3_vl_moe", quantizes: []string{"mlp.gate"}},
 		{modelTypes: "bloom", cannotTake: func(c *config.Object, t *model.Tensor, s block.Scheme) bool {
-			hasOneScale := s == block.FP8Tensor || s.HasGlobalScale() // which it tries to sort by head, too
-			return cannotSortByHead(c, t, s) || hasOneScale && lastWordOfLayer(t.Name) == "query_key_value"
+			// It tries to sort even a lone scale.
+			return cannotSortByHead(c, t, s) || hasScaleForTensor(s) && lastWordOfLayer(t.Name) == "query_key_value"
 		}},
 		{modelTypes: "canary", cannotTake: func(_ *config.Object, t *model.Tensor, _ block.Scheme) bool {
 			return strings.HasPrefix(t.Name, "model.encoder.")
 		}},
 		{modelTypes: "falcon", cannotTake: cannotSortByHead},
-		{modelTypes: "blip-2", misnames: func(_ *Subject, t *model.Tensor) bool {
-			return strings.HasPrefix(t.Name, "vision_model.encoder.")
-		}},
+		{modelTypes: "blip-2", misnames: hasPart("vision_model.encoder.")},
 		{modelTypes: "glm4v glm4v_moe glm_ocr", misnames: func(s *Subject, t *model.Tensor) bool {
 			return layout.Declared(s.Quantization) != layout.CompressedTensors && family.EndsIn(t.Name, []string{"attn.qkv"})
 		}},
-		{modelTypes: "minicpm3", misnames: func(_ *Subject, t *model.Tensor) bool {
-			return strings.Contains(t.Name, ".self_attn.")
-		}},
+		{modelTypes: "minicpm3", misnames: hasPart(".self_attn.")},
+		{modelTypes: "falcon_h1", misnames: hasPart(".mamba.")},
+		{modelTypes: "zamba2", misnames: hasPart(".shared_transformer.", ".linear.")},
 		{modelTypes: "bert roberta xlm-roberta granitemoehybrid", asksByServerName: true},
 		towerOfVersion5, stacksOfVersion5,
 	},
@@ -57,6 +56,12 @@ var vllm = &server{
 	roundsBlockScales:     true,
 	onStrayName:           Fails,
 	onUnequalGlobalScales: Wrong,
+}
+
+func hasPart(parts ...string) func(*Subject, *model.Tensor) bool {
+	return func(_ *Subject, t *model.Tensor) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(t.Name, part) })
+	}
 }
 
 // cannotSortByHead is for a loader that reorders the rows of query_key_value, and of its scales, a head at a time.

@@ -20,6 +20,12 @@ transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 onnxruntime=('onnxruntime==1.32.0')
 # diffusers loads its text encoders with transformers, and comfy-kitchen is ComfyUI's library of quantized tensors.
 diffusers=("${transformers5[@]}" 'diffusers==0.44.0' 'comfy-kitchen==0.2.44')
+# vLLM and SGLang go in without their dependencies, which are mostly CUDA. Their loaders need only these.
+servers=('vllm==0.36.0' 'sglang==1.0.1')
+for_servers=(
+	'transformers==5.27.1' 'compressed-tensors==0.20.1'
+	blake3 cachetools cbor2 cloudpickle einops msgspec pillow py-cpuinfo pybase64 pyzmq
+)
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
 	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip
@@ -36,6 +42,7 @@ onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | 
 diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
 openblas_dir=$cache/openblas-$(cksum <<<"${openblas[*]}" | cut -d ' ' -f 1)
 export NARROW_OPENBLAS=$openblas_dir/lib/libopenblas.so.0
+servers_dir=$cache/servers-$(cksum <<<"${peers[*]} ${servers[*]} ${for_servers[*]}" | cut -d ' ' -f 1)
 export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH
 
 install_from_conda() {
@@ -66,6 +73,12 @@ install_from_pypi() {
 	mkdir -p "$cache/bin"
 	printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$prefix/bin/python" >"$launcher"
 	chmod +x "$launcher"
+}
+
+install_servers() {
+	install_from_pypi python-servers "$servers_dir" "${for_servers[@]}"
+	show python-servers -m pip install --only-binary :all: --no-deps "${servers[@]}" >"$scratch/pip.log" 2>&1 ||
+		fail "pip failed: $(tail -n 30 "$scratch/pip.log")"
 }
 
 install_packages() {

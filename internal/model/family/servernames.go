@@ -13,6 +13,9 @@ func ServerName(module string) string {
 	if attention, ok := strings.CutSuffix(module, "attention.self.query"); ok { // BERT's fused layer
 		return attention + "attention.output.qkv_proj"
 	}
+	if layer, ok := strings.CutSuffix(module, ".encoder_attn.k_proj"); ok { // Whisper's
+		return layer + ".encoder_attn.kv_proj"
+	}
 	if layer, rest, ok := strings.Cut(module, ".mamba."); ok { // Granite 4's
 		return layer + ".mixer." + rest
 	}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func statusesOf(t *testing.T, stdout string) object {
+	t.Helper()
+	statuses := object{}
+	for name, verdict := range decode[object](t, stdout)["runtimes"].(object) {
+		statuses[name] = verdict.(object)["status"]
+	}
+	return statuses
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// transformers drops the global scale of experts, so the form that is right everywhere has scales of 1.
+func TestTheDefaultFormIsRightEverywhere(t *testing.T) {
+	givenTiny(t, "qwen3-moe")
+	const scale = "model.layers.1.mlp.experts.0.down_proj.weight_global_scale"
+	stdout, _ := run(t, 0, "convert in out --to nvfp4 --json")
+	has(t, statusesOf(t, stdout), object{"transformers": "loads", "vllm": "loads"})
+	same(t, "the global scale", valuesOf(readModel(t, "out")[scale]), []float64{1})
+
+	for _, choice := range []string{"vllm", "none"} {
+		stdout, _ = run(t, 0, "convert in --to nvfp4 --json --for "+choice, choice)
+		has(t, statusesOf(t, stdout), object{"transformers": "wrong", "vllm": "loads"})
+		checked, _ := run(t, 0, "check --json", choice)
+		same(t, "check's verdicts", statusesOf(t, checked), statusesOf(t, stdout))
+	}
+	stdout, _ = run(t, 1, "check none --for vllm,transformers")
+	matches(t, oneLine(stdout), `runtime: .*transformers.*drops the global scale`, `Loads in vllm`, `Computes garbage in transformers`)
+}
+
+func TestARefusalNamesWhatWorks(t *testing.T) {
+	givenTiny(t, "mixtral")
+	_, stderr := run(t, 2, "convert in out --to mxfp8 --for transformers")
+	matches(t, oneLine(stderr), `transformers fails to run it: it cannot decode experts in mxfp8`, `--for vllm writes a form`,
+		`--to fp8-channel or \S+ would work`, `--for none writes it`)
+	absent(t, "out")
+	run(t, 0, "convert in for-vllm --to mxfp8 --for vllm")
+	run(t, 0, "convert in nearest --to fp8-channel --for transformers")
+	run(t, 0, "convert in --to mxfp8 --for transformers") // which only measures
+
+	_, stderr = run(t, 2, "convert in out --to nvfp4 --for llama.cpp")
+	matches(t, oneLine(stderr), `llama.cpp fails to run it: it reads only`)
+	_, stderr = run(t, 2, "convert in out --to nvfp4 --for tensorflow")
+	matches(t, oneLine(stderr), `unknown runtime "tensorflow"; want transformers, vllm`)
+}
+
+func TestAnUnknownArchitectureIsWritten(t *testing.T) {
+	givenTiny(t, "llama")
+	write(t, "in/config.json", []byte(strings.NewReplacer(`"llama"`, `"novel"`, "LlamaFor", "NovelFor").Replace(string(read(t, "in/config.json")))))
+	stdout, _ := run(t, 0, "convert in out --to nvfp4 --json")
+	same(t, "the verdicts", statusesOf(t, stdout), object{"transformers": "unknown", "vllm": "unknown", "sglang": "unknown"})
+}
+
+func TestABareFileMakesNoClaimUnlessBesideAConfig(t *testing.T) {
+	givenTiny(t, "llama")
+	stdout, _ := run(t, 0, "convert in/model.safetensors bare.safetensors --to fp8-channel --json")
+	if verdicts, _ := decode[object](t, stdout)["runtimes"].(object); len(verdicts) > 0 {
+		t.Errorf("a bare file has the verdicts %v", verdicts)
+	}
+	check(t, os.Mkdir("beside", 0o777))
+	write(t, "beside/config.json", read(t, "in/config.json"))
+	_, stderr := run(t, 2, "convert in/model.safetensors beside/model.safetensors --to fp8-channel")
+	matches(t, oneLine(stderr), `computes garbage: the config beside the file does not declare its scales`)
+}
+
+func TestARecipeKeepsItsRuntimes(t *testing.T) {
+	givenTiny(t, "qwen3-moe")
+	run(t, 0, "convert in first --to nvfp4 --for vllm --save-recipe recipe.json")
+	run(t, 0, "convert in again --recipe recipe.json")
+	same(t, "the tensors", readModel(t, "again"), readModel(t, "first"))
+}

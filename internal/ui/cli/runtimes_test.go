@@ -43,7 +43,7 @@ func TestARefusalNamesWhatWorks(t *testing.T) {
 	absent(t, "out")
 	run(t, 0, "convert in for-vllm --to mxfp8 --for vllm")
 	run(t, 0, "convert in nearest --to fp8-channel --for transformers")
-	run(t, 0, "convert in --to mxfp8 --for transformers") // which only measures
+	run(t, 0, "convert in --to mxfp8 --for transformers --dry-run")
 
 	_, stderr = run(t, 2, "convert in out --to nvfp4 --for llama.cpp")
 	matches(t, oneLine(stderr), `llama.cpp fails to run it: it reads only`)

@@ -28,6 +28,27 @@ func allNames() (all naming) {
 	return all
 }
 
+// presentIn drops the endings that no name has, so that a model pays only for the layouts that it might be in.
+func (n naming) presentIn(stored map[string]*model.Stored) naming {
+	leaves := map[string]bool{}
+	for name := range stored {
+		_, leaf := splitName(name)
+		leaves[leaf] = true
+	}
+	present := func(endings []string) (kept []string) {
+		for _, ending := range endings {
+			_, last := splitName(ending)
+			for leaf := range leaves {
+				if strings.HasSuffix(leaf, last) && !slices.Contains(kept, ending) {
+					kept = append(kept, ending)
+				}
+			}
+		}
+		return kept
+	}
+	return naming{present(n.elements), present(n.afterTensor), present(n.afterLayer)}
+}
+
 // A candidate is a stored tensor that may be the elements of a quantized one, with the tensors that are named after it.
 type candidate struct {
 	*model.Stored
@@ -46,7 +67,7 @@ func (r *recognizer) candidate(s *model.Stored) *candidate {
 	}
 	add := func(stem string, suffixes []string) {
 		for _, suffix := range suffixes {
-			// Two layouts may have one ending.
+			// An ending after the tensor may also be one after its layer.
 			if part := r.stored[stem+suffix]; part != nil && part.Role == model.Plain && !slices.Contains(c.parts, part) {
 				c.parts = append(c.parts, part)
 			}

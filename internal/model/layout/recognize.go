@@ -37,7 +37,7 @@ func newRecognizer(m *model.Model, byName map[string]*model.Stored, n Neighbours
 	q := cmp.Or(n.Quantization, m.Quantization)
 	r := &recognizer{
 		Model: m, neighbours: n, quantization: q, stored: byName, unsupported: Unsupported(q), blocks: blocksOf(q),
-		names: allNames(), listed: comfyLayers(slices.Concat(m.Shards, n.Shards)), found: map[*model.Stored]*model.Tensor{},
+		listed: comfyLayers(slices.Concat(m.Shards, n.Shards)), found: map[*model.Stored]*model.Tensor{},
 	}
 	if l := Declared(q); l != nil {
 		r.declared = l.Name
@@ -52,6 +52,7 @@ func newRecognizer(m *model.Model, byName map[string]*model.Stored, n Neighbours
 			}
 		}
 	}
+	r.names = allNames().presentIn(r.stored)
 	return r
 }
 

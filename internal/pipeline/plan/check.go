@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/model"
@@ -113,11 +114,25 @@ func (p *Plan) checkLoneShard() error {
 
 // CheckReadsBack reads the headers and the config that the plan would write, as `narrow check` will. It refuses an
 // output that would be misread, or that has a fault which the input does not.
-func (p *Plan) CheckReadsBack() error {
-	output, err := p.preview()
-	if err != nil {
-		return err
-	}
+func (p *Plan) CheckReadsBack() error { return p.readBack.of(p, p.preview) }
+
+// A readBack is the outcome of that check. It is kept because a preview of many tensors takes seconds to make.
+type readBack struct {
+	once sync.Once
+	err  error
+}
+
+func (r *readBack) of(p *Plan, preview func() (*model.Model, error)) error {
+	r.once.Do(func() {
+		var output *model.Model
+		if output, r.err = preview(); r.err == nil {
+			r.err = p.checkPreview(output)
+		}
+	})
+	return r.err
+}
+
+func (p *Plan) checkPreview(output *model.Model) error {
 	for _, s := range p.Steps {
 		switch was, is := s.Tensor, output.Tensor(s.Tensor.Name); {
 		case s.IsConverted() && !s.IsQuantizing() && is != nil && is.IsQuantized():

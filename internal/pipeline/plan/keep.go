@@ -48,6 +48,7 @@ func (p *Plan) kept(t *model.Tensor, why reason.Reason) Step {
 
 // derive works out what follows from the choice of tensors. Only a plan that is still being made may call it.
 func (p *Plan) derive() {
+	p.readBack = new(readBack)
 	p.decodeGroupsWhole()
 	owners := map[*model.Stored]Step{}
 	for i, s := range p.Steps {

@@ -111,6 +111,7 @@ type Plan struct {
 
 	// These follow from the steps; see derive.
 	keepsInputConfig bool
+	readBack         *readBack
 	markers          map[*model.Shard][]*model.Stored // those that belong to no layer, and are still true of the output
 }
 

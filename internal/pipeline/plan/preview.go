@@ -29,6 +29,7 @@ func (p *Plan) Subject(path string) (*runtimes.Subject, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = p.readBack.of(p, func() (*model.Model, error) { return output, nil }) // for CheckReadsBack to return
 	output.FS, output.Path, output.Container = disk.FS, path, cmp.Or(output.Container, p.Traits.Container)
 	return runtimes.NewSubject(output, p.Recipe.For), nil
 }

@@ -39,7 +39,7 @@ TABLE = HERE / "results/transformers.tsv"
 HEADER = "model_type\tkind\tscheme\tstatus"
 SCHEMES = ["fp8-channel", "fp8-tensor", "fp8-block", "nvfp4", "mxfp4", "mxfp8"]
 BY_TYPE = every_architecture()
-NEVER_LOAD = {"reformer", "shieldgemma2"}  # as transformers itself saves them in bf16
+NEVER_LOAD = {"reformer", "shieldgemma2", "xlnet"}  # as transformers itself saves them in bf16
 REFUSED = 2  # narrow's exit status
 
 # Limits of relative error. The loader holds the decoded weights, but for a rounding to bf16.
@@ -83,7 +83,7 @@ def all_cells() -> list[Cell]:
     add("mixtral", Case("mxfp4 --skip *experts*"), Case("mxfp8 --skip *experts*"))
     add("llama deepseek_v3 llama4_text mamba2 bamba nomic_bert", Case("fp8-block --layout deepseek"))
     add("llava", Case("fp8-channel --set *vision_tower*=mxfp8", rename=name_in_version_4))
-    add("hrm_text hy_v4 minimax_m3_vl olmo_hybrid qianfan_ocr", *(Case(s) for s in SCHEMES if s != "fp8-block"))
+    add("dinov2 hrm_text hy_v4 minimax_m3_vl olmo_hybrid qianfan_ocr", *(Case(s) for s in SCHEMES if s != "fp8-block"))
     add("gpt_neox", Case("fp8-channel --set embed_out.weight=fp8-channel"), Case("nvfp4 --set embed_out.weight=mxfp8"))
     add("gpt_oss", Case("mxfp4 --layout gpt-oss"), Case("mxfp4 --layout gpt-oss --skip *layers.0.*"))
     add("llava gemma3", Case("fp8-channel", rename=name_in_version_4), Case("nvfp4", rename=name_in_version_4))

@@ -171,6 +171,10 @@ class Survey:
                 self.pairs.add(generalized(saved, module, base))
             else:
                 self.layers["nonlinear"].add(template(saved))
+        for t in converters:
+            cuts_weight = len(t.target_patterns) > 1 and t.source_patterns[0].endswith(".weight")
+            if cuts_weight and not any(re.search(t.target_patterns[0] + "$", name) for name in state):
+                self.facts["absent"].add(t.source_patterns[0].removesuffix(".weight").replace("\\", "").lstrip("."))
         # Some are saved in stacks, and are taken apart as well.
         if self.facts["experts"] and any(re.search(r"experts\\?\.\.?\*", source) for source in targets):
             self.facts["experts"] = {"joined"}

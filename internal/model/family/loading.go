@@ -30,6 +30,7 @@ type Loading struct {
 	Unreplaced Endings // are linear, but get no FP8 kernel in the deepseek layout
 	Converted  Endings // go through the code that decodes experts, if they are dense
 	Widened    Endings // have their scales kept in f32, and so are decoded to that
+	Absent     Endings // would be cut into pieces, but only some configs have them
 	Unscaled   Endings // have their weight renamed, but not its scales
 	Read       Endings // have their weight read before the first input
 	Shared     Endings // lend their weight to a tied layer
@@ -97,7 +98,7 @@ func (l *Loading) InEncoder(module string) bool {
 
 func (l *Loading) read(modelType string, isPart bool) {
 	lists := map[string]*Endings{
-		"nonlinear": &l.Nonlinear, "converted": &l.Converted, "widened": &l.Widened,
+		"nonlinear": &l.Nonlinear, "absent": &l.Absent, "converted": &l.Converted, "widened": &l.Widened,
 		"unscaled":   &l.Unscaled,
 		"unreplaced": &l.Unreplaced, "read": &l.Read, "shared": &l.Shared,
 	}

@@ -57,6 +57,10 @@ func judgeTransformers(s *Subject) (Status, string) {
 	if !p.IsKnown {
 		p.note(Unknown, "narrow does not know this architecture")
 	}
+	isThere := func(t *model.Tensor) bool { return p.targeting != nil && t.IsQuantized() && p.Absent.Has(t.Name) }
+	if len(p.Absent) > 0 && (p.targeting != nil || p.declared == deepSeekLayout()) && !slices.ContainsFunc(s.Tensors, isThere) {
+		p.note(Fails, "in a quantized model its rule for cutting %q is invalid, unless there is such a layer", p.Absent[0])
+	}
 	for _, t := range s.Tensors {
 		if p.load(t); p.found[Fails] != "" {
 			break

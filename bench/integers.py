@@ -12,9 +12,9 @@ import numpy as np
 from . import integer_inputs
 from .block_peers import ggml_library
 from .blocks import COLS, COUNT
-from .data import normal
+from .data import allocate, normal
 from .files import MEMORY_LIMIT_MIB, measure
-from .kernels import Worker, allocate, peer_rate, worker_on_our_core
+from .kernels import Worker, peer_rate, worker_on_our_core
 from .session import BenchError, Session, table_head, table_row, verdict
 
 TITLE = "Integers"

@@ -243,6 +243,9 @@ func TestIntegersAreDeclaredWhereTheirLibrariesPutIt(t *testing.T) {
 			says(t, name+": "+listing(open(t, path)), `: l.weight int4-g32 \[8 64\]$`)
 		}
 	}
+	const ofPreset = "l.weight_packed I32 4x32; l.weight_scale F16 4x2; l.weight_shape I64 2"
+	preset := declared(t, `{"quant_method":"compressed-tensors","config_groups":{"W4A16":["Linear"]}}`, shard(ofPreset))
+	says(t, listing(preset), `^l.weight int4-g128 \[4 256\]`)
 	// Only the second file may say which version it is.
 	m := open(t, folder(t, files{
 		"config.json": `{"quantization_config":` + gptqConfig + `}`, "model.safetensors": shard(gptqLayer),

@@ -73,7 +73,8 @@ func TestGGMLKernelsEqualTheirTwins(t *testing.T) {
 func codeAt(g *simd.Groups, src []byte, i int) float32 {
 	if g.Packing == simd.UnsignedBytes {
 		return float32(src[i])
-	} else if g.Packing == simd.SignedBytes {
+	}
+	if g.Packing == simd.SignedBytes {
 		return float32(int8(src[i]))
 	}
 	nibble := src[i/2] % 16

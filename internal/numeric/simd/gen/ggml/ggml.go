@@ -40,7 +40,10 @@ func (t *Type) Halves() []int {
 }
 
 // Adding one to the Exponent of an f16 sets the Carry bit only if that is NaN or Inf.
-const Exponent, Carry = 0x7c00, 0x8000
+const (
+	Exponent = 0x7c00
+	Carry    = 0x8000
+)
 
 // NonLinear has the value of each code of IQ4_NL and IQ4_XS.
 var NonLinear = [16]int{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}

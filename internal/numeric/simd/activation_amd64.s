@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func scaleAVX2(dst *float32, src *float32, n int, factor float32)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV
 TEXT ·scaleAVX2(SB), $0-28
 	VBROADCASTSS factor+24(FP), Y0
 	MOVQ         dst+0(FP), AX
@@ -33,10 +33,42 @@ last:
 	VMOVQ        DX, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     indicesAVX2<>+0(SB), Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VMOVUPS      Y1, Y3
-	VMOVUPS      indicesAVX2<>+0(SB), Y4
-	VGATHERDPS   Y3, (CX)(Y4*4), Y2
+	VBROADCASTSS (CX), Y2
+	MOVQ         $0x00000002, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x02, Y3, Y2, Y2
+	MOVQ         $0x00000003, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x04, Y3, Y2, Y2
+	MOVQ         $0x00000004, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x08, Y3, Y2, Y2
+	MOVQ         $0x00000005, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x10, Y3, Y2, Y2
+	MOVQ         $0x00000006, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x20, Y3, Y2, Y2
+	MOVQ         $0x00000007, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x40, Y3, Y2, Y2
+	MOVQ         $0x00000008, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x80, Y3, Y2, Y2
 	VMULPS       Y0, Y2, Y2
 	VMASKMOVPS   Y2, Y1, (AX)
 	CMPQ         DX, $0x08
@@ -44,10 +76,42 @@ last:
 	VMOVQ        DX, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     indicesAVX2<>+32(SB), Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VMOVUPS      Y1, Y3
-	VMOVUPS      indicesAVX2<>+0(SB), Y4
-	VGATHERDPS   Y3, 32(CX)(Y4*4), Y2
+	VBROADCASTSS 32(CX), Y2
+	MOVQ         $0x0000000a, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x02, Y3, Y2, Y2
+	MOVQ         $0x0000000b, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x04, Y3, Y2, Y2
+	MOVQ         $0x0000000c, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x08, Y3, Y2, Y2
+	MOVQ         $0x0000000d, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x10, Y3, Y2, Y2
+	MOVQ         $0x0000000e, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x20, Y3, Y2, Y2
+	MOVQ         $0x0000000f, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x40, Y3, Y2, Y2
+	MOVQ         $0x00000010, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y3
+	VBLENDPS     $0x80, Y3, Y2, Y2
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, 32(AX)
 
@@ -74,7 +138,7 @@ DATA indicesAVX2<>+60(SB)/4, $0x0000000f
 GLOBL indicesAVX2<>(SB), RODATA|NOPTR, $64
 
 // func siluAVX2(dst *float32, src *float32, n int)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·siluAVX2(SB), $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -147,10 +211,42 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y0, Y2
-	VMOVUPS      indicesAVX2<>+0(SB), Y3
-	VGATHERDPS   Y2, (CX)(Y3*4), Y1
+	VBROADCASTSS (CX), Y1
+	MOVQ         $0x00000002, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x02, Y2, Y1, Y1
+	MOVQ         $0x00000003, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x04, Y2, Y1, Y1
+	MOVQ         $0x00000004, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x08, Y2, Y1, Y1
+	MOVQ         $0x00000005, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x10, Y2, Y1, Y1
+	MOVQ         $0x00000006, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x20, Y2, Y1, Y1
+	MOVQ         $0x00000007, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x40, Y2, Y1, Y1
+	MOVQ         $0x00000008, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x80, Y2, Y1, Y1
 	VPOR         all8000000080000000AVX2<>+0(SB), Y1, Y2
 	VCMPPS       $0x11, allc2800000c2800000AVX2<>+0(SB), Y2, Y3
 	VBLENDVPS    Y3, allc2b00000c2b00000AVX2<>+0(SB), Y2, Y2
@@ -181,10 +277,42 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+32(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y0, Y2
-	VMOVUPS      indicesAVX2<>+0(SB), Y3
-	VGATHERDPS   Y2, 32(CX)(Y3*4), Y1
+	VBROADCASTSS 32(CX), Y1
+	MOVQ         $0x0000000a, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x02, Y2, Y1, Y1
+	MOVQ         $0x0000000b, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x04, Y2, Y1, Y1
+	MOVQ         $0x0000000c, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x08, Y2, Y1, Y1
+	MOVQ         $0x0000000d, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x10, Y2, Y1, Y1
+	MOVQ         $0x0000000e, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x20, Y2, Y1, Y1
+	MOVQ         $0x0000000f, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x40, Y2, Y1, Y1
+	MOVQ         $0x00000010, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x80, Y2, Y1, Y1
 	VPOR         all8000000080000000AVX2<>+0(SB), Y1, Y2
 	VCMPPS       $0x11, allc2800000c2800000AVX2<>+0(SB), Y2, Y3
 	VBLENDVPS    Y3, allc2b00000c2b00000AVX2<>+0(SB), Y2, Y2
@@ -300,7 +428,7 @@ DATA all3f0000003f000000AVX2<>+24(SB)/8, $0x3f0000003f000000
 GLOBL all3f0000003f000000AVX2<>(SB), RODATA|NOPTR, $32
 
 // func geluAVX2(dst *float32, src *float32, n int)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·geluAVX2(SB), $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -411,10 +539,42 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y0, Y2
-	VMOVUPS      indicesAVX2<>+0(SB), Y3
-	VGATHERDPS   Y2, (CX)(Y3*4), Y1
+	VBROADCASTSS (CX), Y1
+	MOVQ         $0x00000002, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x02, Y2, Y1, Y1
+	MOVQ         $0x00000003, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x04, Y2, Y1, Y1
+	MOVQ         $0x00000004, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x08, Y2, Y1, Y1
+	MOVQ         $0x00000005, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x10, Y2, Y1, Y1
+	MOVQ         $0x00000006, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x20, Y2, Y1, Y1
+	MOVQ         $0x00000007, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x40, Y2, Y1, Y1
+	MOVQ         $0x00000008, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x80, Y2, Y1, Y1
 	VPAND        all7fffffff7fffffffAVX2<>+0(SB), Y1, Y2
 	VMINPS       all4180000041800000AVX2<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y2, Y3
@@ -464,10 +624,42 @@ last:
 	VMOVQ        DX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     indicesAVX2<>+32(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y0, Y2
-	VMOVUPS      indicesAVX2<>+0(SB), Y3
-	VGATHERDPS   Y2, 32(CX)(Y3*4), Y1
+	VBROADCASTSS 32(CX), Y1
+	MOVQ         $0x0000000a, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x02, Y2, Y1, Y1
+	MOVQ         $0x0000000b, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x04, Y2, Y1, Y1
+	MOVQ         $0x0000000c, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x08, Y2, Y1, Y1
+	MOVQ         $0x0000000d, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x10, Y2, Y1, Y1
+	MOVQ         $0x0000000e, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x20, Y2, Y1, Y1
+	MOVQ         $0x0000000f, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x40, Y2, Y1, Y1
+	MOVQ         $0x00000010, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y2
+	VBLENDPS     $0x80, Y2, Y1, Y1
 	VPAND        all7fffffff7fffffffAVX2<>+0(SB), Y1, Y2
 	VMINPS       all4180000041800000AVX2<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y2, Y3
@@ -554,7 +746,7 @@ DATA all7fffffff7fffffffAVX2<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL all7fffffff7fffffffAVX2<>(SB), RODATA|NOPTR, $32
 
 // func tanhAVX2(dst *float32, src *float32, n int, inner float32, outer float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·tanhAVX2(SB), $0-32
 	VBROADCASTSS inner+24(FP), Y0
 	VBROADCASTSS outer+28(FP), Y1
@@ -639,10 +831,42 @@ last:
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     indicesAVX2<>+0(SB), Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VMOVUPS      Y2, Y4
-	VMOVUPS      indicesAVX2<>+0(SB), Y5
-	VGATHERDPS   Y4, (CX)(Y5*4), Y3
+	VBROADCASTSS (CX), Y3
+	MOVQ         $0x00000002, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x02, Y4, Y3, Y3
+	MOVQ         $0x00000003, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x04, Y4, Y3, Y3
+	MOVQ         $0x00000004, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x08, Y4, Y3, Y3
+	MOVQ         $0x00000005, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x10, Y4, Y3, Y3
+	MOVQ         $0x00000006, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x20, Y4, Y3, Y3
+	MOVQ         $0x00000007, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x40, Y4, Y3, Y3
+	MOVQ         $0x00000008, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x80, Y4, Y3, Y3
 	VMULPS       Y0, Y3, Y3
 	VPOR         all8000000080000000AVX2<>+0(SB), Y3, Y4
 	VMULPS       all4000000040000000AVX2<>+0(SB), Y4, Y4
@@ -678,10 +902,42 @@ last:
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     indicesAVX2<>+32(SB), Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VMOVUPS      Y2, Y4
-	VMOVUPS      indicesAVX2<>+0(SB), Y5
-	VGATHERDPS   Y4, 32(CX)(Y5*4), Y3
+	VBROADCASTSS 32(CX), Y3
+	MOVQ         $0x0000000a, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x02, Y4, Y3, Y3
+	MOVQ         $0x0000000b, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x04, Y4, Y3, Y3
+	MOVQ         $0x0000000c, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x08, Y4, Y3, Y3
+	MOVQ         $0x0000000d, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x10, Y4, Y3, Y3
+	MOVQ         $0x0000000e, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x20, Y4, Y3, Y3
+	MOVQ         $0x0000000f, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x40, Y4, Y3, Y3
+	MOVQ         $0x00000010, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y4
+	VBLENDPS     $0x80, Y4, Y3, Y3
 	VMULPS       Y0, Y3, Y0
 	VPOR         all8000000080000000AVX2<>+0(SB), Y0, Y3
 	VMULPS       all4000000040000000AVX2<>+0(SB), Y3, Y3
@@ -724,7 +980,7 @@ DATA all4000000040000000AVX2<>+24(SB)/8, $0x4000000040000000
 GLOBL all4000000040000000AVX2<>(SB), RODATA|NOPTR, $32
 
 // func expAVX2(dst *float32, src *float32, n int, shift float32, factor float32) float32
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, CMOV, FMA3
 TEXT ·expAVX2(SB), $0-36
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
@@ -793,10 +1049,42 @@ last:
 	VMOVQ        DX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     indicesAVX2<>+0(SB), Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VMOVUPS      Y4, Y6
-	VMOVUPS      indicesAVX2<>+0(SB), Y7
-	VGATHERDPS   Y6, (CX)(Y7*4), Y5
+	VBROADCASTSS (CX), Y5
+	MOVQ         $0x00000002, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x02, Y6, Y5, Y5
+	MOVQ         $0x00000003, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x04, Y6, Y5, Y5
+	MOVQ         $0x00000004, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x08, Y6, Y5, Y5
+	MOVQ         $0x00000005, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x10, Y6, Y5, Y5
+	MOVQ         $0x00000006, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x20, Y6, Y5, Y5
+	MOVQ         $0x00000007, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x40, Y6, Y5, Y5
+	MOVQ         $0x00000008, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x80, Y6, Y5, Y5
 	VSUBPS       Y2, Y5, Y5
 	VMULPS       Y3, Y5, Y5
 	VMOVUPS      allc2b00000c2b00000AVX2<>+0(SB), Y6
@@ -825,10 +1113,42 @@ last:
 	VMOVQ        DX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     indicesAVX2<>+32(SB), Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VMOVUPS      Y4, Y6
-	VMOVUPS      indicesAVX2<>+0(SB), Y7
-	VGATHERDPS   Y6, 32(CX)(Y7*4), Y5
+	VBROADCASTSS 32(CX), Y5
+	MOVQ         $0x0000000a, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x02, Y6, Y5, Y5
+	MOVQ         $0x0000000b, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x04, Y6, Y5, Y5
+	MOVQ         $0x0000000c, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x08, Y6, Y5, Y5
+	MOVQ         $0x0000000d, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x10, Y6, Y5, Y5
+	MOVQ         $0x0000000e, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x20, Y6, Y5, Y5
+	MOVQ         $0x0000000f, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x40, Y6, Y5, Y5
+	MOVQ         $0x00000010, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	VBROADCASTSS -4(CX)(BX*4), Y6
+	VBLENDPS     $0x80, Y6, Y5, Y5
 	VSUBPS       Y2, Y5, Y2
 	VMULPS       Y3, Y2, Y2
 	VMOVUPS      allc2b00000c2b00000AVX2<>+0(SB), Y3
@@ -866,7 +1186,7 @@ done:
 	RET
 
 // func largestAVX2(src *float32, n int) float32
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV
 TEXT ·largestAVX2(SB), $0-20
 	VXORPS  Y0, Y0, Y0
 	VMOVUPS allff800000ff800000AVX2<>+0(SB), Y1
@@ -896,10 +1216,42 @@ last:
 	VMOVQ        CX, X3
 	VPBROADCASTD X3, Y3
 	VPCMPGTD     indicesAVX2<>+0(SB), Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VMOVUPS      Y3, Y5
-	VMOVUPS      indicesAVX2<>+0(SB), Y6
-	VGATHERDPS   Y5, (AX)(Y6*4), Y4
+	VBROADCASTSS (AX), Y4
+	MOVQ         $0x00000002, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x02, Y5, Y4, Y4
+	MOVQ         $0x00000003, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x04, Y5, Y4, Y4
+	MOVQ         $0x00000004, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x08, Y5, Y4, Y4
+	MOVQ         $0x00000005, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x10, Y5, Y4, Y4
+	MOVQ         $0x00000006, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x20, Y5, Y4, Y4
+	MOVQ         $0x00000007, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x40, Y5, Y4, Y4
+	MOVQ         $0x00000008, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x80, Y5, Y4, Y4
 	VMOVUPS      allff800000ff800000AVX2<>+0(SB), Y5
 	VBLENDVPS    Y3, Y4, Y5, Y3
 	VMAXPS       Y3, Y1, Y1
@@ -910,10 +1262,42 @@ last:
 	VMOVQ        CX, X3
 	VPBROADCASTD X3, Y3
 	VPCMPGTD     indicesAVX2<>+32(SB), Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VMOVUPS      Y3, Y5
-	VMOVUPS      indicesAVX2<>+0(SB), Y6
-	VGATHERDPS   Y5, 32(AX)(Y6*4), Y4
+	VBROADCASTSS 32(AX), Y4
+	MOVQ         $0x0000000a, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x02, Y5, Y4, Y4
+	MOVQ         $0x0000000b, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x04, Y5, Y4, Y4
+	MOVQ         $0x0000000c, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x08, Y5, Y4, Y4
+	MOVQ         $0x0000000d, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x10, Y5, Y4, Y4
+	MOVQ         $0x0000000e, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x20, Y5, Y4, Y4
+	MOVQ         $0x0000000f, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x40, Y5, Y4, Y4
+	MOVQ         $0x00000010, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	VBROADCASTSS -4(AX)(DX*4), Y5
+	VBLENDPS     $0x80, Y5, Y4, Y4
 	VMOVUPS      allff800000ff800000AVX2<>+0(SB), Y5
 	VBLENDVPS    Y3, Y4, Y5, Y3
 	VMAXPS       Y3, Y2, Y2

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 // These are as in package simd, whose activation.go explains each step of the kernels here.
@@ -115,9 +116,27 @@ func (v isa) eachFloats(src Mem, visit func(x vec, part int, present laneMask), 
 		CMPQ(n, U8(part*v.floats()))
 		JLE(LabelRef("done"))
 		present := v.firstLanes(n, part*v.floats())
-		visit(present.loadAtEdge(src.Offset(part*v.bytes)), part, present)
+		if v.hasMasks() {
+			visit(present.load(src), part, present)
+		} else {
+			visit(v.loadOneByOne(src, part*v.floats(), n), part, present)
+		}
 	}
 	Label("done")
+}
+
+// loadOneByOne returns a vector of the n elements at src, from first on. The last one fills any lanes that are left.
+// VMASKMOVPS would not do: under QEMU it faults where the lanes that it leaves out lie in an unreadable page.
+func (v isa) loadOneByOne(src Mem, first int, n reg.Register) vec {
+	x := v.do(VBROADCASTSS, src.Offset(4*first))
+	for lane := 1; lane < v.floats(); lane++ {
+		end := GP64()
+		MOVQ(U32(first+lane+1), end)
+		CMPQ(end, n)
+		CMOVQGT(n, end)
+		VBLENDPS(U8(1<<lane), v.do(VBROADCASTSS, src.Idx(end, 4).Offset(-4)), x, x)
+	}
+	return x
 }
 
 // mapFloats emits the rest of a kernel that sets dst to a function of src.

@@ -48,16 +48,6 @@ func (m laneMask) load(from Mem) vec {
 	return x
 }
 
-// loadAtEdge is load for a vector that may run into an unreadable page. Under QEMU, VMASKMOVPS would fault there.
-func (m laneMask) loadAtEdge(from Mem) vec {
-	if m.v.hasMasks() {
-		return m.load(from)
-	}
-	x := m.v.zero()
-	VGATHERDPS(m.v.load(m.register), from.Idx(m.v.load(m.v.indices()), 4), x)
-	return x
-}
-
 func (m laneMask) store(x vec, to Mem) {
 	switch {
 	case m.register == nil:

@@ -42,7 +42,7 @@ var layers = [][]string{
 	{"internal/ui/report", "internal/ui/visualizer"},
 	{"internal/ui/explorer", "internal/ui/htmlreport"},
 	{"internal/ui/cli"},
-	{"cmd/narrow", "internal/dev/manual", "examples/..."},
+	{"cmd/narrow", "internal/dev/manual", "internal/dev/runtimetable", "examples/..."},
 }
 
 // These, and all that they import, need nothing outside the standard library but cpuPackage.

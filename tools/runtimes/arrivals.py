@@ -48,6 +48,7 @@ class Arrivals:
     checkpoint: dict[str, torch.Tensor]
     parameters: dict[str, torch.Tensor]
     sources: dict[str, set[str]]  # of each parameter
+    is_weight_only: bool = False
 
     def dropped(self) -> set[str]:
         return self.checkpoint.keys() - set().union(*self.sources.values())
@@ -56,11 +57,8 @@ class Arrivals:
         return {name for name, x in self.parameters.items() if x.numel() and not self.sources[name]}
 
     def has_default(self, parameter: str) -> bool:
-        """ModelOpt's NVFP4 has a scale for its inputs, too, which a weight-only kernel does not read."""
-        is_of_nvfp4 = (
-            parameter.endswith("input_scale") and parameter.replace("input_scale", "weight_scale_2") in self.parameters
-        )
-        return is_of_nvfp4 or bool(HAS_DEFAULT.search(parameter))
+        """ModelOpt's methods have a scale for their inputs, too, which those for weights alone do not read."""
+        return bool(HAS_DEFAULT.search(parameter)) or (self.is_weight_only and parameter.endswith("input_scale"))
 
     def fault(self, dense: "Arrivals") -> str:
         """Says how a layer came to hold something other than its weights, or returns "".
@@ -102,4 +100,5 @@ def trace(folder: Path, model: torch.nn.Module, load: Callable[[Iterable[tuple[s
     with Tracer(checkpoint) as tracer, torch.no_grad(), mock.patch.object(ThreadPoolExecutor, "submit", run_at_once):
         load(iter(checkpoint.items()))
     parameters: dict[str, torch.Tensor] = dict(model.named_parameters())
-    return Arrivals(checkpoint, parameters, {name: tracer.sources[storage(x)] for name, x in parameters.items()})
+    sources = {name: tracer.sources[storage(x)] for name, x in parameters.items()}
+    return Arrivals(checkpoint, parameters, sources, "A16_" in (folder / "config.json").read_text())

@@ -227,9 +227,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("server", choices=["vllm", "sglang"])
     parser.add_argument("narrow", help="the program")
-    selection = parser.add_mutually_exclusive_group()
-    selection.add_argument("--record", action="store_true", help="rewrite the table")
-    selection.add_argument("--only", nargs="+", default=[], metavar="MODEL_TYPE", help="run only these architectures")
+    parser.add_argument("--record", action="store_true", help="rewrite the table")
+    parser.add_argument("--only", nargs="+", default=[], metavar="MODEL_TYPE", help="run only these architectures")
     parser.add_argument("--survey", action="store_true", help="try all other architectures instead")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -254,7 +253,9 @@ def main() -> int:
 
     table = Path(__file__).parent / "results" / f"{args.server}.tsv"
     if args.record:
-        table.write_text("\n".join(rows) + "\n")
+        earlier = table.read_text().splitlines() if args.only else []
+        by_cell = {row.rpartition("\t")[0]: row for row in earlier + rows}
+        table.write_text("\n".join(by_cell.values()) + "\n")
     for row in sorted(set(rows) - set(table.read_text().splitlines())):
         matrix.complain(f"{table.name} lacks {row!r}; run with --record")
     print(f"{len(chosen)} architectures, {len(matrix.problems)} problems")

@@ -6,15 +6,18 @@ import (
 	"github.com/narrowfloat/narrow/internal/base/lazy"
 )
 
-var bareExperts = lazy.Regexp(`\.\d+\.experts$`)
+var (
+	bareExperts = lazy.Regexp(`\.\d+\.experts$`)
+	whisperMLP  = lazy.Regexp(`coder\.layers\.\d+\.fc[12]$`)
+)
 
 // ServerName returns the name by which vLLM or SGLang may look up a module in a config, if that is not its own, or "".
 func ServerName(module string) string {
 	if attention, ok := strings.CutSuffix(module, "attention.self.query"); ok { // BERT's fused layer
 		return attention + "attention.output.qkv_proj"
 	}
-	if layer, ok := strings.CutSuffix(module, ".encoder_attn.k_proj"); ok { // Whisper's
-		return layer + ".encoder_attn.kv_proj"
+	if at := len(module) - len("fc1"); whisperMLP().MatchString(module) {
+		return module[:at] + "mlp." + module[at:]
 	}
 	if layer, rest, ok := strings.Cut(module, ".mamba."); ok { // Granite 4's
 		return layer + ".mixer." + rest

@@ -36,6 +36,8 @@ func (l *serverLoading) note(status Status, format string, args ...any) {
 // serverLayouts are those that narrow has put through the servers' loaders.
 var serverLayouts = []string{layout.CompressedTensors.Name, layout.GPTOSS.Name, layout.ModelOpt.Name, "deepseek"}
 
+var linearOnlyAlgorithms = []string{"W8A16_FP8", "FP8_PER_CHANNEL_PER_TOKEN", "FP8_PB_WO"}
+
 func (sv *server) judge(s *Subject) (Status, string) {
 	l := &serverLoading{
 		server: sv, Subject: s, own: sv.exceptionsFor(s.Config), declared: layout.Declared(s.Quantization),
@@ -80,6 +82,9 @@ func (l *serverLoading) worthKnowing() string {
 	var note string
 	for _, scheme := range l.schemes {
 		capability, note = max(capability, l.methods[scheme].capability), cmp.Or(note, l.methods[scheme].note)
+	}
+	if l.roundsBlockScales && slices.Contains(l.schemes, block.FP8Block) && !l.isFor("vllm") {
+		note = "and DeepGEMM rounds it again unless its scales are powers of two, as --for vllm writes them"
 	}
 	if capability == 0 {
 		return ""
@@ -127,8 +132,8 @@ func (l *serverLoading) loadQuantized(t *model.Tensor) {
 		l.note(Fails, "its loader for this architecture cannot take %q in %v", module, scheme)
 	case l.anyOwn(func(e exception) bool { return e.isUnchecked }):
 		l.note(Unknown, "narrow has not checked its loader for this architecture")
-	case isExpert && strings.EqualFold(l.Quantization.Algorithm, "W8A16_FP8"):
-		l.note(Fails, "it has no method for experts in ModelOpt's W8A16_FP8")
+	case isExpert && slices.Contains(linearOnlyAlgorithms, strings.ToUpper(l.Quantization.Algorithm)):
+		l.note(Fails, "it has no method for experts in ModelOpt's %s", l.Quantization.Algorithm)
 	case isExpert && m.noExperts && l.targeting != nil:
 		l.note(Fails, "it has no method for experts in %v", scheme)
 	case isExpert && l.Architecture.Stacking == family.Interleaved && l.declared != layout.GPTOSS:

@@ -44,6 +44,7 @@ var sglang = &server{
 			return "", ""
 		}},
 		{modelTypes: "deepseek_v2 deepseek_v3 deepseek_v32 glm_moe_dsa kimi_k2", cannotTake: tripsLatentAttention},
+		{modelTypes: "falcon_h1", misnames: hasPart(".feed_forward.")},
 		{modelTypes: "falcon_h1", cannotTake: func(_ *config.Object, t *model.Tensor, _ block.Scheme) bool {
 			return strings.Contains(t.Name, ".mamba.")
 		}},

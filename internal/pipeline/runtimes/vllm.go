@@ -19,7 +19,7 @@ var vllm = &server{
 	methods: map[block.Scheme]method{
 		block.FP8Tensor:  {capability: 75, expertsNeedInputs: true},
 		block.FP8Channel: {capability: 75, expertsNeedInputs: true},
-		block.FP8Block:   {capability: 75, expertsNeedInputs: true, note: "and DeepGEMM rounds it again unless its scales are powers of two, as --for vllm writes them"},
+		block.FP8Block:   {capability: 75, expertsNeedInputs: true},
 		block.MXFP8:      {capability: 75, note: quantizesInputsOnBlackwell},
 		block.MXFP4:      {capability: 80, note: quantizesInputsOnBlackwell},
 		block.NVFP4:      {capability: 75, note: "and on FP4 cores only with calibrated input scales"},
@@ -41,7 +41,27 @@ var vllm = &server{
 			return layout.Declared(s.Quantization) != layout.CompressedTensors && family.EndsIn(t.Name, []string{"attn.qkv"})
 		}},
 		{modelTypes: "minicpm3", misnames: hasPart(".self_attn.")},
-		{modelTypes: "falcon_h1", misnames: hasPart(".mamba.")},
+		{modelTypes: "whisper", misnames: hasPart(".encoder_attn.k_proj.")},
+		{modelTypes: "falcon_h1", misnames: hasPart(".mamba."), fault: func(s *Subject, t *model.Tensor) (Status, string) {
+			isPartial := family.EndsIn(t.Name, []string{"in_proj"}) && len(t.Shape) == 2 && t.Shape[0]%model.BlockOf(block.FP8Block).Rows != 0
+			if isPartial && !t.IsQuantized() && layout.Declared(s.Quantization) == layout.CompressedTensors {
+				if g := layout.NewTargeting(s.Quantization).ByClass(); g != nil && g.Weights.Strategy == "block" {
+					return Fails, "it takes the dense in_proj for quantized, and that is not in whole blocks"
+				}
+			}
+			return "", ""
+		}},
+		{modelTypes: "llama4 llama4_text", fault: func(_ *Subject, t *model.Tensor) (Status, string) {
+			isInBlocks := t.Layout == layout.CompressedTensors.Name && t.Scaled != nil && t.Scaled.Scheme == block.FP8Block
+			if isInBlocks && family.EndsIn(t.Name, []string{"self_attn.q_proj", "self_attn.k_proj"}) {
+				return Fails, "it reorders the block scales of q_proj and k_proj as if they were rows"
+			}
+			return "", ""
+		}},
+		{modelTypes: "zamba2", cannotTake: func(c *config.Object, t *model.Tensor, s block.Scheme) bool {
+			states := sizeIn(c, "mamba_ngroups") * sizeIn(c, "mamba_d_state") // two members of in_proj
+			return s == block.FP8Block && lastWordOfLayer(t.Name) == "in_proj" && states%model.BlockOf(s).Rows != 0
+		}},
 		{modelTypes: "zamba2", misnames: hasPart(".shared_transformer.", ".linear.")},
 		{modelTypes: "bert roberta xlm-roberta granitemoehybrid", asksByServerName: true},
 		towerOfVersion5, stacksOfVersion5,

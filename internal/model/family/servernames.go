@@ -7,8 +7,8 @@ import (
 )
 
 var (
-	bareExperts = lazy.Regexp(`\.\d+\.experts$`)
-	whisperMLP  = lazy.Regexp(`coder\.layers\.\d+\.fc[12]$`)
+	bareExperts  = lazy.Regexp(`\.\d+\.experts$`)
+	whisperLayer = lazy.Regexp(`^(model\.(?:en|de)coder\.layers\.\d+\.)(fc[12]|(?:self|encoder)_attn\.\w+)$`)
 )
 
 // ServerName returns the name by which vLLM or SGLang may look up a module in a config, if that is not its own, or "".
@@ -16,8 +16,11 @@ func ServerName(module string) string {
 	if attention, ok := strings.CutSuffix(module, "attention.self.query"); ok { // BERT's fused layer
 		return attention + "attention.output.qkv_proj"
 	}
-	if at := len(module) - len("fc1"); whisperMLP().MatchString(module) {
-		return module[:at] + "mlp." + module[at:]
+	if parts := whisperLayer().FindStringSubmatch(module); parts != nil {
+		if strings.HasPrefix(parts[2], "fc") {
+			return parts[1] + "layers.mlp." + parts[2]
+		}
+		return parts[1] + "layers." + parts[2]
 	}
 	if layer, rest, ok := strings.Cut(module, ".mamba."); ok { // Granite 4's
 		return layer + ".mixer." + rest

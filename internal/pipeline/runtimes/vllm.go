@@ -41,7 +41,6 @@ var vllm = &server{
 			return layout.Declared(s.Quantization) != layout.CompressedTensors && family.EndsIn(t.Name, []string{"attn.qkv"})
 		}},
 		{modelTypes: "minicpm3", misnames: hasPart(".self_attn.")},
-		{modelTypes: "whisper", misnames: hasPart(".encoder_attn.k_proj.")},
 		{modelTypes: "falcon_h1 zamba2", misnames: hasPart(".mamba."), fault: func(s *Subject, t *model.Tensor) (Status, string) {
 			isPartial := family.EndsIn(t.Name, []string{"in_proj"}) && len(t.Shape) == 2 && t.Shape[0]%model.BlockOf(block.FP8Block).Rows != 0
 			if isPartial && !t.IsQuantized() && layout.Declared(s.Quantization) == layout.CompressedTensors {

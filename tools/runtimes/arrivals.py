@@ -19,14 +19,14 @@ HAS_DEFAULT = re.compile(r"\.(q|k|v|prob)_(scale|zero_point)$|_input_global_scal
 
 
 def storage(x: torch.Tensor) -> int:
-    return x.untyped_storage()._cdata
+    return int(x.untyped_storage()._cdata)
 
 
 class Tracer(TorchDispatchMode):
     """Knows, for the memory of each tensor, which of the checkpoint's tensors it was computed from."""
 
     def __init__(self, checkpoint: dict[str, torch.Tensor]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.sources: dict[int, set[str]] = defaultdict(set, {storage(x): {name} for name, x in checkpoint.items()})
         self.alive: list[torch.Tensor] = []  # so that no address is used twice
 
@@ -80,7 +80,7 @@ class Arrivals:
 
     def unequal_global_scales(self) -> list[str]:
         """Returns the fused layers whose members differ in their global scale, though kernels take one."""
-        return [n for n, x in self.parameters.items() if n.endswith(".weight_global_scale") and len(x.unique()) > 1]
+        return [n for n, x in self.parameters.items() if n.endswith(".weight_global_scale") and x.min() != x.max()]
 
 
 def layer_of(tensor: str) -> str:

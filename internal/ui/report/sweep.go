@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/base/warning"
@@ -61,13 +62,20 @@ func (s Sweep) scoredText(style Style, bytesIn int64) string {
 	for _, title := range []string{"bits", "size", "of IN", "SNR dB", "KL", "±", "top-1", "perplexity"} {
 		table.Columns = append(table.Columns, Column{Title: title, Right: true})
 	}
+	var rounding []string
 	for _, o := range s.Outcomes {
+		if len(o.Score.Activations) > 0 {
+			rounding = append(rounding, o.Target.String())
+		}
 		table.Row(append(firstCells(o, bytesIn),
 			klText(o.Score.KL), numberText(o.Score.KLStdErr, 2), fmt.Sprintf("%.1f%%", 100*o.Score.Top1), numberText(o.Score.Perplexity, 4))...)
 	}
 	first := s.Outcomes[0].Score
-	return s.byTensor(style) + table.Text(style) + s.notes(bytesIn) +
-		Wrap(scoredOn(first)+" The perplexity of IN is "+numberText(first.OriginalPerplexity, 4)+".", screenWidth, "") + "\n"
+	note := scoredOn(first) + " The perplexity of IN is " + numberText(first.OriginalPerplexity, 4) + ". A lower KL is better."
+	if len(rounding) > 0 {
+		note += " That of " + english.WordSeries(rounding, "and") + " includes quantized activations, which SNR leaves out."
+	}
+	return s.byTensor(style) + table.Text(style) + s.notes(bytesIn) + Wrap(note, screenWidth, "") + "\n"
 }
 
 func firstCells(o sweep.Outcome, bytesIn int64) []string {

@@ -46,7 +46,7 @@ function startPlot(container, height, description, figures, labelLines = 1) {
 }
 
 /**
- * Starts a plot with KL up its side, by powers of ten. As with SNR, the best is at the top. A KL of 0 gets a lane of its own.
+ * Starts a plot with KL up its side, by powers of ten. As with SNR, the best is at the top. Next to no loss gets a lane of its own.
  * @param {HTMLElement} container
  * @param {number} height
  * @param {number[]} figures
@@ -55,14 +55,15 @@ function startPlot(container, height, description, figures, labelLines = 1) {
 function startKLPlot(container, height, figures) {
   const { drawing, width } = startDrawing(container, height, "The KL divergence of each target against its size.");
   const left = 72, right = width - 10, top = 10, bottom = height - 24;
-  const decades = figures.filter((kl) => kl > 0).map(Math.log10), exact = decades.length < figures.length;
+  const negligible = 1e-6; // float32 alone gives a little less, which would take half the plot
+  const decades = figures.filter((kl) => kl >= negligible).map(Math.log10), hasLane = decades.length < figures.length;
   const least = decades.length ? Math.floor(Math.min(...decades)) : -1, most = Math.max(least + 1, ...decades.map(Math.ceil));
-  const scale = linear(least, most, top + (exact ? 22 : 0), bottom);
+  const scale = linear(least, most, top + (hasLane ? 22 : 0), bottom);
   const level = (/** @type {number} */ at, /** @type {string} */ text) => drawing.append(line("grid", left, at, right, at), label(left - 6, at + 4, "end", text));
-  if (exact) level(top, "exact");
+  if (hasLane) level(top, "KL ≈ 0");
   for (const decade of ticks(least, most, height / 30, 1)) level(scale(decade), `KL ${decade < -3 ? `1e${decade}` : klText(10 ** decade)}`);
   drawing.append(line("axis", left, bottom, right, bottom));
-  return { drawing, left, right, top, bottom, y: (kl) => (kl ? scale(Math.log10(kl)) : top) };
+  return { drawing, left, right, top, bottom, y: (kl) => (Number(kl) >= negligible ? scale(Math.log10(Number(kl))) : top) };
 }
 
 /**

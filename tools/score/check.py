@@ -39,7 +39,7 @@ def compare(narrow: str, original: Path, target: str, ids: torch.Tensor, is_deep
         got = json.loads(subprocess.check_output([narrow, "score", out, original, "--token-ids", ids_file, "--json"]))
         want = peer.score(peer.load(out), peer.load(original), ids)
     print(f"{original.name} in {target}: KL {got['kl']:.6g}, and {want['kl']:.6g} in transformers", flush=True)
-    # Where activations are rounded, a last bit flips some of them, and deep in a model the two runs' errors are independent.
+    # A last bit flips the rounding of some activations, so deep in a model the two runs have independent errors.
     chance = {"kl": 3 * got["kl_stderr"], "top1": 0.03} if got["activations"] and is_deep else {}
     for key, value in want.items():
         if not abs(got[key] - value) <= max(TOLERANCE * value, chance.get(key, 0)):

@@ -18,9 +18,10 @@ from transformers import AutoModelForCausalLM
 
 
 def load(folder: Path) -> Any:
-    """Only eager attention caps the scores of Gemma 2. Any other model gets the default, which is faster."""
-    is_capped = "attn_logit_softcapping" in (folder / "config.json").read_text()
-    attention = "eager" if is_capped else None
+    """Only eager attention, the slower kind, caps Gemma 2's scores, and in transformers 4 scales GPT-2's by depth."""
+    config = json.loads((folder / "config.json").read_text())
+    needs_eager = config.get("attn_logit_softcapping") or config.get("scale_attn_by_inverse_layer_idx")
+    attention = "eager" if needs_eager else None
     return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
 
 

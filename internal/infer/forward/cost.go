@@ -50,17 +50,22 @@ func (n *Network) EngineBytes(threads, tokens, length int) int64 {
 			}
 		}
 		if widest = max(widest, 2*int64(m.inner)); l.router != nil {
-			total = n.StreamBytes(tokens)
+			const perShare = 3 * 24 // each is in a list by token, and in one by expert that may have doubled
+			widest, total = max(widest, int64(n.Experts)), n.StreamBytes(tokens)+perShare*int64(tokens)*int64(n.expertsPerToken)
 		}
 	}
 	rows := int64(min(max(batchRows(threads), length), tokens))
 	perThread := max(gemm.Panel*widest, int64(length)*(queryRows+4*int64(n.HeadWidth)))
+	total += 2 * floatBytes * int64(length) * int64(n.HeadWidth) // the turns of two ropes
 	return total + floatBytes*(slots[0]+slots[1]+slots[2]+slots[3]+rows*2*(widest+int64(n.Hidden))+int64(threads)*perThread)
 }
 
-// WeightBytes returns the memory of all the weights, once they are decoded.
+// WeightBytes returns the memory of the weights that stay decoded while a text is written.
 func (n *Network) WeightBytes() int64 {
 	total := n.head.size()
+	if n.IsRemote {
+		total += n.embedding.Len()
+	}
 	for _, l := range n.layers {
 		total += sizeOf(l.qkv, l.output) + int64(len(l.mlps))*sizeOf(l.mlps[0].up, l.mlps[0].down)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/model"
-	"github.com/narrowfloat/narrow/internal/numeric/activation"
 	"github.com/narrowfloat/narrow/internal/numeric/gemm"
 	"github.com/narrowfloat/narrow/vec"
 )
@@ -63,8 +62,10 @@ type Engine struct {
 	scratch []parallel.Scratch
 	buffers [bufferCount][]float32
 	slots   []*matrix // for the weights that are in use
-	// kept has the weights that stay decoded while a text is written, or is nil if each is read again.
-	kept  map[matrixKey]*matrix
+	// These have the weights that stay decoded while a text is written, or are nil if each is read again.
+	kept       map[matrixKey]*matrix
+	keptValues map[*model.Stored][]float32
+
 	turns map[turnsKey]*turns
 }
 
@@ -187,28 +188,6 @@ func (e *Engine) Apply(n *Network, s *Stream, from, to Part) {
 			e.err = fmt.Errorf("%s: the %s gives NaN or Inf; `narrow check` says whether a weight holds one", n.Model.Path, kind)
 		}
 	}
-}
-
-func (e *Engine) embed(n *Network, s *Stream) {
-	e.each(s.Rows, 64, func(from, to int, w *worker) error {
-		for i := from; i < to; i++ {
-			row := s.Row(i)
-			if err := model.Read(row, n.embedding, int64(s.IDs[i])*int64(n.Hidden)); err != nil {
-				return err
-			}
-			if n.blueprint.ScalesEmbedding {
-				activation.Scale(row, row, float32(math.Sqrt(float64(n.Hidden))))
-			}
-			if n.positions != nil {
-				place := resize(&w.floats, n.Hidden)
-				if err := model.Read(place, n.positions, int64(s.start()+i%s.Length)*int64(n.Hidden)); err != nil {
-					return err
-				}
-				vec.Add(row, row, place)
-			}
-		}
-		return nil
-	})
 }
 
 // start returns the position of each sequence's first row.

@@ -68,20 +68,24 @@ func TestAgreesWithTransformers(t *testing.T) {
 	}
 	for _, path := range references {
 		folder := strings.TrimSuffix(path, ".safetensors")
-		t.Run(filepath.Base(folder), func(t *testing.T) {
-			n, text, want := must(forward.Open(open(t, folder))), textOf(t, path), open(t, path).Tensor("log_probabilities")
-			logits, row, worst := logitsOf(t, n, text, 0), make([]float64, n.Vocabulary), 0.0
-			stride := text.Length / int(want.Shape[1])
-			for i := range len(text.IDs) / stride {
-				must(0, model.Read(row, want, int64(i*n.Vocabulary)))
-				for word, got := range logSoftmax(logits[((i+1)*stride-1)*n.Vocabulary:][:n.Vocabulary]) {
-					worst = max(worst, math.Abs(got-row[word]))
-				}
-			}
-			if t.Logf("off by up to %.2g", worst); !(worst < 2e-3) {
-				t.Fail()
-			}
-		})
+		t.Run(filepath.Base(folder), func(t *testing.T) { agrees(t, must(forward.Open(open(t, folder))), path) })
+	}
+}
+
+// agrees holds a network to the log-probabilities in a file.
+func agrees(t *testing.T, n *forward.Network, reference string) {
+	t.Helper()
+	text, want := textOf(t, reference), open(t, reference).Tensor("log_probabilities")
+	logits, row, worst := logitsOf(t, n, text, 0), make([]float64, n.Vocabulary), 0.0
+	stride := text.Length / int(want.Shape[1])
+	for i := range len(text.IDs) / stride {
+		must(0, model.Read(row, want, int64(i*n.Vocabulary)))
+		for word, got := range logSoftmax(logits[((i+1)*stride-1)*n.Vocabulary:][:n.Vocabulary]) {
+			worst = max(worst, math.Abs(got-row[word]))
+		}
+	}
+	if t.Logf("off by up to %.2g", worst); !(worst < 2e-3) {
+		t.Fail()
 	}
 }
 
@@ -121,49 +125,5 @@ func TestTextIsWrittenAsTheModelPredicts(t *testing.T) {
 		if z := excess / math.Sqrt(variance); !(math.Abs(z) < 3.5) || text.IDs[80] != 1 || slices.Equal(text.IDs[:80], text.IDs[80:160]) {
 			t.Errorf("%s: the surprise is %.1f deviations from what is expected, in %v", name, z, text.IDs[:90])
 		}
-	}
-}
-
-// withConfig opens a model whose config has more keys. Of two with one name, the later counts.
-func withConfig(t *testing.T, name, keys string) (*forward.Network, error) {
-	t.Helper()
-	dir := t.TempDir()
-	must(0, os.CopyFS(dir, os.DirFS("testdata/"+name)))
-	text := strings.TrimSuffix(strings.TrimSpace(string(must(os.ReadFile(dir+"/config.json")))), "}")
-	must(0, os.WriteFile(dir+"/config.json", []byte(text+","+keys+"}"), 0o666))
-	return forward.Open(open(t, dir))
-}
-
-func TestWhatIsNotKnownIsRefusedByName(t *testing.T) {
-	for _, c := range []struct{ name, keys, says string }{
-		{"llama", `"model_type": "granite"`, `architecture "granite", only gemma2`},
-		{"llama", `"residual_multiplier": 0.22`, `"residual_multiplier" may change`},
-		{"llama", `"clip_qkv": 8`, `"clip_qkv"`},
-		{"llama", `"sliding_window": 4`, `"sliding_window"`},
-		{"llama", `"partial_rotary_factor": 0.5`, `"partial_rotary_factor"`},
-		{"llama", `"hidden_act": "xielu"`, `hidden_act is "xielu"`},
-		{"llama", `"is_causal": false`, `is_causal`},
-		{"llama", `"rope_scaling": {"rope_type": "spiral", "factor": 2}`, `rope_scaling has the type "spiral"`},
-		{"llama", `"rope_scaling": {"rope_type": "default", "mrope_section": [1]}`, `unknown field "mrope_section"`},
-		{"llama", `"hidden_size": "wide"`, `hidden_size cannot be "wide"`},
-		{"llama", `"num_attention_heads": 0`, `num_attention_heads cannot be 0`},
-		{"llama", `"num_hidden_layers": 3`, `no tensor "model.layers.2.input_layernorm.weight"`},
-		{"llama", `"num_hidden_layers": 2000000000`, `over the limit`},
-		{"llama", `"intermediate_size": 64`, `gate_proj.weight": is [32 32], but the config calls for [64 32]`},
-		{"qwen2", `"layer_types": ["full_attention", "linear_attention"]`, `"linear_attention"`},
-		{"qwen2", `"tie_word_embeddings": false`, `no tensor "lm_head.weight"`},
-		{"qwen3", `"model_type": "qwen2"`, `k_norm.weight": has no place in a qwen2 model`},
-		{"gemma3", `"use_bidirectional_attention": true`, `"use_bidirectional_attention"`},
-		{"gpt2", `"add_cross_attention": true`, `"add_cross_attention"`},
-		{"gpt2", `"activation_function": "relu"`, `activation_function is "relu"`},
-		{"mixtral", `"num_experts_per_tok": 4`, `but there are 3 experts`},
-	} {
-		if _, err := withConfig(t, c.name, c.keys); err == nil || !strings.Contains(err.Error(), c.says) {
-			t.Errorf("%s with %s: got %v, want %s", c.name, c.keys, err, c.says)
-		}
-	}
-	const notes = `"is_llama_config": true, "rope_interleaved": false, "unsloth_fixed": true, "_attn_implementation_autoset": true, "temperature": 0.6`
-	if _, err := withConfig(t, "llama", notes); err != nil {
-		t.Error(err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -51,6 +52,15 @@ func get[T any](k *keys, key string) (value T) {
 	return value
 }
 
+// amount returns a key that must not be negative.
+func (k *keys) amount(key string) float64 {
+	value := get[float64](k, key)
+	if value < 0 || value > math.MaxFloat32 {
+		k.fail(key, "cannot be %g", value)
+	}
+	return value
+}
+
 // maxSize bounds every size in a config, so that products of two cannot overflow.
 const maxSize = 1<<31 - 1
 
@@ -75,12 +85,13 @@ func (k *keys) size(key string, fallback int) int {
 var (
 	suspect = lazy.Regexp(`multiplier|scal(e|ar|ing)|softcap|clip|alibi|norm|rope|rotary|window|attn|attention|expert|moe|parallel_|` +
 		`layer_types|per_layer|activation|residual|logit|sink|qk|mup_`)
-	harmless = lazy.Regexp(`^(_|output_|summary_|router_|unsloth)|dropout|pdrop|implementation|flash|_bias$|` +
-		`^(reorder_and_upcast_attn|sliding_window_size|max_window_layers|full_attn_mod|num_logits_to_keep|original_max_position_embeddings)$`)
+	harmless = lazy.Regexp(`^(_|summary_|unsloth|output_(attentions|router_logits)$)|dropout|pdrop|loss|checkpointing|properties|implementation|flash|` +
+		`^((attention|attn)_(\w+_)?bias|reorder_and_upcast_attn|sliding_window_size|max_window_layers|full_attn_mod|num_logits_to_keep)$`)
 )
 
 // refuseUnknown fails on a key that the family does not heed, but that is set and looks as if it should matter.
-func (k *keys) refuseUnknown() {
+// IsImplied finds those that only say what is done anyway.
+func (k *keys) refuseUnknown(isImplied func(key string) bool) {
 	known := map[string]bool{}
 	for key := range k.defaults {
 		known[k.spelling(key)], known[key] = true, true
@@ -89,7 +100,7 @@ func (k *keys) refuseUnknown() {
 		value := strings.Join(strings.Fields(string(k.config.Raw(key))), "")
 		isOff := slices.Contains([]string{"null", "false", "0", "0.0", `""`, "[]", "{}"}, value) ||
 			(value == "1" || value == "1.0") && (strings.Contains(key, "multiplier") || strings.HasSuffix(key, "_factor"))
-		if !known[key] && !isOff && suspect().MatchString(key) && !harmless().MatchString(key) {
+		if !known[key] && !isOff && !isImplied(key) && suspect().MatchString(key) && !harmless().MatchString(key) {
 			k.err = cmp.Or(k.err, fmt.Errorf("the key %s may change the result, and narrow does not know it for this architecture", container.Quote(key)))
 		}
 	}

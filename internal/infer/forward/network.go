@@ -7,12 +7,14 @@ package forward
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/narrowfloat/narrow/internal/base/disk"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
@@ -27,6 +29,8 @@ type Network struct {
 	Type string
 	// Rounds says how it quantizes activations, such as "fp8-channel", for each way that it does.
 	Rounds []string
+	// IsRemote is set if reading some of its weights takes a network.
+	IsRemote bool
 
 	blueprint            *family.Blueprint
 	embedding, positions *model.Tensor
@@ -82,10 +86,14 @@ func Open(m *model.Model) (*Network, error) {
 	if n.Settings = readSettings(k, n.blueprint); k.err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", m.Path, m.ConfigName(), k.err)
 	}
+	n.IsRemote = disk.IsRemote(m.FS) && slices.ContainsFunc(m.Shards, func(s *model.Shard) bool { return disk.PathOf(m.FS, s.Path) == "" })
 	b := &binder{Network: n, architecture: family.Of(m), inputsOf: layout.InputsOf(m), used: map[*model.Tensor]bool{}}
 	b.bind()
 	return n, b.err
 }
+
+// IsLike reports whether two networks have one architecture. transformers saves some under another name than it read.
+func (n *Network) IsLike(other *Network) bool { return reflect.DeepEqual(n.blueprint, other.blueprint) }
 
 // A binder finds the tensors of a network. It keeps the first error.
 type binder struct {
@@ -98,10 +106,18 @@ type binder struct {
 
 func (b *binder) bind() {
 	names, root := &b.blueprint.Names, b.blueprint.Roots[0]
-	if i := slices.IndexFunc(names.Roots, func(root string) bool { return b.Model.Tensor(root+names.Embedding+".weight") != nil }); i >= 0 {
+	if i := slices.IndexFunc(names.Roots, func(root string) bool { return b.Model.Tensor(root+names.FinalNorm+".weight") != nil }); i >= 0 {
 		root = names.Roots[i]
 	}
-	b.embedding = b.tensor(root+names.Embedding+".weight", b.Vocabulary, b.Hidden)
+	embedding, head := root+names.Embedding, "lm_head"
+	if beside := strings.TrimSuffix(root, "model.") + head; b.Model.Tensor(beside+".weight") != nil {
+		head = beside
+	}
+	// Of two tied weights, safetensors' save_model keeps the head.
+	if b.isTied && b.Model.Tensor(embedding+".weight") == nil && b.Model.Tensor(head+".weight") != nil {
+		embedding = head
+	}
+	b.embedding = b.tensor(embedding+".weight", b.Vocabulary, b.Hidden)
 	if names.Positions != "" {
 		b.positions = b.tensor(root+names.Positions+".weight", b.MaxLength, b.Hidden)
 	}
@@ -112,10 +128,6 @@ func (b *binder) bind() {
 	}
 	b.finalNorm = b.norm(root, names.FinalNorm, b.Hidden)
 
-	head := "lm_head"
-	if beside := strings.TrimSuffix(root, "model.") + head; b.Model.Tensor(beside+".weight") != nil {
-		head = beside
-	}
 	if b.isTied && b.Model.Tensor(head+".weight") == nil {
 		b.head = &linear{weight: b.embedding, outputs: b.Vocabulary, inputs: b.Hidden}
 	} else {

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"math"
+	"slices"
 
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/activation"
@@ -15,14 +16,20 @@ type scaler struct {
 	epsilon      float32
 }
 
-// read returns all the values of a tensor, or nil if that is nil.
+// read returns all the values of a tensor, or nil if that is nil. They must not be changed.
 func (e *Engine) read(t *model.Tensor) []float32 {
 	if t == nil {
 		return nil
 	}
+	if values := e.keptValues[t.Stored]; values != nil {
+		return values
+	}
 	values := make([]float32, t.Len())
 	if e.err == nil {
 		e.err = model.Read(values, t, 0)
+	}
+	if e.keptValues != nil {
+		e.keptValues[t.Stored] = values
 	}
 	return values
 }
@@ -32,8 +39,11 @@ func (e *Engine) loadNorm(n *Network, which *norm) *scaler {
 		return nil
 	}
 	s := &scaler{e.read(which.weight), e.read(which.bias), n.epsilon}
-	for i := 0; n.blueprint.NormAddsOne && i < len(s.weight); i++ {
-		s.weight[i]++
+	if n.blueprint.NormAddsOne {
+		s.weight = slices.Clone(s.weight)
+		for i := range s.weight {
+			s.weight[i]++
+		}
 	}
 	return s
 }

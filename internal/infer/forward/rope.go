@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/container"
@@ -41,6 +42,8 @@ type ropeKeys struct {
 	ScaleAll  float64 `json:"mscale_all_dim"`
 	Truncate  *bool   `json:"truncate"`
 	Finetuned bool    `json:"finetuned"` // a note
+	// DeepSeek's R1 in the shape of Qwen 3 has this key of vLLM's, which transformers ignores.
+	OtherGain float64 `json:"attn_factor"`
 
 	Short []float64 `json:"short_factor"` // LongRoPE
 	Long  []float64 `json:"long_factor"`
@@ -92,6 +95,8 @@ func (r *ropeKeys) build(s *Settings) (made *rope, fault string) {
 		return nil, "does not leave whole pairs of elements to turn"
 	case r.Theta <= 1 || r.Factor < 0 || r.OriginalLength <= 1:
 		return nil, "has a rope_theta, a factor or a length that is too small"
+	case r.BetaFast < 0 || r.BetaSlow < 0:
+		return nil, "has a negative beta"
 	case r.Type == "yarn" || r.Type == "longrope":
 		r.Factor = cmp.Or(r.Factor, stretched)
 	case r.Factor == 0 && r.Type != "default":
@@ -121,7 +126,7 @@ func (r *ropeKeys) build(s *Settings) (made *rope, fault string) {
 	default:
 		return nil, "has the type " + container.Quote(r.Type) + ", which narrow does not know"
 	}
-	made = &rope{gain: float32(cmp.Or(r.Gain, gain)), shortLength: int(r.OriginalLength)}
+	made = &rope{gain: float32(cmp.Or(r.Gain, gain)), shortLength: int(min(r.OriginalLength, maxSize))}
 	for i := range width / 2 {
 		frequency := portable.Exp(-float64(2*i) / float64(width) * portable.Log(r.Theta))
 		if share := kept(i, frequency); share < 1 {
@@ -132,6 +137,10 @@ func (r *ropeKeys) build(s *Settings) (made *rope, fault string) {
 			frequency /= r.Short[i]
 		}
 		made.frequencies = append(made.frequencies, float32(frequency))
+	}
+	// No model turns a pair by more than a few radians a token, and far larger angles would not give the same bits everywhere.
+	if slices.ContainsFunc(slices.Concat(made.frequencies, made.long), func(f float32) bool { return !(f >= 0 && f <= 16) }) {
+		return nil, "has a factor that is too small"
 	}
 	return made, ""
 }

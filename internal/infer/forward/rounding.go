@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -76,13 +77,11 @@ func (w *rounder) round(dst, src []float32, r rounding) {
 		group = r.GroupSize
 	}
 	for at := 0; at < len(src); at += group {
-		dst, src, peak := dst[at:at+group], src[at:at+group], r.peak
-		if peak == 0 {
-			peak = max(vec.AbsMax(src), 0x1p-100)
-		}
+		dst, src := dst[at:at+group], src[at:at+group]
+		peak := r.peakOf(src)
 		switch scale := peak / largestFP8; {
 		case r.IntegerBits > 0:
-			roundToIntegers(dst, src, peak, r.IntegerBits)
+			r.roundToIntegers(dst, src, peak)
 		case r.HasPowerScales:
 			fraction, exponent := math.Frexp(float64(scale))
 			w.roundToFP8(dst, src, float32(math.Ldexp(math.Ceil(2*fraction), exponent-1)))
@@ -90,6 +89,27 @@ func (w *rounder) round(dst, src []float32, r rounding) {
 			w.roundToFP8(dst, src, scale)
 		}
 	}
+}
+
+// peakOf returns the largest magnitude that the scale of some values allows for.
+func (r rounding) peakOf(values []float32) float32 {
+	if r.peak != 0 {
+		return r.peak
+	}
+	peak := vec.AbsMax(values)
+	if r.isOutlier(peak) {
+		peak = 0
+		for _, x := range values {
+			if !r.isOutlier(x) {
+				peak = max(peak, x, -x)
+			}
+		}
+	}
+	return max(min(peak, cmp.Or(r.MostPeak, peak)), 0x1p-100)
+}
+
+func (r rounding) isOutlier(x float32) bool {
+	return r.LeastOutlier > 0 && max(x, -x) >= r.LeastOutlier
 }
 
 func (w *rounder) roundToFP8(dst, src []float32, scale float32) {
@@ -100,13 +120,20 @@ func (w *rounder) roundToFP8(dst, src []float32, scale float32) {
 	activation.Scale(dst, dst, scale)
 }
 
-// roundToIntegers spreads the range from -peak to peak over all the codes, as compressed-tensors does.
-func roundToIntegers(dst, src []float32, peak float32, bits int) {
-	half := float32(int(1) << (bits - 1))
+// roundToIntegers spreads the range from -peak to peak over the codes.
+func (r rounding) roundToIntegers(dst, src []float32, peak float32) {
+	half := float32(int(1) << (r.IntegerBits - 1))
 	scale := peak / (half - 0.5)
-	activation.Scale(dst, src, 1/scale)
+	if r.OmitsLeastInteger {
+		scale = peak / (half - 1)
+	}
+	for i, x := range src {
+		dst[i] = x / scale // the peak comes to a tie, which a product with 1/scale would break another way
+	}
 	vec.RoundToEven(dst, dst)
 	for i, x := range dst {
-		dst[i] = min(max(x, -half), half-1) * scale
+		if dst[i] = min(max(x, -half), half-1) * scale; r.isOutlier(src[i]) {
+			dst[i] = src[i]
+		}
 	}
 }

@@ -54,8 +54,8 @@ func readSettings(k *keys, b *family.Blueprint) (s Settings) {
 	s.KeyHeads, s.HeadWidth = k.size("num_key_value_heads", s.Heads), k.size("head_dim", s.Hidden/s.Heads)
 	s.Inner, s.MaxLength = k.size("intermediate_size", 4*s.Hidden), k.size("max_position_embeddings", 0)
 	s.StartToken = startToken(k, s.Vocabulary)
-	s.epsilon, s.isTied = get[float32](k, "rms_norm_eps"), get[bool](k, "tie_word_embeddings")
-	s.scoreCap, s.logitCap = get[float32](k, "attn_logit_softcapping"), get[float32](k, "final_logit_softcapping")
+	s.epsilon, s.isTied = float32(k.amount("rms_norm_eps")), get[bool](k, "tie_word_embeddings")
+	s.scoreCap, s.logitCap = float32(k.amount("attn_logit_softcapping")), float32(k.amount("final_logit_softcapping"))
 	s.activate = activationOf(k)
 	switch {
 	case s.Heads%s.KeyHeads != 0:
@@ -70,10 +70,34 @@ func readSettings(k *keys, b *family.Blueprint) (s Settings) {
 	if b.Experts != "" {
 		s.readExperts(k)
 	}
-	if k.refuseUnknown(); k.err == nil {
+	// Qwen's attention for a million tokens is the usual kind within its first chunk.
+	if chunks := k.config.Object(chunksKey); chunks.Int("chunk_size") > chunks.Int("local_size") {
+		s.MaxLength = int(min(int64(s.MaxLength), max(chunks.Int("chunk_size")-max(chunks.Int("local_size"), 0), 1)))
+	}
+	if k.err == nil {
 		s.readLayers(k, b)
 	}
+	k.refuseUnknown(func(key string) bool { return s.implies(k, b, key) })
 	return s
+}
+
+const chunksKey = "dual_chunk_attention_config"
+
+// implies reports whether a key that the family does not heed has a value that agrees with the settings.
+func (s *Settings) implies(k *keys, b *family.Blueprint, key string) bool {
+	hasWindows := slices.ContainsFunc(s.layers, func(l layerSettings) bool { return l.window > 0 })
+	switch key {
+	case "use_qk_norm", "qk_norm":
+		return b.QueryNorm != ""
+	case "layer_types":
+		var types []string
+		return !hasWindows && k.config.Get(key, &types) == nil && slices.Equal(slices.Compact(types), []string{fullLayer})
+	case "sliding_window":
+		return k.config.Int(key) >= int64(s.MaxLength) || string(k.config.Raw("use_sliding_window")) == "false"
+	case chunksKey:
+		return k.config.Object(key).Int("chunk_size") >= int64(s.MaxLength)
+	}
+	return false
 }
 
 const maxHeadWidth = 1 << 14
@@ -123,7 +147,7 @@ func (s *Settings) readLayers(k *keys, b *family.Blueprint) {
 	if b.Positions == "" {
 		full, sliding = readRopes(k, b, s)
 	}
-	scale := 1 / math.Sqrt(cmp.Or(get[float64](k, "query_pre_attn_scalar"), float64(s.HeadWidth)))
+	scale := 1 / math.Sqrt(cmp.Or(k.amount("query_pre_attn_scalar"), float64(s.HeadWidth)))
 	if k.heeds("scale_attn_weights") && !get[bool](k, "scale_attn_weights") {
 		scale = 1
 	}

@@ -3,6 +3,7 @@ package forward
 import (
 	"math/rand/v2"
 
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/gemm"
 )
 
@@ -43,8 +44,12 @@ type Writing struct {
 func (e *Engine) Write(n *Network, w Writing) Text {
 	text := Text{make([]int32, w.Sequences*w.Length), w.Length}
 	if w.KeepsWeights {
-		e.kept = map[matrixKey]*matrix{}
-		defer func() { e.kept = nil }()
+		e.kept, e.keptValues = map[matrixKey]*matrix{}, map[*model.Stored][]float32{}
+		defer func() { e.kept, e.keptValues = nil, nil }()
+		if n.IsRemote { // each new token's row would be a request
+			e.read(n.embedding)
+			e.read(n.positions)
+		}
 	}
 	p := newPast(n, min(w.Together, w.Sequences), w.Length)
 	for first := 0; first < w.Sequences && e.err == nil; first += w.Together {

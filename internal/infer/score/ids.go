@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
+	"slices"
 
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/model/store"
@@ -21,7 +21,7 @@ func (s Source) readIDs(longest int) (text forward.Text, err error) {
 		return text, fmt.Errorf("%s: has %d tensors; token ids are one", s.IDsPath, len(file.Tensors))
 	}
 	ids := file.Tensors[0].Stored
-	isInteger := !ids.IsFloat() && (strings.HasPrefix(ids.DType, "i") || strings.HasPrefix(ids.DType, "u"))
+	isInteger := slices.Contains([]string{"i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"}, ids.DType)
 	if !isInteger || len(ids.Shape) == 0 || len(ids.Shape) > 2 || ids.Len() < 2 || ids.Shape[len(ids.Shape)-1] < 2 {
 		return text, fmt.Errorf("%s: is %s %v; token ids are integers of the shape [sequences, length], with a length of 2 or more", s.IDsPath, ids.DType, ids.Shape)
 	}
@@ -38,7 +38,8 @@ func (s Source) readIDs(longest int) (text forward.Text, err error) {
 		_, text.Length = divide(int(tokens), min(longest, textLength))
 	}
 	if text.Length > longest {
-		return text, fmt.Errorf("%s: its sequences have %d tokens, but the model takes at most %d", s.IDsPath, text.Length, longest)
+		return text, fmt.Errorf("%s: its sequences have %d tokens, but the model takes at most %d; a flat array is cut to fit",
+			s.IDsPath, text.Length, longest)
 	}
 	width := int(ids.Size() / ids.Len())
 	text.IDs = make([]int32, int(tokens)/text.Length*text.Length)

@@ -2,6 +2,7 @@ package score
 
 import (
 	"fmt"
+	"math"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -12,7 +13,7 @@ import (
 
 // memoryLimit returns that of the container or the machine, or GOMEMLIMIT if that is less.
 func memoryLimit() int64 {
-	limit := debug.SetMemoryLimit(-1)
+	limit := min(debug.SetMemoryLimit(-1), math.MaxInt) // a 32-bit program can use no more
 	if most, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err == nil && most < uint64(limit) {
 		return int64(most)
 	}
@@ -36,6 +37,10 @@ func fitMemory(n *forward.Network, threads int, text forward.Text, writing *forw
 		spare := (limit - needed) / 3
 		writing.Together = int(min(max(spare/forWriting, 1), enough, int64(writing.Sequences)))
 		writing.KeepsWeights = n.WeightBytes()+int64(writing.Together)*forWriting <= spare
+		if n.IsRemote && !writing.KeepsWeights {
+			return fmt.Errorf("%s: its weights are too large to keep in memory, so writing a text would fetch them for every token; "+
+				"give --text, or `hf download` the model first", n.Model.Path)
+		}
 	}
 	return nil
 }

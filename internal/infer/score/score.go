@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
@@ -66,7 +65,7 @@ func checkMatch(n, original *forward.Network) error {
 	differs := func(what string, a, b any) error {
 		return fmt.Errorf("%s is not a form of %s: its %s is %v, and not %v", n.Model.Path, original.Model.Path, what, a, b)
 	}
-	if strings.TrimSuffix(n.Type, "_text") != strings.TrimSuffix(original.Type, "_text") {
+	if !n.IsLike(original) {
 		return differs("architecture", n.Type, original.Type)
 	}
 	for field, size := range reflect.ValueOf(n.Sizes).Fields() {

@@ -31,7 +31,7 @@ type Blueprint struct {
 const UsualKeys = `{"vocab_size": 32000, "hidden_size": 4096, "intermediate_size": null, "num_hidden_layers": 32,
 	"num_attention_heads": 32, "num_key_value_heads": null, "head_dim": null, "hidden_act": "silu", "rms_norm_eps": 1e-6,
 	"max_position_embeddings": 2048, "tie_word_embeddings": false, "is_causal": true, "bos_token_id": null, "eos_token_id": null,
-	"rope_theta": 10000, "rope_scaling": null, "rope_parameters": null}`
+	"rope_theta": 10000, "rope_scaling": null, "rope_parameters": null, "original_max_position_embeddings": null}`
 
 // Names has those of a model's modules. One that it lacks is "". The outputs of the modules in a list are joined.
 type Names struct {

@@ -38,9 +38,21 @@ var _ = register(&Layout{
 	isDeclaredBy: func(method string, q *config.Quantization) bool {
 		return strings.HasPrefix(method, bitsAndBytesName) || method == "" && (q.Whole.IsTrue("load_in_4bit") || q.Whole.IsTrue("load_in_8bit"))
 	},
+	inputs: bitsAndBytesInputs,
 
 	exemptions: func(*config.Object) (string, spelling) { return "llm_int8_skip_modules", plainSpelling },
 })
+
+// bitsAndBytesInputs follows LLM.int8(). The 4-bit formats leave inputs as they are.
+func bitsAndBytesInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error) {
+	threshold, err := numberIn(q, "llm_int8_threshold", 6)
+	return func(t *model.Tensor) (Inputs, error) {
+		if t.Stored.DType != "i8" {
+			return Inputs{}, nil
+		}
+		return Inputs{InputScheme: InputScheme{IntegerBits: 8, OmitsLeastInteger: true, LeastOutlier: threshold}}, err
+	}
+}
 
 func recognizeBitsAndBytes8(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
 	scales, order := c.part(c.layer+"SCB"), c.part(c.layer+"weight_format")

@@ -141,26 +141,33 @@ func compressedInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error
 			return in, t.Errorf("is %s, but no group of the config says so", t.DType())
 		case g.Outputs != nil:
 			return in, t.Errorf("has its output_activations quantized, which narrow cannot follow")
-		case g.Inputs.Bits == 0:
+		case !hasInputs(&g.Group):
 			return in, nil
 		}
 		w, isDynamic := g.Inputs.Weights, g.Inputs.Dynamic == true
-		if in.GroupSize = int(w.Block().Cols); w.Type == "int" {
-			in.IntegerBits = min(max(w.Bits, 2), 16)
-		} else {
-			in.Scheme = block.FP8Tensor
+		bits, kind, strategy := cmp.Or(w.Bits, 8), strings.ToLower(cmp.Or(w.Type, "int")), strings.ToLower(w.Strategy)
+		isFP4, isFP8, isInteger := kind == "float" && bits == 4, kind == "float" && bits == 8, kind == "int" && bits >= 2 && bits <= 16
+		isByGroup := w.GroupSize > 0 && w.GroupSize <= t.Shape[len(t.Shape)-1] && (strategy == "group" || strategy == "")
+		isWhole := w.GroupSize == 0 && (strategy == "tensor" || strategy == "")
+		if in.Scheme = block.FP8Tensor; isInteger {
+			in.Scheme, in.IntegerBits = 0, bits
 		}
-		switch isPlain := w.Type == "int" || w.Bits == 8; {
+		switch {
 		case w.Symmetric != nil && !*w.Symmetric:
-		case w.Type == "float" && w.Bits == 4 && w.Strategy == "tensor_group" && w.GroupSize == 16 && g.Inputs.Dynamic == "local":
+		case isFP4 && strategy == "tensor_group" && w.GroupSize == 16 && g.Inputs.Dynamic == "local":
 			return Inputs{InputScheme: InputScheme{Scheme: block.NVFP4}}.withScaleOf(t)
-		case w.Type == "float" && w.Bits == 4 && w.GroupSize == 32 && isDynamic:
+		case isFP4 && w.GroupSize == 32 && isDynamic:
 			return Inputs{InputScheme: InputScheme{Scheme: block.MXFP4}}, nil
-		case w.Type == "float" && w.Bits == 8 && w.GroupSize == 32 && isDynamic && t.DType() != block.FP8Block.String():
+		case isFP8 && w.GroupSize == 32 && isDynamic && (t.DType() == block.MXFP8.String() || t.DType() == block.MXFP4.String()):
 			return Inputs{InputScheme: InputScheme{Scheme: block.MXFP8}}, nil
-		case isPlain && isDynamic && (w.Strategy == "token" || w.Strategy == "group"):
+		case !isFP8 && !isInteger:
+		case isDynamic && isByGroup:
+			in.GroupSize = int(w.GroupSize)
 			return in, nil
-		case isPlain && !isDynamic && w.Strategy == "tensor":
+		// The scale of a whole input depends on the batch. With a token at a time, as when a text is written, it is that token's.
+		case isDynamic && (strategy == "token" || isWhole):
+			return in, nil
+		case !isDynamic && isWhole:
 			return in.withScaleOf(t)
 		}
 		return in, t.Errorf("has its input_activations quantized in a way that narrow cannot follow (%s of the config)", quote(g.name))

@@ -15,8 +15,11 @@ var _ = register(&Layout{
 	names:        naming{afterTensor: []string{"_scale"}},
 	recognize:    recognizeFBGEMM,
 	isDeclaredBy: func(method string, _ *config.Quantization) bool { return method == "fbgemm_fp8" },
-	inputs: func(*config.Quantization) func(*model.Tensor) (Inputs, error) {
-		return func(*model.Tensor) (Inputs, error) { return fp8ByToken, nil }
+	inputs: func(q *config.Quantization) func(*model.Tensor) (Inputs, error) {
+		in := fp8ByToken
+		var err error
+		in.MostPeak, err = numberIn(q, "activation_scale_ub", 1200)
+		return func(*model.Tensor) (Inputs, error) { return in, err }
 	},
 })
 

@@ -2,10 +2,12 @@ package layout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
 )
 
 // An InputScheme is how runtimes quantize the input of a layer, a token at a time. The zero value leaves it as it is.
@@ -17,6 +19,12 @@ type InputScheme struct {
 	GroupSize int
 	// HasPowerScales is set if a plain scale is rounded up to a power of two.
 	HasPowerScales bool
+	// MostPeak, unless it is 0, is the largest magnitude that a token's own scale allows for. Larger values are clipped.
+	MostPeak float32
+	// LeastOutlier, unless it is 0, is the magnitude from which a value stays as it is, and has no say in the scale.
+	LeastOutlier float32
+	// OmitsLeastInteger is set if the peak becomes 127, as in bitsandbytes, and not 127.5, as in compressed-tensors.
+	OmitsLeastInteger bool
 }
 
 // Inputs is the InputScheme of one layer, with its stored scale.
@@ -73,6 +81,11 @@ func (in Inputs) String() string {
 // InputsOf returns a function that says how the model's config has the input of a weight's layer quantized.
 // That fails for a way that narrow cannot follow.
 func InputsOf(m *model.Model) func(*model.Tensor) (Inputs, error) {
+	if name := weightlessGroup(m.Quantization); name != "" {
+		return func(*model.Tensor) (Inputs, error) {
+			return Inputs{}, fmt.Errorf("%s: %s of the config quantizes activations and no weights, which narrow cannot follow", m.Path, quote(name))
+		}
+	}
 	l := Declared(m.Quantization)
 	if l == nil || l.inputs == nil {
 		return func(*model.Tensor) (Inputs, error) { return Inputs{}, nil }
@@ -86,6 +99,31 @@ func InputsOf(m *model.Model) func(*model.Tensor) (Inputs, error) {
 	}
 }
 
+// weightlessGroup returns the name of a group that quantizes only activations, such as attention's queries, or "".
+func weightlessGroup(q *config.Quantization) string {
+	if q == nil {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.Groups)) {
+		if g := q.Groups[name]; g.Weights == nil && (hasInputs(&g) || g.Outputs != nil) {
+			return name
+		}
+	}
+	return ""
+}
+
+func hasInputs(g *config.Group) bool {
+	return g.Inputs.Bits != 0 || g.Inputs.Type != "" || g.Inputs.Strategy != "" || g.Inputs.Dynamic != nil
+}
+
+// numberIn returns a key of a quantization_config that is 0 or more, or else what transformers assumes.
+func numberIn(q *config.Quantization, key string, usual float32) (float32, error) {
+	if err := q.Whole.Get(key, &usual); err != nil || usual < 0 {
+		return 0, fmt.Errorf("the config's %s cannot be %.40s", key, q.Whole.Raw(key))
+	}
+	return usual, nil
+}
+
 var fp8ByToken = Inputs{InputScheme: InputScheme{Scheme: block.FP8Tensor}}
 
 // withScaleOf returns in with the stored scale of a layer's input, which it must have.
@@ -94,7 +132,9 @@ func (in Inputs) withScaleOf(t *model.Tensor) (Inputs, error) {
 	if i < 0 || !t.Companions[i].IsFloat() || t.Companions[i].Len() == 0 {
 		return in, t.Errorf("has no scale for its input, which its config calls for")
 	}
-	in.Scale = t.Companions[i]
+	if in.Scale = t.Companions[i]; in.Scale.Len() > 1 && (len(t.Shape) != 3 || in.Scale.Len() != t.Shape[0]) {
+		return in, t.Errorf("has %d scales for its input, where its config calls for one", in.Scale.Len())
+	}
 	_, leaf := splitName(in.Scale.Name)
 	in.divides = leaf == "input_global_scale"
 	return in, nil
@@ -110,7 +150,7 @@ func HasFP8Cache(m *model.Model) (bool, error) {
 	switch {
 	case q.Cache == nil && q.CacheAlgorithm == "":
 		return false, nil
-	case q.CacheAlgorithm == "FP8", q.Cache == "FP8", scheme["num_bits"] == 8.0 && scheme["type"] == "float" && scheme["dynamic"] != true:
+	case q.CacheAlgorithm == "FP8", q.Cache == "FP8", q.Cache == "static", scheme["num_bits"] == 8.0 && scheme["type"] == "float" && scheme["dynamic"] != true:
 		return true, nil
 	}
 	return false, fmt.Errorf("%s: narrow cannot follow the config's kv_cache_scheme, only FP8 with stored scales", m.Path)

@@ -70,19 +70,21 @@ func TestByLayerFindsThePartThatLost(t *testing.T) {
 
 func TestSweepScoresWhatConvertWouldWrite(t *testing.T) {
 	givenTiny(t, "qwen3-moe-stacked")
-	stdout, _ := run(t, 0, "sweep in --score --tokens 128 --to nvfp4,fp8-channel,mxfp4 --json --report page.html")
+	stdout, _ := run(t, 0, "sweep in --score --tokens 128 --to nvfp4,fp8-channel,fp8-tensor --json --report page.html")
 	var kls []float64
 	for _, outcome := range decode[[]object](t, stdout) {
 		target := outcome["target"].(string)
 		run(t, 0, "convert in --to "+target, target)
 		has(t, scored(t, target+" in"), object{"kl": outcome["kl"], "activations": outcome["activations"]})
-		same(t, target+" rounds activations", len(outcome["activations"].([]any)) > 0, target == "fp8-channel")
+		same(t, target+" rounds activations", len(outcome["activations"].([]any)) > 0, target != "nvfp4")
 		kls = append(kls, outcome["kl"].(float64))
 	}
 	if len(kls) != 3 || !slices.IsSorted(kls) {
 		t.Errorf("the KLs are %v", kls)
 	}
 	matches(t, string(read(t, "page.html")), `"kl":0\.`)
+	stdout, _ = run(t, 0, "sweep in --score --tokens 64 --to mxfp4,fp8-channel")
+	matches(t, strings.Join(strings.Fields(stdout), " "), "That of fp8-channel includes quantized activations")
 	_, stderr := run(t, 2, "sweep in --tokens 128")
 	matches(t, stderr, "--tokens is for --score")
 }

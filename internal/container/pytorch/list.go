@@ -130,10 +130,10 @@ func (l *lister) visitOutermost(weights any) error {
 
 // visitNoting visits an entry, and notes it if it holds no tensor.
 func (l *lister) visitNoting(name string, value any) error {
-	before := len(l.Tensors)
+	before, others := len(l.Tensors), len(l.Others)
 	err := l.visitEntry(name, value)
 	if len(l.Tensors) == before {
-		l.Others = append(l.Others, name)
+		l.Others = append(l.Others[:others], name)
 	}
 	return err
 }
@@ -204,6 +204,12 @@ func (l *lister) visitObject(o *pickle.Object) error {
 	if isTensor(o) {
 		return l.add(o)
 	}
+	if isNumPyArray(o) {
+		name, err := l.name()
+		if l.Others = append(l.Others, name); err != nil {
+			return err
+		}
+	}
 	if attributes := attributesOf(o); attributes != nil {
 		if l.budget -= int64(len(attributes.Pairs)); dictOf(attributes.Get("_modules")) != nil {
 			return l.visitModule(attributes)
@@ -216,6 +222,11 @@ func (l *lister) visitObject(o *pickle.Object) error {
 		return err
 	}
 	return l.visit(o.State)
+}
+
+// isNumPyArray finds data that someone may miss, however deep it lies among the tensors.
+func isNumPyArray(o *pickle.Object) bool {
+	return strings.HasPrefix(o.Maker.Module, "numpy.") && (o.Maker.Name == "_reconstruct" || o.Maker.Name == "_frombuffer")
 }
 
 // visitModule lists what state_dict() would, for a model that was saved whole.

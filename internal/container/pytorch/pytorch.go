@@ -21,7 +21,7 @@ const (
 // A Checkpoint is the tensors of a file.
 type Checkpoint struct {
 	Tensors []Tensor
-	// Others names the outermost entries that hold no tensor, such as "epoch".
+	// Others names the outermost entries that hold no tensor, such as "epoch", and the NumPy arrays in the rest.
 	Others []string
 	// Training names the entries that were passed over as the state of a training run, such as "optimizer".
 	Training []string

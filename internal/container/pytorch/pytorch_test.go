@@ -53,6 +53,14 @@ func TestOlderSpellings(t *testing.T) {
 	}
 }
 
+func TestNumPyArraysAmongTensorsAreNamed(t *testing.T) {
+	const array = "cnumpy.core.multiarray\n_reconstruct\n)R"
+	c, err := read(legacyOf("}(U\x03net}(U\x01w" + aTensor + "U\x04mean" + array + "uU\x04loss]" + array + "au"))
+	if err != nil || fmt.Sprint(c.Others) != "[net.mean loss]" {
+		t.Errorf("got %v, %v; want net.mean and loss left out", c, err)
+	}
+}
+
 func TestSharingTakesLinearTime(t *testing.T) {
 	// Each step makes a pair of the last value, or a dictionary with the last value under one long key.
 	const doubling, longKey = "q\x01h\x01\x86", "q\x010}h\x00h\x01s"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/hub"
@@ -26,7 +27,11 @@ type Opener struct {
 // Open is [store.Open] for any path. The context limits only the opening; closing the model ends any later read.
 func (o *Opener) Open(ctx context.Context, path string, options store.OpenOptions) (*model.Model, error) {
 	if o.FS != nil || !hub.IsAddress(path) {
-		return store.Open(o.FS, path, options)
+		m, err := store.Open(o.FS, path, options)
+		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "https://") {
+			err = fmt.Errorf("%w; a model of the Hugging Face Hub is given as hf://ORG/NAME", err)
+		}
+		return m, err
 	}
 	address, snapshot, err := o.pin(ctx, path)
 	if err != nil {

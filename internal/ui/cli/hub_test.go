@@ -95,3 +95,8 @@ func TestONNXExternalDataOfTheHub(t *testing.T) {
 	_, stderr := run(t, 2, "info", graph)
 	matches(t, stderr, "a link leads out")
 }
+
+func TestAPastedLinkGetsTheSpellingOfAnAddress(t *testing.T) {
+	_, stderr := run(t, 2, "info https://huggingface.co/org/name")
+	matches(t, stderr, "is given as hf://ORG/NAME")
+}

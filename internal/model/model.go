@@ -146,6 +146,14 @@ func (m *Model) OutputName(name string) string {
 	if m.Component != "" { // it has one set of weights there, which is no longer the variant, such as fp16, that was read
 		name, _, _ = SplitVariant(name)
 	}
+	// AutoGPTQ and AutoAWQ call a file gptq_model-4bit-128g.safetensors or the like, where no other loader looks.
+	if q := m.Quantization; q != nil && (strings.EqualFold(q.Method, "gptq") || strings.EqualFold(q.Method, "awq")) && name != "" && m.Component == "" {
+		if name == m.IndexName {
+			return IndexName
+		} else if m.IndexName == "" && len(m.Shards) == 1 {
+			return SoleShardName
+		}
+	}
 	if !m.HasTorchShards || name == "" {
 		return name
 	}

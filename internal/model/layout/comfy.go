@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -127,7 +128,31 @@ func putSwizzled(out io.WriterAt, w *Weight, at Tile, scales, room []byte) error
 	return nil
 }
 
+// foreignComfyFormat names what the settings of a layer declare, if that is not read. Its parts may look like those of
+// a format that is. Settings that cannot be read declare nothing.
+func (r *recognizer) foreignComfyFormat(c *candidate) string {
+	text := r.listing(c)
+	if marker := r.stored[c.layer+"comfy_quant"]; text == nil && c.isWeight && marker != nil {
+		text, _ = r.readSmall(c, marker)
+	}
+	var settings struct {
+		Format    string `json:"format"`
+		IsRotated bool   `json:"convrot"`
+	}
+	_ = json.Unmarshal(text, &settings)
+	switch f := settings.Format; {
+	case f != "" && f != comfyFormats[block.NVFP4] && f != comfyFormats[block.MXFP8] && !strings.HasPrefix(f, "float8_"):
+		return "ComfyUI's format " + quote(f)
+	case settings.IsRotated:
+		return "ComfyUI's rotated weights (convrot)"
+	}
+	return ""
+}
+
 func recognizeComfy(r *recognizer, c *candidate) (*model.Tensor, *model.Fault) {
+	if what := r.foreignComfyFormat(c); what != "" {
+		return nil, r.unknown(c, what)
+	}
 	scales := c.part(c.layer + "scale_weight")
 	if scales == nil && r.isComfyLayer(c) {
 		scales = c.part(c.name + "_scale")
@@ -204,9 +229,9 @@ func comfyPartOf(tensor string) string {
 	return ""
 }
 
-// comfyLayers returns the layers that ComfyUI's metadata lists, or nil if it has none. Where the list cannot be
-// read, it is empty and stands for every layer.
-func comfyLayers(shards []*model.Shard) (layers map[string]bool) {
+// comfyLayers returns the settings of the layers that ComfyUI's metadata lists, or nil if it has none. Where the list
+// cannot be read, it is empty and stands for every layer.
+func comfyLayers(shards []*model.Shard) (layers map[string]json.RawMessage) {
 	for _, shard := range shards {
 		text, ok := shard.Metadata[comfyMetadataKey]
 		if !ok {
@@ -216,14 +241,12 @@ func comfyLayers(shards []*model.Shard) (layers map[string]bool) {
 			Layers map[string]json.RawMessage `json:"layers"`
 		}
 		if json.Unmarshal([]byte(text), &listed) != nil {
-			return map[string]bool{}
+			return map[string]json.RawMessage{}
 		}
 		if layers == nil {
-			layers = map[string]bool{}
+			layers = map[string]json.RawMessage{}
 		}
-		for name := range listed.Layers {
-			layers[name] = true
-		}
+		maps.Copy(layers, listed.Layers)
 	}
 	return layers
 }
@@ -231,10 +254,17 @@ func comfyLayers(shards []*model.Shard) (layers map[string]bool) {
 // HasComfyMetadata reports whether a file lists its layers in the metadata. ComfyUI then ignores the older marker, scaled_fp8.
 func HasComfyMetadata(m *model.Model) bool { return comfyLayers(m.Shards) != nil }
 
-func (r *recognizer) isComfyLayer(c *candidate) bool {
+// listing returns what the metadata says of the layer of c, or nil.
+func (r *recognizer) listing(c *candidate) []byte {
 	module := family.Module(c.name)
-	return c.isWeight && r.stored[c.layer+"comfy_quant"] != nil ||
-		r.listed[module] || r.listed[strings.TrimPrefix(module, comfyPrefix)] ||
+	if settings, ok := r.listed[module]; ok {
+		return settings
+	}
+	return r.listed[strings.TrimPrefix(module, comfyPrefix)]
+}
+
+func (r *recognizer) isComfyLayer(c *candidate) bool {
+	return c.isWeight && r.stored[c.layer+"comfy_quant"] != nil || r.listing(c) != nil ||
 		r.listed != nil && len(r.listed) == 0 && len(c.parts) > 0
 }
 

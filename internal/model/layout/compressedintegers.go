@@ -21,6 +21,9 @@ type compressedIntegers struct {
 
 	shape   []int64
 	packing fields // of the codes and of zero points in i32; its bits are 0 if the codes are i8
+	// hasRivals is set if several groups of the config may be meant. Then only storedShape shows the length of a row:
+	// 4 bits in groups of 64 have the very shapes of 8 bits in groups of 32.
+	hasRivals bool
 	model.Grouped
 }
 
@@ -50,10 +53,9 @@ func recognizeCompressedIntegers(r *recognizer, c *candidate) (*model.Tensor, *m
 	}
 	// Where a layer is given by its class, several groups may be meant. The first that fits is.
 	refusal := r.Fault(model.BadConfig, c.Name, "is %s, but no group of the config gives it integers", c.DType)
-	for _, g := range groupsFor(&model.Tensor{Name: c.name}, r.groups) {
-		if g.Weights.Type == "float" {
-			continue
-		}
+	groups := slices.DeleteFunc(groupsFor(&model.Tensor{Name: c.name}, r.groups), func(g *group) bool { return g.Weights.Type == "float" })
+	w.hasRivals = len(groups) > 1
+	for _, g := range groups {
 		fitted := *w
 		if refusal = fitted.fit(r, c, g.Weights); refusal == nil {
 			return r.newGrouped(c, compressedTensorsName, c.name, fitted.shape, &fitted.Grouped)
@@ -117,7 +119,7 @@ func (w *compressedIntegers) findPacking(r *recognizer, c *candidate, declared *
 	}
 	// Whole groups show the length, which spares a large model a read for each tensor. Load checks it.
 	w.Cols = words * 32 / int64(w.Bits)
-	if size := declared.GroupSize; size <= 0 || 32%w.Bits != 0 || w.Cols%size != 0 || w.Cols == size {
+	if size := declared.GroupSize; w.hasRivals || size <= 0 || 32%w.Bits != 0 || w.Cols%size != 0 || w.Cols == size {
 		data, refusal := r.readSmall(c, w.storedShape)
 		if refusal != nil {
 			return refusal

@@ -9,6 +9,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
 	"github.com/narrowfloat/narrow/internal/model/family"
+	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
 // A Declaration is what a config must say of a directory whose weights are in one layout.
@@ -106,7 +107,7 @@ func Undeclare(c *config.Object, input *config.Quantization) error {
 	if input != nil {
 		c.Delete(expertTypeKey)
 	}
-	if slices.ContainsFunc([]string{"quant_method", "qformat_weight", "bits"}, c.Object(config.BareKey).Has) {
+	if isDeclaration(c.Object(config.BareKey)) {
 		c.Delete(config.BareKey)
 	}
 	return config.EditParts(c, func(part *config.Object) error {
@@ -116,11 +117,16 @@ func Undeclare(c *config.Object, input *config.Quantization) error {
 	})
 }
 
+// isDeclaration tells a quantization under the bare key from the settings that some models have under that name.
+func isDeclaration(bare *config.Object) bool {
+	return slices.ContainsFunc([]string{"quant_method", "qformat_weight", "bits"}, bare.Has)
+}
+
 // Exempt adds the tensors that have been decoded to the layers that the input's quantization leaves dense.
 func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*model.Tensor) error {
 	exemptIn := func(part *config.Object, key string) error {
 		declared := part.Object(key)
-		if declared == nil || len(decoded) == 0 || key == config.BareKey && !isMLXConfig(declared) {
+		if declared == nil || len(decoded) == 0 || key == config.BareKey && !isDeclaration(declared) {
 			return nil
 		}
 		if l := Declared(input.Quantization); l != nil && l.exempt != nil {
@@ -131,11 +137,22 @@ func Exempt(c *config.Object, input *model.Model, decoded, stillQuantized []*mod
 			list, spell = l.exemptions(declared)
 		}
 		renamed := newNames(family.LoadingOf(input.Config), decoded...)
+		if !declared.Has(list) { // loaders then spare the head unasked, which they stop doing once there is a list
+			renamed = append(renamed, headsOf(input)...)
+		}
 		return errors.Join(exemptUnder(declared, list, spell, decoded, renamed, stillQuantized), part.Set(key, declared))
 	}
 	return config.EditParts(c, func(part *config.Object) error {
 		return errors.Join(exemptIn(part, config.QuantizationKey), exemptIn(part, config.CompressionKey), exemptIn(part, config.BareKey))
 	})
+}
+
+// headsOf returns the names that the output heads of a model have or, if they are tied, may have.
+func headsOf(m *model.Model) []string {
+	architecture := family.Of(m)
+	return append(family.TiedHeads(m), modulesOf(slices.DeleteFunc(slices.Clone(m.Tensors), func(t *model.Tensor) bool {
+		return len(t.Shape) != 2 || architecture.Role(t) != reason.Head
+	}))...)
 }
 
 func exemptUnder(declared *config.Object, list string, spell spelling, decoded []*model.Tensor, renamed []string, stillQuantized []*model.Tensor) error {

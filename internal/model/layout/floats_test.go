@@ -1,6 +1,7 @@
 package layout_test
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -26,6 +27,32 @@ func TestFloatVariantsAreRefusedByName(t *testing.T) {
 		{`{"quant_method":"fbgemm_fp8"}`, "e F8_E4M3 2x4x8; e_scale F32 2x4x1", "for each output of each expert"},
 	} {
 		t.Run(c.says, func(t *testing.T) { says(t, layout.Refusal(declared(t, c.config, shard(c.stored))), c.says) })
+	}
+}
+
+func TestComfyUIsOtherFormatsAreRefusedByName(t *testing.T) {
+	const fp8 = "l.weight F8_E4M3 4x8; l.weight_scale F32 scalar"
+	for _, c := range []struct{ settings, stored, says string }{
+		{`{"format":"float8_e4m3fn"}`, fp8, "^<nil>$"},
+		{`{"format":"float8_e4m3fn","convrot":true}`, fp8, "rotated"},
+		{`{"format":"int8_tensorwise"}`, "l.weight I8 4x8; l.weight_scale F32 scalar", `ComfyUI's format "int8_tensorwise"`},
+		{`{"format":"int4"}`, "l.weight U8 16x32; l.weight_scale U8 128x4; l.weight_scale_2 F32 scalar", `ComfyUI's format "int4"`},
+	} {
+		marked := shard(fmt.Sprintf("l.comfy_quant U8 %d; %s", len(c.settings), c.stored), []byte(c.settings))
+		listed := shard(`metadata _quantization_metadata {"layers":{"l":` + c.settings + `}}; ` + c.stored)
+		says(t, layout.Refusal(declared(t, "", marked)), c.says)
+		says(t, layout.Refusal(declared(t, "", listed)), c.says)
+	}
+}
+
+func TestMistralsConfigStaysTrueOfDecodedLayers(t *testing.T) {
+	content := shard("a.weight F8_E4M3 4x8; a.qscale_weight F32 1; b.weight F8_E4M3 4x8; b.qscale_weight F32 1")
+	for declaration, want := range map[string]string{`{"qformat_weight":"fp8_e4m3"}`: `no way to say that "a" is dense`, compressed: `\[a re:`} {
+		m := open(t, folder(t, files{"consolidated.safetensors": content, "params.json": `{"quantization":` + declaration + `}`}))
+		params, ignored := m.Config.Clone(), []string{}
+		err := layout.Exempt(params, m, m.Tensors[:1], m.Tensors[1:])
+		check(t, params.Object("quantization").Get("ignore", &ignored))
+		says(t, fmt.Sprint(ignored, err), want)
 	}
 }
 

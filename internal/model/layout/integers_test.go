@@ -232,6 +232,16 @@ func TestDamageInTheDataOfIntegersIsAFault(t *testing.T) {
 	}
 }
 
+func TestGroupsOfIntegersWithTheSameShapes(t *testing.T) {
+	const config = `{"quant_method":"compressed-tensors","config_groups":{
+		"a":{"targets":["Embedding"],"weights":{"type":"int","num_bits":8,"group_size":32}},
+		"b":{"targets":["Linear"],"weights":{"type":"int","num_bits":4,"group_size":64}}}}`
+	for cols, want := range map[int64]string{64: `int8-g32 \[4 64\]`, 128: `int4-g64 \[4 128\]`} {
+		content := shard("l.weight_shape I64 2; l.weight_packed I32 4x16; l.weight_scale F16 4x2", narrow.Cast[byte]([]int64{4, cols}))
+		says(t, listing(declared(t, config, content)), want)
+	}
+}
+
 func TestIntegersAreDeclaredWhereTheirLibrariesPutIt(t *testing.T) {
 	for name, given := range map[string]files{
 		"AutoGPTQ": {"config.json": "{}", "quantize_config.json": `{"bits":4,"group_size":32}`, "model.safetensors": shard(gptqLayer)},

@@ -25,6 +25,10 @@ var _ = register(&Layout{
 		return ""
 	},
 	needsNoConfig: func(*model.Tensor) bool { return true },
+
+	exempt: func(_ *config.Object, modules []string) error {
+		return fmt.Errorf("there is no way to say that %s is dense while other layers stay FP8; convert them all", quote(modules[0]))
+	},
 })
 
 // readMistralConfig returns what the key "quantization" of a params.json declares, or nil.

@@ -40,6 +40,7 @@ func WithOwnConfig(q *config.Quantization, read func(name string) *config.Object
 		if q != nil {
 			declared.Update(q.Whole)
 		}
+		declared.Delete("model_file_base_name") // an output has the usual one
 		method := cmp.Or(declared.Text("quant_method"), own.method)
 		_ = declared.Set("quant_method", method) // a string cannot fail
 		return &config.Quantization{Method: method, Whole: declared, OwnFile: own.file}

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ type recognizer struct {
 	blocks      []model.Block
 	sizes       []int64 // see groupSizes
 	names       naming
-	listed      map[string]bool // the layers in ComfyUI's metadata
+	listed      map[string]json.RawMessage // the layers in ComfyUI's metadata
 
 	// These two are made when first needed.
 	family *family.Architecture

@@ -119,6 +119,9 @@ func Judge(s *Subject) (verdicts Verdicts) {
 		switch {
 		case r.mayRun(s) && r.concerns(s):
 			status, why := r.judge(s)
+			if status == Loads && s.IsDirectory() && s.Metadata()["format"] == "mlx" {
+				status, why = Unknown, "it comes from MLX, which renames, stacks and alters the tensors of some models"
+			}
 			verdicts = append(verdicts, Verdict{r.Name, status, why})
 		case s.isFor(r.Name):
 			verdicts = append(verdicts, Verdict{r.Name, Fails, "it reads only " + r.Reads})

@@ -103,6 +103,8 @@ func (l *serverLoading) load(t *model.Tensor) {
 	switch {
 	case t.Refusal != nil:
 		l.note(Unknown, "narrow cannot decode %q", t.Name)
+	case t.Grouped() != nil:
+		l.note(Unknown, "narrow has not checked how it loads integers")
 	case t.IsQuantized():
 		l.loadQuantized(t)
 		l.join(t)

@@ -50,11 +50,40 @@ func givenTwoLayers(t *testing.T, sample string, edit func(*tensor)) {
 	write(t, "in/model.safetensors", safetensors(both...))
 }
 
+// inLlama names an architecture that every runtime knows, so that their judges go through the tensors.
+func inLlama(t *testing.T) {
+	config := read(t, "in/config.json")
+	write(t, "in/config.json", append([]byte(`{"model_type":"llama",`), config[1:]...))
+}
+
+func TestRuntimesJudgeIntegers(t *testing.T) {
+	for _, sample := range []string{"awq", "gptq-4", "bnb-fp4", "mlx-6", "ct21-4", "ct21-i8"} {
+		t.Run(sample, func(t *testing.T) {
+			givenTwoLayers(t, sample, func(*tensor) {})
+			inLlama(t)
+			stdout, _ := run(t, 0, "check in")
+			matches(t, stdout, `Unknown in transformers, vllm and sglang`)
+			run(t, 0, "convert in dense --to bf16 --skip *.0.*")
+			run(t, 0, "convert in mixed --to nvfp4 --skip *.0.*")
+		})
+	}
+}
+
+func TestNoRuntimeIsSaidToLoadWhatComesFromMLX(t *testing.T) {
+	givenTwoLayers(t, "mlx-4", func(*tensor) {})
+	inLlama(t)
+	tensors, _ := readSafetensors(t, "in/model.safetensors")
+	entries, data := laidOut(`{"format":"mlx"}`, slices.Collect(maps.Values(tensors))...) // as mlx-lm marks its files
+	write(t, "in/model.safetensors", framed(entries, data, 0))
+	stdout, _ := run(t, 0, "convert in out --to bf16")
+	matches(t, stdout, `Unknown in transformers, vllm and sglang: it comes from MLX`)
+}
+
 func TestIntegersThatAreKeptStayDeclared(t *testing.T) {
 	for sample, exemption := range map[string]string{
 		"awq":     `"modules_to_not_convert": \[\s+"model.layers.1.mlp.down_proj"`,
 		"gptq-4":  `"dynamic": \{\s+"-:model\\\\.layers\\\\.1\\\\.mlp\\\\.down_proj\$": \{\}`,
-		"bnb-fp4": `"llm_int8_skip_modules": \[\s+"model.layers.1.mlp.down_proj"`,
+		"bnb-fp4": `"llm_int8_skip_modules": \[\s+"model.layers.1.mlp.down_proj"[^]]*"lm_head"`,
 		"mlx-6":   `(?s)"quantization":.*"model.layers.1.mlp.down_proj": false.*"quantization_config"`,
 		"ct21-4":  `"lm_head",\s+"model.layers.1.mlp.down_proj"`,
 	} {
@@ -77,13 +106,23 @@ func TestAutoGPTQsOwnConfigIsNotLeftBehind(t *testing.T) {
 	givenTwoLayers(t, "gptq-4", func(*tensor) {})
 	write(t, "in/config.json", []byte("{}"))
 	write(t, "in/quantize_config.json", []byte(`{"bits": 4, "group_size": 64}`))
+	check(t, os.Rename("in/model.safetensors", "in/gptq_model-4bit-64g.safetensors"))
 	for out, flags := range map[string]string{"whole": "", "half": "--skip *.0.*"} {
 		run(t, 0, "convert in "+out+" --to f32 "+flags)
 		run(t, 0, "compare in", out)
+		run(t, 0, "info", out+"/model.safetensors") // where loaders look
 		if _, err := os.Stat(out + "/quantize_config.json"); err == nil {
 			t.Errorf("%s has a config that is no longer true", out)
 		}
 	}
+}
+
+func TestAutoGPTQsIndexGetsTheUsualName(t *testing.T) {
+	givenTwoLayers(t, "gptq-4", func(*tensor) {})
+	check(t, os.Rename("in/model.safetensors", "in/gptq.safetensors"))
+	write(t, "in/gptq.safetensors.index.json", []byte(`{"weight_map":{"model.layers.0.mlp.down_proj.qweight":"gptq.safetensors"}}`))
+	run(t, 0, "convert in out --to bf16")
+	matches(t, string(read(t, "out/model.safetensors.index.json")), `layers.1.mlp.down_proj.weight": "gptq.safetensors"`)
 }
 
 func TestCheckReadsTheScalesOfIntegers(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
 )
@@ -24,10 +25,15 @@ func Simulate(ctx context.Context, p *plan.Plan, workers int) (*model.Model, err
 		return s.run.Write(ctx, p, []int{step.index}, nil, step, parallel.Runner{}.Begin("", 0))
 	}
 	m, err := p.Preview(func(step int, h model.Header) io.ReaderAt { return simulatedTensor{s, step, h.Name} })
-	if err == nil {
-		m.Path, m.Files = p.Model.Path, s
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	m.Path, m.Files = p.Model.Path, s
+	// A sweep gives its layout to plain formats too, and then that has nothing to declare.
+	if !m.IsQuantized() && layout.Declared(m.Quantization) == nil {
+		m.Quantization = nil
+	}
+	return m, nil
 }
 
 type simulation struct {

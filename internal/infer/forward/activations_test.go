@@ -17,7 +17,7 @@ func TestActivationsAreThoseOfCompressedTensors(t *testing.T) {
 		"fp8-token": {"FP8 by token"}, "fp8-groups": {"FP8 in groups of 128"}, "fp8-static": {"FP8 with stored scales"},
 		"fp8-cache": {"FP8 with stored scales", "an FP8 cache"}, "fp8-cache-by-head": {"FP8 with stored scales", "an FP8 cache"},
 		"int8-static": {"int8 with stored scales"},
-		"mxfp8": {"mxfp8"}, "mxfp4": {"mxfp4"}, "nvfp4": {"nvfp4"},
+		"mxfp8":       {"mxfp8"}, "mxfp4": {"mxfp4"}, "nvfp4": {"nvfp4"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := must(forward.Open(open(t, activations+name)))
@@ -63,7 +63,7 @@ func TestOtherWaysOfQuantizingActivationsAreRefused(t *testing.T) {
 		withInputs("float", `{"num_bits": 6, "type": "float", "strategy": "token", "dynamic": true}`, ""):                   `cannot follow ("all"`,
 		withInputs("float", `{"num_bits": 64, "type": "int", "strategy": "token", "dynamic": true}`, ""):                    `cannot follow ("all"`,
 		withInputs("float", `{"strategy": "group", "group_size": -1, "dynamic": true}`, ""):                                 `cannot follow ("all"`,
-		withInputs("float", `{"strategy": "group", "group_size": 24, "dynamic": true}`, ""):                                 `in groups of 24`,
+		withInputs("float", `{"num_bits": 4, "type": "float", "group_size": 24, "dynamic": true}`, ""):                      `cannot follow ("all"`,
 		withInputs("float", `{"num_bits": 8, "type": "float", "strategy": "tensor"}`, ""):                                   `has no scale for its input`,
 		withInputs("float", byToken, `, "queries": {"targets": ["LlamaAttention"], "input_activations": `+byToken+`}`):      `"queries" of the config`,
 

@@ -123,7 +123,7 @@ func (b *binder) bind() {
 	}
 	for i, settings := range b.Settings.layers {
 		if b.err == nil {
-			b.Network.layers = append(b.Network.layers, b.layer(root+names.Layers+"."+strconv.Itoa(i)+".", settings))
+			b.layers = append(b.layers, b.layer(root+names.Layers+"."+strconv.Itoa(i)+".", settings))
 		}
 	}
 	b.finalNorm = b.norm(root, names.FinalNorm, b.Hidden)

@@ -77,7 +77,8 @@ func (w *rounder) round(dst, src []float32, r rounding) {
 		group = r.GroupSize
 	}
 	for at := 0; at < len(src); at += group {
-		dst, src := dst[at:at+group], src[at:at+group]
+		end := at + min(group, len(src)-at)
+		dst, src := dst[at:end], src[at:end]
 		peak := r.peakOf(src)
 		switch scale := peak / largestFP8; {
 		case r.IntegerBits > 0:

@@ -19,7 +19,7 @@ func opened(t *testing.T, path string) *model.Model {
 	return m
 }
 
-// roundsAs holds the first layer of a model that quantizes its input to one row, which it pads with zeros.
+// roundsAs holds the first layer of a model that quantizes its input to one row.
 func roundsAs(t *testing.T, path string, from, want []float32) {
 	t.Helper()
 	m := opened(t, path)
@@ -28,11 +28,10 @@ func roundsAs(t *testing.T, path string, from, want []float32) {
 	for i := 0; err == nil && inputs.String() == ""; i++ {
 		inputs, err = layout.InputsOf(m)(m.Tensors[i])
 	}
-	row := slices.Concat(from, make([]float32, max(inputs.Group()-len(from), 0)))
-	got := make([]float32, len(row))
-	new(rounder).round(got, row, rounding{InputScheme: inputs.InputScheme})
+	got := make([]float32, len(from))
+	new(rounder).round(got, from, rounding{InputScheme: inputs.InputScheme})
 	isNear := func(a, b float32) bool { return max(a-b, b-a) <= 1e-6*max(b, -b) }
-	if got = got[:len(want)]; err != nil || !slices.EqualFunc(got, want, isNear) {
+	if err != nil || !slices.EqualFunc(got, want, isNear) {
 		t.Errorf("%s: got %v, %v, want %v", path, got, err, want)
 	}
 }
@@ -58,4 +57,7 @@ func TestRulesOfSingleRuntimes(t *testing.T) {
 	roundsAs(t, fixtures+"floats/fbgemm", []float32{5000, -1300, 600}, []float32{1200, -1200, 600})
 	// The scale 500/448 is rounded up to 2. Then 250 becomes 256, and 17.5 becomes 18.
 	roundsAs(t, fixtures+"floats/deepseek-v4", []float32{500, 35, -2}, []float32{512, 36, -2})
+	// A short last group has its own scale, 2⁻²⁸, without which it would vanish.
+	apart := slices.Concat([]float32{448}, make([]float32, 127), []float32{448 * 0x1p-28})
+	roundsAs(t, fixtures+"floats/deepseek-v4", apart, apart)
 }

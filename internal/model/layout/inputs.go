@@ -35,10 +35,10 @@ type Inputs struct {
 	divides bool
 }
 
-// Group returns the number that the layer's inputs must be a multiple of, or 0.
+// Group returns the number that the layer's inputs must be a multiple of, or 0. Under plain scales, the last group may be short.
 func (in Inputs) Group() int {
 	if in.Scheme == 0 || in.Scheme == block.FP8Tensor {
-		return in.GroupSize
+		return 0
 	}
 	return in.Scheme.Block().Cols
 }

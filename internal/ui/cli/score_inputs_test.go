@@ -14,7 +14,9 @@ func TestAModelScoresZeroHoweverItIsSaved(t *testing.T) {
 		config, tensor func(string) string
 	}{
 		{"beside a vision tower", "gemma3",
-			func(text string) string { return `{"model_type": "gemma3", "mm_tokens_per_image": 256, "text_config": ` + text + "}" },
+			func(text string) string {
+				return `{"model_type": "gemma3", "mm_tokens_per_image": 256, "text_config": ` + text + "}"
+			},
 			strings.NewReplacer("model.", "language_model.model.").Replace},
 		{"with the head in place of a tied embedding", "qwen2", strings.Clone, strings.NewReplacer("model.embed_tokens", "lm_head").Replace},
 		{"under the name that transformers gives it", "mistral", strings.NewReplacer(`"mistral"`, `"ministral"`).Replace, strings.Clone},

@@ -85,6 +85,7 @@ func TestSweepScoresWhatConvertWouldWrite(t *testing.T) {
 	matches(t, string(read(t, "page.html")), `"kl":0\.`)
 	stdout, _ = run(t, 0, "sweep in --score --tokens 64 --to mxfp4,fp8-channel")
 	matches(t, strings.Join(strings.Fields(stdout), " "), "That of fp8-channel includes quantized activations")
+	run(t, 0, "sweep in --score --tokens 64 --to f16,nvfp4 --layout modelopt")
 	_, stderr := run(t, 2, "sweep in --tokens 128")
 	matches(t, stderr, "--tokens is for --score")
 }

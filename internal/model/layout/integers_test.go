@@ -232,6 +232,22 @@ func TestDamageInTheDataOfIntegersIsAFault(t *testing.T) {
 	}
 }
 
+func TestScalesWhoseCodesAreMissingAreAFinding(t *testing.T) {
+	frozen := `{"quantization_status":"frozen",` + compressedIntegers(`"num_bits":8`)[1:]
+	for _, c := range []struct{ config, stored string }{
+		{awqConfig, awqLayer + "; m.qzeros I32 2x1; m.scales F16 2x8"},
+		{gptqConfig, gptqLayer + "; m.qzeros I32 2x1; m.scales F16 2x8"},
+		{mlxConfig, mlxLayer + "; m.scales F16 4x2; m.biases F16 4x2"},
+		{frozen, "l.weight I8 4x8; l.weight_scale F16 4x1; m.weight_scale F16 4x1"},
+		{`{"quant_method":"bitsandbytes"}`, "l.weight I8 4x8; l.SCB F32 4; m.SCB F32 4"},
+		{`{"quant_method":"bitsandbytes"}`, "l.weight I8 4x8; l.SCB F32 4; m.weight.absmax F32 2"},
+		{deepSeek, "l.weight F8_E4M3 4x8; l.scale F8_E8M0 1x1; m.scale F8_E8M0 1x1; router.scale F32 8"},
+	} {
+		findings := layout.Audit(declared(t, c.config, shard(c.stored)))
+		says(t, fmt.Sprint(len(findings), findings), `^1 .*scales nothing: there is no "m.weight"`)
+	}
+}
+
 func TestGroupsOfIntegersWithTheSameShapes(t *testing.T) {
 	const config = `{"quant_method":"compressed-tensors","config_groups":{
 		"a":{"targets":["Embedding"],"weights":{"type":"int","num_bits":8,"group_size":32}},

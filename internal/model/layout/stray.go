@@ -117,12 +117,19 @@ type IdleScale struct {
 
 // IdleScales returns those of a model, unless its config says that its weights are yet to be quantized.
 func IdleScales(m *model.Model) (idle []IdleScale) {
-	if q := m.Quantization; Unsupported(q) != "" || q != nil && !isCompressed(q) {
+	if q := m.Quantization; Unsupported(q) != "" || q != nil && !isCompressed(q) && !m.IsQuantized() {
 		return nil
 	}
+	isMLX := Declared(m.Quantization) == Named(mlxName)
 	for _, t := range m.Tensors {
-		if layer, leaf := splitName(t.Name); t.Stored.Role == model.Plain && slices.Contains(weightScales, leaf) {
+		switch layer, leaf := splitName(t.Name); {
+		case t.Stored.Role != model.Plain:
+		// Models have parameters of their own called "scales" and "scale", so those two names are not enough.
+		case slices.Contains(weightScales, leaf), leaf == "qscale_weight", leaf == "qzeros", leaf == "SCB",
+			leaf == "scales" && isMLX, leaf == "scale" && t.Stored.Format == e8m0:
 			idle = append(idle, IdleScale{t, layer + "weight"})
+		case leaf == "absmax" && strings.HasSuffix(layer, "weight."):
+			idle = append(idle, IdleScale{t, strings.TrimSuffix(layer, ".")})
 		}
 	}
 	return idle

@@ -304,7 +304,7 @@ func TestSchemeFlagsAreChecked(t *testing.T) {
 	defer unchanged(t)()
 	for flags, says := range map[string]string{
 		"--to mxint8":                              "use --layout dense",
-		"--to nvfp4 --layout deepseek":             "compressed-tensors or dense",
+		"--to nvfp4 --layout deepseek":             "compressed-tensors, comfy, modelopt or dense",
 		"--to nvfp4 --layout awq":                  "want one of compressed-tensors",
 		"--to nvfp4 --scale-rule floor":            "max, search",
 		"--to fp8-block --scale-rule max":          "no choice",

@@ -70,7 +70,8 @@ def check_real(narrow: str, root: Path) -> Iterator[str]:
                 raise
             print(f"{name}: left out: {error}")
             continue
-        ids = hf.AutoTokenizer.from_pretrained(folder)(prose, return_tensors="pt").input_ids[0, :1024].reshape(2, 512)
+        tokenizer = hf.AutoTokenizer.from_pretrained(folder)  # type: ignore[no-untyped-call]
+        ids = tokenizer(prose, return_tensors="pt").input_ids[0, :1024].reshape(2, 512)
         tiny.save_reference(root / f"{folder.name}.safetensors", peer.load(folder), ids[:1])
         for target in targets:
             yield from compare(narrow, folder, target, ids, is_deep=True)

@@ -166,6 +166,14 @@ func (m *Model) OutputName(name string) string {
 	return strings.TrimSuffix(name, path.Ext(name)) + ".safetensors"
 }
 
+// OutputIndexName returns the name of a directory's index once it is converted, or "" if it will have none.
+func (m *Model) OutputIndexName() string {
+	if m.IndexName == "" && len(m.Shards) > 1 {
+		return IndexName
+	}
+	return m.OutputName(m.IndexName)
+}
+
 // AllStored yields the stored tensors, in the order of the shards and of the data in each.
 func (m *Model) AllStored(yield func(*Stored) bool) {
 	for _, shard := range m.Shards {

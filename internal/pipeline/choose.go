@@ -113,7 +113,7 @@ func (j *Job) checkRuntimes() error {
 	remedies = append(remedies, "--for none writes it all the same")
 	lead := "the output is not written, since "
 	if objections[0].Status == runtimes.Fails && len(objections) > 1 && len(p.Recipe.For.Runtimes) == 0 {
-		lead = "no runtime could run the output; "
+		lead = "no runtime is known to run the output; "
 	}
 	return &plan.RecipeError{Key: "for", Err: fmt.Errorf("%s: %s%v; %s", p.Model.Path, lead, objections[0], strings.Join(remedies, "; "))}
 }
@@ -154,15 +154,22 @@ func (j *Job) targetsThatLoad() (names []string) {
 	}
 	distance := func(t plan.Target) int { return max(t.Width()-width, width-t.Width()) }
 	slices.SortStableFunc(targets, func(a, b plan.Target) int { return cmp.Compare(distance(a), distance(b)) })
+	var dropped []string // the flags that are not tried
+	if len(j.asked.Set) > 0 {
+		dropped = append(dropped, "--set")
+	}
+	if j.asked.Layout != nil {
+		dropped = append(dropped, "--layout")
+	}
 	for _, t := range targets {
 		r := plan.Recipe{To: t, Only: j.asked.Only, Skip: j.asked.Skip, For: j.asked.For}
-		isAsked := len(asked) == 1 && asked[0].Scheme == t.Scheme && j.asked.Layout == nil
+		isAsked := len(asked) == 1 && asked[0].Scheme == t.Scheme && len(dropped) == 0
 		if len(names) < 2 && !isAsked && j.wouldLoad(r) {
 			names = append(names, t.Name())
 		}
 	}
-	if j.asked.Layout != nil && len(names) > 0 {
-		names[len(names)-1] += ", without --layout,"
+	if len(dropped) > 0 && len(names) > 0 {
+		names[len(names)-1] += ", without " + english.WordSeries(dropped, "or") + ","
 	}
 	return names
 }

@@ -80,6 +80,7 @@ def all_cells() -> list[Cell]:
         "qwen3_moe llama4_text",
         *(Case(f"{s} --skip *layers.0.*experts*") for s in ("fp8-channel", "fp8-block", "nvfp4")),
     )
+    add("ctrl", Case("fp8-channel"), Case("fp8-channel", torch.float32), Case("fp8-block --layout deepseek"))
     add("mixtral", Case("mxfp4 --skip *experts*"), Case("mxfp8 --skip *experts*"))
     add("llama deepseek_v3 llama4_text mamba2 bamba nomic_bert", Case("fp8-block --layout deepseek"))
     add("llava", Case("fp8-channel --set *vision_tower*=mxfp8", rename=name_in_version_4))

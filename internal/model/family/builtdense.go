@@ -23,6 +23,7 @@ var (
 	_ = keepsDense([]string{"modernbert"}, "head.dense")
 	_ = keepsDense([]string{"mimo", "inkling", "inkling_model", "inkling_mm_model"}, "input_proj")
 	_ = keepsDense([]string{"diffusion_gemma"}, "self_conditioning.gate_proj", "self_conditioning.up_proj", "self_conditioning.down_proj")
+	_ = keepsDense([]string{"kimi_k3", "kimi_k31", "kimi_linear"}, "routed_expert_down_proj", "routed_expert_up_proj")
 	_ = keepsDense([]string{"alice_ai"}, "res_proj")
 	_ = keepsDense([]string{"zaya"}, "router.down_proj", "router_mlp.fc1", "router_mlp.fc2", "router_mlp.out_proj")
 	_ = keepsDense([]string{"gigachat3_5"}, "gate_up_lowrank", "gate_down_lowrank")

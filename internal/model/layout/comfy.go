@@ -67,13 +67,7 @@ var Comfy = register(&Layout{
 		elements, _ := w.Size(rows, cols)
 		return max(elements, model.SwizzleRows*model.SwizzledShape(w.Scheme.Block().Grid(rows, cols))[1])
 	},
-	put: putComfy,
-	doubt: func(_ block.Scheme, inDirectory bool) string {
-		if inDirectory {
-			return "ComfyUI loads single files, and other loaders do not know its layout"
-		}
-		return ""
-	},
+	put:         putComfy,
 	metadataKey: comfyMetadataKey,
 	redeclare:   redeclareComfy,
 })

@@ -36,12 +36,6 @@ var CompressedTensors = register(&Layout{
 	// Loaders hold an FP8 scale in the model's type, and would round any other.
 	ScalesInValueFormat: true,
 	parts:               compressedParts,
-	doubt: func(s block.Scheme, _ bool) string {
-		if s == block.MXFP8E5M2 {
-			return "compressed-tensors has no name for e5m2 elements; --layout dense gives values that any loader takes"
-		}
-		return ""
-	},
 
 	declare: declareCompressed,
 	keepsDeclared: func(input *config.Quantization) func(*model.Tensor) bool {

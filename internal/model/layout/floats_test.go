@@ -98,4 +98,6 @@ func TestWhichConfigDescribesMistralsFiles(t *testing.T) {
 	for params, want := range map[string]string{`{"dim":8}`: "config.json", `{"quantization":{"qformat_weight":"fp8_e4m3"}}`: "params.json"} {
 		says(t, open(t, folder(t, files{"consolidated.safetensors": content, "params.json": params, "config.json": ours})).ConfigName(), want)
 	}
+	dense := files{"consolidated.safetensors": shard("l.weight F32 4x8"), "params.json": `{"dim":8}`, "config.json": `{"model_type":"mistral"}`}
+	says(t, open(t, folder(t, dense)).ConfigName(), "params.json")
 }

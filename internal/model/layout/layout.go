@@ -79,8 +79,6 @@ type Layout struct {
 	put func(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error
 	// room returns how many bytes put needs to work in, for a tile of the given size.
 	room func(w *Weight, rows, cols int64) int64
-	// doubt returns a reason to think that loaders will not accept a scheme in this layout, or "".
-	doubt func(s block.Scheme, inDirectory bool) string
 
 	// Declaring.
 
@@ -160,14 +158,6 @@ func (l *Layout) Obstacle(t *model.Tensor, a *family.Architecture) reason.Reason
 		return ""
 	}
 	return l.obstacle(t, a)
-}
-
-// Doubt returns a reason to think that loaders will not accept a scheme in this layout, or "".
-func (l *Layout) Doubt(s block.Scheme, inDirectory bool) string {
-	if l.doubt == nil {
-		return ""
-	}
-	return l.doubt(s, inDirectory)
 }
 
 var (

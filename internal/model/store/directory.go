@@ -173,16 +173,18 @@ func (d *directory) readConfig() {
 	d.Quantization = layout.WithOwnConfig(d.Quantization, d.readObject)
 }
 
-// mistralConfig returns params.json if that, and no config.json, says how the only weights here are stored.
+// mistralConfig returns params.json if the only weights here are Mistral's own, since vLLM then reads no other config.
+// The exception is a quantization that config.json alone declares.
 func (d *directory) mistralConfig() *config.Object {
 	shards := d.endingIn(shardSuffix)
 	if len(shards) == 0 || slices.ContainsFunc(shards, func(name string) bool { return !strings.HasPrefix(name, "consolidated") }) {
 		return nil
 	}
-	if params := d.readObject(config.MistralName); !d.has(config.Name) || params.Has(config.BareKey) || params.Has(config.QuantizationKey) {
-		return params
+	params := d.readObject(config.MistralName)
+	if params == nil || !params.Has(config.BareKey) && !params.Has(config.QuantizationKey) && d.readObject(config.Name).Has(config.QuantizationKey) {
+		return nil
 	}
-	return nil
+	return params
 }
 
 // findShards returns the names of the shards, sorted. It prefers what transformers does: the sole file, then the index.

@@ -32,8 +32,8 @@ func newDirectory(m *model.Model, o Options) *directory {
 
 func (*directory) Traits() plan.Traits { return plan.Traits{HasConfig: true, OnlyDecodes: true} }
 
-func (d *directory) Warnings(p *plan.Plan) []warning.Warning {
-	return loaderWarnings(p, d.architecture)
+func (*directory) Warnings(p *plan.Plan) []warning.Warning {
+	return missingConfigWarnings(p)
 }
 
 // Pieces gives each part a run of shards, so that few fused groups reach outside it.
@@ -127,14 +127,6 @@ func fullNames(m *model.Model, names []string) (full []string) {
 	return full
 }
 
-func (d *directory) indexName() string {
-	name := d.model.OutputName(d.model.IndexName)
-	if len(d.model.Shards) > 1 {
-		return cmp.Or(name, model.IndexName)
-	}
-	return name
-}
-
 // files lists those of the output, but for the stamp.
 func (d *directory) files(p *plan.Plan) []string {
 	files := slices.Clone(d.copied)
@@ -149,7 +141,7 @@ func (d *directory) files(p *plan.Plan) []string {
 	if p.HasModelOptConfig() {
 		files = append(files, config.ModelOptName)
 	}
-	if name := d.indexName(); name != "" {
+	if name := d.model.OutputIndexName(); name != "" {
 		files = append(files, name)
 	}
 	return fullNames(d.model, files)

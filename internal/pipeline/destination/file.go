@@ -38,8 +38,8 @@ func (d *tensorFile) Check(p *plan.Plan) error {
 	return p.CheckReadsBack()
 }
 
-func (d *tensorFile) Warnings(p *plan.Plan) []warning.Warning {
-	return loaderWarnings(p, d.architecture)
+func (*tensorFile) Warnings(p *plan.Plan) []warning.Warning {
+	return missingConfigWarnings(p)
 }
 
 func (d *tensorFile) Create(*plan.Plan) (Output, error) {

@@ -169,7 +169,7 @@ func (d *directory) putObject(name string, c *config.Object, err error) error {
 }
 
 func (d *directory) putIndex(p *plan.Plan) error {
-	if d.indexName() == "" {
+	if d.model.OutputIndexName() == "" {
 		return nil
 	}
 	var size int64
@@ -193,5 +193,5 @@ func (d *directory) putIndex(p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	return d.area.PutBytes(d.model.FullName(d.indexName()), append(text, '\n'))
+	return d.area.PutBytes(d.model.FullName(d.model.OutputIndexName()), append(text, '\n'))
 }

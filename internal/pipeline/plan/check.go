@@ -58,9 +58,11 @@ func (p *Plan) explainKept(steps []int) string {
 	text := fmt.Sprintf("the main reason is %q", chief)
 	switch chief {
 	case reason.PartialBlocks:
-		text += ", and --layout deepseek takes partial blocks"
-	case reason.UnknownOrientation, reason.Embedding, reason.Tower, reason.NotLinear, reason.NotWeight, reason.NoOperand:
+		text += ", and --to fp8-channel takes a matrix of any shape"
+	case reason.UnknownOrientation, reason.Embedding, reason.Tower, reason.NotWeight, reason.NoOperand:
 		text += ", and --only overrides the choice of tensors"
+	case reason.NotLinear:
+		text += ", so loaders would apply no scales; --to e4m3fn gives FP8 with none"
 	case reason.UnfitComponent:
 		text += ", and --to e4m3fn gives FP8 with no scales, which diffusers loads"
 	case reason.TooSmall:

@@ -132,7 +132,7 @@ func TestCheckRefuses(t *testing.T) {
 		// A mere copy, under a name that promises a scheme.
 		{file(ends), "--to nvfp4", "", "--only overrides"},
 		{file("w.weight bf16 4x40"), "--to mxfp4", "", "rows do not fit the block"},
-		{file("w.weight bf16 4x32; b bf16 4"), "--to fp8-block", "", "--layout deepseek"},
+		{file("w.weight bf16 4x32; b bf16 4"), "--to fp8-block", "", "--to fp8-channel"},
 		{llama, "--to nvfp4 --set *mlp*=mxfp4 --skip *", "", "no tensor would be converted to nvfp4 or mxfp4"},
 
 		{file("w bf16 4x32; w_packed i64 1"), "--to mxfp4", "", `"w" would be written as "w_packed", but that name is taken`},

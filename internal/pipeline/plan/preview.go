@@ -31,7 +31,14 @@ func (p *Plan) Subject(path string) (*runtimes.Subject, error) {
 	}
 	_ = p.readBack.of(p, func() (*model.Model, error) { return output, nil }) // for CheckReadsBack to return
 	output.FS, output.Path, output.Container = disk.FS, path, cmp.Or(output.Container, p.Traits.Container)
-	return runtimes.NewSubject(output, p.Recipe.For), nil
+	s := runtimes.NewSubject(output, p.Recipe.For)
+	if output.IsDirectory() {
+		output.IndexName, s.ShardNames = p.Model.OutputIndexName(), nil
+		for _, shard := range p.Model.Shards {
+			s.ShardNames = append(s.ShardNames, p.Model.OutputName(shard.Name))
+		}
+	}
+	return s, nil
 }
 
 func (p *Plan) typeInOwnKind(s Step) string {

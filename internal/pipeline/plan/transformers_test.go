@@ -64,6 +64,8 @@ func TestVerdictsOfTransformers(t *testing.T) {
 		{"ComfyUI's layout", dense, "--to fp8-tensor --layout comfy", wrong, wrong},
 		{"f32 beside FP4", inF32, "--to mxfp4", fails, loads},
 		{"f32 beside FP8", inF32, "--to fp8-channel", loads, loads},
+		{"a buffer that stays f32", modelOfType("ctrl", attention), "--to fp8-channel", fails, fails},
+		{"and in the deepseek layout", modelOfType("ctrl", attention), "--to fp8-block --layout deepseek", loads, loads},
 		{"experts with a global scale", sparse, "--to nvfp4", wrong, loads},
 		{"experts in blocks", sparse, "--to fp8-block", fails, loads},
 		{"experts in MXFP8", sparse, "--to mxfp8", fails, fails},

@@ -53,7 +53,7 @@ func judgeDiffusers(s *Subject) (Status, string) {
 			return Fails, fmt.Sprintf("it cannot read weights in %s", t.DType())
 		}
 	}
-	return Loads, ""
+	return s.findsWeights(diffusersFiles)
 }
 
 // judgeTextEncoder is for any component that transformers loads.
@@ -64,7 +64,7 @@ func judgeTextEncoder(s *Subject) (Status, string) {
 	}
 	status, why := transformers.judge(s)
 	if status == Unknown && s.Quantization == nil && !s.IsQuantized() {
-		return Loads, "" // whatever its architecture, nothing but the type of its weights can have changed
+		return s.findsWeights(transformersFiles) // whatever its architecture, nothing but the type of its weights can have changed
 	}
 	return status, why
 }

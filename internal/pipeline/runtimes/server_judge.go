@@ -46,6 +46,8 @@ func (sv *server) judge(s *Subject) (Status, string) {
 	switch i := slices.IndexFunc(s.Tensors, isUnreadable); {
 	case i >= 0:
 		return Fails, fmt.Sprintf("it cannot read weights in %s", s.Tensors[i].DType())
+	case s.isMistralsOwn():
+		return Unknown, "narrow has not checked how it loads Mistral's consolidated files"
 	case !sv.knows(s.Config):
 		return Unknown, "narrow does not know this architecture"
 	case s.Quantization != nil && (l.declared == nil || !slices.Contains(serverLayouts, l.declared.Name) || layout.Unsupported(s.Quantization) != ""):
@@ -69,6 +71,9 @@ func (sv *server) judge(s *Subject) (Status, string) {
 		if why := l.found[status]; why != "" {
 			return status, why
 		}
+	}
+	if status, why := s.globsWeights(); status != Loads {
+		return status, why
 	}
 	return Loads, l.worthKnowing()
 }
@@ -142,6 +147,11 @@ func (l *serverLoading) loadQuantized(t *model.Tensor) {
 		l.note(l.onStrayName, "it finds the experts of gpt-oss only in their own layout")
 	case len(t.Shape) != 2 && l.declared != layout.GPTOSS:
 		l.note(Unknown, "narrow has not checked how it loads a quantized stack")
+	case l.Architecture.IsConv1D(t) && scheme == block.FP8Tensor:
+		l.note(Unknown, "narrow has not checked how it loads a quantized Conv1D")
+	case l.Architecture.IsConv1D(t):
+		// Only a square one still has the shapes that it expects.
+		l.note(map[bool]Status{true: Wrong, false: Fails}[t.Shape[0] == t.Shape[1]], "it transposes %q, but not its scales or packed codes", module)
 	case !isExpert && l.buildsDense(t):
 		l.note(l.onStrayName, "it builds %q dense", module)
 	case !isExpert && l.Architecture.Role(t) == reason.Tower:

@@ -17,6 +17,9 @@ type Subject struct {
 	Architecture *family.Architecture
 	Choice       Choice
 
+	// ShardNames are the files that hold the weights of a directory.
+	ShardNames []string
+
 	// Beside is the config of the model or the adapter in whose folder a lone safetensors file lies, or nil.
 	// A loader would read the file under that config, which knows nothing of the file's scheme.
 	Beside    *config.Object
@@ -31,6 +34,11 @@ const adapterConfigName = "adapter_config.json"
 // NewSubject looks around a model's Path in its FS, unless that is "".
 func NewSubject(m *model.Model, c Choice) *Subject {
 	s := &Subject{Model: m, Architecture: family.Of(m), Choice: c}
+	if m.IsDirectory() {
+		for _, shard := range m.Shards {
+			s.ShardNames = append(s.ShardNames, shard.Name)
+		}
+	}
 	if m.Container != "safetensors" || m.Path == "" {
 		return s
 	}

@@ -18,6 +18,9 @@ import (
 var _ = register(&Runtime{
 	Name: "transformers", Version: "5.27.1, with compressed-tensors 0.21", Reads: "a model directory", order: 1,
 	concerns: func(s *Subject) bool {
+		if s.isMistralsOwn() && !s.isFor("transformers") {
+			return false
+		}
 		if s.IsDirectory() {
 			return s.Config != nil && !s.Config.Has("_diffusers_version") || isAdapter(s)
 		}

@@ -33,6 +33,19 @@ func (p *fromPretrained) note(status Status, format string, args ...any) {
 }
 
 func judgeTransformers(s *Subject) (Status, string) {
+	if s.isMistralsOwn() {
+		return Fails, "it does not read Mistral's consolidated files, so start from the model's model*.safetensors"
+	}
+	switch status, why := judgeTensors(s); {
+	case status != Loads:
+		return status, why
+	case isAdapter(s):
+		return s.findsWeights(adapterFiles)
+	}
+	return s.findsWeights(transformersFiles)
+}
+
+func judgeTensors(s *Subject) (Status, string) {
 	if !s.IsDirectory() && !s.IsAdapter {
 		s = underConfigBeside(s)
 	}
@@ -57,6 +70,9 @@ func judgeTransformers(s *Subject) (Status, string) {
 	if !p.IsKnown {
 		p.note(Unknown, "narrow does not know this architecture")
 	}
+	if p.targeting != nil && recastsBuffer(s.Config) && p.dtype.Width() < 32 {
+		p.note(Fails, "in compressed-tensors its positions stay f32, but the config's dtype is %s", config.DTypeName(p.dtype))
+	}
 	isThere := func(t *model.Tensor) bool { return p.targeting != nil && t.IsQuantized() && p.Absent.Has(t.Name) }
 	if len(p.Absent) > 0 && (p.targeting != nil || p.declared == deepSeekLayout()) && !slices.ContainsFunc(s.Tensors, isThere) {
 		p.note(Fails, "in a quantized model its rule for cutting %q is invalid, unless there is such a layer", p.Absent[0])
@@ -74,6 +90,10 @@ func judgeTransformers(s *Subject) (Status, string) {
 	}
 	return Loads, ""
 }
+
+// recastsBuffer reports whether a model replaces an f32 buffer with a copy in its own dtype as it runs, as CTRL does its
+// positions. compressed-tensors stores the copy into the old buffer, which so stays f32.
+func recastsBuffer(c *config.Object) bool { return c.Text("model_type") == "ctrl" }
 
 // underConfigBeside returns a lone file as part of the model in whose folder it lies.
 func underConfigBeside(s *Subject) *Subject {
@@ -239,7 +259,7 @@ func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 	case t.Scaled.ElementFormat != narrow.FormatOf[narrow.E4M3FN]() && !isPacked(scheme):
 		p.note(Wrong, "it casts elements in %v to e4m3fn, which they overflow", t.Scaled.ElementFormat)
 	case g.Weights.Strategy == "block" && (t.Shape[0]%b.Rows != 0 || t.Shape[1]%b.Cols != 0):
-		p.note(Fails, "it takes partial blocks only in the deepseek layout")
+		p.note(Fails, "it takes only whole blocks, and %q has partial ones", t.Name)
 	case !p.Reshapes(module):
 	case len(p.Names(module)) > 1 && hasOneScale:
 		p.note(Wrong, "it cuts %q into pieces, and only one gets the scale of the whole", module)

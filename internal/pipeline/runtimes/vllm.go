@@ -28,6 +28,7 @@ var vllm = &server{
 	exceptions: []exception{
 		{modelTypes: "beam hy_v4_flash inkling2 inkling2_loop muse_spark step5 step5_vl", isUnchecked: true},
 		{modelTypes: "qwen3_moe qwen3_vl_moe", quantizes: []string{"mlp.gate"}},
+		{modelTypes: "kimi_k3 kimi_k31 kimi_linear", quantizes: []string{"routed_expert_down_proj", "routed_expert_up_proj"}},
 		{modelTypes: "bloom", cannotTake: func(c *config.Object, t *model.Tensor, s block.Scheme) bool {
 			// It tries to sort even a lone scale.
 			return cannotSortByHead(c, t, s) || hasScaleForTensor(s) && lastWordOfLayer(t.Name) == "query_key_value"

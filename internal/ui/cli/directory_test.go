@@ -361,8 +361,7 @@ func TestWarningsAboutLoaders(t *testing.T) {
 	for arguments, says := range map[string]string{
 		"out --to nvfp4":                                `\A\z`,
 		"out --to mxint8 --layout dense":                `\A\z`,
-		"out.safetensors --to mxfp8-e5m2":               "no loader.*e5m2",
-		"out --to fp8-tensor --layout comfy --for none": "no loader.*single files",
+		"out --to fp8-tensor --layout comfy --for none": `\A\z`,
 		"out --to mxfp4 --only *embed* --for none":      "97% .*not matched by --only",
 		"out.safetensors --to mxfp4":                    "no loader.*config.json",
 	} {

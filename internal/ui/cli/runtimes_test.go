@@ -45,6 +45,8 @@ func TestARefusalNamesWhatWorks(t *testing.T) {
 	run(t, 0, "convert in nearest --to fp8-channel --for transformers")
 	run(t, 0, "convert in --to mxfp8 --for transformers --dry-run")
 
+	_, stderr = run(t, 2, "convert in out --to fp8-channel --set *embed_tokens.weight=fp8-channel")
+	matches(t, oneLine(stderr), `--to fp8-channel or \S+, without --set, would work`)
 	_, stderr = run(t, 2, "convert in out --to nvfp4 --for llama.cpp")
 	matches(t, oneLine(stderr), `llama.cpp fails to run it: it reads only`)
 	_, stderr = run(t, 2, "convert in out --to nvfp4 --for tensorflow")
@@ -68,6 +70,51 @@ func TestABareFileMakesNoClaimUnlessBesideAConfig(t *testing.T) {
 	write(t, "beside/config.json", read(t, "in/config.json"))
 	_, stderr := run(t, 2, "convert in/model.safetensors beside/model.safetensors --to fp8-channel")
 	matches(t, oneLine(stderr), `computes garbage: the config beside the file does not declare its scales`)
+}
+
+// from_pretrained looks for a few names, while vLLM takes any *.safetensors.
+func TestVerdictsGoByTheNamesOfFiles(t *testing.T) {
+	for name, want := range map[string]object{
+		"foo.safetensors":          {"transformers": "fails", "vllm": "loads", "sglang": "loads"},
+		"model.fp16.safetensors":   {"transformers": "loads", "vllm": "loads", "sglang": "loads"},
+		"model.sft":                {"transformers": "fails", "vllm": "fails", "sglang": "fails"},
+		"consolidated.safetensors": {"vllm": "unknown", "sglang": "unknown"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			givenTiny(t, "llama")
+			check(t, os.Rename("in/model.safetensors", "in/"+name))
+			stdout, _ := run(t, 0, "convert in out --to fp8-channel --for none --json")
+			same(t, "convert's verdicts", statusesOf(t, stdout), want)
+			stdout, _ = run(t, 0, "check out --json")
+			same(t, "check's verdicts", statusesOf(t, stdout), want)
+		})
+	}
+}
+
+func TestAnOutputUnderAnOddNameIsRightOnceRenamed(t *testing.T) {
+	givenTiny(t, "qwen3-moe")
+	check(t, os.Rename("in/model.safetensors", "in/foo.safetensors"))
+	stdout, _ := run(t, 0, "convert in out --to nvfp4")
+	matches(t, oneLine(stdout), `Fails in transformers: it does not look for "foo.safetensors", so rename that to model.safetensors`)
+	check(t, os.Rename("out/foo.safetensors", "out/model.safetensors"))
+	run(t, 0, "check out --for transformers")
+}
+
+// SGLang 1.0.1 gives these no quant_config in models/kimi_k3.py.
+func TestKimisLatentProjectionsStayDense(t *testing.T) {
+	const latent = "model.layers.0.block_sparse_moe.routed_expert_up_proj.weight"
+	givenCheckpoint(t, `"model_type": "kimi_linear"`, []tensor{weights(downProj, 64, 64), weights(latent, 64, 64)})
+	run(t, 0, "convert in out --to fp8-channel")
+	same(t, latent, readModel(t, "out")[latent], readModel(t, "in")[latent])
+}
+
+// The loaders in models/gpt2.py of both servers transpose only the tensors that end in ".weight".
+func TestServersMisreadAQuantizedConv1D(t *testing.T) {
+	givenCheckpoint(t, `"model_type": "gpt2"`, []tensor{weights("h.0.attn.c_proj.weight", 64, 64), weights("h.0.mlp.c_fc.weight", 64, 128)})
+	for layer, want := range map[string]string{"c_proj": "wrong", "c_fc": "fails"} {
+		stdout, _ := run(t, 0, "convert in --dry-run --json --to fp8-channel --for none --only *"+layer+".weight")
+		has(t, statusesOf(t, stdout), object{"vllm": want, "sglang": want})
+	}
 }
 
 func TestARecipeKeepsItsRuntimes(t *testing.T) {

@@ -112,7 +112,7 @@ func TestMereCopyIsRefused(t *testing.T) {
 		"in out --to mxfp4":                                 "rows do not fit",
 		"in out --to mxfp4 --part 0/2":                      "rows do not fit",
 		"in --to mxfp4 --dry-run":                           "rows do not fit",
-		"in out --to fp8-block":                             "--layout deepseek",
+		"in out --to fp8-block":                             "--to fp8-channel",
 		"in out --to nvfp4 --skip *":                        "matched by --skip",
 		"in out --to nvfp4 --min-snr 60":                    "below --min-snr",
 		"in.safetensors out.safetensors --to mxfp8":         "rows do not fit",

@@ -20,10 +20,7 @@ import (
 // chooseForm plans a recipe in each form that some runtime needs, and returns the job that suits the runtimes best.
 // Of two that suit them alike, it takes the earlier and so the plainer.
 func chooseForm(m *model.Model, r plan.Recipe, o destination.Options) (best *Job, err error) {
-	forms := runtimes.FormsFor(runtimes.Request{
-		Input: runtimes.NewSubject(m, r.For), Schemes: plan.SchemesOf(r.Targets()), Layout: r.Layout,
-		ToDirectory: m.IsDirectory() && store.ContainerOf(o.Path) == "",
-	})
+	forms := formsFor(m, r, o.Path)
 	if len(r.For.Runtimes) > 0 {
 		slices.Reverse(forms) // what was asked for is wanted even where narrow cannot judge the result
 	}
@@ -45,13 +42,23 @@ func chooseForm(m *model.Model, r plan.Recipe, o destination.Options) (best *Job
 	return best, nil
 }
 
-// Choose returns a recipe with the layout and the form that a conversion of a directory to a directory would have.
-func Choose(m *model.Model, r plan.Recipe) (plan.Recipe, error) {
-	j, err := chooseForm(m, r, destination.Options{})
-	if err != nil {
-		return r, err
+// Choose returns a recipe with the form, and any layout, that a conversion of a directory to a directory would have.
+// One that cannot be planned stays as it is.
+func Choose(m *model.Model, r plan.Recipe) plan.Recipe {
+	if len(formsFor(m, r, "")) == 1 {
+		return r
 	}
-	return j.Plan.Recipe, nil
+	if j, err := chooseForm(m, r, destination.Options{}); err == nil {
+		r.Layout, r.Form = j.Plan.Recipe.Layout, j.Plan.Recipe.Form
+	}
+	return r
+}
+
+func formsFor(m *model.Model, r plan.Recipe, out string) []runtimes.Form {
+	return runtimes.FormsFor(runtimes.Request{
+		Input: runtimes.NewSubject(m, r.For), Schemes: plan.SchemesOf(r.Targets()), Layout: r.Layout,
+		ToDirectory: m.IsDirectory() && store.ContainerOf(out) == "",
+	})
 }
 
 // planJob makes the refusals that depend neither on the runtimes nor on what is at the destination.

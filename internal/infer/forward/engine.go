@@ -181,6 +181,10 @@ func (e *Engine) Apply(n *Network, s *Stream, from, to Part) {
 		default:
 			e.feed(n, &n.layers[i], s)
 		}
+		if s.past == nil {
+			// Beside the large buffers, the collector would let a part's little garbage pile up for many layers.
+			runtime.GC()
+		}
 		if e.err == nil && !(vec.AbsMax(s.Data) <= math.MaxFloat32) {
 			if i >= 0 {
 				kind = fmt.Sprintf("%s of layer %d", kind, i)

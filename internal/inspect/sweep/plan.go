@@ -18,15 +18,21 @@ import (
 // anyMatrix is the scheme that takes a matrix of any shape.
 var anyMatrix = plan.Target{Scheme: block.FP8Tensor}
 
-// newPlan plans the trial of one target.
-func (o *Options) newPlan(m *model.Model, t plan.Target) (*plan.Plan, error) {
-	l, r := o.layoutOf(m, t), plan.Recipe{To: t, Only: o.Only, Skip: o.Skip}
+// recipeOf returns that of one target's trial, in the layout and the form that a conversion would have.
+func (o *Options) recipeOf(m *model.Model, t plan.Target) plan.Recipe {
+	l, r := o.layoutOf(m, t), plan.Recipe{To: t, Only: o.Only, Skip: o.Skip, Layout: o.Layout}
 	if t.IsScheme() && !l.IsDense && m.Config != nil {
-		r.Layout = o.Layout
-		if chosen, err := pipeline.Choose(m, r); err == nil { // what the runtimes need, as in a conversion
-			l, r.Form = chosen.Layout, chosen.Form
-		}
+		r = pipeline.Choose(m, r)
+		l = cmp.Or(r.Layout, l)
 	}
+	r.Layout = l
+	return r
+}
+
+// newPlan plans the trial of such a recipe.
+func newPlan(m *model.Model, r plan.Recipe) (*plan.Plan, error) {
+	t, l := r.To, r.Layout
+	r.Layout = nil // the policy has it, for a format too
 	asScheme := plan.Recipe{To: t, Layout: l}
 	if t.IsFormat() {
 		asScheme.To, r.Overflow, r.MinSNR = anyMatrix, stats.Saturate, new(math.Inf(-1))

@@ -110,11 +110,18 @@ func (o *Options) prepare(ctx context.Context, m *model.Model, outcomes []Outcom
 	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return !o.allows(t) }); i >= 0 {
 		return nil, fmt.Errorf("the %v layout cannot hold %v", o.Layout, o.Targets[i].Scheme)
 	}
+	var recipes []plan.Recipe
+	for _, t := range o.Targets { // one at a time, since choosing a form takes as much memory as a conversion
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		recipes = append(recipes, o.recipeOf(m, t))
+	}
 	var plans []*plan.Plan
 	// Planning for a model of many tensors takes seconds, so the workers share that too.
 	err := parallel.Walk(ctx, o.Workers, []parallel.Extent{{Len: int64(len(o.Targets)), Step: 1}},
 		func(c parallel.Chunk, _ *parallel.Scratch) (*plan.Plan, error) {
-			return o.newPlan(m, o.Targets[c.Start])
+			return newPlan(m, recipes[c.Start])
 		},
 		func(_ parallel.Chunk, p *plan.Plan) { plans = append(plans, p) })
 	if err != nil {

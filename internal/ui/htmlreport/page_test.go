@@ -147,7 +147,7 @@ func TestInABrowser(t *testing.T) {
 
 	t.Run("a lossless target does not flatten the rest", func(t *testing.T) {
 		tab := open(t, Page{
-			Command: Sweep, Targets: []Target{{"bf16", 9, math.Inf(1)}, {"f16", 9, 195}, {"mxfp8", 5, 31}, {"mxfp4", 3, 19}},
+			Command: Sweep, Targets: []Target{{"bf16", 9, math.Inf(1), nil}, {"f16", 9, 195, nil}, {"mxfp8", 5, 31, nil}, {"mxfp4", 3, 19, nil}},
 		})
 		tab.Shows("#targets .chosen button", "mxfp8")
 		tab.Expect("[...document.querySelectorAll('#tradeoff text')].map(e => e.textContent).filter(s => /dB|exact/.test(s)).slice(0, 3)", "exact,>90 dB,18 dB")

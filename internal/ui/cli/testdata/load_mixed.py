@@ -110,8 +110,7 @@ check(made("llava", hf.LlavaForConditionalGeneration, llava, picture), "nvfp4", 
 qwen3 = made("qwen3-moe", hf.Qwen3MoeForCausalLM, hf.Qwen3MoeConfig(**QWEN_MOE))
 qwen2 = made("qwen2-moe", hf.Qwen2MoeForCausalLM, hf.Qwen2MoeConfig(**QWEN_MOE, shared_expert_intermediate_size=256))
 mixtral = made("mixtral", hf.MixtralForCausalLM, hf.MixtralConfig(**LANGUAGE, num_local_experts=2))
-experts = "mxfp4" if MAJOR >= 5 else "nvfp4"  # 5 drops the global scale of NVFP4 experts
 for model in qwen3, qwen2, mixtral:
-    check(model, experts, {ATTENTION: "fp8-channel"})
+    check(model, "nvfp4", {ATTENTION: "fp8-channel"})
     check(model, "fp8-channel", {ATTENTION: "fp8-block"})
-check(qwen2, experts, {ATTENTION: "fp8-channel", "*shared_expert.*": "fp8-channel"})
+check(qwen2, "nvfp4", {ATTENTION: "fp8-channel", "*shared_expert.*": "fp8-channel"})

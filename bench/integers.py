@@ -19,7 +19,7 @@ from .session import BenchError, Session, table_head, table_row, verdict
 
 TITLE = "Integers"
 LEAST_RATIO = 0.5
-HAVE_TARGETS = ["q4_0", "q4_k", "q6_k", "int4-g32, compressed-tensors", "int4-g128, compressed-tensors"]
+HAVE_TARGETS = ("q4_0", "q4_k", "q6_k", "int4-", "nf4-")  # how their names start
 LARGE_SHAPES = [(28672, 8192), (8192, 28672)]  # as in Llama 70B
 
 METHOD = f"""\
@@ -55,7 +55,7 @@ def report_speed(session: Session, kinds: list[str]) -> Iterator[str]:
             path = integer_inputs.write(folder, kind, [(COUNT // COLS, COLS)])
             contenders = turns(path, kind, first) | {"mxfp4": partial(second.rate, COUNT)}
             ours, ggml, mxfp4 = map(max, session.interleave(contenders).values())
-            met = verdict(ours >= LEAST_RATIO * mxfp4 and ours > ggml) if kind in HAVE_TARGETS else ""
+            met = verdict(ours >= LEAST_RATIO * mxfp4 and ours > ggml) if kind.startswith(HAVE_TARGETS) else ""
             beside = (cell for other in (mxfp4, ggml) for cell in (f"{other:.3g}", f"{ours / other:.2f}"))
             yield table_row(kind, f"{ours:.3g}", *beside, met)
             shutil.rmtree(folder)

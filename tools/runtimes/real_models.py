@@ -119,7 +119,9 @@ MODELS = [
     # No runtime takes GPT-2's Conv1D quantized, and the ResNet has only convolutions.
     Model("openai-community/gpt2", language(hf.AutoModelForCausalLM), ["f16", "bf16", "nvfp4 --layout dense"]),
     Model("timm/resnet18.a1_in1k", resnet18, ["f16", "bf16"]),
-    Model("HuggingFaceTB/SmolLM2-135M-Instruct", language(hf.AutoModelForCausalLM), ["f16", "fp8-channel", "nvfp4"], True),
+    Model(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", language(hf.AutoModelForCausalLM), ["f16", "fp8-channel", "nvfp4"], True
+    ),
     # transformers reads the weights of T5 before it decodes them, so narrow refuses FP4.
     Model("google/flan-t5-small", translation, ["bf16", "fp8-channel"]),
     Model("google-bert/bert-base-uncased", language(hf.AutoModelForMaskedLM)),

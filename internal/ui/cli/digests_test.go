@@ -85,6 +85,7 @@ func digestCommands(t *testing.T) (commands []string) {
 	inputs := "llama out,qwen3_moe out,llama4 out,gpt_oss out,gpt2 out,mixed.safetensors out.safetensors,llama.gguf out.gguf,graph.onnx out.onnx"
 	cross("convert", inputs, "--to", schemes, ",--layout dense")
 	cross("convert", inputs, "--to", formats+","+special)
+	cross("convert", "llama out,qwen3_moe out,gpt_oss out,graph.onnx out.onnx", "--for none --to", schemes+","+special)
 	cross("convert", "llama out,llama out.safetensors,large.safetensors out.safetensors", "--to", options)
 	cross("convert one.safetensors", "out.npy,out.npz,out.npz --compress,out.csv,out.tsv,out.txt,out.bin", "--to", formats+",nvfp4,mxfp4 --layout dense")
 	cross("convert", "llama,llama.gguf,graph.onnx,mixed.safetensors", "--dry-run --to", "e4m3fn,f16,fp8-channel,nvfp4,mxint8")

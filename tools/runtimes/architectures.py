@@ -49,6 +49,9 @@ SIZES: list[tuple[Any, str]] = [
 ]
 SMALL: Settings = {name: value for value, names in SIZES for name in names.split()}
 
+# The servers know a model by the class that its published config names, where transformers now saves another.
+PUBLISHED_CLASSES = {"PhimoeForCausalLM": "PhiMoEForCausalLM"}
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -77,6 +80,9 @@ class Architecture:
 
     def save(self, folder: Path, dtype: torch.dtype = torch.bfloat16) -> None:
         self.build().to(dtype).save_pretrained(folder)
+        if published := PUBLISHED_CLASSES.get(self.class_name):
+            config = folder / "config.json"
+            config.write_text(config.read_text().replace(self.class_name, published))
 
     def inputs(self, dtype: torch.dtype = torch.bfloat16) -> dict[str, torch.Tensor]:
         return {name: x.to(dtype) if x.is_floating_point() else x for name, x in INPUTS[self.takes].items()}

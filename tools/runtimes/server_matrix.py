@@ -53,7 +53,6 @@ PUBLISHED: dict[str, Settings] = {
     "lfm2_moe": {"conv_dim": 256},
     "mamba2": {"intermediate_size": 512, "rms_norm": True},
     "minimax_m2": {"rotary_dim": 64, "scoring_func": "sigmoid", "use_routing_bias": True, "use_qk_norm": True},
-    "phimoe": {"architectures": ["PhiMoEForCausalLM"]},
     "qwen3_5": {"text_config": {"full_attention_interval": 2}},
     "qwen3_5_moe": {"text_config": {"full_attention_interval": 2}},
     "qwen3_next": {"full_attention_interval": 2},

@@ -17,10 +17,12 @@ from typing import Any
 os.environ.update(TORCHDYNAMO_DISABLE="1", TQDM_DISABLE="1", TRANSFORMERS_VERBOSITY="error")
 
 import torch
-import transformers as hf
+import transformers
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
 from safetensors.torch import load_file
+
+hf: Any = transformers  # the type checker sees transformers 4, whose classes have no annotations
 
 TEXT = (
     "The lighthouse keeper climbed the stairs every evening, counted the ships on the horizon, and wrote their names "

@@ -42,7 +42,7 @@ func readsOrExplains(t *testing.T, files fstest.MapFS, path string) {
 }
 
 // smallList matches what shard takes, with sizes that are quick to fill.
-var smallList = regexp.MustCompile(`^([\w.]+ (U8|I8|F8_E4M3|F16|BF16|F32|I32|U32|I64) (scalar|\d{1,3}(x\d{1,2}(x\d)?)?)(; |$)){1,8}$`)
+var smallList = regexp.MustCompile(`^([\w.]+ (U8|I8|F8_E4M3|F8_E8M0|F16|BF16|F32|I32|U32|I64) (scalar|\d{1,3}(x\d{1,2}(x\d){0,2})?)(; |$)){1,8}$`)
 
 func FuzzIntegerLayouts(f *testing.F) {
 	const nested = "l.weight U8 64x1; l.weight.absmax U8 2; l.weight.quant_map F32 16; l.weight.nested_absmax F32 1; l.weight.nested_quant_map F32 256"
@@ -55,6 +55,31 @@ func FuzzIntegerLayouts(f *testing.F) {
 	}) {
 		f.Add(c.config, c.stored, []byte(c.first), []byte{1, 2, 3, 4})
 	}
+	fuzzDirectory(f)
+}
+
+func FuzzFloatLayouts(f *testing.F) {
+	const nvfp4 = "l.weight U8 4x16; l.weight_scale F8_E4M3 4x2; l.weight_scale_2 F32 scalar"
+	for _, c := range [][3]string{
+		{deepSeek, "l.weight I8 4x16; l.scale F8_E8M0 4x1"},
+		{`{"quant_method":"mxfp8","weight_block_size":[1,32]}`, "l.weight F8_E4M3 4x32; l.weight_scale_inv U8 4x1"},
+		{`{"quant_method":"fbgemm_fp8"}`, "e F8_E4M3 2x4x8; e_scale F32 2x1x8"},
+		{`{"quant_method":"modelopt","quant_algo":"FP8_PB_WO","group_size":4}`, "l.weight F8_E4M3 8x8; l.weight_scale F32 2x1x2x1"},
+		{`{"quant_method":"modelopt","quant_algo":"NVFP4","group_size":2}`, "e U8 2x3x4; e_weight_scale F8_E4M3 2x3x4; e_weight_scale_2 F32 2"},
+		{modelOpt, nvfp4 + "; l.pre_quant_scale F32 32"},
+		{`{"bits":4,"group_size":16,"mode":"nvfp4"}`, "l.weight U32 4x4; l.scales U8 4x2"},
+		{`{"quant_method":"compressed-tensors","config_groups":{"FP8":["Linear"]}}`, "l.weight F8_E4M3 4x8; l.qscale_weight F32 1"},
+		{"", "l.comfy_quant U8 18; l.weight U8 16x8; l.weight_scale F8_E4M3 128x4; l.weight_scale_2 F32 1", `{"format":"nvfp4"}`},
+		{"", "l.weight F8_E4M3 4x8; l.scale_weight BF16 4x2x1"},
+	} {
+		f.Add(c[0], c[1], []byte(c[2]), []byte{1, 2, 3, 4})
+	}
+	fuzzDirectory(f)
+}
+
+// fuzzDirectory takes a quantization_config, a list of tensors, the data of the first, and that of the next three.
+func fuzzDirectory(f *testing.F) {
+	f.Helper()
 	f.Fuzz(func(t *testing.T, config, stored string, first, others []byte) {
 		if !smallList.MatchString(stored) || stored[len(stored)-1] == ' ' {
 			return
@@ -65,6 +90,15 @@ func FuzzIntegerLayouts(f *testing.F) {
 		}
 		readsOrExplains(t, files, "m")
 	})
+}
+
+func FuzzDequantizeLinear(f *testing.F) {
+	graph, err := os.ReadFile("../../../tensorfile/testdata/floats/scaled.onnx")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(graph)
+	f.Fuzz(func(t *testing.T, file []byte) { readsOrExplains(t, fstest.MapFS{"m.onnx": {Data: file}}, "m.onnx") })
 }
 
 func FuzzGGUFBlocksAndShapes(f *testing.F) {

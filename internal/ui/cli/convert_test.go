@@ -271,6 +271,9 @@ func TestStochasticStream(t *testing.T) {
 }
 
 func TestMemoryIsFixed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector, a sync.Pool throws buffers away on purpose")
+	}
 	t.Chdir(t.TempDir())
 	for _, c := range []struct {
 		size  int64

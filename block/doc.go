@@ -1,5 +1,5 @@
 // Package block quantizes matrices to scaled formats, and decodes and multiplies them:
-// MX, NVFP4, FP8 with a scale for each tensor, row or block, and Q8_0.
+// MX, NVFP4, FP8 with a scale for each tensor, row or block, Q8_0 and int4.
 //
 // A [Matrix] is narrow elements, with one scale for each block of them. [Quantize]
 // makes one under a [Scheme]. The bytes of a checkpoint become one through

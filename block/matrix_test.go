@@ -242,6 +242,7 @@ func TestSchemes(t *testing.T) {
 		"fp8-tensor": {131072, 4}, "fp8-channel": {131072, 1024}, "fp8-block": {131072, 32},
 		"mxfp8": {131072, 4096}, "mxfp8-e5m2": {131072, 4096}, "mxfp6-e2m3": {98304, 4096}, "mxfp6-e3m2": {98304, 4096},
 		"mxfp4": {65536, 4096}, "mxint8": {131072, 4096}, "nvfp4": {65536, 8192}, "q8_0": {131072, 8192},
+		"int4": {65536, 4096},
 	}
 	if len(block.Schemes()) != len(sizes) {
 		t.Errorf("the schemes are %v", block.Schemes())
@@ -260,7 +261,7 @@ func TestSchemes(t *testing.T) {
 			t.Errorf("%s is %s, of %d and %d bytes; want %d", name, text, elements, scales, want)
 		}
 	}
-	if _, err := block.ParseScheme("int4"); err == nil || !strings.Contains(err.Error(), `"int4"; want one of fp8-tensor, `) {
+	if _, err := block.ParseScheme("int3"); err == nil || !strings.Contains(err.Error(), `"int4"; want one of fp8-tensor, `) {
 		t.Errorf("got %v", err)
 	}
 }

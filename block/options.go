@@ -16,7 +16,7 @@ type Options struct {
 	// ScaleRule chooses each block's scale. It must be one of [Scheme.ScaleRules], or zero.
 	ScaleRule ScaleRule
 
-	// ScaleFormat is the format in which the FP8 schemes store scales: f32, which is
+	// ScaleFormat is the format in which the FP8 schemes and Int4 store scales: f32, which is
 	// the default, bf16 or f16. Other schemes ignore it.
 	ScaleFormat narrow.Format
 
@@ -55,7 +55,7 @@ func (o Options) Validate(s Scheme) error {
 		return fmt.Errorf("%v has no choice of scale rule", s)
 	case !s.takes(o.ScaleRule):
 		return fmt.Errorf("%v has no scale rule %v; want one of %s", s, o.ScaleRule, list(s.ScaleRules()))
-	case s.recipe().family == fp8 && scale != soft.F32 && scale != soft.BF16 && scale != soft.F16:
+	case s.hasWideScales() && scale != soft.F32 && scale != soft.BF16 && scale != soft.F16:
 		return fmt.Errorf("%v cannot store its scales as %s; want f32, bf16 or f16", s, scale.String())
 	case !(o.AbsMax >= 0 && o.AbsMax <= math.MaxFloat32):
 		return fmt.Errorf("the largest magnitude is given as %g; want a finite number that is not negative", o.AbsMax)
@@ -74,13 +74,15 @@ const (
 	ScaleEven   ScaleRule = iota + 1 // MX: as ScaleFloor, but doubled if the largest significand is 1.75 or more
 	ScaleFloor                       // MX: the largest value falls in the elements' top binade, and may be clipped
 	ScaleCeil                        // MX: the smallest scale that clips nothing
-	ScaleMax                         // NVFP4: the scale nearest to that which takes the largest value to 6
-	ScaleSearch                      // MX and NVFP4: the least squared error among the neighbours of ScaleFloor or ScaleMax
+	ScaleMax                         // NVFP4 and Int4: the scale nearest to that which takes the largest magnitude to 6, or to 7.5
+	ScaleSearch                      // MX, NVFP4 and Int4: the least squared error among the neighbours of ScaleFloor or ScaleMax
 )
 
 var (
 	ruleNames   = []string{"default", "even", "floor", "ceil", "max", "search"}
-	familyRules = [ggml + 1][]ScaleRule{mx: {ScaleEven, ScaleFloor, ScaleCeil, ScaleSearch}, nv: {ScaleMax, ScaleSearch}}
+	familyRules = [...][]ScaleRule{
+		mx: {ScaleEven, ScaleFloor, ScaleCeil, ScaleSearch}, nv: {ScaleMax, ScaleSearch}, integer: {ScaleMax, ScaleSearch},
+	}
 )
 
 // ScaleRules returns the rules that the scheme can use, the default first, or nil if it has no choice.

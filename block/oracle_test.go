@@ -30,7 +30,7 @@ func floats(fractionBits, bias, count int) (l ladder) {
 var ladders = map[string]ladder{
 	"e2m1": floats(1, 1, 8), "e2m3": floats(3, 1, 32), "e3m2": floats(2, 3, 32),
 	"e4m3fn": floats(3, 7, 0x7f), "e5m2": floats(2, 15, 0x7c),
-	"mxint8": floats(7, 0, 128), "int8": floats(7, -6, 128),
+	"mxint8": floats(7, 0, 128), "int8": floats(7, -6, 128), "int4": floats(3, -2, 8),
 	"f16": floats(10, 15, 0x7c00), "bf16": floats(7, 127, 0x7f80),
 }
 
@@ -112,6 +112,8 @@ func (r oracle) scales(peak float32) []float32 {
 		return []float32{ladders["f16"].round(r.q8Scale(peak))}
 	case block.NVFP4:
 		return r.nvScales(peak)
+	case block.Int4:
+		return r.int4Scales(peak)
 	default:
 		return r.mxScales(float64(peak))
 	}
@@ -165,6 +167,29 @@ func (r oracle) nvScales(peak float32) (scales []float32) {
 	return scales
 }
 
+func (r oracle) int4Scales(peak float32) (scales []float32) {
+	l, isNarrow := ladders[r.options.ScaleFormat.String()]
+	if peak == 0 {
+		return []float32{map[narrow.Format]float32{bf16: 0x1p-7, f16: 0x1p-10, f32: 0x1p-23}[r.scheme.ScaleFormat(r.options)]}
+	}
+	steps := []float32{7.5}
+	if r.options.ScaleRule == block.ScaleSearch {
+		steps = []float32{7, 7.25, 7.5, 7.75, 8, 8.25, 8.5, 8.75, 9, 9.5}
+	}
+	for _, count := range steps {
+		scale := min(max(peak/count, 0x1p-126), float32(r.ceiling/8))
+		if isNarrow {
+			code := max(l.nearest(float64(scale)), 1)
+			if l[code]*8 > r.ceiling {
+				code--
+			}
+			scale = float32(l[code])
+		}
+		scales = append(scales, scale)
+	}
+	return scales
+}
+
 func (r oracle) mxScales(peak float64) (scales []float32) {
 	top := r.elements.top()
 	floor := -1000
@@ -208,7 +233,10 @@ func (r oracle) element(x, scale, peak float32) float32 {
 			element = float32(min(max(math.Round(float64(x*reciprocal)), -127), 127))
 		}
 	}
-	if element == 0 && (r.scheme == block.Q8_0 || r.scheme == block.MXInt8) {
+	if r.scheme == block.Int4 {
+		element = float32(min(max(math.RoundToEven(float64(x/scale)), -8), 7))
+	}
+	if element == 0 && r.scheme.ElementFormat().Layout().TwosComplement {
 		return 0
 	}
 	return element

@@ -135,6 +135,8 @@ func (j *job) run(s Scheme) bool {
 		return j.fp8Rows()
 	case FP8Block:
 		return j.fp8Tiles()
+	case Int4:
+		return j.int4()
 	default:
 		return j.shortBlocks(s.recipe().family)
 	}

@@ -36,7 +36,10 @@ func recipes() (all []recipe) {
 		for _, rule := range s.ScaleRules() {
 			all = append(all, recipe{s, block.Options{ScaleRule: rule, GlobalMultiplies: rule == block.ScaleMax}})
 		}
-		if s.Fits(1) {
+		if s == block.Int4 {
+			all = append(all, recipe{s, block.Options{ScaleFormat: bf16, ScaleRule: block.ScaleSearch}})
+		}
+		if s.Fits(1) || s == block.Int4 {
 			all = append(all, recipe{s, block.Options{ScaleFormat: bf16}}, recipe{s, block.Options{ScaleFormat: f16}})
 		}
 	}
@@ -169,7 +172,8 @@ func TestQuantizeAgainstTheOracle(t *testing.T) {
 	for _, r := range recipes() {
 		t.Run(r.String(), func(t *testing.T) {
 			t.Parallel()
-			const rows, n = 7, 7 * 96
+			const rows = 7
+			n := rows * max(96, r.Block().Cols)
 			for _, x := range [][]float64{
 				normal(n), make([]float64, n),
 				awkward(n, -8, 4), awkward(n, -152, 128), awkward(n, -152, -120), awkward(n, -26, -12), awkward(n, 14, 16),
@@ -188,7 +192,7 @@ func TestQuantizeAgainstTheOracle(t *testing.T) {
 func TestQuantizeSeveralStretches(t *testing.T) {
 	for _, s := range block.Schemes() {
 		t.Run(fmt.Sprint(simd.Active, "/", s), func(t *testing.T) {
-			checkByOracle[narrow.BF16](t, awkward(2*4192, -8, 4), 2, recipe{Scheme: s})
+			checkByOracle[narrow.BF16](t, awkward(2*(4096+max(96, s.Block().Cols)), -8, 4), 2, recipe{Scheme: s})
 		})
 	}
 }
@@ -205,7 +209,7 @@ func TestPartialBlocks(t *testing.T) {
 
 func TestEmptyMatrices(t *testing.T) {
 	for _, s := range block.Schemes() {
-		for _, shape := range [][2]int{{0, 0}, {0, 64}, {20, 0}} {
+		for _, shape := range [][2]int{{0, 0}, {0, 128}, {20, 0}} {
 			m, err := block.Quantize([]float32{}, shape[0], shape[1], s, block.Options{})
 			if err != nil {
 				t.Fatal(err)
@@ -250,7 +254,7 @@ func TestPowerOfTwoScales(t *testing.T) {
 }
 
 func TestBandsGiveTheSameBytes(t *testing.T) {
-	const rows, cols = 260, 96
+	const rows, cols = 260, 128
 	src := convert[narrow.BF16](awkward(rows*cols, -8, 4))
 	absMax, err := block.AbsMax(src)
 	if err != nil {
@@ -281,17 +285,21 @@ func TestBandsGiveTheSameBytes(t *testing.T) {
 }
 
 func TestDirectedRounding(t *testing.T) {
-	x := convert[float32](normal(4 * 160))
+	x := convert[float32](normal(5 * 128))
 	for _, s := range block.Schemes() {
 		for rounding, direction := range map[narrow.Rounding]float64{narrow.ToPositiveInf: 1, narrow.ToNegativeInf: -1} {
-			m, l := quantize(t, x, 4, recipe{s, block.Options{Rounding: rounding}}), ladders[s.ElementFormat().String()]
+			m, l := quantize(t, x, 5, recipe{s, block.Options{Rounding: rounding}}), ladders[s.ElementFormat().String()]
 			for i, value := range x {
 				exact := float64(value / oracle{global: m.Global}.factor(float32(m.Scales.At(scaleIndex(m, i)))))
 				code := l.above(math.Abs(exact))
 				if exact*direction < 0 && l[code] > math.Abs(exact) {
 					code--
 				}
-				if got, want := m.Elements.At(i), math.Copysign(l[code], exact); got != want {
+				want := math.Copysign(l[code], exact)
+				if s == block.Int4 && exact < -7 && direction < 0 {
+					want = -8
+				}
+				if got := m.Elements.At(i); got != want {
 					t.Fatalf("%v, %v: %g became %g, want %g", s, rounding, exact, got, want)
 				}
 			}
@@ -317,7 +325,7 @@ func TestStochasticRoundingHasNoBias(t *testing.T) {
 
 func checkRefusal[T narrow.Float](t *testing.T, bad float64) {
 	t.Helper()
-	const rows, cols = 130, 96
+	const rows, cols = 130, 128
 	clean := convert[T](normal(rows * cols))
 	for _, at := range []int{0, 77, 8191, 8192, rows*cols - 1} {
 		src := append([]T(nil), clean...)
@@ -378,7 +386,7 @@ func TestBadRequests(t *testing.T) {
 }
 
 func TestCallsDoNotAllocate(t *testing.T) {
-	const rows, cols = 3, 1120
+	const rows, cols = 3, 1152
 	src, decoded := convert[narrow.BF16](normal(rows*cols)), make([]narrow.BF16, rows*cols)
 	x, sums := make([]float32, cols), make([]float32, rows)
 	for _, r := range recipes() {

@@ -12,7 +12,7 @@ import (
 // The zero Scheme is none: its name is "none", and it has no formats.
 type Scheme uint8
 
-// The schemes. In MX and NVFP4, blocks run along a row.
+// The schemes. In MX, NVFP4, Q8_0 and Int4, blocks run along a row.
 const (
 	FP8Tensor  Scheme = iota + 1 // e4m3fn, with one scale
 	FP8Channel                   // e4m3fn, with a scale for each row
@@ -25,6 +25,7 @@ const (
 	MXInt8                       // mxint8, likewise
 	NVFP4                        // e2m1, with an e4m3fn scale for each 16, and a global scale
 	Q8_0                         // int8, with an f16 scale for each 32, as ggml makes them
+	Int4                         // integers from -8 to 7, with a scale for each 128
 )
 
 // Shape is the size of a block, in elements. Zero stands for all the rows or all the columns.
@@ -38,6 +39,7 @@ const (
 	mx
 	nv
 	ggml
+	integer
 )
 
 type recipe struct {
@@ -47,16 +49,17 @@ type recipe struct {
 	block          Shape
 }
 
-// int8Format has the codes of mxint8, in steps of one.
-var int8Format = func() soft.Format {
+// integerFormat is mxint8 at some width, in steps of one.
+func integerFormat(name string, width int) soft.Format {
 	layout := soft.MXInt8.Layout()
-	layout.Name, layout.Bias = "int8", 1-layout.FractionBits
+	layout.Name, layout.FractionBits = name, width-2
+	layout.Bias = 1 - layout.FractionBits
 	format, err := soft.New(layout)
 	if err != nil {
 		panic(err)
 	}
 	return format
-}()
+}
 
 var recipes = [...]recipe{
 	0:          {name: "none"},
@@ -70,7 +73,8 @@ var recipes = [...]recipe{
 	MXFP4:      {"mxfp4", mx, soft.E2M1, soft.E8M0, Shape{1, 32}},
 	MXInt8:     {"mxint8", mx, soft.MXInt8, soft.E8M0, Shape{1, 32}},
 	NVFP4:      {"nvfp4", nv, soft.E2M1, soft.E4M3FN, Shape{1, 16}},
-	Q8_0:       {"q8_0", ggml, int8Format, soft.F16, Shape{1, 32}},
+	Q8_0:       {"q8_0", ggml, integerFormat("int8", 8), soft.F16, Shape{1, 32}},
+	Int4:       {"int4", integer, integerFormat("int4", 4), soft.F32, Shape{1, 128}},
 }
 
 func (s Scheme) recipe() *recipe {
@@ -123,16 +127,19 @@ func (s *Scheme) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ElementFormat returns the format of the elements. That of Q8_0 is named "int8".
+// ElementFormat returns the format of the elements. That of Q8_0 is named "int8", and that of Int4 "int4".
 func (s Scheme) ElementFormat() narrow.Format { return narrow.Format(s.recipe().element) }
 
-// ScaleFormat returns the format of the scales. Only the FP8 schemes take it from o.
+// ScaleFormat returns the format of the scales. Only the FP8 schemes and Int4 take it from o.
 func (s Scheme) ScaleFormat(o Options) narrow.Format {
-	if s.recipe().family == fp8 && o.ScaleFormat != (narrow.Format{}) {
+	if s.hasWideScales() && o.ScaleFormat != (narrow.Format{}) {
 		return o.ScaleFormat
 	}
 	return narrow.Format(s.recipe().scale)
 }
+
+// hasWideScales reports whether the scales may be f32, bf16 or f16.
+func (s Scheme) hasWideScales() bool { return s.recipe().family == fp8 || s == Int4 }
 
 // Block returns the shape of the elements that share a scale.
 func (s Scheme) Block() Shape { return s.recipe().block }

@@ -31,11 +31,11 @@ var CompressedTensors = register(&Layout{
 	inputs:       compressedInputs,
 	audit:        auditCompressed,
 
-	Schemes:       []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block, block.MXFP8, block.MXFP8E5M2, block.MXFP4, block.NVFP4},
+	Schemes:       []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block, block.MXFP8, block.MXFP8E5M2, block.MXFP4, block.NVFP4, block.Int4},
 	SplitsExperts: true,
 	// Loaders hold an FP8 scale in the model's type, and would round any other.
 	ScalesInValueFormat: true,
-	parts:               compressedParts,
+	parts:               compressedParts, put: putCompressed, room: compressedRoom,
 
 	declare: declareCompressed,
 	keepsDeclared: func(input *config.Quantization) func(*model.Tensor) bool {
@@ -171,6 +171,9 @@ func compressedInputs(q *config.Quantization) func(*model.Tensor) (Inputs, error
 // Writing.
 
 func compressedParts(w *Weight) []model.Header {
+	if w.Scheme == block.Int4 {
+		return int4Parts(w)
+	}
 	elements, scales := usualParts(w)
 	// Loaders refuse or misread safetensors' own types for FP4 and E8M0.
 	if elements.Format.Width() < 8 {
@@ -343,6 +346,9 @@ func presetOf(s block.Scheme, hasExpertsPerTensor bool) object {
 	case block.FP8Block:
 		maps.Copy(weights, object{"strategy": "block", "block_structure": []int64{height, width}})
 		maps.Copy(inputs, object{"strategy": "group", "group_size": width})
+	case block.Int4:
+		format, inputs = "pack-quantized", nil
+		maps.Copy(weights, object{"type": "int", "strategy": "group", "group_size": width})
 	case block.NVFP4:
 		format, inputs = "nvfp4-pack-quantized", nil
 		maps.Copy(weights, object{"strategy": "tensor_group", "group_size": width, "scale_dtype": "torch.float8_e4m3fn"})

@@ -61,7 +61,7 @@ type Layout struct {
 	SplitsExperts bool
 	// TakesPartialBlocks is set if a matrix may end inside a block of fp8-block.
 	TakesPartialBlocks bool
-	// ScalesInValueFormat is set if FP8 scales have the format of the dense values, and not f32.
+	// ScalesInValueFormat is set if the scales of FP8 and int4 have the format of the dense values, and not f32.
 	ScalesInValueFormat bool
 	// HasNoGlobalScale is set if NVFP4 must make do with its block scales.
 	HasNoGlobalScale bool

@@ -74,7 +74,11 @@ func (p *Plan) Preview(converted func(step int, h model.Header) io.ReaderAt) (*m
 			continue
 		}
 		for _, h := range p.Headers(s) {
-			add(h, converted(i, h))
+			var known io.ReaderAt
+			if s.IsQuantizing() {
+				known = layout.KnownData(p.Weight(s, 0), h)
+			}
+			add(h, cmp.Or(known, converted(i, h)))
 		}
 	}
 	for _, marker := range p.Markers(p.Model.Shards...) {

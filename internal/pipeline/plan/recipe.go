@@ -80,8 +80,14 @@ func (r Recipe) Resolve() (Recipe, error) {
 		return r, &RecipeError{key, err}
 	}
 	withRule := func(t Target) Target {
-		if rules := t.Scheme.ScaleRules(); t.Rule == 0 && len(rules) > 0 {
-			t.Rule = rules[max(slices.Index(rules, r.ScaleRule), 0)]
+		switch rules := t.Scheme.ScaleRules(); {
+		case t.Rule != 0 || len(rules) == 0:
+		case slices.Contains(rules, r.ScaleRule):
+			t.Rule = r.ScaleRule
+		case t.Scheme == block.Int4:
+			t.Rule = block.ScaleSearch
+		default:
+			t.Rule = rules[0]
 		}
 		return t
 	}

@@ -29,7 +29,7 @@ const keepName = "keep"
 var presets = map[string]Target{
 	"FP8_DYNAMIC": {Scheme: block.FP8Channel}, "FP8_BLOCK": {Scheme: block.FP8Block},
 	"NVFP4A16": {Scheme: block.NVFP4}, "MXFP4A16": {Scheme: block.MXFP4}, "MXFP8A16": {Scheme: block.MXFP8},
-	"UNQUANTIZED": {},
+	"W4A16": {Scheme: block.Int4}, "UNQUANTIZED": {},
 }
 
 // ParseTarget accepts FORMAT, SCHEME, SCHEME:RULE and "keep", in any case. It takes mxint8 for the scheme,
@@ -68,7 +68,7 @@ var integerPreset = lazy.Regexp(`(?i)^(W\dA\d+(_ASYM)?|W4AFP8|INT8)$`)
 // unknownTarget adds the schemes to what the error about a format suggests.
 func unknownTarget(name string, err error) error {
 	if integerPreset().MatchString(name) {
-		return fmt.Errorf("llm-compressor's %s has integer weights, which narrow does not write; `narrow formats` lists the schemes", name)
+		return fmt.Errorf("llm-compressor's %s has integer weights of a kind that narrow does not write; it writes W4A16, as int4", name)
 	}
 	if name == "FP8" {
 		return errors.New("llm-compressor's FP8 needs calibration; use FP8_DYNAMIC or fp8-tensor, or e4m3fn for no scales")

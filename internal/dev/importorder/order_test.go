@@ -28,9 +28,9 @@ var layers = [][]string{
 		"internal/container/npy", "internal/container/npz", "internal/container/gguf", "internal/container/onnx", "internal/container/text",
 		"internal/container/pickle", "internal/container/pytorch", "internal/container/strided", "internal/model/hub/..."},
 	{".", "internal/pipeline/staging", "internal/numeric/gemm", "internal/numeric/activation", "internal/infer/tokenizer"},
-	{"internal/numeric/mathfn/...", "internal/numeric/stats", "internal/base/spell", "internal/model/config"},
+	{"internal/numeric/tensorcore", "internal/numeric/exactsum", "internal/numeric/mathfn/...", "internal/numeric/stats", "internal/base/spell", "internal/model/config"},
 	{"block", "nmath", "internal/numeric/element"},
-	{"vec", "internal/model", "internal/numeric/describe", "internal/numeric/tolerance"},
+	{"vec", "matmul", "internal/model", "internal/numeric/describe", "internal/numeric/tolerance"},
 	{"internal/model/family", "kerneltest/...", "internal/gpu/glsl/...", "internal/gpu/vm/..."},
 	{"internal/model/layout"},
 	{"internal/model/store", "internal/pipeline/runtimes", "internal/infer/forward"},
@@ -46,7 +46,7 @@ var layers = [][]string{
 }
 
 // These, and all that they import, need nothing outside the standard library but cpuPackage.
-var lean = []string{".", "block", "nmath", "vec"}
+var lean = []string{".", "block", "nmath", "vec", "matmul"}
 
 const cpuPackage = "golang.org/x/sys/cpu"
 

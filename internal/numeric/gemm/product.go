@@ -32,6 +32,17 @@ func Product(c, a View, threads int, newDecoder func() Decoder) {
 		Multiply(c, a, new(Packed), 0, 0)
 		return
 	}
+	product(c, a, threads, newDecoder, false)
+}
+
+// AddProduct is Product with sums that start from c.
+func AddProduct(c, a View, threads int, newDecoder func() Decoder) {
+	if c.Rows > 0 && c.Cols > 0 && a.Cols > 0 {
+		product(c, a, threads, newDecoder, true)
+	}
+}
+
+func product(c, a View, threads int, newDecoder func() Decoder, resume bool) {
 	if cores := runtime.GOMAXPROCS(0); threads == 0 || threads > cores {
 		threads = cores
 	}
@@ -47,7 +58,7 @@ func Product(c, a View, threads int, newDecoder func() Decoder) {
 		for job := int(taken.Add(1)) - 1; job < jobs; job = int(taken.Add(1)) - 1 {
 			top, left := job/across*height, job%across*width
 			bottom, right := min(top+height, c.Rows), min(left+width, c.Cols)
-			w.run(c.Band(top, bottom).Columns(left, right), a.Band(top, bottom), decode, left)
+			w.run(c.Band(top, bottom).Columns(left, right), a.Band(top, bottom), decode, left, resume)
 		}
 	}
 	var others sync.WaitGroup
@@ -79,7 +90,7 @@ var workspaces = sync.Pool{New: func() any {
 }}
 
 // run does one job, whose rows of B start at firstRow.
-func (w *workspace) run(c, a View, decode Decoder, firstRow int) {
+func (w *workspace) run(c, a View, decode Decoder, firstRow int, resume bool) {
 	depth := evenShare(a.Cols, blockDepth, 64)
 	for k := 0; k < a.Cols; k += depth {
 		part := a.Columns(k, min(k+depth, a.Cols))
@@ -87,7 +98,7 @@ func (w *workspace) run(c, a View, decode Decoder, firstRow int) {
 		for j := 0; j < c.Cols; j += decodedRows {
 			w.packed.SetRows(j, decode(ViewOf(w.decoded, min(decodedRows, c.Cols-j), part.Cols), firstRow+j, k))
 		}
-		multiply(c, part, &w.packed, 0, 0, k > 0)
+		multiply(c, part, &w.packed, 0, 0, resume || k > 0)
 	}
 	for i := range c.Rows {
 		simd.Active.MakeNaNsPlain(c.Row(i))

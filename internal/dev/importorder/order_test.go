@@ -40,7 +40,7 @@ var layers = [][]string{
 	{"convert", "internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep", "internal/numeric/mathnames"},
 	{"internal/inspect/vectors", "internal/ui/web/..."},
 	{"internal/ui/report", "internal/ui/visualizer"},
-	{"internal/ui/explorer", "internal/ui/htmlreport"},
+	{"internal/ui/explorer", "internal/ui/htmlreport", "internal/ui/task"},
 	{"internal/ui/cli"},
 	{"cmd/narrow", "internal/dev/manual", "internal/dev/runtimetable", "examples/..."},
 }

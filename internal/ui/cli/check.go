@@ -2,16 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/audit"
-	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/internal/ui/task"
 )
 
 type checkCommand struct {
@@ -59,11 +57,12 @@ For a model, it ends with the runtimes that load it.`,
 }
 
 func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
-	in, err := c.open(cmd, args[0])
+	in, warnings, err := task.AcceptDamage(openModel(cmd, args[0], c.input.options))
 	if err != nil {
-		return err
+		return withFromHint(err)
 	}
 	defer in.Close()
+	printWarnings(cmd, warnings)
 	c.options.Runner = c.input.runner(cmd)
 	c.options.For, _ = runtimes.ParseChoice(c.choice) // the flag has checked it
 	result, err := audit.Model(cmd.Context(), in, c.options)
@@ -78,22 +77,3 @@ func (c *checkCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	return nil
 }
-
-// open accepts a damaged directory, since its damage is what there is to report.
-func (c *checkCommand) open(cmd *cobra.Command, path string) (*model.Model, error) {
-	m, err := openModel(cmd, path, c.input.options)
-	if damage, ok := errors.AsType[*model.Damage](err); ok && isFolder(damage.Model) {
-		m, err = damage.Model, nil
-	}
-	if err != nil {
-		return nil, withFromHint(err)
-	}
-	warnings := m.SourceWarnings
-	if !isFolder(m) { // those of a directory would only repeat the findings
-		warnings = m.Warnings
-	}
-	printWarnings(cmd, warning.Each(warning.Input, warnings...))
-	return m, nil
-}
-
-func isFolder(m *model.Model) bool { return m.IsDirectory() || m.Container == model.Pipeline }

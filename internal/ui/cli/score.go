@@ -6,9 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/infer/score"
-	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/internal/ui/task"
 )
 
 type scoreCommand struct {
@@ -74,19 +73,8 @@ func (c *scoreCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer original.Close()
-	network, err := forward.Open(m)
-	if err != nil {
-		return err
-	}
-	reference, err := score.NewReference(cmd.Context(), original, score.Options{Runner: c.input.runner(cmd), Source: c.source}, network)
-	if err != nil {
-		return err
-	}
-	result := report.Score{MaxKL: c.maxKL}
-	if result.Result, err = reference.Score(network, "the model"); err == nil && c.byLayer {
-		result.Parts, result.PartTokens, err = reference.ByPart(network)
-	}
-	if err == nil {
+	result, err := task.Score(cmd.Context(), m, original, score.Options{Runner: c.input.runner(cmd), Source: c.source}, c.byLayer)
+	if result.MaxKL = c.maxKL; err == nil {
 		err = printResult(cmd, result)
 	}
 	if err == nil && result.Fails() {

@@ -209,7 +209,7 @@ func TestScalesAreAppliedOutsideTheTensorCore(t *testing.T) {
 }
 
 func TestEverySchemeHasItsDequantizedValues(t *testing.T) {
-	const rows, k = 3, 64
+	const rows, k = 3, 256
 	r := rand.New(rand.NewPCG(9, 10))
 	for _, s := range block.Schemes() {
 		q, values := quantize(t, normals(r, rows*k), rows, s), make([]float64, rows*k)

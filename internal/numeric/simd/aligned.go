@@ -30,6 +30,10 @@ const leastBiasedPower = 64
 // and sets s.Sums to their sum. There must be from 1 to 2^(29 - fractionBits) products, so that it cannot overflow.
 func (t Tier) SumAligned(s *AlignedSums, a []Factor, b []Factors16, fractionBits int) {
 	b = b[:len(a)]
+	if t >= AVX2 {
+		t.sumAligned(s, &a[0], &b[0], len(a), 127+uint32(fractionBits))
+		return
+	}
 	for lane := range AlignedLanes {
 		largest := s.Exponents[lane]
 		for k, x := range a {

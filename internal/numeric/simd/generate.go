@@ -18,4 +18,5 @@ package simd
 //go:generate go run -C gen . -family activation
 //go:generate go run -C gen . -family ggml
 //go:generate go run -C gen . -family groups
+//go:generate go run -C gen . -family aligned
 //go:generate go run -C gen ./neon

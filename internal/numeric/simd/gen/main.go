@@ -32,6 +32,7 @@ var families = map[string]func(isa){
 	"activation": activationKernels,
 	"product":    productKernels,
 	"ggml":       ggmlKernels,
+	"aligned":    alignedKernels,
 	"groups":     groupKernels,
 }
 

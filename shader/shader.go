@@ -18,6 +18,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
 	"github.com/narrowfloat/narrow/internal/gpu/vm/lower"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/matmul"
 )
 
 // Options are what a Vulkan pipeline fixes about a shader.
@@ -31,6 +32,10 @@ type Options struct {
 
 	// SubgroupSize is a power of two from 1 to 128. Zero means 32.
 	SubgroupSize int
+
+	// Accumulate is how cooperative matrices of floats are summed, such as "h100" for the bits of that GPU.
+	// If it is empty, each product and each sum is rounded to float32.
+	Accumulate matmul.Accumulation
 }
 
 // A Program is a shader that is ready to run. It is safe for concurrent use.
@@ -48,7 +53,7 @@ func Load(spv []byte, o Options) (*Program, error) {
 	var code *vm.Program
 	module, err := spirv.Parse(spv)
 	if err == nil {
-		code, err = vm.Load(module, lower.Options{Entry: o.Entry, Spec: spec, SubgroupSize: cmp.Or(o.SubgroupSize, 32)})
+		code, err = vm.Load(module, lower.Options{Entry: o.Entry, Spec: spec, SubgroupSize: cmp.Or(o.SubgroupSize, 32), Accumulate: o.Accumulate})
 	}
 	if fault, ok := errors.AsType[*spirv.Error](err); ok {
 		return nil, &ModuleError{Word: fault.Offset, Message: fault.Message}

@@ -127,11 +127,15 @@ func multiplyAdd[T float32 | float64 | uint64](m *machine, in *ir.Instr, first i
 	}
 	*room = all
 	a, b, c := all, all[startB*d.Span:], all[startC*d.Span:]
-	for row := range d.M {
-		sums := c[row*d.N:][:d.N]
-		for k, x := range a[row*d.K:][:d.K] {
-			for col, y := range b[k*d.N:][:len(sums)] {
-				sums[col] += T(x * y) //nolint:unconvert // The conversion forbids fusing.
+	if sum, ok := any(d.Sum).(func(a, b, c []T)); ok && d.Sum != nil {
+		sum(a, b, c)
+	} else {
+		for row := range d.M {
+			sums := c[row*d.N:][:d.N]
+			for k, x := range a[row*d.K:][:d.K] {
+				for col, y := range b[k*d.N:][:len(sums)] {
+					sums[col] += T(x * y) //nolint:unconvert // The conversion forbids fusing.
+				}
 			}
 		}
 	}

@@ -55,6 +55,7 @@ fails --check or runs out of time.`,
 	flags.Var(parsedValue(c.addPush), "push", "push constants, as a `LIST` of TYPE:VALUE in order,\neach aligned to its size")
 	flags.Var(parsedValue(c.addSpec), "spec", "set a specialization constant: `ID=VALUE`")
 	flags.IntVar(&c.options.SubgroupSize, "subgroup-size", 32, "put `N` invocations in a subgroup")
+	addAccumulateFlag(cmd, &c.options.Accumulate, "sum cooperative matrices by `MODE`")
 	flags.StringVar(&c.options.Entry, "entry", "", "the `NAME` of the entry point, if there are several")
 	flags.BoolVar(&c.dispatch.Robust, "robust", false, "read 0 out of bounds, and drop writes there")
 	flags.BoolVar(&c.dispatch.Check, "check", false, "find data races, uninitialised reads and\ndivergent barriers")

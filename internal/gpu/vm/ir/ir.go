@@ -106,6 +106,8 @@ type Detail struct {
 	// An element is a float32 if Size is 4. If it is 8, it is a float64 or else an integer.
 	M, N, K int
 	Integer bool
+	// Sum, if it is set, does the arithmetic of a Multiply of float32s, whose matrices it is given by rows.
+	Sum func(a, b, c []float32)
 }
 
 // Held returns how many of n elements each invocation holds.

@@ -103,7 +103,7 @@ func (l *lowerer) multiplyAdd() value {
 		}
 	}
 	l.Do(ir.Instr{Op: ir.Multiply, Region: place.Region, Size: place.Size,
-		Detail: &ir.Detail{Span: t.span, M: a.rows, N: b.cols, K: a.cols, Integer: sum.kind == integer}})
+		Detail: &ir.Detail{Span: t.span, M: a.rows, N: b.cols, K: a.cols, Integer: sum.kind == integer, Sum: l.accumulator(a, b, c, t)}})
 	return l.each(t, func(i int) ir.Reg {
 		r := l.Compute(ir.Instr{Op: ir.Load, Region: place.Region, Size: place.Size, Offset: size * uint32(a.count+b.count+i)}, sum.wide())
 		switch {

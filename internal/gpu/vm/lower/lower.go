@@ -10,6 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
+	"github.com/narrowfloat/narrow/matmul"
 )
 
 // The limits on a shader.
@@ -30,6 +31,7 @@ type Options struct {
 	Entry        string            // may be empty if there is only one
 	Spec         map[uint32]string // the text of specialization constants, by id
 	SubgroupSize int
+	Accumulate   matmul.Accumulation // of cooperative matrices; empty for the executor's own
 }
 
 type lowerer struct {

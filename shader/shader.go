@@ -30,6 +30,9 @@ type Options struct {
 	// and must suit the constant's type. An id that the shader lacks is an error.
 	Spec map[uint32]any
 
+	// SpecByName gives more of them, by name. Those of a workgroup's size are local_size_x, local_size_y and local_size_z.
+	SpecByName map[string]any
+
 	// SubgroupSize is a power of two from 1 to 128. Zero means 32.
 	SubgroupSize int
 
@@ -46,21 +49,35 @@ type handle = vm.Handle
 // Load reads a module of SPIR-V 1.0 to 1.6.
 // If that is malformed, or needs what is not supported, the error is a [*ModuleError].
 func Load(spv []byte, o Options) (*Program, error) {
-	spec := map[uint32]string{}
-	for id, value := range o.Spec {
-		spec[id] = fmt.Sprint(value)
-	}
-	var code *vm.Program
 	module, err := spirv.Parse(spv)
-	if err == nil {
-		code, err = vm.Load(module, lower.Options{Entry: o.Entry, Spec: spec, SubgroupSize: cmp.Or(o.SubgroupSize, 32), Accumulate: o.Accumulate})
+	if err != nil {
+		return nil, moduleError(err)
 	}
-	if fault, ok := errors.AsType[*spirv.Error](err); ok {
-		return nil, &ModuleError{Word: fault.Offset, Message: fault.Message}
-	} else if err != nil {
-		return nil, err
+	code, err := vm.Load(module, o.lowered())
+	if err != nil {
+		return nil, moduleError(err)
 	}
 	return &Program{code.Handle()}, nil
+}
+
+func (o Options) lowered() lower.Options {
+	return lower.Options{Entry: o.Entry, Spec: asText(o.Spec), SpecByName: asText(o.SpecByName),
+		SubgroupSize: cmp.Or(o.SubgroupSize, 32), Accumulate: o.Accumulate}
+}
+
+func asText[K comparable](values map[K]any) map[K]string {
+	texts := map[K]string{}
+	for key, value := range values {
+		texts[key] = fmt.Sprint(value)
+	}
+	return texts
+}
+
+func moduleError(err error) error {
+	if fault, ok := errors.AsType[*spirv.Error](err); ok {
+		return &ModuleError{Word: fault.Offset, Message: fault.Message}
+	}
+	return err
 }
 
 // WorkgroupSize returns the number of invocations along each axis of a workgroup.
@@ -87,6 +104,15 @@ type Dispatch struct {
 	// Push holds the push constants.
 	Push []byte
 
+	// Tensors are more buffers, by the names that [Program.Lookup] takes. Each must pass [Program.CheckType].
+	// One tensor may be bound under several names.
+	Tensors map[string]Tensor
+
+	// Values gives push constants and members of uniform blocks, by names such as scale, p.scale or lights[1].colour.
+	// A value is a number, a bool, the text of one or a Binding for its address; or a slice of those, with one
+	// for each scalar. They overlay Push or the block's buffer, if there is one. All that the shader reads must be given.
+	Values map[string]any
+
 	// Workers is the most goroutines to use. Zero means GOMAXPROCS. With one, even atomics have a fixed order.
 	Workers int
 
@@ -107,11 +133,18 @@ func (p *Program) Run(ctx context.Context, d Dispatch) error {
 	for b, data := range d.Buffers {
 		buffers[ir.Binding(b)] = data
 	}
-	found, err := vm.Of(p).Run(ctx, vm.Dispatch{
+	job := vm.Dispatch{
 		Groups:  [3]int{d.Groups[0], cmp.Or(d.Groups[1], 1), cmp.Or(d.Groups[2], 1)},
 		Buffers: buffers, Push: d.Push, Robust: d.Robust, Check: d.Check,
 		Workers: cmp.Or(d.Workers, runtime.GOMAXPROCS(0)), Tier: simd.Active,
-	})
+	}
+	if err := p.bindTensors(&job, d.Tensors); err != nil {
+		return err
+	}
+	if err := p.setValues(&job, d.Values); err != nil {
+		return err
+	}
+	found, err := vm.Of(p).Run(ctx, job)
 	switch {
 	case len(found) == 0:
 		return err

@@ -20,10 +20,10 @@ import (
 func newShader() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "shader",
-		Short:   "Compile, disassemble and run compute shaders, with no GPU",
+		Short:   "Compile, inspect and run compute shaders, with no GPU",
 		Example: "  narrow shader run --help",
 	}
-	cmd.AddCommand(newShaderCompile(), newShaderDis(), newShaderRun())
+	cmd.AddCommand(newShaderCompile(), newShaderDis(), newShaderInfo(), newShaderRun())
 	asGroup(cmd)
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,30 +19,36 @@ type shaderRun struct {
 	options  shader.Options
 	dispatch shader.Dispatch
 	buffers  shaderBuffers
+	push     pushFlags
 	workers  uint
 	timeout  time.Duration
 }
 
 func newShaderRun() *cobra.Command {
-	c := &shaderRun{options: shader.Options{Spec: map[uint32]any{}}}
+	c := &shaderRun{push: pushFlags{byName: map[string]any{}}}
 	cmd := &cobra.Command{
 		Use:   "run IN --groups X[,Y,Z]",
 		Short: "Run a compute shader on the CPU",
 		Long: `Run a Vulkan compute shader on the CPU, with the same results on every machine.
 IN is a SPIR-V module, or GLSL source, which is compiled first.
 
-A BINDING is [SET.]NUMBER, followed by [INDEX] for one of an array of buffers.
---in binds the bytes of a tensor, or of a whole .bin file. --out saves a buffer.
-That starts as zeros or as the --in of its binding, which then also gives the
-type and shape. A TYPE is a float format, i8 to i64, or u8 to u64. --push also
-takes bool, and address:BINDING for a buffer reference.
+A BINDING is a name that info lists or [SET.]NUMBER, followed by [INDEX] for one
+of an array of buffers. Several, joined by commas, share one buffer.
+--in binds a tensor, the bytes of a .bin file, or a table of text, which is
+rounded to the buffer's type. --out saves a buffer. That starts as zeros or as
+the --in of its binding, which then also gives the type and shape. Otherwise the
+type is the shader's. A TYPE is a float format, i8 to i64, or u8 to u64.
+
+--push sets push constants and members of uniform blocks: n=4,scale=1,2,3,4.
+Values with no name go to the push constants in order, and may follow TYPE:.
+A buffer reference takes address:BINDING.
 
 The exit status is 1, and nothing is written, if the shader goes out of bounds,
 fails --check or runs out of time.`,
 		Example: `  # Add an offset to 512 floats, and round them to FP8.
   narrow convert examples/silero-vad.safetensors x.safetensors --to f32
-  narrow shader run shader/testdata/example.comp --groups 8 --push f32:0.3 \
-    --in 0=x.safetensors#decoder.rnn.bias_ih --out 1=y.safetensors:e4m3fn:512`,
+  narrow shader run shader/testdata/example.comp --groups 8 --push offset=0.3 \
+    --in x=x.safetensors#decoder.rnn.bias_ih --out y=y.safetensors:512`,
 		Args: arguments(1, "IN"),
 		RunE: c.run,
 	}
@@ -51,9 +56,9 @@ fails --check or runs out of time.`,
 	flags.SortFlags = false
 	addParsedFlag(cmd, &c.dispatch.Groups, "groups", "run `X[,Y,Z]` workgroups", parseGroups)
 	flags.Var(parsedValue(c.buffers.addInput), "in", "bind a buffer: `BINDING=FILE`[#TENSOR]")
-	flags.Var(parsedValue(c.buffers.addOutput), "out", "save a buffer: `BINDING=FILE`[:TYPE:SHAPE]")
-	flags.Var(parsedValue(c.addPush), "push", "push constants, as a `LIST` of TYPE:VALUE in order,\neach aligned to its size")
-	flags.Var(parsedValue(c.addSpec), "spec", "set a specialization constant: `ID=VALUE`")
+	flags.Var(parsedValue(c.buffers.addOutput), "out", "save a buffer: `BINDING=FILE`[[:TYPE]:SHAPE]")
+	flags.Var(parsedValue(c.push.add), "push", "set constants: a `LIST` of [NAME=]VALUE")
+	addSpecFlag(cmd, &c.options)
 	flags.IntVar(&c.options.SubgroupSize, "subgroup-size", 32, "put `N` invocations in a subgroup")
 	addAccumulateFlag(cmd, &c.options.Accumulate, "sum cooperative matrices by `MODE`")
 	flags.StringVar(&c.options.Entry, "entry", "", "the `NAME` of the entry point, if there are several")
@@ -80,40 +85,6 @@ func parseGroups(text string) (groups [3]int, err error) {
 		groups[axis] = int(n)
 	}
 	return groups, nil
-}
-
-func (c *shaderRun) addSpec(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		name, value, ok := strings.Cut(item, "=")
-		id, err := strconv.ParseUint(strings.TrimSpace(name), 10, 32)
-		if !ok || err != nil {
-			return errors.New("want ID=VALUE, such as 0=32")
-		}
-		if _, again := c.options.Spec[uint32(id)]; again {
-			return fmt.Errorf("constant %d is set twice", id)
-		}
-		c.options.Spec[uint32(id)] = strings.TrimSpace(value)
-	}
-	return nil
-}
-
-func (c *shaderRun) addPush(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		name, value, ok := strings.Cut(item, ":")
-		if !ok {
-			return fmt.Errorf("%q is not TYPE:VALUE, such as u32:4096", item)
-		}
-		bits, size, err := parsePushConstant(strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value))
-		if err != nil {
-			return err
-		}
-		push := append(c.dispatch.Push, make([]byte, -len(c.dispatch.Push)&(size-1))...)
-		for i := range size {
-			push = append(push, byte(bits>>(8*i)))
-		}
-		c.dispatch.Push = push
-	}
-	return nil
 }
 
 var errShaderTimeout = errors.New("the shader ran out of time; --timeout allows more")
@@ -153,7 +124,11 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	ctx, release := catchSignals(cmd.Context())
 	defer release()
 	defer c.buffers.discard()
-	if c.dispatch.Buffers, err = c.buffers.open(cmd, append([]string{path}, c.source.included...)); err != nil {
+	if c.dispatch.Push, err = program.PushInOrder(c.push.inOrder...); err != nil {
+		return r, fmt.Errorf("--push: %w", err)
+	}
+	c.dispatch.Values = c.push.byName
+	if c.dispatch.Tensors, err = c.buffers.open(cmd, program, append([]string{path}, c.source.included...)); err != nil {
 		return r, err
 	}
 	printWarnings(cmd, warning.Each(warning.Shader, c.buffers.doubts(program)...))
@@ -168,7 +143,7 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	r = shaderResult{OK: err == nil, Seconds: time.Since(start).Seconds(), TimedOut: errors.Is(err, errShaderTimeout),
 		Outputs: []shaderOutput{}, Faults: []shaderFault{}}
 	if err == nil {
-		r.Outputs, err = c.buffers.save(c.dispatch.Buffers)
+		r.Outputs, err = c.buffers.save()
 		return r, err
 	}
 	faults, faulted := errors.AsType[shader.Faults](err)

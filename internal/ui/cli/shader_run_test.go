@@ -62,25 +62,21 @@ func TestShaderRunConstants(t *testing.T) {
 			t.Errorf("%s gives %x, want %d", flags, got, want)
 		}
 	}
-	var c shaderRun
-	check(t, c.addPush("uint8_t:1,i16:-2, u8:0x10,f32:0.5,bf16:1,u64:3,bool:true,int:-1,uint:7"))
-	if want := littleEndian(t, []uint8{1, 0}, int16(-2), uint32(16), float32(0.5), uint32(0x3f80), uint64(3), []int32{1, -1, 7}); !bytes.Equal(c.dispatch.Push, want) {
-		t.Errorf("the push constants are %x, want %x", c.dispatch.Push, want)
-	}
 }
 
 func TestShaderRunWarnings(t *testing.T) {
 	givenShaders(t)
 	write(t, "x.csv", []byte("1\n2\n"))
 	write(t, "wide.npy", npy(1, "<i8", "False", "(2,)", make([]byte, 16)))
-	const example, features = "example.spv --push f32:0 --out 1=y.bin:u8:4 ", "features.spv --out 0=y.bin:i32:1 "
+	write(t, "ints.npy", npy(1, "<i8", "False", "(1,)", make([]byte, 8)))
+	const example, features = "example.spv --push f32:0 --out 1=y.bin:u8:4 ", "features.spv --out 0=y.bin:i32:2 "
 	for line, want := range map[string]string{
-		example + "--in 0=x.npy":                    `^$`,
-		example + "--in 0=x.npy --in 7=x.csv":       `^$`,
-		example + "--in 0=x.csv":                    `^warning: x.csv holds f64, but the shader uses nothing over 32 bits in binding 0;.*\n$`,
-		example + "--in 0=wide.npy":                 `wide.npy holds i64`,
-		example + "--in 0=x.npy --out 0=z.npy":      `^warning: the shader never writes binding 0, so z.npy .*\n$`,
-		example + "--in 0=x.npy --out 5=z.bin:u8:1": `never writes binding 5`,
+		example + "--in 0=x.npy":                              `^$`,
+		example + "--in 0=x.npy --in 7=wide.npy":              `^$`,
+		example + "--in 0=x.csv":                              `^$`,
+		features + "--spec 0=14 --in 1=x.csv --in 0=ints.npy": `^warning: ints.npy holds i64, but the shader uses nothing over 32 bits in binding 0;.*\n$`,
+		example + "--in 0=x.npy --out 0=z.npy":                `^warning: the shader never writes binding 0, so z.npy .*\n$`,
+		example + "--in 0=x.npy --out 5=z.bin:u8:1":           `never writes binding 5`,
 
 		features + "--spec 0=14 --in 1=x.csv":                    `^$`,
 		features + "--spec 0=1 --push address:9 --in 9=wide.npy": `^$`,
@@ -148,7 +144,7 @@ func TestShaderRunRefusals(t *testing.T) {
 		start + "--in 0=none.npy":                             "none.npy",
 		start + "--in 0=two.safetensors":                      "it has 2 tensors; pick one",
 		start + "--in 0=two.safetensors#c":                    `no tensor is named "c"`,
-		start + "--out 1=y.npy":                               "no --in gives binding 1 a type and shape",
+		start + "--out 1=y.npy":                               "no --in gives binding 1 a shape",
 		start + "--out 1=y.npy:f16":                           "both a type and a shape",
 		start + "--out 1=y.npy:f17:4":                         "unknown format .*the integers are i8 to i64",
 		start + "--out 1=y.npy:f32:99999x99999":               "under 2 GiB",
@@ -160,7 +156,7 @@ func TestShaderRunRefusals(t *testing.T) {
 		start + "--push f16:70000":                            "not a value of type f16",
 		start + "--push address:4096":                         "binding 4096 is over the limit",
 		start + "--push e2m1:1":                               "does not fill whole bytes",
-		start + "--push 4":                                    "not TYPE:VALUE",
+		start + "--push =4":                                   "not NAME=VALUE",
 		start + "--spec 4":                                    "want ID=VALUE",
 		start + "--spec 4=1":                                  "no specialization constant has the id 4",
 		start + "--subgroup-size 3":                           "power of two",
@@ -169,5 +165,85 @@ func TestShaderRunRefusals(t *testing.T) {
 		_, stderr := run(t, 2, "shader run "+line)
 		matches(t, stderr, want)
 		same()
+	}
+}
+
+const namedShader = `#version 450
+	layout(local_size_x_id = 3) in;
+	layout(constant_id = 7) const int bias = 0;
+	layout(binding = 0) readonly buffer Source { float x[]; };
+	layout(binding = 1) buffer Result { float y[]; };
+	layout(binding = 2) buffer Counts { int counts[2]; };
+	layout(binding = 3) uniform Shape { vec3 unread; float step; } shape;
+	layout(push_constant) uniform P { uint n; vec4 scale; };
+	void main() {
+		uint i = gl_LocalInvocationIndex;
+		y[i] = scale[i] * x[i] + n + bias + shape.step;
+		counts[i] += 1;
+	}`
+
+func TestShaderRunByName(t *testing.T) {
+	givenShaders(t)
+	write(t, "k.comp", []byte(namedShader))
+	write(t, "x.csv", []byte("1.5\n2.5\n"))
+	write(t, "counts.txt", []byte("-4 7\n"))
+	write(t, "half.safetensors", safetensors(filled("x", "F16", shape(2), 1.5, 2.5)))
+	write(t, "ints.npy", npy(1, "<i4", "False", "(2,)", make([]byte, 8)))
+	const start = "shader run k.comp --groups 1 --force --spec local_size_x=2,bias=100 --push shape.step=0.25 "
+	for _, flags := range []string{
+		"--in x=x.csv --out Result=y.safetensors:2 --push n=1,scale=10,20,30,40",
+		"--in Source=x.csv --out y=y.safetensors:2 --push u32:1,f32:10,f32:20,f32:30,f32:40",
+		"--in 0=x.csv --out 1=y.safetensors:f32:2 --push 1,10,0,0,0 --push scale.y=20",
+	} {
+		run(t, 0, start+"--in counts=counts.txt --out counts=counts.bin "+flags)
+		holds(t, "y.safetensors", filled("binding1", "F32", shape(2), 116.25, 151.25))
+		if got := read(t, "counts.bin"); !bytes.Equal(got, littleEndian(t, []int32{-3, 8})) {
+			t.Errorf("the counts are %x", got)
+		}
+	}
+
+	// One buffer is both x and y, and the other takes its type and size from the shader.
+	_, stderr := run(t, 0, start+"--in x,y=x.csv --out x=y.bin --out counts=c.npy --push 0,2,2,2,2")
+	if got := read(t, "y.bin"); stderr != "" || !bytes.Equal(got, littleEndian(t, []float32{103.25, 105.25})) {
+		t.Errorf("in place, y is %x, with %q", got, stderr)
+	}
+	matches(t, string(read(t, "c.npy")[10:70]), `<i4.*\(2,\)`)
+
+	for flags, want := range map[string]string{
+		"--push f32:1":                   `push constant "n": it has type u32, not f32`,
+		"--push 1,u32:2":                 `"scale\[0\]": it has type f32, not u32`,
+		"--push 1,0,0,0,10,20,30,40":     "one value too many",
+		"--push n=1.5":                   "not a value of type u32",
+		"--push n=1":                     `reads "scale" in its push block, but that has no value`,
+		"--push scale=1,2":               `too few values: "scale\[2\]"`,
+		"--push n=1,2":                   "too many",
+		"--push m=1":                     `named "m"; the shader has n, scale, unread, step`,
+		"--spec size=1":                  `named "size"; the module has bias, local_size_x`,
+		"--spec 7=1":                     "set twice",
+		"--in x=half.safetensors":        "holds f32, not f16; convert it first: narrow convert half.safetensors f32.safetensors --to f32",
+		"--in x=ints.npy":                "holds f32, not i32",
+		"--in counts=x.csv":              "number 1 of the table, 1.5, is not",
+		"--out y=y2.npy:f16:4":           "holds f32, not f16",
+		"--in z=x.csv":                   "the shader has Source, Result, Counts, shape",
+		"--in x=x.csv --in Source=x.csv": "given twice",
+	} {
+		same := unchanged(t)
+		_, stderr := run(t, 2, start+flags)
+		matches(t, stderr, want)
+		same()
+	}
+}
+
+func TestShaderInfo(t *testing.T) {
+	givenShaders(t)
+	write(t, "k.comp", []byte(namedShader))
+	stdout, _ := run(t, 0, "shader info k.comp --spec 3=8")
+	for _, want := range []string{`main +8x1x1`, `0 +Source +readonly storage\n +x +f32\[\] +0 +4\n`, `3 +Shape shape +uniform\n`,
+		`step +f32 +12\n`, `scale +f32\[4\] +16 +4\n`, `3 +local_size_x +u32 +8\n7 +bias +i32 +0\n`} {
+		matches(t, stdout, want)
+	}
+	stdout, _ = run(t, 0, "shader info features.spv --json")
+	if info := decode[shaderInfo](t, stdout); len(info.Resources) != 8 || info.Push[0].Type != "address" || info.Resources[7].Count != 0 {
+		t.Errorf("got %s", stdout)
 	}
 }

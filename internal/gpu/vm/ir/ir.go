@@ -238,6 +238,7 @@ type Program struct {
 	Regions []Region
 	Sites   []Site
 
+	Interface    Interface
 	LocalSize    [3]int
 	SubgroupSize int
 }

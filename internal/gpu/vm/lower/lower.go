@@ -30,6 +30,7 @@ const (
 type Options struct {
 	Entry        string            // may be empty if there is only one
 	Spec         map[uint32]string // the text of specialization constants, by id
+	SpecByName   map[string]string
 	SubgroupSize int
 	Accumulate   matmul.Accumulation // of cooperative matrices; empty for the executor's own
 }
@@ -46,6 +47,7 @@ type lowerer struct {
 
 	firstFunction int // as a word offset
 	names         map[spirv.ID]string
+	memberNames   map[memberOf]string
 	decorations   map[decorated][]uint32
 	functions     map[spirv.ID]*function
 	types         map[spirv.ID]*typ
@@ -66,8 +68,7 @@ type lowerer struct {
 // A failure carries an error out of the lowerer's recursion.
 type failure struct{ error }
 
-// Lower returns the program of one entry point. A fault of the module's is a [*spirv.Error].
-func Lower(m *spirv.Module, o Options) (p *ir.Program, err error) {
+func newLowerer(m *spirv.Module, o Options) (*lowerer, error) {
 	if s := o.SubgroupSize; s < 1 || s > maxSubgroupSize || s&(s-1) != 0 {
 		return nil, fmt.Errorf("the subgroup size is %d; it must be a power of two from 1 to %d", s, maxSubgroupSize)
 	}
@@ -75,29 +76,47 @@ func Lower(m *spirv.Module, o Options) (p *ir.Program, err error) {
 		Builder: ir.NewBuilder(ir.NewProgram()), Options: o, module: m, sharedBlocks: ir.Far,
 		names: map[spirv.ID]string{}, decorations: map[decorated][]uint32{}, functions: map[spirv.ID]*function{},
 		types: map[spirv.ID]*typ{}, shapes: map[string]int{}, globals: map[spirv.ID]value{}, funcs: map[any]*ir.Func{},
-		elements: map[element]ir.RegionID{}, towardZero: map[int]bool{}, flush: map[int]bool{},
+		elements: map[element]ir.RegionID{}, towardZero: map[int]bool{}, flush: map[int]bool{}, memberNames: map[memberOf]string{},
 	}
+	l.Program.SubgroupSize = o.SubgroupSize
+	return l, nil
+}
+
+// Lower returns the program of one entry point. A fault of the module's is a [*spirv.Error].
+func Lower(m *spirv.Module, o Options) (*ir.Program, error) {
+	l, err := newLowerer(m, o)
+	if err != nil {
+		return nil, err
+	}
+	return l.Program, l.attempt(func() {
+		preamble := l.readPreamble()
+		entry := l.chooseEntry(preamble)
+		l.checkSpec(preamble)
+		l.readModes(entry, preamble)
+		l.begin(nil)
+		l.declareGlobals(preamble)
+		l.in = entry
+		if l.call(l.id(1), nil, nil); l.reachable {
+			l.end(nil)
+		}
+		l.Interface = l.describe(preamble)
+	})
+}
+
+// attempt returns the error that f fails with, if any.
+func (l *lowerer) attempt(f func()) (err error) {
+	depth := l.depth
 	defer func() {
 		if r := recover(); r != nil {
-			f, ours := r.(failure)
+			failed, ours := r.(failure)
 			if !ours {
 				panic(r)
 			}
-			p, err = nil, f.error
+			err, l.depth = failed.error, depth
 		}
 	}()
-	l.Program.SubgroupSize = o.SubgroupSize
-	preamble := l.readPreamble()
-	entry := l.chooseEntry(preamble)
-	l.checkSpec(preamble)
-	l.readModes(entry, preamble)
-	l.begin(nil)
-	l.declareGlobals(preamble)
-	l.in = entry
-	if l.call(l.id(1), nil, nil); l.reachable {
-		l.end(nil)
-	}
-	return l.Program, nil
+	f()
+	return nil
 }
 
 func (l *lowerer) fail(format string, args ...any) { panic(failure{l.in.Errorf(format, args...)}) }

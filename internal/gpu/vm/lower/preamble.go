@@ -3,6 +3,7 @@ package lower
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -47,6 +48,8 @@ func (l *lowerer) readPreamble() []spirv.Instruction {
 			l.need(slices.Contains(capabilities, c), "the capability %v is not supported", c)
 		case spirv.OpName:
 			l.names[l.id(0)], _ = spirv.String(l.wordsFrom(1))
+		case spirv.OpMemberName:
+			l.memberNames[memberOf{l.id(0), int(l.word(1))}], _ = spirv.String(l.wordsFrom(2))
 		case spirv.OpDecorate:
 			d := decorated{l.id(0), noMember, spirv.Decoration(l.word(1))}
 			l.decorations[d] = l.wordsFrom(2)
@@ -109,6 +112,7 @@ func (l *lowerer) chooseEntry(preamble []spirv.Instruction) *spirv.Instruction {
 
 // checkSpec refuses a specialization that the module has no constant for, or whose text does not suit it.
 func (l *lowerer) checkSpec(preamble []spirv.Instruction) {
+	l.resolveSpecNames(preamble)
 	known := map[uint32]bool{}
 	for i, in := range preamble {
 		if id, ok := l.decoration(in.Result, noMember, spirv.DecorationSpecId); ok {
@@ -131,26 +135,47 @@ func (l *lowerer) checkSpec(preamble []spirv.Instruction) {
 	}
 }
 
-// readModes sets the size of a workgroup and the float controls.
-func (l *lowerer) readModes(entry *spirv.Instruction, preamble []spirv.Instruction) {
-	var size [3]uint64
-	source := entry
+// eachMode calls f with each execution mode of an entry point as the current instruction.
+func (l *lowerer) eachMode(entry *spirv.Instruction, preamble []spirv.Instruction, f func(spirv.ExecutionMode)) {
 	for i := range preamble {
 		l.in = &preamble[i]
-		if l.in.Op != spirv.OpExecutionMode && l.in.Op != spirv.OpExecutionModeId || l.word(0) != entry.Args[1] {
-			continue
+		if (l.in.Op == spirv.OpExecutionMode || l.in.Op == spirv.OpExecutionModeId) && l.word(0) == entry.Args[1] {
+			f(spirv.ExecutionMode(l.word(1)))
 		}
-		switch spirv.ExecutionMode(l.word(1)) {
-		case spirv.ExecutionModeLocalSize:
-			size, source = [3]uint64{uint64(l.word(2)), uint64(l.word(3)), uint64(l.word(4))}, l.in
-		case spirv.ExecutionModeLocalSizeId:
-			size, source = [3]uint64{l.constant(2), l.constant(3), l.constant(4)}, l.in
+	}
+}
+
+// readModes sets the size of a workgroup and the float controls.
+func (l *lowerer) readModes(entry *spirv.Instruction, preamble []spirv.Instruction) {
+	l.eachMode(entry, preamble, func(mode spirv.ExecutionMode) {
+		switch mode {
 		case spirv.ExecutionModeRoundingModeRTZ:
 			l.towardZero[int(l.word(2))] = true
 		case spirv.ExecutionModeDenormFlushToZero:
 			l.flush[int(l.word(2))] = true
 		}
+	})
+	size, count := l.workgroupSize(entry, preamble), 1
+	for _, n := range size {
+		count *= min(n, maxInvocations+1)
 	}
+	l.need(count >= 1 && count <= maxInvocations, "the workgroup size is %dx%dx%d; a workgroup may have 1 to %d invocations",
+		size[0], size[1], size[2], maxInvocations)
+	l.LocalSize = size
+}
+
+// workgroupSize leaves the instruction that gives the size as the current one.
+func (l *lowerer) workgroupSize(entry *spirv.Instruction, preamble []spirv.Instruction) (clamped [3]int) {
+	var size [3]uint64
+	source := entry
+	l.eachMode(entry, preamble, func(mode spirv.ExecutionMode) {
+		switch mode {
+		case spirv.ExecutionModeLocalSize:
+			size, source = [3]uint64{uint64(l.word(2)), uint64(l.word(3)), uint64(l.word(4))}, l.in
+		case spirv.ExecutionModeLocalSizeId:
+			size, source = [3]uint64{l.constant(2), l.constant(3), l.constant(4)}, l.in
+		}
+	})
 	for i, in := range preamble {
 		b, _ := l.decoration(in.Result, noMember, spirv.DecorationBuiltIn)
 		if spirv.BuiltIn(b) == spirv.BuiltInWorkgroupSize && in.Op != spirv.OpVariable {
@@ -164,11 +189,8 @@ func (l *lowerer) readModes(entry *spirv.Instruction, preamble []spirv.Instructi
 	}
 	l.in = source
 	l.need(source != entry, "the entry point has no workgroup size")
-	count := uint64(1)
 	for axis, n := range size {
-		count *= min(n, maxInvocations+1)
-		l.LocalSize[axis] = int(n)
+		clamped[axis] = int(min(n, math.MaxInt32))
 	}
-	l.need(count >= 1 && count <= maxInvocations, "the workgroup size is %dx%dx%d; a workgroup may have 1 to %d invocations",
-		size[0], size[1], size[2], maxInvocations)
+	return clamped
 }

@@ -100,12 +100,17 @@ type element struct {
 	ir.Binding
 }
 
-func (l *lowerer) bufferVariable(p *pointer) {
+// binding returns that of the variable being declared.
+func (l *lowerer) binding() ir.Binding {
 	set, _ := l.decoration(l.in.Result, noMember, spirv.DecorationDescriptorSet)
 	binding, bound := l.decoration(l.in.Result, noMember, spirv.DecorationBinding)
 	l.need(bound, "the buffer has no binding")
 	l.need(set <= ir.MaxSet && binding <= ir.MaxBinding, "the buffer is at %d.%d; the limit is %d.%d", set, binding, ir.MaxSet, ir.MaxBinding)
-	first := element{l.name(p.to), ir.Binding{Set: set, Binding: binding}}
+	return ir.Binding{Set: set, Binding: binding}
+}
+
+func (l *lowerer) bufferVariable(p *pointer) {
+	first := element{l.name(p.to), l.binding()}
 	if p.to.kind == array || p.to.kind == openArray {
 		p.buffers = &first
 	} else {

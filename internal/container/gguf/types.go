@@ -5,7 +5,7 @@ import "fmt"
 // A Type is one of ggml's tensor types.
 type Type uint32
 
-// The types that are both read and written.
+// The types that the code names.
 const (
 	F32   Type = 0
 	F16   Type = 1
@@ -40,7 +40,11 @@ var blocks = map[Type]block{
 	34: {"tq1_0", 256, 54, 0}, 35: {"tq2_0", 256, 66, 0},
 }
 
-var fileTypes = map[Type]uint32{F32: 0, F16: 1, Q8_0: 7, BF16: 32, MXFP4: 38, NVFP4: 39}
+// fileTypes are llama.cpp's numbers for the types and the mixes that are written.
+var fileTypes = map[string]uint32{
+	"f32": 0, "f16": 1, "bf16": 32, "q8_0": 7, "mxfp4": 38, "nvfp4": 39,
+	"q4_0": 2, "q5_0": 8, "q5_1": 9, "q4_k": 14, "q4_k_m": 15, "q5_k": 16, "q5_k_m": 17, "q6_k": 18, "iq4_nl": 25, "iq4_xs": 30,
+}
 
 // TypeNamed returns the type whose String is name.
 func TypeNamed(name string) (Type, bool) {
@@ -66,8 +70,8 @@ func (t Type) BlockLen() int64 { return blocks[t].length }
 // Size returns the bytes of n elements, which must fill whole blocks of a known type.
 func (t Type) Size(n int64) int64 { return n / blocks[t].length * blocks[t].size }
 
-// FileType returns the value of [FileTypeKey] for a file that is mostly of type t, if t is one that is written.
-func (t Type) FileType() (uint32, bool) {
-	n, ok := fileTypes[t]
+// FileType returns the value of [FileTypeKey] for a file that is mostly of a type or a mix, if that is one that is written.
+func FileType(name string) (uint32, bool) {
+	n, ok := fileTypes[name]
 	return n, ok
 }

@@ -49,7 +49,7 @@ func (o *Options) layoutOf(m *model.Model, t plan.Target) *layout.Layout {
 	switch l := cmp.Or(own, layout.CompressedTensors); {
 	case o.Layout != nil:
 		return o.Layout
-	case t.IsScheme() && l.Holds(t.Scheme), t.IsFormat() && own == nil:
+	case t.IsScheme() && t.IsHeldBy(l), t.IsFormat() && own == nil:
 		return l
 	}
 	return layout.Dense

@@ -102,13 +102,16 @@ func Run(ctx context.Context, m *model.Model, o Options) ([]Outcome, []warning.W
 }
 
 func (o *Options) allows(t plan.Target) bool {
-	return o.Layout == nil || !t.IsScheme() || o.Layout.Holds(t.Scheme)
+	return o.Layout == nil || !t.IsScheme() || t.IsHeldBy(o.Layout)
 }
 
 // prepare plans a trial of each target.
 func (o *Options) prepare(ctx context.Context, m *model.Model, outcomes []Outcome) ([]trial, error) {
 	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return !o.allows(t) }); i >= 0 {
-		return nil, fmt.Errorf("the %v layout cannot hold %v", o.Layout, o.Targets[i].Scheme)
+		return nil, fmt.Errorf("the %v layout cannot hold %v", o.Layout, o.Targets[i].Name())
+	}
+	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return t.Codec != nil }); i >= 0 && m.GGUF == nil {
+		return nil, fmt.Errorf("%s: only GGUF holds %v; convert the model to a .gguf file in f16 or bf16, and sweep that", m.Path, o.Targets[i])
 	}
 	var recipes []plan.Recipe
 	for _, t := range o.Targets { // one at a time, since choosing a form takes as much memory as a conversion

@@ -18,22 +18,33 @@ var GGUF = register(&Layout{
 
 	Schemes: []block.Scheme{block.Q8_0, block.MXFP4, block.NVFP4}, HasNoGlobalScale: true,
 	parts: func(w *Weight) []model.Header {
-		return []model.Header{model.ByteHeader(w.Name, []int64{GGUFType(w.Scheme).Size(w.Tensor.Len())})}
+		return []model.Header{model.ByteHeader(w.Name, []int64{ggufTypeOf(w).Size(w.Tensor.Len())})}
 	},
-	room: func(w *Weight, rows, cols int64) int64 { return GGUFType(w.Scheme).Size(rows * cols) },
+	room: func(w *Weight, rows, cols int64) int64 { return ggufTypeOf(w).Size(rows * cols) },
 	put: func(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error {
-		t := GGUFType(w.Scheme)
-		gguf.Join(room, t, m.Elements.Bytes(), m.Scales.Bytes())
-		// A tile is whole rows, or part of one.
-		_, err := parts[0].WriteAt(room, t.Size(at.Top*w.Cols+at.Left))
-		return err
+		gguf.Join(room, ggufTypeOf(w), m.Elements.Bytes(), m.Scales.Bytes())
+		return PutBlocks(parts[0], w, at, room)
 	},
 })
 
-// GGUFType returns the type for a scheme that GGUF holds.
-func GGUFType(s block.Scheme) gguf.Type {
-	t, _ := gguf.TypeNamed(s.String())
+func ggufTypeOf(w *Weight) gguf.Type {
+	t, _ := gguf.TypeNamed(w.TypeName())
 	return t
+}
+
+// PutBlocks writes a tile of a weight, which is in the blocks of GGUF already, to the weight's one part.
+func PutBlocks(out io.WriterAt, w *Weight, at Tile, blocks []byte) error {
+	t, runs := ggufTypeOf(w), at.Rows
+	if int64(at.Cols) == w.Cols {
+		runs = 1 // whole rows follow one another
+	}
+	size := len(blocks) / runs
+	for r := range runs {
+		if _, err := out.WriteAt(blocks[r*size:][:size], t.Size((w.Slot*w.Rows+at.Top+int64(r))*w.Cols+at.Left)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // describeGGUF makes a quantized or a refused tensor of each one that is stored in blocks.

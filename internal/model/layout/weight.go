@@ -9,6 +9,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
+	"github.com/narrowfloat/narrow/internal/numeric/ggml"
 )
 
 // A Matrix is what a scheme quantizes: a tensor, or one expert of a stack. Its rows are a layer's outputs,
@@ -43,6 +44,7 @@ func (t Tile) Len() int { return t.Rows * t.Cols }
 type Weight struct {
 	Matrix
 	Scheme      block.Scheme
+	Codec       *ggml.Codec   // takes the place of Scheme for one of the integer types of GGUF
 	ValueFormat narrow.Format // in which loaders hold its values when they are dense
 	ScaleFormat narrow.Format
 }
@@ -53,11 +55,22 @@ func (l *Layout) NewWeight(m Matrix, s block.Scheme, valueFormat narrow.Format) 
 	if l.ScalesInValueFormat && valueFormat.Width() <= 32 {
 		o.ScaleFormat = valueFormat
 	}
-	return Weight{m, s, valueFormat, s.ScaleFormat(o)}
+	return Weight{Matrix: m, Scheme: s, ValueFormat: valueFormat, ScaleFormat: s.ScaleFormat(o)}
+}
+
+// TypeName returns the name of the scheme or the codec.
+func (w *Weight) TypeName() string {
+	if w.Codec != nil {
+		return w.Codec.String()
+	}
+	return w.Scheme.String()
 }
 
 // Size returns the bytes of the elements and of the scales in so many rows and columns of the weight.
 func (w *Weight) Size(rows, cols int64) (elements, scales int64) {
+	if w.Codec != nil {
+		return w.Codec.Size(rows * cols), 0
+	}
 	return w.Scheme.Size(rows, cols, block.Options{ScaleFormat: w.ScaleFormat})
 }
 

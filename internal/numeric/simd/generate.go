@@ -19,4 +19,5 @@ package simd
 //go:generate go run -C gen . -family ggml
 //go:generate go run -C gen . -family groups
 //go:generate go run -C gen . -family aligned
+//go:generate go run -C gen . -family fit
 //go:generate go run -C gen ./neon

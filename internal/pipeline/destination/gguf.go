@@ -15,6 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/model/reason"
+	"github.com/narrowfloat/narrow/internal/numeric/ggml"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
@@ -36,11 +37,10 @@ func ggufTypeNamed(name string) gguf.Type {
 
 func (d *ggufFile) Layout(r *plan.Recipe) (*layout.Layout, error) {
 	holds := func(target plan.Target) bool {
-		t, isKnown := gguf.TypeNamed(target.Name())
-		_, isWritten := t.FileType()
-		return isKnown && isWritten
+		_, isWritten := gguf.FileType(target.Name())
+		return isWritten
 	}
-	return ownLayout(r, layout.GGUF, d.Path, holds, "f32, f16, bf16, q8_0, mxfp4 and nvfp4")
+	return ownLayout(r, layout.GGUF, d.Path, holds, "f32, f16, bf16, q8_0, mxfp4, nvfp4 and integer types such as q4_k")
 }
 
 func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNamed bool) (layout.Arrangement, reason.Reason) {
@@ -68,10 +68,13 @@ func (d *ggufFile) Place(t *model.Tensor, to plan.Target, l *layout.Layout, isNa
 	}
 	a := layout.ByRowsInFile(t)
 	m := a.Matrix(t, 0)
-	if isInBlocks && m.Cols%layout.GGUFType(to.Scheme).BlockLen() != 0 {
-		why = reason.Misfit
+	switch {
+	case to.Codec != nil && m.Cols%int64(to.Codec.BlockLen()) == 0:
+		return a, ""
+	case to.Codec != nil, isInBlocks && m.Cols%ggufTypeNamed(to.Name()).BlockLen() != 0:
+		return a, reason.Misfit
 	}
-	return a, cmp.Or(why, misfit(to.Scheme, m))
+	return a, misfit(to.Scheme, m)
 }
 
 // operatorsObjection returns the reason to think that the operator of a tensor lacks a type, or "".
@@ -149,18 +152,37 @@ func (d *ggufFile) header(p *plan.Plan) *gguf.Header {
 	if !p.ConvertsAny() {
 		return header
 	}
-	// The file type says what most of the model is. One that we do not write, such as Q4_K_M, is left to stand.
-	chief := ggufTypeNamed(p.Recipe.Targets()[0].Name())
-	for _, t := range slices.Sorted(maps.Keys(elements)) {
-		if elements[t] > elements[chief] {
-			chief = t
-		}
-	}
-	if fileType, ok := chief.FileType(); ok {
+	if fileType, ok := gguf.FileType(chiefType(p, elements)); ok {
 		header.SetUint32(gguf.FileTypeKey, fileType)
 	}
 	if _, isStated := header.Key(gguf.QuantizationVersionKey); !isStated && p.Recipe.Layout == layout.GGUF {
 		header.SetUint32(gguf.QuantizationVersionKey, 2)
 	}
 	return header
+}
+
+// chiefType returns the name of what most of the output is, given the elements of each type, or "" if the input's
+// file type should stand. A mix has its own name, whatever its tensors have fallen back on.
+func chiefType(p *plan.Plan, elements map[gguf.Type]int64) string {
+	first := p.Recipe.Targets()[0]
+	var all, converted int64
+	for _, s := range p.Steps {
+		if all += s.Tensor.Len(); s.IsConverted() || s.Reason == reason.SameFormat {
+			converted += s.Tensor.Len()
+		}
+	}
+	if first.Codec != nil && 2*converted > all {
+		return first.Name()
+	}
+	chief := ggufTypeNamed(first.Name())
+	for _, t := range slices.Sorted(maps.Keys(elements)) {
+		if elements[t] > elements[chief] {
+			chief = t
+		}
+	}
+	// Integer types that were there already belong to a mix, such as Q4_K_M, which only the input's file type names.
+	if ggml.Named(chief.String()) != nil && 2*converted <= all {
+		return ""
+	}
+	return chief.String()
 }

@@ -3,6 +3,7 @@ package destination
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -27,6 +28,9 @@ type tensorPolicy struct {
 
 func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
 	schemes, l := plan.SchemesOf(r.Targets()), cmp.Or(r.Layout, tp.usualLayout(r))
+	if err := refuseCodecs(r); err != nil {
+		return nil, err
+	}
 	switch {
 	case len(schemes) == 0:
 		return r.Layout, nil
@@ -44,6 +48,16 @@ func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
 		return nil, &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("the %v layout cannot hold %v; use --layout %s", l, target.Scheme, remedy)}
 	}
 	return l, nil
+}
+
+// refuseCodecs is for every layout but GGUF's own.
+func refuseCodecs(r *plan.Recipe) error {
+	for _, target := range r.Targets() {
+		if target.Codec != nil {
+			return &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("only GGUF holds %v; write a .gguf file, with no --layout", target)}
+		}
+	}
+	return nil
 }
 
 // usualLayout is gpt-oss's own if that holds what the recipe asks for, since transformers loads the model in no other.
@@ -131,8 +145,11 @@ func ownLayout(r *plan.Recipe, own *layout.Layout, path string, holds func(plan.
 	if l != own && !l.IsDense {
 		return nil, &plan.RecipeError{Key: "layout", Err: fmt.Errorf("%s: the %v layout is for safetensors; leave out --layout", path, l)}
 	}
+	if err := refuseCodecs(r); err != nil && l != layout.GGUF {
+		return nil, err
+	}
 	for _, target := range r.Targets() {
-		if target.IsFormat() && holds(target) || target.IsScheme() && l.Holds(target.Scheme) {
+		if target.IsFormat() && holds(target) || target.IsScheme() && target.IsHeldBy(l) {
 			continue
 		}
 		remedy := ".safetensors can"
@@ -147,7 +164,7 @@ func ownLayout(r *plan.Recipe, own *layout.Layout, path string, holds func(plan.
 		return nil, &plan.RecipeError{Key: r.KeyOf(target),
 			Err: fmt.Errorf("%s: %s cannot hold %s, only %s; %s", path, strings.ToUpper(own.Name), target.Name(), list, remedy)}
 	}
-	if r.Layout == nil && len(plan.SchemesOf(r.Targets())) == 0 {
+	if r.Layout == nil && !slices.ContainsFunc(r.Targets(), plan.Target.IsScheme) {
 		return nil, nil
 	}
 	return l, nil

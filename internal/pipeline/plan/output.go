@@ -60,6 +60,7 @@ func (s Step) WeightCount() int {
 // Weight returns the i'th of those matrices.
 func (p *Plan) Weight(s Step, i int) *layout.Weight {
 	w := p.Recipe.Layout.NewWeight(s.Arrangement.Matrix(s.Tensor, i), s.Target.Scheme, p.ValueFormat(s.Tensor))
+	w.Codec = s.Target.Codec
 	return &w
 }
 

@@ -165,6 +165,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 	if err != nil {
 		return err
 	}
+	p.mixWishes(wishes)
 	onlyDecodes := false
 	for i, t := range m.Tensors {
 		onlyDecodes = onlyDecodes || p.Traits.OnlyDecodes && t.IsQuantized() && wishes[i].isOfRest() && r.To.IsFormat()
@@ -213,7 +214,7 @@ func (p *Plan) place(t *model.Tensor, w wish, policy Policy) (layout.Arrangement
 			why = role
 		}
 	}
-	if why == "" && w.naming != singledOut && w.target.IsScheme() {
+	if why == "" && w.naming != singledOut && w.target.Scheme != 0 {
 		why = p.Recipe.Form.WhyDense(t, w.target.Scheme)
 	}
 	return a, why

@@ -79,40 +79,45 @@ func (r Recipe) Resolve() (Recipe, error) {
 	if key, err := r.validate(); err != nil {
 		return r, &RecipeError{key, err}
 	}
-	withRule := func(t Target) Target {
-		switch rules := t.Scheme.ScaleRules(); {
-		case t.Rule != 0 || len(rules) == 0:
-		case slices.Contains(rules, r.ScaleRule):
-			t.Rule = r.ScaleRule
-		case t.Scheme == block.Int4:
-			t.Rule = block.ScaleSearch
-		default:
-			t.Rule = rules[0]
-		}
-		return t
-	}
-	r.To, r.Set = withRule(r.To), slices.Clone(r.Set)
+	r.To, r.Set = r.withRule(r.To), slices.Clone(r.Set)
 	for i := range r.Set {
-		r.Set[i].To = withRule(r.Set[i].To)
+		r.Set[i].To = r.withRule(r.Set[i].To)
 	}
 	r.ScaleRule = 0
 	return r, nil
 }
 
+// withRule gives a scheme that has a choice, and names none, the rule of the recipe or else its default.
+func (r *Recipe) withRule(t Target) Target {
+	switch rules := t.Scheme.ScaleRules(); {
+	case t.Rule != 0 || len(rules) == 0:
+	case slices.Contains(rules, r.ScaleRule):
+		t.Rule = r.ScaleRule
+	case t.Scheme == block.Int4:
+		t.Rule = block.ScaleSearch
+	default:
+		t.Rule = rules[0]
+	}
+	return t
+}
+
 func (r *Recipe) validate() (key string, err error) {
 	targets := r.Targets()
-	schemes := SchemesOf(targets)
+	schemes := slices.DeleteFunc(slices.Clone(targets), Target.IsFormat)
+	inBlocks := slices.IndexFunc(targets, func(t Target) bool { return t.Codec != nil })
 	switch {
 	case len(targets) == 0:
 		return "to", errors.New("missing --to TARGET, such as --to bf16, --to e4m3fn or --to nvfp4")
 	case r.Rounding > narrow.Stochastic:
 		return "rounding", fmt.Errorf("unknown rounding %d", r.Rounding)
+	case r.Rounding != narrow.ToNearestEven && inBlocks >= 0:
+		return "rounding", fmt.Errorf("--rounding is not for %v, which searches for the least error", targets[inBlocks])
 	case r.Seed != 0 && r.Rounding != narrow.Stochastic:
 		return "seed", errors.New("--seed needs --rounding stochastic")
 	case r.MinSNR != nil && math.IsNaN(*r.MinSNR):
 		return "min_snr", errors.New("--min-snr is NaN; want a number of decibels, such as 30")
 	case r.Overflow != stats.Auto && !slices.ContainsFunc(targets, Target.IsFormat):
-		return "overflow", fmt.Errorf("--overflow is for plain formats; %v scales values into range, and refuses NaN and Inf", schemes[0])
+		return "overflow", fmt.Errorf("--overflow is for plain formats; %v scales values into range, and refuses NaN and Inf", schemes[0].Name())
 	case len(schemes) == 0 && r.Layout != nil:
 		return "layout", fmt.Errorf("--layout is for a scheme, such as mxfp4, and %v is a plain format", targets[0])
 	case len(schemes) == 0 && r.ScaleRule != 0:
@@ -128,6 +133,9 @@ func (r *Recipe) validateScaleRule(targets []Target) (err error) {
 			continue
 		}
 		refusal := block.Options{ScaleRule: r.ScaleRule}.Validate(t.Scheme)
+		if t.Codec != nil {
+			refusal = errNoRule(t)
+		}
 		if refusal == nil && t.Rule != 0 && t.Rule != r.ScaleRule {
 			refusal = fmt.Errorf("%v names its own rule", t)
 		}

@@ -80,7 +80,7 @@ func (q *quantizer) explainValue(err error, tile layout.Tile, first int64) error
 	if model.Read(value, q.Tensor, index) == nil && math.Abs(value[0]) <= math.MaxFloat64 {
 		why = "is out of range for float32"
 	}
-	return &ValueError{q.plan.Model.Path, q.Tensor, index, value[0], fmt.Sprintf("%s in %v; %s", why, q.Scheme, skip)}
+	return &ValueError{q.plan.Model.Path, q.Tensor, index, value[0], fmt.Sprintf("%s in %v; %s", why, q.TypeName(), skip)}
 }
 
 // explainScale adds a way past a scale that is NaN or Inf, if err is about one and there is a way.

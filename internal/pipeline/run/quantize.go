@@ -61,7 +61,7 @@ func (q *quantizer) checkNotAllZeros() error {
 	if q.wroteNonzero.Load() || !q.readNonzero.Load() {
 		return nil
 	}
-	return fmt.Errorf("%s: tensor %q would be all zeros in %v; --skip leaves it as it is, and %s", q.plan.Model.Path, q.Name, q.Scheme, plan.AcceptLoss)
+	return fmt.Errorf("%s: tensor %q would be all zeros in %v; --skip leaves it as it is, and %s", q.plan.Model.Path, q.Name, q.TypeName(), plan.AcceptLoss)
 }
 
 // tileKernels are a quantizer's work on one tile.
@@ -74,6 +74,9 @@ type tileKernels interface {
 type quantizerOf[T narrow.Float] struct{ *quantizer }
 
 func (q *quantizer) kernels() tileKernels {
+	if q.Codec != nil {
+		return ggmlQuantizer{quantizerOf[float32]{q}}
+	}
 	switch q.readAs {
 	case bf16:
 		return quantizerOf[narrow.BF16]{q}

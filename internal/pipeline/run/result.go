@@ -63,7 +63,7 @@ func (r Result) Warnings() (warnings []warning.Warning) {
 		warnings = append(warnings, warning.New(warning.Underflow, "nvfp4 has no global scale %s, so %s too small for its block scales became zero, "+
 			"most of all in %q; %s", where, spell.Count(c.values, "weight"), c.worst, remedy))
 	}
-	for _, target := range r.Plan.Recipe.Targets() {
+	for _, target := range r.Plan.Targets() {
 		c := r.count(func(s plan.Step, f *Figures) int64 {
 			if s.Target != target {
 				return 0

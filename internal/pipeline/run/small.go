@@ -32,6 +32,8 @@ func floorOf(p *plan.Plan, s plan.Step) float64 {
 		return 6 * 0x1p-9 / 2 // half of the most that the smallest block scale reaches
 	case s.Target.Scheme == block.Q8_0:
 		return f16.Decode(1) / 2 * 127 // under which a block's scale rounds to zero
+	case s.Target.Codec != nil:
+		return float64(s.Target.Codec.Floor())
 	case s.Target.IsScheme():
 		return f32.Decode(1) // schemes work in float32, and their scales follow nearly all of its range
 	case f.Layout().NoZero, rounding == narrow.ToOdd:

@@ -20,7 +20,7 @@ const (
 	transposedRows = 256
 	// transposedCols is how many columns are transposed at a time: enough to fill a cache line of each row.
 	transposedCols = 32
-	// widthUnit is a multiple of the width of every block.
+	// widthUnit is a multiple of the width of every block, but the longer ones of ggml.
 	widthUnit = 128
 	// bandLen is about how many values are decoded and compared at a time, to stay in the cache.
 	bandLen = 8192
@@ -36,7 +36,7 @@ type tiling struct {
 
 func tilingOf(w *layout.Weight, l *layout.Layout) tiling {
 	t := tiling{Weight: w, readAs: f32, width: w.Cols}
-	if f := w.Tensor.Format(); f == bf16 || f == f16 {
+	if f := w.Tensor.Format(); w.Codec == nil && (f == bf16 || f == f16) {
 		t.readAs = f
 	}
 	unit := l.TileRows(w.Scheme)
@@ -51,7 +51,11 @@ func tilingOf(w *layout.Weight, l *layout.Layout) tiling {
 	}
 	t.height = min(max(wanted/w.Cols/unit*unit, least), w.Rows)
 	if pieces := container.CeilDiv(w.Cols, most/t.height); pieces > 1 && !needsWholeRows {
-		t.width = container.CeilDiv(w.Cols, pieces*widthUnit) * widthUnit
+		across := int64(widthUnit)
+		if w.Codec != nil {
+			across = max(across, int64(w.Codec.BlockLen()))
+		}
+		t.width = container.CeilDiv(w.Cols, pieces*across) * across
 	}
 	return t
 }

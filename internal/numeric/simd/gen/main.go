@@ -34,6 +34,7 @@ var families = map[string]func(isa){
 	"ggml":       ggmlKernels,
 	"aligned":    alignedKernels,
 	"groups":     groupKernels,
+	"fit":        fitKernels,
 }
 
 func main() {

@@ -261,7 +261,7 @@ func TestSchemes(t *testing.T) {
 			t.Errorf("%s is %s, of %d and %d bytes; want %d", name, text, elements, scales, want)
 		}
 	}
-	if _, err := block.ParseScheme("int3"); err == nil || !strings.Contains(err.Error(), `"int4"; want one of fp8-tensor, `) {
+	if _, err := block.ParseScheme("int3"); err == nil || !strings.Contains(err.Error(), `"int3"; want one of fp8-tensor, `) {
 		t.Errorf("got %v", err)
 	}
 }

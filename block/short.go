@@ -31,11 +31,16 @@ func (j *job) shortBlocks(f family) bool {
 		nvScales.open(j.m)
 		factors.Values = nvScales.byCode[:]
 		search.Scales, search.Lowest, search.Highest, search.Offsets = &nvScales.byCode, 1, int32(soft.E4M3FN.MaxCode()), nvOffsets
+		search.Unit = j.m.Global.apply(1)
 	default:
 		factors.Values = scratch[:]
 		if j.options.Rounding == narrow.ToNearestEven {
 			j.quantizer.Divide, j.quantizer.Mode.Rounding = false, soft.ToNearestAway
 		}
+	}
+	var values []float32 // which only a search needs
+	if j.options.ScaleRule == ScaleSearch {
+		values = make([]float32, stretch)
 	}
 	scales := simd.Operand{Format: j.m.scaleFormat(), Bytes: j.m.Scales.Bytes()}
 	for i, total := 0, j.m.Elements.Len(); i < total; i += stretch {
@@ -55,8 +60,9 @@ func (j *job) shortBlocks(f family) bool {
 		default:
 			chooseQ8(codes, narrow.Cast[float32](peaks), scratch[:], j.largestQ8Scale(), j.quantizer.Divide)
 		}
-		if j.options.ScaleRule == ScaleSearch {
-			j.search(&search, i, factors.Codes, peaks)
+		if values != nil {
+			simd.Active.Convert(simd.Floats(values), j.src.From(i), n, soft.Mode{})
+			simd.Active.Search(&search, factors.Codes, peaks, values)
 		}
 		j.encode(i, n, &factors, n)
 	}
@@ -69,13 +75,6 @@ var (
 	mxOffsets = []int32{0, 1, -1}
 	nvOffsets = []int32{0, -1, 1, -2, 2, 3, 4, 5, 6}
 )
-
-// search improves the codes of the blocks from element i on.
-func (j *job) search(s *simd.Search, i int, codes []byte, peaks []uint32) {
-	var values [stretch]float32
-	simd.Active.Convert(simd.Floats(values[:]), j.src.From(i), len(codes)<<s.Shift, soft.Mode{})
-	simd.Active.Search(s, codes, peaks, values[:])
-}
 
 func (j *job) mxRule() simd.ExponentRule {
 	const fraction = 1<<23 - 1

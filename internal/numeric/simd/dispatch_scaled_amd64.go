@@ -77,6 +77,30 @@ func (t Tier) search(s *Search, codes *byte, peaks *uint32, x *float32, n int) {
 	}
 }
 
+func (t Tier) estimate(s *Search, winners, codes *byte, peaks *uint32, x *float32, n int, perUnit float32) {
+	if t == AVX512 {
+		estimateAVX512(winners, codes, peaks, x, n, s, &perUnit)
+	} else {
+		estimateAVX2(winners, codes, peaks, x, n, s, &perUnit)
+	}
+}
+
+func (t Tier) quantizeInt4(dst *byte, x, scales *float32, n int) {
+	if t == AVX512 {
+		quantizeInt4AVX512(dst, x, scales, n)
+	} else {
+		quantizeInt4AVX2(dst, x, scales, n)
+	}
+}
+
+func (t Tier) int4Errors(errors, x, scales *float32, n int) {
+	if t == AVX512 {
+		int4ErrorsAVX512(errors, x, scales, n)
+	} else {
+		int4ErrorsAVX2(errors, x, scales, n)
+	}
+}
+
 func (t Tier) scaledDot(p *Products, src *byte, x *float32, n int, c *Codec, f *cursor) float32 {
 	if t == AVX512 {
 		return scaledDotAVX512(p, src, x, n, c, f)

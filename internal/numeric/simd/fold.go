@@ -101,15 +101,22 @@ type Search struct {
 	Scales          *[256]float32 // of each code
 	Lowest, Highest int32         // the codes between these are positive, and keep every element finite
 	Offsets         []int32       // from the guess; of equal errors the first wins
+
+	// Unit, unless it is 0, says that the Scales are the values of e4m3fn times it, but for a rounding, from the
+	// first on, and that the Offsets leave no gap. That makes a search of NVFP4 quicker.
+	Unit float32
 }
 
 // Search replaces the code of each block of x by the best. The values must be finite.
 func (t Tier) Search(s *Search, codes []byte, peaks []uint32, x []float32) {
 	done := t.groups(len(codes))
-	if t >= AVX2 && done > 0 && len(s.Offsets) > 0 {
-		t.search(s, &codes[0], &peaks[:done][0], &x[:done<<s.Shift][0], done)
-	} else {
+	switch {
+	case t < AVX2 || done == 0 || len(s.Offsets) == 0:
 		done = 0
+	case s.canEstimate():
+		t.searchByEstimates(s, codes[:done], peaks, x)
+	default:
+		t.search(s, &codes[0], &peaks[:done][0], &x[:done<<s.Shift][0], done)
 	}
 	for i := done; i < len(codes); i++ {
 		codes[i] = s.best(codes[i], peaks[i], x[i<<s.Shift:][:1<<s.Shift])

@@ -49,6 +49,21 @@ func ratiosAVX2(dst *float32, src *float32, n int, r *Ratio)
 //go:noescape
 func searchAVX2(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)
 
+// estimateAVX2 sets the code that Search.best gives each of n blocks of NVFP4, or 0 where it cannot be sure.
+//
+//go:noescape
+func estimateAVX2(winners *byte, codes *byte, peaks *uint32, x *float32, n int, s *Search, perUnit *float32)
+
+// quantizeInt4AVX2 does as Tier.QuantizeInt4 for n blocks, to nearest.
+//
+//go:noescape
+func quantizeInt4AVX2(dst *byte, x *float32, scales *float32, n int)
+
+// int4ErrorsAVX2 does as Tier.Int4Errors for n blocks.
+//
+//go:noescape
+func int4ErrorsAVX2(errors *float32, x *float32, scales *float32, n int)
+
 // quantizeF32AVX512 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
@@ -93,3 +108,18 @@ func ratiosAVX512(dst *float32, src *float32, n int, r *Ratio)
 //
 //go:noescape
 func searchAVX512(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)
+
+// estimateAVX512 sets the code that Search.best gives each of n blocks of NVFP4, or 0 where it cannot be sure.
+//
+//go:noescape
+func estimateAVX512(winners *byte, codes *byte, peaks *uint32, x *float32, n int, s *Search, perUnit *float32)
+
+// quantizeInt4AVX512 does as Tier.QuantizeInt4 for n blocks, to nearest.
+//
+//go:noescape
+func quantizeInt4AVX512(dst *byte, x *float32, scales *float32, n int)
+
+// int4ErrorsAVX512 does as Tier.Int4Errors for n blocks.
+//
+//go:noescape
+func int4ErrorsAVX512(errors *float32, x *float32, scales *float32, n int)

@@ -14,6 +14,9 @@ func quantizeKernels(v isa) {
 	exponentKernel(v)
 	ratioKernel(v)
 	searchKernel(v)
+	estimateKernel(v)
+	quantizeInt4Kernel(v)
+	int4ErrorKernel(v)
 }
 
 func quantizeKernel(v isa, from wideFormat) {

@@ -111,6 +111,11 @@ type GGUFModel struct {
 	Types map[*Stored]gguf.Type
 	// Folded has, by name, the shape in the file of each tensor that a key gives another.
 	Folded map[string][]int64
+
+	// Directory is nil unless the model is no file, but a view of that directory.
+	Directory *Model
+	// Origins has, for each tensor of a view, the names of those in the directory that it is made of.
+	Origins map[string][]string
 }
 
 // An ONNXModel is the graph around the tensors of an ONNX file.

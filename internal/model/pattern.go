@@ -102,7 +102,7 @@ func (m *Model) Unmatched(flag string, p Pattern) error {
 	}
 	hint := "`narrow info` lists the names"
 	other, err := ParsePattern(wider)
-	if err == nil && p.text != "" && slices.ContainsFunc(m.Tensors, func(t *Tensor) bool { return other.Matches(t.Name) }) {
+	if err == nil && p.text != "" && slices.ContainsFunc(m.Tensors, func(t *Tensor) bool { return other.Matches(t.Name) || slices.ContainsFunc(m.namesOf(t), other.Matches) }) {
 		hint = fmt.Sprintf("%s, as %q would", rule, wider)
 	}
 	return fmt.Errorf("%s: %s %q matches no tensor; %s", m.Path, flag, p.text, hint)

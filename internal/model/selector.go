@@ -26,10 +26,19 @@ func (m *Model) Selector() *Selector { return &Selector{model: m} }
 // Select returns the indexes of the tensors whose names match or, with orLayers, whose layers' names do.
 func (s *Selector) Select(p Pattern, orLayers bool) []int {
 	return slices.DeleteFunc(s.candidates(p), func(i int) bool {
-		name := s.model.FullName(s.model.Tensors[i].Name)
-		layer, isWeight := strings.CutSuffix(name, ".weight")
-		return !p.Matches(name) && (!orLayers || !isWeight || !p.Matches(layer))
+		return !slices.ContainsFunc(s.model.namesOf(s.model.Tensors[i]), func(name string) bool {
+			layer, isWeight := strings.CutSuffix(name, ".weight")
+			return p.Matches(name) || orLayers && isWeight && p.Matches(layer)
+		})
 	})
+}
+
+// namesOf returns the names that a pattern may know a tensor by. In a view of a directory, those include the directory's.
+func (m *Model) namesOf(t *Tensor) []string {
+	if m.GGUF != nil {
+		return append([]string{t.Name}, m.GGUF.Origins[t.Name]...)
+	}
+	return []string{m.FullName(t.Name)}
 }
 
 func (s *Selector) candidates(p Pattern) (indexes []int) {
@@ -42,7 +51,7 @@ func (s *Selector) candidates(p Pattern) (indexes []int) {
 	if s.names == nil {
 		var all []byte
 		for _, t := range s.model.Tensors {
-			s.starts, all = append(s.starts, len(all)), append(append(all, s.model.FullName(t.Name)...), 0)
+			s.starts, all = append(s.starts, len(all)), append(append(all, strings.Join(s.model.namesOf(t), "\x00")...), 0)
 		}
 		s.names = suffixarray.New(all)
 	}

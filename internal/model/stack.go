@@ -4,7 +4,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
@@ -70,8 +69,8 @@ func (c *Stacker) Stack(name string, members []*Tensor, order StackOrder) *Tenso
 	if order.IsTransposed {
 		slices.Reverse(shape[1:])
 	}
-	header := FloatHeader(name, s.format, shape)
-	t := NewPlain(&Stored{Header: header, Bytes: header.Size(), Data: s, Shard: first.Stored.Shard})
+	t := NewPlain(Derive(FloatHeader(name, s.format, shape), s.fill))
+	t.Stored.Shard = first.Stored.Shard
 	if firstQuantized >= 0 {
 		like := members[firstQuantized]
 		t.Layout, t.Companions, t.Decoder = like.Layout, companions, stackDecoder{t.Decoder, like.DType(), members}
@@ -145,32 +144,14 @@ type stack struct {
 // width returns the number of rows that the members of one expert have together.
 func (s *stack) width() int64 { return int64(s.PerExpert) * s.rows }
 
-func (s *stack) ReadAt(p []byte, offset int64) (int, error) {
-	size := s.format.Size(1)
-	if offset < 0 || int64(len(p)) > int64(len(s.members))*s.rows*s.cols*size-offset {
-		return 0, io.ErrUnexpectedEOF
-	}
-	whole, skip := p, offset%size
-	isRagged := skip != 0 || int64(len(p))%size != 0 || uintptr(unsafe.Pointer(unsafe.SliceData(p)))%uintptr(size) != 0
-	if isRagged {
-		whole = narrow.Cast[byte](make([]uint32, len(p)/4+3))[:container.CeilDiv(skip+int64(len(p)), size)*size]
-	}
-	var err error
+func (s *stack) fill(dst narrow.Array, start int64) error {
 	switch {
 	case !s.IsTransposed:
-		err = s.readInOrder(whole, offset/size)
-	case size == 2:
-		err = readAcross(s, narrow.Cast[uint16](whole), offset/size)
-	default:
-		err = readAcross(s, narrow.Cast[uint32](whole), offset/size)
+		return s.readInOrder(dst.Bytes(), start)
+	case s.format.Size(1) == 2:
+		return readAcross(s, narrow.Cast[uint16](dst.Bytes()), start)
 	}
-	if err != nil {
-		return 0, err
-	}
-	if isRagged {
-		copy(p, whole[skip:])
-	}
-	return len(p), nil
+	return readAcross(s, narrow.Cast[uint32](dst.Bytes()), start)
 }
 
 func (s *stack) decode(dst []byte, member *Tensor, start int64) error {

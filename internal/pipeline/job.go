@@ -11,7 +11,9 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/warning"
+	"github.com/narrowfloat/narrow/internal/infer/ggufview"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
@@ -45,6 +47,13 @@ type Result struct {
 func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
 	if m.Container == model.Pipeline {
 		return newPipelineJob(m, r, o)
+	}
+	if m.IsDirectory() && store.ContainerOf(o.Path) == model.GGUF {
+		view, err := ggufview.Of(m)
+		if err != nil {
+			return nil, err
+		}
+		m = view
 	}
 	j, err := chooseForm(m, r, o)
 	if err != nil {

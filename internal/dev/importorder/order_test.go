@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/model/family", "kerneltest/...", "internal/gpu/glsl/...", "internal/gpu/vm/..."},
 	{"internal/model/layout"},
 	{"internal/model/store", "internal/pipeline/runtimes", "internal/infer/forward"},
-	{"internal/pipeline/plan", "internal/model/source"},
+	{"internal/pipeline/plan", "internal/model/source", "internal/infer/ggufview"},
 	{"tensorfile", "internal/pipeline/run", "internal/pipeline/destination"},
 	{"internal/pipeline", "shader", "internal/infer/score"},
 	{"convert", "internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep", "internal/numeric/mathnames"},

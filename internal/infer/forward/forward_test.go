@@ -79,6 +79,9 @@ func agrees(t *testing.T, n *forward.Network, reference string) {
 	logits, row, worst := logitsOf(t, n, text, 0), make([]float64, n.Vocabulary), 0.0
 	stride := text.Length / int(want.Shape[1])
 	for i := range len(text.IDs) / stride {
+		if ((i+1)*stride-1)%text.Length >= n.MaxLength {
+			continue
+		}
 		must(0, model.Read(row, want, int64(i*n.Vocabulary)))
 		for word, got := range logSoftmax(logits[((i+1)*stride-1)*n.Vocabulary:][:n.Vocabulary]) {
 			worst = max(worst, math.Abs(got-row[word]))

@@ -25,7 +25,7 @@ import (
 type Network struct {
 	Settings
 	Model *model.Model
-	// Type is its model_type.
+	// Type is its model_type, or its architecture in GGUF.
 	Type string
 	// Rounds says how it quantizes activations, such as "fp8-channel", for each way that it does.
 	Rounds []string
@@ -69,37 +69,70 @@ type linear struct {
 
 type norm struct{ weight, bias *model.Tensor }
 
-// Open checks that narrow can run a model, from its config and its headers.
+// Open checks that narrow can run a directory or a GGUF file, from its config or its keys, and its headers.
 func Open(m *model.Model) (*Network, error) {
-	if !m.IsDirectory() || m.Config == nil {
-		return nil, fmt.Errorf("%s: running a model takes its directory, with a config.json", m.Path)
-	}
-	if err := layout.Refusal(m); err != nil {
+	b, err := open(m, true)
+	if err != nil {
 		return nil, err
 	}
-	n := &Network{Model: m, Type: m.Config.Text("model_type")}
+	return b.Network, nil
+}
+
+// open heeds what a config says of quantized activations only if they are to be rounded.
+func open(m *model.Model, roundsActivations bool) (*binder, error) {
+	n := &Network{Model: m}
+	read := n.readConfig
+	if m.GGUF != nil {
+		read = n.readGGUF
+	} else if !m.IsDirectory() || m.Config == nil {
+		return nil, fmt.Errorf("%s: running a model takes its directory, with a config.json, or a GGUF file", m.Path)
+	}
+	if err := cmp.Or(layout.Refusal(m), read()); err != nil {
+		return nil, err
+	}
+	files := m
+	if m.GGUF != nil && m.GGUF.Directory != nil {
+		files = m.GGUF.Directory
+	}
+	n.IsRemote = disk.IsRemote(m.FS) && slices.ContainsFunc(files.Shards, func(s *model.Shard) bool { return disk.PathOf(m.FS, s.Path) == "" })
+	b := &binder{Network: n, architecture: family.Of(m), used: map[*model.Tensor]bool{}}
+	if roundsActivations {
+		b.inputsOf = layout.InputsOf(m)
+	}
+	b.bind()
+	return b, b.err
+}
+
+// readConfig sets the blueprint and the settings of a directory.
+func (n *Network) readConfig() error {
+	m := n.Model
+	n.Type = m.Config.Text("model_type")
 	if n.blueprint = family.BlueprintOf(n.Type); n.blueprint == nil {
-		return nil, fmt.Errorf("%s: narrow cannot run the architecture %s, only %s",
+		return fmt.Errorf("%s: narrow cannot run the architecture %s, only %s",
 			m.Path, container.Quote(n.Type), english.WordSeries(family.WithBlueprints(), "and"))
 	}
 	k := newKeys(cmp.Or(m.Config.Object("text_config"), m.Config), n.blueprint)
-	if n.Settings = readSettings(k, n.blueprint); k.err != nil {
-		return nil, fmt.Errorf("%s: %s: %w", m.Path, m.ConfigName(), k.err)
+	n.Settings = readSettings(k, n.blueprint)
+	if k.refuseUnknown(func(key string) bool { return n.implies(k, n.blueprint, key) }); k.err != nil {
+		return fmt.Errorf("%s: %s: %w", m.Path, m.ConfigName(), k.err)
 	}
-	n.IsRemote = disk.IsRemote(m.FS) && slices.ContainsFunc(m.Shards, func(s *model.Shard) bool { return disk.PathOf(m.FS, s.Path) == "" })
-	b := &binder{Network: n, architecture: family.Of(m), inputsOf: layout.InputsOf(m), used: map[*model.Tensor]bool{}}
-	b.bind()
-	return n, b.err
+	return nil
 }
 
-// IsLike reports whether two networks have one architecture. transformers saves some under another name than it read.
-func (n *Network) IsLike(other *Network) bool { return reflect.DeepEqual(n.blueprint, other.blueprint) }
+// IsLike reports whether two networks have one architecture. transformers saves some under another name than it read,
+// and GGUF has one name for several.
+func (n *Network) IsLike(other *Network) bool {
+	if n.Model.GGUF != nil || other.Model.GGUF != nil {
+		return n.blueprint.InGGUF.Architecture == other.blueprint.InGGUF.Architecture
+	}
+	return reflect.DeepEqual(n.blueprint, other.blueprint)
+}
 
 // A binder finds the tensors of a network. It keeps the first error.
 type binder struct {
 	*Network
 	architecture *family.Architecture
-	inputsOf     func(*model.Tensor) (layout.Inputs, error)
+	inputsOf     func(*model.Tensor) (layout.Inputs, error) // nil if activations are of no interest
 	used         map[*model.Tensor]bool
 	err          error
 }
@@ -110,7 +143,10 @@ func (b *binder) bind() {
 		root = names.Roots[i]
 	}
 	embedding, head := root+names.Embedding, "lm_head"
-	if beside := strings.TrimSuffix(root, "model.") + head; b.Model.Tensor(beside+".weight") != nil {
+	if b.Model.GGUF != nil {
+		head = family.GGUFHead
+		b.bindRopeFactors()
+	} else if beside := strings.TrimSuffix(root, "model.") + head; b.Model.Tensor(beside+".weight") != nil {
 		head = beside
 	}
 	// Of two tied weights, safetensors' save_model keeps the head.
@@ -138,14 +174,22 @@ func (b *binder) bind() {
 
 func (b *binder) layer(prefix string, settings layerSettings) layer {
 	names, queries, keys := &b.blueprint.Names, b.Heads*b.HeadWidth, b.KeyHeads*b.HeadWidth
+	qkv := names.QKV
+	if b.Model.GGUF != nil {
+		if qkv = family.GGUFApartQKV; b.Model.Tensor(prefix+family.GGUFJoinedQKV[0]+".weight") != nil {
+			qkv = family.GGUFJoinedQKV
+		}
+	}
 	l := layer{
 		layerSettings: settings,
 		attentionNorm: b.norm(prefix, names.AttentionNorm, b.Hidden), afterAttention: b.norm(prefix, names.AfterAttention, b.Hidden),
 		queryNorm: b.norm(prefix, names.QueryNorm, b.HeadWidth), keyNorm: b.norm(prefix, names.KeyNorm, b.HeadWidth),
-		qkv: b.joined(prefix, names.QKV, queries, keys, keys), output: b.linear(prefix+names.Output, b.Hidden, queries),
+		qkv: b.joined(prefix, qkv, queries, keys, keys), output: b.linear(prefix+names.Output, b.Hidden, queries),
 		mlpNorm: b.norm(prefix, names.MLPNorm, b.Hidden), afterMLP: b.norm(prefix, names.AfterMLP, b.Hidden),
 	}
-	b.findCacheScales(&l, prefix)
+	if b.inputsOf != nil {
+		b.findCacheScales(&l, prefix)
+	}
 	if !settings.hasExperts {
 		l.mlps = []mlp{b.mlp(prefix, names.Up, names.Down, b.Inner)}
 		return l
@@ -155,6 +199,10 @@ func (b *binder) layer(prefix string, settings layerSettings) layer {
 		router, experts = prefix+"mlp.gate", prefix+"mlp.experts."
 	}
 	l.router = b.linear(router, b.Experts, b.Hidden)
+	if b.Model.GGUF != nil {
+		l.mlps = b.ggufExperts(prefix)
+		return l
+	}
 	for e := 0; e < b.Experts && b.err == nil; e++ {
 		if b.Model.Tensor(experts+family.GateUpStack) == nil {
 			l.mlps = append(l.mlps, b.mlp(experts+strconv.Itoa(e)+".", names.ExpertUp, names.ExpertDown, b.ExpertInner))
@@ -205,7 +253,7 @@ func (b *binder) stacked(name string, expert, outputs, inputs int) *linear {
 }
 
 func (b *binder) withRounding(l *linear) *linear {
-	if b.err != nil {
+	if b.err != nil || b.inputsOf == nil {
 		return l
 	}
 	l.rounding, b.err = b.inputsOf(l.weight)
@@ -282,10 +330,10 @@ func (b *binder) tensor(name string, shape ...int) *model.Tensor {
 func (b *binder) refuseUnused(prefix string) {
 	for _, t := range b.Model.Tensors {
 		rest, inLayer := strings.CutPrefix(t.Name, prefix)
-		number, module, _ := strings.Cut(rest, ".")
+		number, _, _ := strings.Cut(rest, ".")
 		i, err := strconv.Atoi(number)
-		isBuffer := strings.HasSuffix(module, "inv_freq") || module == "attn.bias" || module == "attn.masked_bias"
-		if inLayer && err == nil && i < b.Layers && !b.used[t] && !isBuffer && t.Stored.Role != model.ActivationScale {
+		matters := inLayer && err == nil && i < b.Layers || b.Model.GGUF != nil // llama.cpp loads every tensor
+		if matters && !b.used[t] && !isBuffer(t.Name) && t.Stored.Role != model.ActivationScale {
 			b.err = cmp.Or(b.err, t.Errorf("has no place in a %s model, as narrow knows it", b.Type))
 		}
 	}

@@ -20,6 +20,10 @@ type rope struct {
 	long        []float32
 	shortLength int
 	gain        float32
+	isAdjacent  bool // a pair is two neighbours
+
+	keys     *ropeKeys
+	slowings []float64 // by how much the scaling has divided each frequency
 }
 
 // ropeKeys are all that a config may say of one.
@@ -126,10 +130,13 @@ func (r *ropeKeys) build(s *Settings) (made *rope, fault string) {
 	default:
 		return nil, "has the type " + container.Quote(r.Type) + ", which narrow does not know"
 	}
-	made = &rope{gain: float32(cmp.Or(r.Gain, gain)), shortLength: int(min(r.OriginalLength, maxSize))}
+	made = &rope{keys: r, gain: float32(cmp.Or(r.Gain, gain)), shortLength: int(min(r.OriginalLength, maxSize))}
 	for i := range width / 2 {
 		frequency := portable.Exp(-float64(2*i) / float64(width) * portable.Log(r.Theta))
-		if share := kept(i, frequency); share < 1 {
+		share := kept(i, frequency)
+		made.slowings = append(made.slowings, 1)
+		if share < 1 {
+			made.slowings[i] = 1 / (share + (1-share)/r.Factor)
 			frequency = float64(frequency*share) + float64(frequency*(1-share))/r.Factor
 		}
 		if r.Type == "longrope" {
@@ -138,12 +145,14 @@ func (r *ropeKeys) build(s *Settings) (made *rope, fault string) {
 		}
 		made.frequencies = append(made.frequencies, float32(frequency))
 	}
-	// No model turns a pair by more than a few radians a token, and far larger angles would not give the same bits everywhere.
-	if slices.ContainsFunc(slices.Concat(made.frequencies, made.long), func(f float32) bool { return !(f >= 0 && f <= 16) }) {
+	if slices.ContainsFunc(slices.Concat(made.frequencies, made.long), func(f float32) bool { return !isSaneFrequency(f) }) {
 		return nil, "has a factor that is too small"
 	}
 	return made, ""
 }
+
+// No model turns a pair by more than a few radians a token, and far larger angles would not give the same bits everywhere.
+func isSaneFrequency(f float32) bool { return f >= 0 && f <= 16 }
 
 // yarn keeps the pairs that turn often within the original length, slows those that hardly turn, and blends between them.
 func (r *ropeKeys) yarn(width int) (kept func(int, float64) float64, gain float64) {
@@ -165,8 +174,9 @@ func (r *ropeKeys) yarn(width int) (kept func(int, float64) float64, gain float6
 
 // turns has the cosines and then the sines of a rope, for each position of a sequence.
 type turns struct {
-	pairs  int
-	values []float32
+	pairs      int
+	values     []float32
+	isAdjacent bool
 }
 
 // turnsFor rounds each angle to float32, as the model's training did.
@@ -175,7 +185,7 @@ func (r *rope) turnsFor(length int) *turns {
 	if r.long != nil && length > r.shortLength {
 		frequencies = r.long
 	}
-	t := &turns{len(frequencies), make([]float32, 2*len(frequencies)*length)}
+	t := &turns{len(frequencies), make([]float32, 2*len(frequencies)*length), r.isAdjacent}
 	for position := range length {
 		row := t.values[2*t.pairs*position:]
 		for i, frequency := range frequencies {
@@ -186,12 +196,19 @@ func (r *rope) turnsFor(length int) *turns {
 	return t
 }
 
-// turn pairs each element of the first half with its like in the second. Any elements after those stay as they are.
+// turn pairs each element of the first half with its like in the second, or else with its neighbour. Any elements after those stay as they are.
 func (t *turns) turn(head []float32, position int) {
 	row := t.values[2*t.pairs*position:]
 	cos, sin, first, second := row[:t.pairs], row[t.pairs:][:t.pairs], head[:t.pairs], head[t.pairs:][:t.pairs]
+	// The conversions keep a compiler from fusing, which only some CPUs would do.
+	if t.isAdjacent {
+		for i := range cos {
+			x, y := head[2*i], head[2*i+1]
+			head[2*i], head[2*i+1] = float32(x*cos[i])-float32(y*sin[i]), float32(y*cos[i])+float32(x*sin[i])
+		}
+		return
+	}
 	for i, x := range first {
-		// The conversions keep a compiler from fusing, which only some CPUs would do.
 		y := second[i]
 		first[i], second[i] = float32(x*cos[i])-float32(y*sin[i]), float32(y*cos[i])+float32(x*sin[i])
 	}

@@ -35,6 +35,7 @@ type Settings struct {
 	isTied                bool
 	expertsPerToken       int
 	normalizesExpertShare bool
+	fullRope, slidingRope *rope // nil if positions are learned
 	layers                []layerSettings
 }
 
@@ -67,7 +68,7 @@ func readSettings(k *keys, b *family.Blueprint) (s Settings) {
 	case !get[bool](k, "is_causal"):
 		k.fail("is_causal", "is false, so the model does not predict the next token")
 	}
-	if b.Experts != "" {
+	if b.Router != "" {
 		s.readExperts(k)
 	}
 	// Qwen's attention for a million tokens is the usual kind within its first chunk.
@@ -77,7 +78,6 @@ func readSettings(k *keys, b *family.Blueprint) (s Settings) {
 	if k.err == nil {
 		s.readLayers(k, b)
 	}
-	k.refuseUnknown(func(key string) bool { return s.implies(k, b, key) })
 	return s
 }
 
@@ -143,9 +143,8 @@ func (s *Settings) readExperts(k *keys) {
 }
 
 func (s *Settings) readLayers(k *keys, b *family.Blueprint) {
-	var full, sliding *rope
 	if b.Positions == "" {
-		full, sliding = readRopes(k, b, s)
+		s.fullRope, s.slidingRope = readRopes(k, b, s)
 	}
 	scale := 1 / math.Sqrt(cmp.Or(k.amount("query_pre_attn_scalar"), float64(s.HeadWidth)))
 	if k.heeds("scale_attn_weights") && !get[bool](k, "scale_attn_weights") {
@@ -154,9 +153,9 @@ func (s *Settings) readLayers(k *keys, b *family.Blueprint) {
 	dense, step := get[[]int](k, "mlp_only_layers"), k.size("decoder_sparse_step", 1)
 	byDepth := get[bool](k, "scale_attn_by_inverse_layer_idx")
 	for i, window := range windows(k, s.Layers) {
-		l := layerSettings{window: window, scoreScale: float32(scale), rope: full}
+		l := layerSettings{window: window, scoreScale: float32(scale), rope: s.fullRope}
 		if window > 0 {
-			l.rope = sliding
+			l.rope = s.slidingRope
 		}
 		if byDepth {
 			l.scoreScale = float32(scale / float64(i+1))

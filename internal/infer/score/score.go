@@ -31,6 +31,7 @@ func NewReference(ctx context.Context, original *model.Model, o Options, models 
 	if err != nil {
 		return nil, err
 	}
+	forward.ShareVocabulary(append(models[:len(models):len(models)], n)...)
 	for _, other := range models {
 		if err := checkMatch(other, n); err != nil {
 			return nil, err

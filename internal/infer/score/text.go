@@ -21,7 +21,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model"
 )
 
-const tokenizerName = "tokenizer.json"
+const tokenizerName = tokenizer.FileName
 
 // readText cuts the start of a file into sequences, each with what the tokenizer puts before a text.
 func (s Source) readText(original *forward.Network, models []*forward.Network, longest int) (text forward.Text, err error) {

@@ -22,7 +22,7 @@ type addedToken struct {
 	LStrip     bool // it takes the white space before it
 	RStrip     bool // and after it
 	Normalized bool // it is looked for after the normalizers, which rewrite it too
-	Special    ignored
+	Special    bool // it is no text
 }
 
 // addedTokens are in the order of their contents.
@@ -54,6 +54,7 @@ func (t *Tokenizer) addTokens(tokens []addedToken) error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		token, set := byID[id], &t.rawTokens
+		t.added = append(t.added, token)
 		if token.Normalized && len(token.Content) <= maxAddedLength {
 			token.Content, set = t.normalize(token.Content), &t.normalizedTokens
 		}

@@ -14,6 +14,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// FileName is that of a tokenizer in a model's directory.
+const FileName = "tokenizer.json"
+
 // maxFileSize is about four times the size of Gemma 3's file.
 const maxFileSize = 128 << 20
 
@@ -81,7 +84,7 @@ func Parse(text []byte) (*Tokenizer, error) {
 	if err := t.addTokens(f.AddedTokens); err != nil {
 		return nil, fmt.Errorf("added_tokens: %w", err)
 	}
-	if t.prefix, err = readPrefix(f.PostProcessor); err != nil {
+	if t.prefix, t.suffix, err = readPrefix(f.PostProcessor); err != nil {
 		return nil, fmt.Errorf("post_processor: %w", err)
 	}
 	return t, nil

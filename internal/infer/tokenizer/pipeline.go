@@ -13,6 +13,7 @@ import (
 type pipeline struct {
 	normalizers   []func(string) string
 	preTokenizers []preTokenizer
+	outline       outline
 
 	growth int // at most how many times longer the steps so far make a text; 0 stands for 1
 	// tokenizers traces each character to its place in the text, and a piece is first if it traces to the very start.
@@ -69,7 +70,8 @@ func (l *pipeline) addPrepend(text json.RawMessage) error {
 	if err := decode(text, &step); err != nil {
 		return err
 	}
-	l.prepends = true
+	l.prepends, l.outline.prefixesOne = true, true
+	l.outline.noteUnlike(step.Prepend != spaceMark, fmt.Sprintf("a Prepend of %.40q", step.Prepend))
 	l.normalizers = append(l.normalizers, func(text string) string {
 		if text == "" {
 			return ""
@@ -91,6 +93,8 @@ func (l *pipeline) addReplace(text json.RawMessage) error {
 	if err != nil {
 		return err
 	}
+	l.outline.marksSpaces = true
+	l.outline.noteUnlike(step.Pattern.String != " " || step.Content != spaceMark, fmt.Sprintf("a Replace by %.40q", step.Content))
 	if utf8.RuneCountInString(step.Pattern.String) != 1 || utf8.RuneCountInString(step.Content) != 1 {
 		l.blursStart = true
 	}
@@ -138,6 +142,12 @@ func (l *pipeline) addSplit(text json.RawMessage) error {
 	if !slices.Contains([]behavior{isolated, removed, mergedWithPrevious, mergedWithNext, contiguous}, step.Behavior) {
 		return fmt.Errorf("the behavior %.40q is not known", step.Behavior)
 	}
+	// No space is left for Gemma's step to split at. The expressions that GGUF has match all of a text, so they leave nothing to remove.
+	if step.Pattern.String != " " || !l.outline.marksSpaces || step.Invert {
+		keepsMatches := step.Behavior == isolated || step.Behavior == removed && step.Invert && len(l.outline.splits) == 0 && step.Pattern.Regex != oneDigit
+		l.outline.noteUnlike(!keepsMatches || step.Pattern.Regex == "", fmt.Sprintf("a Split that is %s at %.200q", step.Behavior, step.Pattern.String+step.Pattern.Regex))
+		l.outline.noteSplit(step.Pattern.Regex)
+	}
 	find, err := step.Pattern.compile()
 	l.preTokenizers = append(l.preTokenizers, splitter(find, step.Behavior, step.Invert))
 	return err
@@ -149,6 +159,8 @@ func (l *pipeline) addDigits(text json.RawMessage) error {
 		IndividualDigits bool `json:"individual_digits"`
 	}
 	err := decode(text, &step)
+	l.outline.noteUnlike(!step.IndividualDigits, "Digits in runs")
+	l.outline.noteSplit(oneDigit)
 	how := contiguous
 	if step.IndividualDigits {
 		how = isolated
@@ -180,7 +192,9 @@ func (l *pipeline) addMetaspace(text json.RawMessage) error {
 	case scheme == "first" && (l.blursStart || l.prepends && len(l.preTokenizers) > 0):
 		return errors.New(`the prepend_scheme "first" is not known after a step that moves the start of the text`)
 	}
-	l.blursStart = true
+	l.blursStart, l.outline.marksSpaces, l.outline.prefixesOne = true, true, l.outline.prefixesOne || scheme != "never"
+	l.outline.noteUnlike(mark != spaceMark, fmt.Sprintf("a Metaspace of %q", mark))
+	l.outline.noteUnlike(step.Split, "a Metaspace that splits")
 	l.preTokenizers = append(l.preTokenizers, func(p piece, emit func(piece)) {
 		p.text = strings.ReplaceAll(p.text, " ", mark)
 		if (scheme == "always" || scheme == "first" && p.isFirst) && !strings.HasPrefix(p.text, mark) {
@@ -208,6 +222,8 @@ func (l *pipeline) addByteLevel(text json.RawMessage) error {
 		return err
 	}
 	l.blursStart = true
+	l.outline.noteUnlike(step.AddPrefixSpace, "a ByteLevel that adds a space")
+	l.outline.noteUnlike(l.outline.isOverBytes, "ByteLevel twice")
 	if step.AddPrefixSpace {
 		l.preTokenizers = append(l.preTokenizers, func(p piece, emit func(piece)) {
 			p.text = " " + strings.TrimPrefix(p.text, " ")
@@ -219,9 +235,10 @@ func (l *pipeline) addByteLevel(text json.RawMessage) error {
 		if err != nil {
 			return err
 		}
+		l.outline.noteSplit(gpt2Words)
 		l.preTokenizers = append(l.preTokenizers, splitter(words.find, isolated, false))
 	}
-	l.preTokenizers = append(l.preTokenizers, spellBytes)
+	l.preTokenizers, l.outline.isOverBytes = append(l.preTokenizers, spellBytes), true
 	return l.mayGrow(4)
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// readPrefix returns the ids that a post-processor puts before a text.
-func readPrefix(processor json.RawMessage) (prefix []int32, err error) {
+// readPrefix returns the ids that a post-processor puts before a text, and after it.
+func readPrefix(processor json.RawMessage) (prefix, suffix []int32, err error) {
 	hasTemplate := false
 	err = eachStep(processor, "processors", func(kind string, text json.RawMessage) (err error) {
 		switch {
@@ -20,13 +20,13 @@ func readPrefix(processor json.RawMessage) (prefix []int32, err error) {
 			return errors.New("is given twice")
 		}
 		hasTemplate = true
-		prefix, err = templatePrefix(text)
+		prefix, suffix, err = templatePrefix(text)
 		return err
 	})
-	return prefix, err
+	return prefix, suffix, err
 }
 
-func templatePrefix(text json.RawMessage) (prefix []int32, err error) {
+func templatePrefix(text json.RawMessage) (prefix, suffix []int32, err error) {
 	const maxPrefix = 1024
 	type item struct {
 		ID     string
@@ -41,21 +41,26 @@ func templatePrefix(text json.RawMessage) (prefix []int32, err error) {
 		Type, Pair ignored
 	}
 	if err := decode(text, &template); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	side := &prefix
 	for _, part := range template.Single {
 		if part.Sequence != nil {
-			return prefix, nil
+			side = &suffix
+			continue
 		} else if part.SpecialToken == nil {
 			break
 		}
 		ids := template.SpecialTokens[part.SpecialToken.ID].IDs
 		if len(ids) == 0 || slices.Min(ids) < 0 {
-			return nil, fmt.Errorf("special_tokens has no valid ids for %.40q", part.SpecialToken.ID)
+			return nil, nil, fmt.Errorf("special_tokens has no valid ids for %.40q", part.SpecialToken.ID)
 		}
-		if prefix = append(prefix, ids...); len(prefix) > maxPrefix {
-			return nil, fmt.Errorf("puts more than %d tokens before a text", maxPrefix)
+		if *side = append(*side, ids...); len(*side) > maxPrefix {
+			return nil, nil, fmt.Errorf("puts more than %d tokens before a text, or after it", maxPrefix)
 		}
 	}
-	return nil, errors.New("single has no place for the text")
+	if side == &prefix {
+		return nil, nil, errors.New("single has no place for the text")
+	}
+	return prefix, suffix, nil
 }

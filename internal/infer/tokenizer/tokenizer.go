@@ -19,8 +19,9 @@ import (
 type Tokenizer struct {
 	rawTokens, normalizedTokens addedTokens
 	pipeline
-	model  *model
-	prefix []int32
+	model          *model
+	added          []addedToken // as the file spells them, in the order of their ids
+	prefix, suffix []int32
 }
 
 // A piece is a part of a text. It is never empty.
@@ -38,6 +39,9 @@ func (p piece) slice(start, end int, emit func(piece)) {
 
 // Prefix returns the ids that go before a text, such as that of <s>.
 func (t *Tokenizer) Prefix() []int32 { return t.prefix }
+
+// Suffix returns the ids that go after a text.
+func (t *Tokenizer) Suffix() []int32 { return t.suffix }
 
 // Encode returns the ids of a text, with nothing added before or after. The text must be UTF-8.
 func (t *Tokenizer) Encode(text string) ([]int32, error) {

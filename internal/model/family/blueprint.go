@@ -25,6 +25,8 @@ type Blueprint struct {
 	IsUngated bool
 	// RenamedRopeTypes has the kinds of rotary scaling that older configs call by another name.
 	RenamedRopeTypes map[string]string
+
+	InGGUF InGGUF
 }
 
 // UsualKeys are those that every family heeds.

@@ -22,6 +22,7 @@ var _ = register(Family{
 				MLPNorm: "ln_2", Up: []string{"mlp.c_fc"}, Down: "mlp.c_proj",
 			},
 			HasLayerNorm: true, IsUngated: true,
+			InGGUF: InGGUF{Architecture: "gpt2", Keys: `"hidden_act": "gelu_new"`, Biased: []string{"attn_output", "ffn_up", "ffn_down"}, HeadsFillHidden: true},
 		}
 	},
 })

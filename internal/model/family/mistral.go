@@ -5,7 +5,7 @@ const mistralKeys = `"intermediate_size": 14336, "num_key_value_heads": 8, "max_
 var _ = register(Family{
 	ModelTypes: []string{"mistral", "ministral"},
 	Blueprint: func() *Blueprint {
-		return &Blueprint{Keys: `{` + mistralKeys + `, "sliding_window": 4096, "layer_types": null}`, Names: likeLlama(nil)}
+		return &Blueprint{Keys: `{` + mistralKeys + `, "sliding_window": 4096, "layer_types": null}`, Names: likeLlama(nil), InGGUF: llamaInGGUF("")}
 	},
 })
 
@@ -18,6 +18,7 @@ var _ = register(Family{
 			Names: likeLlama(func(n *Names) {
 				n.Router, n.Experts, n.ExpertUp, n.ExpertDown = "block_sparse_moe.gate", "block_sparse_moe.experts", []string{"w1", "w3"}, "w2"
 			}),
+			InGGUF: llamaInGGUF(`"num_local_experts": null, "num_experts_per_tok": null`),
 		}
 	},
 })

@@ -8,6 +8,7 @@ var _ = register(Family{
 				"max_position_embeddings": 4096, "original_max_position_embeddings": 4096, "partial_rotary_factor": 1, "sliding_window": null}`,
 			Names:            likeLlama(func(n *Names) { n.QKV, n.Up = []string{"self_attn.qkv_proj"}, []string{"mlp.gate_up_proj"} }),
 			RenamedRopeTypes: map[string]string{"su": "longrope", "yarn": "longrope"},
+			InGGUF:           InGGUF{Architecture: "phi3", Keys: `"partial_rotary_factor": 1`, TakesRopeFactors: true, HeadsFillHidden: true},
 		}
 	},
 })

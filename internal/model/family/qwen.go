@@ -12,13 +12,15 @@ const denseQwenKeys = qwenKeys + `, "intermediate_size": 22016, "num_key_value_h
 
 var _ = register(Family{
 	ModelTypes: []string{"qwen2"},
-	Blueprint:  func() *Blueprint { return &Blueprint{Keys: `{` + denseQwenKeys + `}`, Names: likeLlama(nil)} },
+	Blueprint: func() *Blueprint {
+		return &Blueprint{Keys: `{` + denseQwenKeys + `}`, Names: likeLlama(nil), InGGUF: InGGUF{Architecture: "qwen2", HeadsFillHidden: true}}
+	},
 })
 
 var _ = register(Family{
 	ModelTypes: []string{"qwen3"},
 	Blueprint: func() *Blueprint {
-		return &Blueprint{Keys: `{` + denseQwenKeys + `, "head_dim": 128}`, Names: likeLlama(normsHeads)}
+		return &Blueprint{Keys: `{` + denseQwenKeys + `, "head_dim": 128}`, Names: likeLlama(normsHeads), InGGUF: InGGUF{Architecture: "qwen3"}}
 	},
 })
 
@@ -33,6 +35,7 @@ var _ = register(Family{
 				normsHeads(n)
 				n.Router, n.Experts, n.ExpertUp, n.ExpertDown = "mlp.gate", "mlp.experts", []string{"gate_proj", "up_proj"}, "down_proj"
 			}),
+			InGGUF: InGGUF{Architecture: "qwen3moe", Keys: `"num_local_experts": null, "num_experts_per_tok": null, "moe_intermediate_size": null`},
 		}
 	},
 })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/disk"
+	"github.com/narrowfloat/narrow/internal/container/gguf"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/layout"
 	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
@@ -61,6 +62,9 @@ func (p *Plan) preview() (*model.Model, error) {
 
 // Preview returns the model that the plan would write, in one shard. Converted gives the data of what is not copied.
 func (p *Plan) Preview(converted func(step int, h model.Header) io.ReaderAt) (*model.Model, error) {
+	if p.Model.GGUF != nil && p.Traits.IsLikeInput {
+		return p.previewGGUF(converted), nil
+	}
 	shard := new(model.Shard)
 	shard.Metadata, _ = p.Metadata(p.Model.Metadata(), p.All())
 	add := func(h model.Header, data io.ReaderAt) {
@@ -100,4 +104,34 @@ func (p *Plan) Preview(converted func(step int, h model.Header) io.ReaderAt) (*m
 	}
 	layout.Describe(output, layout.Neighbours{})
 	return output, nil
+}
+
+// previewGGUF keeps the input's keys, even those that say what type the file is.
+func (p *Plan) previewGGUF(converted func(step int, h model.Header) io.ReaderAt) *model.Model {
+	shard := &model.Shard{Metadata: p.Model.Metadata()}
+	file := &model.GGUFModel{Keys: p.Model.GGUF.Keys, Types: map[*model.Stored]gguf.Type{}}
+	add := func(stored *model.Stored, t gguf.Type) {
+		if folded, isFolded := p.Model.GGUF.Folded[stored.Name]; isFolded {
+			stored.Shape = folded
+		}
+		stored.InBlocks = t.BlockLen() != 1
+		shard.Tensors, file.Types[stored] = append(shard.Tensors, stored), t
+	}
+	for i, s := range p.Steps {
+		switch s.Action {
+		case Dropped:
+		case Copied:
+			for _, part := range s.Tensor.Parts() {
+				add(&model.Stored{Header: part.Header, Bytes: part.Bytes, Data: part.Data}, p.Model.GGUF.Types[part])
+			}
+		default:
+			written := p.Headers(s)[0] // blocks are written as plain bytes
+			t, _ := gguf.TypeNamed(p.typeInOwnKind(s))
+			h := model.Header{Name: s.Tensor.Name, Format: written.Format, DType: t.String(), Shape: s.Tensor.Shape}
+			add(&model.Stored{Header: h, Bytes: written.Size(), Data: converted(i, written)}, t)
+		}
+	}
+	output := &model.Model{Container: model.GGUF, GGUF: file, Shards: []*model.Shard{shard}}
+	layout.Describe(output, layout.Neighbours{})
+	return output
 }

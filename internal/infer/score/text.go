@@ -3,12 +3,9 @@ package score
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,11 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/narrowfloat/narrow/internal/infer/forward"
-	"github.com/narrowfloat/narrow/internal/infer/tokenizer"
-	"github.com/narrowfloat/narrow/internal/model"
 )
-
-const tokenizerName = tokenizer.FileName
 
 // readText cuts the start of a file into sequences, each with what the tokenizer puts before a text.
 func (s Source) readText(original *forward.Network, models []*forward.Network, longest int) (text forward.Text, err error) {
@@ -79,39 +72,4 @@ func readStart(path string, tokens int) (prose string, isCut bool, err error) {
 		at += size
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), isCut, nil
-}
-
-// tokenize uses the tokenizers of all the models that have one, which must agree.
-func tokenize(prose string, models []*forward.Network) (prefix, ids []int32, err error) {
-	var first *model.Model
-	var firstFile []byte
-	for _, n := range models {
-		m := n.Model
-		if m.FS == nil { // it is only simulated
-			continue
-		}
-		path := filepath.Join(m.Path, tokenizerName)
-		file, err := tokenizer.ReadFile(m.FS, path)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && first != nil && bytes.Equal(file, firstFile) {
-			continue
-		} else if err != nil {
-			return nil, nil, err
-		}
-		t, err := tokenizer.Parse(file)
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		}
-		switch own, err := t.Encode(prose); {
-		case err != nil:
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		case first == nil:
-			first, firstFile, prefix, ids = m, file, t.Prefix(), own
-		case !slices.Equal(own, ids):
-			return nil, nil, fmt.Errorf("%s is not a form of %s: its %s gives other tokens", m.Path, first.Path, tokenizerName)
-		}
-	}
-	if first == nil {
-		return nil, nil, fmt.Errorf("%s: has no %s to read a text with; give --token-ids, or leave out --text", models[0].Model.Path, tokenizerName)
-	}
-	return prefix, ids, nil
 }

@@ -168,12 +168,14 @@ func (t *Tokenizer) ggufAdded(token addedToken) (text string, kind int32) {
 }
 
 // stripsAsPhi3 reports whether tokens take the white space after them. llama.cpp does that if a model's name says
-// Phi3, and then fails unless it has these four.
+// Phi3, and then fails unless it has the tokens that it makes exceptions of.
 func (t *Tokenizer) stripsAsPhi3() bool {
 	lacks := func(token string) bool { _, ok := t.ID(token); return !ok }
 	return slices.ContainsFunc(t.added, func(a addedToken) bool { return a.RStrip && a.Content != "</s>" }) &&
-		!slices.ContainsFunc([]string{"<unk>", "<s>", "</s>", "<|endoftext|>"}, lacks)
+		!lacks("</s>") && !slices.ContainsFunc(unstrippedInPhi3, lacks)
 }
+
+var unstrippedInPhi3 = []string{"<unk>", "<s>", "<|endoftext|>"}
 
 // scores ranks each token by the first merge that makes it, since SentencePiece joins the pair whose token scores best.
 func (m *model) scores(rows int) []float32 {

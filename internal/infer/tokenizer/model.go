@@ -68,13 +68,17 @@ func newModel(j *modelJSON) (*model, error) {
 			return nil, fmt.Errorf("the unk_token %.40q is not in the vocab", *j.UnknownToken)
 		}
 	}
+	m.findBytes(j.ByteFallback)
+	return m, m.readMerges(j.Merges)
+}
+
+func (m *model) findBytes(fallsBackOnThem bool) {
 	for b := range m.bytes {
 		m.bytes[b] = none
-		if j.ByteFallback {
+		if fallsBackOnThem {
 			m.bytes[b] = m.id(fmt.Sprintf("<0x%02X>", b))
 		}
 	}
-	return m, m.readMerges(j.Merges)
 }
 
 func (m *model) id(token string) int32 {

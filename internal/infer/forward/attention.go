@@ -21,29 +21,22 @@ type turnsKey struct {
 	length int
 }
 
-func (e *Engine) attend(n *Network, index int, s *Stream) {
-	l := &n.layers[index]
-	before, after := e.loadNorm(n, l.attentionNorm), e.loadNorm(n, l.afterAttention)
-	qkv, output := e.load(0, l.qkv...), e.load(len(l.qkv), l.output)
-	a := e.newAttention(n, l, s)
-	for from, to := range e.batches(s.Rows, s.Length) {
-		rows := s.Band(from, to)
-		heads := e.project(widened, e.normalize(e.buffer(normed, rows.Rows, n.Hidden), rows, before), qkv...)
-		out := e.buffer(mixed, rows.Rows, n.Heads*n.HeadWidth)
-		e.each(rows.Rows/s.Length*n.KeyHeads, 1, func(task, _ int, w *worker) error {
-			top, keyHead := task/n.KeyHeads*s.Length, task%n.KeyHeads
-			keys, values := &w.keys, &w.values
-			if s.past != nil {
-				keys, values = s.past.of(index, (from+top)/s.Length, keyHead)
-			} else {
-				keys.Reset(s.Length, n.HeadWidth)
-				values.Reset(n.HeadWidth, s.Length)
-			}
-			a.run(out.Band(top, top+s.Length), heads.Band(top, top+s.Length), keyHead, keys, values, w)
-			return nil
-		})
-		e.addTo(rows, e.project(narrowed, out, output...), after)
-	}
+// mix takes whole sequences of a stream from their queries, keys and values to the outputs of their heads.
+func (e *Engine) mix(a *attention, index int, s *Stream, from int, heads gemm.View) gemm.View {
+	out := e.buffer(mixed, heads.Rows, a.Heads*a.HeadWidth)
+	e.each(heads.Rows/s.Length*a.KeyHeads, 1, func(task, _ int, w *worker) error {
+		top, keyHead := task/a.KeyHeads*s.Length, task%a.KeyHeads
+		keys, values := &w.keys, &w.values
+		if s.past != nil {
+			keys, values = s.past.of(index, (from+top)/s.Length, keyHead)
+		} else {
+			keys.Reset(s.Length, a.HeadWidth)
+			values.Reset(a.HeadWidth, s.Length)
+		}
+		a.run(out.Band(top, top+s.Length), heads.Band(top, top+s.Length), keyHead, keys, values, w)
+		return nil
+	})
+	return out
 }
 
 func (e *Engine) newAttention(n *Network, l *layer, s *Stream) *attention {

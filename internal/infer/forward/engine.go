@@ -82,6 +82,7 @@ const (
 
 // A worker is the memory of one thread.
 type worker struct {
+	thread       int
 	floats       []float32
 	keys, values gemm.Packed
 	rounder
@@ -119,8 +120,17 @@ func (e *Engine) each(n, step int, work func(from, to int, w *worker) error) {
 			for &e.scratch[i] != s {
 				i++
 			}
+			e.workers[i].thread = i
 			return struct{}{}, work(int(c.Start), int(c.Start)+c.Len, &e.workers[i])
 		}, func(parallel.Chunk, struct{}) {})
+}
+
+// Threads returns how many the engine has.
+func (e *Engine) Threads() int { return len(e.workers) }
+
+// Each lends the threads to other work. Its first error becomes the engine's.
+func (e *Engine) Each(tasks int, work func(task, thread int) error) {
+	e.each(tasks, 1, func(task, _ int, w *worker) error { return work(task, w.thread) })
 }
 
 // eachRow is each for light work on single rows.
@@ -168,30 +178,34 @@ func (e *Engine) Run(n *Network, text Text) *Stream {
 // Apply takes a stream through the parts from one up to another.
 func (e *Engine) Apply(n *Network, s *Stream, from, to Part) {
 	for p := from; p < to && e.err == nil; p++ {
-		kind, i := n.Describe(p)
 		switch {
 		case p == 0:
 			e.embed(n, s)
-		case i < 0:
+		case p == n.Parts()-1:
 			e.normalize(s.View, s.View, e.loadNorm(n, n.finalNorm))
-		case p%2 == 1:
-			e.attend(n, i, s)
-		case n.layers[i].router != nil:
-			e.mixExperts(n, &n.layers[i], s)
+		case n.HasExperts(p):
+			e.mixExperts(n, p, s)
 		default:
-			e.feed(n, &n.layers[i], s)
+			e.Branch(n, p, 0, s).run()
 		}
 		if s.past == nil {
 			// Beside the large buffers, the collector would let a part's little garbage pile up for many layers.
 			runtime.GC()
 		}
-		if e.err == nil && !(vec.AbsMax(s.Data) <= math.MaxFloat32) {
-			if i >= 0 {
-				kind = fmt.Sprintf("%s of layer %d", kind, i)
-			}
-			e.err = fmt.Errorf("%s: the %s gives NaN or Inf; `narrow check` says whether a weight holds one", n.Model.Path, kind)
-		}
+		e.CheckFinite(n, p, s)
 	}
+}
+
+// CheckFinite fails if a part has left NaN or Inf in a stream.
+func (e *Engine) CheckFinite(n *Network, p Part, s *Stream) {
+	if e.err != nil || vec.AbsMax(s.Data) <= math.MaxFloat32 {
+		return
+	}
+	kind, i := n.Describe(p)
+	if i >= 0 {
+		kind = fmt.Sprintf("%s of layer %d", kind, i)
+	}
+	e.err = fmt.Errorf("%s: the %s gives NaN or Inf; `narrow check` says whether a weight holds one", n.Model.Path, kind)
 }
 
 // start returns the position of each sequence's first row.

@@ -47,16 +47,24 @@ func (e *Engine) loadRows(slot int, l *linear, from, to int) *matrix {
 	}
 	m.Reset(m.outputs, l.inputs)
 	rows, cols, set := m.outputs, l.inputs, m.SetRows
-	if l.isTransposed {
+	if l.isTransposed && l.substitute == nil {
 		rows, cols, set = cols, rows, m.SetColumns
 	}
 	e.each(rows, gemm.Panel, func(top, bottom int, w *worker) error {
 		band := gemm.ViewOf(resize(&w.floats, (bottom-top)*cols), bottom-top, cols)
-		err := model.Read(band.Data, l.weight, l.first+int64(from+top)*int64(cols))
+		err := l.read(band, from+top)
 		set(top, band)
 		return err
 	})
 	return m
+}
+
+// read gives rows as the weight has them, or as its substitute does.
+func (l *linear) read(dst gemm.View, first int) error {
+	if l.substitute != nil {
+		return l.substitute(dst, first)
+	}
+	return model.Read(dst.Data, l.weight, l.first+int64(first)*int64(dst.Cols))
 }
 
 // project multiplies each row of in by some matrices, and joins their outputs in one of the buffers.

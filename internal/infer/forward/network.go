@@ -65,6 +65,7 @@ type linear struct {
 	outputs, inputs int
 	isTransposed    bool
 	rounding        layout.Inputs
+	substitute      Rows // takes the place of the weight, unless it is nil
 }
 
 type norm struct{ weight, bias *model.Tensor }

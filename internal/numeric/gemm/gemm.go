@@ -20,6 +20,13 @@ func Multiply(c, a View, b *Packed, firstRow, firstCol int) {
 	multiply(c, a, b, firstRow, firstCol, false)
 }
 
+// Add is Multiply with each sum started from the value that c has.
+func Add(c, a View, b *Packed, firstRow, firstCol int) {
+	if a.Cols > 0 {
+		multiply(c, a, b, firstRow, firstCol, true)
+	}
+}
+
 // multiply starts each sum from c if resume is set.
 func multiply(c, a View, b *Packed, firstRow, firstCol int, resume bool) {
 	if c.Rows == 0 || c.Cols == 0 {

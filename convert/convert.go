@@ -34,6 +34,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/source"
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/pipeline"
+	"github.com/narrowfloat/narrow/internal/pipeline/calibrate"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 	"github.com/narrowfloat/narrow/internal/pipeline/run"
 )
@@ -48,6 +49,7 @@ type Plan struct {
 	opener  source.Opener
 
 	plan *plan.Plan
+	cost *calibrate.Cost
 	// turn is emptied for the time of a run. A job serves one, so the first finds a job here, and each later one nil.
 	turn chan *pipeline.Job
 }
@@ -75,7 +77,7 @@ func NewPlanContext(ctx context.Context, in, out string, r Recipe, o Options) (*
 	if err != nil {
 		return nil, p.source.publicError(err)
 	}
-	p.plan = job.Plan
+	p.plan, p.cost = job.Plan, job.Cost()
 	p.plan.Model.Release()
 	p.turn = make(chan *pipeline.Job, 1)
 	p.turn <- job
@@ -106,9 +108,12 @@ func (p *Plan) newJob(ctx context.Context, options Options) (*pipeline.Job, erro
 }
 
 // Recipe returns the plan's recipe with the defaults filled in, so that it gives the same bytes even if they change.
-func (p *Plan) Recipe() Recipe {
-	r := recipeOf(&p.plan.Recipe)
-	if p.recipe.Layout == nil && p.plan.Recipe.Layout == layout.Dense {
+// A budget is still one there; [Result.Recipe] has the choice that it led to.
+func (p *Plan) Recipe() Recipe { return p.recipeOf(p.plan) }
+
+func (p *Plan) recipeOf(made *plan.Plan) Recipe {
+	r := recipeOf(&made.Recipe)
+	if p.recipe.Layout == nil && made.Recipe.Layout == layout.Dense {
 		r.Layout = "" // it was only taken so that the scheme could be measured
 	}
 	return r
@@ -116,6 +121,7 @@ func (p *Plan) Recipe() Recipe {
 
 // Steps returns a step for each tensor, in the order of the input. A run may keep more tensors than these do, once it
 // has seen their values: those below [Recipe.MinSNR], and those so small that they would become all zeros.
+// Under a budget, these are the steps with the narrowest target.
 func (p *Plan) Steps() []Step {
 	steps := make([]Step, len(p.plan.Steps))
 	for i, s := range p.plan.Steps {
@@ -135,7 +141,8 @@ func (p *Plan) Measure(ctx context.Context) (*Result, error) {
 }
 
 // Run writes the output, which appears only once it is complete. If it fails, or ctx ends, it leaves an older
-// output as it was. It leaves nothing else, but for the finished shards of a directory, which [Options.Resume] uses.
+// output as it was. It leaves nothing else, but for the finished shards of a directory and the
+// calibrated layers, which [Options.Resume] uses.
 func (p *Plan) Run(ctx context.Context) (*Result, error) {
 	if p.out == "" {
 		return nil, errors.New("the plan has no output, so it can only be measured")
@@ -169,7 +176,13 @@ func (p *Plan) do(ctx context.Context, o Options, work jobMethod) (*Result, erro
 
 	result, err := work(job, ctx, p.options.run())
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), p.source.publicError(err))
+		public := cmp.Or(context.Cause(ctx), p.source.publicError(err))
+		if kept, ok := errors.AsType[*calibrate.KeptError](err); ok && !errors.Is(public, err) {
+			public = &calibrate.KeptError{Err: public, Path: kept.Path}
+		}
+		return nil, public
 	}
-	return resultOf(result, p.options.NoStats), nil
+	r := resultOf(result, p.options.NoStats)
+	r.Recipe = p.recipeOf(result.Plan)
+	return r, nil
 }

@@ -27,7 +27,8 @@ type Options struct {
 	// Workers limits the goroutines that do the work. Zero gives one for each core.
 	Workers int
 	// Progress is told how many bytes of the input a pass has done, starting from zero. A run makes several passes,
-	// such as "measuring" and "converting". Calls never overlap, and the run waits for each.
+	// such as "measuring" and "converting". Those that run the model, such as "calibrating", count multiplications.
+	// Calls never overlap, and the run waits for each.
 	Progress func(pass string, done, total int64)
 	// NoStats leaves out the SNR, MaxError and Underflow of each [Loss], which cost more than the conversion.
 	NoStats bool
@@ -41,7 +42,7 @@ type Options struct {
 	// Compress deflates an output whose name ends in .npz.
 	Compress bool
 
-	// Resume keeps the shards of a directory that an earlier run of the same plan finished.
+	// Resume keeps the shards of a directory that an earlier run of the same plan finished, and the layers that it calibrated.
 	Resume bool
 	// Part, from 0 to Parts-1, is the share of a directory's shards that this run writes. The runs may be on several
 	// machines that share a disk, and the last to finish completes the output. If Parts is zero, one run does all.
@@ -72,7 +73,8 @@ func (o Options) check(out string, r *plan.Recipe) error {
 }
 
 func (o Options) destination(out string) destination.Options {
-	return destination.Options{Path: out, Force: o.Force, NoSync: o.NoSync, Compress: o.Compress, Resume: o.Resume, Part: o.Part, Parts: o.Parts}
+	return destination.Options{Path: out, Force: o.Force, NoSync: o.NoSync, Compress: o.Compress, Resume: o.Resume, Part: o.Part, Parts: o.Parts,
+		Workers: o.Workers}
 }
 
 func (o Options) run() run.Options {
@@ -94,6 +96,8 @@ func (p *progress) Start(pass string, total int64) {
 	p.pass, p.done, p.total = pass, 0, total
 	p.tell(pass, 0, total)
 }
+
+func (p *progress) StartSteps(pass string, total int64) { p.Start(pass, total) }
 
 func (p *progress) Advance(bytes int64) {
 	if bytes > 0 {

@@ -15,7 +15,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/runtimes"
 )
 
-// A Recipe is all that decides the values of an output, besides the input. It needs To, or a rule in Set.
+// A Recipe is all that decides the values of an output, besides the input. It needs To, a rule in Set, or a budget.
 //
 // A target is a format such as "bf16", a scheme such as "nvfp4", a scheme with its scale rule such as "nvfp4:search",
 // one of llm-compressor's names such as "FP8_DYNAMIC", or "keep". A format takes every floating-point tensor.
@@ -41,7 +41,7 @@ type Recipe struct {
 	// ScaleRule is for each scheme that has that rule and names none itself.
 	ScaleRule block.ScaleRule
 	Rounding  narrow.Rounding
-	// Seed is for stochastic rounding.
+	// Seed is for stochastic rounding, or picks the text that the model writes.
 	Seed uint64
 	// Overflow says what becomes of a value that a format has no room for: "auto", the default, clamps it and warns;
 	// "saturate" clamps Inf too; "nonfinite" gives Inf or NaN; "error" refuses it.
@@ -55,6 +55,21 @@ type Recipe struct {
 	// If it is empty, a model is written only if some runtime loads it and none would compute garbage with it.
 	// "none" writes what was asked, wherever it loads.
 	For []string
+
+	// Calibrate rounds the weights of linear layers so that the model's activations change least. The model must be one
+	// that `narrow score` runs. The result is scored beside plain rounding, and the better of the two is written.
+	Calibrate bool
+	// Activations is "static" to give nvfp4 and fp8-tensor stored scales for their inputs, which takes Calibrate,
+	// or "dynamic" for none. If it is "", only a calibration for "sglang" writes them.
+	Activations string
+	// Bits, for each quantized weight with its scales, or Size, in bytes of the whole output, is a budget. To is then the
+	// narrowest target, and may be "". Each fused group gets the one that its measured effect on the predictions earns it.
+	Bits float64
+	Size int64
+	// Text or TokenIDs is the path of the text for all that: a text file, or integers of the shape [sequences, length].
+	// With neither, the model writes its own. Tokens is how many to use; zero suits the model, or takes all the ids.
+	Text, TokenIDs string
+	Tokens         int
 
 	source *recipeSource
 }
@@ -81,6 +96,9 @@ func (r Recipe) parse() (plan.Recipe, error) {
 	}
 
 	parsed := plan.Recipe{Only: slices.Clone(r.Only), Skip: slices.Clone(r.Skip), ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed}
+	parsed.Study = plan.Study{
+		Calibrate: r.Calibrate, Activations: r.Activations, Bits: r.Bits, Size: r.Size, TextPath: r.Text, IDsPath: r.TokenIDs, Tokens: r.Tokens,
+	}
 	if r.To != "" {
 		parsed.To = target("to", r.To)
 	}
@@ -134,7 +152,8 @@ func checkExpression(flag, pattern string) error {
 // recipeOf is the inverse of parse.
 func recipeOf(parsed *plan.Recipe) Recipe {
 	r := Recipe{To: parsed.To.String(), Only: slices.Clone(parsed.Only), Skip: slices.Clone(parsed.Skip), Rounding: parsed.Rounding, Seed: parsed.Seed}
-	r.For = parsed.For.Names()
+	r.For, r.Calibrate, r.Activations, r.Bits, r.Size = parsed.For.Names(), parsed.Calibrate, parsed.Activations, parsed.Bits, parsed.Size
+	r.Text, r.TokenIDs, r.Tokens = parsed.TextPath, parsed.IDsPath, parsed.Tokens
 	for _, rule := range parsed.Set {
 		r.Set = append(r.Set, Rule{rule.Match, rule.To.String()})
 	}

@@ -41,6 +41,14 @@ type recipeJSON struct {
 	Overflow  string          `json:"overflow,omitempty"`
 	MinSNR    *number         `json:"min_snr,omitempty"`
 	For       []string        `json:"for,omitempty"`
+
+	Calibrate   bool    `json:"calibrate,omitempty"`
+	Activations string  `json:"activations,omitempty"`
+	Bits        float64 `json:"bits,omitempty"`
+	Size        int64   `json:"size,omitempty"`
+	Text        string  `json:"text,omitempty"`
+	TokenIDs    string  `json:"token_ids,omitempty"`
+	Tokens      int     `json:"tokens,omitempty"`
 }
 
 // ReadRecipe reads the JSON that [Recipe.MarshalJSON] writes, and checks all that does not depend on a model.
@@ -76,6 +84,7 @@ func (r Recipe) MarshalJSON() ([]byte, error) {
 	err := encoder.Encode(recipeJSON{
 		Version: recipeVersion, To: r.To, Set: r.Set, Only: r.Only, Skip: r.Skip, Layout: r.Layout,
 		ScaleRule: r.ScaleRule, Rounding: r.Rounding, Seed: r.Seed, Overflow: r.Overflow, MinSNR: (*number)(r.MinSNR), For: r.For,
+		Calibrate: r.Calibrate, Activations: r.Activations, Bits: r.Bits, Size: r.Size, Text: r.Text, TokenIDs: r.TokenIDs, Tokens: r.Tokens,
 	})
 	return text.Bytes(), err
 }
@@ -113,6 +122,7 @@ func (j *recipeJSON) recipe() Recipe {
 	r := Recipe{
 		To: j.To, Set: slices.Clone(j.Set), Only: slices.Clone(j.Only), Skip: slices.Clone(j.Skip), Layout: j.Layout,
 		ScaleRule: j.ScaleRule, Rounding: j.Rounding, Seed: j.Seed, Overflow: j.Overflow, For: slices.Clone(j.For),
+		Calibrate: j.Calibrate, Activations: j.Activations, Bits: j.Bits, Size: j.Size, Text: j.Text, TokenIDs: j.TokenIDs, Tokens: j.Tokens,
 	}
 	if j.MinSNR != nil {
 		r.MinSNR = new(float64(*j.MinSNR))

@@ -36,12 +36,15 @@ type Step struct {
 
 // A Result says what a run did, or would do.
 type Result struct {
-	Tensors   []Outcome // in the order of the input; only those of its own shards, if the run is one part of several
-	Total     Loss      // of the converted tensors together
-	Layout    string    // in which the schemes are stored, if there are any
-	Warnings  []Warning
-	Runtimes  []Verdict  // none for a bare file of tensors
-	Directory *Directory // nil unless the output is one
+	Tensors     []Outcome // in the order of the input; only those of its own shards, if the run is one part of several
+	Total       Loss      // of the converted tensors together
+	Layout      string    // in which the schemes are stored, if there are any
+	Warnings    []Warning
+	Runtimes    []Verdict    // none for a bare file of tensors
+	Directory   *Directory   // nil unless the output is one
+	Calibration *Calibration // nil without [Recipe.Calibrate]
+	// Recipe gives the same output again. In place of a budget, it has a rule for each choice.
+	Recipe Recipe
 }
 
 // An Outcome is the step that a run took for a tensor, and what that cost.
@@ -123,6 +126,7 @@ func lossOf(l stats.Loss, noStats bool) Loss {
 
 func resultOf(r *pipeline.Result, noStats bool) *Result {
 	result := &Result{Tensors: make([]Outcome, len(r.Steps)), Total: lossOf(r.Total(), noStats), Directory: (*Directory)(r.Directory)}
+	result.Calibration = calibrationOf(r.Score)
 	if l := r.Plan.Recipe.Layout; l != nil {
 		result.Layout = l.Name
 	}

@@ -57,7 +57,7 @@ func Choose(m *model.Model, r plan.Recipe) plan.Recipe {
 func formsFor(m *model.Model, r plan.Recipe, out string) []runtimes.Form {
 	return runtimes.FormsFor(runtimes.Request{
 		Input: runtimes.NewSubject(m, r.For), Schemes: plan.SchemesOf(r.Targets()), Layout: r.Layout,
-		ToDirectory: m.IsDirectory() && store.ContainerOf(out) == "",
+		ToDirectory: m.IsDirectory() && store.ContainerOf(out) == "", IsCalibrated: r.Calibrate,
 	})
 }
 

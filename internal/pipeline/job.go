@@ -28,6 +28,7 @@ type Job struct {
 	asked       plan.Recipe // before a form was chosen for it
 	options     destination.Options
 
+	study      *study      // nil unless the recipe runs the model
 	components *components // takes the place of all but the Plan, for a diffusers pipeline
 
 	// The values may rule tensors out, and each plan that results is judged and checked anew. These are the last.
@@ -41,20 +42,27 @@ type Result struct {
 	Warnings   []warning.Warning
 	Verdicts   runtimes.Verdicts
 	Directory  *destination.Progress // nil unless the output is one
+	Score      *Score                // nil unless it calibrated
 }
 
 // NewJob plans a conversion, and makes every refusal that needs no data. It writes nothing.
-func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
-	if m.Container == model.Pipeline {
-		return newPipelineJob(m, r, o)
-	}
+func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (_ *Job, err error) {
+	input := m
 	if m.IsDirectory() && store.ContainerOf(o.Path) == model.GGUF {
-		view, err := ggufview.Of(m)
-		if err != nil {
+		if m, err = ggufview.Of(m); err != nil {
 			return nil, err
 		}
-		m = view
 	}
+	switch {
+	case r.RunsModel():
+		return newStudyJob(input, m, r, o)
+	case m.Container == model.Pipeline:
+		return newPipelineJob(m, r, o)
+	}
+	return newJob(m, r, o)
+}
+
+func newJob(m *model.Model, r plan.Recipe, o destination.Options) (*Job, error) {
 	j, err := chooseForm(m, r, o)
 	if err != nil {
 		return nil, err
@@ -114,8 +122,11 @@ func (j *Job) measure(ctx context.Context, r *run.Run, p *plan.Plan, steps []int
 
 // Measure does all of the job but write.
 func (j *Job) Measure(ctx context.Context, o run.Options) (*Result, error) {
-	if j.components != nil {
+	switch {
+	case j.components != nil:
 		return j.components.measure(ctx, o)
+	case j.study != nil:
+		return j.study.do(ctx, o, "", (*Job).Measure)
 	}
 	r, p, err := j.screen(ctx, o)
 	if err == nil {
@@ -130,8 +141,11 @@ func (j *Job) Measure(ctx context.Context, o run.Options) (*Result, error) {
 // Run writes the output. If it fails, or ctx ends, it leaves an older output as it was, and nothing else
 // but the finished shards of a directory in their staging folder.
 func (j *Job) Run(ctx context.Context, o run.Options) (*Result, error) {
-	if j.components != nil {
+	switch {
+	case j.components != nil:
 		return j.components.run(ctx, o)
+	case j.study != nil:
+		return j.study.do(ctx, o, j.study.base.options.Path, (*Job).Run)
 	}
 	r, p, err := j.screen(ctx, o)
 	if err != nil {

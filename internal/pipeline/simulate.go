@@ -17,10 +17,14 @@ import (
 // Simulate returns the model that a plan would write, without writing it. A tensor is converted whenever it is read,
 // and only the last few stay in memory. Closing the result frees those.
 func Simulate(ctx context.Context, p *plan.Plan, workers int) (*model.Model, error) {
+	return simulate(ctx, p, workers, nil)
+}
+
+func simulate(ctx context.Context, p *plan.Plan, workers int, c run.Calibration) (*model.Model, error) {
 	s := &simulation{Files: p.Model.Files, plan: p}
 	s.convert = func(step *convertedStep) error {
 		if s.run == nil {
-			s.run = run.New(p, run.Options{Runner: parallel.Runner{Workers: workers}, NoStats: true, ReportsTotalLoss: true})
+			s.run = run.New(p, run.Options{Runner: parallel.Runner{Workers: workers}, Calibration: c, NoStats: true, ReportsTotalLoss: true})
 		}
 		return s.run.Write(ctx, p, []int{step.index}, nil, step, parallel.Runner{}.Begin("", 0))
 	}

@@ -15,10 +15,11 @@ const (
 	Underflow   Code = "underflow"
 	NaN         Code = "nan"
 	Inf         Code = "inf"
-	Recipe      Code = "recipe"     // a part of the recipe has no effect
-	Kept        Code = "kept"       // tensors were not converted, though the user may expect them to be
-	Loader      Code = "loader"     // a runtime may refuse or misread the output
-	StaleWork   Code = "stale-work" // the staging folder has work that cannot be used
+	Recipe      Code = "recipe"      // a part of the recipe has no effect
+	Kept        Code = "kept"        // tensors were not converted, though the user may expect them to be
+	Loader      Code = "loader"      // a runtime may refuse or misread the output
+	StaleWork   Code = "stale-work"  // the staging folder has work that cannot be used
+	Calibration Code = "calibration" // some weights, or all, are rounded plainly in spite of it
 	Shader      Code = "shader"
 )
 

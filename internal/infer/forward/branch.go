@@ -39,6 +39,14 @@ func (n *Network) Branches(p Part) int {
 	return min(int(p), 1)
 }
 
+// BranchesPerToken returns how many of those each token takes.
+func (n *Network) BranchesPerToken(p Part) int {
+	if n.HasExperts(p) {
+		return n.expertsPerToken
+	}
+	return n.Branches(p)
+}
+
 func (n *Network) linearsOf(p Part, expert int) (up []*linear, down *linear) {
 	switch {
 	case p == n.Parts()-1:

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -105,6 +106,9 @@ func Threads(asked int) int {
 // Err returns the first error.
 func (e *Engine) Err() error { return e.err }
 
+// Fail stops the engine, unless err is nil or it has stopped already.
+func (e *Engine) Fail(err error) { e.err = cmp.Or(e.err, err) }
+
 // Report has the work from here on shown by a bar, in the units of [Network.Work]. Nil shows nothing.
 func (e *Engine) Report(to parallel.Progress) { e.progress = to }
 
@@ -145,7 +149,7 @@ func (e *Engine) eachRow(rows int, work func(i int)) {
 }
 
 func (e *Engine) buffer(which, rows, cols int) gemm.View {
-	return gemm.ViewOf(resize(&e.buffers[which], rows*cols), rows, cols)
+	return gemm.Resize(&e.buffers[which], rows, cols)
 }
 
 func resize(buffer *[]float32, n int) []float32 {

@@ -16,7 +16,9 @@ type Linear struct {
 	IsTransposed    bool
 }
 
-func (l *linear) place() Linear { return Linear{l.weight, l.first, l.outputs, l.inputs, l.isTransposed} }
+func (l *linear) place() Linear {
+	return Linear{l.weight, l.first, l.outputs, l.inputs, l.isTransposed}
+}
 
 // Linears returns the layers that read the input of a branch, and then its last layer unless it is the head.
 func (n *Network) Linears(p Part, expert int) (up, down []Linear) {

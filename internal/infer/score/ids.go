@@ -31,6 +31,8 @@ func (s Source) readIDs(longest int) (text forward.Text, err error) {
 		return text, fmt.Errorf("%s: has %d tokens, fewer than the %d of --tokens", s.IDsPath, tokens, s.Tokens)
 	case s.Tokens > 0:
 		tokens = int64(s.Tokens)
+	case s.AtMost > 0:
+		tokens = min(tokens, int64(s.AtMost))
 	case tokens > MostTokens:
 		return text, fmt.Errorf("%s: has over %d tokens; --tokens takes the first so many", s.IDsPath, MostTokens)
 	}

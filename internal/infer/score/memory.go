@@ -11,8 +11,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 )
 
-// memoryLimit returns that of the container or the machine, or GOMEMLIMIT if that is less.
-func memoryLimit() int64 {
+// MemoryLimit returns that of the container or the machine, or GOMEMLIMIT if that is less.
+func MemoryLimit() int64 {
 	limit := min(debug.SetMemoryLimit(-1), math.MaxInt) // a 32-bit program can use no more
 	if most, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err == nil && most < uint64(limit) {
 		return int64(most)
@@ -32,15 +32,25 @@ func fitMemory(n *forward.Network, threads int, text forward.Text, writing *forw
 		return fmt.Errorf("%s: scoring %s tokens takes about %s of memory, but there is only %s; fewer --tokens or --jobs take less",
 			n.Model.Path, humanize.Comma(int64(tokens)), humanize.IBytes(uint64(needed)), humanize.IBytes(uint64(limit)))
 	}
-	if writing != nil {
-		const enough = 64 // sequences, for reading the weights to take little of the time
-		spare := (limit - needed) / 3
-		writing.Together = int(min(max(spare/forWriting, 1), enough, int64(writing.Sequences)))
-		writing.KeepsWeights = n.WeightBytes()+int64(writing.Together)*forWriting <= spare
-		if n.IsRemote && !writing.KeepsWeights {
-			return fmt.Errorf("%s: its weights are too large to keep in memory, so writing a text would fetch them for every token; "+
-				"give --text, or `hf download` the model first", n.Model.Path)
-		}
+	if writing == nil {
+		return nil
 	}
-	return nil
+	_, err := FitWriting(n, writing, (limit-needed)/3)
+	return err
+}
+
+// FitWriting makes a writing as quick as so much memory allows, and returns how much it then takes.
+func FitWriting(n *forward.Network, w *forward.Writing, room int64) (used int64, err error) {
+	// With enough sequences, reading the weights takes little of the time. With a few, keeping them is the better use of room.
+	const few, enough = 16, 64
+	each, wanted := n.PastBytes(w.Length), int64(min(enough, w.Sequences))
+	if w.KeepsWeights = n.WeightBytes()+min(few, wanted)*each <= room; w.KeepsWeights {
+		used = n.WeightBytes()
+	} else if n.IsRemote {
+		return 0, fmt.Errorf("%s: its weights are too large to keep in memory, so writing a text would fetch them for every token; "+
+			"give --text, or `hf download` the model first", n.Model.Path)
+	}
+	rounds := (int64(w.Sequences)-1)/min(max((room-used)/each, 1), wanted) + 1
+	w.Together = int((int64(w.Sequences)-1)/rounds + 1)
+	return used + int64(w.Together)*each, nil
 }

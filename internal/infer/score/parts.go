@@ -2,8 +2,10 @@ package score
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 )
 
@@ -20,41 +22,65 @@ const (
 	probeLength = 128
 )
 
-func probeOf(text forward.Text) forward.Text {
-	probe := forward.Text{Length: min(text.Length, max(probeLength, probeTokens/text.Sequences()))}
-	for i := range min(text.Sequences(), probeTokens/probe.Length) {
+// Sample returns about so many tokens of a text, from the starts of its sequences.
+func Sample(text forward.Text, tokens int) forward.Text {
+	probe := forward.Text{Length: min(text.Length, max(probeLength, tokens/text.Sequences()))}
+	for i := range min(text.Sequences(), max(tokens/probe.Length, 1)) {
 		probe.IDs = append(probe.IDs, text.IDs[i*text.Length:][:probe.Length]...)
 	}
 	return probe
 }
 
 // ByPart returns the loss of each part of a model, and how many tokens that was measured on.
-func (r *Reference) ByPart(n *forward.Network) (losses []PartLoss, tokens int, err error) {
-	e, original, probe, end := r.engine, r.original.Network, probeOf(r.original.Text), n.Parts()
-	work := 2 * original.Work(0, end-1)
-	for p := range end {
-		work += original.Work(p, end) + original.Work(end-1, end)
+func (r *Reference) ByPart(ctx context.Context, n *forward.Network) (losses []PartLoss, tokens int, err error) {
+	var trials []Trial
+	for p := range n.Parts() {
+		trials = append(trials, Trial{p, n})
 	}
-	defer r.show("trying each layer", int64(len(probe.IDs))*work)()
+	probe := Sample(r.original.Text, probeTokens)
+	kls, err := Try(ctx, r.Runner, r.original.Network, probe, trials)
+	for p, kl := range kls {
+		kind, layer := n.Describe(forward.Part(p))
+		losses = append(losses, PartLoss{kind, layer, kl})
+	}
+	return losses, len(probe.IDs), cmp.Or(n.Model.Unchanged(), err)
+}
 
-	want, clean := forward.Output{Network: original, Stream: e.Run(original, probe)}, forward.NewStream(probe, n.Hidden)
+// A Trial is the original with one part taken from another network.
+type Trial struct {
+	Part    forward.Part
+	Network *forward.Network
+}
+
+// Try returns the KL of each of some trials, which are in the order of their parts.
+func Try(ctx context.Context, runner parallel.Runner, original *forward.Network, text forward.Text, trials []Trial) (kls []float64, err error) {
+	r := &Reference{Options: Options{Runner: runner}, engine: forward.NewEngine(ctx, runner.Workers)}
+	e, end := r.engine, original.Parts()
+	work := 2 * original.Work(0, end-1)
+	for _, t := range trials {
+		work += original.Work(t.Part, end) + original.Work(end-1, end)
+	}
+	defer r.show("trying each layer", int64(len(text.IDs))*work)()
+
+	want, clean := forward.Output{Network: original, Stream: e.Run(original, text)}, forward.NewStream(text, original.Hidden)
 	for p := range end {
-		trial, loss := forward.Output{Network: original, Stream: clean.Clone()}, PartLoss{}
-		loss.Kind, loss.Layer = n.Describe(p)
-		e.Apply(n, trial.Stream, p, p+1)
+		before := clean.Clone()
 		e.Apply(original, clean, p, p+1)
-		if p == end-1 {
-			trial.Network = n
-		}
-		if p == end-1 || !slices.Equal(trial.Data, clean.Data) {
+		for ; len(trials) > 0 && trials[0].Part == p; trials = trials[1:] {
+			trial := forward.Output{Network: original, Stream: before.Clone()}
+			if e.Apply(trials[0].Network, trial.Stream, p, p+1); p == end-1 {
+				trial.Network = trials[0].Network
+			} else if slices.Equal(trial.Data, clean.Data) {
+				kls = append(kls, 0)
+				continue
+			}
 			e.Apply(original, trial.Stream, p+1, end)
 			positions, err := r.compare(trial, want)
 			if err != nil {
-				return nil, 0, err
+				return nil, err
 			}
-			loss.KL = summarize(positions, probe.Length).KL
+			kls = append(kls, summarize(positions, text.Length).KL)
 		}
-		losses = append(losses, loss)
 	}
-	return losses, len(probe.IDs), cmp.Or(n.Model.Unchanged(), original.Model.Unchanged(), e.Err())
+	return kls, cmp.Or(original.Model.Unchanged(), e.Err())
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"runtime"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
@@ -37,22 +38,34 @@ func NewReference(ctx context.Context, original *model.Model, o Options, models 
 			return nil, err
 		}
 	}
-	text, writing, err := o.read(n, models)
+	text, writing, err := o.Read(n, models...)
+	if err == nil {
+		err = fitMemory(n, forward.Threads(o.Workers), text, writing, MemoryLimit())
+	}
+	if err == nil && writing != nil {
+		text, err = Write(ctx, o.Runner, n, *writing)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := fitMemory(n, forward.Threads(o.Workers), text, writing, memoryLimit()); err != nil {
-		return nil, err
-	}
+	return NewReferenceOn(ctx, n, o, text)
+}
+
+// NewReferenceOn runs the original on a text that is at hand.
+func NewReferenceOn(ctx context.Context, n *forward.Network, o Options, text forward.Text) (*Reference, error) {
 	r := &Reference{Options: o, engine: forward.NewEngine(ctx, o.Workers)}
-	if writing != nil {
-		done := r.show("writing a text", int64(writing.Sequences)*int64(writing.Length-1)*n.Work(0, n.Parts()))
-		text = r.engine.Write(n, *writing)
-		done()
-	}
 	defer r.show("running the original", int64(len(text.IDs))*n.Work(0, n.Parts()-1))()
 	r.original = forward.Output{Network: n, Stream: r.engine.Run(n, text)}
-	return r, cmp.Or(original.Unchanged(), r.engine.Err())
+	return r, cmp.Or(n.Model.Unchanged(), r.engine.Err())
+}
+
+// Write has a network write a text.
+func Write(ctx context.Context, runner parallel.Runner, n *forward.Network, w forward.Writing) (forward.Text, error) {
+	defer runtime.GC() // what follows can then use the memory of the weights
+	r := &Reference{Options: Options{Runner: runner}, engine: forward.NewEngine(ctx, runner.Workers)}
+	defer r.show("writing a text", int64(w.Sequences)*int64(w.Length-1)*n.Work(0, n.Parts()))()
+	text := r.engine.Write(n, w)
+	return text, cmp.Or(n.Model.Unchanged(), r.engine.Err())
 }
 
 // show starts a progress bar, and returns the function that ends it.

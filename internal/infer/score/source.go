@@ -14,6 +14,8 @@ type Source struct {
 	TextPath, IDsPath string
 	// Tokens is how many to score. If 0, it is all of a file of ids, and otherwise up to DefaultTokens.
 	Tokens int
+	// AtMost, unless it is 0, takes the place of both those defaults.
+	AtMost int
 	Seed   uint64
 }
 
@@ -27,8 +29,8 @@ const (
 	writtenLength = 256
 )
 
-// read returns the text or, if that is yet to be written, how.
-func (s Source) read(original *forward.Network, models []*forward.Network) (text forward.Text, writing *forward.Writing, err error) {
+// Read returns the text or, if that is yet to be written, how. It must suit the models too.
+func (s Source) Read(original *forward.Network, models ...*forward.Network) (text forward.Text, writing *forward.Writing, err error) {
 	longest := original.MaxLength
 	for _, n := range models {
 		longest = min(longest, n.MaxLength)
@@ -48,7 +50,7 @@ func (s Source) read(original *forward.Network, models []*forward.Network) (text
 		return text, nil, fmt.Errorf("%s: the config has no bos_token_id or eos_token_id to start a text with; give --text", original.Model.Path)
 	default:
 		writing = &forward.Writing{Seed: s.Seed}
-		writing.Sequences, writing.Length = divide(cmp.Or(s.Tokens, DefaultTokens), min(longest, writtenLength))
+		writing.Sequences, writing.Length = divide(cmp.Or(s.Tokens, s.AtMost, DefaultTokens), min(longest, writtenLength))
 	}
 	if i := slices.IndexFunc(text.IDs, func(id int32) bool { return int(id) >= original.Vocabulary }); i >= 0 && err == nil {
 		err = fmt.Errorf("%s: token %d of sequence %d is %d, but the model has %d", cmp.Or(s.TextPath, s.IDsPath),

@@ -18,7 +18,7 @@ import (
 
 // readText cuts the start of a file into sequences, each with what the tokenizer puts before a text.
 func (s Source) readText(original *forward.Network, models []*forward.Network, longest int) (text forward.Text, err error) {
-	wanted := cmp.Or(s.Tokens, DefaultTokens)
+	wanted := cmp.Or(s.Tokens, s.AtMost, DefaultTokens)
 	prose, isCut, err := readStart(s.TextPath, wanted)
 	if err != nil {
 		return text, err

@@ -36,6 +36,7 @@ var CompressedTensors = register(&Layout{
 	// Loaders hold an FP8 scale in the model's type, and would round any other.
 	ScalesInValueFormat: true,
 	parts:               compressedParts, put: putCompressed, room: compressedRoom,
+	inputScale: compressedInputScale,
 
 	declare: declareCompressed,
 	keepsDeclared: func(input *config.Quantization) func(*model.Tensor) bool {
@@ -192,6 +193,13 @@ func compressedParts(w *Weight) []model.Header {
 	return []model.Header{elements, scales}
 }
 
+func compressedInputScale(w *Weight, layer string) (h model.Header, divides bool) {
+	if w.Scheme.HasGlobalScale() {
+		return model.FloatHeader(layer+".input_global_scale", f32, []int64{1}), true
+	}
+	return model.FloatHeader(layer+".input_scale", w.ScaleFormat, []int64{1}), false
+}
+
 // Declaring.
 
 // A newGroup is one of the config_groups of the output.
@@ -255,8 +263,9 @@ func (g *newGroup) targets(others []*newGroup) []string {
 // sortIntoGroups gives the layers that are described alike one group.
 func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 	type source struct {
-		scheme block.Scheme
-		input  *group
+		scheme        block.Scheme
+		hasInputScale bool
+		input         *group
 	}
 	var inputGroups []*group
 	if d.Input.Quantization != nil {
@@ -268,7 +277,7 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 	})
 	bySource, byText := map[source]*newGroup{}, map[string]*newGroup{}
 	for _, layer := range d.Quantized {
-		from := source{scheme: layer.Scheme}
+		from := source{scheme: layer.Scheme, hasInputScale: layer.HasInputScale}
 		if layer.AsDeclared {
 			from = source{input: groupOf(layer.Tensor, inputGroups)}
 		}
@@ -276,6 +285,9 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 			var definition object
 			if from.input == nil {
 				definition = presetOf(layer.Scheme, hasExpertsPerTensor)
+				if layer.HasInputScale {
+					definition["input_activations"] = staticInputsOf(layer.Scheme)
+				}
 			} else if definition, err = from.input.definition(d.Input.Quantization); err != nil {
 				return nil, err
 			}
@@ -294,7 +306,7 @@ func sortIntoGroups(d *Declaration) (groups []*newGroup, err error) {
 		g.modules = append(g.modules, newNames(loading, layer.Tensor)...)
 	}
 	// Layers that are copied were the rest before, and the new scheme is for those that were singled out.
-	rest := bySource[source{scheme: d.Rest}]
+	rest := cmp.Or(bySource[source{scheme: d.Rest, hasInputScale: true}], bySource[source{scheme: d.Rest}])
 	if i := slices.IndexFunc(inputGroups, func(g *group) bool { return g.targets.names["Linear"] && bySource[source{input: g}] != nil }); i >= 0 {
 		rest = bySource[source{input: inputGroups[i]}]
 	}
@@ -359,6 +371,15 @@ func presetOf(s block.Scheme, hasExpertsPerTensor bool) object {
 		maps.Copy(weights, object{"strategy": "group", "group_size": width, "scale_dtype": "torch.uint8"})
 	}
 	return object{"format": format, "weights": weights, "input_activations": inputs}
+}
+
+// staticInputsOf describes inputs that have a stored scale, as the presets NVFP4 and FP8 do.
+func staticInputsOf(s block.Scheme) object {
+	inputs := object{"num_bits": s.ElementFormat().Width(), "type": "float", "symmetric": true, "dynamic": false, "strategy": "tensor"}
+	if s.HasGlobalScale() {
+		maps.Copy(inputs, object{"dynamic": "local", "strategy": "tensor_group", "group_size": s.Block().Cols, "scale_dtype": "torch.float8_e4m3fn"})
+	}
+	return inputs
 }
 
 // targetPatterns returns patterns that match the modules however a loader wraps them, and none of the others.

@@ -29,6 +29,8 @@ type Declaration struct {
 type Layer struct {
 	*model.Tensor
 	Scheme block.Scheme
+	// HasInputScale is set if it is quantized anew, with a stored scale for its inputs.
+	HasInputScale bool
 	// AsDeclared is set if it is copied with its activation scales, and keeps what the input's config says of it.
 	AsDeclared bool
 }

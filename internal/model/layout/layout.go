@@ -75,6 +75,8 @@ type Layout struct {
 	obstacle func(*model.Tensor, *family.Architecture) reason.Reason
 	// parts returns the tensors that hold a weight.
 	parts func(*Weight) []model.Header
+	// inputScale returns the tensor that scales a layer's inputs, and whether that divides them.
+	inputScale func(w *Weight, layer string) (h model.Header, divides bool)
 	// put writes a tile of a weight to its parts. Nil stands for putRowByRow.
 	put func(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error
 	// room returns how many bytes put needs to work in, for a tile of the given size.

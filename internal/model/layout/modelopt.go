@@ -36,6 +36,9 @@ var ModelOpt = register(&Layout{
 	Schemes:       []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block, block.MXFP8, block.MXFP4, block.NVFP4},
 	SplitsExperts: true, GlobalMultiplies: true,
 	parts: modelOptParts,
+	inputScale: func(_ *Weight, layer string) (model.Header, bool) {
+		return model.FloatHeader(layer+".input_scale", f32, []int64{}), false
+	},
 
 	declare: declareModelOpt,
 	exemptions: func(declared *config.Object) (string, spelling) {
@@ -47,7 +50,8 @@ var ModelOpt = register(&Layout{
 	metadataKey: config.QuantizationKey,
 })
 
-// modelOptAlgorithms has the scheme of the weights under each quant_algo. The first of a scheme needs no calibration.
+// modelOptAlgorithms has the scheme of the weights under each quant_algo. The first of a scheme needs no calibration,
+// and the second of fp8-tensor and of nvfp4 has a stored scale for the inputs.
 var modelOptAlgorithms = []struct {
 	name   string
 	scheme block.Scheme
@@ -249,10 +253,14 @@ func declareModelOpt(d *Declaration) (any, error) {
 			modelOptName, scheme, d.Quantized[i].Scheme, compressedTensorsName)
 	}
 	declared := object{"quant_method": modelOptName, "ignore": d.denseLayers(plainSpelling)}
-	for _, a := range slices.Backward(modelOptAlgorithms) {
+	var names []string
+	for _, a := range modelOptAlgorithms {
 		if a.scheme == scheme {
-			declared["quant_algo"] = a.name
+			names = append(names, a.name)
 		}
+	}
+	if declared["quant_algo"] = names[0]; d.Quantized[0].HasInputScale {
+		declared["quant_algo"] = names[1]
 	}
 	if size := model.BlockOf(scheme).Cols; size > 0 {
 		declared["group_size"] = size

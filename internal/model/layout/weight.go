@@ -47,6 +47,8 @@ type Weight struct {
 	Codec       *ggml.Codec   // takes the place of Scheme for one of the integer types of GGUF
 	ValueFormat narrow.Format // in which loaders hold its values when they are dense
 	ScaleFormat narrow.Format
+	// HasInputScale is set if its last part is a scale for the inputs of its layer.
+	HasInputScale bool
 }
 
 // NewWeight returns how the layout stores a matrix in a scheme.

@@ -8,11 +8,33 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
 // Parts returns the tensors that hold a weight. The matrices that share a name share these too.
-func (l *Layout) Parts(w *Weight) []model.Header { return l.parts(w) }
+func (l *Layout) Parts(w *Weight) []model.Header {
+	if !w.HasInputScale {
+		return l.parts(w)
+	}
+	h, _ := l.inputScale(w, family.Module(w.Name))
+	return append(l.parts(w), h)
+}
+
+// TakesInputScale reports whether the layout can give the layers in a scheme a stored scale for their inputs.
+func (l *Layout) TakesInputScale(s block.Scheme) bool { return l.inputScale != nil && s.NeedsAbsMax() }
+
+// InputScale returns the bytes of the scale under which a weight's layer takes inputs up to a magnitude.
+func (l *Layout) InputScale(w *Weight, peak float32) []byte {
+	h, divides := l.inputScale(w, "")
+	scale := peak / Inputs{InputScheme: InputScheme{Scheme: w.Scheme}}.PeakOf(1)
+	if scale = max(scale, float32(h.Format.Decode(1)), 0x1p-100); divides {
+		scale = 1 / scale
+	}
+	stored := narrow.NewArray(h.Format, 1)
+	narrow.Pack(stored, []float32{scale}, narrow.Mode{Saturate: true})
+	return stored.Bytes()
+}
 
 // Misfit returns the reason why the layout cannot hold a matrix of some shape in a scheme, or "".
 func (l *Layout) Misfit(s block.Scheme, m Matrix) reason.Reason {

@@ -43,3 +43,11 @@ func Transpose(dst, src View) {
 		}
 	}
 }
+
+// Resize returns a matrix in a buffer, which it replaces if that is too small.
+func Resize(buffer *[]float32, rows, cols int) View {
+	if cap(*buffer) < rows*cols {
+		*buffer = make([]float32, rows*cols)
+	}
+	return ViewOf((*buffer)[:rows*cols], rows, cols)
+}

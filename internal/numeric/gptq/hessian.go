@@ -13,6 +13,9 @@ import (
 // span is how many columns are taken at a time, in factoring, solving and rounding. Every group of columns divides it.
 const span = 128
 
+// The damping is a share of the mean of H's diagonal: the first of these, and the second for each input that a token has to stand for.
+const leastDamping, scarcityDamping = 0.1, 0.5
+
 // A Hessian is H + λI = R Rᵀ, with R upper triangular and the columns in the order in which they are rounded.
 // The damping λ stands for the inputs that the text did not show: the fewer its tokens, the more there is of it.
 type Hessian struct {
@@ -45,7 +48,7 @@ func NewHessian(team Team, m *Moments, groupLens []int) (*Hessian, error) {
 	}
 	n := len(diagonal)
 	h := &Hessian{order: orderOf(diagonal, groupLens), factor: a, inverseR: newView(n, span), inverseRT: newView(n, span)}
-	h.damping = float32(max((Tune[0]+Tune[1]*float64(n)/float64(m.Tokens))*trace/float64(n), 0x1p-100))
+	h.damping = float32(max((leastDamping+scarcityDamping*float64(n)/float64(m.Tokens))*trace/float64(n), 0x1p-100))
 	mirror(team, a, true)
 	h.permute(team)
 	for ; h.damping <= math.MaxFloat32/16; h.damping *= 4 {
@@ -145,12 +148,12 @@ func (h *Hessian) decompose(team Team) (ok bool) {
 		width := end - first
 		// rest gives some rows of these columns, less what the later columns of R account for.
 		rest := func(buffer *[]float32, top, bottom int) gemm.View {
-			panel := resize(buffer, bottom-top, width)
+			panel := gemm.Resize(buffer, bottom-top, width)
 			gemm.Copy(panel, a.Band(top, bottom).Columns(first, end))
 			gemm.Add(panel, a.Band(top, bottom).Columns(end, n), &later, 0, 0)
 			return panel
 		}
-		rows := resize(&negated, width, n-end)
+		rows := gemm.Resize(&negated, width, n-end)
 		for i := range width {
 			vec.Neg(rows.Row(i), a.Row(first + i)[end:])
 		}
@@ -204,5 +207,3 @@ func dot(a, b []float64) (sum float64) {
 	}
 	return sum
 }
-
-var Tune = [8]float64{0.1, 0.5, 0.5}

@@ -34,7 +34,7 @@ type Moments struct {
 
 // Reset starts the sums anew, for x and y of the given lengths.
 func (m *Moments) Reset(inputs, targets int) {
-	m.Tokens, m.Own, m.Cross = 0, resize(&m.Own.Data, inputs, inputs), resize(&m.Cross.Data, inputs, targets)
+	m.Tokens, m.Own, m.Cross = 0, gemm.Resize(&m.Own.Data, inputs, inputs), gemm.Resize(&m.Cross.Data, inputs, targets)
 	clear(m.Own.Data)
 	clear(m.Cross.Data)
 }
@@ -44,7 +44,7 @@ func (m *Moments) Add(team Team, x, y gemm.View) {
 	if len(m.tiles) != team.Threads() {
 		m.tiles = make([][]float32, team.Threads())
 	}
-	columns := resize(&m.columns, x.Cols, x.Rows)
+	columns := gemm.Resize(&m.columns, x.Cols, x.Rows)
 	eachSpan(team, x.Cols, gemm.Panel, func(from, to, _ int) { gemm.Transpose(columns.Band(from, to), x.Columns(from, to)) })
 	m.addProduct(team, m.Own, columns, x, true)
 	m.addProduct(team, m.Cross, columns, y, false)
@@ -65,7 +65,7 @@ func (m *Moments) addProduct(team Team, sum, left, right gemm.View, isSymmetric 
 		if top >= bottom {
 			return nil
 		}
-		tile := resize(&m.tiles[thread], bottom-top, end-first)
+		tile := gemm.Resize(&m.tiles[thread], bottom-top, end-first)
 		gemm.Multiply(tile, left.Band(top, bottom), &m.packed, first, 0)
 		for i := range tile.Rows {
 			row := sum.Row(top + i)[first:end]
@@ -81,12 +81,4 @@ func eachSpan(team Team, n, step int, work func(from, to, thread int)) {
 		work(task*step, min((task+1)*step, n), thread)
 		return nil
 	})
-}
-
-// resize returns a matrix in a buffer, which it grows if need be.
-func resize(buffer *[]float32, rows, cols int) gemm.View {
-	if cap(*buffer) < rows*cols {
-		*buffer = make([]float32, rows*cols)
-	}
-	return gemm.ViewOf((*buffer)[:rows*cols], rows, cols)
 }

@@ -16,7 +16,7 @@ type Rounder struct {
 
 // gather returns the columns of a band in the Hessian's order.
 func (r *Rounder) gather(h *Hessian, rows gemm.View) gemm.View {
-	natural, ordered := resize(&r.sums, rows.Cols, rows.Rows), resize(&r.values, rows.Cols, rows.Rows)
+	natural, ordered := gemm.Resize(&r.sums, rows.Cols, rows.Rows), gemm.Resize(&r.values, rows.Cols, rows.Rows)
 	gemm.Transpose(natural, rows)
 	for i, column := range h.order {
 		copy(ordered.Row(i), natural.Row(column))
@@ -29,7 +29,7 @@ func (r *Rounder) gather(h *Hessian, rows gemm.View) gemm.View {
 func (r *Rounder) Aim(h *Hessian, rows, cross gemm.View, share float32) {
 	weights := r.gather(h, rows)
 	// The damping pulls toward the weights as they are: best = (cross + λ·weights)(H + λI)⁻¹.
-	best := resize(&r.sums, rows.Cols, rows.Rows)
+	best := gemm.Resize(&r.sums, rows.Cols, rows.Rows)
 	for i, column := range h.order {
 		activation.Scale(best.Row(i), weights.Row(i), h.damping)
 		vec.Add(best.Row(i), best.Row(i), cross.Row(column))
@@ -76,7 +76,7 @@ func (r *Rounder) Round(h *Hessian, rows gemm.View, grid Grid) {
 	r.known.Reset(rows.Rows, n) // the errors v − q
 	for first := 0; first < n; first += span {
 		end := min(first+span, n)
-		carried := resize(&r.sums, end-first, rows.Rows)
+		carried := gemm.Resize(&r.sums, end-first, rows.Rows)
 		gemm.Multiply(carried, h.factor.Band(first, end).Columns(0, first), &r.known, 0, 0)
 		for from := first; from < end; from += grid.GroupLen() {
 			to := min(from+grid.GroupLen(), end)

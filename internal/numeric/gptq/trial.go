@@ -37,7 +37,7 @@ type trial struct {
 // Factor is the group's square of Rᵀ.
 func (t *trial) round(ideal, factor gemm.View, columns []int, grid Grid) {
 	group, rows := columns[0]/grid.GroupLen(), ideal.Cols
-	start, ofRow := group*grid.GroupLen(), resize(&t.row, 1, len(columns)).Data
+	start, ofRow := group*grid.GroupLen(), gemm.Resize(&t.row, 1, len(columns)).Data
 	t.scalings = t.scalings[:0]
 	for row := range rows {
 		for j, column := range columns {
@@ -65,7 +65,7 @@ func (t *trial) round(ideal, factor gemm.View, columns []int, grid Grid) {
 
 func (t *trial) tryAll(ideal, factor gemm.View, tries int, grid Grid) (levels gemm.View, losses []float32) {
 	rows, lanes := ideal.Cols, tries*ideal.Cols
-	v := resize(&t.vectors, 7, lanes)
+	v := gemm.Resize(&t.vectors, 7, lanes)
 	scales, inverses, offsets, losses, wanted, aim, got := v.Row(0), v.Row(1), v.Row(2), v.Row(3), v.Row(4), v.Row(5), v.Row(6)
 	for row := range rows {
 		for try, s := range t.scalings[row*tries:][:tries] {
@@ -81,7 +81,7 @@ func (t *trial) tryAll(ideal, factor gemm.View, tries int, grid Grid) (levels ge
 	}
 	hasOffsets := slices.ContainsFunc(offsets, func(x float32) bool { return x != 0 })
 	clear(losses)
-	levels = resize(&t.levels, ideal.Rows, lanes)
+	levels = gemm.Resize(&t.levels, ideal.Rows, lanes)
 	t.misses.Reset(lanes, ideal.Rows)
 	for j := range ideal.Rows {
 		for try := range tries {
@@ -91,7 +91,7 @@ func (t *trial) tryAll(ideal, factor gemm.View, tries int, grid Grid) (levels ge
 			vec.Sub(wanted, wanted, offsets)
 		}
 		// The aim makes up for the misses of the columns before.
-		weight, pull := factor.Row(j)[j], resize(&t.pull, 1, j)
+		weight, pull := factor.Row(j)[j], gemm.Resize(&t.pull, 1, j)
 		activation.Scale(pull.Data, factor.Row(j)[:j], 1/weight)
 		copy(aim, wanted)
 		gemm.Add(gemm.ViewOf(aim, 1, lanes), pull, &t.misses, 0, 0)

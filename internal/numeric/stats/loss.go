@@ -40,6 +40,9 @@ func (l Loss) SNR() float64 {
 	return 10 * (math.Log10(l.signal.sum) - math.Log10(l.noise.sum) + float64(binades*math.Ln2/math.Ln10))
 }
 
+// Noise returns the sum of the squared errors.
+func (l Loss) Noise() float64 { return math.Ldexp(l.noise.sum, int(l.noise.exponent)) }
+
 // storedLoss is a Loss with every field in sight.
 type storedLoss struct {
 	Elements, Overflow, Underflow, NaN, Inf int64

@@ -25,6 +25,7 @@ type Options struct {
 	Force    bool   // replace an existing output
 	NoSync   bool   // do not wait for the disk
 	Compress bool   // deflate an npz file
+	Workers  int    // that will run, for the memory that a calibration needs
 
 	// These are for a directory.
 	Resume      bool // keep the shards that an earlier run finished
@@ -90,7 +91,7 @@ func For(m *model.Model, r *plan.Recipe, o Options) (Destination, error) {
 		return nil, fmt.Errorf("%s: a diffusers pipeline is several models; give the folder of one component", m.Path)
 	case toDirectory:
 		return newDirectory(m, o), nil
-	case o.Resume || o.Parts > 0:
+	case o.Resume && !r.RunsModel() || o.Parts > 0:
 		return nil, fmt.Errorf("%s: --resume and --part are for converting a model directory to a directory", m.Path)
 	}
 	var likeInput Destination

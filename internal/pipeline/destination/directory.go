@@ -89,6 +89,12 @@ func (d *directory) Check(p *plan.Plan) (err error) {
 	return cmp.Or(d.checkPlace(d.request(p)), checkShadow(d.model, d.Path), p.CheckReadsBack())
 }
 
+// IsDone reports whether a run that resumes would find the output complete, once Check has passed.
+func IsDone(d Destination, p *plan.Plan) bool {
+	dir, ok := d.(*directory)
+	return ok && dir.Path != "" && dir.isDone(dir.request(p))
+}
+
 func (d *directory) identify(p *plan.Plan) (err error) {
 	if err := d.locate(); err != nil {
 		return err
@@ -100,7 +106,7 @@ func (d *directory) identify(p *plan.Plan) (err error) {
 func (d *directory) request(p *plan.Plan) staging.Request {
 	return staging.Request{
 		Path: d.Path, Files: d.files(p), Force: d.Force, Resumes: d.isShared(),
-		InputFolder: disk.PathOf(d.model.FS, d.model.Path), Inputs: inputsOnDisk(d.model, slices.Concat(d.sources(), d.copied)),
+		InputFolder: disk.PathOf(d.model.FS, d.model.Path), Inputs: inputsOnDisk(d.model, slices.Concat(sourcesOf(d.model), d.copied)),
 	}
 }
 

@@ -41,11 +41,26 @@ func (d *directory) survey(p *plan.Plan) (key, job string, err error) {
 	d.progress.Copied, d.progress.LeftOut = d.copied, d.leftOut
 	digest := sha256.New()
 	fmt.Fprintln(digest, version.String(), p.Digest())
-	if key, err = digestWith(digest, d.model, d.sources()); err != nil {
+	if key, err = digestWith(digest, d.model, sourcesOf(d.model)); err != nil {
 		return "", "", err
 	}
 	job, err = digestWith(digest, d.model, d.copied)
 	return key, job, err
+}
+
+// KeyOf returns a digest of narrow's version, a plan, and the files of the model that it reads. They may be of any kind.
+func KeyOf(p *plan.Plan, input *model.Model) (string, error) {
+	digest := sha256.New()
+	fmt.Fprintln(digest, version.String(), p.Digest())
+	if input.IsDirectory() {
+		return digestWith(digest, input, sourcesOf(input))
+	}
+	for _, shard := range input.Shards {
+		if err := identify(digest, input.FS, shard.Path); err != nil {
+			return "", err
+		}
+	}
+	return digestOf(digest), nil
 }
 
 // digestWith adds some files of a model's folder to a digest, and returns what that then is.
@@ -61,12 +76,12 @@ func digestWith(digest hash.Hash, m *model.Model, names []string) (string, error
 
 func digestOf(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(nil)[:10]) }
 
-// sources lists the input's files that the shards' bytes depend on.
-func (d *directory) sources() []string {
-	names := slices.DeleteFunc([]string{d.model.ConfigName(), config.ModelOptName, config.GPTQName, config.AWQName, d.model.IndexName}, func(name string) bool {
-		return name == "" || !disk.Has(d.model.FS, inputPath(d.model, name))
+// sourcesOf lists the files of a directory that the shards' bytes depend on.
+func sourcesOf(m *model.Model) []string {
+	names := slices.DeleteFunc([]string{m.ConfigName(), config.ModelOptName, config.GPTQName, config.AWQName, m.IndexName}, func(name string) bool {
+		return name == "" || !disk.Has(m.FS, inputPath(m, name))
 	})
-	for _, shard := range d.model.Shards {
+	for _, shard := range m.Shards {
 		names = append(names, shard.Name)
 	}
 	return names
@@ -114,7 +129,7 @@ func (f *folder) otherFiles(m *model.Model, rewritten map[string]bool, leavesOut
 	err = fs.WalkDir(fsys, root, func(file string, entry fs.DirEntry, err error) error {
 		native, _ := filepath.Rel(root, file)
 		switch name := filepath.ToSlash(native); {
-		case name != "." && (native == output || strings.HasSuffix(name, staging.Suffix)):
+		case name != "." && (native == output || strings.HasSuffix(name, staging.Suffix) || strings.HasSuffix(name, staging.CalibrationSuffix)):
 			// These come and go while parts run, and may be no folders yet.
 		case err != nil, name == ".":
 			return err

@@ -20,7 +20,7 @@ func (p *Plan) Check() error {
 	if p.Model.Component == "" { // it is enough that some component of a pipeline is converted
 		convertsNothing = p.CheckConverts()
 	}
-	return cmp.Or(convertsNothing, p.CheckGroups(), p.checkNames(), p.checkLoneShard())
+	return cmp.Or(convertsNothing, p.CheckGroups(), p.checkNames(), p.checkLoneShard(), p.checkInputScales())
 }
 
 // CheckConverts refuses to write a mere copy under a name that promises the target. A copy is fine if it is in the

@@ -10,9 +10,9 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
-// groupOf names the weights that loaders need in one scheme with t: its fused group, or the experts of its layer.
+// GroupOf names the weights that loaders need in one scheme with t: its fused group, or the experts of its layer.
 // It returns "" for a tensor that stands alone.
-func (p *Plan) groupOf(t *model.Tensor) string {
+func (p *Plan) GroupOf(t *model.Tensor) string {
 	isMatrix := t.IsFloat() && len(t.Shape) >= 2 && t.Len() > 0
 	if p.Traits.IsLikeInput || !isMatrix || !family.IsWeight(t.Name) && !family.IsStack(t) {
 		return ""
@@ -26,7 +26,7 @@ func (p *Plan) keepGroups(broken map[string]bool, test func(Step) bool) {
 		return
 	}
 	for i, s := range p.Steps {
-		if test(s) && broken[p.groupOf(s.Tensor)] {
+		if test(s) && broken[p.GroupOf(s.Tensor)] {
 			p.Steps[i] = p.kept(s.Tensor, reason.Fused)
 		}
 	}
@@ -37,14 +37,14 @@ func (p *Plan) decodeGroupsWhole() {
 	decoded := map[string]Target{}
 	for _, s := range p.Steps {
 		if s.Action == Decoded && p.redeclares() {
-			decoded[p.groupOf(s.Tensor)] = s.Target
+			decoded[p.GroupOf(s.Tensor)] = s.Target
 		}
 	}
 	if delete(decoded, ""); len(decoded) == 0 {
 		return
 	}
 	for i, s := range p.Steps {
-		if target, ok := decoded[p.groupOf(s.Tensor)]; ok && s.copiesCodes() {
+		if target, ok := decoded[p.GroupOf(s.Tensor)]; ok && s.copiesCodes() {
 			p.Steps[i] = Step{Tensor: s.Tensor, Action: Decoded, Reason: s.Reason, Target: target}
 		}
 	}
@@ -58,10 +58,10 @@ func (p *Plan) WithGroups(steps []int) []int {
 	}
 	tensors, groups := map[*model.Tensor]bool{}, map[string]bool{}
 	for _, i := range steps {
-		tensors[p.Steps[i].Tensor], groups[p.groupOf(p.Steps[i].Tensor)] = true, true
+		tensors[p.Steps[i].Tensor], groups[p.GroupOf(p.Steps[i].Tensor)] = true, true
 	}
 	delete(groups, "")
-	return p.Where(func(s Step) bool { return tensors[s.Tensor] || groups[p.groupOf(s.Tensor)] })
+	return p.Where(func(s Step) bool { return tensors[s.Tensor] || groups[p.GroupOf(s.Tensor)] })
 }
 
 // storage says how a step leaves its tensor, as far as a loader that fuses it can tell: in some scheme, or dense.
@@ -80,7 +80,7 @@ func (p *Plan) storage(s Step) string {
 func (p *Plan) CheckGroups() error {
 	firsts := map[string]Step{}
 	for _, s := range p.Steps {
-		group := p.groupOf(s.Tensor)
+		group := p.GroupOf(s.Tensor)
 		first, seen := firsts[group]
 		if !seen {
 			firsts[group] = s

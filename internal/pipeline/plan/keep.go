@@ -19,7 +19,7 @@ func (p *Plan) Keep(reasons map[int]reason.Reason) *Plan {
 	for i, why := range reasons {
 		s := p.Steps[i]
 		if next.Steps[i] = p.kept(s.Tensor, why); s.IsQuantizing() || next.Steps[i].copiesCodes() {
-			broken[p.groupOf(s.Tensor)] = true
+			broken[p.GroupOf(s.Tensor)] = true
 		}
 	}
 	next.keepGroups(broken, func(s Step) bool { return s.IsQuantizing() || s.IsConverted() && s.Tensor.IsQuantized() })

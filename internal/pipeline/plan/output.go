@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/container/onnx"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
@@ -61,7 +62,20 @@ func (s Step) WeightCount() int {
 func (p *Plan) Weight(s Step, i int) *layout.Weight {
 	w := p.Recipe.Layout.NewWeight(s.Arrangement.Matrix(s.Tensor, i), s.Target.Scheme, p.ValueFormat(s.Tensor))
 	w.Codec = s.Target.Codec
+	w.HasInputScale = p.Recipe.HasInputScales() && p.Recipe.Layout.TakesInputScale(w.Scheme)
 	return &w
+}
+
+// BlockOptions returns those that quantize a matrix of a step, but for a largest magnitude that its values decide.
+func (p *Plan) BlockOptions(s Step, w *layout.Weight) block.Options {
+	r := &p.Recipe
+	o := block.Options{ScaleRule: s.Target.Rule, ScaleFormat: w.ScaleFormat, Rounding: r.Rounding, Seed: r.Seed,
+		GlobalMultiplies: r.Layout.GlobalMultiplies && w.Scheme.HasGlobalScale(),
+		PowerOfTwoScales: r.Form.PowerOfTwoBlocks && w.Scheme == block.FP8Block}
+	if p.HasUnitGlobalScale(s) {
+		o.AbsMax = float32(w.Scheme.ElementFormat().Max() * w.ScaleFormat.Max())
+	}
+	return o
 }
 
 // ValueFormat returns the format in which loaders hold the values of t when they are dense.
@@ -183,10 +197,11 @@ func (p *Plan) ModelOptConfig(main *config.Object) (*config.Object, error) {
 
 func (p *Plan) declaration() *layout.Declaration {
 	d := &layout.Declaration{Input: p.Model, Rest: p.Recipe.To.Scheme, PowerOfTwoBlocks: p.Recipe.Form.PowerOfTwoBlocks}
+	scaled := func(s block.Scheme) bool { return p.Recipe.HasInputScales() && p.Recipe.Layout.TakesInputScale(s) }
 	for _, s := range p.Steps {
 		switch {
 		case s.IsQuantizing():
-			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
+			d.Quantized = append(d.Quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme, HasInputScale: scaled(s.Target.Scheme)})
 		case s.copiesCodes():
 			d.PowerOfTwoBlocks = false // its scales are what they were
 			layer := layout.Layer{Tensor: s.Tensor, AsDeclared: !s.Renamed}

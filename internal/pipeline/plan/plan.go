@@ -186,7 +186,7 @@ func (p *Plan) makeSteps(policy Policy) error {
 				return t.Refusal
 			}
 			if why != "" && why != reason.SameFormat {
-				broken[p.groupOf(t)] = true
+				broken[p.GroupOf(t)] = true
 			}
 			if why == "" && onlyDecodes && wish.isOfRest() && wish.naming == unnamed && !t.IsQuantized() && !isBareFP8(t) {
 				why = reason.NotScaled

@@ -36,6 +36,9 @@ func (p *Plan) print(w io.Writer) {
 	if r.Form.PowerOfTwoBlocks {
 		fmt.Fprint(w, ", block scales that are powers of two")
 	}
+	if r.Study.print(w); r.HasInputScales() {
+		fmt.Fprint(w, ", input scales")
+	}
 	fmt.Fprintln(w)
 	for _, s := range p.Steps {
 		fmt.Fprintf(w, "%q %s %v: %v", s.Tensor.Name, s.Tensor.DType(), s.Tensor.Shape, s.Action)

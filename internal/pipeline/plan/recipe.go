@@ -27,6 +27,7 @@ type Recipe struct {
 	Overflow   stats.Overflow
 	MinSNR     *float64
 	For        runtimes.Choice
+	Study
 	// Form is not the user's to give: it is chosen to suit For.
 	Form runtimes.Form
 }
@@ -105,15 +106,20 @@ func (r *Recipe) validate() (key string, err error) {
 	targets := r.Targets()
 	schemes := slices.DeleteFunc(slices.Clone(targets), Target.IsFormat)
 	inBlocks := slices.IndexFunc(targets, func(t Target) bool { return t.Codec != nil })
+	if key, err := r.validateStudy(targets); err != nil {
+		return key, err
+	}
 	switch {
+	case len(targets) == 0 && r.HasBudget(): // the destination has a target for it
+		return "", nil
 	case len(targets) == 0:
 		return "to", errors.New("missing --to TARGET, such as --to bf16, --to e4m3fn or --to nvfp4")
 	case r.Rounding > narrow.Stochastic:
 		return "rounding", fmt.Errorf("unknown rounding %d", r.Rounding)
 	case r.Rounding != narrow.ToNearestEven && inBlocks >= 0:
 		return "rounding", fmt.Errorf("--rounding is not for %v, which searches for the least error", targets[inBlocks])
-	case r.Seed != 0 && r.Rounding != narrow.Stochastic:
-		return "seed", errors.New("--seed needs --rounding stochastic")
+	case r.Seed != 0 && r.Rounding != narrow.Stochastic && !r.RunsModel():
+		return "seed", errors.New("--seed needs --rounding stochastic, or --calibrate")
 	case r.MinSNR != nil && math.IsNaN(*r.MinSNR):
 		return "min_snr", errors.New("--min-snr is NaN; want a number of decibels, such as 30")
 	case r.Overflow != stats.Auto && !slices.ContainsFunc(targets, Target.IsFormat):

@@ -24,7 +24,11 @@ func (q ggmlQuantizer) quantize(c parallel.Chunk, scratch *parallel.Scratch) (fo
 		return found, err
 	}
 	blocks := scratch.Buffer(elementBuffer, int(q.Codec.Size(int64(len(values)))))
-	q.Codec.Encode(blocks, values)
+	if q.calibrated == nil {
+		q.Codec.Encode(blocks, values)
+	} else if _, err := q.calibrated(tile, blocks, nil); err != nil {
+		return found, err
+	}
 
 	found.Loss = q.measure(blocks, values, scratch)
 	if q.counts {

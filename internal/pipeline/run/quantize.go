@@ -20,6 +20,7 @@ type quantizer struct {
 	plan             *plan.Plan
 	options          block.Options
 	parts            []io.WriterAt // as the layout lists them
+	calibrated       TileReader    // nil if it rounds plainly
 	measures, counts bool
 
 	hasUnitGlobalScale bool
@@ -28,11 +29,8 @@ type quantizer struct {
 }
 
 func (p *pass) newQuantizer(s plan.Step, n int) *quantizer {
-	w, r := p.plan.Weight(s, n), &p.plan.Recipe
-	options := block.Options{ScaleRule: s.Target.Rule, ScaleFormat: w.ScaleFormat, Rounding: r.Rounding, Seed: r.Seed,
-		GlobalMultiplies: r.Layout.GlobalMultiplies && w.Scheme.HasGlobalScale(),
-		PowerOfTwoScales: r.Form.PowerOfTwoBlocks && w.Scheme == block.FP8Block}
-	return &quantizer{tiling: tilingOf(w, r.Layout), plan: p.plan, options: options, hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
+	w := p.plan.Weight(s, n)
+	return &quantizer{tiling: tilingOf(w, p.plan.Recipe.Layout), plan: p.plan, options: p.plan.BlockOptions(s, w), hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
 }
 
 // quantize adds a task for each matrix of a step. Together they tell the progress bar of the given bytes.
@@ -40,13 +38,14 @@ func (p *pass) quantize(s plan.Step, figures *Figures, bytes int64) {
 	l, merge := p.plan.Recipe.Layout, mergeInto(figures)
 	for n := range s.WeightCount() {
 		q := p.newQuantizer(s, n)
-		if q.options.AbsMax = p.peaks.byGroup[scaleGroupOf(p.plan, s, q.Weight)]; q.hasUnitGlobalScale {
-			q.options.AbsMax = nvLargest // which makes the global scale 1
+		if !q.hasUnitGlobalScale {
+			q.options.AbsMax = p.peaks.byGroup[scaleGroupOf(p.plan, s, q.Weight)]
 		}
 		q.measures, q.counts = figures != nil && !p.NoStats, figures != nil && p.Histograms
 		for _, part := range l.Parts(q.Weight) {
 			q.parts = append(q.parts, p.place(part.Name))
 		}
+		p.calibrate(q)
 		t := task{Extent: q.extent(), bytes: bytes / int64(s.WeightCount()), work: q.kernels().quantize, merge: merge}
 		if p.plan.Recipe.MinSNR == nil && !p.ReportsTotalLoss {
 			t.check = q.checkNotAllZeros
@@ -113,7 +112,11 @@ func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (f
 	elements, scales := q.Size(int64(tile.Rows), int64(tile.Cols))
 	m, err := block.MatrixOf(scratch.Buffer(elementBuffer, int(elements)), scratch.Buffer(scaleBuffer, int(scales)),
 		tile.Rows, tile.Cols, q.Scheme, options)
-	if err == nil {
+	if err == nil && q.calibrated != nil {
+		if m.Global, err = q.calibrated(tile, m.Elements.Bytes(), m.Scales.Bytes()); err != nil {
+			return found, err
+		}
+	} else if err == nil {
 		err = block.QuantizeInto(m, values, options)
 	}
 	if err != nil {

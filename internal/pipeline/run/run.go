@@ -16,11 +16,12 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
-// Options say how to run. None changes the bytes that are written.
+// Options say how to run. Only the Calibration changes the bytes that are written.
 type Options struct {
 	parallel.Runner
-	NoStats    bool // leave out the figures that cost more than the conversion
-	Histograms bool // count the magnitudes of the tensors that are converted
+	Calibration Calibration // may be nil
+	NoStats     bool        // leave out the figures that cost more than the conversion
+	Histograms  bool        // count the magnitudes of the tensors that are converted
 	// ReportsTotalLoss measures a matrix that becomes all zeros, where a conversion would refuse it.
 	ReportsTotalLoss bool
 }

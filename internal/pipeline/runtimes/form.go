@@ -16,8 +16,9 @@ type Request struct {
 	Input   *Subject
 	Schemes []block.Scheme // of the recipe; it may have none
 	// Layout is the one that the user has asked for, or nil.
-	Layout      *layout.Layout
-	ToDirectory bool
+	Layout       *layout.Layout
+	ToDirectory  bool
+	IsCalibrated bool
 	// IsChosen is set if --for names the runtime. If not, it should need only what costs the other runtimes little.
 	IsChosen bool
 }
@@ -34,6 +35,8 @@ type Form struct {
 	UnitExpertScale bool
 	// PowerOfTwoBlocks makes the scales of fp8-block powers of two, for a runtime that would round the weights again to such.
 	PowerOfTwoBlocks bool
+	// InputScales gives layers stored scales for their inputs, for a runtime that is faster with them.
+	InputScales bool
 	// DType, unless it is zero, is the config's dtype. Dense tensors keep their bytes, and loaders convert them.
 	DType narrow.Format
 }
@@ -41,7 +44,7 @@ type Form struct {
 // IsPlain reports whether the form needs nothing.
 func (f Form) IsPlain() bool {
 	return f.Layout == nil && len(f.KeepsDense) == 0 && f.KeepsOutOfFP4 == nil && !f.UnitExpertScale && !f.PowerOfTwoBlocks &&
-		f.DType == narrow.Format{}
+		!f.InputScales && f.DType == narrow.Format{}
 }
 
 // WhyDense returns the first reason not to quantize t to a scheme, or "".
@@ -62,7 +65,7 @@ func (f Form) with(other Form) Form {
 	return Form{
 		Layout: cmp.Or(f.Layout, other.Layout), KeepsDense: slices.Concat(f.KeepsDense, other.KeepsDense), KeepsOutOfFP4: f.KeepsOutOfFP4,
 		UnitExpertScale: f.UnitExpertScale || other.UnitExpertScale, DType: cmp.Or(f.DType, other.DType),
-		PowerOfTwoBlocks: f.PowerOfTwoBlocks || other.PowerOfTwoBlocks,
+		PowerOfTwoBlocks: f.PowerOfTwoBlocks || other.PowerOfTwoBlocks, InputScales: f.InputScales || other.InputScales,
 	}
 }
 

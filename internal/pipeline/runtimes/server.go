@@ -38,6 +38,8 @@ type server struct {
 	refinesExpertBlocks bool
 	// roundsBlockScales is set if it rounds fp8-block again on Hopper and later, to scales that are powers of two.
 	roundsBlockScales bool
+	// wantsInputScales is set if to choose it is to ask for NVFP4 with stored scales for the inputs, where those are measured.
+	wantsInputScales bool
 	// onStrayName is what becomes of a tensor that it has no parameter for, such as the scale of a layer that it builds dense.
 	onStrayName Status
 	// onUnequalGlobalScales is what becomes of a fused layer whose members have different global scales.
@@ -122,6 +124,7 @@ func (sv *server) needs(r *Request) (f Form) {
 		f.Layout = layout.GPTOSS
 	}
 	f.PowerOfTwoBlocks = r.IsChosen && sv.roundsBlockScales && slices.Contains(r.Schemes, block.FP8Block)
+	f.InputScales = r.IsChosen && r.IsCalibrated && sv.wantsInputScales && slices.Contains(r.Schemes, block.NVFP4)
 
 	exceptions := sv.exceptionsFor(in.Config)
 	whyDense := func(t *model.Tensor) (why reason.Reason) {

@@ -56,6 +56,7 @@ var sglang = &server{
 	},
 	expertNames:           func(string) []string { return []string{"gate_proj", "up_proj", "down_proj"} },
 	alsoHalves:            []string{"in_proj_ba"},
+	wantsInputScales:      true,
 	matchesClassFirst:     true,
 	needsWholeLastMember:  true,
 	onStrayName:           Wrong, // most of its loaders pass over a name that they do not know

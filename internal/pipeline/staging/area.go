@@ -20,6 +20,9 @@ import (
 // Suffix is added to the name of the output for that of the staging folder.
 const Suffix = ".narrow-partial"
 
+// CalibrationSuffix is added to it for that of the folder in which a calibration works.
+const CalibrationSuffix = ".narrow-calibration"
+
 // What an area holds.
 const (
 	writingDir  = "writing"  // a folder for each run, with the file that it is writing

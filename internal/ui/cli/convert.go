@@ -57,6 +57,12 @@ and v, must get the same one. For attention in FP8 and the rest in NVFP4:
 
   narrow convert my-model mixed --to nvfp4 --set '*.self_attn.*=fp8-channel'
 
+--calibrate runs a language model on text that it writes itself, and rounds the
+weights so that its predictions change least. --bits and --size spend a budget
+on the layers that matter most:
+
+  narrow convert my-model best --to nvfp4 --calibrate --bits 5.5
+
 A directory gives a directory, with its config.json and index rewritten and its
 other files copied. OUT appears only once it is complete. For a model:
 
@@ -95,7 +101,7 @@ and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
 	flags.BoolVar(&o.Force, "force", false, "replace OUT if it exists; a directory only if narrow\nwrote or now replaces every file in it")
 	flags.BoolVar(&o.NoSync, "no-sync", false, "do not wait for the disk; for scratch work")
 	flags.BoolVar(&o.Compress, "compress", false, "deflate a .npz output")
-	flags.BoolVar(&o.Resume, "resume", false, "keep the shards that an earlier run finished")
+	flags.BoolVar(&o.Resume, "resume", false, "keep the shards and calibrated layers of an earlier run")
 	cmd.Flags().Var(parsedValue(c.setPart), "part", "do share `I/N` of a model's shards, I from 0")
 	c.page.add(cmd)
 	c.input.add(cmd)
@@ -135,6 +141,9 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	if estimate := plan.Estimate(); estimate != nil {
+		cmd.PrintErr(report.EstimateText(estimate))
+	}
 	work := plan.Run
 	if c.dryRun {
 		work = plan.Measure
@@ -145,7 +154,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if bar.Clear(); err != nil {
 		return err
 	}
-	r.Elapsed = time.Since(start)
+	r.Recipe, r.Elapsed = r.Result.Recipe, time.Since(start)
 	return c.report(cmd, r)
 }
 

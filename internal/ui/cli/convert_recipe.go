@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -43,7 +46,7 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 		"`RULE` for MX: even (default), floor, ceil or search;\nfor nvfp4: max (default) or search",
 		parseWord[block.ScaleRule], "even", "floor", "ceil", "max", "search")
 	addRoundingFlag(cmd, &f.Rounding)
-	flags.Uint64Var(&f.Seed, "seed", 0, "seed stochastic rounding with `N`")
+	flags.Uint64Var(&f.Seed, "seed", 0, "`N` seeds stochastic rounding, or the model's text")
 	addParsedFlag(cmd, &f.Overflow, "overflow",
 		"`RULE` for a value out of range: auto (default: clamp\nand warn), saturate (clamp, Inf too), nonfinite\n"+
 			"(give Inf or NaN) or error",
@@ -51,11 +54,37 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Only, "only", nil, "convert only tensors that match `GLOB`; repeatable")
 	flags.StringArrayVar(&f.Skip, "skip", nil, "copy tensors that match `GLOB` unchanged; repeatable")
 	addParsedFlag(cmd, &f.MinSNR, "min-snr", "copy any tensor whose SNR would fall below `DB`", parseDecibels)
+	f.addStudy(cmd)
 	flags.VisitAll(func(flag *pflag.Flag) { f.names = append(f.names, flag.Name) })
 
 	flags.StringVar(&f.path, "recipe", "", "take all the above from the JSON in `FILE`")
 	_ = cmd.MarkFlagFilename("recipe", "json") // fails only for a flag that does not exist
 	f.saved.add(cmd, "save-recipe", "write them to a .json `FILE`, to edit and use again", "json")
+}
+
+// addStudy adds the flags that run the model.
+func (f *recipeFlags) addStudy(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.Calibrate, "calibrate", false, "round against the model's own activations")
+	addParsedFlag(cmd, &f.Activations, "activations", "`static` also writes scales for the inputs of nvfp4\nand fp8-tensor; dynamic never does",
+		func(text string) (string, error) { return strings.ToLower(text), nil }, plan.StaticActivations, plan.DynamicActivations)
+	addParsedFlag(cmd, &f.Bits, "bits", "mix targets for the least KL at `B` bits a weight", func(text string) (float64, error) {
+		bits, err := strconv.ParseFloat(text, 64)
+		if err != nil || !(bits > 0) {
+			return 0, fmt.Errorf("%q is not a number of bits, such as 5.5", text)
+		}
+		return bits, nil
+	})
+	addParsedFlag(cmd, &f.Size, "size", "or within a `SIZE` of the whole output, such as 6GiB", func(text string) (int64, error) {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+			return 0, fmt.Errorf("%q is not a size, such as 5.5GiB or 900MB", text)
+		}
+		return int64(size), nil
+	})
+	flags.StringVar(&f.Text, "text", "", "run the model on a text `FILE`, not on one it writes")
+	flags.StringVar(&f.TokenIDs, "token-ids", "", "or on the ids in a `FILE`.npy of [sequences, length]")
+	addParsedFlag(cmd, &f.Tokens, "tokens", "use `N` tokens (default: to suit the model)", parseTokens)
 }
 
 // spelling checks the text of a flag as it is given, so that an error can name the flag. A recipe keeps the text.
@@ -114,7 +143,8 @@ func (f *recipeFlags) save(cmd *cobra.Command, r convert.Recipe) error {
 
 // withUsageHint points to the help if flags do not fit together. A pattern that does not fit the model has a better hint.
 func withUsageHint(cmd *cobra.Command, err error) error {
-	if mistake, ok := errors.AsType[*convert.RecipeError](err); ok && mistake.Path == "" && !strings.Contains(mistake.Key, "[") && mistake.Key != "only" && mistake.Key != "for" {
+	if mistake, ok := errors.AsType[*convert.RecipeError](err); ok && mistake.Path == "" && !strings.Contains(mistake.Key, "[") &&
+		!slices.Contains([]string{"only", "for", "bits", "size"}, mistake.Key) {
 		return usageError(cmd, err)
 	}
 	return err

@@ -52,13 +52,7 @@ func addSourceFlags(cmd *cobra.Command, s *score.Source) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.TextPath, "text", "", "score on the start of a text `FILE`")
 	flags.StringVar(&s.IDsPath, "token-ids", "", "score on the ids in a `FILE`.npy of [sequences, length]")
-	addParsedFlag(cmd, &s.Tokens, "tokens", fmt.Sprintf("score `N` tokens (default: %d, or all the ids)", score.DefaultTokens), func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < score.FewestTokens || n > score.MostTokens {
-			return 0, fmt.Errorf("want a number from %d to %d", score.FewestTokens, score.MostTokens)
-		}
-		return n, nil
-	})
+	addParsedFlag(cmd, &s.Tokens, "tokens", fmt.Sprintf("score `N` tokens (default: %d, or all the ids)", score.DefaultTokens), parseTokens)
 	flags.Uint64Var(&s.Seed, "seed", 0, "`N` picks the text that the original writes")
 }
 
@@ -81,4 +75,12 @@ func (c *scoreCommand) run(cmd *cobra.Command, args []string) error {
 		return errCheckFailed
 	}
 	return err
+}
+
+func parseTokens(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < score.FewestTokens || n > score.MostTokens {
+		return 0, fmt.Errorf("want a number from %d to %d", score.FewestTokens, score.MostTokens)
+	}
+	return n, nil
 }

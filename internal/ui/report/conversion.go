@@ -56,9 +56,9 @@ func (c Conversion) Text(style Style) string {
 			copied = append(copied, s)
 		}
 	}
-	copies, summary := c.copies(copied, style), c.summary(converted, copied)
-	rows := min(tableRows, max(screenLines-strings.Count(copies+summary, "\n")-len(c.Result.Warnings), fewestRows))
-	sections := []string{c.losses(converted, rows, style), copies, summary}
+	copies, calibration, summary := c.copies(copied, style), c.calibration(style), c.summary(converted, copied)
+	rows := min(tableRows, max(screenLines-strings.Count(copies+calibration+summary, "\n")-len(c.Result.Warnings), fewestRows))
+	sections := []string{c.losses(converted, rows, style), copies, calibration, summary}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 

@@ -22,6 +22,7 @@ type conversionJSON struct {
 
 	Runtimes  map[string]verdictJSON `json:"runtimes"`
 	Directory *directoryJSON         `json:"directory,omitempty"`
+	Score     *calibrationJSON       `json:"score,omitempty"`
 }
 
 type directoryJSON struct {
@@ -65,6 +66,7 @@ func (c Conversion) Document() any {
 		Tensors: make([]stepJSON, len(c.Result.Tensors)),
 	}
 	doc.Target, doc.ScaleRule = c.Target()
+	doc.Score = calibrationOf(c.Result.Calibration)
 	if c.Output != "" {
 		doc.Output = &c.Output
 	}

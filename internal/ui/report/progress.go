@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -56,6 +57,9 @@ type PassBar struct {
 	done    int64
 }
 
+// The other passes run the model.
+var passesInBytes = []string{"reading", "measuring", "converting"}
+
 // Show is for convert.Options.Progress.
 func (b *PassBar) Show(pass string, done, total int64) {
 	if b.Bar == nil {
@@ -63,7 +67,11 @@ func (b *PassBar) Show(pass string, done, total int64) {
 	}
 	if done == 0 {
 		b.Clear()
-		b.Bar.Start(pass, total)
+		if counter, ok := b.Bar.(parallel.StepCounter); ok && !slices.Contains(passesInBytes, pass) {
+			counter.StartSteps(pass, total)
+		} else {
+			b.Bar.Start(pass, total)
+		}
 		b.isDrawn, b.done = true, 0
 	}
 	b.Bar.Advance(done - b.done)

@@ -41,7 +41,7 @@ func Score(ctx context.Context, m, original *model.Model, o score.Options, byLay
 		return result, err
 	}
 	if result.Result, err = reference.Score(network, "the model"); err == nil && byLayer {
-		result.Parts, result.PartTokens, err = reference.ByPart(network)
+		result.Parts, result.PartTokens, err = reference.ByPart(ctx, network)
 	}
 	return result, err
 }

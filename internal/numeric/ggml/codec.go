@@ -1,7 +1,7 @@
 // Package ggml quantizes to the integer block types of ggml, such as Q4_K. Package simd decodes them.
 //
-// A block is one group of values, or several. A group has a scale, and in some types an offset. Where a block has
-// several groups, those are small integer multiples of f16 numbers that the block shares.
+// A short block is one group of values, and a long one several. A group has a scale, and in some types an offset.
+// In a long block, those are small integer multiples of f16 numbers that the block shares.
 package ggml
 
 import (
@@ -21,11 +21,11 @@ type Codec struct {
 	hasOffset bool
 	scaleAt   int // where a block has its f16 scale
 
-	planes   []plane
-	fifthsAt int // unless it is 0, where a block has 32 bits, which are the fifth of each code
-	// factors is nil if a block is one group.
+	// These are nil for a short block, which is one group.
+	planes  []plane
 	factors *factorPacking
-	trials  []ends
+
+	trials []ends
 
 	once   sync.Once
 	tables tables
@@ -40,13 +40,10 @@ type tables struct {
 }
 
 var codecs = []*Codec{
-	{name: "q4_0", blockLen: 32, size: 18, groupLen: 32, bits: 4, planes: []plane{{2, 16, 0, 4}}, trials: trialsOf4Bits},
-	{name: "q5_0", blockLen: 32, size: 22, groupLen: 32, bits: 5, planes: []plane{{6, 16, 0, 4}}, fifthsAt: 2, trials: trialsOf5Bits},
-	{
-		name: "q5_1", blockLen: 32, size: 24, groupLen: 32, bits: 5, hasOffset: true,
-		planes: []plane{{8, 16, 0, 4}}, fifthsAt: 4, trials: trialsWithOffset,
-	},
-	{name: "iq4_nl", blockLen: 32, size: 18, groupLen: 32, bits: 4, isNonLinear: true, planes: []plane{{2, 16, 0, 4}}, trials: nonLinearTrials},
+	{name: "q4_0", blockLen: 32, size: 18, groupLen: 32, bits: 4, trials: trialsOf4Bits},
+	{name: "q5_0", blockLen: 32, size: 22, groupLen: 32, bits: 5, trials: trialsOf5Bits},
+	{name: "q5_1", blockLen: 32, size: 24, groupLen: 32, bits: 5, hasOffset: true, trials: trialsWithOffset},
+	{name: "iq4_nl", blockLen: 32, size: 18, groupLen: 32, bits: 4, isNonLinear: true, trials: nonLinearTrials},
 	{
 		name: "iq4_xs", blockLen: 256, size: 136, groupLen: 32, bits: 4, isNonLinear: true,
 		planes: []plane{{8, 16, 0, 4}}, factors: &signedSixBits, trials: nonLinearTrials,

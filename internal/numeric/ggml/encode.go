@@ -4,7 +4,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
@@ -15,25 +14,27 @@ const (
 
 // An encoder works on a batch of groups at a time. Its offsets are the values at the middle of the ladder.
 type encoder struct {
+	*Codec
+	*workspace
+	tier simd.Tier
+}
+
+// A workspace has no pointers, so that Go allocates it with no header, and its vectors do not straddle cache lines.
+type workspace struct {
 	fit        simd.Fit
 	scalings   simd.Scalings
 	candidates [4]simd.Scalings
 	factorsOf  [4][batchGroups]struct{ scale, minimum uint8 } // the candidates
 	choices    [batchGroups]int32
 	codes      [batchLen]uint8
-	// The f16 numbers of the blocks: all their scales, and then their offsets or minimums.
-	numbers [2 * batchGroups]float32
-	halves  [2 * batchGroups]narrow.F16
+	halves     halves // of the blocks
 
 	// The last batch is padded in these.
 	lastValues [batchLen]float32
 	lastBlocks [batchLen]byte
-
-	*Codec
-	tier simd.Tier
 }
 
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Encode quantizes whole blocks of finite values, and searches for each group's scaling.
 // A block's bytes depend on its own values alone.
@@ -41,9 +42,8 @@ func (c *Codec) Encode(dst []byte, src []float32) { c.encode(simd.Active, dst, s
 
 func (c *Codec) encode(tier simd.Tier, dst []byte, src []float32) {
 	c.prepared()
-	e := encoders.Get().(*encoder)
-	defer encoders.Put(e)
-	e.Codec, e.tier = c, tier
+	e := encoder{c, workspaces.Get().(*workspace), tier}
+	defer workspaces.Put(e.workspace)
 	n := batchGroups * c.groupLen
 	size := n / c.blockLen * c.size
 	for ; len(src) >= n; dst, src = dst[size:], src[n:] {
@@ -66,30 +66,29 @@ func (e *encoder) encodeBatch(dst []byte, src []float32) {
 		e.shareScalings(dst)
 	}
 	e.tier.RoundGroups(e.codes[:], src, t.ladder, &e.scalings)
-	for b := range len(src) / e.blockLen {
-		block := dst[b*e.size:][:e.size]
-		le.PutUint16(block[e.scaleAt:], e.halves[b].Bits)
-		if e.hasOffset {
-			le.PutUint16(block[e.scaleAt+2:], e.halves[batchGroups+b].Bits)
+	c, w := e.Codec, e.workspace
+	for b := range len(src) / c.blockLen {
+		block := dst[b*c.size:][:c.size]
+		le.PutUint16(block[c.scaleAt:], w.halves.codes[b])
+		if c.hasOffset {
+			le.PutUint16(block[c.scaleAt+2:], w.halves.codes[secondHalves+b])
 		}
-		e.putCodes(block, 0, e.codes[b*e.blockLen:][:e.blockLen])
+		if codes := w.codes[b*c.blockLen:][:c.blockLen]; c.factors == nil {
+			c.putShortBlock(block, (*[32]uint8)(codes))
+		} else {
+			c.putCodes(block, 0, codes)
+		}
 	}
-}
-
-// roundToHalves rounds numbers to f16 in place, and gives their codes.
-func roundToHalves(halves []narrow.F16, numbers []float32) {
-	narrow.Convert(halves, numbers, narrow.Mode{Saturate: true})
-	narrow.Convert(numbers, halves, narrow.Mode{})
 }
 
 // roundScalings makes the scalings storable, in a type whose blocks are one group.
 func (e *encoder) roundScalings() {
 	s, middle := &e.scalings, e.middle()
-	scales, offsets := e.numbers[:batchGroups], e.numbers[batchGroups:]
+	scales, offsets := e.halves.values[:batchGroups], e.halves.values[secondHalves:]
 	for g, scale := range s.Scale {
 		scales[g], offsets[g] = scale, s.Offset[g]-float32(scale*middle)
 	}
-	roundToHalves(e.halves[:], e.numbers[:])
+	e.halves.round()
 	for g, scale := range scales {
 		s.Scale[g], s.Offset[g] = scale, offsets[g]+float32(scale*middle)
 	}
@@ -99,18 +98,17 @@ func (e *encoder) roundScalings() {
 // Of the storable scalings on either side of a group's own, it takes the one with the least error.
 func (e *encoder) shareScalings(dst []byte) {
 	perBlock := e.blockLen / e.groupLen
-	clear(e.numbers[:])
 	for b := range batchGroups / perBlock {
-		e.numbers[b], e.numbers[batchGroups+b] = e.sharedBy(b*perBlock, perBlock)
+		e.halves.values[b], e.halves.values[secondHalves+b] = e.sharedBy(b*perBlock, perBlock)
 	}
-	roundToHalves(e.halves[:], e.numbers[:])
+	e.halves.round()
 
 	count := 2
 	if e.hasOffset {
 		count = 4
 	}
 	for b := range batchGroups / perBlock {
-		e.listCandidates(b*perBlock, perBlock, e.newSharing(e.numbers[b], e.numbers[batchGroups+b]))
+		e.listCandidates(b*perBlock, perBlock, e.newSharing(e.halves.values[b], e.halves.values[secondHalves+b]))
 	}
 	e.tier.ChooseScalings(&e.choices, &e.fit, e.tables.ladder, e.candidates[:count])
 	for b := range batchGroups / perBlock {

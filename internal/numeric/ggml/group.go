@@ -33,15 +33,13 @@ func (s *sharing) scaling(scale, minimum uint8) Scaling {
 // Scalings appends those that are worth trying for one group's values, and that the block can store without a change
 // to its other groups. Their number is fixed for the type. Some may be equal, and a Scale may be 0.
 func (c *Codec) Scalings(dst []Scaling, block []byte, values []float32) []Scaling {
-	var numbers [2 * mostTrials]float32
-	n := len(c.trials)
-	scales, offsets := numbers[:n], numbers[n:2*n]
+	var h halves
+	scales, offsets := h.values[:len(c.trials)], h.values[secondHalves:]
 	c.layOut(scales, offsets, values)
 	if c.factors == nil {
-		var halves [2 * mostTrials]narrow.F16
-		roundToHalves(halves[:2*n], numbers[:2*n])
+		h.round()
 		for i, scale := range scales {
-			dst = append(dst, Scaling{scale, offsets[i], uint32(halves[i].Bits) | uint32(halves[n+i].Bits)<<16})
+			dst = append(dst, Scaling{scale, offsets[i], uint32(h.codes[i]) | uint32(h.codes[secondHalves+i])<<16})
 		}
 		return dst
 	}
@@ -90,10 +88,12 @@ func (c *Codec) SetGroup(block []byte, group int, s Scaling, codes []uint8) {
 	switch {
 	case c.factors != nil:
 		c.factors.put(block, group, uint8(s.Bits), uint8(s.Bits>>16))
+		c.putCodes(block, group*c.groupLen, codes[:c.groupLen])
+		return
 	case c.hasOffset:
 		le.PutUint32(block[c.scaleAt:], s.Bits)
 	default:
 		le.PutUint16(block[c.scaleAt:], uint16(s.Bits))
 	}
-	c.putCodes(block, group*c.groupLen, codes[:c.groupLen])
+	c.putShortBlock(block, (*[32]uint8)(codes))
 }

@@ -4,7 +4,7 @@ import "encoding/binary"
 
 var le = binary.LittleEndian
 
-// A plane holds some bits of every code of a block. Its bytes are filled a stretch at a time: first their lowest
+// A plane holds some bits of every code of a long block. Its bytes are filled a stretch at a time: first their lowest
 // bits, from as many codes as the stretch has bytes, then the next bits, and so on.
 type plane struct {
 	start, stretch int // in bytes
@@ -24,7 +24,7 @@ func (p plane) places(blockLen int) (places []place) {
 
 const inEachByte = 0x0101010101010101
 
-// putCodes stores those of one group or more, from the given value of a block on.
+// putCodes stores those of some groups of a long block, from the given value on.
 func (c *Codec) putCodes(block []byte, first int, codes []uint8) {
 	for n, places := range c.tables.places {
 		p := &c.planes[n]
@@ -34,13 +34,24 @@ func (c *Codec) putCodes(block []byte, first int, codes []uint8) {
 			le.PutUint64(word, le.Uint64(word)&^(mask<<shift)|le.Uint64(codes[8*i:])>>from&mask<<shift)
 		}
 	}
-	if c.fifthsAt != 0 {
-		const gather = 0x0102040810204080 // a product with this has the lowest bit of each byte in its top byte
-		for i := range 4 {
-			block[c.fifthsAt+i] = byte(le.Uint64(codes[8*i:]) >> 4 & inEachByte * gather >> 56)
-		}
+}
+
+// putShortBlock stores the codes of a block that is one group. Its last 16 bytes have the first 16 codes in their low
+// nibbles, and the others in their high ones. Any fifth bits come just before those.
+func (c *Codec) putShortBlock(block []byte, codes *[32]uint8) {
+	const nibbles = 15 * inEachByte
+	first, second, third, fourth := le.Uint64(codes[:]), le.Uint64(codes[8:]), le.Uint64(codes[16:]), le.Uint64(codes[24:])
+	out := (*[16]byte)(block[c.size-16:])
+	le.PutUint64(out[:], first&nibbles|third&nibbles<<4)
+	le.PutUint64(out[8:], second&nibbles|fourth&nibbles<<4)
+	if c.bits == 5 {
+		fifths := (*[4]byte)(block[c.size-20:])
+		fifths[0], fifths[1], fifths[2], fifths[3] = fifthBits(first), fifthBits(second), fifthBits(third), fifthBits(fourth)
 	}
 }
+
+// fifthBits gathers those of eight codes. The product has the lowest bit of each byte in its top byte.
+func fifthBits(codes uint64) byte { return byte(codes >> 4 & inEachByte * 0x0102040810204080 >> 56) }
 
 // A factorPacking stores the integers by which each group multiplies its block's f16 scale, and the f16 minimum
 // of a type with offsets. The offset is minus the product.

@@ -24,6 +24,3 @@ var (
 		{0, 0}, {0.3, 0}, {0, 0.3}, {0.3, 0.3}, {-0.3, 0}, {0, -0.3}, {-0.3, -0.3}, {0.3, -0.3}, {-0.3, 0.3}, {-0.7, 0}, {0, -0.7},
 	}
 )
-
-// mostTrials is the length of the longest of those lists, or more.
-const mostTrials = 15

@@ -5,6 +5,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/numeric/ggml"
 	"github.com/narrowfloat/narrow/internal/ui/report"
 )
 
@@ -17,6 +18,9 @@ func newFormats() *cobra.Command {
 Then list the schemes, in which each block of elements shares a scale. Their
 bits are those of an element and its share of the scale.
 
+Last come the integer types that only GGUF holds. q4_k_m and q5_k_m are
+llama.cpp's mixes of them.
+
 Wherever a format is named, case is ignored and the spellings of torch,
 safetensors, ONNX and GLSL work too. Note that e4m3 means e4m3fn, while
 float8_e4m3 means e4m3ieee.`,
@@ -25,7 +29,7 @@ float8_e4m3 means e4m3ieee.`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return printResult(cmd, report.Formats{Formats: narrow.Formats(), Schemes: block.Schemes()})
+			return printResult(cmd, report.Formats{Formats: narrow.Formats(), Schemes: block.Schemes(), Codecs: ggml.All()})
 		},
 	}
 	addJSONFlag(cmd)

@@ -19,6 +19,8 @@ import (
 var ggmlTypes = map[string]struct{ id, length, size int }{
 	"F32": {0, 1, 4}, "F16": {1, 1, 2}, "Q8_0": {8, 32, 34}, "Q4_K": {12, 256, 144}, "I32": {26, 1, 4},
 	"BF16": {30, 1, 2}, "MXFP4": {39, 32, 17}, "NVFP4": {40, 64, 36}, "IQ2_XXS": {16, 256, 66}, "NEW": {99, 32, 32},
+	"Q4_0": {2, 32, 18}, "Q5_0": {6, 32, 22}, "Q5_1": {7, 32, 24}, "Q5_K": {13, 256, 176}, "Q6_K": {14, 256, 210},
+	"IQ4_NL": {20, 32, 18}, "IQ4_XS": {23, 256, 136},
 }
 
 // ggufKeys maps a name to the bytes of its type and value.

@@ -8,15 +8,17 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/numeric/ggml"
 )
 
 // Formats is the report of `narrow formats`.
 type Formats struct {
 	Formats []narrow.Format
 	Schemes []block.Scheme
+	Codecs  []*ggml.Codec
 }
 
-// Text returns a line for each format, and one for each scheme.
+// Text returns a line for each format, scheme and integer type of GGUF.
 func (r Formats) Text(style Style) string {
 	table := Table{Columns: []Column{
 		{Title: "format"},
@@ -37,7 +39,33 @@ func (r Formats) Text(style Style) string {
 		table.Row(f.String(), strconv.Itoa(f.Width()), numberText(f.Max(), 7), limitText(f.MinNormal()), subnormal,
 			limitText(f.Epsilon()), yesNo[f.HasInf()], yesNo[f.HasNaN()])
 	}
-	return table.Text(style) + "\n" + r.schemeText(style)
+	return table.Text(style) + "\n" + r.schemeText(style) + "\n" + r.codecText(style)
+}
+
+func (r Formats) codecText(style Style) string {
+	table := Table{Columns: []Column{
+		{Title: "GGUF type"}, {Title: "bits", Right: true}, {Title: "element"}, {Title: "block"}, {Title: "group"}, {Title: "a group has"},
+	}}
+	for _, c := range r.Codecs {
+		has := "a scale"
+		if c.HasOffset() {
+			has += " and an offset"
+		}
+		table.Row(c.String(), numberText(codecBits(c), 5), codecElement(c), strconv.Itoa(c.BlockLen()), strconv.Itoa(c.GroupLen()), has)
+	}
+	return table.Text(style)
+}
+
+func codecBits(c *ggml.Codec) float64 { return 8 * float64(c.BlockSize()) / float64(c.BlockLen()) }
+
+func codecElement(c *ggml.Codec) string {
+	switch levels := c.Levels(); {
+	case levels[1]-levels[0] != 1:
+		return "table" + strconv.Itoa(c.Width())
+	case c.HasOffset():
+		return "uint" + strconv.Itoa(c.Width())
+	}
+	return "int" + strconv.Itoa(c.Width())
 }
 
 func (r Formats) schemeText(style Style) string {
@@ -127,6 +155,13 @@ func (r Formats) Document() any {
 		}
 		row.Name, row.Kind, row.Bits = s.String(), "scheme", schemeBits(s)
 		doc = append(doc, row)
+	}
+	for _, c := range r.Codecs {
+		levels := c.Levels()
+		doc = append(doc, formatJSON{
+			Name: c.String(), Kind: "gguf", Bits: codecBits(c), Max: float64(levels[len(levels)-1]), MinNormal: 1, Epsilon: 1,
+			schemeJSON: &schemeJSON{Element: codecElement(c), Block: [2]int{1, c.BlockLen()}, Scale: "f16", ScaleRules: []string{}},
+		})
 	}
 	return doc
 }

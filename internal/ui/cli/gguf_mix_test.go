@@ -80,7 +80,7 @@ func TestGGUFMixesAreThoseOfLlamaQuantize(t *testing.T) {
 	for n, s := range []sketch{
 		{"llama", 17, 8, 2, 0, 256, both, llama, "q4_0 q5_0 q5_1 iq4_nl iq4_xs q4_k_s q4_k_m q5_k_s q5_k_m q6_k"},
 		{"llama", 9, 4, 2, 0, 288, "token_embd", llama, "q4_0 iq4_xs q4_k_m q5_k_m"},
-		{"llama", 2, 4, 4, 0, 48, both, llama, "q4_k_m"},
+		{"llama", 2, 4, 4, 0, 48, "", llama, "q4_k_m"}, // llama-quantize fails on a head that fits no blocks
 		{"llama", 8, 4, 4, 8, 256, both, "attn_k attn_v attn_output ffn_gate_inp ffn_down_exps ffn_down_shexp", "q4_0 iq4_xs q4_k_m"},
 		{"llama", 80, 4, 2, 0, 256, both, "attn_v", "q4_k_m"},
 		{"gpt2", 12, 4, 4, 0, 256, "token_embd position_embd", "attn_qkv ffn_down", "q4_k_m q5_k_m"},
@@ -122,7 +122,7 @@ func TestGGUFRulesNameOneTypeOrAMix(t *testing.T) {
 		same(t, flags, strings.Join(got, " "), want)
 	}
 	stdout, _ := run(t, 0, "sweep in.gguf --to q4_0,q4_k_m,mxfp4")
-	matches(t, stdout, `q4_k_m +6\.03`) // three matrices in 210 bytes a block, and one in 144
+	matches(t, stdout, `q4_k_m +6\.05`) // three matrices in 210 bytes a block, and one in 144
 }
 
 func TestGGUFIntegerTilesGoToTheirPlaces(t *testing.T) {

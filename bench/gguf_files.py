@@ -15,21 +15,23 @@ from .files import MEMORY_LIMIT_MIB, measure
 from .session import BenchError, Session, table_head, table_row, verdict
 
 HIDDEN, INTERMEDIATE, HEADS, VOCABULARY, LAYERS = 4096, 16384, 32, 32, 2  # a layer is 512 MiB
-LEAST_RATIO = 3
+LEAST_RATIO, LEAST_INTEGER_RATIO = 3, 5
+INTEGERS = ("q4_0", "iq4_xs", "q4_k_m")
 
 # For each target, how llama-quantize is asked for it, and the least SNR between the two results, in dB.
-# The two differ in FP4 by their rules for scales and ties. Q8_0 and F16 must be equal.
+# The two differ in 4 bits by their rules for scales and ties. Q8_0 and F16 must be equal.
 TARGETS: dict[str, tuple[list[str], str, float | None]] = {
     "f16": (["--pure"], "F16", None),
     "q8_0": (["--pure"], "Q8_0", None),
     "mxfp4": (["--tensor-type", "blk=mxfp4"], "Q8_0", 17),
     "nvfp4": (["--tensor-type", "blk=nvfp4"], "Q8_0", 17),
+    **{target: ([], target, 17) for target in INTEGERS},
 }
 
 METHOD = """\
 A 1 GiB BF16 Llama goes to each type with {threads} threads on both sides, from a warm page cache. Each run starts
 with no output and no dirty pages, and none waits for the disk. narrow also measures its error, which llama-quantize
-does not. The target is {ratio} times the speed of llama-quantize, in {mib} MiB."""
+does not. The target is {ratio} times the speed of llama-quantize, or {integer} times for the integer types, in {mib} MiB."""
 
 
 def write_model(path: Path) -> None:
@@ -76,7 +78,7 @@ def report(session: Session) -> Iterator[str]:
     narrow, threads = session.build("cmd/narrow"), str(len(os.sched_getaffinity(0)))
     write_model(source)
 
-    method = METHOD.format(threads=threads, ratio=LEAST_RATIO, mib=MEMORY_LIMIT_MIB)
+    method = METHOD.format(threads=threads, ratio=LEAST_RATIO, integer=LEAST_INTEGER_RATIO, mib=MEMORY_LIMIT_MIB)
     columns = "narrow, s", "llama-quantize, s", "ratio", "narrow, MiB", "llama-quantize, MiB", "met"
     yield from table_head("GGUF", method, "`--to`", *columns)
     for target in targets:
@@ -91,6 +93,7 @@ def report(session: Session) -> Iterator[str]:
         mib = [max(run.mib for run in costs) for costs in runs.values()]
         ratio = seconds[1] / seconds[0]
         cells = *(f"{s:.3f}" for s in seconds), f"{ratio:.1f}", *(f"{m:.0f}" for m in mib)
-        yield table_row(f"`{target}`", *cells, verdict(ratio >= LEAST_RATIO and mib[0] <= MEMORY_LIMIT_MIB))
+        least = LEAST_INTEGER_RATIO if target in INTEGERS else LEAST_RATIO
+        yield table_row(f"`{target}`", *cells, verdict(ratio >= least and mib[0] <= MEMORY_LIMIT_MIB))
     for path in (source, ours, theirs):
         path.unlink()

@@ -67,7 +67,9 @@ class Subject:
         self.folder.mkdir()
         write_texts(self.file("calibration.txt"), self.file("held-out.txt"))
         patterns = ["*.json", "*.txt", "model.safetensors"]
-        self.convert(Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns="*/*")), "f16.gguf", "f16")
+        self.convert(
+            Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns="*/*")), "f16.gguf", "f16"
+        )
         text = "-f", self.file("held-out.txt"), "--chunks", str(HELD_OUT_CHUNKS)
         self.llama("llama-perplexity", "f16.gguf", *text, "--kl-divergence-base", self.file("logits"))
 
@@ -107,7 +109,9 @@ def report(session: Session) -> Iterator[str]:
     columns = "narrow, bytes", "llama-quantize, bytes", "narrow, KL", "llama-quantize, KL", "ratio", "met"
     yield from table_head("Quality of GGUF", method, "model", "`--to`", *columns)
     for name, way, target in rows:
-        subject = Subject(session.build("cmd/narrow"), session.scratch / f"quality-{name}", len(os.sched_getaffinity(0)))
+        subject = Subject(
+            session.build("cmd/narrow"), session.scratch / f"quality-{name}", len(os.sched_getaffinity(0))
+        )
         if not subject.folder.exists():
             subject.prepare(MODELS[name])
         is_calibrated = way == "calibrated"

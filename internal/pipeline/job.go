@@ -48,7 +48,8 @@ type Result struct {
 // NewJob plans a conversion, and makes every refusal that needs no data. It writes nothing.
 func NewJob(m *model.Model, r plan.Recipe, o destination.Options) (_ *Job, err error) {
 	input := m
-	if m.IsDirectory() && store.ContainerOf(o.Path) == model.GGUF {
+	isForGGUF := store.ContainerOf(o.Path) == model.GGUF || o.Path == "" && slices.ContainsFunc(r.Targets(), plan.Target.NeedsGGUF)
+	if m.IsDirectory() && isForGGUF {
 		if m, err = ggufview.Of(m); err != nil {
 			return nil, err
 		}

@@ -110,8 +110,8 @@ func (o *Options) prepare(ctx context.Context, m *model.Model, outcomes []Outcom
 	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return !o.allows(t) }); i >= 0 {
 		return nil, fmt.Errorf("the %v layout cannot hold %v", o.Layout, o.Targets[i].Name())
 	}
-	if i := slices.IndexFunc(o.Targets, func(t plan.Target) bool { return t.Codec != nil }); i >= 0 && m.GGUF == nil {
-		return nil, fmt.Errorf("%s: only GGUF holds %v; convert the model to a .gguf file in f16 or bf16, and sweep that", m.Path, o.Targets[i])
+	if i := slices.IndexFunc(o.Targets, plan.Target.NeedsGGUF); i >= 0 && m.GGUF == nil {
+		return nil, fmt.Errorf("%s: only GGUF holds %v; give a .gguf file or a model directory", m.Path, o.Targets[i])
 	}
 	var recipes []plan.Recipe
 	for _, t := range o.Targets { // one at a time, since choosing a form takes as much memory as a conversion

@@ -3,9 +3,12 @@ package sweep
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
+	"github.com/narrowfloat/narrow/internal/infer/ggufview"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
@@ -31,4 +34,12 @@ func ParseTarget(text string) (plan.Target, error) {
 		err = fmt.Errorf("%v has no sign, so it cannot hold weights", t.Format)
 	}
 	return t, err
+}
+
+// Subject returns the model to sweep: m, or the GGUF that a directory would become if only GGUF holds some target.
+func (o *Options) Subject(m *model.Model) (*model.Model, error) {
+	if m.IsDirectory() && slices.ContainsFunc(o.Targets, plan.Target.NeedsGGUF) {
+		return ggufview.Of(m)
+	}
+	return m, nil
 }

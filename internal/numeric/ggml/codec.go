@@ -42,7 +42,7 @@ type tables struct {
 var codecs = []*Codec{
 	{name: "q4_0", blockLen: 32, size: 18, groupLen: 32, bits: 4, trials: trialsOf4Bits},
 	{name: "q5_0", blockLen: 32, size: 22, groupLen: 32, bits: 5, trials: trialsOf5Bits},
-	{name: "q5_1", blockLen: 32, size: 24, groupLen: 32, bits: 5, hasOffset: true, trials: trialsWithOffset},
+	{name: "q5_1", blockLen: 32, size: 24, groupLen: 32, bits: 5, hasOffset: true, trials: trialsOf5BitsWithOffset},
 	{name: "iq4_nl", blockLen: 32, size: 18, groupLen: 32, bits: 4, isNonLinear: true, trials: nonLinearTrials},
 	{
 		name: "iq4_xs", blockLen: 256, size: 136, groupLen: 32, bits: 4, isNonLinear: true,
@@ -50,11 +50,11 @@ var codecs = []*Codec{
 	},
 	{
 		name: "q4_k", blockLen: 256, size: 144, groupLen: 32, bits: 4, hasOffset: true,
-		planes: []plane{{16, 32, 0, 4}}, factors: &pairsOfSixBits, trials: trialsWithOffset,
+		planes: []plane{{16, 32, 0, 4}}, factors: &pairsOfSixBits, trials: trialsOf4BitsWithOffset,
 	},
 	{
 		name: "q5_k", blockLen: 256, size: 176, groupLen: 32, bits: 5, hasOffset: true,
-		planes: []plane{{48, 32, 0, 4}, {16, 32, 4, 1}}, factors: &pairsOfSixBits, trials: trialsWithOffset,
+		planes: []plane{{48, 32, 0, 4}, {16, 32, 4, 1}}, factors: &pairsOfSixBits, trials: trialsOf5BitsWithOffset,
 	},
 	{
 		name: "q6_k", blockLen: 256, size: 210, groupLen: 16, bits: 6, scaleAt: 208,

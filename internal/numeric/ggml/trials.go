@@ -15,12 +15,25 @@ func (c *Codec) placesOf(e ends, levels []float32) (low, high float32) {
 	return e.low, -e.low
 }
 
+// The trials were picked one at a time, for what each took off the error in the weights of two language models.
+// More would take off under 1%.
 var (
-	trialsOf4Bits    = []ends{{low: -8}, {low: -7.6}, {low: -8.4}, {low: -7.2}, {low: -8.8}, {low: -6.8}, {low: -6.2}, {low: 7}}
-	trialsOf5Bits    = []ends{{low: -16}, {low: -15.6}, {low: -16.4}, {low: -15.2}, {low: -14.8}, {low: -14.3}, {low: -13.8}, {low: -13}}
-	trialsOf6Bits    = []ends{{low: -32}, {low: -31.5}, {low: -31}, {low: -30.5}, {low: -30}, {low: -29}, {low: -28}, {low: -27}}
-	nonLinearTrials  = []ends{{low: -127}, {low: 113}, {low: -120}, {low: 107}, {low: -134}, {low: 119}, {low: -112}, {low: 100}, {low: -104}, {low: 125}}
-	trialsWithOffset = []ends{
-		{0, 0}, {0.3, 0}, {0, 0.3}, {0.3, 0.3}, {-0.3, 0}, {0, -0.3}, {-0.3, -0.3}, {0.3, -0.3}, {-0.3, 0.3}, {-0.7, 0}, {0, -0.7},
+	trialsOf4Bits           = peaksAt(-8, -7.25, -8.5, -7.75, -7, -8.25, -6.25, -8.75)
+	trialsOf5Bits           = peaksAt(-16, -15, -16.5, -14, -15.75, -15.25, -16.25, -13.25, -14.25, -14.75)
+	trialsOf6Bits           = peaksAt(-32, -31, -30, -29, -28, -27, -26, -25.25, -31.25, -32.25, -24, -30.25)
+	nonLinearTrials         = peaksAt(-127, 113, -109, -133, -118, 122, -103, 107, -139, 89)
+	trialsOf4BitsWithOffset = []ends{
+		{0, 0}, {-0.8, 0}, {0, 0.4}, {0.4, 0}, {0, -0.8}, {0.2, 0.2}, {-0.8, -0.8}, {0.4, -0.2}, {-0.4, 0}, {0, -0.2}, {0.2, -1.2}, {-0.2, 0},
+	}
+	trialsOf5BitsWithOffset = []ends{
+		{0, -0.2}, {-0.4, 0.2}, {-0.2, -0.8}, {-0.8, -0.8}, {-0.8, 0}, {0.2, 0.2}, {0.4, -0.2}, {-1.2, -1.2}, {0.2, -0.8}, {0, -1.2}, {0, 0.4}, {0, 0},
 	}
 )
+
+func peaksAt(levels ...float32) []ends {
+	trials := make([]ends, len(levels))
+	for i, level := range levels {
+		trials[i].low = level
+	}
+	return trials
+}

@@ -170,4 +170,3 @@ func (g *schemeGrid) Set(row, group int, s gptq.Scaling, levels []float32) {
 		g.codes.Scales.SetBits(g.scaleIndex(row, group), uint64(s.Bits))
 	}
 }
-

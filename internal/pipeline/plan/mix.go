@@ -24,7 +24,7 @@ func (p *Plan) mixWishes(wishes []wish) {
 		}
 		name := w.target.Codec.String()
 		if w.rule == noRule || w.target.IsMedium {
-			name = mixer.TypeOf(t, family.Mix{Type: name, IsMedium: w.target.IsMedium})
+			name = mixer.TypeOf(t, family.Mix{Type: name, IsMedium: w.target.IsMedium, IsCalibrated: p.Recipe.Calibrate})
 		}
 		w.target = p.Recipe.withRule(fitting(t, name))
 	}

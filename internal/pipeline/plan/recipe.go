@@ -105,7 +105,7 @@ func (r *Recipe) withRule(t Target) Target {
 func (r *Recipe) validate() (key string, err error) {
 	targets := r.Targets()
 	schemes := slices.DeleteFunc(slices.Clone(targets), Target.IsFormat)
-	inBlocks := slices.IndexFunc(targets, func(t Target) bool { return t.Codec != nil })
+	inBlocks := slices.IndexFunc(targets, Target.NeedsGGUF)
 	if key, err := r.validateStudy(targets); err != nil {
 		return key, err
 	}

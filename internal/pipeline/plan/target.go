@@ -153,6 +153,9 @@ func TargetNames() (names []string) {
 // IsScheme reports whether the target has scales. It then has either a Scheme or a Codec.
 func (t Target) IsScheme() bool { return t.Scheme != 0 || t.Codec != nil }
 
+// NeedsGGUF reports whether the target is one of ggml's integer types, or a mix of them.
+func (t Target) NeedsGGUF() bool { return t.Codec != nil }
+
 // IsHeldBy reports whether a layout has a form for a target with scales.
 func (t Target) IsHeldBy(l *layout.Layout) bool {
 	if t.Codec != nil {

@@ -90,6 +90,8 @@ func digestCommands(t *testing.T) (commands []string) {
 	cross("convert one.safetensors", "out.npy,out.npz,out.npz --compress,out.csv,out.tsv,out.txt,out.bin", "--to", formats+",nvfp4,mxfp4 --layout dense")
 	cross("convert", "llama,llama.gguf,graph.onnx,mixed.safetensors", "--dry-run --to", "e4m3fn,f16,fp8-channel,nvfp4,mxint8")
 	cross("convert", "llama.gguf,graph.onnx", "out.safetensors --to", "bf16,fp8-tensor")
+	write(t, "rows.gguf", ggufFile(ggufKeys{}, normal("long.weight", 0.02, 4, 512), normal("short.weight", 0.02, 4, 96)))
+	cross("convert rows.gguf out.gguf", "--to", "q4_0,iq4_xs,q4_k_m,q5_k_m,q6_k")
 	cross("sweep", "llama,llama4,gpt_oss,gpt2,mixed.safetensors,llama.gguf,graph.onnx", ",--layout dense,--layout deepseek")
 
 	quantized, err := filepath.Glob("quantized/*")

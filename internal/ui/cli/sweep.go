@@ -92,6 +92,9 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.page.check(cmd, "", in.Path); err != nil {
 		return err
 	}
+	if in, err = c.options.Subject(in); err != nil {
+		return err
+	}
 	c.options.Runner, c.options.Details = c.input.runner(cmd), c.page.wanted()
 	outcomes, warnings, err := sweep.Run(cmd.Context(), in, c.options)
 	if err != nil {

@@ -31,7 +31,8 @@ TARGETS: dict[str, tuple[list[str], str, float | None]] = {
 METHOD = """\
 A 1 GiB BF16 Llama goes to each type with {threads} threads on both sides, from a warm page cache. Each run starts
 with no output and no dirty pages, and none waits for the disk. narrow also measures its error, which llama-quantize
-does not. The target is {ratio} times the speed of llama-quantize, or {integer} times for the integer types, in {mib} MiB."""
+does not. The target is {ratio} times the speed of llama-quantize, or {integer} times for the integer types,
+in {mib} MiB."""
 
 
 def write_model(path: Path) -> None:

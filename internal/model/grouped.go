@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
@@ -25,6 +26,9 @@ type Grouped struct {
 	DType          string
 	Scales, Biases *Stored   // the second may be nil; see Band.Biases
 	Others         []*Stored // the remaining parts, but for the codes
+
+	// Scheme is the one that narrow would write so, or zero.
+	Scheme block.Scheme
 
 	Bits             int   // of a stored code
 	Cols             int64 // the last row may be shorter

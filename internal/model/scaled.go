@@ -48,6 +48,17 @@ func NewScaled(name string, shape []int64, layout string, elements *Stored, s *S
 	return t
 }
 
+// Scheme returns that of a quantized tensor. It is zero for one that is dense, or in a form that is no scheme.
+func (t *Tensor) Scheme() block.Scheme {
+	if g := t.Grouped(); g != nil {
+		return g.Scheme
+	}
+	if t.Scaled != nil {
+		return t.Scaled.Scheme
+	}
+	return 0
+}
+
 type scaledDecoder struct{ t *Tensor }
 
 func (d scaledDecoder) DType() string {

@@ -14,8 +14,9 @@ from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-# The scales of the KV cache and of activations, and the biases of experts, which a checkpoint need not have.
-HAS_DEFAULT = re.compile(r"\.(q|k|v|prob)_(scale|zero_point)$|_input_global_scale$|_weight_bias$")
+# The scales of the KV cache and of activations, and the biases and the order of columns of experts, which a checkpoint
+# need not have.
+HAS_DEFAULT = re.compile(r"\.(q|k|v|prob)_(scale|zero_point)$|_input_global_scale$|_weight_bias$|_g_idx")
 
 
 def storage(x: torch.Tensor) -> int:

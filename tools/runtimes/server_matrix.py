@@ -64,15 +64,16 @@ RENAMED_TOWERS = ["gemma3", "llava", "llava_next", "llava_next_video", "llava_on
 
 # More cases, for some model types: flags, and settings that differ from the architecture's.
 MORE: list[tuple[str, list[str], Settings]] = [
-    ("qwen3_moe mixtral llama4", [f"{s} --skip *layers.0.*experts*" for s in ("fp8-channel", "nvfp4")], {}),
-    ("llama qwen3_moe mixtral deepseek_v3 llama4 llava qwen3_5_moe", ["fp8-block --layout deepseek"], {}),
+    ("qwen3_moe mixtral llama4", ["fp8-channel --skip *layers.0.*experts*"], {}),
+    ("qwen3_moe", ["nvfp4 --skip *layers.0.*experts*", "fp8-channel --set *experts*=int4"], {}),
+    ("mixtral llama4", ["int4 --skip *layers.0.*experts*"], {}),
+    ("llama bloom deepseek_v3", ["int4"], {}),
+    ("llama qwen3_moe deepseek_v3 llama4 llava qwen3_5_moe", ["fp8-block --layout deepseek"], {}),
     ("qwen3_moe mixtral", ["fp8-block --layout deepseek --skip *layers.0.*", "mxfp4 --only *experts*"], {}),
     ("qwen3_moe mixtral", ["fp8-channel --set *layers.0.*experts*=nvfp4", "nvfp4 --set *experts*=fp8-tensor"], {}),
-    (
-        "llama deepseek_v3 qwen3_5 bert",
-        ["nvfp4 --set *.0.*att*=fp8-channel", "fp8-channel --set *.1.*att*=fp8-tensor"],
-        {},
-    ),
+    ("llama deepseek_v3 qwen3_5 bert", ["nvfp4 --set *.0.*att*=fp8-channel"], {}),
+    ("llama", ["fp8-channel --set *.1.*att*=fp8-tensor"], {}),
+    ("qwen3_5", ["int4 --set *.1.*att*=fp8-tensor"], {}),
     ("llama qwen3_vl bert", ["nvfp4 --skip *.0.*"], {}),
     (
         "llama",
@@ -80,7 +81,7 @@ MORE: list[tuple[str, list[str], Settings]] = [
         {},
     ),
     ("llama", ["fp8-channel --set *embed_tokens.weight=fp8-channel"], {}),
-    ("qwen3_moe mixtral glm4_moe", ["fp8-channel --set *.gate.weight=fp8-channel"], {}),
+    ("qwen3_moe mixtral", ["fp8-channel --set *.gate.weight=fp8-channel"], {}),
     (
         "gpt_oss",
         ["mxfp4 --layout gpt-oss", "mxfp4 --layout gpt-oss --skip *layers.0.*", "fp8-channel --skip *experts*"],

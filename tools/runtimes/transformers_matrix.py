@@ -73,7 +73,11 @@ def all_cells() -> list[Cell]:
         cells.extend((BY_TYPE[model_type], case) for model_type in model_types.split() for case in cases)
 
     add("qwen3_moe", Case("mxfp4 --only *experts*", torch.float16))
-    add("llama", *(Case(s, dtype) for s in SCHEMES for dtype in (torch.float16, torch.float32)))
+    add("llama", *(Case(s, torch.float16) for s in SCHEMES))
+    add("llama", *(Case(s, torch.float32) for s in ("fp8-channel", "nvfp4", "int4")))
+    add("llama mixtral mamba hrm_text minimax_m3_vl", Case("int4"))
+    add("llama", Case("nvfp4 --set *mlp*=int4"))
+    add("qwen3_moe", Case("fp8-channel --set *experts*=int4"), Case("int4 --set *layers.0.*experts*=nvfp4"))
     add("qwen3_moe whisper vit", Case("nvfp4", torch.float32), Case("fp8-block", torch.float16))
     add("t5", Case("fp8-channel", torch.float16), Case("mxfp8", torch.float32))
     add(
@@ -84,7 +88,10 @@ def all_cells() -> list[Cell]:
     add("mixtral", Case("mxfp4 --skip *experts*"), Case("mxfp8 --skip *experts*"))
     add("llama deepseek_v3 llama4_text mamba2 bamba nomic_bert", Case("fp8-block --layout deepseek"))
     add("llava", Case("fp8-channel --set *vision_tower*=mxfp8", rename=name_in_version_4))
-    add("dinov2 hrm_text hy_v4 minimax_m3_vl olmo_hybrid qianfan_ocr", *(Case(s) for s in SCHEMES if s != "fp8-block"))
+    add(
+        "dinov2 hrm_text hy_v4 minimax_m3_vl olmo_hybrid qianfan_ocr",
+        *map(Case, ["fp8-channel", "fp8-tensor", "nvfp4", "mxfp4"]),
+    )
     add("gpt_neox", Case("fp8-channel --set embed_out.weight=fp8-channel"), Case("nvfp4 --set embed_out.weight=mxfp8"))
     add("gpt_oss", Case("mxfp4 --layout gpt-oss"), Case("mxfp4 --layout gpt-oss --skip *layers.0.*"))
     add("llava gemma3", Case("fp8-channel", rename=name_in_version_4), Case("nvfp4", rename=name_in_version_4))

@@ -9,9 +9,41 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/config"
 )
 
 // This file writes int4 as the W4A16 of compressed-tensors, which compressedintegers.go reads.
+
+// isInt4 reports whether a weight that has been read, and its group of the config, are as this file writes them.
+func (w *compressedIntegers) isInt4(g *group) bool {
+	return w.packing.bits == 4 && w.zeros == nil && w.order == nil && block.Int4.Fits(w.Cols) && !hasInputs(&g.Group) &&
+		g.Weights.Strategy == "group" && g.Weights.Block() == model.BlockOf(block.Int4)
+}
+
+// int4Preset declares int4 in the metadata of a file that has no config. Packed words do not show their own width.
+const int4Preset = "W4A16"
+
+func redeclareInt4(text string, added []Layer, _ []string) string {
+	if slices.ContainsFunc(added, func(l Layer) bool { return l.Scheme == block.Int4 }) {
+		return int4Preset
+	}
+	return text
+}
+
+// integerGroups returns the groups that the config declares or, if there is none, the metadata beside some codes.
+func (r *recognizer) integerGroups(codes *model.Stored) (groups []*group, isDeclared bool) {
+	if r.declared == compressedTensorsName {
+		if r.groups == nil {
+			r.groups = weightGroups(r.quantization)
+		}
+		return r.groups, true
+	}
+	if r.quantization != nil || codes.DType != "i32" || codes.Shard.Metadata[compressedTensorsName] != int4Preset {
+		return nil, false
+	}
+	weights := &config.Weights{Bits: 4, Type: "int", Strategy: "group", GroupSize: model.BlockOf(block.Int4).Cols}
+	return []*group{{Group: config.Group{Weights: weights}, targets: newPatterns([]string{"Linear"})}}, true
+}
 
 func int4Parts(w *Weight) []model.Header {
 	const codesInWord = 8

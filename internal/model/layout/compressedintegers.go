@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
@@ -36,7 +37,8 @@ func recognizeCompressedIntegers(r *recognizer, c *candidate) (*model.Tensor, *m
 		codes: c.Stored, scales: c.part(c.name + "_scale"), zeros: c.part(c.name + "_zero_point"),
 		order: c.part(c.name + "_g_idx"), storedShape: c.part(c.name + "_shape"), shape: c.Shape,
 	}
-	switch isDeclared := r.declared == compressedTensorsName; {
+	declared, isDeclared := r.integerGroups(c.Stored)
+	switch {
 	case !isDeclared && c.DType == "i8": // many layouts have these names, and some rotate the weights
 		return nil, r.unknown(c, "8-bit integers")
 	case !isDeclared:
@@ -48,16 +50,16 @@ func recognizeCompressedIntegers(r *recognizer, c *candidate) (*model.Tensor, *m
 	case !isWideFloat(w.scales) || w.scales.Len() == 0:
 		return nil, r.misfit(c, w.scales, "f16, bf16 or f32")
 	}
-	if r.groups == nil {
-		r.groups = weightGroups(r.quantization)
-	}
 	// Where a layer is given by its class, several groups may be meant. The first that fits is.
 	refusal := r.Fault(model.BadConfig, c.Name, "is %s, but no group of the config gives it integers", c.DType)
-	groups := slices.DeleteFunc(groupsFor(&model.Tensor{Name: c.name}, r.groups), func(g *group) bool { return g.Weights.Type == "float" })
+	groups := slices.DeleteFunc(groupsFor(&model.Tensor{Name: c.name}, declared), func(g *group) bool { return g.Weights.Type == "float" })
 	w.hasRivals = len(groups) > 1
 	for _, g := range groups {
 		fitted := *w
 		if refusal = fitted.fit(r, c, g.Weights); refusal == nil {
+			if fitted.isInt4(g) {
+				fitted.Scheme = block.Int4
+			}
 			return r.newGrouped(c, compressedTensorsName, c.name, fitted.shape, &fitted.Grouped)
 		}
 	}

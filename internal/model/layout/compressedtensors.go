@@ -44,6 +44,8 @@ var CompressedTensors = register(&Layout{
 		return func(t *model.Tensor) bool { return groupOf(t, groups) != nil }
 	},
 	exemptions: func(*config.Object) (string, spelling) { return "ignore", patternSpelling },
+
+	metadataKey: compressedTensorsName, redeclare: redeclareInt4,
 })
 
 // DecodesToBF16 reports whether compressed-tensors decodes a scheme to bf16, whatever the model's dtype.

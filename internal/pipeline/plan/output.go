@@ -136,7 +136,8 @@ func (p *Plan) FileHeaders(steps []int, shards ...*model.Shard) []model.Header {
 func (p *Plan) Metadata(source map[string]string, steps []int) (metadata map[string]string, dropped []string) {
 	var quantized []layout.Layer
 	for _, i := range steps {
-		if s := p.Steps[i]; s.IsQuantizing() {
+		// The metadata declares only what no config does.
+		if s := p.Steps[i]; s.IsQuantizing() && (!p.Traits.HasConfig || !p.Recipe.Layout.NeedsConfig()) {
 			quantized = append(quantized, layout.Layer{Tensor: s.Tensor, Scheme: s.Target.Scheme})
 		}
 	}

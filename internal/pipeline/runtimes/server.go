@@ -53,6 +53,8 @@ type method struct {
 	// Set if it has no kernel for that kind of layer unless the config quantizes the inputs too.
 	linearNeedsInputs, expertsNeedInputs bool
 	noExperts                            bool
+	// expertsNeedOneFormat is set if it goes by the format of the whole config for experts, and not by that of their group.
+	expertsNeedOneFormat bool
 	// expertsOnlyIn, unless it is "", lists the model types whose experts it finds in compressed-tensors.
 	// In those of expertsDroppedIn it runs without them.
 	expertsOnlyIn, expertsDroppedIn string

@@ -108,8 +108,8 @@ func (l *serverLoading) load(t *model.Tensor) {
 	switch {
 	case t.Refusal != nil:
 		l.note(Unknown, "narrow cannot decode %q", t.Name)
-	case t.Grouped() != nil:
-		l.note(Unknown, "narrow has not checked how it loads integers")
+	case t.Grouped() != nil && t.Scheme() == 0:
+		l.note(Unknown, "narrow has not checked how it loads integers of this kind")
 	case t.IsQuantized():
 		l.loadQuantized(t)
 		l.join(t)
@@ -121,7 +121,7 @@ func (l *serverLoading) load(t *model.Tensor) {
 }
 
 func (l *serverLoading) loadQuantized(t *model.Tensor) {
-	scheme, module, isExpert := t.Scaled.Scheme, family.Module(t.Name), family.Experts(t.Name) != ""
+	scheme, module, isExpert := t.Scheme(), family.Module(t.Name), family.Experts(t.Name) != ""
 	m, hasMethod := l.methods[scheme]
 	if !slices.Contains(l.schemes, scheme) {
 		l.schemes = append(l.schemes, scheme)
@@ -129,7 +129,7 @@ func (l *serverLoading) loadQuantized(t *model.Tensor) {
 	switch {
 	case l.declared == nil:
 		l.note(Fails, "the config does not declare the scales of %q", t.Name)
-	case t.Scaled.ElementFormat == block.MXFP8E5M2.ElementFormat():
+	case elementsOf(t) == block.MXFP8E5M2.ElementFormat():
 		if l.loadCompressed(t, l.methods[block.MXFP8]); l.found[Fails] == "" {
 			l.note(Wrong, "it converts elements in e5m2 to e4m3fn, which cannot hold them")
 		}
@@ -144,7 +144,11 @@ func (l *serverLoading) loadQuantized(t *model.Tensor) {
 	case isExpert && m.noExperts && l.targeting != nil:
 		l.note(Fails, "it has no method for experts in %v", scheme)
 	case isExpert && l.Architecture.Stacking == family.Interleaved && l.declared != layout.GPTOSS:
-		l.note(l.onStrayName, "it finds the experts of gpt-oss only in their own layout")
+		status := l.onStrayName
+		if scheme == block.Int4 { // whose parts vLLM passes over too
+			status = Wrong
+		}
+		l.note(status, "it finds the experts of gpt-oss only in their own layout")
 	case len(t.Shape) != 2 && l.declared != layout.GPTOSS:
 		l.note(Unknown, "narrow has not checked how it loads a quantized stack")
 	case l.Architecture.IsConv1D(t) && scheme == block.FP8Tensor:
@@ -175,7 +179,7 @@ func (l *serverLoading) buildsDense(t *model.Tensor) bool {
 	case role == reason.Head && lastWordOfLayer(t.Name) == "lm_head": // which is not of the class Linear
 		return l.targeting == nil || l.targeting.ByName(family.Module(t.Name)) == nil
 	case family.EndsIn(t.Name, []string{"indexer.wk"}): // DeepSeek ships it so, and both servers decode it
-		return t.Scaled.Scheme != block.FP8Block
+		return t.Scheme() != block.FP8Block
 	default:
 		return role != "" && role != reason.Tower || l.anyOwn(func(e exception) bool { return family.EndsIn(t.Name, e.dense) })
 	}
@@ -200,8 +204,10 @@ func (l *serverLoading) loadCompressed(t *model.Tensor, m method) {
 		l.note(Fails, "no group of the config describes %q", t.Name)
 	case g.Inputs.Dynamic == nil && (isExpert && m.expertsNeedInputs || !isExpert && m.linearNeedsInputs):
 		l.note(Fails, "it runs %q in %s only if the config quantizes its inputs too", family.Module(t.Name), t.DType())
-	case isExpert && t.Scaled.Scheme == block.FP8Tensor && g.Inputs.Strategy != "tensor":
+	case isExpert && t.Scheme() == block.FP8Tensor && g.Inputs.Strategy != "tensor":
 		l.note(Fails, "experts with a scale for each tensor need their inputs declared so too")
+	case isExpert && m.expertsNeedOneFormat && l.Quantization.Format != g.Format:
+		l.note(Fails, "it takes experts in %v only if no layer has another scheme", t.Scheme())
 	case !l.isFirstOfItsGroup(t):
 	case isExpert && isAmong(m.expertsDroppedIn, l.Config):
 		l.note(Wrong, "its loader for this architecture passes over experts in %s", t.DType())

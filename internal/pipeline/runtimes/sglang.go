@@ -26,6 +26,7 @@ var sglang = &server{
 		block.MXFP8:      {capability: 100, noExperts: true, linearNeedsInputs: true},
 		block.MXFP4:      {capability: 80, expertsOnlyIn: findsPackedExperts, expertsDroppedIn: dropsPackedExperts},
 		block.NVFP4:      {capability: 80, note: "and on FP4 cores only with calibrated input scales"},
+		block.Int4:       {capability: 80, expertsNeedOneFormat: true},
 	},
 	modelOptAlgorithms: "FP8 NVFP4 NVFP4_AWQ W4A16_NVFP4 MXFP8 MIXED_PRECISION",
 	exceptions: []exception{
@@ -64,13 +65,13 @@ var sglang = &server{
 }
 
 // tripsLatentAttention is for DeepSeek's loader, which lays the scales of q_a_proj and kv_a_proj_with_mqa end to end,
-// even if each has just one. It also reads the weight of kv_b_proj, which it cannot unpack.
+// even if each has just one. It also reads the weight of kv_b_proj, which it cannot unpack from FP4.
 func tripsLatentAttention(c *config.Object, t *model.Tensor, s block.Scheme) bool {
 	switch lastWordOfLayer(t.Name) {
 	case "q_a_proj", "kv_a_proj_with_mqa":
 		return hasScaleForTensor(s) && sizeIn(c, "q_lora_rank") > 0
 	case "kv_b_proj":
-		return isPacked(s)
+		return isPacked(s) && s != block.Int4
 	}
 	return false
 }

@@ -50,6 +50,14 @@ func isAdapter(s *Subject) bool {
 // isPacked reports whether a layer in a scheme has weight_packed in place of its weight.
 func isPacked(s block.Scheme) bool { return s.ElementFormat().Width() < 8 }
 
+// elementsOf returns the format of the elements of a tensor that has a scheme.
+func elementsOf(t *model.Tensor) narrow.Format {
+	if t.Scaled != nil {
+		return t.Scaled.ElementFormat
+	}
+	return t.Scheme().ElementFormat()
+}
+
 // computeFormat returns the dtype that transformers gives a model: the config's, or else that of its weights.
 func computeFormat(c *config.Object, tensors []*model.Tensor) narrow.Format {
 	for _, t := range tensors {

@@ -124,8 +124,8 @@ func (p *fromPretrained) load(t *model.Tensor) {
 	switch {
 	case t.Refusal != nil:
 		p.note(Unknown, "narrow cannot decode %q", t.Name)
-	case t.Grouped() != nil:
-		p.note(Unknown, "narrow has not checked how it loads integers")
+	case t.Grouped() != nil && t.Scheme() == 0:
+		p.note(Unknown, "narrow has not checked how it loads integers of this kind")
 	case !t.IsFloat():
 	case !t.IsQuantized() && t.Format().Width() < 8:
 		p.note(Fails, "it cannot read weights in %s", t.DType())
@@ -146,7 +146,7 @@ func (p *fromPretrained) load(t *model.Tensor) {
 	case t.IsQuantized():
 		p.loadCompressed(t)
 	case p.expertsGroup != nil && p.expertsGroup.Weights.Bits < 8 && family.IsWeight(t.Name) && p.Converted.Has(t.Name):
-		p.note(Fails, "beside FP4 it looks for %q only packed", family.Module(t.Name))
+		p.note(Fails, "beside 4-bit layers it looks for %q only packed", family.Module(t.Name))
 	case home == inLinearLayer && len(t.Shape) == 2:
 		p.loadDense(t)
 	}
@@ -195,9 +195,9 @@ func (p *fromPretrained) loadExpert(t *model.Tensor) {
 	switch {
 	case !t.IsQuantized():
 		if w.Bits < 8 {
-			p.note(Fails, "beside FP4 it looks only for packed experts, and %q are dense", experts)
+			p.note(Fails, "beside 4-bit layers it looks only for packed experts, and %q are dense", experts)
 		}
-	case w.Bits != t.Scaled.ElementFormat.Width(), w.Bits < 8 && w.Block() != t.Scaled.Grid.Block:
+	case w.Bits != elementsOf(t).Width(), w.Bits < 8 && w.Block() != model.BlockOf(t.Scheme()):
 		p.note(Fails, "it takes all experts for one scheme, and %q differ from the rest", experts)
 	case !p.HasUnitGlobalScale(t):
 		p.note(Wrong, "it drops the global scale of NVFP4 experts")
@@ -231,17 +231,17 @@ func (p *fromPretrained) groupFor(t *model.Tensor) *config.Group {
 }
 
 func (p *fromPretrained) loadCompressed(t *model.Tensor) {
-	scheme, module, g := t.Scaled.Scheme, family.Module(t.Name), p.groupFor(t)
+	scheme, module, g := t.Scheme(), family.Module(t.Name), p.groupFor(t)
 	isEmbedding := len(t.Shape) == 2 && p.Architecture.Role(t) == reason.Embedding
 	hasOneScale := scheme == block.FP8Tensor || scheme.HasGlobalScale()
-	switch b := t.Scaled.Grid.Block; {
+	switch {
 	case !p.IsKnown:
 	case isEmbedding && g != nil:
 		p.note(Unknown, "narrow has not checked how it loads a quantized embedding")
 	case !isLinear(t, p.Loading):
 		p.note(Wrong, "it applies no scales to %q, which is no linear layer", t.Name)
 	case g != nil && g.Weights.Bits < 8 && p.Read.Has(t.Name):
-		p.note(Fails, "it reads the weight of %q before it decodes it, and FP4 has none until then", module)
+		p.note(Fails, "it reads the weight of %q before it decodes it, and a 4-bit layer has none until then", module)
 	case g != nil && p.InEncoder(module):
 		p.note(Fails, "generate() runs the encoder before its weights are decoded, unless the model has been called once")
 	case p.Widened.Has(t.Name) && !layout.DecodesToBF16(scheme) && p.dtype.Width() < 32:
@@ -256,13 +256,15 @@ func (p *fromPretrained) loadCompressed(t *model.Tensor) {
 		p.note(map[bool]Status{true: Fails, false: Wrong}[isPacked(scheme)], "it ties other layers to %q, but not to its scales", module)
 	case layout.DecodesToBF16(scheme) && p.dtype != bf16:
 		p.note(Fails, "it decodes %v to bf16, but the config's dtype is %s", scheme, config.DTypeName(p.dtype))
-	case t.Scaled.ElementFormat != narrow.FormatOf[narrow.E4M3FN]() && !isPacked(scheme):
+	case !isPacked(scheme) && t.Scaled.ElementFormat != narrow.FormatOf[narrow.E4M3FN]():
 		p.note(Wrong, "it casts elements in %v to e4m3fn, which they overflow", t.Scaled.ElementFormat)
-	case g.Weights.Strategy == "block" && (t.Shape[0]%b.Rows != 0 || t.Shape[1]%b.Cols != 0):
+	case g.Weights.Strategy == "block" && (t.Shape[0]%t.Scaled.Grid.Block.Rows != 0 || t.Shape[1]%t.Scaled.Grid.Block.Cols != 0):
 		p.note(Fails, "it takes only whole blocks, and %q has partial ones", t.Name)
 	case !p.Reshapes(module):
 	case len(p.Names(module)) > 1 && hasOneScale:
 		p.note(Wrong, "it cuts %q into pieces, and only one gets the scale of the whole", module)
+	case p.Converted.Has(t.Name) && scheme == block.Int4:
+		p.note(Fails, "it cuts or joins %q, and its weight_shape as if that were a weight", module)
 	case p.Converted.Has(t.Name) && hasOneScale:
 		p.note(Fails, "it joins %q with another layer, and cannot join their scales", module)
 	case !p.Converted.Has(t.Name) || scheme == block.FP8Block:

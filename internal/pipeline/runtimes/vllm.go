@@ -23,6 +23,7 @@ var vllm = &server{
 		block.MXFP8:      {capability: 75, note: quantizesInputsOnBlackwell},
 		block.MXFP4:      {capability: 80, note: quantizesInputsOnBlackwell},
 		block.NVFP4:      {capability: 75, note: "and on FP4 cores only with calibrated input scales"},
+		block.Int4:       {capability: 75},
 	},
 	modelOptAlgorithms: "FP8 FP8_PER_CHANNEL_PER_TOKEN FP8_PB_WO W8A16_FP8 NVFP4 W4A16_NVFP4 MXFP8 MIXED_PRECISION",
 	exceptions: []exception{
@@ -30,8 +31,8 @@ var vllm = &server{
 		{modelTypes: "qwen3_moe qwen3_vl_moe", quantizes: []string{"mlp.gate"}},
 		{modelTypes: "kimi_k3 kimi_k31 kimi_linear", quantizes: []string{"routed_expert_down_proj", "routed_expert_up_proj"}},
 		{modelTypes: "bloom", cannotTake: func(c *config.Object, t *model.Tensor, s block.Scheme) bool {
-			// It tries to sort even a lone scale.
-			return cannotSortByHead(c, t, s) || hasScaleForTensor(s) && lastWordOfLayer(t.Name) == "query_key_value"
+			// It tries to sort even a lone scale, and a weight_shape.
+			return cannotSortByHead(c, t, s) || (hasScaleForTensor(s) || s == block.Int4) && lastWordOfLayer(t.Name) == "query_key_value"
 		}},
 		{modelTypes: "canary", cannotTake: func(_ *config.Object, t *model.Tensor, _ block.Scheme) bool {
 			return strings.HasPrefix(t.Name, "model.encoder.")

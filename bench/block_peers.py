@@ -53,6 +53,7 @@ PRESETS = {
     "fp8-block": "FP8_BLOCK",
     "mxfp4": "MXFP4A16",
     "nvfp4": "NVFP4A16",
+    "int4": "W4A16",
 }
 
 
@@ -72,6 +73,7 @@ def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
     # It takes seconds to import, which other sections need not wait for.
     from compressed_tensors import quantization
     from compressed_tensors.compressors.quantized_compressors import fp4_quantized
+    from compressed_tensors.compressors.quantized_compressors.pack_quantized import pack_to_int32, unpack_from_int32
     from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 
     torch.compiler.set_stance("force_eager")
@@ -82,6 +84,8 @@ def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
         low, high = grouped(weights, args).aminmax(dim=-1)
         overall = generate_gparam(low.min(), high.max()) if scheme == "nvfp4" else None
         scales, _ = calculate_qparams(low, high, args, overall)
+        if scheme == "int4":
+            return pack_to_int32(quantization.quantize(weights, scales, None, args, torch.int8), 4), scales, None
         dtype = None if packs else torch.float8_e4m3fn
         elements = quantization.quantize(weights, scales, None, args, dtype, global_scale=overall)
         return fp4_quantized.pack_fp4_to_uint8(elements) if packs else elements, scales, overall
@@ -89,6 +93,8 @@ def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
     elements, scales, overall = quantize()
 
     def decode() -> Any:
+        if scheme == "int4":
+            return quantization.dequantize(unpack_from_int32(elements, 4, weights.shape), scales, args=args)
         unpacked = fp4_quantized.unpack_fp4_from_uint8(elements, *weights.shape) if packs else elements
         return quantization.dequantize(unpacked, scales, args=args, global_scale=overall)
 

@@ -35,6 +35,7 @@ QUANTIZE_TARGETS = {
     "mxint8": None,
     "nvfp4": 0.25,
     "q8_0": None,
+    "int4": None,
 }
 
 
@@ -53,7 +54,8 @@ class Row:
 ROWS = [
     *(Row("quantize", scheme, target) for scheme, target in QUANTIZE_TARGETS.items()),
     Row("quantize", "mxfp4", rule="search"),
-    Row("quantize", "nvfp4", rule="search"),
+    Row("quantize", "nvfp4", 0.07, "search"),
+    Row("quantize", "int4", rule="search"),
     *(Row("decode", scheme, 0.8) for scheme in QUANTIZE_TARGETS),
     Row("matvec", "fp8-channel"),
     Row("matvec", "mxfp4", 2.5),

@@ -43,13 +43,14 @@ TARGETS = {
     "mxfp8": 31.5,
     "mxfp8-e5m2": 25.5,
     "mxfp4": 19,
-    "nvfp4": 20.5,
+    "nvfp4": 21.5,
+    "int4": 20,
     "mxfp6-e2m3 --layout dense": 31,
     "mxfp6-e3m2 --layout dense": 25.5,
     "mxint8 --layout dense": 41,
     "q8_0 --layout dense": 45,
     "mxfp4 --scale-rule search": 19,
-    "nvfp4 --scale-rule search": 21.5,
+    "nvfp4:max": 20.5,
 }
 # The most that a job may take, as a multiple of the time of cp.
 LIMITS = {"--no-stats": 2, "": 3}
@@ -58,12 +59,15 @@ METHOD = """\
 A {gib} GiB BF16 model of {shards} shards goes to each scheme on all cores, from a warm cache on {filesystem}.
 Each run starts with no output and no dirty pages, and has `--no-sync`, since cp does not wait for the disk either.
 `cp -r` takes {seconds:.3f} s. Peak memory is the largest of any run. The target is {quick} times cp with `--no-stats`
-and {full} times with statistics, `search` aside, in {mib} MiB."""
+and {full} times with statistics, in {mib} MiB. Targets that search for their scales have only the limit of memory."""
 
-SYNCED = ("fp8-tensor", "fp8-channel", "fp8-block", "nvfp4")
+SEARCHING = ("nvfp4", "int4", "mxfp4 --scale-rule search")
+
+# The same for a job that waits for the disk, as a multiple of the time of cp and sync.
+SYNCED = {"fp8-tensor": 1, "fp8-channel": 1, "fp8-block": 1, "nvfp4": 1.5, "nvfp4:max": 1}
 SYNCED_METHOD = """\
 The same, with statistics and by default, so that the output is on the disk when the command ends. `cp -r` and then
-`sync` of the copy take {seconds:.3f} s. The target is to take no longer."""
+`sync` of the copy take {seconds:.3f} s."""
 
 
 def write_model(folder: Path, layers: int) -> None:
@@ -141,16 +145,17 @@ def table(session: Session, gib: int, targets: Sequence[str]) -> Iterator[str]:
     for target in targets:
         ratios = {flag: best[target + flag] / best["cp"] for flag in LIMITS}
         mib = max(run.mib for flag in LIMITS for run in runs[target + flag])
-        in_time = "search" in target or all(ratios[flag] <= limit for flag, limit in LIMITS.items())
+        in_time = target in SEARCHING or all(ratios[flag] <= limit for flag, limit in LIMITS.items())
         cells = [cell for flag in LIMITS for cell in (f"{best[target + flag]:.3f}", f"{ratios[flag]:.2f}")]
         yield table_row(f"`{target}`", *cells, f"{mib:.1f}", verdict(in_time and mib <= MEMORY_LIMIT_MIB))
     if synced:
         method = SYNCED_METHOD.format(seconds=best["cp and sync"])
-        yield from table_head(f"A model of {gib} GiB, synced", method, "`--to`", "seconds", "over cp and sync", "met")
+        heads = "`--to`", "seconds", "over cp and sync", "target", "met"
+        yield from table_head(f"A model of {gib} GiB, synced", method, *heads)
     for target in synced:
         seconds = best[f"{target} synced"]
-        ratio = seconds / best["cp and sync"]
-        yield table_row(f"`{target}`", f"{seconds:.3f}", f"{ratio:.2f}", verdict(ratio <= 1))
+        ratio, limit = seconds / best["cp and sync"], SYNCED[target]
+        yield table_row(f"`{target}`", f"{seconds:.3f}", f"{ratio:.2f}", f"{limit:g}", verdict(ratio <= limit))
 
 
 def report(session: Session) -> Iterator[str]:

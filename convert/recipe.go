@@ -17,7 +17,7 @@ import (
 
 // A Recipe is all that decides the values of an output, besides the input. It needs To, a rule in Set, or a budget.
 //
-// A target is a format such as "bf16", a scheme such as "nvfp4", a scheme with its scale rule such as "nvfp4:search",
+// A target is a format such as "bf16", a scheme such as "nvfp4", a scheme with its scale rule such as "nvfp4:max",
 // one of llm-compressor's names such as "FP8_DYNAMIC", or "keep". A format takes every floating-point tensor.
 // A scheme takes the weights of linear layers, and leaves embeddings, the output head, routers and norms as they are.
 // GGUF also has integer types, such as "iq4_xs" and "q4_k_m". As To, each is the mix that llama-quantize makes under that name.

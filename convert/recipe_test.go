@@ -65,7 +65,7 @@ func TestPlanFillsInTheDefaults(t *testing.T) {
 	plan, err := convert.NewPlan("in", "out", r, convert.Options{})
 	check(t, err)
 	sameRecipe(t, "its recipe", plan.Recipe(),
-		convert.Recipe{To: "nvfp4:max", Set: []convert.Rule{{Match: "*attn*", To: "mxfp8:ceil"}}, Layout: "compressed-tensors"})
+		convert.Recipe{To: "nvfp4:search", Set: []convert.Rule{{Match: "*attn*", To: "mxfp8:ceil"}}, Layout: "compressed-tensors"})
 	again, err := convert.NewPlan("in", "out", plan.Recipe(), convert.Options{})
 	if check(t, err); again.String() != plan.String() {
 		t.Errorf("it gives\n%v\nand not\n%v", again, plan)
@@ -88,7 +88,7 @@ func TestMistakesHaveLinesAndCauses(t *testing.T) {
 		{`{¶"to": "f16",¶"version": 0}`, "version", `:3: .* version 1, not 0`},
 		{`{¶"to": "nvpf4"}`, "to", `:2: .*nvpf4.* mean nvfp4`},
 		{`{¶"to": "nvfp4:ceil"}`, "to", `:2: .*ceil`},
-		{`{¶"to": "W4A16"}`, "to", `:2: .*W4A16 has integer weights`},
+		{`{¶"to": "W8A16"}`, "to", `:2: .*W8A16 has integer weights`},
 		{`{¶"to": 4}`, "to", `:2: to: want a string`},
 		{`{"to": "nvfp4",¶"set": {"*attn*": "f16"}}`, "set", `:2: set: want a list, each item an object with keys among match and to`},
 		{`{"to": "nvfp4", "set": [¶"*attn*=f16"]}`, "set[0]", `:2: set\[0\]: want an object`},

@@ -48,11 +48,11 @@ func TestForms(t *testing.T) {
 	keeps := runtimes.Form{KeepsDense: []func(*model.Tensor) reason.Reason{func(t *model.Tensor) reason.Reason {
 		return map[bool]reason.Reason{true: why}[strings.Contains(t.Name, "k_proj")]
 	}}}
-	fates{"k_proj": copied(why), "{q,v}_proj": copied(reason.Fused), "o_proj": "nvfp4:max"}.check(t, inForm(llama, "--to nvfp4", keeps))
+	fates{"k_proj": copied(why), "{q,v}_proj": copied(reason.Fused), "o_proj": "nvfp4:search"}.check(t, inForm(llama, "--to nvfp4", keeps))
 
 	inF32 := input{"m", strings.ReplaceAll(llama.tensors, "bf16", "f32"), `{"dtype": "float32"}`}
 	p := inForm(inF32, "--to nvfp4", runtimes.Form{DType: narrow.FormatOf[narrow.BF16]()})
-	fates{"embed_tokens": copied(reason.Embedding), "o_proj": "nvfp4:max"}.check(t, p)
+	fates{"embed_tokens": copied(reason.Embedding), "o_proj": "nvfp4:search"}.check(t, p)
 	c, err := p.Config()
 	must(t, err)
 	if got := config.DType(c); got != narrow.FormatOf[narrow.BF16]() || p.Digest() == inForm(inF32, "--to nvfp4", runtimes.Form{}).Digest() {

@@ -50,23 +50,23 @@ func TestGroups(t *testing.T) {
 		{"and an expert keeps all of its layer", oddExperts, "--to nvfp4", fates{
 			"down_proj":                    copied(reason.Misfit),
 			"experts.{0,1}.{gate,up}_proj": copied(reason.Fused),
-			"shared_experts.up_proj":       "nvfp4:max",
+			"shared_experts.up_proj":       "nvfp4:search",
 		}},
 		{"a member that is in the target keeps nothing", file("q_proj.weight f16 4x32; {k,v}_proj.weight bf16 4x32"), "--to f16",
 			fates{"q_proj": copied(reason.SameFormat), "{k,v}_proj": "f16"}},
 		{"a bias is no member", file(attention + "model.layers.0.self_attn.q_proj.bias bf16 128"), "--to nvfp4",
-			fates{"q_proj.bias": copied(reason.NotMatrix), "q_proj": "nvfp4:max"}},
+			fates{"q_proj.bias": copied(reason.NotMatrix), "q_proj": "nvfp4:search"}},
 
 		{"layers may differ", directory(attention + otherLayer), "--to nvfp4 --set *.1.*=fp8-channel",
-			fates{"0.self_attn.q_proj": "nvfp4:max", "1.self_attn.q_proj": "fp8-channel"}},
-		{"scale rules may differ", llama, "--to nvfp4 --set *q_proj=nvfp4:search", fates{"q_proj": "nvfp4:search", "k_proj": "nvfp4:max"}},
+			fates{"0.self_attn.q_proj": "nvfp4:search", "1.self_attn.q_proj": "fp8-channel"}},
+		{"scale rules may differ", llama, "--to nvfp4 --set *q_proj=nvfp4:max", fates{"q_proj": "nvfp4:max", "k_proj": "nvfp4:search"}},
 		{"formats may differ", llama, "--to f16 --set *q_proj=f32 --skip *k_proj*", fates{"q_proj": "f32", "k_proj": copied(reason.Skipped), "v_proj": "f16"}},
 		{"the dense layout has no groups to split", llama, "--to nvfp4 --layout dense --set *q_proj=mxfp4 --skip *k_proj*",
-			fates{"q_proj": "mxfp4:even", "k_proj": copied(reason.Skipped), "v_proj": "nvfp4:max"}},
+			fates{"q_proj": "mxfp4:even", "k_proj": copied(reason.Skipped), "v_proj": "nvfp4:search"}},
 		{"ComfyUI fuses nothing", file(attention), "--to fp8-tensor --layout comfy --skip *k_proj*",
 			fates{"k_proj": copied(reason.Skipped), "{q,v}_proj": "fp8-tensor"}},
 		{"a split that the input had", file(fp8Channel("q_proj") + "{k,v,o}_proj.weight bf16 128x128"), "--set o_proj=nvfp4",
-			fates{"{q,k,v}_proj": copied(reason.NotSet), "o_proj": "nvfp4:max"}},
+			fates{"{q,k,v}_proj": copied(reason.NotSet), "o_proj": "nvfp4:search"}},
 	})
 }
 
@@ -92,10 +92,10 @@ func TestKeep(t *testing.T) {
 		why         reason.Reason
 		want        fates
 	}{
-		{"a tensor alone", llama, "--to nvfp4", "o_proj", reason.BelowMinSNR, fates{"o_proj": low, "{q,down}_proj": "nvfp4:max"}},
-		{"a group", llama, "--to nvfp4", "k_proj", reason.BelowMinSNR, fates{"k_proj": low, "{q,v}_proj": fused, "{o,up}_proj": "nvfp4:max"}},
+		{"a tensor alone", llama, "--to nvfp4", "o_proj", reason.BelowMinSNR, fates{"o_proj": low, "{q,down}_proj": "nvfp4:search"}},
+		{"a group", llama, "--to nvfp4", "k_proj", reason.BelowMinSNR, fates{"k_proj": low, "{q,v}_proj": fused, "{o,up}_proj": "nvfp4:search"}},
 		{"two of a group", llama, "--to nvfp4", "{q,k}_proj", reason.BelowMinSNR, fates{"{q,k}_proj": low, "v_proj": fused}},
-		{"experts", moe, "--to nvfp4", "1.down_proj", reason.BelowMinSNR, fates{"{0.down,gate,up}_proj": fused, "q_proj": "nvfp4:max"}},
+		{"experts", moe, "--to nvfp4", "1.down_proj", reason.BelowMinSNR, fates{"{0.down,gate,up}_proj": fused, "q_proj": "nvfp4:search"}},
 		{"a format has no groups", llama, "--to f16", "k_proj", reason.BelowMinSNR, fates{"k_proj": low, "{q,v}_proj": "f16"}},
 		{"unless it decodes them", fp8Llama, "--to bf16", "k_proj", reason.BelowMinSNR, fates{"k_proj": low, "{q,v}_proj": fused, "o_proj": "bf16"}},
 		{"a quantized tensor that is too small", fp8Llama, "--to f16", "o_proj", reason.TooSmall, fates{"o_proj": decoded("f32", reason.TooSmall)}},

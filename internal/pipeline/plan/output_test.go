@@ -148,7 +148,7 @@ func TestConfigDeclaresEachLayer(t *testing.T) {
 		want          layers
 	}{
 		{"one scheme", llama, "--to nvfp4 --skip *o_proj*", "nvfp4-pack-quantized", layers{"self_attn.q_proj": nvfp4, "self_attn.o_proj": "ignored"}},
-		{"one scheme under two rules", llama, "--to nvfp4 --set *mlp*=nvfp4:search", "nvfp4-pack-quantized", layers{"{self_attn.q,mlp.up}_proj": nvfp4}},
+		{"one scheme under two rules", llama, "--to nvfp4 --set *mlp*=nvfp4:max", "nvfp4-pack-quantized", layers{"{self_attn.q,mlp.up}_proj": nvfp4}},
 		{"two schemes", llama, "--to nvfp4 --set *self_attn*=fp8-channel", "mixed-precision",
 			layers{"self_attn.{q,k,v,o}_proj": fp8, "mlp.{gate,up,down}_proj": nvfp4}},
 		// transformers renames some layers as it loads them, which no pattern would follow.
@@ -217,8 +217,8 @@ func TestConfigTypeAndMethod(t *testing.T) {
 func TestStringHasALineForEachStep(t *testing.T) {
 	p := soundPlan(t, file("w.weight bf16 4x32; lm_head.weight f16 8x32"), "--to nvfp4 --rounding stochastic --seed 7 --min-snr 12")
 	want := [][]string{
-		{"nvfp4:max", "stochastic", "seed 7", "compressed-tensors", "min-snr 12"},
-		{`"w.weight"`, "bf16", "[4 32]", "converted to nvfp4:max"},
+		{"nvfp4:search", "stochastic", "seed 7", "compressed-tensors", "min-snr 12"},
+		{`"w.weight"`, "bf16", "[4 32]", "converted to nvfp4:search"},
 		{`"lm_head.weight"`, "f16", "[8 32]", "copied", "the output head"},
 	}
 	lines := slices.Collect(strings.Lines(p.String()))
@@ -238,8 +238,8 @@ func TestStringHasALineForEachStep(t *testing.T) {
 func TestDigestFollowsEveryFieldOfARecipe(t *testing.T) {
 	const stochastic = "--to f16 --rounding stochastic"
 	pairs := map[string][][2]string{
-		"To":        {{"--to nvfp4", "--to mxfp4"}, {"--to nvfp4", "--to nvfp4:search"}, {"--to f16", "--to f32"}},
-		"Set":       {{"--set *mlp*=nvfp4", "--set *mlp*=nvfp4:search"}, {"--set *mlp*=nvfp4", "--set *attn*=nvfp4"}, {"--set *mlp*=f16", "--set *mlp*=f32"}},
+		"To":        {{"--to nvfp4", "--to mxfp4"}, {"--to nvfp4", "--to nvfp4:max"}, {"--to f16", "--to f32"}},
+		"Set":       {{"--set *mlp*=nvfp4", "--set *mlp*=nvfp4:max"}, {"--set *mlp*=nvfp4", "--set *attn*=nvfp4"}, {"--set *mlp*=f16", "--set *mlp*=f32"}},
 		"Only":      {{"--to f16", "--to f16 --only *mlp*"}},
 		"Skip":      {{"--to f16 --skip *attn*", "--to f16 --skip *mlp*"}},
 		"Layout":    {{"--to fp8-block", "--to fp8-block --layout deepseek"}, {"--to nvfp4", "--to nvfp4 --layout dense"}},
@@ -276,7 +276,7 @@ func TestDigestFollowsTheTensors(t *testing.T) {
 func TestEqualPlansHaveOneDigest(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"--to nvfp4 --min-snr 20", "--to nvfp4 --min-snr 20"},
-		{"--to nvfp4", "--to NVFP4A16:max --layout compressed-tensors --rounding nearest-even"},
+		{"--to nvfp4", "--to NVFP4A16:search --layout compressed-tensors --rounding nearest-even"},
 		{"--to mxfp4:floor", "--to mxfp4 --scale-rule floor"},
 		{"--set *experts*=nvfp4 --set *attn*=fp8-channel", "--set re:.*attn=FP8_DYNAMIC --set re:.*experts=nvfp4"},
 		{"--to f16 --skip *norm* --skip lm_head*", "--to f16 --skip lm_head.weight --skip model.norm.weight"},

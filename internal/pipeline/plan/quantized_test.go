@@ -45,12 +45,12 @@ func TestQuantizedInputToAScheme(t *testing.T) {
 		"model.layers.0.self_attn.k_proj.weight e4m3fn 192x128; model.layers.0.self_attn.k_proj.weight_scale_inv f32 2x1", deepSeekConfig)
 
 	checkFates(t, []fateCase{
-		{"all are quantized anew", fp8Llama, "--to nvfp4", fates{"{q,o,up}_proj": "nvfp4:max", "lm_head": copied(reason.Head)}},
-		{"those without a rule stay", fp8Llama, "--set *mlp*=nvfp4", fates{"up_proj": "nvfp4:max", "{q,k,v,o}_proj": copied(reason.NotSet)}},
+		{"all are quantized anew", fp8Llama, "--to nvfp4", fates{"{q,o,up}_proj": "nvfp4:search", "lm_head": copied(reason.Head)}},
+		{"those without a rule stay", fp8Llama, "--set *mlp*=nvfp4", fates{"up_proj": "nvfp4:search", "{q,k,v,o}_proj": copied(reason.NotSet)}},
 		{"and so do those left out", fp8Llama, "--to nvfp4 --only *mlp* --skip *down_proj*",
-			fates{"up_proj": "nvfp4:max", "q_proj": copied(reason.NotSelected), "down_proj": copied(reason.Skipped)}},
-		{"deepseek's get other names", deepSeekLlama, "--set *mlp*=nvfp4", fates{"up_proj": "nvfp4:max", "{q,k,v,o}_proj": renamed(reason.NotSet)}},
-		{"a file needs no other names", file(fp8DeepSeek("{a,b}")), "--set a=nvfp4", fates{"a": "nvfp4:max", "b": copied(reason.NotSet)}},
+			fates{"up_proj": "nvfp4:search", "q_proj": copied(reason.NotSelected), "down_proj": copied(reason.Skipped)}},
+		{"deepseek's get other names", deepSeekLlama, "--set *mlp*=nvfp4", fates{"up_proj": "nvfp4:search", "{q,k,v,o}_proj": renamed(reason.NotSet)}},
+		{"a file needs no other names", file(fp8DeepSeek("{a,b}")), "--set a=nvfp4", fates{"a": "nvfp4:search", "b": copied(reason.NotSet)}},
 		{"a scheme that the layout lacks is decoded", fp8Llama, "--set *mlp*=fp8-block --layout deepseek",
 			fates{"up_proj": "fp8-block", "{q,o}_proj": decoded("bf16", reason.NotSet)}},
 		{"the dense layout has none", fp8Llama, "--to nvfp4 --layout dense --skip *o_proj*", fates{"o_proj": decoded("bf16", reason.Skipped)}},

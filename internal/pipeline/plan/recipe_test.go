@@ -23,14 +23,14 @@ func TestParseTarget(t *testing.T) {
 		"KEEP":         {},
 
 		// llm-compressor's names.
-		"FP8_DYNAMIC":     {Scheme: block.FP8Channel},
-		"fp8_dynamic":     {Scheme: block.FP8Channel},
-		"FP8_BLOCK":       {Scheme: block.FP8Block},
-		"NVFP4A16":        {Scheme: block.NVFP4},
-		"NVFP4A16:search": {Scheme: block.NVFP4, Rule: block.ScaleSearch},
-		"MXFP4A16":        {Scheme: block.MXFP4},
-		"MXFP8A16":        {Scheme: block.MXFP8},
-		"UNQUANTIZED":     {},
+		"FP8_DYNAMIC":  {Scheme: block.FP8Channel},
+		"fp8_dynamic":  {Scheme: block.FP8Channel},
+		"FP8_BLOCK":    {Scheme: block.FP8Block},
+		"NVFP4A16":     {Scheme: block.NVFP4},
+		"NVFP4A16:max": {Scheme: block.NVFP4, Rule: block.ScaleSearch},
+		"MXFP4A16":     {Scheme: block.MXFP4},
+		"MXFP8A16":     {Scheme: block.MXFP8},
+		"UNQUANTIZED":  {},
 	} {
 		if got, err := plan.ParseTarget(text); got != want || err != nil {
 			t.Errorf("ParseTarget(%q) = %v, %v; want %v", text, got, err, want)
@@ -62,18 +62,20 @@ func TestParseTargetRefuses(t *testing.T) {
 
 func TestResolveGivesEachSchemeItsScaleRule(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--to nvfp4":                             "[nvfp4:max]",
+		"--to nvfp4":                             "[nvfp4:search]",
 		"--to mxfp4":                             "[mxfp4:even]",
 		"--to fp8-channel --set a=bf16":          "[fp8-channel bf16]",
 		"--set a=keep --set b=mxfp8":             "[mxfp8:even]",
-		"--to nvfp4 --set a=nvfp4:max":           "[nvfp4:max]",
-		"--to nvfp4 --set a=nvfp4:search":        "[nvfp4:max nvfp4:search]",
+		"--to W4A16 --set a=int4:max":            "[int4:search int4:max]",
+		"--to nvfp4 --scale-rule max":            "[nvfp4:max]",
+		"--to nvfp4 --set a=nvfp4:search":        "[nvfp4:search]",
+		"--to nvfp4 --set a=nvfp4:max":           "[nvfp4:search nvfp4:max]",
 		"--to nvfp4:search --scale-rule search":  "[nvfp4:search]",
 		"--to bf16 --set a=mxfp4 --set b=mxfp4 ": "[bf16 mxfp4:even]",
 
 		// --scale-rule is for each scheme that has that rule and names none itself.
 		"--scale-rule search --to nvfp4 --set a=mxfp4":       "[nvfp4:search mxfp4:search]",
-		"--scale-rule floor --to nvfp4 --set a=mxfp4":        "[nvfp4:max mxfp4:floor]",
+		"--scale-rule floor --to nvfp4 --set a=mxfp4":        "[nvfp4:search mxfp4:floor]",
 		"--scale-rule search --to fp8-channel --set a=nvfp4": "[fp8-channel nvfp4:search]",
 		"--scale-rule search --to mxfp4:ceil --set a=mxfp8":  "[mxfp4:ceil mxfp8:search]",
 	} {

@@ -17,7 +17,10 @@ const (
 	nvOutOfRange    = 7 * 448 // from here on, a value would round to more than the largest element
 	nvSmallestScale = 0x01
 	nvLargestScale  = 0x7e
-	nvFinestStep    = 0x1p-10 // the least element under the smallest scale
+	nvFinestStep    = 0x1p-10    // the least element under the smallest scale
+	nvFullBlock     = 5 * 0x1p-9 // above this, a peak reaches the largest element under that scale
+
+	nvSearchDown, nvSearchUp = 2, 6 // how far a search may move the code of a scale
 )
 
 // needsGlobalScale reports whether even the finest step would lose over a fiftieth of the sum of squares of t, which
@@ -46,18 +49,30 @@ func beyondBlockScales[T narrow.Float](m *block.Matrix, values []T) (vanished, c
 	const lowBits = 0x1111_1111_1111_1111
 	elements := m.Elements.Bytes()
 	for i, scale := range m.Scales.Bytes() {
-		switch scale {
-		case nvSmallestScale:
+		switch {
+		case scale <= nvSmallestScale+nvSearchUp:
 			codes := binary.LittleEndian.Uint64(elements[8*i:])
-			if codes&(codes>>1)&(codes>>2)&lowBits != 0 {
-				continue // it reaches the largest element, so the scale was small enough
+			// The codes of most blocks show at once that the smallest scale was small enough: they have an element
+			// of 2 under a scale of 4 or more, one of 4 under 2 or 3, or one of 6.
+			large := codes >> 2
+			if scale < 4 {
+				large &= codes >> 1
+			}
+			if scale < 2 {
+				large &= codes
+			}
+			if large&lowBits != 0 {
+				continue
+			}
+			if peak, _ := block.AbsMax(values[16*i:][:16]); peak > nvFullBlock {
+				continue
 			}
 			for zeros := ^(codes | codes>>1 | codes>>2) & lowBits; zeros != 0; zeros &= zeros - 1 {
 				if narrow.Float64(values[16*i+bits.TrailingZeros64(zeros)/4]) != 0 {
 					vanished++
 				}
 			}
-		case nvLargestScale:
+		case scale >= nvLargestScale-nvSearchDown:
 			for _, x := range values[16*i:][:16] {
 				if math.Abs(narrow.Float64(x)) >= nvOutOfRange {
 					clipped++

@@ -79,7 +79,7 @@ func digestCommands(t *testing.T) (commands []string) {
 	const (
 		formats = "f32,f16,bf16,e4m3fn,e5m2,e2m1"
 		special = "fp8-block --layout deepseek,fp8-tensor --layout comfy,mxfp4 --layout gpt-oss"
-		options = "nvfp4 --scale-rule search,mxfp4 --scale-rule ceil,nvfp4 --rounding stochastic --seed 5,e4m3fn --rounding stochastic," +
+		options = "nvfp4 --scale-rule max,int4:max,mxfp4 --scale-rule ceil,nvfp4 --rounding stochastic --seed 5,e4m3fn --rounding stochastic," +
 			"fp8-block --no-stats,e4m3fn --min-snr 31.5,mxfp4 --min-snr 18.5,fp8-channel --only *o_proj*,f16 --skip *mlp*,q8_0 --dry-run"
 	)
 	inputs := "llama out,qwen3_moe out,llama4 out,gpt_oss out,gpt2 out,mixed.safetensors out.safetensors,llama.gguf out.gguf,graph.onnx out.onnx"

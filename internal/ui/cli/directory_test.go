@@ -559,9 +559,9 @@ func TestStaleWorkIsNeverUsed(t *testing.T) {
 		flags   string
 		resumed int
 	}{
-		"nothing":            {func() {}, "--to nvfp4 --scale-rule max -j 1", 2},
+		"nothing":            {func() {}, "--to nvfp4 --scale-rule search -j 1", 2},
 		"target":             {func() {}, "--to mxfp4", 0},
-		"rule":               {func() {}, "--to nvfp4 --scale-rule search", 0},
+		"rule":               {func() {}, "--to nvfp4 --scale-rule max", 0},
 		"pattern":            {func() {}, "--to nvfp4 --skip *o_proj*", 0},
 		"rounding":           {func() {}, "--to nvfp4 --rounding zero", 0},
 		"input":              {func() { edit(time.Second) }, "--to nvfp4", 0},

@@ -279,7 +279,7 @@ func TestGGUFLimitsOfNVFP4AreReported(t *testing.T) {
 		_, stderr := run(t, 0, "convert in.gguf out.gguf --force --to nvfp4 "+flags)
 		matches(t, stderr, `64 weights too small .* became zero, most of all in "small.weight"`, `clamped to ±2688: 32 values in "large.weight"`)
 	}
-	_, stderr := run(t, 0, "convert in.gguf out.gguf --force --to nvfp4 --min-snr 30")
+	_, stderr := run(t, 0, "convert in.gguf out.gguf --force --to nvfp4:max --min-snr 30")
 	if strings.Contains(stderr, "global scale") {
 		t.Errorf("a warning about tensors that are kept: %s", stderr)
 	}

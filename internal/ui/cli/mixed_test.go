@@ -90,11 +90,11 @@ func TestSavedRecipeGivesTheSameOutput(t *testing.T) {
 	const flags = "--to NVFP4A16 --set re:.*self_attn=FP8_DYNAMIC --skip *.1.mlp.down_proj.* --rounding stochastic --seed 7 --min-snr 5"
 	run(t, 0, "convert in --dry-run --save-recipe r.json "+flags)
 	same(t, "the recipe", decode[object](t, string(read(t, "r.json"))), object{
-		"version": 1.0, "to": "nvfp4:max", "set": []any{object{"match": "re:.*self_attn", "to": "fp8-channel"}},
+		"version": 1.0, "to": "nvfp4:search", "set": []any{object{"match": "re:.*self_attn", "to": "fp8-channel"}},
 		"skip": []any{"*.1.mlp.down_proj.*"}, "layout": "compressed-tensors", "rounding": "stochastic", "seed": 7.0, "min_snr": 5.0,
 	})
 	stdout, _ := run(t, 0, "convert in out --recipe r.json --json")
-	has(t, decode[object](t, stdout), object{"target": "nvfp4", "scale_rule": "max", "set": []any{object{"match": "re:.*self_attn", "to": "fp8-channel"}}})
+	has(t, decode[object](t, stdout), object{"target": "nvfp4", "scale_rule": "search", "set": []any{object{"match": "re:.*self_attn", "to": "fp8-channel"}}})
 	equalsSingleRun(t, flags)
 
 	// The same decision is the same job, however it was spelled.

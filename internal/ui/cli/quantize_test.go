@@ -174,6 +174,9 @@ func TestTilesChangeNothing(t *testing.T) {
 		if c.layout == "compressed-tensors" {
 			o.ScaleFormat = narrow.FormatOf[narrow.BF16]()
 		}
+		if c.scheme == block.NVFP4 {
+			o.ScaleRule = block.ScaleSearch
+		}
 		m, err := block.Quantize(narrow.Cast[narrow.BF16](w.Data), c.rows, c.cols, c.scheme, o)
 		check(t, err)
 		want := [][]byte{m.Elements.Bytes(), m.Scales.Bytes()}

@@ -43,7 +43,7 @@ For a language model, --score says better what is lost: see narrow score.`,
 		Example: `  narrow sweep examples/silero-vad.safetensors
 
   # What does searching for the best scales gain?
-  narrow sweep examples/silero-vad.safetensors --to nvfp4,nvfp4:search`,
+  narrow sweep examples/silero-vad.safetensors --to nvfp4:max,nvfp4`,
 		Args: arguments(1, "IN"),
 		RunE: c.run,
 	}

@@ -57,7 +57,7 @@ func TestSweepAgreesWithConvert(t *testing.T) {
 		[]tensor{weight("embed_tokens", 32, 1), weight("layers.0.gate_proj", 128, 0.01), weight("layers.0.down_proj", 48, 1)},
 		[]tensor{weight("layers.0.up_proj", 128, 3), weight("layers.0.o_proj", 4224, 0.1)})
 	defer unchanged(t)()
-	const targets = "in --to fp8-tensor,fp8-channel,fp8-block,mxfp8,mxfp4:ceil,nvfp4,nvfp4:search"
+	const targets = "in --to fp8-tensor,fp8-channel,fp8-block,mxfp8,mxfp4:ceil,nvfp4:max,nvfp4"
 	rows := sweepRows(t, targets+" -j3")
 	for _, row := range rows {
 		stdout, _ := run(t, 0, "convert in --dry-run --json --to "+strings.Replace(row["target"].(string), ":", " --scale-rule ", 1))
@@ -117,7 +117,7 @@ func TestSweepOfAQuantizedModel(t *testing.T) {
 // The figures are those of a numpy model of each rule, on the same trained weights.
 func TestSweepOfTrainedWeights(t *testing.T) {
 	want := []float64{18.80, 19.11, 18.81, 30.50, 31.59, 20.41, 21.76}
-	rows := sweepRows(t, "--skip *down_proj* --to mxfp4:floor,mxfp4,mxfp4:ceil,mxfp8:floor,mxfp8,nvfp4,nvfp4:search",
+	rows := sweepRows(t, "--skip *down_proj* --to mxfp4:floor,mxfp4,mxfp4:ceil,mxfp8:floor,mxfp8,nvfp4:max,nvfp4",
 		testenv.Shared(t, "public/weights/stories260K-bf16"))
 	if !slices.EqualFunc(rows, want, func(row object, snr float64) bool { return math.Abs(row["snr_db"].(float64)-snr) < 0.05 }) {
 		t.Errorf("got %v, want the SNRs %v", rows, want)

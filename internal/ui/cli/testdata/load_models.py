@@ -56,7 +56,7 @@ check(hf.LlamaForCausalLM, LLAMA, SCHEMES, quantization_config=hf.CompressedTens
 
 tied = made("tied", hf.LlamaForCausalLM, hf.LlamaConfig(**LANGUAGE, tie_word_embeddings=True))
 check(hf.LlamaForCausalLM, tied, SCHEMES)
-check(hf.LlamaForCausalLM, convert(tied, "nvfp4 --scale-rule search"), {"fp8-channel": FP8})
+check(hf.LlamaForCausalLM, convert(tied, "nvfp4 --scale-rule max"), {"fp8-channel": FP8})
 
 electra = hf.ElectraConfig(**SIZES, vocab_size=40)
 check(hf.ElectraForMaskedLM, made("electra", hf.ElectraForMaskedLM, electra), {"fp8-channel": FP8})

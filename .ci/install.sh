@@ -20,6 +20,8 @@ transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 onnxruntime=('onnxruntime==1.32.0')
 # diffusers loads its text encoders with transformers, and comfy-kitchen is ComfyUI's library of quantized tensors.
 diffusers=("${transformers5[@]}" 'diffusers==0.44.0' 'comfy-kitchen==0.2.44')
+# llm-compressor is for the benchmark alone, so only `.ci/run compressor` installs it.
+compressor=('llmcompressor==0.15.0')
 # vLLM and SGLang go in without their dependencies, which are mostly CUDA. Their loaders need only these.
 servers=('vllm==0.36.0' 'sglang==1.0.1')
 for_servers=(
@@ -40,6 +42,7 @@ programs_dir=$cache/programs-$(cksum <<<"${programs[*]}" | cut -d ' ' -f 1)
 transformers5_dir=$cache/transformers5-$(cksum <<<"${peers[*]} ${transformers5[*]}" | cut -d ' ' -f 1)
 onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | cut -d ' ' -f 1)
 diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
+compressor_dir=$cache/compressor-$(cksum <<<"${peers[*]} ${compressor[*]}" | cut -d ' ' -f 1)
 openblas_dir=$cache/openblas-$(cksum <<<"${openblas[*]}" | cut -d ' ' -f 1)
 export NARROW_OPENBLAS=$openblas_dir/lib/libopenblas.so.0
 servers_dir=$cache/servers-$(cksum <<<"${peers[*]} ${servers[*]} ${for_servers[*]}" | cut -d ' ' -f 1)
@@ -95,6 +98,11 @@ install_all() {
 	install_from_conda "$openblas_dir" "${openblas[@]}"
 	install_from_pypi python-transformers5 "$transformers5_dir" "${transformers5[@]}"
 	GOBIN=$cache/bin go -C tools/delve install tool
+}
+
+step_compressor() {
+	install_all
+	install_from_pypi python-compressor "$compressor_dir" "${compressor[@]}"
 }
 
 step_install() {

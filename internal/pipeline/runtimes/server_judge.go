@@ -88,6 +88,9 @@ func (l *serverLoading) worthKnowing() string {
 	for _, scheme := range l.schemes {
 		capability, note = max(capability, l.methods[scheme].capability), cmp.Or(note, l.methods[scheme].note)
 	}
+	if l.hasFP4Inputs {
+		note = "and on FP4 cores from 10.0"
+	}
 	if l.roundsBlockScales && slices.Contains(l.schemes, block.FP8Block) && !l.isFor("vllm") {
 		note = "and DeepGEMM rounds it again unless its scales are powers of two, as --for vllm writes them"
 	}

@@ -1,0 +1,115 @@
+package convert_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/narrowfloat/narrow/convert"
+)
+
+const tinyLlama = "../examples/tiny-llama"
+
+// calibrateUntil runs a calibration, and stops it once a pass has done a share of its work. It returns the passes that began.
+func calibrateUntil(t *testing.T, out string, r convert.Recipe, resume bool, lastPass string, share float64) (*convert.Result, []string, error) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var passes []string
+	plan, err := convert.NewPlan(tinyLlama, out, r, convert.Options{Resume: resume, NoSync: true, Progress: func(pass string, done, total int64) {
+		if passes = slices.Compact(append(passes, pass)); pass == lastPass && float64(done) >= share*float64(total) {
+			cancel()
+		}
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := plan.Run(ctx)
+	return result, passes, err
+}
+
+func TestCalibrationResumesFromTheLastWholeLayer(t *testing.T) {
+	for _, c := range []struct {
+		name, out, pass string
+		share           float64
+		damaged         string
+		resumed         int
+	}{
+		{"in the second layer", "out", "calibrating", 0.75, "", 1},
+		{"in the first", "out", "calibrating", 0.1, "", 0},
+		{"while it scores", "out.gguf", "running the result", 0, "", 2},
+		{"with the last state damaged", "out", "running the result", 0, "state-even", 1},
+		{"with the codes cut short", "out", "running the result", 0, "codes", 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			whole, cut := filepath.Join(t.TempDir(), c.out), filepath.Join(t.TempDir(), c.out)
+			r := convert.Recipe{Calibrate: true, Bits: 6, Tokens: 128}
+			if _, _, err := calibrateUntil(t, whole, r, false, "", 0); err != nil {
+				t.Fatal(err)
+			}
+			if _, _, err := calibrateUntil(t, cut, r, false, c.pass, c.share); !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "--resume") {
+				t.Fatalf("stopping gives %v", err)
+			}
+			if paths, _ := filepath.Glob(cut + ".narrow-calibration/*/" + c.damaged); c.damaged != "" && os.Truncate(paths[0], 1000) != nil {
+				t.Fatalf("cannot damage %s", paths)
+			}
+			result, passes, err := calibrateUntil(t, cut, r, true, "", 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if result.Calibration.ResumedLayers != c.resumed || slices.Contains(passes, "writing a text") || slices.Contains(passes, "trying each layer") {
+				t.Errorf("it kept %d layers, and made the passes %q", result.Calibration.ResumedLayers, passes)
+			}
+			if !bytes.Equal(weightsOf(t, cut), weightsOf(t, whole)) {
+				t.Error("the weights differ from those of one run")
+			}
+			if left, _ := os.ReadDir(filepath.Dir(cut)); len(left) != 1 {
+				t.Errorf("it has left %v", left)
+			}
+		})
+	}
+}
+
+func weightsOf(t *testing.T, out string) []byte {
+	t.Helper()
+	if filepath.Ext(out) == "" {
+		out = filepath.Join(out, "model.safetensors")
+	}
+	data, err := os.ReadFile(out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestCalibrationResumesOnlyItsOwnWork(t *testing.T) {
+	out, text := filepath.Join(t.TempDir(), "out"), filepath.Join(t.TempDir(), "text.txt")
+	notes := filepath.Join(out+".narrow-calibration", "notes.txt")
+	r := convert.Recipe{To: "nvfp4", Calibrate: true, Text: text}
+	for _, words := range []string{"one text and then some more ", "another that is not the same "} {
+		if err := os.WriteFile(text, []byte(strings.Repeat(words, 20)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := calibrateUntil(t, out, r, true, "calibrating", 0.75); err == nil {
+			t.Fatal("it did not stop")
+		}
+	}
+	if err := errors.Join(os.WriteFile(notes, nil, 0o600), os.WriteFile(text, []byte(strings.Repeat("a third ", 60)), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	result, _, err := calibrateUntil(t, out, r, true, "", 0)
+	if err != nil || result.Calibration.ResumedLayers != 0 {
+		t.Fatalf("got %v, %v", result, err)
+	}
+	if left, _ := os.ReadDir(filepath.Dir(notes)); len(left) != 1 || left[0].Name() != "notes.txt" {
+		t.Errorf("it has left %v", left)
+	}
+	if again, passes, err := calibrateUntil(t, out, r, true, "", 0); err != nil || !again.Directory.DoneByOthers || slices.Contains(passes, "calibrating") {
+		t.Errorf("on a complete output it made the passes %q, and gave %v", passes, err)
+	}
+}

@@ -35,6 +35,7 @@ from safetensors.torch import load_file, save_file
 SCHEMES = ["fp8-channel", "fp8-tensor", "fp8-block", "nvfp4", "mxfp4", "mxfp8"]
 FIRST_LAYER_DENSE = "fp8-tensor --skip FIRST_LAYER"
 SURVEYED = ["fp8-block --layout deepseek", "nvfp4", "mxfp4", FIRST_LAYER_DENSE]
+STATIC = "--calibrate --tokens 64 --activations static"
 REFUSED = 2  # narrow's exit status
 
 # What published configs have and the servers rely on, though transformers has a default or no use for it.
@@ -89,6 +90,8 @@ MORE: list[tuple[str, list[str], Settings]] = [
     ),
     ("llama qwen3_moe", [f"{s} --layout modelopt" for s in SCHEMES], {}),
     ("mixtral", ["nvfp4 --layout modelopt --skip *layers.0.*"], {}),
+    ("llama qwen3_moe", [f"{s} {STATIC}" for s in ("nvfp4", "fp8-tensor", "nvfp4 --layout modelopt")], {}),
+    ("mixtral", [f"nvfp4 --bits 6 {STATIC}"], {}),
     # Partial blocks: in each member of a fused layer, and in experts.
     ("llama", ["fp8-block", "fp8-block --layout deepseek"], {"num_key_value_heads": 1}),
     ("llama", ["fp8-block", "fp8-block --layout deepseek"], {"intermediate_size": 320}),

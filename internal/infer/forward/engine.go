@@ -192,10 +192,7 @@ func (e *Engine) Apply(n *Network, s *Stream, from, to Part) {
 		default:
 			e.Branch(n, p, 0, s).run()
 		}
-		if s.past == nil {
-			// Beside the large buffers, the collector would let a part's little garbage pile up for many layers.
-			runtime.GC()
-		}
+		s.CollectGarbage()
 		e.CheckFinite(n, p, s)
 	}
 }
@@ -210,6 +207,14 @@ func (e *Engine) CheckFinite(n *Network, p Part, s *Stream) {
 		kind = fmt.Sprintf("%s of layer %d", kind, i)
 	}
 	e.err = fmt.Errorf("%s: the %s gives NaN or Inf; `narrow check` says whether a weight holds one", n.Model.Path, kind)
+}
+
+// CollectGarbage is for the end of a part. Beside a large stream, the collector would let each part's little pile up for many layers.
+func (s *Stream) CollectGarbage() {
+	const large = 1 << 18
+	if s.past == nil && len(s.Data) >= large {
+		runtime.GC()
+	}
 }
 
 // start returns the position of each sequence's first row.

@@ -474,7 +474,7 @@ func auditAgainstGroups(a *auditor, t *model.Tensor, groups []*group) {
 		}
 		return
 	}
-	if dynamic := g.Inputs.Dynamic; (dynamic == false || dynamic == "local") && !hasInputScale(t) {
+	if dynamic := g.Inputs.Dynamic; (dynamic == false || dynamic == "local") && !HasInputScale(t) {
 		a.note(model.MissingScale, t.Name, "has no scale for its input, which the config's %s needs", quote(g.name))
 	}
 	if s == nil {

@@ -113,7 +113,7 @@ func auditDeepSeek(a *auditor) {
 		}
 		if !agrees {
 			a.noteDisagreement(t, declared)
-		} else if q.Activations == "static" && !hasInputScale(t) {
+		} else if q.Activations == "static" && !HasInputScale(t) {
 			a.note(model.MissingScale, t.Name, "has no input_scale, which activation_scheme \"static\" needs")
 		}
 	}

@@ -169,8 +169,8 @@ func (r *recognizer) hasActivationScale(c *candidate) bool {
 	return slices.ContainsFunc(inputScales, func(leaf string) bool { return r.stored[c.layer+leaf] != nil })
 }
 
-// hasInputScale reports whether the layer of a quantized tensor has a scale for its input.
-func hasInputScale(t *model.Tensor) bool { return slices.ContainsFunc(t.Companions, isInputScale) }
+// HasInputScale reports whether the layer of a quantized tensor has a scale for its input.
+func HasInputScale(t *model.Tensor) bool { return slices.ContainsFunc(t.Companions, isInputScale) }
 
 func isInputScale(s *model.Stored) bool {
 	_, leaf := splitName(s.Name)

@@ -8,13 +8,13 @@ package calibrate
 import (
 	"cmp"
 	"context"
-	"runtime"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/numeric/gemm"
 	"github.com/narrowfloat/narrow/internal/numeric/gptq"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
+	"github.com/narrowfloat/narrow/vec"
 )
 
 // A Job is what to calibrate, and on what.
@@ -72,7 +72,7 @@ func (j Job) Run(ctx context.Context) (*Codes, error) {
 				return nil, err
 			}
 		}
-		runtime.GC() // beside the large buffers, the collector would let each part's garbage pile up
+		c.quantized.stream.CollectGarbage()
 	}
 	return c.codes, cmp.Or(n.Model.Unchanged(), c.err())
 }
@@ -205,8 +205,7 @@ func (c *calibration) solveDown(b *pair) {
 		c.quantized.engine.Fail(c.tape.write(from, inner))
 		if isSolved && c.err() == nil {
 			g.noteInputs(inner)
-			wanted := c.wantedOutputs(b, from, out, inner)
-			c.moments.Add(c.quantized.engine, inner, wanted)
+			c.moments.Add(c.quantized.engine, inner, c.wantedOutputs(b, from, out))
 		}
 		if !b.isExpert {
 			b.original.Add(from, out)
@@ -215,4 +214,20 @@ func (c *calibration) solveDown(b *pair) {
 	if isSolved {
 		c.solve(g)
 	}
+}
+
+// wantedOutputs returns what the weights of a branch's last layer should give, from what the original's layer gives.
+// Where that is added straight to the stream, it should also cancel the error which the stream has gathered.
+func (c *calibration) wantedOutputs(b *pair, from int, out gemm.View) gemm.View {
+	wanted, bias := gemm.Resize(&c.wanted, out.Rows, out.Cols), b.original.Bias()
+	for i := range out.Rows {
+		row := wanted.Row(i)
+		if clear(row); !b.isExpert && !b.original.EndsInNorm() {
+			vec.Sub(row, c.original.stream.Row(from+i), c.quantized.stream.Row(from+i))
+		}
+		if vec.Add(row, row, out.Row(i)); bias != nil {
+			vec.Sub(row, row, bias)
+		}
+	}
+	return wanted
 }

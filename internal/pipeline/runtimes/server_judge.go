@@ -24,6 +24,7 @@ type serverLoading struct {
 
 	firstOfGroup map[string]*model.Tensor
 	schemes      []block.Scheme
+	hasFP4Inputs bool
 	found        map[Status]string // the first reason for each
 }
 
@@ -129,6 +130,7 @@ func (l *serverLoading) loadQuantized(t *model.Tensor) {
 	if !slices.Contains(l.schemes, scheme) {
 		l.schemes = append(l.schemes, scheme)
 	}
+	l.hasFP4Inputs = l.hasFP4Inputs || scheme == block.NVFP4 && layout.HasInputScale(t)
 	switch {
 	case l.declared == nil:
 		l.note(Fails, "the config does not declare the scales of %q", t.Name)

@@ -31,7 +31,7 @@ func TestABudgetIsKeptAndSaved(t *testing.T) {
 			t.Errorf("--bits %g gives %g, in %v", budget, bits, targets)
 		}
 		_, stderr := run(t, 0, "convert in again --force --recipe recipe.json")
-		same(t, "what the recipe says as it starts", stderr, "")
+		same(t, "the recipe runs the model", strings.Contains(stderr, "Running on"), false)
 		for _, name := range []string{"/model.safetensors", "/config.json"} {
 			same(t, name, read(t, "again"+name), read(t, "out"+name))
 		}

@@ -82,7 +82,7 @@ func TestCalibrationWritesWhatItScored(t *testing.T) {
 		"llama-biased out --to nvfp4", "mistral out --to nvfp4", "qwen2 out --to nvfp4", "qwen3 out --to nvfp4", "gemma2 out --to nvfp4",
 		"gemma3 out --to nvfp4", "phi3 out --to nvfp4", "mixtral out --to nvfp4", "qwen3-moe out --to nvfp4 --layout dense",
 		"wide out --to int4 --only *down_proj*", "wide out.gguf --to q4_k_m", "wide out.gguf --to iq4_xs", "wide out.gguf --to q6_k",
-		"mixtral out.gguf --to q5_0", "mixtral out.gguf --to mxfp4", "wide out.gguf --to nvfp4", "qwen2 out.gguf --to q8_0",
+		"mixtral out.gguf --to q5_0", "mixtral out.gguf --to mxfp4", "wide out.gguf --to nvfp4", "gemma2 out.gguf --to q8_0",
 	}
 	if testing.Short() {
 		cases = cases[:3]
@@ -204,7 +204,7 @@ func TestInputScalesCoverTheInputs(t *testing.T) {
 		{"--to nvfp4 --activations static", "input_global_scale", `"dynamic": "local"`, 6 * 448 / (2 * peak)},
 		{"--to nvfp4 --for sglang", "input_global_scale", `"dynamic": "local"`, 6 * 448 / (2 * peak)},
 		{"--to nvfp4 --activations static --layout modelopt", "input_scale", `"quant_algo": "NVFP4"`, 2 * peak / (6 * 448)},
-		{"--to fp8-tensor --activations static --layout modelopt", "input_scale", `"quant_algo": "FP8"`, 2 * peak / 448},
+		{"--to fp8-tensor --activations static --layout modelopt --for vllm", "input_scale", `"quant_algo": "FP8"`, 2 * peak / 448},
 	} {
 		got := calibrated(t, "out --force --token-ids ids.npy "+c.flags)
 		same(t, "the score rounds activations", len(got["activations"].([]any)), 1)

@@ -2,7 +2,7 @@
 
 # These hold the kernels, or are thin layers over them.
 numeric=(. ./block ./nmath ./vec ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
-	./internal/numeric/stats ./internal/numeric/tolerance ./internal/infer/forward ./internal/infer/score)
+	./internal/numeric/stats ./internal/numeric/tolerance ./internal/numeric/gptq ./internal/infer/forward ./internal/infer/score)
 
 has_avx512() {
 	grep -qw avx512bw /proc/cpuinfo

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from . import (
     blocks,
+    calibrating,
     compiler,
     conversions,
     files,
@@ -42,6 +43,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     gguf_files.report,
     gguf_quality.report,
     scoring.report,
+    calibrating.report,
     shaders.report,
     compiler.report,
     startup.report,

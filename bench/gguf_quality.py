@@ -14,7 +14,7 @@ from .scoring import MODELS
 from .session import BenchError, Session, table_head, table_row, verdict
 
 TARGETS = ("q4_k_m", "iq4_xs", "q4_0")
-CONTEXT, HELD_OUT_CHUNKS, CALIBRATION_TOKENS = 512, 8, 16384
+CONTEXT, HELD_OUT_CHUNKS, CALIBRATION_TOKENS = 512, 8, 8192
 MOST_KL = {"plain": 1.03, "calibrated": 0.85}  # as a share of llama-quantize's
 
 METHOD = """\

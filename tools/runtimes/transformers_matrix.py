@@ -103,7 +103,9 @@ def all_cells() -> list[Cell]:
     add("qwen3_moe", Case("mxfp4 --set *layers.0.*experts*=fp8-channel"), Case("nvfp4 --set *experts*=fp8-channel"))
     add("qwen3_moe phimoe", Case("fp8-channel --set *.gate.weight=fp8-channel"))
     add("vit phimoe llava", Case("nvfp4 --set *.0.*att*=fp8-channel"), Case("fp8-channel --skip *.0.*att*"))
-    add("llama qwen3_moe", *(Case(f"{s} --calibrate --tokens 64 --activations static") for s in ("nvfp4", "fp8-tensor")))
+    add(
+        "llama qwen3_moe", *(Case(f"{s} --calibrate --tokens 64 --activations static") for s in ("nvfp4", "fp8-tensor"))
+    )
     add("mixtral", Case("nvfp4 --calibrate --tokens 64 --bits 6"), Case("int4 --calibrate --tokens 64"))
     return cells
 

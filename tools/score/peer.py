@@ -22,7 +22,12 @@ def load(folder: Path) -> Any:
     config = json.loads((folder / "config.json").read_text())
     needs_eager = config.get("attn_logit_softcapping") or config.get("scale_attn_by_inverse_layer_idx")
     attention = "eager" if needs_eager else None
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+    if "nvfp4" not in json.dumps(config.get("quantization_config")):
+        return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+    # compressed-tensors decodes NVFP4 only to bf16, and as the model first runs.
+    model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16, attn_implementation=attention)
+    model(torch.zeros(1, 1, dtype=torch.long))
+    return torch.nn.Module.float(model)
 
 
 @torch.no_grad()

@@ -48,7 +48,7 @@ func NewHessian(team Team, m *Moments, groupLens []int) (*Hessian, error) {
 	}
 	n := len(diagonal)
 	h := &Hessian{order: orderOf(diagonal, groupLens), factor: a, inverseR: newView(n, span), inverseRT: newView(n, span)}
-	h.damping = float32(max((leastDamping+scarcityDamping*float64(n)/float64(m.Tokens))*usualOf(diagonal), 0x1p-100))
+	h.damping = float32(max((leastDamping+scarcityDamping*float64(n)/float64(m.Tokens))*trace/float64(n), 0x1p-100))
 	mirror(team, a, true)
 	h.permute(team)
 	for ; h.damping <= math.MaxFloat32/16; h.damping *= 4 {
@@ -62,19 +62,6 @@ func NewHessian(team Team, m *Moments, groupLens []int) (*Hessian, error) {
 		mirror(team, a, false) // rounding errors have outweighed the damping, and the lower triangle still has H
 	}
 	return nil, ErrNotFinite
-}
-
-// usualOf returns the mean of a diagonal, with a limit on each entry. In some layers a few inputs are a thousand times
-// the others, and a damping that went by those would drown all the rest.
-func usualOf(diagonal []float32) float64 {
-	const mostTimesMedian = 100
-	sorted := slices.Sorted(slices.Values(diagonal))
-	live := sorted[slices.IndexFunc(sorted, func(x float32) bool { return x > 0 }):]
-	limit, sum := mostTimesMedian*float64(live[len(live)/2]), 0.0
-	for _, x := range live {
-		sum += min(float64(x), limit)
-	}
-	return sum / float64(len(diagonal))
 }
 
 func newView(rows, cols int) gemm.View { return gemm.ViewOf(make([]float32, rows*cols), rows, cols) }

@@ -63,9 +63,7 @@ func NewCorpus(n *forward.Network, r *plan.Recipe) (c *Corpus, err error) {
 	if c.Length < 2 {
 		return nil, fmt.Errorf("%s: has too few tokens to calibrate on some and score on others", path)
 	}
-	// A text that has no more than is wanted gives up an eighth.
-	c.HeldOut = min(max(min(c.Sequences-wanted/c.Length, held/c.Length), min(c.Sequences/8, held/c.Length), 1), c.Sequences-1)
-	if source.AtMost == 0 {
+	if c.HeldOut = c.Sequences - max(wanted/c.Length, 1); c.HeldOut <= 0 || source.AtMost == 0 { // there is nothing to spare
 		c.HeldOut = max(min(c.Sequences/5, mostHeld/c.Length), 1)
 	}
 	c.Sequences -= c.HeldOut

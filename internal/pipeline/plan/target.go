@@ -103,7 +103,7 @@ func unknownTarget(name string, err error) error {
 		return fmt.Errorf("llm-compressor's %s has integer weights of a kind that narrow does not write; it writes W4A16, as int4", name)
 	}
 	if name == "FP8" {
-		return errors.New("llm-compressor's FP8 needs calibration; use FP8_DYNAMIC or fp8-tensor, or e4m3fn for no scales")
+		return errors.New("llm-compressor's FP8 is fp8-tensor with --calibrate --activations static; without calibration use FP8_DYNAMIC, or e4m3fn for no scales")
 	}
 	for _, known := range append(TargetNames(), slices.Sorted(maps.Keys(presets))...) {
 		if t, _ := parseName(known); t.IsScheme() && isTypoOf(strings.ToLower(name), strings.ToLower(known)) {

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -40,6 +41,7 @@ var ggufPres = []ggufPre{
 	{names: "qwen2 deepseek-r1-qwen kormo f2llmv2 megrez stablelm2 hunyuan solar-open grok-2", splits: []string{qwen2Words}},
 	{names: "qwen35", splits: []string{qwen35Words}},
 	{names: "seed-coder", splits: []string{seedWords}},
+	{names: "deepseek-coder", splits: []string{`[\r\n]`, `\s?\p{L}+`, `\s?\p{P}+`, "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+", oneDigit}},
 	{names: "tekken", splits: []string{tekkenWords}, prefersWords: true, addsStart: true},
 	{names: "gpt-4o llama4 kanana2 minimax-m2", splits: []string{gpt4oWords}},
 }
@@ -73,6 +75,16 @@ func (o *outline) noteUnlike(isUnlike bool, step string) {
 	if isUnlike && o.unlike == "" {
 		o.unlike = step
 	}
+}
+
+func (o *outline) noteSplitStep(pattern patternJSON, how behavior, isInverted bool) {
+	if pattern.String == " " && o.marksSpaces && !isInverted {
+		return // Gemma's step, which finds no space left to split at
+	}
+	// Of the expressions that GGUF has, those that end so match all of a text, and leave nothing to remove.
+	isolates := how == isolated || how == removed && isInverted && strings.HasSuffix(pattern.Regex, spaceRuns)
+	o.noteUnlike(!isolates || pattern.Regex == "", fmt.Sprintf("a Split that is %s at %.200q", how, pattern.String+pattern.Regex))
+	o.noteSplit(pattern.Regex)
 }
 
 func (o *outline) noteSplit(expression string) {

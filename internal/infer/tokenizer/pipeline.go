@@ -142,12 +142,7 @@ func (l *pipeline) addSplit(text json.RawMessage) error {
 	if !slices.Contains([]behavior{isolated, removed, mergedWithPrevious, mergedWithNext, contiguous}, step.Behavior) {
 		return fmt.Errorf("the behavior %.40q is not known", step.Behavior)
 	}
-	// No space is left for Gemma's step to split at. The expressions that GGUF has match all of a text, so they leave nothing to remove.
-	if step.Pattern.String != " " || !l.outline.marksSpaces || step.Invert {
-		keepsMatches := step.Behavior == isolated || step.Behavior == removed && step.Invert && len(l.outline.splits) == 0 && step.Pattern.Regex != oneDigit
-		l.outline.noteUnlike(!keepsMatches || step.Pattern.Regex == "", fmt.Sprintf("a Split that is %s at %.200q", step.Behavior, step.Pattern.String+step.Pattern.Regex))
-		l.outline.noteSplit(step.Pattern.Regex)
-	}
+	l.outline.noteSplitStep(step.Pattern, step.Behavior, step.Invert)
 	find, err := step.Pattern.compile()
 	l.preTokenizers = append(l.preTokenizers, splitter(find, step.Behavior, step.Invert))
 	return err

@@ -58,7 +58,8 @@ type Plan struct {
 // It writes nothing.
 //
 // The extension of out picks the container. A directory gives a directory, unless out has such an extension.
-// GGUF and ONNX come only from their own kind. If out is "", the plan can be measured but not run.
+// GGUF comes from GGUF or from the directory of a language model, and ONNX only from ONNX.
+// If out is "", the plan can be measured but not run.
 func NewPlan(in, out string, r Recipe, o Options) (*Plan, error) {
 	return NewPlanContext(context.Background(), in, out, r, o)
 }

@@ -111,9 +111,10 @@ type Directory struct {
 
 func stepOf(p *plan.Plan, s plan.Step) Step {
 	t := s.Tensor
+	from, bytesIn := t.InInput()
 	return Step{
-		Name: t.Name, Shape: slices.Clone(t.Shape), From: t.DType(), To: s.To(),
-		Action: Action(s.Action.String()), Reason: string(s.Reason), BytesIn: t.StoredSize(), BytesOut: p.BytesOut(s),
+		Name: t.Name, Shape: slices.Clone(t.Shape), From: from, To: s.To(),
+		Action: Action(s.Action.String()), Reason: string(s.Reason), BytesIn: bytesIn, BytesOut: p.BytesOut(s),
 	}
 }
 

@@ -58,6 +58,20 @@ func (t *Tensor) StoredSize() (size int64) {
 	return size
 }
 
+// InInput returns the type and the size that t has on the disk. For a tensor of a view, those are not its own.
+func (t *Tensor) InInput() (dtype string, size int64) {
+	g := t.model().GGUF
+	if g == nil || g.Origins[t.Name] == nil {
+		return t.DType(), t.StoredSize()
+	}
+	var length int64
+	for _, name := range g.Origins[t.Name] {
+		origin := g.Directory.Tensor(name)
+		dtype, size, length = origin.DType(), size+origin.StoredSize(), length+origin.Len()
+	}
+	return dtype, size / (length / t.Len()) // it may be half of a stack
+}
+
 // ShapeInFile returns the Shape, unless t is a tensor of GGUF that is folded into other rows.
 func (t *Tensor) ShapeInFile() []int64 {
 	if g := t.model().GGUF; g != nil && g.Folded[t.Name] != nil {

@@ -29,24 +29,30 @@ ROOT = Path(__file__).parents[2]
 REAL = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 TEMPLATE = "{% for m in messages %}<s>{{ m.role }}: {{ m.content }}\n{% endfor %}"
 
-# The tokenizer of each tiny model, from internal/infer/tokenizer/testdata, and changes to its config.
-TINY: dict[str, tuple[str, dict[str, Any]]] = {
-    "llama": ("llama3", {}),
-    "llama-biased": ("smollm2", {}),
-    "mistral": ("tekken", {}),
-    "qwen2": ("qwen", {}),
-    "qwen3": ("qwen", {}),
-    "gemma2": ("gemma", {}),
-    "gemma3": ("gemma", {}),
+YARN = tiny.rope("yarn", factor=4.0, **tiny.SHORT)["rope_scaling"]
+LONG_ROPE = tiny.long_rope(8)["rope_scaling"] | tiny.SHORT
+# A model of tiny.py, its tokenizer from internal/infer/tokenizer/testdata, and changes to its config.
+TINY: list[tuple[str, str, dict[str, Any]]] = [
+    ("llama", "llama3", {}),
+    ("llama-biased", "smollm2", {}),
+    ("llama", "llama2", {"rope_scaling": YARN | {"beta_fast": 4, "truncate": False}}),
+    ("mistral", "tekken", {}),
+    ("mistral", "mistral3", {"sliding_window": None, "head_dim": 16, "rope_scaling": LONG_ROPE}),
+    ("qwen2", "qwen", {}),
+    ("qwen2", "qwen", {"use_sliding_window": False, "rope_scaling": YARN | {"attention_factor": 1.5}}),
+    ("qwen3", "qwen", {}),
+    ("gemma2", "gemma", {}),
+    ("gemma2", "gemma", {"layer_types": ["full_attention"] * 46, "num_hidden_layers": 46, "head_dim": 16}),  # as 27B
+    ("gemma3", "gemma", {}),
     # llama.cpp picks LongRoPE's factors by the size of its context, which is at least 256.
-    "phi3": ("phi3", {"original_max_position_embeddings": 256, "max_position_embeddings": 1024, "sliding_window": None}),
-    "phi3-long": ("phi4-mini", {}),
-    "mixtral": ("llama2", {}),
-    "qwen3-moe": ("qwen", {"mlp_only_layers": [], "norm_topk_prob": True}),
-    "qwen3-moe-stacked": ("mistral3", {}),
-    "gpt2": ("gpt2", {}),
-    "gpt2-by-depth": ("gpt2", {}),
-}
+    ("phi3", "phi3", {"original_max_position_embeddings": 256, "max_position_embeddings": 1024}),
+    ("phi3-long", "phi4-mini", {}),
+    ("mixtral", "llama2", {}),
+    ("qwen3-moe", "qwen", {"mlp_only_layers": [], "norm_topk_prob": True}),
+    ("qwen3-moe-stacked", "qwen", {}),
+    ("gpt2", "gpt2", {}),
+    ("gpt2-by-depth", "gpt2", {}),
+]
 # What llama.cpp cannot be told. It marks a space after every special token, where these do so only at the start of a text.
 MARK_ONLY_THE_START = ["mistral3"]
 # Its expressions for these split a word at a combining mark.
@@ -138,7 +144,9 @@ def check_tokenizer(folder: Path, answer: Answer, texts: list[str]) -> Iterator[
             yield f"{text[:60]!r} has the tokens {ours} from number {at}, not {theirs}"
     whole = hf.PreTrainedTokenizerFast.from_pretrained(folder)
     config = json.loads((folder / "config.json").read_text())
-    ends = [config[key] if getattr(whole, key) is None else getattr(whole, key) for key in ("bos_token_id", "eos_token_id")]
+    ends = [
+        config[key] if getattr(whole, key) is None else getattr(whole, key) for key in ("bos_token_id", "eos_token_id")
+    ]
     if [answer.start, answer.end] != ends:
         yield f"a text starts and ends with {answer.start} and {answer.end}, not {ends}"
     if answer.template != (whole.chat_template or ""):
@@ -156,9 +164,8 @@ def texts_for(style: str) -> list[str]:
     return texts
 
 
-def write_tiny(folder: Path, name: str) -> int:
+def write_tiny(folder: Path, name: str, style: str, changes: dict[str, Any]) -> int:
     """Returns the number of tokens. The embedding has a few more rows, as real ones do."""
-    style, changes = TINY[name]
     model_type, keys = tiny.MODELS[name]
     tokenizer = hf.PreTrainedTokenizerFast(
         tokenizer_file=str(ROOT / f"internal/infer/tokenizer/testdata/{style}.json"),
@@ -176,13 +183,18 @@ def write_tiny(folder: Path, name: str) -> int:
 
 
 def check_all(checker: Checker) -> Iterator[str]:
-    for name in tiny.MODELS:
-        folder = checker.scratch / name
-        ids = torch.randint(write_tiny(folder, name), (tiny.LENGTH,)).tolist()
-        yield from checker.check(name, folder, ids, texts_for(TINY[name][0]))
+    yield from (f"{name} is not tried" for name in tiny.MODELS.keys() - {name for name, _, _ in TINY})
+    for number, (name, style, changes) in enumerate(TINY):
+        folder = checker.scratch / f"{name}-{number}"
+        ids = torch.randint(write_tiny(folder, name, style, changes), (tiny.LENGTH,)).tolist()
+        yield from checker.check(folder.name, folder, ids, texts_for(style))
     for name in REAL:
-        folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*"))
-        ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode((ROOT / "CONTRIBUTING.md").read_text()).ids[:128]
+        folder = Path(
+            snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
+        )
+        ids = (
+            Tokenizer.from_file(str(folder / "tokenizer.json")).encode((ROOT / "CONTRIBUTING.md").read_text()).ids[:128]
+        )
         yield from checker.check(name, folder, ids, texts_for(name))
     yield from checker.check_score(folder, ids)
 

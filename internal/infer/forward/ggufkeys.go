@@ -21,6 +21,9 @@ func (x *exporter) addKeys() {
 		x.warn("llama.cpp has no sliding window for this architecture, so the file gives its context as the window's %d tokens, and not %d",
 			window, x.MaxLength)
 	}
+	if window == 0 && get[int](x.spelled, "sliding_window") > 0 { // some layers must have one, so it hides nothing
+		window, period = length, get[int](x.spelled, "sliding_window_pattern")
+	}
 	x.addCount("vocab_size", x.Vocabulary)
 	x.addCount("max_position_embeddings", length)
 	x.addCount("hidden_size", x.Hidden)

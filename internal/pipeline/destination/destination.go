@@ -104,7 +104,8 @@ func For(m *model.Model, r *plan.Recipe, o Options) (Destination, error) {
 	switch {
 	case container == model.GGUF || container == model.ONNX:
 		if container != m.Container {
-			return nil, fmt.Errorf("%s: %s output needs %[2]s input, because the file holds a whole model; use .safetensors", o.Path, strings.ToUpper(container))
+			needed := map[string]string{model.GGUF: "GGUF input or a model's directory", model.ONNX: "ONNX input"}[container]
+			return nil, fmt.Errorf("%s: %s output needs %s, because the file holds a whole model; use .safetensors", o.Path, strings.ToUpper(container), needed)
 		}
 		return likeInput, nil
 	case o.Path == "" && likeInput != nil:

@@ -43,7 +43,7 @@ func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
 		}
 		remedy := english.WordSeries(layout.Names(schemes...), "or")
 		if target.Scheme == block.Q8_0 {
-			remedy += ", or convert .gguf to .gguf"
+			remedy += ", or write a .gguf"
 		}
 		return nil, &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("the %v layout cannot hold %v; use --layout %s", l, target.Scheme, remedy)}
 	}

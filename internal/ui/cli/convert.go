@@ -47,8 +47,9 @@ IN may also be hf://ORG/NAME[@REVISION][/FILE], which is read from the Hugging
 Face Hub or its cache. Nothing of it is stored.
 
 From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
-still runs:
+still runs. A language model's directory becomes a .gguf with its tokenizer:
 
+  narrow convert examples/tiny-llama tiny-q8_0.gguf --to q8_0
   narrow convert llama-bf16.gguf llama-q8_0.gguf --to q8_0
   narrow convert model.onnx model-f16.onnx --to f16
 

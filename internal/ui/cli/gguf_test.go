@@ -336,7 +336,7 @@ func TestGGUFRefusals(t *testing.T) {
 		"in.gguf out.gguf --to e3m4":                              `.npz can`,
 		"in.gguf out.gguf --to mxint8":                            `cannot hold mxint8.*--layout dense`,
 		"in.gguf out.gguf --to mxfp4 --layout compressed-tensors": `leave out --layout`,
-		"in.gguf out.safetensors --to q8_0":                       `--layout dense, or convert .gguf to .gguf`,
+		"in.gguf out.safetensors --to q8_0":                       `--layout dense, or write a .gguf`,
 		"in.gguf out.gguf --to q8_0":                              `"w.weight", index 1 \[0, 1\]: NaN`,
 		"in.gguf in.gguf --to f16":                                `same file`,
 		"cut.gguf out.gguf --to f16":                              `cut.gguf: tensor "w.weight": truncated`,

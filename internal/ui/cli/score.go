@@ -22,9 +22,9 @@ func newScore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "score MODEL ORIGINAL",
 		Short: "Run a language model beside its original, and say what it has lost",
-		Long: `Run two model directories on one text, on the CPU and a layer at a time, and
-say how far the predictions of MODEL are from those of ORIGINAL. With neither
---text nor --token-ids, ORIGINAL writes the text.
+		Long: `Run two models on one text, on the CPU and a layer at a time, and say how far
+the predictions of MODEL are from those of ORIGINAL. Each is a directory or a
+GGUF file. With neither --text nor --token-ids, ORIGINAL writes the text.
 
 The main figure is the KL divergence, in nats a token: 0 is no change, 0.01 is
 hard to notice, and 0.1 may cost accuracy. Above --max-kl the status is 1.`,

@@ -19,18 +19,22 @@ func (e *ModuleError) Error() string { return fmt.Sprintf("word %d: %s", e.Word,
 // A FaultKind is a way in which a running shader can go wrong.
 type FaultKind string
 
-// The kinds of fault. The first two end a run. The rest are found only by [Dispatch.Check], which goes on after them.
+// The kinds of fault. Those before Race end a run. The rest are found only by [Dispatch.Check], which goes on after them.
 const (
 	OutOfBounds      FaultKind = "out-of-bounds"
 	Unreachable      FaultKind = "unreachable"
+	MadeNaN          FaultKind = "nan"
+	MadeInf          FaultKind = "inf"
+	Overflowed       FaultKind = "overflow"
 	Race             FaultKind = "race"
 	Uninitialized    FaultKind = "uninitialized"
 	DivergentBarrier FaultKind = "divergent-barrier"
+	Undefined        FaultKind = "undefined"
 )
 
 var faultKinds = map[vm.FaultKind]FaultKind{
-	vm.OutOfBounds: OutOfBounds, vm.Unreachable: Unreachable,
-	vm.Race: Race, vm.Uninitialized: Uninitialized, vm.DivergentBarrier: DivergentBarrier,
+	vm.OutOfBounds: OutOfBounds, vm.Unreachable: Unreachable, vm.MadeNaN: MadeNaN, vm.MadeInf: MadeInf, vm.Overflowed: Overflowed,
+	vm.Race: Race, vm.Uninitialized: Uninitialized, vm.DivergentBarrier: DivergentBarrier, vm.Undefined: Undefined,
 }
 
 // A Fault is what one invocation did wrong.

@@ -15,7 +15,7 @@ func feature(t *testing.T, o shader.Options, d shader.Dispatch, want ...int32) {
 	for _, d.Check = range []bool{false, true} {
 		got := make([]int32, len(want))
 		d.Groups, d.Buffers[shader.Binding{}] = [3]int{1}, bytesOf(got...)
-		must(t, load(t, module(t, "features"), o).Run(t.Context(), d))
+		must(t, butUndefined(load(t, module(t, "features"), o).Run(t.Context(), d)))
 		if !slices.Equal(got, want) {
 			t.Errorf("%v gives %d, want %d", o, got, want)
 		}

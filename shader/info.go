@@ -29,7 +29,7 @@ type Entry struct {
 type Resource struct {
 	Set     uint32 `json:"set"`
 	Binding uint32 `json:"binding"`
-	Kind    string `json:"kind"`  // storage or uniform
+	Kind    string `json:"kind"`  // storage, uniform, image or texture
 	Name    string `json:"name"`  // of the variable, if it has one
 	Block   string `json:"block"` // the name of its block
 	Count   int    `json:"count"` // of an array of buffers; 1 for no array, and 0 if the host decides
@@ -39,6 +39,15 @@ type Resource struct {
 
 	Size    int64    `json:"size"` // in bytes; 0 if the block ends in an array of no fixed length
 	Members []Member `json:"members"`
+	Image   *Image   `json:"image,omitempty"`
+}
+
+// An Image is what a shader says of a storage image or a texture.
+type Image struct {
+	Dimensions int    `json:"dimensions"` // 1 to 3, or 0 for a kind that is not supported
+	Arrayed    bool   `json:"arrayed"`
+	Format     string `json:"format"` // such as rgba16f; "" if the tensor decides
+	Type       string `json:"type"`   // of a tensor in that format, or else of what the shader reads
 }
 
 // A Member is part of a block or a structure. Arrays, matrices and vectors all are dimensions of its shape, outermost
@@ -83,8 +92,12 @@ func infoOf(described ir.Interface) Info {
 			info.Push = append(info.Push, membersOf(r.Members)...)
 			continue
 		}
+		var image *Image
+		if r.Image != nil {
+			image = new(Image(*r.Image))
+		}
 		info.Resources = append(info.Resources, Resource{Set: r.Set, Binding: r.Binding.Binding, Kind: r.Kind, Name: r.Name, Block: r.Block,
-			Count: r.Count, ReadOnly: r.ReadOnly, WriteOnly: r.WriteOnly, Size: r.Size, Members: membersOf(r.Members)})
+			Count: r.Count, ReadOnly: r.ReadOnly, WriteOnly: r.WriteOnly, Size: r.Size, Members: membersOf(r.Members), Image: image})
 	}
 	for _, c := range described.Constants {
 		info.Constants = append(info.Constants, Constant(c))

@@ -55,9 +55,8 @@ func TestRecordedResults(t *testing.T) {
 	}
 }
 
-// lavapipe builds the host, and returns a function that is runWords on lavapipe.
-// That is looked for in the prefix that has glslang.
-func lavapipe(t *testing.T) func(t *testing.T, spv []byte) []byte {
+// lavapipeHost builds testdata/lavapipe.c. lavapipe is looked for in the prefix that has glslang.
+func lavapipeHost(t *testing.T) string {
 	prefix := filepath.Dir(filepath.Dir(testenv.Program(t, "glslang")))
 	drivers, _ := filepath.Glob(filepath.Join(prefix, "share/vulkan/icd.d/lvp_icd*.json"))
 	if _, err := os.Stat(filepath.Join(prefix, "include/vulkan/vulkan.h")); err != nil || len(drivers) == 0 {
@@ -68,6 +67,12 @@ func lavapipe(t *testing.T) func(t *testing.T, spv []byte) []byte {
 	t.Setenv("MESA_SHADER_CACHE_DISABLE", "true")
 	host, lib := filepath.Join(t.TempDir(), "lavapipe"), filepath.Join(prefix, "lib")
 	command(t, testenv.Program(t, "cc"), "testdata/lavapipe.c", "-o", host, "-I"+filepath.Join(prefix, "include"), "-L"+lib, "-lvulkan", "-Wl,-rpath,"+lib)
+	return host
+}
+
+// lavapipe returns a function that is runWords on lavapipe.
+func lavapipe(t *testing.T) func(t *testing.T, spv []byte) []byte {
+	host := lavapipeHost(t)
 	return func(t *testing.T, spv []byte) []byte {
 		result, empty := tempFile(t, "result", make([]byte, resultBytes)), tempFile(t, "empty", nil)
 		command(t, host, tempFile(t, "shader.spv", spv), strconv.Itoa(wordGroups[0]), strconv.Itoa(wordGroups[1]), strconv.Itoa(wordGroups[2]),

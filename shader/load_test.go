@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{spirv.OpCapability, func(in *spirv.Instruction) { in.Args[0] = uint32(spirv.CapabilityRayQueryKHR) }, "capability RayQueryKHR is not supported"},
 		{spirv.OpExecutionMode, func(in *spirv.Instruction) { in.Args[2] = 1025 }, "1025x1x1; a workgroup may have 1 to 1024"},
-		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Op, in.Args = spirv.OpTypeSampler, nil }, "images and samplers are not supported"},
+		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Op, in.Args = spirv.OpTypeEvent, nil }, "is not one that is supported"},
 		{spirv.OpTypeInt, func(in *spirv.Instruction) { in.Args[0] = 7 }, "not 7"},
 		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Args[1] = 1 << 30 }, "may have 65536 components"},
 		{spirv.OpTypeVector, func(in *spirv.Instruction) { in.Args[0] = uint32(in.Result) }, "depends on itself"},
@@ -112,7 +113,23 @@ func tryAnything(t *testing.T, spv []byte, scene uint8) (loaded bool) {
 	defer cancel()
 	buffers := bind(randomBytes(1, 1001), make([]byte, 5000), make([]byte, 2))
 	buffers[dataBinding] = make([]byte, 600)
-	_ = p.Run(ctx, shader.Dispatch{Groups: [3]int{2}, Buffers: buffers, Push: bytesOf(dataBinding.Address()), Workers: 1, Robust: scene&32 == 0, Check: scene&64 != 0})
+	d := shader.Dispatch{Groups: [3]int{2}, Buffers: buffers, Tensors: map[string]shader.Tensor{}, Push: bytesOf(dataBinding.Address()),
+		Workers: 1, Robust: scene&32 == 0, Check: scene&64 != 0}
+	if scene&16 != 0 {
+		d.Trap, d.Trace, d.Log = shader.TrapOverflow, new([3]uint32), &shader.Log{Limit: 100}
+	}
+	for _, r := range p.Info().Resources {
+		b := shader.Binding{Set: r.Set, Binding: r.Binding}
+		if r.Image == nil && buffers[b] == nil {
+			buffers[b] = make([]byte, 64)
+		} else if r.Image != nil {
+			channels := max(strings.IndexAny(r.Image.Format, "138"), 1)
+			bits, _ := strconv.Atoi(r.Image.Type[1:])
+			delete(buffers, b)
+			d.Tensors[b.String()] = shader.Tensor{DType: r.Image.Type, Shape: []int64{1, 1, int64(channels)}, Data: make([]byte, channels*bits/8)}
+		}
+	}
+	_ = p.Run(ctx, d)
 	return true
 }
 
@@ -121,6 +138,11 @@ func everyModule(t testing.TB) (modules [][]byte) {
 	must(t, err)
 	for _, path := range paths {
 		modules = append(modules, read(t, path))
+	}
+	for _, text := range []string{imageFunctions, withBody(`int n; debugPrintfEXT("%v2f %x", vec2(halve(y[i], n)), i);`)} {
+		spv, _, err := shader.Source{Text: []byte(text)}.SPIRV()
+		must(t, err)
+		modules = append(modules, spv)
 	}
 	return modules
 }

@@ -40,7 +40,7 @@ func TestRareInstructions(t *testing.T) {
 	p := load(t, module(t, "rare"), shader.Options{})
 	for _, check := range []bool{false, true} {
 		got := make([]int32, 1+2*len(rows))
-		must(t, p.Run(t.Context(), shader.Dispatch{Groups: [3]int{1}, Buffers: bind(bytesOf(got...)), Check: check}))
+		must(t, butUndefined(p.Run(t.Context(), shader.Dispatch{Groups: [3]int{1}, Buffers: bind(bytesOf(got...)), Check: check})))
 		for i, row := range rows {
 			if pair := [2]int32(got[1+2*i:]); pair != row.want {
 				t.Errorf("with check %v, %s gives %d, want %d", check, row.name, pair, row.want)

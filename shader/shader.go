@@ -105,6 +105,7 @@ type Dispatch struct {
 	Push []byte
 
 	// Tensors are more buffers, by the names that [Program.Lookup] takes. Each must pass [Program.CheckType].
+	// An image needs one, of the shape [layers or depth, height, width, channels], less the axes that it lacks.
 	// One tensor may be bound under several names.
 	Tensors map[string]Tensor
 
@@ -119,8 +120,18 @@ type Dispatch struct {
 	// Robust makes a read out of bounds give zero, and drops such a write.
 	Robust bool
 
-	// Check also finds data races, uninitialised reads and divergent barriers. It uses one worker, and is much slower.
+	// Check also finds data races, uninitialised reads, divergent barriers and results that differ between devices.
+	// It uses one worker, and is much slower.
 	Check bool
+
+	// Trap ends the run at the first operation that has one of these results.
+	Trap Traps
+
+	// Trace, unless nil, is the gl_GlobalInvocationID of an invocation whose statements go to Log.
+	Trace *[3]uint32
+
+	// Log, unless nil, is filled by the run. Without one, debugPrintfEXT does nothing.
+	Log *Log
 }
 
 // Run runs the shader to its end. If that goes wrong the error is [Faults], and the buffers hold what had been written.
@@ -129,22 +140,35 @@ func (p *Program) Run(ctx context.Context, d Dispatch) error {
 	if d.Workers < 0 {
 		return fmt.Errorf("the number of workers is %d; it cannot be negative", d.Workers)
 	}
+	if d.Trace != nil && d.Log == nil {
+		return errors.New("a trace needs a log")
+	}
+	log, err := d.Log.start()
+	if err != nil {
+		return err
+	}
 	buffers := make(map[ir.Binding][]byte, len(d.Buffers))
 	for b, data := range d.Buffers {
 		buffers[ir.Binding(b)] = data
 	}
 	job := vm.Dispatch{
 		Groups:  [3]int{d.Groups[0], cmp.Or(d.Groups[1], 1), cmp.Or(d.Groups[2], 1)},
-		Buffers: buffers, Push: d.Push, Robust: d.Robust, Check: d.Check,
+		Buffers: buffers, Push: d.Push, Robust: d.Robust, Check: d.Check, Trace: (*vm.ID)(d.Trace), Log: log,
 		Workers: cmp.Or(d.Workers, runtime.GOMAXPROCS(0)), Tier: simd.Active,
 	}
-	if err := p.bindTensors(&job, d.Tensors); err != nil {
+	images, err := p.bindTensors(&job, d.Tensors)
+	if err != nil {
 		return err
 	}
-	if err := p.setValues(&job, d.Values); err != nil {
+	code, err := vm.Of(p).For(ir.Debug{Print: log != nil, Trace: d.Trace != nil, Check: d.Check, Robust: d.Robust, Traps: ir.Traps(d.Trap)}, images)
+	if err != nil {
+		return moduleError(err)
+	}
+	if err := (&Program{code.Handle()}).setValues(&job, d.Values); err != nil {
 		return err
 	}
-	found, err := vm.Of(p).Run(ctx, job)
+	found, err := code.Run(ctx, job)
+	d.Log.finish(log)
 	switch {
 	case len(found) == 0:
 		return err

@@ -2,10 +2,12 @@ package shader_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/narrowfloat/narrow"
@@ -18,6 +20,15 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// butUndefined drops the findings of a check that are about undefined results, for the tests of what narrow makes of those.
+func butUndefined(err error) error {
+	faults, ok := errors.AsType[shader.Faults](err)
+	if ok && !slices.ContainsFunc(faults, func(f shader.Fault) bool { return f.Kind != shader.Undefined }) {
+		return nil
+	}
+	return err
 }
 
 func read(t testing.TB, path string) []byte {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/lazy"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 	"github.com/narrowfloat/narrow/internal/gpu/vm"
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
 )
@@ -113,6 +114,9 @@ func (p *Program) Holds(b Binding) (dtype string, size int64) {
 	var all []ir.Member
 	open := false
 	for _, r := range p.views(b) {
+		if isImage(r) {
+			return r.Image.Type, 0
+		}
 		all, size, open = append(all, r.Members...), max(size, r.Size), open || r.Size == 0
 	}
 	if open {
@@ -127,6 +131,9 @@ func (p *Program) Holds(b Binding) (dtype string, size int64) {
 func (p *Program) CheckType(b Binding, dtype string) error {
 	var mismatch error
 	for _, r := range p.views(b) {
+		if isImage(r) && r.Used {
+			return checkTexelType(b, r.Image, dtype)
+		}
 		want, err := narrow.ParseFormat(soleType(r.Members))
 		if err != nil || !r.Used || standsFor(dtype, want) {
 			return nil //nolint:nilerr // What is not a float may hold anything.
@@ -149,20 +156,37 @@ func standsFor(dtype string, want narrow.Format) bool {
 	return dtype == fmt.Sprint("c", 2*want.Width()) && want.Width() >= 32
 }
 
-// bindTensors adds the tensors of a dispatch to its buffers.
-func (p *Program) bindTensors(to *vm.Dispatch, tensors map[string]Tensor) error {
+// bindTensors adds the tensors of a dispatch to its buffers, and returns those of images.
+func (p *Program) bindTensors(to *vm.Dispatch, tensors map[string]Tensor) (map[ir.Binding]ir.Tensor, error) {
+	images := map[ir.Binding]ir.Tensor{}
 	for _, name := range slices.Sorted(maps.Keys(tensors)) {
 		b, err := p.Lookup(name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if _, again := to.Buffers[ir.Binding(b)]; again {
-			return fmt.Errorf("%s: binding %v is given twice", name, b)
+			return nil, fmt.Errorf("%s: binding %v is given twice", name, b)
 		}
-		if err := p.CheckType(b, tensors[name].DType); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		t := tensors[name]
+		if err := p.CheckType(b, t.DType); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		to.Buffers[ir.Binding(b)] = tensors[name].Data
+		to.Buffers[ir.Binding(b)] = t.Data
+		if dtype, err := vm.ScalarName(t.DType); err == nil && slices.ContainsFunc(p.views(b), isImage) {
+			images[ir.Binding(b)] = ir.Tensor{DType: dtype, Shape: slices.Clone(t.Shape), Bytes: int64(len(t.Data))}
+		}
 	}
-	return nil
+	return images, nil
+}
+
+func isImage(r ir.Resource) bool { return r.Image != nil }
+
+// checkTexelType is CheckType for an image. One with no format takes any that it can be read as.
+func checkTexelType(b Binding, image *ir.Image, dtype string) error {
+	name, _ := vm.ScalarName(dtype)
+	_, readable := spirv.FindTexel(func(t spirv.Texel) bool { return !t.Packed() && t.DType() == name && t.Sampled() == image.Type })
+	if dtype == "" || name == image.Type || image.Format == "" && readable {
+		return nil
+	}
+	return &TypeError{b, dtype, image.Type}
 }

@@ -71,7 +71,7 @@ func TestWholeSourceErrors(t *testing.T) {
 	for source, want := range map[string]string{
 		"":                                 "must start with #version",
 		"void main() {}":                   "must start with #version",
-		"#version 310 es\n":                "#version 310 es is not supported",
+		"#version 300 es\n":                "#version 300 es is not supported",
 		"#version 450\n":                   "no function main",
 		"#version 450\nvoid main() {} /* ": "the comment never ends",
 		"#version 450\nvoid main() {":      `expected "}" to close the block of line 2`,

@@ -1043,6 +1043,30 @@ const (
 	KindTensorOperands                    Kind = 71
 )
 
+type ImageOperands uint32
+
+func (v ImageOperands) String() string { return KindImageOperands.Name(uint32(v)) }
+
+const (
+	ImageOperandsNone               ImageOperands = 0
+	ImageOperandsBias               ImageOperands = 1
+	ImageOperandsLod                ImageOperands = 2
+	ImageOperandsGrad               ImageOperands = 4
+	ImageOperandsConstOffset        ImageOperands = 8
+	ImageOperandsOffset             ImageOperands = 16
+	ImageOperandsConstOffsets       ImageOperands = 32
+	ImageOperandsSample             ImageOperands = 64
+	ImageOperandsMinLod             ImageOperands = 128
+	ImageOperandsMakeTexelAvailable ImageOperands = 256
+	ImageOperandsMakeTexelVisible   ImageOperands = 512
+	ImageOperandsNonPrivateTexel    ImageOperands = 1024
+	ImageOperandsVolatileTexel      ImageOperands = 2048
+	ImageOperandsSignExtend         ImageOperands = 4096
+	ImageOperandsZeroExtend         ImageOperands = 8192
+	ImageOperandsNontemporal        ImageOperands = 16384
+	ImageOperandsOffsets            ImageOperands = 65536
+)
+
 type FPFastMathMode uint32
 
 func (v FPFastMathMode) String() string { return KindFPFastMathMode.Name(uint32(v)) }
@@ -1357,6 +1381,70 @@ const (
 	StorageClassCodeSectionINTEL        StorageClass = 5605
 	StorageClassDeviceOnlyALTERA        StorageClass = 5936
 	StorageClassHostOnlyALTERA          StorageClass = 5937
+)
+
+type Dim uint32
+
+func (v Dim) String() string { return KindDim.Name(uint32(v)) }
+
+const (
+	Dim1D               Dim = 0
+	Dim2D               Dim = 1
+	Dim3D               Dim = 2
+	DimCube             Dim = 3
+	DimRect             Dim = 4
+	DimBuffer           Dim = 5
+	DimSubpassData      Dim = 6
+	DimTileImageDataEXT Dim = 4173
+)
+
+type ImageFormat uint32
+
+func (v ImageFormat) String() string { return KindImageFormat.Name(uint32(v)) }
+
+const (
+	ImageFormatUnknown      ImageFormat = 0
+	ImageFormatRgba32f      ImageFormat = 1
+	ImageFormatRgba16f      ImageFormat = 2
+	ImageFormatR32f         ImageFormat = 3
+	ImageFormatRgba8        ImageFormat = 4
+	ImageFormatRgba8Snorm   ImageFormat = 5
+	ImageFormatRg32f        ImageFormat = 6
+	ImageFormatRg16f        ImageFormat = 7
+	ImageFormatR11fG11fB10f ImageFormat = 8
+	ImageFormatR16f         ImageFormat = 9
+	ImageFormatRgba16       ImageFormat = 10
+	ImageFormatRgb10A2      ImageFormat = 11
+	ImageFormatRg16         ImageFormat = 12
+	ImageFormatRg8          ImageFormat = 13
+	ImageFormatR16          ImageFormat = 14
+	ImageFormatR8           ImageFormat = 15
+	ImageFormatRgba16Snorm  ImageFormat = 16
+	ImageFormatRg16Snorm    ImageFormat = 17
+	ImageFormatRg8Snorm     ImageFormat = 18
+	ImageFormatR16Snorm     ImageFormat = 19
+	ImageFormatR8Snorm      ImageFormat = 20
+	ImageFormatRgba32i      ImageFormat = 21
+	ImageFormatRgba16i      ImageFormat = 22
+	ImageFormatRgba8i       ImageFormat = 23
+	ImageFormatR32i         ImageFormat = 24
+	ImageFormatRg32i        ImageFormat = 25
+	ImageFormatRg16i        ImageFormat = 26
+	ImageFormatRg8i         ImageFormat = 27
+	ImageFormatR16i         ImageFormat = 28
+	ImageFormatR8i          ImageFormat = 29
+	ImageFormatRgba32ui     ImageFormat = 30
+	ImageFormatRgba16ui     ImageFormat = 31
+	ImageFormatRgba8ui      ImageFormat = 32
+	ImageFormatR32ui        ImageFormat = 33
+	ImageFormatRgb10a2ui    ImageFormat = 34
+	ImageFormatRg32ui       ImageFormat = 35
+	ImageFormatRg16ui       ImageFormat = 36
+	ImageFormatRg8ui        ImageFormat = 37
+	ImageFormatR16ui        ImageFormat = 38
+	ImageFormatR8ui         ImageFormat = 39
+	ImageFormatR64ui        ImageFormat = 40
+	ImageFormatR64i         ImageFormat = 41
 )
 
 type FPRoundingMode uint32

@@ -154,3 +154,6 @@ func (r *operandReader) parameters(k Kind, value uint32) error {
 	}
 	return nil
 }
+
+// PrintfSet is the set whose one instruction, number 1, is debugPrintfEXT.
+const PrintfSet = "NonSemantic.DebugPrintf"

@@ -23,6 +23,7 @@ type checker struct {
 
 	marks  [][]ir.SiteID         // for each register and lane
 	stored map[*view][]ir.SiteID // for each byte of a shared region, or each word in the rows of a private one
+	doubts map[ir.SiteID]*doubt
 	races
 }
 
@@ -33,7 +34,8 @@ type finding struct {
 }
 
 func newChecker(m *machine) *checker {
-	c := &checker{m: m, reported: map[finding]bool{}, marks: make([][]ir.SiteID, len(m.Values)), stored: map[*view][]ir.SiteID{}}
+	c := &checker{m: m, reported: map[finding]bool{}, marks: make([][]ir.SiteID, len(m.Values)),
+		stored: map[*view][]ir.SiteID{}, doubts: map[ir.SiteID]*doubt{}}
 	for r, v := range m.Values {
 		if !v.Fixed {
 			c.marks[r] = make([]ir.SiteID, len(m.groupOf))
@@ -69,6 +71,9 @@ func (c *checker) startGroup() {
 			marks[i] = mark
 		}
 	}
+	for _, d := range c.doubts {
+		clear(d.operands)
+	}
 	c.startClocks()
 }
 
@@ -82,6 +87,10 @@ func (c *checker) mark(r ir.Reg, lane int) ir.SiteID {
 // require reports a register that has no value in some lane.
 func (c *checker) require(r ir.Reg, lane int, site ir.SiteID, use string) {
 	mark := c.mark(r, lane)
+	if mark != 0 && c.doubts[mark] != nil {
+		c.reportDoubt(mark, lane)
+		return
+	}
 	if mark == 0 || !c.isNew(Uninitialized, site) {
 		return
 	}
@@ -113,6 +122,11 @@ func (c *checker) branch(b *ir.Block) {
 func (c *checker) after(in *ir.Instr) {
 	m := c.m
 	switch in.Op {
+	case ir.Note, ir.Print, ir.Alarm:
+	case ir.Doubt:
+		for _, lane := range m.activeLanes() {
+			c.noteDoubt(in, int(lane))
+		}
 	case ir.Barrier:
 		c.barrier(in)
 	case ir.Load, ir.Store, ir.Atomic:

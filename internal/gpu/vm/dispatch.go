@@ -19,6 +19,8 @@ type Dispatch struct {
 	Robust  bool
 	Check   bool
 	Tier    simd.Tier
+	Trace   *ID  // global
+	Log     *Log // needed if the program prints or traces
 }
 
 // A job is what the machines of a dispatch share.
@@ -86,6 +88,14 @@ func (j *job) validate() error {
 		if j.buffers[r.Binding] == nil {
 			return fmt.Errorf("the shader uses %s, which has no buffer", describe(&r))
 		}
+		if _, ok := j.options.Images[r.Binding]; r.IsImage && !ok {
+			return fmt.Errorf("%s is an image, so it needs a tensor with a type and a shape, not bare bytes", describe(&r))
+		}
+	}
+	for axis := 0; j.Trace != nil && axis < len(j.Trace); axis++ {
+		if n := int64(j.Groups[axis]) * int64(j.LocalSize[axis]); int64(j.Trace[axis]) >= n {
+			return fmt.Errorf("invocation %v cannot be traced: the dispatch has %d along %c", *j.Trace, n, "xyz"[axis])
+		}
 	}
 	return nil
 }
@@ -98,11 +108,6 @@ func (j *job) stopAt(group int64) {
 }
 
 func (j *job) outcome(ctx context.Context, machines []*machine) (faults []Fault, err error) {
-	if c := machines[0].checker; c != nil {
-		if faults, err = c.findings, c.err; err != nil {
-			return faults, err
-		}
-	}
 	var earliest, stopped *machine
 	for _, m := range machines {
 		if m.fault != nil && (earliest == nil || m.first < earliest.first) {
@@ -112,7 +117,18 @@ func (j *job) outcome(ctx context.Context, machines []*machine) (faults []Fault,
 			stopped = m
 		}
 	}
+	if end := j.total; j.Log != nil {
+		if earliest != nil {
+			end = earliest.first + int64(earliest.count)
+		}
+		j.gatherLog(machines, end)
+	}
+	if c := machines[0].checker; c != nil {
+		faults, err = c.findings, c.err
+	}
 	switch {
+	case err != nil:
+		return faults, err
 	case earliest != nil:
 		return append(faults, *earliest.fault), nil
 	case stopped != nil:

@@ -15,7 +15,7 @@ func (m *machine) execute(in *ir.Instr) {
 		m.Tier.Lanes(in.Lane, s.of(dst, 0), s.of(a, 0), s.of(b, 0), s.of(c, 0))
 	case ir.Call:
 		m.call(in)
-	case ir.Copy:
+	case ir.Copy, ir.Doubt:
 		m.assign(dst, a, s)
 	case ir.Keep:
 		if m.queue == 0 {
@@ -39,6 +39,12 @@ func (m *machine) execute(in *ir.Instr) {
 		m.scan(in)
 	case ir.Multiply:
 		m.multiply(in)
+	case ir.Note:
+		m.note(in)
+	case ir.Print:
+		m.print(in)
+	case ir.Alarm:
+		m.alarm(in)
 	case ir.Trap:
 		m.fault = m.faultAt(Unreachable, in.Site, s.first, "the shader reached code that it marks as unreachable")
 	}

@@ -11,13 +11,17 @@ import (
 // A FaultKind is a way in which a shader can go wrong.
 type FaultKind uint8
 
-// The kinds of fault. Only a check finds those after Unreachable.
+// The kinds of fault. Only a check finds those from Race on.
 const (
 	OutOfBounds FaultKind = iota
 	Unreachable
+	MadeNaN
+	MadeInf
+	Overflowed
 	Race
 	Uninitialized
 	DivergentBarrier
+	Undefined
 )
 
 // An ID has three coordinates.
@@ -81,7 +85,7 @@ func (f *Fault) in(v *view, offset int64) *Fault {
 
 // outOfBounds stops the machine, unless access is robust. v is nil if the address is in no region.
 func (m *machine) outOfBounds(in *ir.Instr, v *view, lane int, offset int64) {
-	if m.Robust || m.fault != nil {
+	if m.Robust || m.fault != nil || v != nil && v.IsImage {
 		return
 	}
 	var place string

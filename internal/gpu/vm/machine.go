@@ -15,6 +15,7 @@ type machine struct {
 	views     []*view
 	variables []*view // those of the views that belong to a batch
 	checker   *checker
+	journal   journal
 
 	first int64 // the batch's first workgroup
 	count int   // and how many it has
@@ -80,7 +81,8 @@ func (m *machine) work(share int64) {
 				return
 			}
 			m.startBatch()
-			if m.runBatch(); m.fault != nil {
+			m.runBatch()
+			if m.journal.endBatch(); m.fault != nil {
 				m.stopAt(m.first)
 			}
 			if m.fault != nil || m.stopped {
@@ -118,6 +120,7 @@ func (m *machine) startBatch() {
 		ids[0].same = false
 	}
 	m.clearVariables()
+	m.journal.traced = m.tracedLane()
 	if m.checker != nil {
 		m.checker.startGroup()
 	}

@@ -63,7 +63,9 @@ func (c *checker) watchMemory() {
 
 	// No two accesses of a buffer can share a grain without overlapping, since they are aligned.
 	const widest = 8
-	farGrain, grains, written := widest, map[ir.Binding]int{}, map[ir.Binding]bool{}
+	farGrain, grains, written := widest, map[*byte]int{}, map[*byte]bool{}
+	// Bindings that have one buffer share a history.
+	memoryOf := func(b ir.Binding) *byte { return unsafe.SliceData(m.buffers[b].data) }
 	for _, b := range m.Blocks {
 		for _, in := range b.Code {
 			switch {
@@ -71,23 +73,32 @@ func (c *checker) watchMemory() {
 			case in.Region == ir.Far:
 				farGrain = min(farGrain, int(in.Size))
 			case m.Regions[in.Region].Space == ir.Buffer:
-				binding := m.Regions[in.Region].Binding
-				if grain, ok := grains[binding]; !ok || int(in.Size) < grain {
-					grains[binding] = int(in.Size)
+				memory := memoryOf(m.Regions[in.Region].Binding)
+				if grain, ok := grains[memory]; !ok || int(in.Size) < grain {
+					grains[memory] = int(in.Size)
 				}
-				written[binding] = written[binding] || m.written[in.Region]
+				written[memory] = written[memory] || m.written[in.Region]
 			}
 		}
 	}
 	watch := func(v *view, grain int) {
 		c.histories[v] = &history{grain, make([]*[pageCells]cell, int(v.size)/grain/pageCells+1)}
 	}
+	longest := map[*byte]*view{}
 	for binding, v := range m.buffers {
-		if grain, named := grains[binding]; written[binding] || m.writesFar && named {
+		if other := longest[memoryOf(binding)]; other == nil || other.size < v.size {
+			longest[memoryOf(binding)] = v
+		}
+	}
+	for memory, v := range longest {
+		if grain, named := grains[memory]; written[memory] || m.writesFar && named {
 			watch(v, min(grain, farGrain))
 		} else if m.writesFar {
 			watch(v, farGrain)
 		}
+	}
+	for binding, v := range m.buffers {
+		c.histories[v] = c.histories[longest[memoryOf(binding)]]
 	}
 	for _, v := range m.views {
 		if v != nil && v.Space == ir.Shared {

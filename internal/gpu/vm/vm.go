@@ -8,6 +8,7 @@ package vm
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
@@ -34,6 +35,10 @@ const (
 type Program struct {
 	*ir.Program
 
+	module  *spirv.Module
+	options lower.Options
+	variant atomic.Pointer[Program] // see For
+
 	stride    int // lanes for each workgroup
 	groups    int // in a batch
 	laneBytes int // of registers and private variables
@@ -53,7 +58,8 @@ func Load(m *spirv.Module, o lower.Options) (*Program, error) {
 	if err := opt.Optimize(code); err != nil {
 		return nil, err
 	}
-	p := &Program{Program: code, stride: code.Invocations(), constants: make([]register, len(code.Values)),
+	p := &Program{Program: code, module: m, options: o,
+		stride: code.Invocations(), constants: make([]register, len(code.Values)),
 		used: make([]bool, len(code.Regions)), written: make([]bool, len(code.Regions))}
 	mayWait := p.survey()
 	if p.machineBytes(1) > maxMachineBytes {
@@ -115,7 +121,7 @@ func (p *Program) machineBytes(groups int) int64 {
 // needs returns the regions for the buffers that the program names in its code.
 func (p *Program) needs() (regions []ir.Region) {
 	for id, r := range p.Regions {
-		if r.Space == ir.Buffer && p.used[id] {
+		if r.Space == ir.Buffer && (p.used[id] || r.IsImage) {
 			regions = append(regions, r)
 		}
 	}

@@ -32,6 +32,7 @@ func newShader() *cobra.Command {
 type shaderFlags struct {
 	glsl     shader.Source
 	included []string
+	texts    map[string][]byte // of the GLSL files, by their paths
 }
 
 func (f *shaderFlags) add(cmd *cobra.Command) {
@@ -104,9 +105,12 @@ func readShader(path string) ([]byte, error) {
 // compile prints the diagnostics. Its error only counts them.
 func (f *shaderFlags) compile(cmd *cobra.Command, path string, text []byte) ([]byte, error) {
 	f.glsl.Name, f.glsl.Text = path, text
+	f.texts = map[string][]byte{path: text}
 	f.glsl.ReadFile = func(path string) ([]byte, error) {
 		f.included = append(f.included, path)
-		return readShader(path)
+		text, err := readShader(path)
+		f.texts[path] = text
+		return text, err
 	}
 	spv, diagnostics, err := f.glsl.SPIRV()
 	errors.As(err, &diagnostics)

@@ -20,9 +20,10 @@ func newShaderCompile() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compile IN.comp -o OUT.spv",
 		Short: "Compile a GLSL compute shader to SPIR-V",
-		Long: `Compile a compute shader in GLSL 4.30 to 4.60 to SPIR-V 1.6, for Vulkan 1.3.
-It may use bfloat16, FP8, the MX types and long vectors, but not images or the
-extensions of vendors. dis and run also take GLSL, with the same flags.`,
+		Long: `Compile a compute shader in GLSL 4.30 to 4.60, or ES 3.1 or 3.2, to SPIR-V 1.6
+for Vulkan 1.3. It may use bfloat16, FP8, the MX types, long vectors and images,
+but not filtered sampling or the extensions of vendors. dis, info and run also
+take GLSL, with the same flags.`,
 		Example: "  narrow shader compile shader/testdata/scale.comp -o scale.spv -D FACTOR=0.5",
 		Args:    arguments(1, "IN.comp"),
 		RunE:    c.run,

@@ -92,13 +92,20 @@ func resourceName(r shader.Resource) string {
 }
 
 func resourceKind(r shader.Resource) string {
-	switch {
-	case r.ReadOnly && r.Kind != "uniform":
-		return "readonly " + r.Kind
-	case r.WriteOnly:
-		return "writeonly " + r.Kind
+	kind := r.Kind
+	if image := r.Image; image != nil {
+		if kind += fmt.Sprintf("%dD", image.Dimensions); image.Arrayed {
+			kind += "Array"
+		}
+		kind += " of " + cmp.Or(image.Format, image.Type)
 	}
-	return r.Kind
+	switch {
+	case r.ReadOnly && (r.Kind == "storage" || r.Kind == "image"):
+		return "readonly " + kind
+	case r.WriteOnly:
+		return "writeonly " + kind
+	}
+	return kind
 }
 
 func dimension(n int64) string { return "[" + strings.TrimPrefix(strconv.FormatInt(n, 10), "0") + "]" }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ type shaderRun struct {
 	dispatch shader.Dispatch
 	buffers  shaderBuffers
 	push     pushFlags
+	log      shader.Log
 	workers  uint
 	timeout  time.Duration
 }
@@ -44,7 +46,7 @@ Values with no name go to the push constants in order, and may follow TYPE:.
 A buffer reference takes address:BINDING.
 
 The exit status is 1, and nothing is written, if the shader goes out of bounds,
-fails --check or runs out of time.`,
+springs a --trap, fails --check or runs out of time.`,
 		Example: `  # Add an offset to 512 floats, and round them to FP8.
   narrow convert examples/silero-vad.safetensors x.safetensors --to f32
   narrow shader run shader/testdata/example.comp --groups 8 --push offset=0.3 \
@@ -63,7 +65,10 @@ fails --check or runs out of time.`,
 	addAccumulateFlag(cmd, &c.options.Accumulate, "sum cooperative matrices by `MODE`")
 	flags.StringVar(&c.options.Entry, "entry", "", "the `NAME` of the entry point, if there are several")
 	flags.BoolVar(&c.dispatch.Robust, "robust", false, "read 0 out of bounds, and drop writes there")
-	flags.BoolVar(&c.dispatch.Check, "check", false, "find data races, uninitialised reads and\ndivergent barriers")
+	flags.BoolVar(&c.dispatch.Check, "check", false, "find races, uninitialised reads, divergent\nbarriers, and what differs between devices")
+	addParsedFlag(cmd, &c.dispatch.Trap, "trap", "stop at the first operation that makes one of a\n`LIST`: nan, inf, overflow", shader.ParseTraps, "nan", "inf", "overflow")
+	addParsedFlag(cmd, &c.dispatch.Trace, "trace", "show the statements of the invocation whose\nglobal id is `X[,Y,Z]`", parseInvocation)
+	flags.IntVar(&c.log.Limit, "max-lines", 10_000, "print at most `N` lines of a trace and of\ndebugPrintfEXT")
 	flags.DurationVar(&c.timeout, "timeout", 10*time.Minute, "stop after `TIME`; 0 for never")
 	flags.UintVarP(&c.workers, "jobs", "j", 0, "use up to `N` threads (default, or 0: one a core)")
 	flags.BoolVar(&c.buffers.force, "force", false, "replace files that exist")
@@ -87,6 +92,18 @@ func parseGroups(text string) (groups [3]int, err error) {
 	return groups, nil
 }
 
+func parseInvocation(text string) (*[3]uint32, error) {
+	var id [3]uint32
+	for axis, part := range strings.Split(text, ",") {
+		n, err := strconv.ParseUint(strings.TrimSpace(part), 10, 32)
+		if err != nil || axis == len(id) {
+			return nil, errors.New("want one to three coordinates, such as 70,2")
+		}
+		id[axis] = uint32(n)
+	}
+	return &id, nil
+}
+
 var errShaderTimeout = errors.New("the shader ran out of time; --timeout allows more")
 
 func (c *shaderRun) run(cmd *cobra.Command, args []string) error {
@@ -95,6 +112,8 @@ func (c *shaderRun) run(cmd *cobra.Command, args []string) error {
 		return usageError(cmd, errors.New("--groups is needed, to say how many workgroups to run"))
 	case c.timeout < 0:
 		return usageError(cmd, errors.New("--timeout cannot be negative"))
+	case c.log.Limit < 1:
+		return usageError(cmd, errors.New("--max-lines must be at least 1"))
 	case c.options.SubgroupSize == 0:
 		return usageError(cmd, errors.New("--subgroup-size cannot be 0"))
 	}
@@ -110,10 +129,14 @@ func (c *shaderRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if c.log.Truncated {
+		printWarnings(cmd, warning.Each(warning.Shader, fmt.Sprintf("only the first %d lines are shown; --max-lines allows more", c.log.Limit)))
+	}
+	err = printResult(cmd, result)
 	for _, problem := range result.problems {
 		fmt.Fprintln(cmd.ErrOrStderr(), report.StyleOf(cmd.ErrOrStderr()).Error("narrow:"), report.Escape(problem))
 	}
-	if err := printResult(cmd, result); err != nil || result.OK {
+	if err != nil || result.OK {
 		return err
 	}
 	return errCheckFailed
@@ -127,7 +150,7 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	if c.dispatch.Push, err = program.PushInOrder(c.push.inOrder...); err != nil {
 		return r, fmt.Errorf("--push: %w", err)
 	}
-	c.dispatch.Values = c.push.byName
+	c.dispatch.Values, c.dispatch.Log = c.push.byName, &c.log
 	if c.dispatch.Tensors, err = c.buffers.open(cmd, program, append([]string{path}, c.source.included...)); err != nil {
 		return r, err
 	}
@@ -141,7 +164,7 @@ func (c *shaderRun) execute(cmd *cobra.Command, program *shader.Program, path st
 	start := time.Now()
 	err = program.Run(ctx, c.dispatch)
 	r = shaderResult{OK: err == nil, Seconds: time.Since(start).Seconds(), TimedOut: errors.Is(err, errShaderTimeout),
-		Outputs: []shaderOutput{}, Faults: []shaderFault{}}
+		Outputs: []shaderOutput{}, Faults: []shaderFault{}, Log: append([]shader.Line{}, c.log.Lines...), sources: c.source.texts}
 	if err == nil {
 		r.Outputs, err = c.buffers.save()
 		return r, err
@@ -171,7 +194,9 @@ type shaderResult struct {
 	TimedOut bool           `json:"timed_out"`
 	Outputs  []shaderOutput `json:"outputs"`
 	Faults   []shaderFault  `json:"faults"`
+	Log      []shader.Line  `json:"log"`
 
+	sources  map[string][]byte
 	problems []string
 }
 
@@ -197,12 +222,14 @@ type shaderFault struct {
 func (r shaderResult) Document() any { return r }
 
 func (r shaderResult) Text(report.Style) string {
-	if !r.OK {
-		return ""
-	}
-	text := fmt.Sprintf("ran in %.3g ms\n", 1000*r.Seconds)
-	if r.Seconds >= 0.999 {
-		text = fmt.Sprintf("ran in %.1f s\n", r.Seconds)
+	text := logText(r.Log, r.sources)
+	switch {
+	case !r.OK:
+		return text
+	case r.Seconds >= 0.999:
+		text += fmt.Sprintf("ran in %.1f s\n", r.Seconds)
+	default:
+		text += fmt.Sprintf("ran in %.3g ms\n", 1000*r.Seconds)
 	}
 	for _, o := range r.Outputs {
 		text += fmt.Sprintf("wrote binding %s to %s: %s %v\n", o.Binding, report.Escape(o.Path), o.DType, o.Shape)

@@ -247,3 +247,33 @@ func TestShaderInfo(t *testing.T) {
 		t.Errorf("got %s", stdout)
 	}
 }
+
+func TestShaderRunLogs(t *testing.T) {
+	givenShaders(t)
+	write(t, "k.comp", []byte("#version 450\r\n#extension GL_EXT_debug_printf : require\r\nlayout(local_size_x = 3) in;\r\nvoid main() {\r\n"+
+		"\tfloat x = 1.0 / (2 - int(gl_LocalInvocationIndex));\r\n\tdebugPrintfEXT(\"x \\x1b %g\\n\", x);\r\n}\r\n"))
+	const start = "shader run k.comp --groups 1 "
+	stdout, stderr := run(t, 0, start+"--trace 1 --max-lines 3")
+	matches(t, stdout, `^k.comp:5: float x = 1.0 / .*;\n    x = 1\nk.comp:6 \(0,0,0\): x \\x1b 0.5\nk.comp:6 \(1,0,0\): x \\x1b 1\nran in`)
+	matches(t, stderr, "only the first 3 lines")
+	stdout, _ = run(t, 1, start+"--trap nan,inf --trace 2 --json")
+	if r := decode[shaderResult](t, stdout); len(r.Faults) != 1 || r.Faults[0].Kind != "inf" || r.Faults[0].Line != 5 || len(r.Log) != 0 {
+		t.Errorf("got %s", stdout)
+	}
+	for flags, want := range map[string]string{"--trap zero": "not a trap", "--trace 3": "has 3 along x", "--trace 1,2,3,4": "one to three", "--max-lines 0": "at least 1"} {
+		_, stderr := run(t, 2, start+flags)
+		matches(t, stderr, want)
+	}
+}
+
+func TestShaderRunImages(t *testing.T) {
+	givenShaders(t)
+	write(t, "k.comp", []byte(`#version 450
+		layout(binding = 0) uniform sampler1D from;
+		layout(binding = 1, rg16f) uniform writeonly image2D to;
+		void main() { int i = int(gl_WorkGroupID.x); imageStore(to, ivec2(0, i), texelFetch(from, i + 1, 0).xwxx); }`))
+	stdout, _ := run(t, 0, "shader info k.comp")
+	matches(t, stdout, `from +texture1D of f32\n1 +to +writeonly image2D of rg16f\n`)
+	run(t, 0, "shader run k.comp --groups 2 --in from=x.npy --out to=y.safetensors:2x1x2")
+	holds(t, "y.safetensors", filled("binding1", "F16", shape(2, 1, 2), 2.099609375, 1, 1000, 1))
+}

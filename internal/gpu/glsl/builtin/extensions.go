@@ -18,7 +18,9 @@ const (
 	FlowAttributes2  = "GL_EXT_control_flow_attributes2"
 	UniformFlow      = "GL_EXT_subgroup_uniform_control_flow"
 	Reconvergence    = "GL_EXT_maximal_reconvergence"
+	FormatlessLoad   = "GL_EXT_shader_image_load_formatted"
 
+	debugPrintf  = "GL_EXT_debug_printf"
 	explicit     = "GL_EXT_shader_explicit_arithmetic_types"
 	storage8     = "GL_EXT_shader_8bit_storage"
 	storage16    = "GL_EXT_shader_16bit_storage"
@@ -62,11 +64,14 @@ var Extensions = map[string][]string{
 	atomicInt64: nil, atomicFloat: nil, atomicFloat2: {atomicFloat},
 	FlowAttributes: nil, FlowAttributes2: {FlowAttributes}, UniformFlow: nil, Reconvergence: nil,
 	MemoryScopes: nil, CoopMatrix: nil, LongVector: nil, NonUniform: nil, ScalarLayout: nil, NullInitializer: nil,
-	SharedBlock: nil, integerDot: nil, expectAssume: nil, deviceGroup: nil,
+	SharedBlock: nil, integerDot: nil, expectAssume: nil, deviceGroup: nil, debugPrintf: nil, FormatlessLoad: nil,
 
 	// What these add is always on.
 	"GL_GOOGLE_include_directive": nil, "GL_GOOGLE_cpp_style_line_directive": nil, "GL_ARB_shading_language_include": nil,
 	"GL_ARB_compute_shader": nil, "GL_ARB_shader_storage_buffer_object": nil, "GL_ARB_separate_shader_objects": nil,
 	"GL_ARB_shading_language_420pack": nil, "GL_ARB_enhanced_layouts": nil, "GL_ARB_gpu_shader5": nil,
 	"GL_ARB_gpu_shader_fp64": nil, "GL_EXT_shader_integer_mix": nil, "GL_EXT_spec_constant_composites": nil,
+	"GL_EXT_samplerless_texture_functions": nil, "GL_ARB_shader_image_load_store": nil, "GL_ARB_shader_image_size": nil,
+	"GL_OES_shader_image_atomic": nil, "GL_EXT_texture_buffer": nil, "GL_OES_texture_buffer": nil,
+	"GL_EXT_gpu_shader5": nil, "GL_OES_gpu_shader5": nil, "GL_EXT_shader_implicit_conversions": nil,
 }

@@ -23,7 +23,7 @@ func barrier(name, extension string, memory spirv.MemorySemantics, scopes ...spi
 	return f
 }
 
-// memoryFunctions returns the barriers and the atomic functions.
+// memoryFunctions returns the barriers, the atomic functions and printf.
 func memoryFunctions() []Function {
 	const (
 		buffer = spirv.MemorySemanticsUniformMemory
@@ -48,6 +48,8 @@ func memoryFunctions() []Function {
 		barrier("subgroupMemoryBarrierImage", basic, image, spirv.ScopeSubgroup),
 		core("controlBarrier", "void(const int"+scoped+")", nil, spirv.OpControlBarrier).as(Barrier).needs(MemoryScopes, 0),
 		core("memoryBarrier", "void("+strings.TrimPrefix(scoped, ", ")+")", nil, spirv.OpMemoryBarrier).as(Barrier).needs(MemoryScopes, 0),
+
+		core("debugPrintfEXT", "", nil, spirv.OpExtInst).as(Print).needs(debugPrintf, 0),
 
 		core("atomicLoad", "T(memory T"+scoped+")", atomics, spirv.OpAtomicLoad).as(Atomic).needs(MemoryScopes, 0),
 		core("atomicStore", "void(memory T, T"+scoped+")", atomics, spirv.OpAtomicStore).as(Atomic).needs(MemoryScopes, 0),

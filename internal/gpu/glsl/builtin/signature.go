@@ -33,6 +33,8 @@ const (
 	CoopLoad
 	CoopStore
 	CoopMulAdd
+	Image // the first argument is an image, and the code depends on what that holds
+	Print
 )
 
 // A Function is a family of overloads.
@@ -89,7 +91,7 @@ func Lookup(name string) []*Function { return byName()[name] }
 
 var byName = sync.OnceValue(func() map[string][]*Function {
 	m := map[string][]*Function{}
-	for _, f := range slices.Concat(mathFunctions(), bitFunctions(), subgroupFunctions(), memoryFunctions()) {
+	for _, f := range slices.Concat(mathFunctions(), bitFunctions(), subgroupFunctions(), memoryFunctions(), imageFunctions()) {
 		for signature := range strings.SplitSeq(f.Signatures, ";") {
 			var patterns []pattern
 			for _, text := range strings.FieldsFunc(signature, func(r rune) bool { return strings.ContainsRune("(,)", r) }) {

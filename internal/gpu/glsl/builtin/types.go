@@ -75,5 +75,6 @@ var typeNames = sync.OnceValue(func() map[string]TypeName {
 	family(types.Uint, "uint32_t", "u32", explicit+"_int32")
 	family(types.Float, "float32_t", "f32", explicit+"_float32")
 	family(types.Double, "float64_t", "f64", explicit+"_float64")
+	addImageTypes(m)
 	return m
 })

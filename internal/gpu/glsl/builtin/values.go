@@ -66,9 +66,8 @@ type refusal struct {
 var refusals = sync.OnceValue(func() []refusal {
 	return []refusal{
 		{regexp.MustCompile(`^atomic(_uint|Counter)`), "GLSL for Vulkan has no atomic counters"},
-		{regexp.MustCompile(`^((f16|[iu](64)?)?(image|sampler|texture|subpassInput)([123]D|Cube|Buffer|Shadow|MS|$)|` +
-			`image(Load|Store|Size|Samples|Atomic)|texelFetch|texture(Size|Lod|Grad|Gather|Offset|Proj|Query|Samples))`),
-			"images and samplers are not supported"},
+		{regexp.MustCompile(`^((f16|[iu](64)?)?(image|sampler|texture|subpassInput)([123]D|Cube|Buffer|MS|$)|` +
+			`image(Samples|Atomic)|texture(Query|Samples))`), "of images, only loads, stores, sizes and atomics on 32 bits are supported"},
 		{regexp.MustCompile(`^(rayQuery|accelerationStructure)`), "ray queries are not supported"},
 		{regexp.MustCompile(`^(dFd[xy]|fwidth)`), "derivatives are not supported"},
 		{regexp.MustCompile(`[a-z0-9](NV|AMD|ARM|QCOM|INTEL|VALVE)$`), "vendor extensions are not supported"},

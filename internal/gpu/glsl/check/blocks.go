@@ -93,7 +93,7 @@ func (c *checker) interfaceBlock(d *ast.Interface) {
 	c.program.Globals = append(c.program.Globals, value)
 	c.declareBlock(d, value)
 	if v.Storage == spirv.StorageClassUniform || v.Storage == spirv.StorageClassStorageBuffer {
-		c.bind(d, q, v)
+		c.bind(d, "the block "+d.Name, d.Qualifiers, q, v)
 	}
 }
 
@@ -225,14 +225,14 @@ func (c *checker) reference(name ast.Ident) *types.Type {
 	return s.typ
 }
 
-func (c *checker) bind(d *ast.Interface, q *qualifiers, v *ir.Variable) {
+func (c *checker) bind(at ast.Node, what string, written []ast.Qualifier, q *qualifiers, v *ir.Variable) {
 	switch {
 	case q.has("binding"):
 		c.blocks.bound[[2]int{v.Set, v.Binding}] = true
 	case c.AutoBind:
 		c.blocks.unbound = append(c.blocks.unbound, v)
-	case !slices.ContainsFunc(d.Qualifiers, func(x ast.Qualifier) bool { return x.Name == "binding" }):
-		c.errorf(d, "the block %s needs layout(binding = N), or the option --auto-bind", d.Name)
+	case !slices.ContainsFunc(written, func(x ast.Qualifier) bool { return x.Name == "binding" }):
+		c.errorf(at, "%s needs layout(binding = N), or the option --auto-bind", what)
 	}
 }
 

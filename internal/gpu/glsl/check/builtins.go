@@ -125,6 +125,8 @@ func (c *checker) specialCall(x *ast.Call, f *builtin.Function, args []*ir.Expr)
 	c.require(x, f.Name, f.Extension)
 	e := &ir.Expr{Op: ir.Builtin, Type: types.Void, Overload: &builtin.Overload{Function: f}, Args: args}
 	switch n := len(args); {
+	case f.Form == builtin.Image:
+		return c.imageCall(x, e)
 	case f.Form == builtin.Saturate && n == 2:
 		c.saturatedConvert(x, args)
 	case (f.Form == builtin.CoopLoad || f.Form == builtin.CoopStore) && n == 5:

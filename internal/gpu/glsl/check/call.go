@@ -65,6 +65,9 @@ func (c *checker) call(x *ast.Call) *ir.Expr {
 	case own.functions == nil:
 		return c.errorf(x, "%s is not a function", name.Name)
 	}
+	if own.functions == nil && builtins[0].Form == builtin.Print {
+		return c.printf(x, builtins[0])
+	}
 	args := make([]*ir.Expr, len(x.Args))
 	for i, arg := range x.Args {
 		args[i] = c.expr(arg)
@@ -72,10 +75,10 @@ func (c *checker) call(x *ast.Call) *ir.Expr {
 	if anyInvalid(args...) || slices.ContainsFunc(own.functions, hasInvalidParameter) {
 		return invalid
 	}
-	if own.functions == nil && builtins[0].Signatures == "" {
+	candidates := append(ownCandidates(own.functions, args), c.builtinCandidates(x, builtins, args)...)
+	if candidates == nil && builtins != nil && builtins[0].Signatures == "" {
 		return c.specialCall(x, builtins[0], args)
 	}
-	candidates := append(ownCandidates(own.functions, args), c.builtinCandidates(x, builtins, args)...)
 	if candidates == nil {
 		return c.errorf(x, "there is no function %s(%s)", name.Name, typeList(args))
 	}
@@ -147,6 +150,9 @@ func (c *checker) builtinCandidates(at ast.Node, functions []*builtin.Function, 
 
 // argument checks what is passed to a parameter, and converts it unless it is a place to be written.
 func (c *checker) argument(at ast.Node, e *ir.Expr, param *types.Type, in, out bool) *ir.Expr {
+	if param.Has(types.HasOpaque) {
+		return e
+	}
 	if in {
 		e = c.readable(at, e)
 	}

@@ -39,6 +39,7 @@ type checker struct {
 
 	overloads map[string][]*ir.Function
 	calls     map[*ir.Function][]call
+	refusals  map[*ir.Function][]refusal
 	function  *ir.Function // being checked, or nil
 	loops     int          // around this statement
 	switches  int
@@ -51,6 +52,7 @@ func Program(unit *token.Unit, declarations []ast.Stmt, o Options, log *token.Lo
 		Options: o, unit: unit, log: log,
 		program: &ir.Program{
 			Version:              unit.Version,
+			ES:                   unit.ES,
 			Extensions:           slices.Sorted(slices.Values(unit.Requested)),
 			VulkanMemoryModel:    unit.Pragmas["use_vulkan_memory_model"],
 			VariablePointers:     unit.Pragmas["use_variable_pointers"],
@@ -63,6 +65,7 @@ func Program(unit *token.Unit, declarations []ast.Stmt, o Options, log *token.Lo
 		specIDs:   map[int]string{},
 		overloads: map[string][]*ir.Function{},
 		calls:     map[*ir.Function][]call{},
+		refusals:  map[*ir.Function][]refusal{},
 		blocks:    newBlocks(),
 	}
 	c.open()
@@ -80,6 +83,7 @@ func Program(unit *token.Unit, declarations []ast.Stmt, o Options, log *token.Lo
 	c.program.Globals = slices.Insert(c.program.Globals, 0, c.workgroupSize(unit.End))
 	c.finishBlocks()
 	c.link(unit.End)
+	c.reportRefusals()
 	return c.program
 }
 

@@ -47,6 +47,9 @@ func (c *checker) splat(at ast.Node, t *types.Type, scalar *ir.Expr) *ir.Expr {
 }
 
 func (c *checker) construct(x *ast.Call, t *types.Type) *ir.Expr {
+	if t.Kind == types.KindOpaque {
+		return c.combine(x, t)
+	}
 	args := make([]*ir.Expr, len(x.Args))
 	for i, arg := range x.Args {
 		args[i] = c.value(arg)

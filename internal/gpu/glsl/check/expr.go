@@ -52,6 +52,8 @@ func (c *checker) readable(at ast.Node, e *ir.Expr) *ir.Expr {
 		return c.errorf(at, "this is void, and has no value")
 	case e.Type.Has(types.HasBlock | types.HasUnsized):
 		return c.errorf(at, "a block or an unsized array has no value as a whole")
+	case e.Type.Has(types.HasOpaque):
+		return c.errorf(at, "an image or a sampler can only be indexed, or passed to a function")
 	case accessOf(e)&types.WriteOnly != 0:
 		return c.errorf(at, "cannot read memory that is writeonly")
 	}
@@ -72,7 +74,7 @@ func (c *checker) writable(at ast.Node, e *ir.Expr) bool {
 	case anyInvalid(e):
 	case e.Fixed || e.Var != nil && e.Var.Constant:
 		c.errorf(at, "cannot write to a constant")
-	case e.Var == nil:
+	case e.Var == nil || e.Type.Has(types.HasOpaque):
 		c.errorf(at, "cannot write to this: it is not a variable")
 	case accessOf(e)&types.ReadOnly != 0:
 		c.errorf(at, "cannot write to memory that is readonly, uniform or an input")

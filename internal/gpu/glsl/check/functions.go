@@ -18,6 +18,9 @@ func (c *checker) declareFunction(d *ast.Function) {
 	if f.Result.Has(types.HasUnsized) {
 		f.Result = c.typeErrorf(d, "the array that %s returns needs a length", d.Name)
 	}
+	if f.Result.Has(types.HasOpaque) {
+		f.Result = c.typeErrorf(d, "%s cannot return an image or a sampler", d.Name)
+	}
 	for _, p := range d.Params {
 		f.Params = append(f.Params, c.parameter(p))
 	}
@@ -67,6 +70,8 @@ func (c *checker) parameter(d *ast.Variables) *ir.Variable {
 		v.Type = types.Invalid
 	case name.Init != nil:
 		c.errorf(name.Init, "a parameter cannot have a default")
+	case v.Out && v.Type.Has(types.HasOpaque):
+		c.errorf(name, "an image or a sampler cannot be an out parameter")
 	case v.Constant && v.Out:
 		c.errorf(name, "an out parameter cannot be const")
 	}

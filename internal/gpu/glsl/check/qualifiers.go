@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/gpu/glsl/ast"
 	"github.com/narrowfloat/narrow/internal/gpu/glsl/builtin"
 	"github.com/narrowfloat/narrow/internal/gpu/glsl/types"
+	"github.com/narrowfloat/narrow/internal/gpu/spirv"
 )
 
 // qualifiers are those of one declaration.
@@ -17,6 +17,7 @@ type qualifiers struct {
 	words  map[string]bool
 	values map[string]int // of layout qualifiers; 1 for one that takes none
 	memory types.Memory
+	texel  spirv.Texel // the format of an image
 }
 
 var memoryWords = map[string]types.Memory{
@@ -57,8 +58,6 @@ var layoutRules = map[string]layoutRule{
 	"local_size_z_id":        {0, math.MaxInt32, ""},
 }
 
-var imageFormat = lazy.Regexp(`^r(g|gba?)?[0-9]`)
-
 func (c *checker) qualifiers(list []ast.Qualifier) *qualifiers {
 	q := &qualifiers{}
 	if list == nil {
@@ -90,12 +89,15 @@ func (c *checker) qualifiers(list []ast.Qualifier) *qualifiers {
 
 func (c *checker) layoutQualifier(q *qualifiers, x ast.Qualifier) (ok bool) {
 	rule, known := layoutRules[x.Name]
+	if !known {
+		if texel, isFormat := texelNamed(x.Name); isFormat {
+			q.texel, known = texel, true
+		}
+	}
 	n := 1
 	switch {
 	case x.Name == "shared" || x.Name == "packed":
 		c.errorf(x, "GLSL for Vulkan has no %s layout; use std140, std430 or scalar", x.Name)
-	case !known && imageFormat().MatchString(x.Name):
-		c.errorf(x, "layout(%s) cannot be used: images and samplers are not supported", x.Name)
 	case !known:
 		c.errorf(x, "layout(%s) is not supported", x.Name)
 	case rule.high == 0 && x.Value != nil:

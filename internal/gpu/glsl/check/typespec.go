@@ -189,6 +189,9 @@ func (c *checker) structure(x *ast.Struct, layout types.Layout, qualify func(*ty
 			case f.Type == types.Void:
 				c.errorf(name, "%s cannot be void", f.Name)
 				valid = false
+			case f.Type.Has(types.HasOpaque):
+				c.errorf(name, "%s cannot be a member: it is an image or a sampler", f.Name)
+				valid = false
 			case qualify != nil:
 				qualify(&f, q, name)
 			case f.Type.Has(types.HasUnsized):

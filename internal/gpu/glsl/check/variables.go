@@ -18,6 +18,9 @@ func (c *checker) variables(out []ir.Stmt, d *ast.Variables) []ir.Stmt {
 	base := c.typeOf(d.Type)
 	switch {
 	case base == types.Invalid:
+	case base.Has(types.HasOpaque):
+		c.opaqueVariables(d, q, base)
+		return out
 	case !c.global():
 		c.allow(q, "a local variable", anyMemory+"const precise nonuniformEXT")
 	case q.words["uniform"] || q.words["buffer"]:

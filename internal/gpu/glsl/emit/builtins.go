@@ -34,6 +34,10 @@ func (e *emitter) builtin(x *ir.Expr) id {
 	case builtin.CoopLoad, builtin.CoopStore:
 		e.coopTransfer(x)
 		return 0
+	case builtin.Image:
+		return e.imageCall(x)
+	case builtin.Print:
+		return e.print(x)
 	case builtin.CoopMulAdd:
 		return e.coopMulAdd(x)
 	}
@@ -71,6 +75,14 @@ func (e *emitter) builtin(x *ir.Expr) id {
 		return e.decorate(e.op(op, x.Type, args...), spirv.DecorationNonUniform)
 	}
 	return e.opOrDo(op, x.Type, args...)
+}
+
+func (e *emitter) print(x *ir.Expr) id {
+	if e.printf == 0 {
+		e.printf = e.newID()
+	}
+	format := e.add(&e.strings, spirv.OpString, 0, e.newID(), spirv.Words(x.Name)...)
+	return e.op(spirv.OpExtInst, types.Void, append([]id{e.printf, 1, format}, e.valuesOf(x.Args)...)...)
 }
 
 func (e *emitter) opOrDo(op spirv.Op, t *types.Type, args ...uint32) id {

@@ -24,7 +24,9 @@ func (e *emitter) op(op spirv.Op, t *types.Type, args ...uint32) id {
 
 // effects evaluates an expression whose value is not needed.
 func (e *emitter) effects(x *ir.Expr) {
-	if x.Var != nil && e.inMemory(x) {
+	if x.Type.Has(types.HasOpaque) {
+		e.opaquePointer(x)
+	} else if x.Var != nil && e.inMemory(x) {
 		e.place(x)
 	} else {
 		e.value(x)
@@ -180,6 +182,8 @@ func harmless(x *ir.Expr, depth int) bool {
 		return x.Var.Storage != spirv.StorageClassWorkgroup
 	case depth == 0 || x.Operator == "/" || x.Operator == "%":
 		return false
+	case x.Type.Scalar().Kind == types.KindFloat && (x.Op == ir.Binary || x.Op == ir.Convert && x.Type.Scalar().Bits < x.Args[0].Type.Scalar().Bits):
+		return false // it might spring a trap
 	case x.Op == ir.Member || x.Op == ir.Swizzle || x.Op == ir.Unary || x.Op == ir.Binary || x.Op == ir.Convert:
 		return !slices.ContainsFunc(x.Args, func(arg *ir.Expr) bool { return !harmless(arg, depth-1) })
 	}

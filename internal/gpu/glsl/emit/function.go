@@ -13,7 +13,9 @@ import (
 type body struct {
 	locals, code      section
 	values            map[*ir.Variable]id // parameters that need no variable
-	block             id                  // or 0 after a jump
+	formats           map[*ir.Variable]spirv.ImageFormat
+	own               []*ir.Variable // its parameters and local variables, which another instance may have too
+	block             id             // or 0 after a jump
 	breaks, continues id
 	precise           bool
 	line              *ir.Line // or nil
@@ -29,25 +31,34 @@ func (e *emitter) functionID(f *ir.Function) id {
 
 // parameterType is that of a value for an in parameter, and of a pointer to the caller's copy for the others.
 func (e *emitter) parameterType(p *ir.Variable) id {
+	if p.Type.Has(types.HasOpaque) {
+		return e.opaquePointerType(p.Type, p)
+	}
 	if p.Out {
 		return e.pointerType(spirv.StorageClassFunction, e.typeID(p.Type))
 	}
 	return e.typeID(p.Type)
 }
 
-func (e *emitter) function(f *ir.Function) {
-	e.at, e.body = f.Pos, body{locals: e.locals[:0], code: e.code[:0], values: map[*ir.Variable]id{}, precise: f.Precise}
+func (e *emitter) function(f instance) {
+	for _, v := range e.own {
+		delete(e.variables, v)
+	}
+	e.at, e.body = f.Pos, body{locals: e.locals[:0], code: e.code[:0], values: map[*ir.Variable]id{}, precise: f.Precise, formats: f.formats}
 	signature := []id{e.typeID(f.Result)}
 	for _, p := range f.Params {
 		signature = append(signature, e.parameterType(p))
 	}
 	typ := e.global(spirv.OpTypeFunction, 0, signature...)
-	e.add(&e.definitions, spirv.OpFunction, signature[0], e.functionID(f), uint32(spirv.FunctionControlNone), typ)
+	if f.id == 0 {
+		f.id = e.functionID(f.Function)
+	}
+	e.add(&e.definitions, spirv.OpFunction, signature[0], f.id, uint32(spirv.FunctionControlNone), typ)
 	for i, p := range f.Params {
 		e.parameter(p, e.add(&e.definitions, spirv.OpFunctionParameter, signature[i+1], e.newID()))
 	}
 	e.block = e.add(&e.definitions, spirv.OpLabel, 0, e.newID())
-	if f == e.Functions[0] {
+	if f.Function == e.Functions[0] {
 		e.statements(e.Init)
 	}
 	if e.statements(f.Body); f.Result == types.Void {
@@ -62,7 +73,7 @@ func (e *emitter) function(f *ir.Function) {
 
 func (e *emitter) parameter(p *ir.Variable, value id) {
 	e.name(value, p.Name)
-	if p.Out {
+	if p.Out || p.Type.Has(types.HasOpaque) {
 		e.variables[p] = value
 		e.markAliasing(value, p.Type, p.Memory)
 		return
@@ -221,6 +232,10 @@ func (e *emitter) call(x *ir.Expr) id {
 	params := x.Callee.Params
 	args, places := make([]id, len(params)), make([]place, len(params))
 	for i, p := range params {
+		if p.Type.Has(types.HasOpaque) {
+			args[i] = e.opaquePointer(x.Args[i])
+			continue
+		}
 		if !p.Out {
 			args[i] = e.value(x.Args[i])
 			continue
@@ -230,7 +245,7 @@ func (e *emitter) call(x *ir.Expr) id {
 			e.do(spirv.OpStore, args[i], e.load(places[i]))
 		}
 	}
-	result := e.op(spirv.OpFunctionCall, x.Type, append([]id{e.functionID(x.Callee)}, args...)...)
+	result := e.op(spirv.OpFunctionCall, x.Type, append([]id{e.calleeID(x)}, args...)...)
 	for i, p := range params {
 		if p.Out {
 			e.store(places[i], e.convert(e.op(spirv.OpLoad, p.Type, args[i]), p.Type, x.Args[i].Type))

@@ -29,6 +29,7 @@ type emitter struct {
 
 	capabilities                             map[spirv.Capability]bool
 	names, decorations, globals, definitions section
+	printf                                   id // or 0
 	glsl                                     id
 	shared                                   []id // the global variables
 
@@ -42,6 +43,9 @@ type emitter struct {
 	tables     map[id]id // variables that hold constants, so that they can be indexed
 	variables  map[*ir.Variable]id
 	functions  map[*ir.Function]id
+
+	instances   []instance
+	instanceIDs map[string]id
 
 	small   smallTypes
 	stored  types.Traits // of all the blocks
@@ -58,13 +62,19 @@ func Module(p *ir.Program, log *token.Log) []byte {
 		Program: p, log: log, at: p.Functions[0].Pos, bound: 1, words: headerWords,
 		capabilities: map[spirv.Capability]bool{spirv.CapabilityShader: true},
 		small:        smallTypes{holds: map[id]smallSet{}, moves: map[id]bool{}},
+		instanceIDs:  map[string]id{},
 		files:        map[string]id{},
 		unique:       map[string]id{}, plain: map[*types.Type]id{}, structs: map[laidOut]id{}, composites: map[*constant.Value]id{},
 		fixed: map[*ir.Expr]id{}, isSpec: map[id]bool{}, tables: map[id]id{}, variables: map[*ir.Variable]id{}, functions: map[*ir.Function]id{},
 	}
 	e.glsl = e.newID()
 	for _, f := range p.Functions {
-		e.function(f)
+		if !takesImages(f) {
+			e.function(instance{Function: f})
+		}
+	}
+	for i := 0; i < len(e.instances); i++ { // which grows meanwhile
+		e.function(e.instances[i])
 	}
 	for _, x := range p.Globals {
 		if x.Fixed {
@@ -107,10 +117,13 @@ func (e *emitter) preamble() (list section) {
 		e.add(&list, spirv.OpExtension, 0, 0, spirv.Words(name)...)
 	}
 	e.add(&list, spirv.OpExtInstImport, 0, e.glsl, spirv.Words(spirv.GLSLSet)...)
+	if e.printf != 0 {
+		e.add(&list, spirv.OpExtInstImport, 0, e.printf, spirv.Words(spirv.PrintfSet)...)
+	}
 	e.add(&list, spirv.OpMemoryModel, 0, 0, uint32(addressing), uint32(model))
 	e.add(&list, spirv.OpEntryPoint, 0, 0, slices.Concat([]uint32{uint32(spirv.ExecutionModelGLCompute), main}, spirv.Words("main"), e.shared)...)
 	list = slices.Concat(list, modes, e.strings)
-	e.add(&list, spirv.OpSource, 0, 0, uint32(spirv.SourceLanguageGLSL), uint32(e.Version))
+	e.add(&list, spirv.OpSource, 0, 0, uint32(pick(e.ES, spirv.SourceLanguageESSL, spirv.SourceLanguageGLSL)), uint32(e.Version))
 	for _, name := range e.Extensions {
 		e.add(&list, spirv.OpSourceExtension, 0, 0, spirv.Words(name)...)
 	}

@@ -24,6 +24,12 @@ func (e *emitter) variable(v *ir.Variable) id {
 	if result, ok := e.variables[v]; ok {
 		return result
 	}
+	if v.Type.Has(types.HasOpaque) {
+		return e.opaqueVariable(v)
+	}
+	if v.Storage == spirv.StorageClassFunction {
+		e.own = append(e.own, v)
+	}
 	block := v.Type.Innermost()
 	typ, args := e.pointerType(v.Storage, e.storedType(v.Type, block.Layout)), []uint32{uint32(v.Storage)}
 	if v.Zeroed {

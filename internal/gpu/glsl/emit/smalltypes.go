@@ -62,7 +62,8 @@ func (s *smallTypes) note(op spirv.Op, typ, result id, args []uint32) {
 // idsOf drops the literals that could pass for ids. Any others are too small: the first ids are those of main.
 func idsOf(op spirv.Op, args []uint32) []id {
 	switch op {
-	case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeForwardPointer, spirv.OpConstant, spirv.OpSpecConstant,
+	case spirv.OpTypeInt, spirv.OpTypeFloat, spirv.OpTypeImage, spirv.OpImageFetch, spirv.OpImageRead, spirv.OpImageWrite,
+		spirv.OpTypeForwardPointer, spirv.OpConstant, spirv.OpSpecConstant,
 		spirv.OpSpecConstantOp, spirv.OpVariable, spirv.OpLine, spirv.OpString, spirv.OpSelectionMerge, spirv.OpLoopMerge:
 		return nil
 	case spirv.OpCompositeExtract, spirv.OpSwitch, spirv.OpArrayLength:

@@ -15,6 +15,7 @@ import (
 // A Program is a whole shader.
 type Program struct {
 	Version    int
+	ES         bool
 	Extensions []string
 
 	Functions []*Function // those that main can reach, main first
@@ -33,6 +34,7 @@ type Variable struct {
 	Storage      spirv.StorageClass
 	Memory       types.Memory
 	Set, Binding int
+	Format       spirv.ImageFormat // of a storage image
 	Input        *builtin.Variable // or nil
 	Zeroed       bool              // starts as zeros
 	In, Out      bool              // of a parameter
@@ -95,7 +97,7 @@ type Expr struct {
 	Fixed  bool
 	Value  constant.Value
 	SpecID int
-	Name   string
+	Name   string // of a SpecConstant; the format of a printf
 
 	// If the expression is a place, Var is the variable that holds it.
 	Var    *Variable

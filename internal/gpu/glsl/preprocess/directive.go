@@ -61,8 +61,14 @@ func (p *preprocessor) version(args line) {
 		return
 	}
 	number, profile, _ := strings.Cut(args.text(), " ")
-	if !slices.Contains([]string{"430", "440", "450", "460"}, number) || profile != "" && profile != "core" {
-		p.log.Fatalf(args[0].Pos, "#version %s is not supported; want 430, 440, 450 or 460, with the core profile", args.text())
+	switch {
+	case profile == "es" && (number == "310" || number == "320"):
+		p.unit.ES = true
+		delete(p.macros, "GL_core_profile")
+		p.defineNumber("GL_ES", "1")
+		p.defineNumber("GL_FRAGMENT_PRECISION_HIGH", "1")
+	case !slices.Contains([]string{"430", "440", "450", "460"}, number) || profile != "" && profile != "core":
+		p.log.Fatalf(args[0].Pos, "#version %s is not supported; want 430, 440, 450 or 460 with the core profile, 310 es or 320 es", args.text())
 	}
 	p.unit.Version, _ = strconv.Atoi(number)
 	p.defineNumber("__VERSION__", number)

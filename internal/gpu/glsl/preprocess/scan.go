@@ -93,8 +93,8 @@ func classify(s string) (token.Kind, int) {
 	case isDigit(s[0]) || s[0] == '.' && len(s) > 1 && isDigit(s[1]):
 		return token.Number, numberEnd(s)
 	case s[0] == '"':
-		if n := strings.IndexAny(s[1:], "\"\n") + 1; n > 0 && s[n] == '"' {
-			return token.String, n + 1
+		if n := stringEnd(s); n > 0 {
+			return token.String, n
 		}
 	case strings.HasPrefix(s, "<<=") || strings.HasPrefix(s, ">>="):
 		return token.Punct, 3
@@ -105,6 +105,19 @@ func classify(s string) (token.Kind, int) {
 	}
 	_, n := utf8.DecodeRuneInString(s)
 	return token.Invalid, n
+}
+
+// stringEnd returns 0 if the line ends first.
+func stringEnd(s string) int {
+	for n := 1; n < len(s) && s[n] != '\n'; n++ {
+		if s[n] == '"' {
+			return n + 1
+		}
+		if s[n] == '\\' && n+1 < len(s) && s[n+1] != '\n' {
+			n++
+		}
+	}
+	return 0
 }
 
 // numberEnd takes in any letters after the digits, and leaves it to the checker to judge them.

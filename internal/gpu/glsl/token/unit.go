@@ -6,6 +6,7 @@ import "sort"
 type Unit struct {
 	Tokens     List // the last is EOF
 	End        Pos
+	ES         bool
 	Version    int
 	Pragmas    map[string]bool     // by first word
 	Extensions map[string][]Switch // each in the order of the source

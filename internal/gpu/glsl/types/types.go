@@ -25,6 +25,7 @@ const (
 	KindArray
 	KindStruct
 	KindReference
+	KindOpaque // an image or a sampler
 )
 
 // A Size is a length or another parameter of a type. The zero Size is that of an unsized array.
@@ -50,6 +51,7 @@ const (
 	HasSpecVector
 	HasUnsized
 	HasBlock
+	HasOpaque
 )
 
 // A Type is a type. Scalars, structures and references are identified by their pointers; for the rest, see Equal.
@@ -64,10 +66,11 @@ type Type struct {
 	Format soft.Format // of a float
 	Prefix string      // of the names of a scalar's vectors
 
-	Elem *Type // a component, column or element; the block of a reference, once it is defined
-	Len  Size  // of a vector, a matrix or an array
-	Long bool  // a vector<T,N>, which has no swizzles
-	Coop CoopShape
+	Elem  *Type // a component, column or element; the block of a reference, once it is defined
+	Len   Size  // of a vector, a matrix or an array
+	Long  bool  // a vector<T,N>, which has no swizzles
+	Coop  CoopShape
+	Image *Image
 
 	// Implicit marks an array declared with no length. The checker raises Len to cover each constant index.
 	Implicit bool

@@ -58,7 +58,7 @@ func (n *number) UnmarshalJSON(text []byte) error {
 var typed = []string{
 	"AddressingModel", "BuiltIn", "Capability", "CooperativeMatrixLayout", "CooperativeMatrixOperands",
 	"CooperativeMatrixUse", "Decoration", "ExecutionMode", "ExecutionModel", "FPEncoding", "FPFastMathMode",
-	"FPRoundingMode", "FunctionControl", "GroupOperation", "LoopControl", "MemoryAccess", "MemoryModel",
+	"FPRoundingMode", "FunctionControl", "GroupOperation", "LoopControl", "MemoryAccess", "Dim", "ImageFormat", "ImageOperands", "MemoryModel",
 	"MemorySemantics", "PackedVectorFormat", "Scope", "SelectionControl", "SourceLanguage", "StorageClass",
 }
 

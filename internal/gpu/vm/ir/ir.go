@@ -67,6 +67,12 @@ const (
 	Multiply           // a cooperative multiply-add within Region, as Detail says
 	Barrier            // Offset is a BarrierKind
 	Trap               // the shader has promised never to come here
+
+	// These watch a shader, as the Probe of their Detail says.
+	Note  // keep A for the next Print
+	Print // log a line
+	Alarm // stop if A, which is a result of the operands B, C and D, springs a trap
+	Doubt // Dst = A, but Vulkan leaves that undefined where B is true
 )
 
 // An Instr is one operation for all the active invocations.
@@ -92,8 +98,10 @@ const (
 	MemoryBarrier
 )
 
-// Detail holds what only the instructions on whole subgroups need.
+// Detail holds what only the instructions on whole subgroups need, and those that watch a shader.
 type Detail struct {
+	Probe
+
 	// Span is the number of invocations that work together.
 	// In the Store of a cooperative matrix, any more in the subgroup only repeat what those write.
 	Span int
@@ -177,6 +185,7 @@ type Region struct {
 	Binding Binding // of a Buffer
 	Size    uint32  // in bytes, unless the caller supplies them
 	Zeroed  bool    // a Shared region has an initializer
+	IsImage bool    // a Buffer of texels, outside which a read gives 0 and a write does nothing
 	Data    []byte  // of a Table
 }
 
@@ -238,6 +247,7 @@ type Program struct {
 	Regions []Region
 	Sites   []Site
 
+	Prints       bool // the shader calls debugPrintfEXT
 	Interface    Interface
 	LocalSize    [3]int
 	SubgroupSize int

@@ -174,7 +174,10 @@ func (l *lowerer) direction(g spirv.GLSL) value {
 	ratio := l.components(4, float, 1)
 	eta, cos := l.convert(t, ratio.t.scalar(), ratio.regs[0], soft.Mode{}), l.dot(t, b, a)
 	k := f.sub(f.number(1), f.mul(f.mul(eta, eta), f.sub(f.number(1), f.mul(cos, cos))))
-	along := f.add(f.mul(eta, cos), l.floatOp(simd.LaneFSqrt, t, k))
+	l.speculating = true // the root is not used if k is negative
+	root := l.floatOp(simd.LaneFSqrt, t, k)
+	l.speculating = false
+	along := f.add(f.mul(eta, cos), root)
 	return result(func(i int) ir.Reg {
 		return l.choose(f.less(k, f.number(0)), f.number(0), f.sub(f.mul(eta, a[i]), f.mul(along, b[i])))
 	})

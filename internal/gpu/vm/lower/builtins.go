@@ -115,7 +115,8 @@ func (l *lowerer) ldexp() value {
 		return mathfn.Ldexp.Code(s.format, a, int(min(max(int64(n), -1<<20), 1<<20)))
 	})
 	return l.each(t, func(i int) ir.Reg {
-		return l.flushed(s, l.Call(f, s.wide(), l.flushed(s, x[i]), l.resize(exponents.regs[i], exponents.t.scalar(), u64, true)))
+		scaled := l.flushed(s, l.Call(f, s.wide(), l.flushed(s, x[i]), l.resize(exponents.regs[i], exponents.t.scalar(), u64, true)))
+		return l.watch(operation{spelling: "ldexp of %s", to: s, from: []*typ{s}}, scaled, x[i])
 	})
 }
 
@@ -204,16 +205,11 @@ func (l *lowerer) packing(g spirv.GLSL) (v value, ok bool) {
 	if !ok {
 		return v, false
 	}
-	f, small := l.formula(f32), &typ{kind: integer, width: n.width, scalars: 1}
-	low, one, top := f.number(ifElse(n.signed, -1, 0.)), f.number(1), f.number(float64(ifElse(n.signed, small.ones()/2, small.ones())))
+	small := &typ{kind: integer, width: n.width, scalars: 1}
 	if n.packs {
-		return l.pack(small, func(r ir.Reg) ir.Reg {
-			return l.intOfFloat(small, f32, l.Lane(simd.LaneRoundEven, f.mul(f.clamp(r, low, one), top)), n.signed)
-		}), true
+		return l.pack(small, func(r ir.Reg) ir.Reg { return l.normOfFloat(small, n.signed, r) }), true
 	}
-	return l.unpack(small, func(r ir.Reg) ir.Reg {
-		return f.clamp(f.div(l.floatOfInt(f32, small, r, n.signed, soft.Mode{}), top), low, one)
-	}), true
+	return l.unpack(small, func(r ir.Reg) ir.Reg { return l.floatOfNorm(small, n.signed, r) }), true
 }
 
 // pack puts a vector of f32 in one word, each component narrowed to type t.

@@ -27,6 +27,16 @@ var capabilities = []spirv.Capability{
 	spirv.CapabilityGroupNonUniformClustered, spirv.CapabilityGroupNonUniformQuad, spirv.CapabilityGroupNonUniformRotateKHR,
 	spirv.CapabilityQuadControlKHR, spirv.CapabilitySubgroupVoteKHR, spirv.CapabilitySubgroupBallotKHR, spirv.CapabilityCooperativeMatrixKHR,
 
+	spirv.CapabilitySampled1D, spirv.CapabilityImage1D, spirv.CapabilitySampledBuffer, spirv.CapabilityImageBuffer, spirv.CapabilityImageQuery,
+	spirv.CapabilityStorageImageExtendedFormats, spirv.CapabilityStorageImageReadWithoutFormat, spirv.CapabilityStorageImageWriteWithoutFormat,
+	spirv.CapabilitySampledImageArrayDynamicIndexing, spirv.CapabilityStorageImageArrayDynamicIndexing,
+	spirv.CapabilitySampledImageArrayNonUniformIndexing, spirv.CapabilityStorageImageArrayNonUniformIndexing,
+	spirv.CapabilityUniformTexelBufferArrayDynamicIndexing, spirv.CapabilityStorageTexelBufferArrayDynamicIndexing,
+	spirv.CapabilityUniformTexelBufferArrayNonUniformIndexing, spirv.CapabilityStorageTexelBufferArrayNonUniformIndexing,
+	// What these allow is refused where the entry point reaches it.
+	spirv.CapabilityImageCubeArray, spirv.CapabilitySampledCubeArray, spirv.CapabilityStorageImageMultisample, spirv.CapabilityImageMSArray,
+	spirv.CapabilityImageGatherExtended, spirv.CapabilityMinLod,
+
 	spirv.CapabilityDotProduct, spirv.CapabilityDotProductInputAll, spirv.CapabilityDotProductInput4x8Bit, spirv.CapabilityDotProductInput4x8BitPacked,
 	spirv.CapabilityDenormPreserve, spirv.CapabilityDenormFlushToZero, spirv.CapabilitySignedZeroInfNanPreserve,
 	spirv.CapabilityRoundingModeRTE, spirv.CapabilityRoundingModeRTZ, spirv.CapabilityFloatControls2, spirv.CapabilityFMAKHR,

@@ -131,7 +131,11 @@ func (l *lowerer) call(id spirv.ID, args []value, want *typ) (result value) {
 			values: map[spirv.ID]value{}, arrivals: map[spirv.ID][]arrival{}, begun: map[spirv.ID]int{}}
 		l.need(len(args) == len(f.params), "it has %d parameters, and is called with %d", len(f.params), len(args))
 		for i, param := range f.params {
-			l.define(param.Result, l.match(args[i], l.typeOf(param.Type)))
+			l.match(args[i], l.typeOf(param.Type))
+		}
+		l.traceCall(f, args)
+		for i, param := range f.params {
+			l.define(param.Result, args[i])
 		}
 		f.running = true
 		for i, b := range f.order {
@@ -300,6 +304,7 @@ func (l *lowerer) leave(result value) {
 
 // execute lowers an instruction of a function, and returns its result if it has one.
 func (l *lowerer) execute() (v value) {
+	l.traceControl()
 	switch l.in.Op {
 	case spirv.OpNop, spirv.OpPhi, spirv.OpLoopMerge, spirv.OpSelectionMerge, spirv.OpAssumeTrueKHR:
 	case spirv.OpBranch:
@@ -330,6 +335,10 @@ func (l *lowerer) execute() (v value) {
 		v.t = l.result()
 	case spirv.OpExtInst:
 		set := l.module.SetName(l.in)
+		if set == spirv.PrintfSet {
+			l.printf()
+			return v
+		}
 		l.need(set == spirv.GLSLSet, "the instruction set %.40q is not supported", set)
 		return l.builtin(spirv.GLSL(l.word(1)))
 	case spirv.OpControlBarrier:
@@ -337,7 +346,7 @@ func (l *lowerer) execute() (v value) {
 	case spirv.OpMemoryBarrier:
 		l.Do(ir.Instr{Op: ir.Barrier, Offset: ir.MemoryBarrier})
 	default:
-		return l.firstOf(l.memoryOp, l.atomicOp, l.subgroupOp, l.cooperativeOp, func() (value, bool) { return l.calculate(), true })
+		return l.firstOf(l.memoryOp, l.atomicOp, l.subgroupOp, l.cooperativeOp, l.imageOp, func() (value, bool) { return l.calculate(), true })
 	}
 	return v
 }

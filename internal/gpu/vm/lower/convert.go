@@ -22,7 +22,10 @@ func (l *lowerer) conversionOp() (v value, ok bool) {
 			return l.floatOfInt(to, from, r, op == spirv.OpConvertSToF, l.mode(to))
 		})
 	case spirv.OpConvertFToU, spirv.OpConvertFToS:
-		v = l.conversion(integer, float, func(to, from *typ, r ir.Reg) ir.Reg { return l.intOfFloat(to, from, r, op == spirv.OpConvertFToS) })
+		v = l.conversion(integer, float, func(to, from *typ, r ir.Reg) ir.Reg {
+			signed := op == spirv.OpConvertFToS
+			return l.doubtTruncation(to, from, signed, l.intOfFloat(to, from, r, signed), r)
+		})
 	case spirv.OpConvertPtrToU:
 		v = l.conversion(integer, address, func(to, _ *typ, r ir.Reg) ir.Reg { return l.resize(r, u64, to, false) })
 	case spirv.OpConvertUToPtr:
@@ -67,6 +70,10 @@ func (l *lowerer) mode(t *typ) soft.Mode {
 
 // convert rounds a float to another type.
 func (l *lowerer) convert(to, from *typ, r ir.Reg, m soft.Mode) ir.Reg {
+	return l.watchConversion(to, from, m, l.unwatchedConvert(to, from, r, m), r)
+}
+
+func (l *lowerer) unwatchedConvert(to, from *typ, r ir.Reg, m soft.Mode) ir.Reg {
 	if to.width > from.width && to.ieee() {
 		m = soft.Mode{FlushSubnormals: m.FlushSubnormals} // only E8M0 to f16 can round, and then nothing says how
 	}

@@ -33,6 +33,9 @@ func (l *lowerer) cooperativeOp() (v value, ok bool) {
 	case spirv.OpCooperativeMatrixStoreKHR:
 		m := l.arg(1)
 		element := l.elementPlaces(m.t, 2)
+		if at := l.pointerArg(0); at.label != nil {
+			l.traceStore(&pointer{label: at.label.plus(words(" onward, this invocation's part"))}, m)
+		}
 		for i, r := range m.regs {
 			in := l.access(ir.Store, element(i))
 			in.C, in.Detail = r, &ir.Detail{Span: m.t.rows*m.t.cols - i*m.t.span}
@@ -54,6 +57,7 @@ func (l *lowerer) elementPlaces(t *typ, first int) func(i int) *pointer {
 	l.need(order <= spirv.CooperativeMatrixLayoutColumnMajorKHR, "the layout %v is not supported", order)
 	l.need(start.layout != private && start.to.scalar().isScalar(), "it needs a scalar or vector in a buffer or shared memory")
 	stride, unit := l.index(first+1), start.to.size[packed]
+	stride = l.alignedMatrix(&start, stride, unit, t.elem.size[packed]*int64(ifElse(order == spirv.CooperativeMatrixLayoutRowMajorKHR, t.cols, t.rows)))
 	start.to = t.elem
 	return func(i int) *pointer {
 		n := l.Lane(simd.LaneAdd, l.placeInSubgroup(), l.Const(uint32(i*t.span)))
@@ -96,7 +100,7 @@ func (l *lowerer) multiplyAdd() value {
 			if place.Op = ir.Store; sum.kind == integer {
 				place.C = l.resize(r, m.t.elem, sum, flags&(spirv.CooperativeMatrixOperandsMatrixASignedComponentsKHR<<i) != 0)
 			} else {
-				place.C = l.convert(sum, m.t.elem, r, soft.Mode{})
+				place.C = l.convert(sum, m.t.elem, l.flushed(m.t.elem, r), soft.Mode{})
 			}
 			l.Do(place)
 			place.Offset += size
@@ -104,11 +108,12 @@ func (l *lowerer) multiplyAdd() value {
 	}
 	l.Do(ir.Instr{Op: ir.Multiply, Region: place.Region, Size: place.Size,
 		Detail: &ir.Detail{Span: t.span, M: a.rows, N: b.cols, K: a.cols, Integer: sum.kind == integer, Sum: l.accumulator(a, b, c, t)}})
+	watched := l.multiplyAddWatcher(sum, operands)
 	return l.each(t, func(i int) ir.Reg {
 		r := l.Compute(ir.Instr{Op: ir.Load, Region: place.Region, Size: place.Size, Offset: size * uint32(a.count+b.count+i)}, sum.wide())
 		switch {
 		case sum.kind == float:
-			return l.convert(t.elem, sum, r, l.mode(t.elem))
+			return l.flushed(t.elem, l.convert(t.elem, sum, watched(r, i), l.mode(t.elem)))
 		case flags&spirv.CooperativeMatrixOperandsSaturatingAccumulationKHR == 0:
 			return l.resize(r, sum, t.elem, false)
 		}

@@ -42,7 +42,7 @@ func (l *lowerer) floatOp(op simd.LaneOp, t *typ, operands ...ir.Reg) ir.Reg {
 	if compares {
 		return result
 	}
-	return l.flushed(t, result)
+	return l.watchArithmetic(op, t, l.flushed(t, result), operands...)
 }
 
 // sumToOdd adds two f32s and rounds to odd, after which a rounding to f16 is as if the only one.
@@ -62,6 +62,17 @@ func (l *lowerer) flushed(t *typ, r ir.Reg) ir.Reg {
 	}
 	tiny := l.bitOp(simd.LaneLessU, t, l.abs(t, r), l.number(t, t.format.MinNormal()))
 	return l.choose(tiny, l.bitOp(simd.LaneAnd, t, r, l.bits(t, t.signBit())), r)
+}
+
+// flushingFunc is scalarFunc under the module's control of subnormals, for operands that are in no register.
+func (l *lowerer) flushingFunc(op simd.LaneOp, t *typ) *ir.Func {
+	f := l.scalarFunc(op, t)
+	if t.kind != float || !l.flush[t.width] {
+		return f
+	}
+	sign, smallest := t.signBit(), encode(t.format, t.format.MinNormal())
+	flush := func(code uint64) uint64 { return ifElse(code&^sign < smallest, code&sign, code) }
+	return &ir.Func{Eval: func(a, b, _ uint64) uint64 { return flush(f.Eval(flush(a), flush(b), 0)) }}
 }
 
 // bitOp returns an unsigned integer operation on the codes of floats.
@@ -84,7 +95,7 @@ func (l *lowerer) floatCall(name any, t *typ, f eval, a, b ir.Reg) ir.Reg {
 	if b != ir.None {
 		b = l.flushed(t, b)
 	}
-	return l.flushed(t, l.Call(l.funcFor(name, t, f), t.wide(), l.flushed(t, a), b))
+	return l.watchCall(name, t, l.flushed(t, l.Call(l.funcFor(name, t, f), t.wide(), l.flushed(t, a), b)), a, b)
 }
 
 var floatOps = map[spirv.Op]simd.LaneOp{

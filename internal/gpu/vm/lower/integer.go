@@ -134,13 +134,16 @@ func (l *lowerer) componentwise(k kind, first, n int, f func(t *typ, x [3]ir.Reg
 
 func (l *lowerer) integerOp() (v value, ok bool) {
 	if op, ok := integerOps[l.in.Op]; ok {
-		return l.componentwise(integer, 0, 2, func(t *typ, x [3]ir.Reg) ir.Reg { return l.intOp(op, t, x[0], x[1]) }), true
+		return l.componentwise(integer, 0, 2, func(t *typ, x [3]ir.Reg) ir.Reg {
+			return l.doubtDivision(op, t, l.intOp(op, t, x[0], x[1]), x[0], x[1])
+		}), true
 	}
 	if op, ok := shifts[l.in.Op]; ok {
 		t := l.resultOf(integer)
 		a, counts := l.argOf(0, t), l.components(1, integer, l.length(t))
 		return l.each(t, func(i int) ir.Reg {
-			return l.intOp(op, t.scalar(), a[i], l.resize(counts.regs[i], counts.t.scalar(), t.scalar(), false))
+			shifted := l.intOp(op, t.scalar(), a[i], l.resize(counts.regs[i], counts.t.scalar(), t.scalar(), false))
+			return l.doubtShift(t.scalar(), counts.t.scalar(), shifted, counts.regs[i])
 		}), true
 	}
 	if c, ok := comparisons[l.in.Op]; ok {
@@ -195,7 +198,7 @@ func (l *lowerer) reduce(op simd.LaneOp, t *typ, regs []ir.Reg) ir.Reg {
 
 // flooredRemainder has the sign of the divisor.
 func (l *lowerer) flooredRemainder(t *typ, x [3]ir.Reg) ir.Reg {
-	rest := l.intOp(simd.LaneRemS, t, x[0], x[1])
+	rest := l.doubtDivision(simd.LaneRemS, t, l.intOp(simd.LaneRemS, t, x[0], x[1]), x[0], x[1])
 	unlike := l.isNegative(t, l.intOp(simd.LaneXor, t, rest, x[1]))
 	nonzero := l.intOp(simd.LaneLessU, t, l.bits(t, 0), rest)
 	return l.choose(l.Lane(simd.LaneAnd, unlike, nonzero), l.intOp(simd.LaneAdd, t, rest, x[1]), rest)
@@ -234,7 +237,7 @@ func (l *lowerer) bitField() value {
 	op := func(op simd.LaneOp, a, b ir.Reg) ir.Reg { return l.intOp(op, t, a, b) }
 	spare := op(simd.LaneSub, l.bits(t, uint64(t.width)), count)
 	field := l.choose(op(simd.LaneEq, count, l.bits(t, 0)), l.bits(t, 0), op(simd.LaneShr, l.bits(t, t.ones()), spare))
-	return l.componentwise(integer, 0, operands, func(_ *typ, x [3]ir.Reg) ir.Reg {
+	compute := func(x [3]ir.Reg) ir.Reg {
 		if l.in.Op == spirv.OpBitFieldInsert {
 			kept := op(simd.LaneAnd, x[0], l.not(t, op(simd.LaneShl, field, offset)))
 			return op(simd.LaneOr, kept, op(simd.LaneShl, op(simd.LaneAnd, x[1], field), offset))
@@ -244,6 +247,9 @@ func (l *lowerer) bitField() value {
 			return op(simd.LaneSar, op(simd.LaneShl, extracted, spare), spare)
 		}
 		return extracted
+	}
+	return l.componentwise(integer, 0, operands, func(_ *typ, x [3]ir.Reg) ir.Reg {
+		return l.doubtBitField(t, compute(x), l.index(operands), l.index(operands+1))
 	})
 }
 

@@ -65,7 +65,8 @@ func (t *typ) text(code uint64) string {
 	case t.kind == boolean:
 		return strconv.FormatBool(code != 0)
 	case t.kind == float:
-		return t.format.Shortest(code)
+		// The shortest text of a narrower type would mislead: 448 in e4m3 would be 450.
+		return strconv.FormatFloat(decode(t.format, code), 'g', -1, max(t.width, 32))
 	case t.kind == address:
 		return fmt.Sprintf("%#x", code)
 	case t.signed:
@@ -129,6 +130,8 @@ func (l *lowerer) resource() (r ir.Resource, ok bool) {
 		r.Kind = ir.UniformBlock
 	case spirv.StorageClassPushConstant:
 		r.Kind = ir.PushBlock
+	case spirv.StorageClassUniformConstant:
+		r.Kind = ir.Texture
 	default:
 		return r, false
 	}
@@ -144,7 +147,13 @@ func (l *lowerer) resource() (r ir.Resource, ok bool) {
 	}
 	_, r.Used = l.globals[id]
 	r.Name, r.Block = l.names[id], l.names[t.id]
-	r.ReadOnly = r.Kind != ir.StorageBlock || l.hasThroughout(id, t, spirv.DecorationNonWritable)
+	if r.Kind == ir.Texture {
+		if t.image == nil { // a sampler takes nothing
+			return r, false
+		}
+		r.Kind, r.Block, r.Image = ifElse(t.image.storage, ir.StorageImage, ir.Texture), "", &t.image.Image
+	}
+	r.ReadOnly = r.Kind != ir.StorageBlock && r.Kind != ir.StorageImage || l.hasThroughout(id, t, spirv.DecorationNonWritable)
 	r.WriteOnly = l.hasThroughout(id, t, spirv.DecorationNonReadable)
 	block := pointer{to: t, layout: explicit}
 	if r.Members, r.Size = l.members(block), l.extent(block); r.Size >= tooLarge {
@@ -168,7 +177,7 @@ func (l *lowerer) members(p pointer) (all []ir.Member) {
 	p.fixed = 0
 	for i := range p.to.members {
 		at := l.part(p, int64(i))
-		m := ir.Member{Name: cmp.Or(l.memberNames[memberOf{p.to.id, i}], fmt.Sprint("_m", i)), Offset: at.fixed}
+		m := ir.Member{Name: l.memberName(p.to, i), Offset: at.fixed}
 		for l.spend(16); at.to.elem != nil; at = l.part(at, 0) {
 			l.spend(1)
 			m.Shape, m.Strides = append(m.Shape, int64(at.to.count)), append(m.Strides, l.stride(&at))

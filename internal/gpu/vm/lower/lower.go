@@ -32,6 +32,8 @@ type Options struct {
 	Spec         map[uint32]string // the text of specialization constants, by id
 	SpecByName   map[string]string
 	SubgroupSize int
+	Debug        ir.Debug
+	Images       map[ir.Binding]ir.Tensor
 	Accumulate   matmul.Accumulation // of cooperative matrices; empty for the executor's own
 }
 
@@ -60,9 +62,10 @@ type lowerer struct {
 	sharedBlocks      ir.RegionID  // the region that all blocks in shared memory alias, or Far
 	sharedBytes       int64
 
-	frame     *frame
-	reachable bool // some invocation may get to the code being lowered
-	tree      dominators
+	frame       *frame
+	speculating bool // the result of the code being lowered may be discarded, so it springs no trap
+	reachable   bool // some invocation may get to the code being lowered
+	tree        dominators
 }
 
 // A failure carries an error out of the lowerer's recursion.
@@ -178,7 +181,7 @@ func (l *lowerer) noteLine() bool {
 	case spirv.OpExtInst, spirv.OpExtInstWithForwardRefsKHR:
 		set := l.module.SetName(l.in)
 		if !strings.HasPrefix(set, "NonSemantic.Shader.DebugInfo.") {
-			return strings.HasPrefix(set, "NonSemantic.")
+			return strings.HasPrefix(set, "NonSemantic.") && set != spirv.PrintfSet
 		}
 		if l.word(1) == debugNoLine {
 			l.place = ir.Site{}

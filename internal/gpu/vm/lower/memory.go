@@ -47,6 +47,7 @@ func (l *lowerer) load(p *pointer) value {
 
 func (l *lowerer) store(p *pointer, v value) {
 	regs := l.match(v, p.to).regs
+	l.traceStore(p, v)
 	l.eachPlace(*p, func(at *pointer) {
 		in := l.access(ir.Store, at)
 		in.C, regs = regs[0], regs[1:]
@@ -69,9 +70,12 @@ func (l *lowerer) memoryOp() (v value, ok bool) {
 	case spirv.OpVariable:
 		v = l.variable()
 	case spirv.OpLoad:
-		v = value{t: l.result(), regs: l.match(l.load(l.pointerArg(0)), l.result()).regs}
+		p := l.alignedArg(1)
+		if v = (value{t: l.result(), regs: l.match(l.load(p), l.result()).regs}); p.image != nil {
+			v.pointer = p
+		}
 	case spirv.OpStore:
-		l.store(l.pointerArg(0), l.arg(1))
+		l.store(l.alignedArg(2), l.arg(1))
 	case spirv.OpCopyMemory:
 		l.store(l.pointerArg(0), l.load(l.pointerArg(1)))
 	case spirv.OpAccessChain, spirv.OpInBoundsAccessChain:
@@ -111,9 +115,12 @@ func (l *lowerer) atomicOp() (value, bool) {
 	p := l.pointerArg(0)
 	t := p.to
 	l.need((t.kind == integer || t.kind == float) && p.layout != private, "it needs a number in a buffer or shared memory")
+	if p.region == ir.Far {
+		p = l.aligned(p, uint32(t.width/8), "an atomic")
+	}
 	in := l.access(ir.Atomic, p)
 	if isUpdate {
-		in.Func = l.scalarFunc(update, t)
+		in.Func = l.flushingFunc(update, t)
 	}
 	switch op {
 	case spirv.OpAtomicLoad:
@@ -130,7 +137,12 @@ func (l *lowerer) atomicOp() (value, bool) {
 	if spirv.MemorySemantics(l.constant(2))&releases != 0 {
 		l.Do(ir.Instr{Op: ir.Barrier, Offset: ir.MemoryBarrier})
 	}
-	if old := l.Compute(in, t.wide()); op != spirv.OpAtomicStore {
+	old := l.Compute(in, t.wide())
+	if in.Func != nil && (l.Debug.Trace || l.traps() && isUpdate) {
+		fresh := l.Call(in.Func, t.wide(), old, in.C, in.D)
+		l.traceStore(p, scalarValue(t, l.watchArithmetic(update, t, fresh, old, in.C)))
+	}
+	if op != spirv.OpAtomicStore {
 		return l.scalarResult(t, old), true
 	}
 	return value{}, true

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/narrowfloat/narrow/internal/gpu/spirv"
@@ -24,6 +25,9 @@ type pointer struct {
 	inMatrix     bool // it is to a column
 
 	buffers *element // the first, while it is to an array of buffers
+	image   *imagePlace
+
+	label line // its name in a trace
 }
 
 // stride returns the distance between the elements of what p points to.
@@ -110,15 +114,24 @@ func (l *lowerer) pointerArg(i int) *pointer {
 func (l *lowerer) pointerAt(t *typ, address ir.Reg) *pointer {
 	p := &pointer{to: l.typeOf(t.pointee), region: ir.Far, layout: explicit,
 		high: l.Call(highWord, false, address), offset: l.Call(lowWord, false, address)}
-	if t.class == spirv.StorageClassWorkgroup && l.sharedBlocks == ir.Far {
+	if l.isPacked(t) {
 		p.layout = packed
 	}
+	if l.Debug.Trace {
+		p.label = line{words(cmp.Or(l.names[t.pointee], "*"))}
+	}
 	return p
+}
+
+// isPacked reports whether a type of pointer is to shared memory that has no blocks, where decorations of layout mean nothing.
+func (l *lowerer) isPacked(t *typ) bool {
+	return t.class == spirv.StorageClassWorkgroup && l.sharedBlocks == ir.Far
 }
 
 // addressOf is the inverse of pointerAt.
 func (l *lowerer) addressOf(p *pointer) ir.Reg {
 	l.need(p.buffers == nil, "a pointer to an array of buffers cannot be used as a value")
+	l.need(p.image == nil, "an image can be passed to a function, but not stored or selected")
 	high := p.high
 	if p.region != ir.Far {
 		switch r := l.Regions[p.region]; r.Space {
@@ -138,7 +151,13 @@ func (l *lowerer) chain(p pointer, first int) value {
 	l.spend(len(l.in.Args))
 	for i := first; i < len(l.in.Args); i++ {
 		index := l.index(i)
+		if p.label = l.labelPart(&p, index); p.buffers == nil && p.image == nil {
+			index = l.doubtIndex(p.to, index)
+		}
 		switch at, known := l.Known(index); {
+		case p.image != nil:
+			l.need(p.to.elem != nil, "%v cannot be indexed", p.to)
+			p.to, p.image = p.to.elem, &imagePlace{p.image.element, index}
 		case p.buffers != nil:
 			l.pickBuffer(&p, index)
 		case known:
@@ -158,7 +177,7 @@ func (l *lowerer) chain(p pointer, first int) value {
 // pointerStride returns the distance between the neighbours of what a pointer of type t points to.
 func (l *lowerer) pointerStride(t *typ) ir.Reg {
 	l.need(t.kind == address, "it has %v where it needs a pointer", t)
-	if stride, ok := l.decoration(t.id, noMember, spirv.DecorationArrayStride); ok {
+	if stride, ok := l.decoration(t.id, noMember, spirv.DecorationArrayStride); ok && !l.isPacked(t) {
 		return l.bits(u64, uint64(stride))
 	}
 	return l.bits(u64, uint64(l.typeOf(t.pointee).size[packed]))

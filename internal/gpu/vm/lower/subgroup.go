@@ -222,8 +222,11 @@ func (l *lowerer) arithmetic(op simd.LaneOp) value {
 	t, how := l.result(), spirv.GroupOperation(l.word(1))
 	l.need(t.scalar().isScalar(), "its type is %v; it needs a scalar or vector", t)
 	l.need(how <= spirv.GroupOperationClusteredReduce, "%v is not supported", how)
-	f, regs := l.scalarFunc(op, t.scalar()), l.argOf(2, t)
+	f, regs := l.flushingFunc(op, t.scalar()), l.argOf(2, t)
 	detail := &ir.Detail{Span: l.cluster(3), Identity: identity(op, t.scalar()),
 		Inclusive: how == spirv.GroupOperationInclusiveScan, Exclusive: how == spirv.GroupOperationExclusiveScan}
-	return l.each(t, func(i int) ir.Reg { return l.across(ir.Instr{Op: ir.Scan, A: regs[i], Func: f, Detail: detail}) })
+	return l.each(t, func(i int) ir.Reg {
+		total := l.across(ir.Instr{Op: ir.Scan, A: l.flushed(t.scalar(), regs[i]), Func: f, Detail: detail})
+		return l.watchScan(op, t.scalar(), detail, total, regs[i])
+	})
 }

@@ -15,6 +15,7 @@ const (
 	integer
 	float
 	address // a pointer
+	opaque  // an image or a sampler
 	vector
 	matrix
 	cooperative
@@ -23,7 +24,7 @@ const (
 	structure
 )
 
-var kindNames = [...]string{"void", "bool", "integer", "float", "pointer", "vector", "matrix", "cooperative matrix", "array", "runtime array", "struct"}
+var kindNames = [...]string{"void", "bool", "integer", "float", "pointer", "image or sampler", "vector", "matrix", "cooperative matrix", "array", "runtime array", "struct"}
 
 // A typ is a SPIR-V type.
 type typ struct {
@@ -44,6 +45,8 @@ type typ struct {
 
 	class   spirv.StorageClass // of a pointer
 	pointee spirv.ID
+
+	image *imageType // nil for a sampler
 
 	rows, cols, span int // of a cooperative matrix; span invocations share it
 }
@@ -174,8 +177,12 @@ func (l *lowerer) declareType() *typ {
 		return t
 	case spirv.OpTypeCooperativeMatrixKHR:
 		return l.cooperativeType()
-	case spirv.OpTypeImage, spirv.OpTypeSampler, spirv.OpTypeSampledImage: // which need no capability
-		l.fail("images and samplers are not supported")
+	case spirv.OpTypeImage:
+		return l.imageType()
+	case spirv.OpTypeSampledImage:
+		return &typ{kind: opaque, image: l.typeArg(0).image}
+	case spirv.OpTypeSampler:
+		return &typ{kind: opaque}
 	}
 	l.fail("it is used as a type, and is not one that is supported")
 	return nil

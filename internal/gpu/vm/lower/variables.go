@@ -51,6 +51,9 @@ func (l *lowerer) variable() value {
 		if p = l.privateVariable(p.to); len(l.in.Args) > 1 {
 			l.store(p, l.arg(1))
 		}
+	case spirv.StorageClassUniformConstant:
+		l.need(p.to.kind == opaque || p.to.elem != nil && p.to.elem.kind == opaque, "a variable of class %v must be an image or a sampler", class)
+		p.image = &imagePlace{element: element{l.name(p.to), l.binding()}}
 	case spirv.StorageClassInput:
 		p = l.inputVariable(p.to)
 	case spirv.StorageClassWorkgroup:
@@ -62,6 +65,7 @@ func (l *lowerer) variable() value {
 	default:
 		l.fail("variables of class %v are not supported", class)
 	}
+	l.nameVariable(p)
 	return value{t: t, pointer: p}
 }
 

@@ -157,7 +157,7 @@ func (o *optimizer) fold() {
 
 // matters reports whether in must run even if nothing reads its result. A load may be out of bounds.
 func (o *optimizer) matters(in *ir.Instr) bool {
-	return !o.Pure(in) && in.Op != ir.Shuffle && in.Op != ir.Ballot && in.Op != ir.Scan
+	return !o.Pure(in) && in.Op != ir.Shuffle && in.Op != ir.Ballot && in.Op != ir.Scan && in.Op != ir.Doubt
 }
 
 func (o *optimizer) dropUnused() {

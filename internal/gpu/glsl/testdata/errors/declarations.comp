@@ -16,7 +16,7 @@ layout(binding = 2) buffer Offsets {
 };
 layout(push_constant) uniform One { int one; };
 layout(push_constant) uniform Two { int two; }; // ERROR only one block
-layout(binding = 3) uniform sampler2D picture; // ERROR images and samplers are not supported
+layout(binding = 3) uniform image2D picture; // ERROR has no format needs #extension
 layout(binding = 4) uniform atomic_uint counter; // ERROR no atomic counters
 coopvecNV<float, 4> vendor; // ERROR vendor extensions are not supported
 float16_t h; // ERROR needs #extension GL_EXT_shader_explicit_arithmetic_types_float16

@@ -40,7 +40,7 @@ void main() {
     sin(true); // ERROR no function sin\(bool\)
     i = sets(i); // ERROR void
     missing + 1 + vec2(missing).x; // ERROR missing is not declared // ERROR missing is not declared
-    imageLoad(0, 0); // ERROR images and samplers
+    imageLoad(0, 0); // ERROR there is no function imageLoad
     subgroupAdd(i); // ERROR GL_KHR_shader_subgroup_arithmetic
     subgroupClusteredAdd(i, 3); // ERROR power of two, not 3
     subgroupClusteredAdd(i, i); // ERROR must be a constant

@@ -66,7 +66,7 @@ func ExamplePlan_Measure() {
 	}
 	// Output:
 	// fp8-channel: 32 dB
-	// nvfp4: 21 dB
+	// nvfp4: 22 dB
 	// mxfp4: 19 dB
 }
 

@@ -27,7 +27,7 @@ func TestParseTarget(t *testing.T) {
 		"fp8_dynamic":  {Scheme: block.FP8Channel},
 		"FP8_BLOCK":    {Scheme: block.FP8Block},
 		"NVFP4A16":     {Scheme: block.NVFP4},
-		"NVFP4A16:max": {Scheme: block.NVFP4, Rule: block.ScaleSearch},
+		"NVFP4A16:max": {Scheme: block.NVFP4, Rule: block.ScaleMax},
 		"MXFP4A16":     {Scheme: block.MXFP4},
 		"MXFP8A16":     {Scheme: block.MXFP8},
 		"UNQUANTIZED":  {},

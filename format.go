@@ -27,9 +27,12 @@ func Formats() []Format {
 	return formats
 }
 
-// ParseFormat returns the built-in format with the given name. It ignores case,
+// ParseFormat returns the format with the given name. It ignores case,
 // and knows the spellings of torch, ml_dtypes, safetensors, ONNX, GLSL and MLIR.
 // "e4m3" is e4m3fn, as in safetensors; "float8_e4m3" is e4m3ieee, as in ml_dtypes.
+//
+// Any other name of the form eXmY[bBIAS][fn|fnuz], such as "e8m13", gives a format as from [NewFormat], with X bits of
+// exponent and Y of fraction. It follows IEEE 754, unless the suffix gives it the special values of e4m3fn or e4m3fnuz.
 func ParseFormat(name string) (Format, error) {
 	f, err := soft.Lookup(name)
 	return Format(f), err
@@ -38,7 +41,7 @@ func ParseFormat(name string) (Format, error) {
 // String returns the format's full name, such as "e4m3fn".
 func (f Format) String() string { return f.soft().String() }
 
-// MarshalText returns the format's full name. Only that of a built-in format can be read back.
+// MarshalText returns the format's full name. Only one that [ParseFormat] knows can be read back.
 func (f Format) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
 // UnmarshalText accepts what [ParseFormat] does, and "none" for the zero Format.

@@ -216,3 +216,9 @@ func (f Format) MinNormal() float64 {
 
 // Epsilon is the step from 1 to the next value above it.
 func (f Format) Epsilon() float64 { return powerOfTwo(max(f.s.minExponent, 0) - f.s.FractionBits) }
+
+// FitsFloat32 reports whether every value of f is one of float32.
+func (f Format) FitsFloat32() bool {
+	return f.s.FractionBits <= F32.s.FractionBits && f.Max() <= F32.Max() &&
+		f.s.minExponent-f.s.FractionBits >= F32.s.minExponent-F32.s.FractionBits
+}

@@ -57,10 +57,13 @@ func finite(name string, exponentBits, fractionBits, bias int, nan NaNRule) Layo
 	return Layout{Name: name, ExponentBits: exponentBits, FractionBits: fractionBits, Bias: bias, NaN: nan, NoInf: true}
 }
 
-// Lookup returns the built-in format with the given name or alias, in any case.
+// Lookup returns the built-in format with the given name or alias, in any case, or else the one that the name spells out.
 func Lookup(name string) (Format, error) {
 	if f, ok := builtIn(name); ok {
 		return f, nil
+	}
+	if l, ok := parseLayout(plainName(name)); ok {
+		return custom(l)
 	}
 	return Format{}, fmt.Errorf("unknown format %.40q; %s", name, suggest(plainName(name)))
 }
@@ -86,7 +89,7 @@ func suggest(name string) string {
 		slices.SortStableFunc(near, func(a, b Format) int { return cmp.Compare(b.likeness(name), a.likeness(name)) })
 	}
 	if len(near) == 0 {
-		return "the formats are " + join(Formats, ", ")
+		return "the formats are " + join(Formats, ", ") + ", and any eXmY, such as e8m13"
 	}
 	return "did you mean " + join(near[:min(len(near), 3)], " or ") + "?"
 }

@@ -46,7 +46,9 @@ type elementShown struct {
 	To   float64 `json:"to"`
 }
 
-func hasShortBlocks(s block.Scheme) bool { return s.Block().Rows == 1 && s.Block().Cols > 0 && s.Block().Cols <= 32 }
+func hasShortBlocks(s block.Scheme) bool {
+	return s.Block().Rows == 1 && s.Block().Cols > 0 && s.Block().Cols <= 32
+}
 
 // readBlock quantizes values as one row of a matrix, filled with zeros to a whole number of blocks.
 func readBlock(query url.Values) (quantized, error) {

@@ -69,6 +69,9 @@ func readNumber(query url.Values) (number, error) {
 	if err != nil {
 		return number{}, err
 	}
+	if !slices.Contains(narrow.Formats(), chosen) {
+		return number{}, fmt.Errorf("the explorer has only the built-in formats, and not %v", chosen)
+	}
 	mode, policy, err := readMode(query)
 	if err != nil {
 		return number{}, err

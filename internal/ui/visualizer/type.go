@@ -70,6 +70,8 @@ func parseType(text string) (t Type, err error) {
 		return t, err
 	}
 	switch {
+	case !slices.Contains(narrow.Formats(), t.Format):
+		return t, fmt.Errorf("the debuggers know only the built-in formats, and not %v", t.Format)
 	case t.Format.Width() > widestFormat:
 		return t, fmt.Errorf("%v is too wide; want a format of up to %d bits", t.Format, widestFormat)
 	case t.Count != 1 && !slices.Contains([]int{8, 16, 32, 64}, t.Count*t.stride()):

@@ -1,4 +1,5 @@
-// Package nmath has the math built-ins of OpenCL C, for the scalar types of package narrow.
+// Package nmath has the math built-ins of OpenCL C and the activations of neural networks,
+// for the scalar types of package narrow.
 //
 // Each result is the exact one, converted as by [narrow.From]: rounded once, to nearest with ties to even.
 // It has the same bits on every CPU. Arithmetic, comparisons and the functions that take a number apart

@@ -216,6 +216,27 @@ def rootn(x: float, n: int) -> Real:
     return cut(FINE.div(1, FINE.rootn(mp.mpfr(x), -n)))
 
 
+def sigmoid(x: float) -> Real:
+    return FINE.div(1, FINE.add(1, FINE.exp(-x)))
+
+
+def normal_gate(x: float) -> Real:
+    return FINE.div(FINE.erfc(FINE.div(-x, FINE.sqrt(2))), 2)
+
+
+def tanh_gate(x: float) -> Real:
+    cubic = FINE.add(x, FINE.mul(FINE.div(44715, 10**6), FINE.mul(FINE.mul(x, x), x)))
+    return FINE.div(FINE.add(1, FINE.tanh(FINE.mul(FINE.sqrt(FINE.div(2, PI)), cubic))), 2)
+
+
+def gated(gate: Callable[[float], Real], x: float) -> Real:
+    return -0.0 if x == -INF else cut(FINE.mul(x, gate(x)))
+
+
+def softplus(x: float) -> Real:
+    return x if x > 1e6 else cut(FINE.log1p(FINE.exp(x)))  # MPFR's exp would overflow
+
+
 @dataclass(frozen=True)
 class Function:
     arguments: str  # f for a float, i for an integer
@@ -277,6 +298,11 @@ def functions(f: Format) -> dict[str, Function]:
         "remquo": Function("ff", "fi", remquo),
         "ldexp": Function("fi", "f", ldexp),
         "fma": Function("fff", "f", mp.fma),
+        "sigmoid": Function("f", "f", lambda x: cut(sigmoid(x)), narrow=True),
+        "silu": Function("f", "f", partial(gated, sigmoid), narrow=True),
+        "gelu": Function("f", "f", partial(gated, normal_gate), narrow=True),
+        "gelu_tanh": Function("f", "f", partial(gated, tanh_gate), narrow=True),
+        "softplus": Function("f", "f", softplus, narrow=True),
         "sincos": Function("f", "ff", lambda x: (mp.sin(x), mp.cos(x)), narrow=True),
         "lgamma_r": Function("f", "fi", lgamma_r, narrow=True),
         "atan2": Function("ff", "f", mp.atan2, narrow=True),

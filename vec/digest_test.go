@@ -104,7 +104,7 @@ func orIfNaN(f narrow.Format, code, nan uint64) uint64 {
 
 func TestMPFRDigests(t *testing.T) {
 	thorough := os.Getenv("NARROW_CI") == "1" && !testing.Short()
-	for _, row := range readDigests(t, "mpfr.tsv", 1039) {
+	for _, row := range readDigests(t, "mpfr.tsv", 1114) {
 		everyPair := row.cases == "all" && len(row.function.Arguments) > 1 && row.format.Width() > 6
 		if !thorough && (row.cases == "million" || everyPair && row.format.String() != "e5m2") {
 			continue

@@ -116,6 +116,12 @@ func formsForNarrowType[T narrow.Small]() map[string]forms {
 		"tanpi":    {nmath.Tanpi[T], vec.Tanpi[T]},
 		"tgamma":   {nmath.Gamma[T], vec.Gamma[T]},
 		"lgamma_r": {nmath.LgammaR[T], vec.LgammaR[T]},
+
+		"sigmoid":   {nmath.Sigmoid[T], vec.Sigmoid[T]},
+		"silu":      {nmath.SiLU[T], vec.SiLU[T]},
+		"gelu":      {nmath.GELU[T], vec.GELU[T]},
+		"gelu_tanh": {nmath.GELUTanh[T], vec.GELUTanh[T]},
+		"softplus":  {nmath.Softplus[T], vec.Softplus[T]},
 	}
 	maps.Copy(all, formsForAnyType[T]())
 	return all

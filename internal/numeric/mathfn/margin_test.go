@@ -22,9 +22,14 @@ func TestEstimatesAreFarFromTies(t *testing.T) {
 		"erf": Erf, "erfc": Erfc, "exp": Exp, "exp2": Exp2, "exp10": Exp10, "expm1": Expm1, "gamma": Gamma, "lgamma": Lgamma,
 		"log": Log, "log2": Log2, "log10": Log10, "log1p": Log1p, "rsqrt": Rsqrt,
 		"sin": Sin, "sinh": Sinh, "sinpi": Sinpi, "tan": Tan, "tanh": Tanh, "tanpi": Tanpi,
+		"sigmoid": Sigmoid, "silu": SiLU, "gelu": GELU, "gelu_tanh": GELUTanh, "softplus": Softplus,
 	} {
 		// These can be exactly on a tie, at an integer or a power of two.
 		rational := fn == Exp2 || fn == Exp10 || fn == Log2 || fn == Gamma || fn == Atanpi
+		margin := 0x1p-36
+		if fn == Sigmoid || fn == SiLU { // at -2^-11 in f16, only the cube in their series keeps them off a tie
+			margin = 0x1p-38
+		}
 		for _, f := range soft.Formats {
 			if f.Width() > MaxWidth {
 				continue
@@ -32,7 +37,7 @@ func TestEstimatesAreFarFromTies(t *testing.T) {
 			for code := range uint64(1) << f.Width() {
 				x := f.Decode(code)
 				y := fn.Value(f, x)
-				if encode(f, y*(1-0x1p-36)) == encode(f, y*(1+0x1p-36)) {
+				if encode(f, y*(1-margin)) == encode(f, y*(1+margin)) {
 					continue
 				}
 				if !rational || y != shortened(y, tieBits) || x != math.Trunc(x) && fn != Log2 {

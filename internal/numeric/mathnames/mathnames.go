@@ -30,6 +30,7 @@ type Results [2]uint64
 type Function struct {
 	Name               string
 	Arguments, Results []Operand
+	Rounding           narrow.Rounding // see Rounded
 
 	narrow bool
 	eval   func(f soft.Format, a Arguments) Results
@@ -40,7 +41,13 @@ func (fn Function) Eval(f narrow.Format, a Arguments) Results { return fn.eval(s
 
 // Accepts returns an error if the function has no correctly rounded form in f.
 func (fn Function) Accepts(f narrow.Format) error {
-	if fn.narrow && f.Width() > mathfn.MaxWidth {
+	isBuiltIn := slices.Contains(narrow.Formats(), f)
+	switch {
+	case fn.narrow && !isBuiltIn:
+		return fmt.Errorf("%s has been shown to round correctly only in the built-in formats, and not in %v", fn.Name, f)
+	case !isBuiltIn && !soft.Format(f).FitsFloat32():
+		return fmt.Errorf("%s takes a custom format only if f32 holds all its values, and it does not hold those of %v", fn.Name, f)
+	case fn.narrow && f.Width() > mathfn.MaxWidth:
 		return fmt.Errorf("%s is for formats of up to %d bits, such as f16, bf16 and e4m3fn; %v has %d",
 			fn.Name, mathfn.MaxWidth, f, f.Width())
 	}
@@ -61,7 +68,7 @@ func Names() []string {
 var aliases = map[string]string{
 	"abs": "fabs", "compare": "totalorder", "dim": "fdim", "divide": "div", "gamma": "tgamma", "lgammar": "lgamma_r",
 	"mod": "fmod", "multiply": "mul", "negative": "neg", "reciprocal": "recip", "roundtoeven": "rint", "subtract": "sub",
-	"power": "pow", "equal": "isequal", "notequal": "isnotequal", "less": "isless", "lessequal": "islessequal",
+	"gelutanh": "gelu_tanh", "swish": "silu", "power": "pow", "equal": "isequal", "notequal": "isnotequal", "less": "isless", "lessequal": "islessequal",
 	"greater": "isgreater", "greaterequal": "isgreaterequal", "lessgreater": "islessgreater",
 	"ordered": "isordered", "unordered": "isunordered",
 	"arccos": "acos", "arccosh": "acosh", "arcsin": "asin", "arcsinh": "asinh",

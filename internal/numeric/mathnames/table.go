@@ -48,6 +48,9 @@ var functions = sync.OnceValue(func() []Function {
 		unary("asinh", mathfn.Asinh), unary("acosh", mathfn.Acosh), unary("atanh", mathfn.Atanh),
 		unary("erf", mathfn.Erf), unary("erfc", mathfn.Erfc), unary("tgamma", mathfn.Gamma), unary("lgamma", mathfn.Lgamma),
 		unary("lgamma", mathfn.Lgamma).and("lgamma_r", integer("sign"), toInt(mathfn.GammaSign)),
+
+		unary("sigmoid", mathfn.Sigmoid), unary("silu", mathfn.SiLU), unary("softplus", mathfn.Softplus),
+		unary("gelu", mathfn.GELU), unary("gelu_tanh", mathfn.GELUTanh),
 	}
 })
 

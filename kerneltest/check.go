@@ -13,6 +13,9 @@ import "testing"
 // Each length runs with its own misalignment and stride for each array, then with all of them against
 // an unreadable page at the end, then at the start. Check reports whatever [Watch] and [Compare]
 // would, and also output that was never written and inputs that changed.
+//
+// A fault in C still ends the process, but the first goroutine that is printed then has the case and the seed
+// in its heading. For that, Check adds tracebacklabels=1 to GODEBUG.
 func Check(t testing.TB, k Kernel) {
 	t.Helper()
 	c := newChecker(t, k)

@@ -108,14 +108,16 @@ func (c *checker) check(tc testCase) error {
 			shared = append(shared, 1+i)
 		}
 	}
+	name := tc.describe()
 	for _, sharedIn := range shared {
-		if err := c.runReference(sharedIn); err != nil {
-			return fmt.Errorf("%s, the reference:\n%w", tc.describe(), err)
+		if err := c.named(name+", the reference", func() error { return c.runReference(sharedIn) }); err != nil {
+			return err
 		}
 		for _, fence := range fences {
 			p := placement{fence, true, sharedIn}
-			if err := c.runKernel(p); err != nil {
-				return fmt.Errorf("%s, %s:\n%w", tc.describe(), c.describePlacement(p), err)
+			operands := c.load(p)
+			if err := c.named(name+", "+c.describePlacement(p), func() error { return c.runKernel(operands, p) }); err != nil {
+				return err
 			}
 		}
 	}
@@ -242,8 +244,7 @@ func (c *checker) runReference(sharedIn int) error {
 	return c.checkInputs()
 }
 
-func (c *checker) runKernel(p placement) error {
-	operands := c.load(p)
+func (c *checker) runKernel(operands []*Array, p placement) error {
 	poisoned := c.Out.Fill == nil && p.sharedIn == 0
 	if poisoned {
 		c.poison()

@@ -26,6 +26,7 @@ from . import (
     scoring,
     shaders,
     startup,
+    tensor_cores,
     tiers,
 )
 from .session import BenchError, Session
@@ -38,6 +39,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     integers.report,
     functions.report,
     products.report,
+    tensor_cores.report,
     files.report,
     models.report,
     gguf_files.report,

@@ -24,12 +24,13 @@ import (
 type kernel func(args []string, output, input []byte, n int) (func(), error)
 
 var kernels = map[string]kernel{
-	"convert":  convert,
-	"x448":     x448,
-	"block":    scaled,
-	"function": function,
-	"product":  product,
-	"read":     read,
+	"convert":    convert,
+	"x448":       x448,
+	"block":      scaled,
+	"function":   function,
+	"product":    product,
+	"accumulate": accumulate,
+	"read":       read,
 }
 
 type request struct {

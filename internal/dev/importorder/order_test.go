@@ -21,7 +21,7 @@ const module = "github.com/narrowfloat/narrow"
 // A package may import only from the layers above its own line.
 // A name that ends in /... stands for a tree, whose packages may also import one another.
 var layers = [][]string{
-	{"internal/numeric/soft", "internal/numeric/portable", "internal/base/lazy", "internal/base/parallel", "internal/container", "internal/base/disk", "internal/base/version",
+	{"internal/numeric/soft", "internal/numeric/portable", "internal/base/lazy", "internal/base/memory", "internal/base/parallel", "internal/container", "internal/base/disk", "internal/base/version",
 		"internal/dev/testenv", "internal/base/warning", "internal/dev/importorder", "internal/base/overlap", "internal/base/strictjson",
 		"internal/model/reason"},
 	{"internal/base/atomicfile", "internal/numeric/simd", "internal/gpu/spirv/...", "internal/dev/scalargen", "internal/container/safetensors",
@@ -32,14 +32,14 @@ var layers = [][]string{
 	{"block", "nmath", "internal/numeric/element"},
 	{"vec", "matmul", "internal/model", "internal/numeric/describe", "internal/numeric/tolerance"},
 	{"internal/numeric/gptq", "internal/model/family", "kerneltest/...", "internal/gpu/glsl/...", "internal/gpu/vm/..."},
-	{"internal/model/layout"},
+	{"internal/numeric/mathnames", "internal/inspect/product", "internal/model/layout"},
 	{"internal/model/store", "internal/pipeline/runtimes", "internal/infer/forward"},
 	{"internal/pipeline/plan", "internal/model/source", "internal/infer/ggufview"},
 	{"tensorfile", "internal/pipeline/run", "internal/pipeline/destination"},
 	{"internal/infer/score"},
 	{"internal/pipeline/calibrate"},
 	{"internal/pipeline", "shader"},
-	{"convert", "internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep", "internal/numeric/mathnames"},
+	{"convert", "internal/inspect/compare", "internal/inspect/audit", "internal/inspect/sweep"},
 	{"internal/inspect/vectors", "internal/ui/web/..."},
 	{"internal/ui/report", "internal/ui/visualizer"},
 	{"internal/ui/explorer", "internal/ui/htmlreport", "internal/ui/task"},

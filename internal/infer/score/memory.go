@@ -2,23 +2,11 @@ package score
 
 import (
 	"fmt"
-	"math"
-	"runtime/debug"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 )
-
-// MemoryLimit returns that of the container or the machine, or GOMEMLIMIT if that is less.
-func MemoryLimit() int64 {
-	limit := min(debug.SetMemoryLimit(-1), math.MaxInt) // a 32-bit program can use no more
-	if most, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err == nil && most < uint64(limit) {
-		return int64(most)
-	}
-	return limit
-}
 
 // fitMemory refuses a job that would not fit. If a text is to be written, it gives that as much of the rest as is of use.
 func fitMemory(n *forward.Network, threads int, text forward.Text, writing *forward.Writing, limit int64) error {

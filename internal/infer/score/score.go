@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"runtime"
 
+	"github.com/narrowfloat/narrow/internal/base/memory"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/model"
@@ -40,7 +41,7 @@ func NewReference(ctx context.Context, original *model.Model, o Options, models 
 	}
 	text, writing, err := o.Read(n, models...)
 	if err == nil {
-		err = fitMemory(n, forward.Threads(o.Workers), text, writing, MemoryLimit())
+		err = fitMemory(n, forward.Threads(o.Workers), text, writing, memory.Limit())
 	}
 	if err == nil && writing != nil {
 		text, err = Write(ctx, o.Runner, n, *writing)

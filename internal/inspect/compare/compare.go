@@ -25,6 +25,7 @@ type Options struct {
 	MinSNR    *float64 // if set, what a tensor must reach
 	Bounded   bool     // a bound on each value was given, if only of zero, so MinSNR does not take its place
 	Only      []string
+	Inputs    []InputFile // for a Diagnosis of each tensor that fails
 	// Profile decodes equal bytes too, for the Magnitudes of every tensor and for [Result.SNR].
 	Profile bool
 }
@@ -47,6 +48,9 @@ func Files(ctx context.Context, got, want *model.Model, o Options) (*Result, err
 		return nil, err
 	}
 	if err := r.measureSkipped(ctx, rest); err != nil {
+		return nil, err
+	}
+	if err := r.diagnoseAll(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil

@@ -22,6 +22,7 @@ type Tensor struct {
 	Equal  bool    // within the tolerance
 
 	Magnitudes stats.Histogram // of Want's values, under Options.Profile
+	Diagnosis  *Diagnosis      // under Options.Inputs, if it fails by its mismatches
 }
 
 // Len returns the number of elements compared or, where there is a Problem, that should have been.
@@ -88,9 +89,10 @@ type Result struct {
 
 	options    Options
 	records    []record
-	isGotNamed bool              // want is one tensor with no name, so got's stands in
-	magnitudes []stats.Histogram // for each record, under Options.Profile
-	loss       stats.Loss        // of the floating-point tensors, under Options.Profile
+	diagnoses  map[int]*Diagnosis // by record
+	isGotNamed bool               // want is one tensor with no name, so got's stands in
+	magnitudes []stats.Histogram  // for each record, under Options.Profile
+	loss       stats.Loss         // of the floating-point tensors, under Options.Profile
 }
 
 // LeftOut counts the tensors that were not compared. A name that both files have counts once.
@@ -112,7 +114,7 @@ func (r *Result) Tensor(i int) Tensor {
 	if t.Problem != "" {
 		return t
 	}
-	t.Tally, t.SNR = rec.method.judge.Unpack(rec.tally), rec.snr
+	t.Tally, t.SNR, t.Diagnosis = rec.method.judge.Unpack(rec.tally), rec.snr, r.diagnoses[i]
 	if r.options.Profile {
 		t.Magnitudes = r.magnitudes[i]
 	}

@@ -97,6 +97,9 @@ func (e Evaluation) Write(ctx context.Context, path string, force bool) (Set, er
 		set.Tensors, types = append(set.Tensors, tensor), append(types, e.typeOf(o))
 	}
 	metadata := map[string]string{"function": fn.Name, "from": e.Format.String(), "seed": strconv.FormatUint(e.Seed, 10)}
+	if fn.Rounding != narrow.ToNearestEven {
+		metadata["rounding"] = fn.Rounding.String()
+	}
 
 	return set.write(ctx, path, force, metadata, func(start, count int) (data [][]byte) {
 		for _, t := range types {

@@ -11,13 +11,14 @@ import (
 )
 
 // refuseLeftovers names a file of other vectors that the set would not replace.
-// It would pass for a part of the set, though its cases are not those of the new x.bin.
+// It would pass for a part of the set, though its cases are not the new ones.
 func refuseLeftovers(folder string, set Set) error {
 	for _, name := range everyName() {
 		path := filepath.Join(folder, name+".bin")
 		_, err := os.Lstat(path)
 		if err == nil && !slices.ContainsFunc(set.Tensors, func(t tensorfile.Tensor) bool { return t.Name == name }) {
-			return fmt.Errorf("%s belongs to other vectors, and would not match the new x.bin; remove it, or choose another folder", path)
+			return fmt.Errorf("%s belongs to other vectors, and would not match the new %s.bin; remove it, or choose another folder",
+				path, set.Tensors[0].Name)
 		}
 	}
 	return nil
@@ -25,6 +26,7 @@ func refuseLeftovers(folder string, set Set) error {
 
 // everyName returns the names that a tensor of some set can have.
 func everyName() (names []string) {
+	names = []string{"a", "b", "weight", "want.exact", "want.elements", "want.scales", "want.global", "want.blocks"}
 	for _, e := range (Conversion{}).expectations() {
 		names = append(names, e.name)
 	}

@@ -15,7 +15,7 @@ const (
 	chunk         = 1 << 16
 )
 
-// A Job is a [Conversion] or an [Evaluation].
+// A Job is a [Conversion], an [Evaluation], a [Quantization], a [Product] or a [Normalization].
 type Job interface {
 	// Write writes the vectors to a tensor file, or to a folder of raw files if path has no extension.
 	// Unless force is set, it replaces no file.
@@ -28,6 +28,10 @@ type Set struct {
 	Exhaustive bool                // the inputs are every combination of codes, in order
 	Folder     bool                // each tensor is a raw file of its name
 	Warnings   []string
+
+	// These are for a set whose rows are [HardCases].
+	Holds      []string // a few words on each tensor
+	RowsOfCase int      // how many rows each turn takes, if that is more than one
 }
 
 // wholeBytes rounds a number of cases up until they fill whole bytes in any format.

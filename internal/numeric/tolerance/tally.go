@@ -33,12 +33,17 @@ func (d Difference) Describe(got, want element.Type) string {
 	return fmt.Sprintf("got %s, want %s: %s", got.Describe(d.Got), want.Describe(d.Want), d.explain())
 }
 
+// LooksFlushed reports whether a zero is too far from the subnormal that is wanted for a wrong rounding to have made it.
+func (d Difference) LooksFlushed() bool { return d.Reason == Flushed && d.Steps > 1 }
+
 func (d Difference) explain() string {
 	switch d.Reason {
 	case ZeroSign:
 		return "wrong sign of zero"
 	case Flushed:
-		return "subnormal flushed to zero"
+		if d.LooksFlushed() {
+			return "subnormal flushed to zero"
+		}
 	case NaNBits:
 		return "NaN with other bits"
 	case NonFinite:

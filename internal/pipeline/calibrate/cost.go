@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/narrowfloat/narrow/internal/base/memory"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/infer/score"
 	"github.com/narrowfloat/narrow/internal/numeric/gemm"
@@ -37,7 +38,7 @@ func CostOf(p *plan.Plan, n *forward.Network, corpus *Corpus, trials, workers in
 		c.addCalibration(newCodes(p, n), n, corpus.Length)
 		c.products += float64(held) * (3*whole + head)
 	}
-	limit := score.MemoryLimit()
+	limit := memory.Limit()
 	if c.Memory > limit {
 		return c, fmt.Errorf("%s: running the model on %s tokens takes about %s of memory, but there is only %s; fewer --tokens or --jobs take less",
 			n.Model.Path, humanize.Comma(int64(c.Tokens)), humanize.IBytes(uint64(c.Memory)), humanize.IBytes(uint64(limit)))

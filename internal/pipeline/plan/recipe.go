@@ -88,6 +88,9 @@ func (r Recipe) Resolve() (Recipe, error) {
 	return r, nil
 }
 
+// WithDefaultRule returns t with the scale rule that a conversion uses if none is named.
+func (t Target) WithDefaultRule() Target { return new(Recipe).withRule(t) }
+
 // withRule gives a scheme that has a choice, and names none, the rule of the recipe or else its default.
 func (r *Recipe) withRule(t Target) Target {
 	switch rules := t.Scheme.ScaleRules(); {

@@ -23,6 +23,7 @@ type compareCommand struct {
 	input   inputFlags
 	want    store.OpenOptions // where WANT differs from GOT
 	options compare.Options
+	inputs  compareInputs
 	page    pageFlag
 	verbose bool
 }
@@ -42,7 +43,10 @@ differs from -0. Integer tensors are always compared exactly.
 A finite value passes if it is within --ulp, or if
 |got - want| <= atol + rtol * |want|.
 
-A scaled tensor is decoded to f32, so that is the format of its steps.`,
+A scaled tensor is decoded to f32, so that is the format of its steps.
+
+--inputs shows what each mismatch was computed from. It says if GOT is another
+rounding of the inputs, a flush, a double rounding, or a GPU's product of them.`,
 		Example: `  # Is every FP8 weight the nearest to the original?
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
   narrow compare fp8.safetensors examples/silero-vad.safetensors --ulp 0.5
@@ -64,6 +68,7 @@ A scaled tensor is decoded to f32, so that is the format of its steps.`,
 	flags.BoolVar(&t.NaNBits, "nan-bits", false, "demand that NaNs have the same bits")
 	flags.StringArrayVar(&c.options.Only, "only", nil, "compare only tensors that match `GLOB`; repeatable")
 	flags.BoolVar(&c.input.options.Stored, "stored", false, "compare elements and scales apart, undecoded")
+	c.inputs.add(cmd)
 	c.input.add(cmd)
 	addParsedFlag(cmd, &c.want.Format, "want-from", "the `FORMAT` of WANT, in place of --from", narrow.ParseFormat, formatNames()...)
 	addParsedFlag(cmd, &c.want.Shape, "want-shape", "the `SHAPE` of WANT, in place of --shape", parseShape)
@@ -102,10 +107,15 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.open(cmd, &got, &want); err != nil {
 		return err
 	}
-	if err := c.page.check(cmd, "", args...); err != nil {
+	defer c.inputs.close()
+	inputs, err := c.inputs.open(cmd)
+	if err != nil {
 		return err
 	}
-	c.options.Runner, c.options.Profile = c.input.runner(cmd), c.page.wanted()
+	if err := c.page.check(cmd, "", append(c.inputs.paths(), args...)...); err != nil {
+		return err
+	}
+	c.options.Runner, c.options.Profile, c.options.Inputs = c.input.runner(cmd), c.page.wanted(), inputs
 	c.options.Bounded = slices.ContainsFunc([]string{"ulp", "atol", "rtol"}, cmd.Flags().Changed)
 	result, err := compare.Files(cmd.Context(), got.Model, want.Model, c.options)
 	if err = cmp.Or(got.Unchanged(), want.Unchanged(), err); err != nil {

@@ -21,15 +21,19 @@ import (
 const outOfRange = narrow.Overflow | narrow.Invalid
 
 // evalCommand reads numbers as show does.
-type evalCommand struct{ numbers showFlags }
+type evalCommand struct {
+	numbers  showFlags
+	rounding narrow.Rounding // of the result
+}
 
 func newEval() *cobra.Command {
-	c := evalCommand{showFlags{overflow: stats.Nonfinite}}
+	c := evalCommand{numbers: showFlags{overflow: stats.Nonfinite}}
 	cmd := &cobra.Command{
 		Use:   "eval FUNC FORMAT ARG...",
 		Short: "Compute a math function, correctly rounded",
-		Long: `Compute a math built-in of OpenCL in FORMAT. The result is the exact one,
-rounded once to nearest even.
+		Long: `Compute a math built-in of OpenCL, or an activation, in FORMAT. The result is
+the exact one, rounded once to nearest even. add, sub, mul, div, recip, sqrt and
+fma also take --rounding.
 
 ARG is a decimal, a hex float such as 0x1.8p3, inf or nan, and is first rounded
 to FORMAT. An integer argument, such as the n of ldexp, is always decimal.
@@ -37,6 +41,7 @@ to FORMAT. An integer argument, such as the n of ldexp, is always decimal.
 ` + functionList(),
 		Example: `  narrow eval exp f16 1
   narrow eval pow bf16 2 -0.5
+  narrow eval div f16 1 3 --rounding up
   narrow eval frexp e4m3fn 448
   narrow eval fma f16 --bits 0x520b 0x00e9 0x2ff6 --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -46,6 +51,8 @@ to FORMAT. An integer argument, such as the n of ldexp, is always decimal.
 		RunE:              c.run,
 	}
 	cmd.Flags().BoolVar(&c.numbers.bits, "bits", false, "each ARG is a code, such as 0x3c00, 0b0110 or 126")
+	addParsedFlag(cmd, &c.rounding, "rounding", "round arithmetic by `MODE`: nearest-even (default),\nnearest-away, zero, up, down or odd",
+		parseWord[narrow.Rounding], "nearest-even", "nearest-away", "zero", "up", "down", "odd")
 	addJSONFlag(cmd)
 	cmd.SetFlagErrorFunc(c.numbers.flagError)
 	return cmd
@@ -97,6 +104,9 @@ func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if fn, err = fn.Rounded(c.rounding); err != nil {
+		return err
+	}
 	texts := args[2:]
 	if len(texts) != len(fn.Arguments) {
 		return wrongArgumentCount(fn, f, len(texts))
@@ -128,12 +138,15 @@ func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // resultsOutOfRange explains what a format without Inf makes of a result, such as 0 for log(-1) in e2m1.
-// It tries the function again in bf16, which holds every value of such a format, and Inf and NaN too.
+// It tries the function again in a format that holds every value of such a format, and Inf and NaN too.
 func resultsOutOfRange(e report.Evaluation) (warnings []string) {
 	if e.Format.HasInf() {
 		return nil
 	}
 	wide, arguments := narrow.FormatOf[narrow.BF16](), e.Arguments
+	if !slices.Contains(narrow.Formats(), e.Format) {
+		wide = narrow.FormatOf[float32]()
+	}
 	for i, o := range e.Function.Arguments {
 		if !o.Integer {
 			arguments[i], _ = wide.Encode(e.Format.Decode(arguments[i]), narrow.Mode{})

@@ -31,6 +31,13 @@ func TestEval(t *testing.T) {
 		"modf f16 -2.5":       "0xb800 -0.5, 0xc000 -2",
 		"remquo f16 -7 2":     "0x3c00 1, -4",
 
+		"div f16 1 3 --rounding up":               "0x3556 0.33349609375",
+		"add bf16 1 0x1p-100 --rounding odd":      "0x3f81 1.0078125",
+		"add e4m3fn 16 1 --rounding nearest-away": "0x59 18",
+		"sub f32 1 1 --rounding down":             "0x80000000 -0",
+		"gelu bf16 --bits 0x0001":                 "0x0001 9.183549615799121e-41",
+		"silu f16 -inf":                           "0x8000 -0",
+
 		// 2^n lies outside the format, and the result does not.
 		"ldexp f16 0.0009765625 20":  "0x6400 1024",
 		"ldexp f16 2 -25":            "0x0001 5.960464477539063e-08",

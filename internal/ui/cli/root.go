@@ -69,6 +69,7 @@ var commands = map[string]func() *cobra.Command{
 	"explore":  newExplore,
 	"formats":  newFormats,
 	"info":     newInfo,
+	"matmul":   newMatmul,
 	"score":    newScore,
 	"shader":   newShader,
 	"show":     newShow,

@@ -10,30 +10,37 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/vectors"
-	"github.com/narrowfloat/narrow/internal/numeric/mathnames"
 	"github.com/narrowfloat/narrow/internal/ui/report"
+	"github.com/narrowfloat/narrow/matmul"
 )
 
 type vectorsCommand struct {
 	conversion vectors.Conversion
+	to         string
+	shape      []int64
+	product    matmul.Options
+	epsilon    float64
 	force      bool
 }
 
 func newVectors() *cobra.Command {
-	var c vectorsCommand
+	c := vectorsCommand{epsilon: 1e-6}
 	cmd := &cobra.Command{
 		Use:   "vectors FUNC FORMAT OUT",
 		Short: "Write inputs and expected bits, to test a kernel in any language",
 		Long: `Write test vectors for a function in FORMAT: its arguments as x, y and z, and
 the correctly rounded results as want. A second result is named as in
-want.exponent, and integers are i32. FUNC is convert, or any function that
-narrow eval --help lists.
+want.exponent, and integers are i32. FUNC is any function that narrow eval
+--help lists, or convert, quantize, dot, matmul, softmax or rmsnorm.
 
 convert needs --to TARGET. For each rounding mode but stochastic it also writes
 want.MODE and want.MODE.saturate, such as want.zero.saturate.
 
 Arguments of up to 16 bits in all give every combination of codes, in order.
 Wider ones give edge values, and then --count seeded cases.
+
+quantize needs --to SCHEME. It, dot, matmul, softmax and rmsnorm take rows that
+are hard in turn: by cancellation, outliers, ties, zeros and the range's ends.
 
 OUT is a .safetensors file or, with no extension, a folder of bare little-endian
 arrays (x.bin, want.bin and so on) that need no parser.`,
@@ -44,18 +51,26 @@ arrays (x.bin, want.bin and so on) that need no parser.`,
   narrow vectors convert f16 fp8-vectors.safetensors --to e4m3fn
 
   # The tanh of every bf16.
-  narrow vectors tanh bf16 tanh.safetensors`,
+  narrow vectors tanh bf16 tanh.safetensors
+
+  # An FP8 GEMM with the bits of an H100, and a quantizer to NVFP4.
+  narrow vectors matmul e4m3fn gemm --shape 64x64x512 --accumulate h100
+  narrow vectors quantize bf16 nvfp4-vectors --to nvfp4:max`,
 		Args:              arguments(3, "FUNC", "FORMAT", "OUT"),
-		ValidArgsFunction: completeFunction(cobra.ShellCompDirectiveDefault, "convert"),
+		ValidArgsFunction: completeFunction(cobra.ShellCompDirectiveDefault, operationsWith("")...),
 		RunE:              c.run,
 	}
 	v, flags := &c.conversion, cmd.Flags()
 	flags.SortFlags = false
-	addParsedFlag(cmd, &v.To, "to", "the `TARGET` format of convert", narrow.ParseFormat, formatNames()...)
+	addParsedFlag(cmd, &c.to, "to", "the `TARGET`: the results' format, or a scheme",
+		func(text string) (string, error) { return text, nil }, formatNames()...)
 	addRoundingFlag(cmd, &v.Mode.Rounding)
 	addParsedFlag(cmd, &v.Mode.Saturate, "overflow", "`RULE` for want: nonfinite (default) or saturate",
 		parseSaturation, "nonfinite", "saturate")
 	flags.IntVar(&v.Count, "count", 65536, "add `N` seeded cases for arguments of over\n16 bits")
+	addParsedFlag(cmd, &c.shape, "shape", "the `SHAPE` of the rows: ROWSxCOLS, or MxNxK for\nmatmul", parseShape)
+	addSumFlags(cmd, &c.product)
+	addParsedFlag(cmd, &c.epsilon, "epsilon", "add `X` to the mean square in rmsnorm (default 1e-6)", parseBound)
 	flags.Uint64Var(&v.Mode.Seed, "seed", 0, "seed the cases, and stochastic rounding, with `N`")
 	flags.BoolVar(&c.force, "force", false, "replace files that exist")
 	addJSONFlag(cmd)
@@ -94,27 +109,4 @@ func (c *vectorsCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	printWarnings(cmd, warning.Each(warning.Output, set.Warnings...))
 	return printResult(cmd, report.Vectors{Output: args[2], Job: job, Set: set})
-}
-
-func (c *vectorsCommand) job(cmd *cobra.Command, function, format string) (_ vectors.Job, err error) {
-	if strings.EqualFold(function, "convert") {
-		if !cmd.Flags().Changed("to") {
-			return nil, usageError(cmd, errors.New("missing --to TARGET, such as --to bf16 or --to e4m3fn"))
-		}
-		c.conversion.From, err = narrow.ParseFormat(format)
-		return c.conversion, err
-	}
-	fn, f, err := functionInFormat(function, format)
-	if _, unknown := errors.AsType[mathnames.UnknownError](err); unknown {
-		err = fmt.Errorf("%w, and convert", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, flag := range []string{"to", "rounding", "overflow"} {
-		if cmd.Flags().Changed(flag) {
-			return nil, fmt.Errorf("--%s is for convert; %s rounds to nearest even in %v, and does not saturate", flag, fn.Name, f)
-		}
-	}
-	return vectors.Evaluation{Function: fn, Format: f, Count: c.conversion.Count, Seed: c.conversion.Mode.Seed}, nil
 }

@@ -192,7 +192,7 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	text := style.Strong(fmt.Sprintf("%s: mismatches in %s of %s%s", Escape(t.Name),
 		humanize.Comma(t.Mismatches), spell.Count(t.Len(), "element"), t.LoneSpecials("GOT", "WANT", humanize.Comma))) + "\n"
 	for _, d := range t.Examples() {
-		text += fmt.Sprintf("  at %s: %s%s\n", place(d.Index), d.Describe(t.Got.Type, t.Want.Type), remedies[d.Reason])
+		text += "  at " + place(d.Index) + ": " + differenceText(t, d)
 	}
 	if worst := t.Worst(place); worst != "" {
 		text += "  " + worst + "\n"
@@ -200,7 +200,7 @@ func mismatchText(t *compare.Tensor, style Style) string {
 	if t.Got.IsQuantized() && !t.Want.IsQuantized() {
 		text += "  GOT is " + t.Got.DType() + ", in steps of f32; --min-snr suits a quantized tensor\n"
 	}
-	return text
+	return text + causesText(t, style)
 }
 
 func (c Comparison) verdict(different int, style Style) string {

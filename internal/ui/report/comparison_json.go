@@ -51,6 +51,7 @@ type comparedJSON struct {
 	Worst       *worstJSON      `json:"worst,omitempty"`
 	Allowed     allowedJSON     `json:"allowed"`
 	First       []mismatchJSON  `json:"first"`
+	Causes      []causeJSON     `json:"causes,omitempty"`
 }
 
 // worstJSON has the index of each of the largest errors.
@@ -67,11 +68,12 @@ type allowedJSON struct {
 }
 
 type mismatchJSON struct {
-	Index    int64  `json:"index"`
-	Got      any    `json:"got"`
-	Want     any    `json:"want"`
-	GotBits  string `json:"got_bits"`
-	WantBits string `json:"want_bits"`
+	Index    int64         `json:"index"`
+	Got      any           `json:"got"`
+	Want     any           `json:"want"`
+	GotBits  string        `json:"got_bits"`
+	WantBits string        `json:"want_bits"`
+	Inputs   []excerptJSON `json:"inputs,omitempty"`
 }
 
 // Document returns the value that --json prints.
@@ -101,7 +103,10 @@ func comparedDocument(t *compare.Tensor) comparedJSON {
 	for _, d := range t.First {
 		got, want := t.Got.Type, t.Want.Type
 		doc.First = append(doc.First,
-			mismatchJSON{d.Index, valueDocument(got, d.Got), valueDocument(want, d.Want), got.Hex(d.Got), want.Hex(d.Want)})
+			mismatchJSON{d.Index, valueDocument(got, d.Got), valueDocument(want, d.Want), got.Hex(d.Got), want.Hex(d.Want), nil})
+	}
+	if t.Diagnosis != nil {
+		doc.addDiagnosis(t.Diagnosis)
 	}
 	return doc
 }

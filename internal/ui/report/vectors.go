@@ -2,7 +2,9 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
+	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/inspect/vectors"
 )
@@ -19,6 +21,9 @@ func (v Vectors) Text(style Style) string {
 	suffix, inputs := "", "edge values, then seeded cases"
 	if v.Folder {
 		suffix = ".bin"
+	}
+	if v.Holds != nil {
+		return v.rowsText(style, suffix)
 	}
 	if v.Exhaustive {
 		inputs = "every code, in order"
@@ -44,10 +49,27 @@ func (v Vectors) Text(style Style) string {
 			if len(fn.Results) > 1 {
 				holds = "the " + result.Name + " from " + holds
 			}
+			if fn.Rounding != narrow.ToNearestEven {
+				holds += " rounded " + fn.Rounding.String()
+			}
 			row(len(fn.Arguments)+i, holds)
 		}
 	}
 	return fmt.Sprintf("%s\nWrote %s to %s.\n", table.Text(style), spell.Count(v.Tensors[0].Len(), "case"), Escape(v.Output))
+}
+
+// rowsText is Text for a set whose rows are hard cases.
+func (v Vectors) rowsText(style Style, suffix string) string {
+	table := Table{Columns: []Column{{Title: "name"}, {Title: "format"}, {Title: "shape"}, {Title: "holds"}}}
+	for i, t := range v.Tensors {
+		table.Row(t.Name+suffix, t.DType, shapeText(t.Shape), v.Holds[i])
+	}
+	turns := "The rows take turns"
+	if v.RowsOfCase > 1 {
+		turns += fmt.Sprintf(", %d at a time", v.RowsOfCase)
+	}
+	turns = Wrap(turns+": "+strings.Join(vectors.HardCases, ", ")+".", 80, "")
+	return fmt.Sprintf("%s\n%s\nWrote %s to %s.\n", table.Text(style), turns, spell.Count(v.Tensors[0].Shape[0], "row"), Escape(v.Output))
 }
 
 type vectorsJSON struct {
@@ -59,7 +81,7 @@ type vectorsJSON struct {
 
 // Document returns the value that --json prints.
 func (v Vectors) Document() any {
-	doc := vectorsJSON{Output: v.Output, Cases: v.Tensors[0].Len(), Exhaustive: v.Exhaustive}
+	doc := vectorsJSON{Output: v.Output, Cases: v.Tensors[0].Shape[0], Exhaustive: v.Exhaustive}
 	for _, t := range v.Tensors {
 		doc.Tensors = append(doc.Tensors, tensorJSON{Name: t.Name, DType: t.DType, Shape: t.Shape, Bytes: t.Size()})
 	}

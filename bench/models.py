@@ -162,4 +162,4 @@ def report(session: Session) -> Iterator[str]:
     if targets := [target for target in TARGETS if session.selects("models", f"model to {target}")]:
         yield from table(session, 1, targets)
     if "10GiB" in session.words:
-        yield from table(session, 10, ["fp8-block", "nvfp4"])
+        yield from table(session, 10, ["fp8-block", "nvfp4:max"])

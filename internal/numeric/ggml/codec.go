@@ -5,6 +5,7 @@
 package ggml
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -25,7 +26,8 @@ type Codec struct {
 	planes  []plane
 	factors *factorPacking
 
-	trials []ends
+	trials   []ends
+	emphasis int // 0 for the usual one
 
 	once   sync.Once
 	tables tables
@@ -58,7 +60,7 @@ var codecs = []*Codec{
 	},
 	{
 		name: "q6_k", blockLen: 256, size: 210, groupLen: 16, bits: 6, scaleAt: 208,
-		planes: []plane{{0, 64, 0, 4}, {128, 32, 4, 2}}, factors: &signedBytes, trials: trialsOf6Bits,
+		planes: []plane{{0, 64, 0, 4}, {128, 32, 4, 2}}, factors: &signedBytes, trials: trialsOf6Bits, emphasis: emphasisForHeads,
 	},
 }
 
@@ -150,6 +152,7 @@ func (c *Codec) prepare() {
 	default:
 		t.ladder = simd.EvenLadder(c.bits, c.groupLen)
 	}
+	t.ladder.SetEmphasis(cmp.Or(c.emphasis, usualEmphasis))
 	for _, e := range c.trials {
 		low, high := c.placesOf(e, t.levels)
 		t.trials = append(t.trials, t.ladder.Trial(low-c.middle(), high-c.middle()))

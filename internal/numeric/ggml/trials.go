@@ -15,6 +15,10 @@ func (c *Codec) placesOf(e ends, levels []float32) (low, high float32) {
 	return e.low, -e.low
 }
 
+// An emphasis is how many times as much the search minds an error in a group's largest value as in its smallest.
+// Large weights tend to meet large inputs. That is most true of an output head, which is what Q6_K is mostly for.
+const usualEmphasis, emphasisForHeads = 3, 25
+
 // The trials were picked one at a time, for what each took off the error in the weights of two language models.
 // More would take off under 1%.
 var (

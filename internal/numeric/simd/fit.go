@@ -26,10 +26,6 @@ type Fit struct {
 
 const (
 	fitReach = 32000
-	// A value's weight grows from leastWeight in the middle of its group to nearly 256 at the ends. Models suffer
-	// more from an error in a large value, which tends to belong to an input that matters.
-	leastWeight = 80
-	weightSlope = (255 - leastWeight) << 16 / fitReach
 	// tiny keeps a divisor from zero.
 	tiny = 1e-30
 )
@@ -125,7 +121,7 @@ func (f *Fit) load(g int, l *Ladder, src []float32) {
 	factor := 1 / spread
 	for i, x := range src {
 		value := int32(int16((x - center) * factor))
-		weight := leastWeight + max(value, -value)*weightSlope>>16
+		weight := int32(l.leastWeight) + value*value>>16*int32(l.weightSlope)>>16
 		weighted := (value*weight + 128) >> 8
 		f.values[32*g+i], f.weights[32*g+i], f.weighted[32*g+i] = int16(value), int16(weight), int16(weighted)
 		weightSum, weightedSum = weightSum+weight, weightedSum+weighted

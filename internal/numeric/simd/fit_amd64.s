@@ -17,21 +17,21 @@ TEXT ·loadFitAVX2(SB), $800-24
 	JEQ  offset
 	CMPB CL, $0x03
 	JEQ  nonLinear
-	MOVQ f+0(FP), AX
-	MOVQ src+16(FP), CX
-	MOVQ AX, DX
-	ADDQ $0x00000c00, DX
-	MOVQ $0x00000040, BX
+	MOVQ f+0(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ CX, BX
+	ADDQ $0x00000c00, BX
+	MOVQ $0x00000040, SI
 
 even_groups:
-	VBROADCASTI128 (CX), Y0
-	VINSERTF128    $0x01, 512(CX), Y0, Y0
-	VBROADCASTI128 128(CX), Y1
-	VINSERTF128    $0x01, 640(CX), Y1, Y1
-	VBROADCASTI128 256(CX), Y2
-	VINSERTF128    $0x01, 768(CX), Y2, Y2
-	VBROADCASTI128 384(CX), Y3
-	VINSERTF128    $0x01, 896(CX), Y3, Y3
+	VBROADCASTI128 (DX), Y0
+	VINSERTF128    $0x01, 512(DX), Y0, Y0
+	VBROADCASTI128 128(DX), Y1
+	VINSERTF128    $0x01, 640(DX), Y1, Y1
+	VBROADCASTI128 256(DX), Y2
+	VINSERTF128    $0x01, 768(DX), Y2, Y2
+	VBROADCASTI128 384(DX), Y3
+	VINSERTF128    $0x01, 896(DX), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VUNPCKHPS      Y1, Y0, Y0
@@ -40,24 +40,24 @@ even_groups:
 	VUNPCKHPD      Y5, Y4, Y3
 	VUNPCKLPD      Y1, Y0, Y4
 	VUNPCKHPD      Y1, Y0, Y0
-	VMOVUPS        Y2, (DX)
-	VMOVUPS        Y3, 32(DX)
+	VMOVUPS        Y2, (BX)
+	VMOVUPS        Y3, 32(BX)
 	VMINPS         Y2, Y3, Y1
 	VMAXPS         Y2, Y3, Y2
-	VMOVUPS        Y4, 64(DX)
+	VMOVUPS        Y4, 64(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y2, Y4, Y2
-	VMOVUPS        Y0, 96(DX)
+	VMOVUPS        Y0, 96(BX)
 	VMINPS         Y1, Y0, Y1
 	VMAXPS         Y2, Y0, Y0
-	VBROADCASTI128 16(CX), Y2
-	VINSERTF128    $0x01, 528(CX), Y2, Y2
-	VBROADCASTI128 144(CX), Y3
-	VINSERTF128    $0x01, 656(CX), Y3, Y3
-	VBROADCASTI128 272(CX), Y4
-	VINSERTF128    $0x01, 784(CX), Y4, Y4
-	VBROADCASTI128 400(CX), Y5
-	VINSERTF128    $0x01, 912(CX), Y5, Y5
+	VBROADCASTI128 16(DX), Y2
+	VINSERTF128    $0x01, 528(DX), Y2, Y2
+	VBROADCASTI128 144(DX), Y3
+	VINSERTF128    $0x01, 656(DX), Y3, Y3
+	VBROADCASTI128 272(DX), Y4
+	VINSERTF128    $0x01, 784(DX), Y4, Y4
+	VBROADCASTI128 400(DX), Y5
+	VINSERTF128    $0x01, 912(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -66,26 +66,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 128(DX)
+	VMOVUPS        Y4, 128(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 160(DX)
+	VMOVUPS        Y5, 160(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 192(DX)
+	VMOVUPS        Y6, 192(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 224(DX)
+	VMOVUPS        Y2, 224(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 32(CX), Y2
-	VINSERTF128    $0x01, 544(CX), Y2, Y2
-	VBROADCASTI128 160(CX), Y3
-	VINSERTF128    $0x01, 672(CX), Y3, Y3
-	VBROADCASTI128 288(CX), Y4
-	VINSERTF128    $0x01, 800(CX), Y4, Y4
-	VBROADCASTI128 416(CX), Y5
-	VINSERTF128    $0x01, 928(CX), Y5, Y5
+	VBROADCASTI128 32(DX), Y2
+	VINSERTF128    $0x01, 544(DX), Y2, Y2
+	VBROADCASTI128 160(DX), Y3
+	VINSERTF128    $0x01, 672(DX), Y3, Y3
+	VBROADCASTI128 288(DX), Y4
+	VINSERTF128    $0x01, 800(DX), Y4, Y4
+	VBROADCASTI128 416(DX), Y5
+	VINSERTF128    $0x01, 928(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -94,26 +94,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 256(DX)
+	VMOVUPS        Y4, 256(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 288(DX)
+	VMOVUPS        Y5, 288(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 320(DX)
+	VMOVUPS        Y6, 320(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 352(DX)
+	VMOVUPS        Y2, 352(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 48(CX), Y2
-	VINSERTF128    $0x01, 560(CX), Y2, Y2
-	VBROADCASTI128 176(CX), Y3
-	VINSERTF128    $0x01, 688(CX), Y3, Y3
-	VBROADCASTI128 304(CX), Y4
-	VINSERTF128    $0x01, 816(CX), Y4, Y4
-	VBROADCASTI128 432(CX), Y5
-	VINSERTF128    $0x01, 944(CX), Y5, Y5
+	VBROADCASTI128 48(DX), Y2
+	VINSERTF128    $0x01, 560(DX), Y2, Y2
+	VBROADCASTI128 176(DX), Y3
+	VINSERTF128    $0x01, 688(DX), Y3, Y3
+	VBROADCASTI128 304(DX), Y4
+	VINSERTF128    $0x01, 816(DX), Y4, Y4
+	VBROADCASTI128 432(DX), Y5
+	VINSERTF128    $0x01, 944(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -122,26 +122,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 384(DX)
+	VMOVUPS        Y4, 384(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 416(DX)
+	VMOVUPS        Y5, 416(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 448(DX)
+	VMOVUPS        Y6, 448(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 480(DX)
+	VMOVUPS        Y2, 480(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 64(CX), Y2
-	VINSERTF128    $0x01, 576(CX), Y2, Y2
-	VBROADCASTI128 192(CX), Y3
-	VINSERTF128    $0x01, 704(CX), Y3, Y3
-	VBROADCASTI128 320(CX), Y4
-	VINSERTF128    $0x01, 832(CX), Y4, Y4
-	VBROADCASTI128 448(CX), Y5
-	VINSERTF128    $0x01, 960(CX), Y5, Y5
+	VBROADCASTI128 64(DX), Y2
+	VINSERTF128    $0x01, 576(DX), Y2, Y2
+	VBROADCASTI128 192(DX), Y3
+	VINSERTF128    $0x01, 704(DX), Y3, Y3
+	VBROADCASTI128 320(DX), Y4
+	VINSERTF128    $0x01, 832(DX), Y4, Y4
+	VBROADCASTI128 448(DX), Y5
+	VINSERTF128    $0x01, 960(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -150,26 +150,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 512(DX)
+	VMOVUPS        Y4, 512(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 544(DX)
+	VMOVUPS        Y5, 544(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 576(DX)
+	VMOVUPS        Y6, 576(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 608(DX)
+	VMOVUPS        Y2, 608(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 80(CX), Y2
-	VINSERTF128    $0x01, 592(CX), Y2, Y2
-	VBROADCASTI128 208(CX), Y3
-	VINSERTF128    $0x01, 720(CX), Y3, Y3
-	VBROADCASTI128 336(CX), Y4
-	VINSERTF128    $0x01, 848(CX), Y4, Y4
-	VBROADCASTI128 464(CX), Y5
-	VINSERTF128    $0x01, 976(CX), Y5, Y5
+	VBROADCASTI128 80(DX), Y2
+	VINSERTF128    $0x01, 592(DX), Y2, Y2
+	VBROADCASTI128 208(DX), Y3
+	VINSERTF128    $0x01, 720(DX), Y3, Y3
+	VBROADCASTI128 336(DX), Y4
+	VINSERTF128    $0x01, 848(DX), Y4, Y4
+	VBROADCASTI128 464(DX), Y5
+	VINSERTF128    $0x01, 976(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -178,26 +178,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 640(DX)
+	VMOVUPS        Y4, 640(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 672(DX)
+	VMOVUPS        Y5, 672(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 704(DX)
+	VMOVUPS        Y6, 704(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 736(DX)
+	VMOVUPS        Y2, 736(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 96(CX), Y2
-	VINSERTF128    $0x01, 608(CX), Y2, Y2
-	VBROADCASTI128 224(CX), Y3
-	VINSERTF128    $0x01, 736(CX), Y3, Y3
-	VBROADCASTI128 352(CX), Y4
-	VINSERTF128    $0x01, 864(CX), Y4, Y4
-	VBROADCASTI128 480(CX), Y5
-	VINSERTF128    $0x01, 992(CX), Y5, Y5
+	VBROADCASTI128 96(DX), Y2
+	VINSERTF128    $0x01, 608(DX), Y2, Y2
+	VBROADCASTI128 224(DX), Y3
+	VINSERTF128    $0x01, 736(DX), Y3, Y3
+	VBROADCASTI128 352(DX), Y4
+	VINSERTF128    $0x01, 864(DX), Y4, Y4
+	VBROADCASTI128 480(DX), Y5
+	VINSERTF128    $0x01, 992(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -206,26 +206,26 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 768(DX)
+	VMOVUPS        Y4, 768(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 800(DX)
+	VMOVUPS        Y5, 800(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 832(DX)
+	VMOVUPS        Y6, 832(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 864(DX)
+	VMOVUPS        Y2, 864(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 112(CX), Y2
-	VINSERTF128    $0x01, 624(CX), Y2, Y2
-	VBROADCASTI128 240(CX), Y3
-	VINSERTF128    $0x01, 752(CX), Y3, Y3
-	VBROADCASTI128 368(CX), Y4
-	VINSERTF128    $0x01, 880(CX), Y4, Y4
-	VBROADCASTI128 496(CX), Y5
-	VINSERTF128    $0x01, 1008(CX), Y5, Y5
+	VBROADCASTI128 112(DX), Y2
+	VINSERTF128    $0x01, 624(DX), Y2, Y2
+	VBROADCASTI128 240(DX), Y3
+	VINSERTF128    $0x01, 752(DX), Y3, Y3
+	VBROADCASTI128 368(DX), Y4
+	VINSERTF128    $0x01, 880(DX), Y4, Y4
+	VBROADCASTI128 496(DX), Y5
+	VINSERTF128    $0x01, 1008(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -234,19 +234,19 @@ even_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 896(DX)
+	VMOVUPS        Y4, 896(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 928(DX)
+	VMOVUPS        Y5, 928(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 960(DX)
+	VMOVUPS        Y6, 960(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 992(DX)
+	VMOVUPS        Y2, 992(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	ADDQ           $0x00000400, CX
+	ADDQ           $0x00000400, DX
 	VXORPS         Y2, Y2, Y2
 	VSUBPS         Y2, Y0, Y3
 	VSUBPS         Y1, Y2, Y4
@@ -259,330 +259,330 @@ even_groups:
 	VADDPS         Y0, Y1, Y0
 	VPANDN         Y4, Y0, Y0
 	VPOR           Y3, Y0, Y0
-	VMOVUPS        Y2, 5120(AX)
-	VMOVUPS        Y0, 5184(AX)
+	VMOVUPS        Y2, 5120(CX)
+	VMOVUPS        Y0, 5184(CX)
 	VPBROADCASTD   dword3f800000<>+0(SB), Y1
 	VDIVPS         Y0, Y1, Y0
-	VPBROADCASTD   dword01660166<>+0(SB), Y1
-	VPBROADCASTD   dword00500050<>+0(SB), Y2
-	VPBROADCASTD   dword00010001<>+0(SB), Y3
+	VPBROADCASTD   dword00010001<>+0(SB), Y1
+	VPBROADCASTW   20(AX), Y2
+	VPBROADCASTW   22(AX), Y3
 	VXORPS         Y4, Y4, Y4
 	VXORPS         Y5, Y5, Y5
-	VMOVUPS        (DX), Y6
+	VMOVUPS        (BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        32(DX), Y7
+	VMOVUPS        32(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, (AX)
-	VMOVUPS        Y7, 1024(AX)
-	VMOVUPS        Y8, 2048(AX)
-	VMOVUPS        64(DX), Y6
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y7, 1024(CX)
+	VMOVUPS        Y8, 2048(CX)
+	VMOVUPS        64(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        96(DX), Y7
+	VMOVUPS        96(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 64(AX)
-	VMOVUPS        Y7, 1088(AX)
-	VMOVUPS        Y8, 2112(AX)
-	VMOVUPS        128(DX), Y6
+	VMOVUPS        Y6, 64(CX)
+	VMOVUPS        Y7, 1088(CX)
+	VMOVUPS        Y8, 2112(CX)
+	VMOVUPS        128(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        160(DX), Y7
+	VMOVUPS        160(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 128(AX)
-	VMOVUPS        Y7, 1152(AX)
-	VMOVUPS        Y8, 2176(AX)
-	VMOVUPS        192(DX), Y6
+	VMOVUPS        Y6, 128(CX)
+	VMOVUPS        Y7, 1152(CX)
+	VMOVUPS        Y8, 2176(CX)
+	VMOVUPS        192(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        224(DX), Y7
+	VMOVUPS        224(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 192(AX)
-	VMOVUPS        Y7, 1216(AX)
-	VMOVUPS        Y8, 2240(AX)
-	VMOVUPS        256(DX), Y6
+	VMOVUPS        Y6, 192(CX)
+	VMOVUPS        Y7, 1216(CX)
+	VMOVUPS        Y8, 2240(CX)
+	VMOVUPS        256(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        288(DX), Y7
+	VMOVUPS        288(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 256(AX)
-	VMOVUPS        Y7, 1280(AX)
-	VMOVUPS        Y8, 2304(AX)
-	VMOVUPS        320(DX), Y6
+	VMOVUPS        Y6, 256(CX)
+	VMOVUPS        Y7, 1280(CX)
+	VMOVUPS        Y8, 2304(CX)
+	VMOVUPS        320(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        352(DX), Y7
+	VMOVUPS        352(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 320(AX)
-	VMOVUPS        Y7, 1344(AX)
-	VMOVUPS        Y8, 2368(AX)
-	VMOVUPS        384(DX), Y6
+	VMOVUPS        Y6, 320(CX)
+	VMOVUPS        Y7, 1344(CX)
+	VMOVUPS        Y8, 2368(CX)
+	VMOVUPS        384(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        416(DX), Y7
+	VMOVUPS        416(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 384(AX)
-	VMOVUPS        Y7, 1408(AX)
-	VMOVUPS        Y8, 2432(AX)
-	VMOVUPS        448(DX), Y6
+	VMOVUPS        Y6, 384(CX)
+	VMOVUPS        Y7, 1408(CX)
+	VMOVUPS        Y8, 2432(CX)
+	VMOVUPS        448(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        480(DX), Y7
+	VMOVUPS        480(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 448(AX)
-	VMOVUPS        Y7, 1472(AX)
-	VMOVUPS        Y8, 2496(AX)
-	VMOVUPS        512(DX), Y6
+	VMOVUPS        Y6, 448(CX)
+	VMOVUPS        Y7, 1472(CX)
+	VMOVUPS        Y8, 2496(CX)
+	VMOVUPS        512(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        544(DX), Y7
+	VMOVUPS        544(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 512(AX)
-	VMOVUPS        Y7, 1536(AX)
-	VMOVUPS        Y8, 2560(AX)
-	VMOVUPS        576(DX), Y6
+	VMOVUPS        Y6, 512(CX)
+	VMOVUPS        Y7, 1536(CX)
+	VMOVUPS        Y8, 2560(CX)
+	VMOVUPS        576(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        608(DX), Y7
+	VMOVUPS        608(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 576(AX)
-	VMOVUPS        Y7, 1600(AX)
-	VMOVUPS        Y8, 2624(AX)
-	VMOVUPS        640(DX), Y6
+	VMOVUPS        Y6, 576(CX)
+	VMOVUPS        Y7, 1600(CX)
+	VMOVUPS        Y8, 2624(CX)
+	VMOVUPS        640(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        672(DX), Y7
+	VMOVUPS        672(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 640(AX)
-	VMOVUPS        Y7, 1664(AX)
-	VMOVUPS        Y8, 2688(AX)
-	VMOVUPS        704(DX), Y6
+	VMOVUPS        Y6, 640(CX)
+	VMOVUPS        Y7, 1664(CX)
+	VMOVUPS        Y8, 2688(CX)
+	VMOVUPS        704(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        736(DX), Y7
+	VMOVUPS        736(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 704(AX)
-	VMOVUPS        Y7, 1728(AX)
-	VMOVUPS        Y8, 2752(AX)
-	VMOVUPS        768(DX), Y6
+	VMOVUPS        Y6, 704(CX)
+	VMOVUPS        Y7, 1728(CX)
+	VMOVUPS        Y8, 2752(CX)
+	VMOVUPS        768(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        800(DX), Y7
+	VMOVUPS        800(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 768(AX)
-	VMOVUPS        Y7, 1792(AX)
-	VMOVUPS        Y8, 2816(AX)
-	VMOVUPS        832(DX), Y6
+	VMOVUPS        Y6, 768(CX)
+	VMOVUPS        Y7, 1792(CX)
+	VMOVUPS        Y8, 2816(CX)
+	VMOVUPS        832(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        864(DX), Y7
+	VMOVUPS        864(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 832(AX)
-	VMOVUPS        Y7, 1856(AX)
-	VMOVUPS        Y8, 2880(AX)
-	VMOVUPS        896(DX), Y6
+	VMOVUPS        Y6, 832(CX)
+	VMOVUPS        Y7, 1856(CX)
+	VMOVUPS        Y8, 2880(CX)
+	VMOVUPS        896(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        928(DX), Y7
+	VMOVUPS        928(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 896(AX)
-	VMOVUPS        Y7, 1920(AX)
-	VMOVUPS        Y8, 2944(AX)
-	VMOVUPS        960(DX), Y6
+	VMOVUPS        Y6, 896(CX)
+	VMOVUPS        Y7, 1920(CX)
+	VMOVUPS        Y8, 2944(CX)
+	VMOVUPS        960(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        992(DX), Y7
+	VMOVUPS        992(BX), Y7
 	VMULPS         Y0, Y7, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPSLLD         $0x10, Y0, Y0
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y7
 	VPAND          Y7, Y6, Y6
 	VPOR           Y0, Y6, Y0
-	VPABSW         Y0, Y6
-	VPMULHW        Y1, Y6, Y1
-	VPADDW         Y2, Y1, Y1
-	VPSLLW         $0x07, Y1, Y2
-	VPMULHRSW      Y0, Y2, Y2
-	VMOVUPS        Y0, 960(AX)
-	VMOVUPS        Y1, 1984(AX)
-	VMOVUPS        Y2, 3008(AX)
-	VPMADDWD       Y3, Y4, Y0
+	VPMULHW        Y0, Y0, Y6
+	VPMULHW        Y3, Y6, Y3
+	VPADDW         Y2, Y3, Y2
+	VPSLLW         $0x07, Y2, Y3
+	VPMULHRSW      Y0, Y3, Y3
+	VMOVUPS        Y0, 960(CX)
+	VMOVUPS        Y2, 1984(CX)
+	VMOVUPS        Y3, 3008(CX)
+	VPMADDWD       Y1, Y4, Y0
 	VCVTDQ2PS      Y0, Y0
-	VMOVUPS        Y0, 5248(AX)
+	VMOVUPS        Y0, 5248(CX)
 	VCVTDQ2PS      Y5, Y0
-	VMOVUPS        Y0, 5312(AX)
-	ADDQ           $0x20, AX
-	SUBQ           $0x20, BX
+	VMOVUPS        Y0, 5312(CX)
+	ADDQ           $0x20, CX
+	SUBQ           $0x20, SI
 	JG             even_groups
 	VZEROUPPER
 	RET
 
 short:
-	MOVQ f+0(FP), AX
-	MOVQ src+16(FP), CX
-	MOVQ AX, DX
-	ADDQ $0x00000c00, DX
-	MOVQ $0x00000040, BX
+	MOVQ f+0(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ CX, BX
+	ADDQ $0x00000c00, BX
+	MOVQ $0x00000040, SI
 
 short_groups:
-	VBROADCASTI128 (CX), Y0
-	VINSERTF128    $0x01, 256(CX), Y0, Y0
-	VBROADCASTI128 64(CX), Y1
-	VINSERTF128    $0x01, 320(CX), Y1, Y1
-	VBROADCASTI128 128(CX), Y2
-	VINSERTF128    $0x01, 384(CX), Y2, Y2
-	VBROADCASTI128 192(CX), Y3
-	VINSERTF128    $0x01, 448(CX), Y3, Y3
+	VBROADCASTI128 (DX), Y0
+	VINSERTF128    $0x01, 256(DX), Y0, Y0
+	VBROADCASTI128 64(DX), Y1
+	VINSERTF128    $0x01, 320(DX), Y1, Y1
+	VBROADCASTI128 128(DX), Y2
+	VINSERTF128    $0x01, 384(DX), Y2, Y2
+	VBROADCASTI128 192(DX), Y3
+	VINSERTF128    $0x01, 448(DX), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VUNPCKHPS      Y1, Y0, Y0
@@ -591,24 +591,24 @@ short_groups:
 	VUNPCKHPD      Y5, Y4, Y3
 	VUNPCKLPD      Y1, Y0, Y4
 	VUNPCKHPD      Y1, Y0, Y0
-	VMOVUPS        Y2, (DX)
-	VMOVUPS        Y3, 32(DX)
+	VMOVUPS        Y2, (BX)
+	VMOVUPS        Y3, 32(BX)
 	VMINPS         Y2, Y3, Y1
 	VMAXPS         Y2, Y3, Y2
-	VMOVUPS        Y4, 64(DX)
+	VMOVUPS        Y4, 64(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y2, Y4, Y2
-	VMOVUPS        Y0, 96(DX)
+	VMOVUPS        Y0, 96(BX)
 	VMINPS         Y1, Y0, Y1
 	VMAXPS         Y2, Y0, Y0
-	VBROADCASTI128 16(CX), Y2
-	VINSERTF128    $0x01, 272(CX), Y2, Y2
-	VBROADCASTI128 80(CX), Y3
-	VINSERTF128    $0x01, 336(CX), Y3, Y3
-	VBROADCASTI128 144(CX), Y4
-	VINSERTF128    $0x01, 400(CX), Y4, Y4
-	VBROADCASTI128 208(CX), Y5
-	VINSERTF128    $0x01, 464(CX), Y5, Y5
+	VBROADCASTI128 16(DX), Y2
+	VINSERTF128    $0x01, 272(DX), Y2, Y2
+	VBROADCASTI128 80(DX), Y3
+	VINSERTF128    $0x01, 336(DX), Y3, Y3
+	VBROADCASTI128 144(DX), Y4
+	VINSERTF128    $0x01, 400(DX), Y4, Y4
+	VBROADCASTI128 208(DX), Y5
+	VINSERTF128    $0x01, 464(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -617,26 +617,26 @@ short_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 128(DX)
+	VMOVUPS        Y4, 128(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 160(DX)
+	VMOVUPS        Y5, 160(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 192(DX)
+	VMOVUPS        Y6, 192(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 224(DX)
+	VMOVUPS        Y2, 224(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 32(CX), Y2
-	VINSERTF128    $0x01, 288(CX), Y2, Y2
-	VBROADCASTI128 96(CX), Y3
-	VINSERTF128    $0x01, 352(CX), Y3, Y3
-	VBROADCASTI128 160(CX), Y4
-	VINSERTF128    $0x01, 416(CX), Y4, Y4
-	VBROADCASTI128 224(CX), Y5
-	VINSERTF128    $0x01, 480(CX), Y5, Y5
+	VBROADCASTI128 32(DX), Y2
+	VINSERTF128    $0x01, 288(DX), Y2, Y2
+	VBROADCASTI128 96(DX), Y3
+	VINSERTF128    $0x01, 352(DX), Y3, Y3
+	VBROADCASTI128 160(DX), Y4
+	VINSERTF128    $0x01, 416(DX), Y4, Y4
+	VBROADCASTI128 224(DX), Y5
+	VINSERTF128    $0x01, 480(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -645,26 +645,26 @@ short_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 256(DX)
+	VMOVUPS        Y4, 256(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 288(DX)
+	VMOVUPS        Y5, 288(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 320(DX)
+	VMOVUPS        Y6, 320(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 352(DX)
+	VMOVUPS        Y2, 352(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 48(CX), Y2
-	VINSERTF128    $0x01, 304(CX), Y2, Y2
-	VBROADCASTI128 112(CX), Y3
-	VINSERTF128    $0x01, 368(CX), Y3, Y3
-	VBROADCASTI128 176(CX), Y4
-	VINSERTF128    $0x01, 432(CX), Y4, Y4
-	VBROADCASTI128 240(CX), Y5
-	VINSERTF128    $0x01, 496(CX), Y5, Y5
+	VBROADCASTI128 48(DX), Y2
+	VINSERTF128    $0x01, 304(DX), Y2, Y2
+	VBROADCASTI128 112(DX), Y3
+	VINSERTF128    $0x01, 368(DX), Y3, Y3
+	VBROADCASTI128 176(DX), Y4
+	VINSERTF128    $0x01, 432(DX), Y4, Y4
+	VBROADCASTI128 240(DX), Y5
+	VINSERTF128    $0x01, 496(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -673,19 +673,19 @@ short_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 384(DX)
+	VMOVUPS        Y4, 384(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 416(DX)
+	VMOVUPS        Y5, 416(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 448(DX)
+	VMOVUPS        Y6, 448(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 480(DX)
+	VMOVUPS        Y2, 480(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	ADDQ           $0x00000200, CX
+	ADDQ           $0x00000200, DX
 	VXORPS         Y2, Y2, Y2
 	VSUBPS         Y2, Y0, Y3
 	VSUBPS         Y1, Y2, Y4
@@ -698,166 +698,166 @@ short_groups:
 	VADDPS         Y0, Y1, Y0
 	VPANDN         Y4, Y0, Y0
 	VPOR           Y3, Y0, Y0
-	VMOVUPS        Y2, 5120(AX)
-	VMOVUPS        Y0, 5184(AX)
+	VMOVUPS        Y2, 5120(CX)
+	VMOVUPS        Y0, 5184(CX)
 	VPBROADCASTD   dword3f800000<>+0(SB), Y1
 	VDIVPS         Y0, Y1, Y0
-	VPBROADCASTD   dword01660166<>+0(SB), Y1
-	VPBROADCASTD   dword00500050<>+0(SB), Y2
-	VPBROADCASTD   dword00010001<>+0(SB), Y3
+	VPBROADCASTD   dword00010001<>+0(SB), Y1
+	VPBROADCASTW   20(AX), Y2
+	VPBROADCASTW   22(AX), Y3
 	VXORPS         Y4, Y4, Y4
 	VXORPS         Y5, Y5, Y5
-	VMOVUPS        (DX), Y6
+	VMOVUPS        (BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        32(DX), Y7
+	VMOVUPS        32(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, (AX)
-	VMOVUPS        Y7, 1024(AX)
-	VMOVUPS        Y8, 2048(AX)
-	VMOVUPS        64(DX), Y6
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y7, 1024(CX)
+	VMOVUPS        Y8, 2048(CX)
+	VMOVUPS        64(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        96(DX), Y7
+	VMOVUPS        96(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 64(AX)
-	VMOVUPS        Y7, 1088(AX)
-	VMOVUPS        Y8, 2112(AX)
-	VMOVUPS        128(DX), Y6
+	VMOVUPS        Y6, 64(CX)
+	VMOVUPS        Y7, 1088(CX)
+	VMOVUPS        Y8, 2112(CX)
+	VMOVUPS        128(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        160(DX), Y7
+	VMOVUPS        160(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 128(AX)
-	VMOVUPS        Y7, 1152(AX)
-	VMOVUPS        Y8, 2176(AX)
-	VMOVUPS        192(DX), Y6
+	VMOVUPS        Y6, 128(CX)
+	VMOVUPS        Y7, 1152(CX)
+	VMOVUPS        Y8, 2176(CX)
+	VMOVUPS        192(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        224(DX), Y7
+	VMOVUPS        224(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 192(AX)
-	VMOVUPS        Y7, 1216(AX)
-	VMOVUPS        Y8, 2240(AX)
-	VMOVUPS        256(DX), Y6
+	VMOVUPS        Y6, 192(CX)
+	VMOVUPS        Y7, 1216(CX)
+	VMOVUPS        Y8, 2240(CX)
+	VMOVUPS        256(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        288(DX), Y7
+	VMOVUPS        288(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 256(AX)
-	VMOVUPS        Y7, 1280(AX)
-	VMOVUPS        Y8, 2304(AX)
-	VMOVUPS        320(DX), Y6
+	VMOVUPS        Y6, 256(CX)
+	VMOVUPS        Y7, 1280(CX)
+	VMOVUPS        Y8, 2304(CX)
+	VMOVUPS        320(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        352(DX), Y7
+	VMOVUPS        352(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 320(AX)
-	VMOVUPS        Y7, 1344(AX)
-	VMOVUPS        Y8, 2368(AX)
-	VMOVUPS        384(DX), Y6
+	VMOVUPS        Y6, 320(CX)
+	VMOVUPS        Y7, 1344(CX)
+	VMOVUPS        Y8, 2368(CX)
+	VMOVUPS        384(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        416(DX), Y7
+	VMOVUPS        416(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 384(AX)
-	VMOVUPS        Y7, 1408(AX)
-	VMOVUPS        Y8, 2432(AX)
-	VMOVUPS        448(DX), Y6
+	VMOVUPS        Y6, 384(CX)
+	VMOVUPS        Y7, 1408(CX)
+	VMOVUPS        Y8, 2432(CX)
+	VMOVUPS        448(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        480(DX), Y7
+	VMOVUPS        480(BX), Y7
 	VMULPS         Y0, Y7, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPSLLD         $0x10, Y0, Y0
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y7
 	VPAND          Y7, Y6, Y6
 	VPOR           Y0, Y6, Y0
-	VPABSW         Y0, Y6
-	VPMULHW        Y1, Y6, Y1
-	VPADDW         Y2, Y1, Y1
-	VPSLLW         $0x07, Y1, Y2
-	VPMULHRSW      Y0, Y2, Y2
-	VMOVUPS        Y0, 448(AX)
-	VMOVUPS        Y1, 1472(AX)
-	VMOVUPS        Y2, 2496(AX)
-	VPMADDWD       Y3, Y4, Y0
+	VPMULHW        Y0, Y0, Y6
+	VPMULHW        Y3, Y6, Y3
+	VPADDW         Y2, Y3, Y2
+	VPSLLW         $0x07, Y2, Y3
+	VPMULHRSW      Y0, Y3, Y3
+	VMOVUPS        Y0, 448(CX)
+	VMOVUPS        Y2, 1472(CX)
+	VMOVUPS        Y3, 2496(CX)
+	VPMADDWD       Y1, Y4, Y0
 	VCVTDQ2PS      Y0, Y0
-	VMOVUPS        Y0, 5248(AX)
+	VMOVUPS        Y0, 5248(CX)
 	VCVTDQ2PS      Y5, Y0
-	VMOVUPS        Y0, 5312(AX)
-	ADDQ           $0x20, AX
-	SUBQ           $0x20, BX
+	VMOVUPS        Y0, 5312(CX)
+	ADDQ           $0x20, CX
+	SUBQ           $0x20, SI
 	JG             short_groups
 	VZEROUPPER
 	RET
@@ -1110,9 +1110,9 @@ offset_groups:
 	VMOVUPS        Y0, 5184(CX)
 	VPBROADCASTD   dword3f800000<>+0(SB), Y1
 	VDIVPS         Y0, Y1, Y0
-	VPBROADCASTD   dword01660166<>+0(SB), Y1
-	VPBROADCASTD   dword00500050<>+0(SB), Y3
-	VPBROADCASTD   dword00010001<>+0(SB), Y4
+	VPBROADCASTD   dword00010001<>+0(SB), Y1
+	VPBROADCASTW   20(AX), Y3
+	VPBROADCASTW   22(AX), Y4
 	VXORPS         Y5, Y5, Y5
 	VXORPS         Y6, Y6, Y6
 	VMOVUPS        (BX), Y7
@@ -1127,8 +1127,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1136,7 +1136,7 @@ offset_groups:
 	VMOVUPS        Y8, 1024(CX)
 	VMOVUPS        Y9, 2048(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        64(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1150,8 +1150,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1159,7 +1159,7 @@ offset_groups:
 	VMOVUPS        Y8, 1088(CX)
 	VMOVUPS        Y9, 2112(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        128(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1173,8 +1173,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1182,7 +1182,7 @@ offset_groups:
 	VMOVUPS        Y8, 1152(CX)
 	VMOVUPS        Y9, 2176(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        192(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1196,8 +1196,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1205,7 +1205,7 @@ offset_groups:
 	VMOVUPS        Y8, 1216(CX)
 	VMOVUPS        Y9, 2240(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        256(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1219,8 +1219,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1228,7 +1228,7 @@ offset_groups:
 	VMOVUPS        Y8, 1280(CX)
 	VMOVUPS        Y9, 2304(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        320(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1242,8 +1242,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1251,7 +1251,7 @@ offset_groups:
 	VMOVUPS        Y8, 1344(CX)
 	VMOVUPS        Y9, 2368(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        384(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1265,8 +1265,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1274,7 +1274,7 @@ offset_groups:
 	VMOVUPS        Y8, 1408(CX)
 	VMOVUPS        Y9, 2432(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        448(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1288,8 +1288,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1297,7 +1297,7 @@ offset_groups:
 	VMOVUPS        Y8, 1472(CX)
 	VMOVUPS        Y9, 2496(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        512(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1311,8 +1311,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1320,7 +1320,7 @@ offset_groups:
 	VMOVUPS        Y8, 1536(CX)
 	VMOVUPS        Y9, 2560(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        576(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1334,8 +1334,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1343,7 +1343,7 @@ offset_groups:
 	VMOVUPS        Y8, 1600(CX)
 	VMOVUPS        Y9, 2624(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        640(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1357,8 +1357,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1366,7 +1366,7 @@ offset_groups:
 	VMOVUPS        Y8, 1664(CX)
 	VMOVUPS        Y9, 2688(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        704(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1380,8 +1380,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1389,7 +1389,7 @@ offset_groups:
 	VMOVUPS        Y8, 1728(CX)
 	VMOVUPS        Y9, 2752(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        768(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1403,8 +1403,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1412,7 +1412,7 @@ offset_groups:
 	VMOVUPS        Y8, 1792(CX)
 	VMOVUPS        Y9, 2816(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        832(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1426,8 +1426,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1435,7 +1435,7 @@ offset_groups:
 	VMOVUPS        Y8, 1856(CX)
 	VMOVUPS        Y9, 2880(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        896(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1449,8 +1449,8 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y9
 	VPAND          Y9, Y7, Y7
 	VPOR           Y8, Y7, Y7
-	VPABSW         Y7, Y8
-	VPMULHW        Y1, Y8, Y8
+	VPMULHW        Y7, Y7, Y8
+	VPMULHW        Y4, Y8, Y8
 	VPADDW         Y3, Y8, Y8
 	VPSLLW         $0x07, Y8, Y9
 	VPMULHRSW      Y7, Y9, Y9
@@ -1458,7 +1458,7 @@ offset_groups:
 	VMOVUPS        Y8, 1920(CX)
 	VMOVUPS        Y9, 2944(CX)
 	VPADDW         Y8, Y5, Y5
-	VPMADDWD       Y4, Y9, Y7
+	VPMADDWD       Y1, Y9, Y7
 	VPADDD         Y7, Y6, Y6
 	VMOVUPS        960(BX), Y7
 	VSUBPS         Y2, Y7, Y7
@@ -1472,18 +1472,18 @@ offset_groups:
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y2
 	VPAND          Y2, Y7, Y2
 	VPOR           Y0, Y2, Y0
-	VPABSW         Y0, Y2
-	VPMULHW        Y1, Y2, Y1
-	VPADDW         Y3, Y1, Y1
-	VPSLLW         $0x07, Y1, Y2
-	VPMULHRSW      Y0, Y2, Y2
+	VPMULHW        Y0, Y0, Y2
+	VPMULHW        Y4, Y2, Y2
+	VPADDW         Y3, Y2, Y2
+	VPSLLW         $0x07, Y2, Y3
+	VPMULHRSW      Y0, Y3, Y3
 	VMOVUPS        Y0, 960(CX)
-	VMOVUPS        Y1, 1984(CX)
-	VMOVUPS        Y2, 3008(CX)
-	VPADDW         Y1, Y5, Y5
-	VPMADDWD       Y4, Y2, Y0
+	VMOVUPS        Y2, 1984(CX)
+	VMOVUPS        Y3, 3008(CX)
+	VPADDW         Y2, Y5, Y5
+	VPMADDWD       Y1, Y3, Y0
 	VPADDD         Y0, Y6, Y6
-	VPMADDWD       Y4, Y5, Y0
+	VPMADDWD       Y1, Y5, Y0
 	VCVTDQ2PS      Y0, Y0
 	VMOVUPS        Y0, 5248(CX)
 	VCVTDQ2PS      Y6, Y0
@@ -1495,21 +1495,21 @@ offset_groups:
 	RET
 
 nonLinear:
-	MOVQ f+0(FP), AX
-	MOVQ src+16(FP), CX
-	MOVQ AX, DX
-	ADDQ $0x00000c00, DX
-	MOVQ $0x00000040, BX
+	MOVQ f+0(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ CX, BX
+	ADDQ $0x00000c00, BX
+	MOVQ $0x00000040, SI
 
 nonLinear_groups:
-	VBROADCASTI128 (CX), Y0
-	VINSERTF128    $0x01, 512(CX), Y0, Y0
-	VBROADCASTI128 128(CX), Y1
-	VINSERTF128    $0x01, 640(CX), Y1, Y1
-	VBROADCASTI128 256(CX), Y2
-	VINSERTF128    $0x01, 768(CX), Y2, Y2
-	VBROADCASTI128 384(CX), Y3
-	VINSERTF128    $0x01, 896(CX), Y3, Y3
+	VBROADCASTI128 (DX), Y0
+	VINSERTF128    $0x01, 512(DX), Y0, Y0
+	VBROADCASTI128 128(DX), Y1
+	VINSERTF128    $0x01, 640(DX), Y1, Y1
+	VBROADCASTI128 256(DX), Y2
+	VINSERTF128    $0x01, 768(DX), Y2, Y2
+	VBROADCASTI128 384(DX), Y3
+	VINSERTF128    $0x01, 896(DX), Y3, Y3
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VUNPCKHPS      Y1, Y0, Y0
@@ -1518,24 +1518,24 @@ nonLinear_groups:
 	VUNPCKHPD      Y5, Y4, Y3
 	VUNPCKLPD      Y1, Y0, Y4
 	VUNPCKHPD      Y1, Y0, Y0
-	VMOVUPS        Y2, (DX)
-	VMOVUPS        Y3, 32(DX)
+	VMOVUPS        Y2, (BX)
+	VMOVUPS        Y3, 32(BX)
 	VMINPS         Y2, Y3, Y1
 	VMAXPS         Y2, Y3, Y2
-	VMOVUPS        Y4, 64(DX)
+	VMOVUPS        Y4, 64(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y2, Y4, Y2
-	VMOVUPS        Y0, 96(DX)
+	VMOVUPS        Y0, 96(BX)
 	VMINPS         Y1, Y0, Y1
 	VMAXPS         Y2, Y0, Y0
-	VBROADCASTI128 16(CX), Y2
-	VINSERTF128    $0x01, 528(CX), Y2, Y2
-	VBROADCASTI128 144(CX), Y3
-	VINSERTF128    $0x01, 656(CX), Y3, Y3
-	VBROADCASTI128 272(CX), Y4
-	VINSERTF128    $0x01, 784(CX), Y4, Y4
-	VBROADCASTI128 400(CX), Y5
-	VINSERTF128    $0x01, 912(CX), Y5, Y5
+	VBROADCASTI128 16(DX), Y2
+	VINSERTF128    $0x01, 528(DX), Y2, Y2
+	VBROADCASTI128 144(DX), Y3
+	VINSERTF128    $0x01, 656(DX), Y3, Y3
+	VBROADCASTI128 272(DX), Y4
+	VINSERTF128    $0x01, 784(DX), Y4, Y4
+	VBROADCASTI128 400(DX), Y5
+	VINSERTF128    $0x01, 912(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1544,26 +1544,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 128(DX)
+	VMOVUPS        Y4, 128(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 160(DX)
+	VMOVUPS        Y5, 160(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 192(DX)
+	VMOVUPS        Y6, 192(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 224(DX)
+	VMOVUPS        Y2, 224(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 32(CX), Y2
-	VINSERTF128    $0x01, 544(CX), Y2, Y2
-	VBROADCASTI128 160(CX), Y3
-	VINSERTF128    $0x01, 672(CX), Y3, Y3
-	VBROADCASTI128 288(CX), Y4
-	VINSERTF128    $0x01, 800(CX), Y4, Y4
-	VBROADCASTI128 416(CX), Y5
-	VINSERTF128    $0x01, 928(CX), Y5, Y5
+	VBROADCASTI128 32(DX), Y2
+	VINSERTF128    $0x01, 544(DX), Y2, Y2
+	VBROADCASTI128 160(DX), Y3
+	VINSERTF128    $0x01, 672(DX), Y3, Y3
+	VBROADCASTI128 288(DX), Y4
+	VINSERTF128    $0x01, 800(DX), Y4, Y4
+	VBROADCASTI128 416(DX), Y5
+	VINSERTF128    $0x01, 928(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1572,26 +1572,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 256(DX)
+	VMOVUPS        Y4, 256(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 288(DX)
+	VMOVUPS        Y5, 288(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 320(DX)
+	VMOVUPS        Y6, 320(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 352(DX)
+	VMOVUPS        Y2, 352(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 48(CX), Y2
-	VINSERTF128    $0x01, 560(CX), Y2, Y2
-	VBROADCASTI128 176(CX), Y3
-	VINSERTF128    $0x01, 688(CX), Y3, Y3
-	VBROADCASTI128 304(CX), Y4
-	VINSERTF128    $0x01, 816(CX), Y4, Y4
-	VBROADCASTI128 432(CX), Y5
-	VINSERTF128    $0x01, 944(CX), Y5, Y5
+	VBROADCASTI128 48(DX), Y2
+	VINSERTF128    $0x01, 560(DX), Y2, Y2
+	VBROADCASTI128 176(DX), Y3
+	VINSERTF128    $0x01, 688(DX), Y3, Y3
+	VBROADCASTI128 304(DX), Y4
+	VINSERTF128    $0x01, 816(DX), Y4, Y4
+	VBROADCASTI128 432(DX), Y5
+	VINSERTF128    $0x01, 944(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1600,26 +1600,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 384(DX)
+	VMOVUPS        Y4, 384(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 416(DX)
+	VMOVUPS        Y5, 416(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 448(DX)
+	VMOVUPS        Y6, 448(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 480(DX)
+	VMOVUPS        Y2, 480(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 64(CX), Y2
-	VINSERTF128    $0x01, 576(CX), Y2, Y2
-	VBROADCASTI128 192(CX), Y3
-	VINSERTF128    $0x01, 704(CX), Y3, Y3
-	VBROADCASTI128 320(CX), Y4
-	VINSERTF128    $0x01, 832(CX), Y4, Y4
-	VBROADCASTI128 448(CX), Y5
-	VINSERTF128    $0x01, 960(CX), Y5, Y5
+	VBROADCASTI128 64(DX), Y2
+	VINSERTF128    $0x01, 576(DX), Y2, Y2
+	VBROADCASTI128 192(DX), Y3
+	VINSERTF128    $0x01, 704(DX), Y3, Y3
+	VBROADCASTI128 320(DX), Y4
+	VINSERTF128    $0x01, 832(DX), Y4, Y4
+	VBROADCASTI128 448(DX), Y5
+	VINSERTF128    $0x01, 960(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1628,26 +1628,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 512(DX)
+	VMOVUPS        Y4, 512(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 544(DX)
+	VMOVUPS        Y5, 544(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 576(DX)
+	VMOVUPS        Y6, 576(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 608(DX)
+	VMOVUPS        Y2, 608(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 80(CX), Y2
-	VINSERTF128    $0x01, 592(CX), Y2, Y2
-	VBROADCASTI128 208(CX), Y3
-	VINSERTF128    $0x01, 720(CX), Y3, Y3
-	VBROADCASTI128 336(CX), Y4
-	VINSERTF128    $0x01, 848(CX), Y4, Y4
-	VBROADCASTI128 464(CX), Y5
-	VINSERTF128    $0x01, 976(CX), Y5, Y5
+	VBROADCASTI128 80(DX), Y2
+	VINSERTF128    $0x01, 592(DX), Y2, Y2
+	VBROADCASTI128 208(DX), Y3
+	VINSERTF128    $0x01, 720(DX), Y3, Y3
+	VBROADCASTI128 336(DX), Y4
+	VINSERTF128    $0x01, 848(DX), Y4, Y4
+	VBROADCASTI128 464(DX), Y5
+	VINSERTF128    $0x01, 976(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1656,26 +1656,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 640(DX)
+	VMOVUPS        Y4, 640(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 672(DX)
+	VMOVUPS        Y5, 672(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 704(DX)
+	VMOVUPS        Y6, 704(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 736(DX)
+	VMOVUPS        Y2, 736(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 96(CX), Y2
-	VINSERTF128    $0x01, 608(CX), Y2, Y2
-	VBROADCASTI128 224(CX), Y3
-	VINSERTF128    $0x01, 736(CX), Y3, Y3
-	VBROADCASTI128 352(CX), Y4
-	VINSERTF128    $0x01, 864(CX), Y4, Y4
-	VBROADCASTI128 480(CX), Y5
-	VINSERTF128    $0x01, 992(CX), Y5, Y5
+	VBROADCASTI128 96(DX), Y2
+	VINSERTF128    $0x01, 608(DX), Y2, Y2
+	VBROADCASTI128 224(DX), Y3
+	VINSERTF128    $0x01, 736(DX), Y3, Y3
+	VBROADCASTI128 352(DX), Y4
+	VINSERTF128    $0x01, 864(DX), Y4, Y4
+	VBROADCASTI128 480(DX), Y5
+	VINSERTF128    $0x01, 992(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1684,26 +1684,26 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 768(DX)
+	VMOVUPS        Y4, 768(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 800(DX)
+	VMOVUPS        Y5, 800(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 832(DX)
+	VMOVUPS        Y6, 832(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 864(DX)
+	VMOVUPS        Y2, 864(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	VBROADCASTI128 112(CX), Y2
-	VINSERTF128    $0x01, 624(CX), Y2, Y2
-	VBROADCASTI128 240(CX), Y3
-	VINSERTF128    $0x01, 752(CX), Y3, Y3
-	VBROADCASTI128 368(CX), Y4
-	VINSERTF128    $0x01, 880(CX), Y4, Y4
-	VBROADCASTI128 496(CX), Y5
-	VINSERTF128    $0x01, 1008(CX), Y5, Y5
+	VBROADCASTI128 112(DX), Y2
+	VINSERTF128    $0x01, 624(DX), Y2, Y2
+	VBROADCASTI128 240(DX), Y3
+	VINSERTF128    $0x01, 752(DX), Y3, Y3
+	VBROADCASTI128 368(DX), Y4
+	VINSERTF128    $0x01, 880(DX), Y4, Y4
+	VBROADCASTI128 496(DX), Y5
+	VINSERTF128    $0x01, 1008(DX), Y5, Y5
 	VUNPCKLPS      Y3, Y2, Y6
 	VUNPCKLPS      Y5, Y4, Y7
 	VUNPCKHPS      Y3, Y2, Y2
@@ -1712,19 +1712,19 @@ nonLinear_groups:
 	VUNPCKHPD      Y7, Y6, Y5
 	VUNPCKLPD      Y3, Y2, Y6
 	VUNPCKHPD      Y3, Y2, Y2
-	VMOVUPS        Y4, 896(DX)
+	VMOVUPS        Y4, 896(BX)
 	VMINPS         Y1, Y4, Y1
 	VMAXPS         Y0, Y4, Y0
-	VMOVUPS        Y5, 928(DX)
+	VMOVUPS        Y5, 928(BX)
 	VMINPS         Y1, Y5, Y1
 	VMAXPS         Y0, Y5, Y0
-	VMOVUPS        Y6, 960(DX)
+	VMOVUPS        Y6, 960(BX)
 	VMINPS         Y1, Y6, Y1
 	VMAXPS         Y0, Y6, Y0
-	VMOVUPS        Y2, 992(DX)
+	VMOVUPS        Y2, 992(BX)
 	VMINPS         Y1, Y2, Y1
 	VMAXPS         Y0, Y2, Y0
-	ADDQ           $0x00000400, CX
+	ADDQ           $0x00000400, DX
 	VXORPS         Y2, Y2, Y2
 	VSUBPS         Y2, Y0, Y3
 	VSUBPS         Y1, Y2, Y4
@@ -1737,310 +1737,310 @@ nonLinear_groups:
 	VADDPS         Y0, Y1, Y0
 	VPANDN         Y4, Y0, Y0
 	VPOR           Y3, Y0, Y0
-	VMOVUPS        Y2, 5120(AX)
-	VMOVUPS        Y0, 5184(AX)
+	VMOVUPS        Y2, 5120(CX)
+	VMOVUPS        Y0, 5184(CX)
 	VPBROADCASTD   dword3f800000<>+0(SB), Y1
 	VDIVPS         Y0, Y1, Y0
-	VPBROADCASTD   dword01660166<>+0(SB), Y1
-	VPBROADCASTD   dword00500050<>+0(SB), Y2
-	VPBROADCASTD   dword00010001<>+0(SB), Y3
+	VPBROADCASTD   dword00010001<>+0(SB), Y1
+	VPBROADCASTW   20(AX), Y2
+	VPBROADCASTW   22(AX), Y3
 	VXORPS         Y4, Y4, Y4
 	VXORPS         Y5, Y5, Y5
-	VMOVUPS        (DX), Y6
+	VMOVUPS        (BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        32(DX), Y7
+	VMOVUPS        32(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, (AX)
-	VMOVUPS        Y7, 1024(AX)
-	VMOVUPS        Y8, 2048(AX)
-	VMOVUPS        64(DX), Y6
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y7, 1024(CX)
+	VMOVUPS        Y8, 2048(CX)
+	VMOVUPS        64(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        96(DX), Y7
+	VMOVUPS        96(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 64(AX)
-	VMOVUPS        Y7, 1088(AX)
-	VMOVUPS        Y8, 2112(AX)
-	VMOVUPS        128(DX), Y6
+	VMOVUPS        Y6, 64(CX)
+	VMOVUPS        Y7, 1088(CX)
+	VMOVUPS        Y8, 2112(CX)
+	VMOVUPS        128(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        160(DX), Y7
+	VMOVUPS        160(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 128(AX)
-	VMOVUPS        Y7, 1152(AX)
-	VMOVUPS        Y8, 2176(AX)
-	VMOVUPS        192(DX), Y6
+	VMOVUPS        Y6, 128(CX)
+	VMOVUPS        Y7, 1152(CX)
+	VMOVUPS        Y8, 2176(CX)
+	VMOVUPS        192(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        224(DX), Y7
+	VMOVUPS        224(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 192(AX)
-	VMOVUPS        Y7, 1216(AX)
-	VMOVUPS        Y8, 2240(AX)
-	VMOVUPS        256(DX), Y6
+	VMOVUPS        Y6, 192(CX)
+	VMOVUPS        Y7, 1216(CX)
+	VMOVUPS        Y8, 2240(CX)
+	VMOVUPS        256(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        288(DX), Y7
+	VMOVUPS        288(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 256(AX)
-	VMOVUPS        Y7, 1280(AX)
-	VMOVUPS        Y8, 2304(AX)
-	VMOVUPS        320(DX), Y6
+	VMOVUPS        Y6, 256(CX)
+	VMOVUPS        Y7, 1280(CX)
+	VMOVUPS        Y8, 2304(CX)
+	VMOVUPS        320(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        352(DX), Y7
+	VMOVUPS        352(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 320(AX)
-	VMOVUPS        Y7, 1344(AX)
-	VMOVUPS        Y8, 2368(AX)
-	VMOVUPS        384(DX), Y6
+	VMOVUPS        Y6, 320(CX)
+	VMOVUPS        Y7, 1344(CX)
+	VMOVUPS        Y8, 2368(CX)
+	VMOVUPS        384(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        416(DX), Y7
+	VMOVUPS        416(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 384(AX)
-	VMOVUPS        Y7, 1408(AX)
-	VMOVUPS        Y8, 2432(AX)
-	VMOVUPS        448(DX), Y6
+	VMOVUPS        Y6, 384(CX)
+	VMOVUPS        Y7, 1408(CX)
+	VMOVUPS        Y8, 2432(CX)
+	VMOVUPS        448(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        480(DX), Y7
+	VMOVUPS        480(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 448(AX)
-	VMOVUPS        Y7, 1472(AX)
-	VMOVUPS        Y8, 2496(AX)
-	VMOVUPS        512(DX), Y6
+	VMOVUPS        Y6, 448(CX)
+	VMOVUPS        Y7, 1472(CX)
+	VMOVUPS        Y8, 2496(CX)
+	VMOVUPS        512(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        544(DX), Y7
+	VMOVUPS        544(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 512(AX)
-	VMOVUPS        Y7, 1536(AX)
-	VMOVUPS        Y8, 2560(AX)
-	VMOVUPS        576(DX), Y6
+	VMOVUPS        Y6, 512(CX)
+	VMOVUPS        Y7, 1536(CX)
+	VMOVUPS        Y8, 2560(CX)
+	VMOVUPS        576(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        608(DX), Y7
+	VMOVUPS        608(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 576(AX)
-	VMOVUPS        Y7, 1600(AX)
-	VMOVUPS        Y8, 2624(AX)
-	VMOVUPS        640(DX), Y6
+	VMOVUPS        Y6, 576(CX)
+	VMOVUPS        Y7, 1600(CX)
+	VMOVUPS        Y8, 2624(CX)
+	VMOVUPS        640(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        672(DX), Y7
+	VMOVUPS        672(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 640(AX)
-	VMOVUPS        Y7, 1664(AX)
-	VMOVUPS        Y8, 2688(AX)
-	VMOVUPS        704(DX), Y6
+	VMOVUPS        Y6, 640(CX)
+	VMOVUPS        Y7, 1664(CX)
+	VMOVUPS        Y8, 2688(CX)
+	VMOVUPS        704(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        736(DX), Y7
+	VMOVUPS        736(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 704(AX)
-	VMOVUPS        Y7, 1728(AX)
-	VMOVUPS        Y8, 2752(AX)
-	VMOVUPS        768(DX), Y6
+	VMOVUPS        Y6, 704(CX)
+	VMOVUPS        Y7, 1728(CX)
+	VMOVUPS        Y8, 2752(CX)
+	VMOVUPS        768(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        800(DX), Y7
+	VMOVUPS        800(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 768(AX)
-	VMOVUPS        Y7, 1792(AX)
-	VMOVUPS        Y8, 2816(AX)
-	VMOVUPS        832(DX), Y6
+	VMOVUPS        Y6, 768(CX)
+	VMOVUPS        Y7, 1792(CX)
+	VMOVUPS        Y8, 2816(CX)
+	VMOVUPS        832(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        864(DX), Y7
+	VMOVUPS        864(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 832(AX)
-	VMOVUPS        Y7, 1856(AX)
-	VMOVUPS        Y8, 2880(AX)
-	VMOVUPS        896(DX), Y6
+	VMOVUPS        Y6, 832(CX)
+	VMOVUPS        Y7, 1856(CX)
+	VMOVUPS        Y8, 2880(CX)
+	VMOVUPS        896(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        928(DX), Y7
+	VMOVUPS        928(BX), Y7
 	VMULPS         Y0, Y7, Y7
 	VCVTTPS2DQ     Y7, Y7
 	VPSLLD         $0x10, Y7, Y7
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y8
 	VPAND          Y8, Y6, Y6
 	VPOR           Y7, Y6, Y6
-	VPABSW         Y6, Y7
-	VPMULHW        Y1, Y7, Y7
+	VPMULHW        Y6, Y6, Y7
+	VPMULHW        Y3, Y7, Y7
 	VPADDW         Y2, Y7, Y7
 	VPSLLW         $0x07, Y7, Y8
 	VPMULHRSW      Y6, Y8, Y8
-	VMOVUPS        Y6, 896(AX)
-	VMOVUPS        Y7, 1920(AX)
-	VMOVUPS        Y8, 2944(AX)
-	VMOVUPS        960(DX), Y6
+	VMOVUPS        Y6, 896(CX)
+	VMOVUPS        Y7, 1920(CX)
+	VMOVUPS        Y8, 2944(CX)
+	VMOVUPS        960(BX), Y6
 	VMULPS         Y0, Y6, Y6
 	VCVTTPS2DQ     Y6, Y6
-	VMOVUPS        992(DX), Y7
+	VMOVUPS        992(BX), Y7
 	VMULPS         Y0, Y7, Y0
 	VCVTTPS2DQ     Y0, Y0
 	VPSLLD         $0x10, Y0, Y0
 	VPBROADCASTD   dword0000ffff<>+0(SB), Y7
 	VPAND          Y7, Y6, Y6
 	VPOR           Y0, Y6, Y0
-	VPABSW         Y0, Y6
-	VPMULHW        Y1, Y6, Y1
-	VPADDW         Y2, Y1, Y1
-	VPSLLW         $0x07, Y1, Y2
-	VPMULHRSW      Y0, Y2, Y2
-	VMOVUPS        Y0, 960(AX)
-	VMOVUPS        Y1, 1984(AX)
-	VMOVUPS        Y2, 3008(AX)
-	VPMADDWD       Y3, Y4, Y0
+	VPMULHW        Y0, Y0, Y6
+	VPMULHW        Y3, Y6, Y3
+	VPADDW         Y2, Y3, Y2
+	VPSLLW         $0x07, Y2, Y3
+	VPMULHRSW      Y0, Y3, Y3
+	VMOVUPS        Y0, 960(CX)
+	VMOVUPS        Y2, 1984(CX)
+	VMOVUPS        Y3, 3008(CX)
+	VPMADDWD       Y1, Y4, Y0
 	VCVTDQ2PS      Y0, Y0
-	VMOVUPS        Y0, 5248(AX)
+	VMOVUPS        Y0, 5248(CX)
 	VCVTDQ2PS      Y5, Y0
-	VMOVUPS        Y0, 5312(AX)
-	ADDQ           $0x20, AX
-	SUBQ           $0x20, BX
+	VMOVUPS        Y0, 5312(CX)
+	ADDQ           $0x20, CX
+	SUBQ           $0x20, SI
 	JG             nonLinear_groups
 	VZEROUPPER
 	RET
@@ -2056,12 +2056,6 @@ GLOBL dword80000000<>(SB), RODATA|NOPTR, $4
 
 DATA dword3f800000<>+0(SB)/4, $0x3f800000
 GLOBL dword3f800000<>(SB), RODATA|NOPTR, $4
-
-DATA dword01660166<>+0(SB)/4, $0x01660166
-GLOBL dword01660166<>(SB), RODATA|NOPTR, $4
-
-DATA dword00500050<>+0(SB)/4, $0x00500050
-GLOBL dword00500050<>(SB), RODATA|NOPTR, $4
 
 DATA dword00010001<>+0(SB)/4, $0x00010001
 GLOBL dword00010001<>(SB), RODATA|NOPTR, $4
@@ -5116,26 +5110,26 @@ TEXT ·loadFitAVX512(SB), $0-24
 	JEQ             offset
 	CMPB            CL, $0x03
 	JEQ             nonLinear
-	MOVQ            f+0(FP), AX
-	MOVQ            src+16(FP), CX
-	MOVQ            AX, DX
-	ADDQ            $0x00000c00, DX
-	VBROADCASTI32X4 (CX), Z0
-	VINSERTF32X4    $0x01, 512(CX), Z0, Z0
-	VINSERTF32X4    $0x02, 1024(CX), Z0, Z0
-	VINSERTF32X4    $0x03, 1536(CX), Z0, Z0
-	VBROADCASTI32X4 128(CX), Z1
-	VINSERTF32X4    $0x01, 640(CX), Z1, Z1
-	VINSERTF32X4    $0x02, 1152(CX), Z1, Z1
-	VINSERTF32X4    $0x03, 1664(CX), Z1, Z1
-	VBROADCASTI32X4 256(CX), Z2
-	VINSERTF32X4    $0x01, 768(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1280(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1792(CX), Z2, Z2
-	VBROADCASTI32X4 384(CX), Z3
-	VINSERTF32X4    $0x01, 896(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1408(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1920(CX), Z3, Z3
+	MOVQ            f+0(FP), CX
+	MOVQ            src+16(FP), DX
+	MOVQ            CX, BX
+	ADDQ            $0x00000c00, BX
+	VBROADCASTI32X4 (DX), Z0
+	VINSERTF32X4    $0x01, 512(DX), Z0, Z0
+	VINSERTF32X4    $0x02, 1024(DX), Z0, Z0
+	VINSERTF32X4    $0x03, 1536(DX), Z0, Z0
+	VBROADCASTI32X4 128(DX), Z1
+	VINSERTF32X4    $0x01, 640(DX), Z1, Z1
+	VINSERTF32X4    $0x02, 1152(DX), Z1, Z1
+	VINSERTF32X4    $0x03, 1664(DX), Z1, Z1
+	VBROADCASTI32X4 256(DX), Z2
+	VINSERTF32X4    $0x01, 768(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1280(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1792(DX), Z2, Z2
+	VBROADCASTI32X4 384(DX), Z3
+	VINSERTF32X4    $0x01, 896(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1408(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1920(DX), Z3, Z3
 	VUNPCKLPS       Z1, Z0, Z4
 	VUNPCKLPS       Z3, Z2, Z5
 	VUNPCKHPS       Z1, Z0, Z0
@@ -5144,32 +5138,32 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z5, Z4, Z3
 	VUNPCKLPD       Z1, Z0, Z4
 	VUNPCKHPD       Z1, Z0, Z0
-	VMOVUPS         Z2, (DX)
-	VMOVUPS         Z3, 64(DX)
+	VMOVUPS         Z2, (BX)
+	VMOVUPS         Z3, 64(BX)
 	VMINPS          Z2, Z3, Z1
 	VMAXPS          Z2, Z3, Z2
-	VMOVUPS         Z4, 128(DX)
+	VMOVUPS         Z4, 128(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z2, Z4, Z2
-	VMOVUPS         Z0, 192(DX)
+	VMOVUPS         Z0, 192(BX)
 	VMINPS          Z1, Z0, Z1
 	VMAXPS          Z2, Z0, Z0
-	VBROADCASTI32X4 16(CX), Z2
-	VINSERTF32X4    $0x01, 528(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1040(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1552(CX), Z2, Z2
-	VBROADCASTI32X4 144(CX), Z3
-	VINSERTF32X4    $0x01, 656(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1168(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1680(CX), Z3, Z3
-	VBROADCASTI32X4 272(CX), Z4
-	VINSERTF32X4    $0x01, 784(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1296(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1808(CX), Z4, Z4
-	VBROADCASTI32X4 400(CX), Z5
-	VINSERTF32X4    $0x01, 912(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1424(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1936(CX), Z5, Z5
+	VBROADCASTI32X4 16(DX), Z2
+	VINSERTF32X4    $0x01, 528(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1040(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1552(DX), Z2, Z2
+	VBROADCASTI32X4 144(DX), Z3
+	VINSERTF32X4    $0x01, 656(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1168(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1680(DX), Z3, Z3
+	VBROADCASTI32X4 272(DX), Z4
+	VINSERTF32X4    $0x01, 784(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1296(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1808(DX), Z4, Z4
+	VBROADCASTI32X4 400(DX), Z5
+	VINSERTF32X4    $0x01, 912(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1424(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1936(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5178,34 +5172,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 256(DX)
+	VMOVUPS         Z4, 256(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 320(DX)
+	VMOVUPS         Z5, 320(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 384(DX)
+	VMOVUPS         Z6, 384(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 448(DX)
+	VMOVUPS         Z2, 448(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 32(CX), Z2
-	VINSERTF32X4    $0x01, 544(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1056(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1568(CX), Z2, Z2
-	VBROADCASTI32X4 160(CX), Z3
-	VINSERTF32X4    $0x01, 672(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1184(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1696(CX), Z3, Z3
-	VBROADCASTI32X4 288(CX), Z4
-	VINSERTF32X4    $0x01, 800(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1312(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1824(CX), Z4, Z4
-	VBROADCASTI32X4 416(CX), Z5
-	VINSERTF32X4    $0x01, 928(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1440(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1952(CX), Z5, Z5
+	VBROADCASTI32X4 32(DX), Z2
+	VINSERTF32X4    $0x01, 544(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1056(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1568(DX), Z2, Z2
+	VBROADCASTI32X4 160(DX), Z3
+	VINSERTF32X4    $0x01, 672(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1184(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1696(DX), Z3, Z3
+	VBROADCASTI32X4 288(DX), Z4
+	VINSERTF32X4    $0x01, 800(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1312(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1824(DX), Z4, Z4
+	VBROADCASTI32X4 416(DX), Z5
+	VINSERTF32X4    $0x01, 928(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1440(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1952(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5214,34 +5208,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 512(DX)
+	VMOVUPS         Z4, 512(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 576(DX)
+	VMOVUPS         Z5, 576(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 640(DX)
+	VMOVUPS         Z6, 640(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 704(DX)
+	VMOVUPS         Z2, 704(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 48(CX), Z2
-	VINSERTF32X4    $0x01, 560(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1072(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1584(CX), Z2, Z2
-	VBROADCASTI32X4 176(CX), Z3
-	VINSERTF32X4    $0x01, 688(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1200(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1712(CX), Z3, Z3
-	VBROADCASTI32X4 304(CX), Z4
-	VINSERTF32X4    $0x01, 816(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1328(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1840(CX), Z4, Z4
-	VBROADCASTI32X4 432(CX), Z5
-	VINSERTF32X4    $0x01, 944(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1456(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1968(CX), Z5, Z5
+	VBROADCASTI32X4 48(DX), Z2
+	VINSERTF32X4    $0x01, 560(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1072(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1584(DX), Z2, Z2
+	VBROADCASTI32X4 176(DX), Z3
+	VINSERTF32X4    $0x01, 688(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1200(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1712(DX), Z3, Z3
+	VBROADCASTI32X4 304(DX), Z4
+	VINSERTF32X4    $0x01, 816(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1328(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1840(DX), Z4, Z4
+	VBROADCASTI32X4 432(DX), Z5
+	VINSERTF32X4    $0x01, 944(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1456(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1968(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5250,34 +5244,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 768(DX)
+	VMOVUPS         Z4, 768(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 832(DX)
+	VMOVUPS         Z5, 832(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 896(DX)
+	VMOVUPS         Z6, 896(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 960(DX)
+	VMOVUPS         Z2, 960(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 64(CX), Z2
-	VINSERTF32X4    $0x01, 576(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1088(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1600(CX), Z2, Z2
-	VBROADCASTI32X4 192(CX), Z3
-	VINSERTF32X4    $0x01, 704(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1216(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1728(CX), Z3, Z3
-	VBROADCASTI32X4 320(CX), Z4
-	VINSERTF32X4    $0x01, 832(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1344(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1856(CX), Z4, Z4
-	VBROADCASTI32X4 448(CX), Z5
-	VINSERTF32X4    $0x01, 960(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1472(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1984(CX), Z5, Z5
+	VBROADCASTI32X4 64(DX), Z2
+	VINSERTF32X4    $0x01, 576(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1088(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1600(DX), Z2, Z2
+	VBROADCASTI32X4 192(DX), Z3
+	VINSERTF32X4    $0x01, 704(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1216(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1728(DX), Z3, Z3
+	VBROADCASTI32X4 320(DX), Z4
+	VINSERTF32X4    $0x01, 832(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1344(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1856(DX), Z4, Z4
+	VBROADCASTI32X4 448(DX), Z5
+	VINSERTF32X4    $0x01, 960(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1472(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1984(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5286,34 +5280,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1024(DX)
+	VMOVUPS         Z4, 1024(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1088(DX)
+	VMOVUPS         Z5, 1088(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1152(DX)
+	VMOVUPS         Z6, 1152(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1216(DX)
+	VMOVUPS         Z2, 1216(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 80(CX), Z2
-	VINSERTF32X4    $0x01, 592(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1104(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1616(CX), Z2, Z2
-	VBROADCASTI32X4 208(CX), Z3
-	VINSERTF32X4    $0x01, 720(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1232(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1744(CX), Z3, Z3
-	VBROADCASTI32X4 336(CX), Z4
-	VINSERTF32X4    $0x01, 848(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1360(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1872(CX), Z4, Z4
-	VBROADCASTI32X4 464(CX), Z5
-	VINSERTF32X4    $0x01, 976(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1488(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2000(CX), Z5, Z5
+	VBROADCASTI32X4 80(DX), Z2
+	VINSERTF32X4    $0x01, 592(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1104(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1616(DX), Z2, Z2
+	VBROADCASTI32X4 208(DX), Z3
+	VINSERTF32X4    $0x01, 720(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1232(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1744(DX), Z3, Z3
+	VBROADCASTI32X4 336(DX), Z4
+	VINSERTF32X4    $0x01, 848(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1360(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1872(DX), Z4, Z4
+	VBROADCASTI32X4 464(DX), Z5
+	VINSERTF32X4    $0x01, 976(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1488(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2000(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5322,34 +5316,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1280(DX)
+	VMOVUPS         Z4, 1280(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1344(DX)
+	VMOVUPS         Z5, 1344(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1408(DX)
+	VMOVUPS         Z6, 1408(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1472(DX)
+	VMOVUPS         Z2, 1472(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 96(CX), Z2
-	VINSERTF32X4    $0x01, 608(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1120(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1632(CX), Z2, Z2
-	VBROADCASTI32X4 224(CX), Z3
-	VINSERTF32X4    $0x01, 736(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1248(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1760(CX), Z3, Z3
-	VBROADCASTI32X4 352(CX), Z4
-	VINSERTF32X4    $0x01, 864(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1376(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1888(CX), Z4, Z4
-	VBROADCASTI32X4 480(CX), Z5
-	VINSERTF32X4    $0x01, 992(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1504(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2016(CX), Z5, Z5
+	VBROADCASTI32X4 96(DX), Z2
+	VINSERTF32X4    $0x01, 608(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1120(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1632(DX), Z2, Z2
+	VBROADCASTI32X4 224(DX), Z3
+	VINSERTF32X4    $0x01, 736(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1248(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1760(DX), Z3, Z3
+	VBROADCASTI32X4 352(DX), Z4
+	VINSERTF32X4    $0x01, 864(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1376(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1888(DX), Z4, Z4
+	VBROADCASTI32X4 480(DX), Z5
+	VINSERTF32X4    $0x01, 992(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1504(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2016(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5358,34 +5352,34 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1536(DX)
+	VMOVUPS         Z4, 1536(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1600(DX)
+	VMOVUPS         Z5, 1600(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1664(DX)
+	VMOVUPS         Z6, 1664(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1728(DX)
+	VMOVUPS         Z2, 1728(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 112(CX), Z2
-	VINSERTF32X4    $0x01, 624(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1136(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1648(CX), Z2, Z2
-	VBROADCASTI32X4 240(CX), Z3
-	VINSERTF32X4    $0x01, 752(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1264(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1776(CX), Z3, Z3
-	VBROADCASTI32X4 368(CX), Z4
-	VINSERTF32X4    $0x01, 880(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1392(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1904(CX), Z4, Z4
-	VBROADCASTI32X4 496(CX), Z5
-	VINSERTF32X4    $0x01, 1008(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1520(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2032(CX), Z5, Z5
+	VBROADCASTI32X4 112(DX), Z2
+	VINSERTF32X4    $0x01, 624(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1136(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1648(DX), Z2, Z2
+	VBROADCASTI32X4 240(DX), Z3
+	VINSERTF32X4    $0x01, 752(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1264(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1776(DX), Z3, Z3
+	VBROADCASTI32X4 368(DX), Z4
+	VINSERTF32X4    $0x01, 880(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1392(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1904(DX), Z4, Z4
+	VBROADCASTI32X4 496(DX), Z5
+	VINSERTF32X4    $0x01, 1008(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1520(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2032(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5394,19 +5388,19 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1792(DX)
+	VMOVUPS         Z4, 1792(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1856(DX)
+	VMOVUPS         Z5, 1856(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1920(DX)
+	VMOVUPS         Z6, 1920(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1984(DX)
+	VMOVUPS         Z2, 1984(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	ADDQ            $0x00000800, CX
+	ADDQ            $0x00000800, DX
 	VXORPS          Z2, Z2, Z2
 	VSUBPS          Z2, Z0, Z3
 	VSUBPS          Z1, Z2, Z4
@@ -5419,332 +5413,332 @@ TEXT ·loadFitAVX512(SB), $0-24
 	VADDPS          Z0, Z1, Z0
 	VPANDND         Z4, Z0, Z0
 	VPORD           Z3, Z0, Z0
-	VMOVUPS         Z2, 5120(AX)
-	VMOVUPS         Z0, 5184(AX)
+	VMOVUPS         Z2, 5120(CX)
+	VMOVUPS         Z0, 5184(CX)
 	VPBROADCASTD    dword3f800000<>+0(SB), Z1
 	VDIVPS          Z0, Z1, Z0
-	VPBROADCASTD    dword01660166<>+0(SB), Z1
-	VPBROADCASTD    dword00500050<>+0(SB), Z2
-	VPBROADCASTD    dword00010001<>+0(SB), Z3
+	VPBROADCASTD    dword00010001<>+0(SB), Z1
+	VPBROADCASTW    20(AX), Z2
+	VPBROADCASTW    22(AX), Z3
 	VXORPS          Z4, Z4, Z4
 	VXORPS          Z5, Z5, Z5
-	VMOVUPS         (DX), Z6
+	VMOVUPS         (BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         64(DX), Z7
+	VMOVUPS         64(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, (AX)
-	VMOVUPS         Z7, 1024(AX)
-	VMOVUPS         Z8, 2048(AX)
-	VMOVUPS         128(DX), Z6
+	VMOVUPS         Z6, (CX)
+	VMOVUPS         Z7, 1024(CX)
+	VMOVUPS         Z8, 2048(CX)
+	VMOVUPS         128(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         192(DX), Z7
+	VMOVUPS         192(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 64(AX)
-	VMOVUPS         Z7, 1088(AX)
-	VMOVUPS         Z8, 2112(AX)
-	VMOVUPS         256(DX), Z6
+	VMOVUPS         Z6, 64(CX)
+	VMOVUPS         Z7, 1088(CX)
+	VMOVUPS         Z8, 2112(CX)
+	VMOVUPS         256(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         320(DX), Z7
+	VMOVUPS         320(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 128(AX)
-	VMOVUPS         Z7, 1152(AX)
-	VMOVUPS         Z8, 2176(AX)
-	VMOVUPS         384(DX), Z6
+	VMOVUPS         Z6, 128(CX)
+	VMOVUPS         Z7, 1152(CX)
+	VMOVUPS         Z8, 2176(CX)
+	VMOVUPS         384(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         448(DX), Z7
+	VMOVUPS         448(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 192(AX)
-	VMOVUPS         Z7, 1216(AX)
-	VMOVUPS         Z8, 2240(AX)
-	VMOVUPS         512(DX), Z6
+	VMOVUPS         Z6, 192(CX)
+	VMOVUPS         Z7, 1216(CX)
+	VMOVUPS         Z8, 2240(CX)
+	VMOVUPS         512(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         576(DX), Z7
+	VMOVUPS         576(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 256(AX)
-	VMOVUPS         Z7, 1280(AX)
-	VMOVUPS         Z8, 2304(AX)
-	VMOVUPS         640(DX), Z6
+	VMOVUPS         Z6, 256(CX)
+	VMOVUPS         Z7, 1280(CX)
+	VMOVUPS         Z8, 2304(CX)
+	VMOVUPS         640(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         704(DX), Z7
+	VMOVUPS         704(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 320(AX)
-	VMOVUPS         Z7, 1344(AX)
-	VMOVUPS         Z8, 2368(AX)
-	VMOVUPS         768(DX), Z6
+	VMOVUPS         Z6, 320(CX)
+	VMOVUPS         Z7, 1344(CX)
+	VMOVUPS         Z8, 2368(CX)
+	VMOVUPS         768(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         832(DX), Z7
+	VMOVUPS         832(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 384(AX)
-	VMOVUPS         Z7, 1408(AX)
-	VMOVUPS         Z8, 2432(AX)
-	VMOVUPS         896(DX), Z6
+	VMOVUPS         Z6, 384(CX)
+	VMOVUPS         Z7, 1408(CX)
+	VMOVUPS         Z8, 2432(CX)
+	VMOVUPS         896(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         960(DX), Z7
+	VMOVUPS         960(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 448(AX)
-	VMOVUPS         Z7, 1472(AX)
-	VMOVUPS         Z8, 2496(AX)
-	VMOVUPS         1024(DX), Z6
+	VMOVUPS         Z6, 448(CX)
+	VMOVUPS         Z7, 1472(CX)
+	VMOVUPS         Z8, 2496(CX)
+	VMOVUPS         1024(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1088(DX), Z7
+	VMOVUPS         1088(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 512(AX)
-	VMOVUPS         Z7, 1536(AX)
-	VMOVUPS         Z8, 2560(AX)
-	VMOVUPS         1152(DX), Z6
+	VMOVUPS         Z6, 512(CX)
+	VMOVUPS         Z7, 1536(CX)
+	VMOVUPS         Z8, 2560(CX)
+	VMOVUPS         1152(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1216(DX), Z7
+	VMOVUPS         1216(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 576(AX)
-	VMOVUPS         Z7, 1600(AX)
-	VMOVUPS         Z8, 2624(AX)
-	VMOVUPS         1280(DX), Z6
+	VMOVUPS         Z6, 576(CX)
+	VMOVUPS         Z7, 1600(CX)
+	VMOVUPS         Z8, 2624(CX)
+	VMOVUPS         1280(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1344(DX), Z7
+	VMOVUPS         1344(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 640(AX)
-	VMOVUPS         Z7, 1664(AX)
-	VMOVUPS         Z8, 2688(AX)
-	VMOVUPS         1408(DX), Z6
+	VMOVUPS         Z6, 640(CX)
+	VMOVUPS         Z7, 1664(CX)
+	VMOVUPS         Z8, 2688(CX)
+	VMOVUPS         1408(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1472(DX), Z7
+	VMOVUPS         1472(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 704(AX)
-	VMOVUPS         Z7, 1728(AX)
-	VMOVUPS         Z8, 2752(AX)
-	VMOVUPS         1536(DX), Z6
+	VMOVUPS         Z6, 704(CX)
+	VMOVUPS         Z7, 1728(CX)
+	VMOVUPS         Z8, 2752(CX)
+	VMOVUPS         1536(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1600(DX), Z7
+	VMOVUPS         1600(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 768(AX)
-	VMOVUPS         Z7, 1792(AX)
-	VMOVUPS         Z8, 2816(AX)
-	VMOVUPS         1664(DX), Z6
+	VMOVUPS         Z6, 768(CX)
+	VMOVUPS         Z7, 1792(CX)
+	VMOVUPS         Z8, 2816(CX)
+	VMOVUPS         1664(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1728(DX), Z7
+	VMOVUPS         1728(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 832(AX)
-	VMOVUPS         Z7, 1856(AX)
-	VMOVUPS         Z8, 2880(AX)
-	VMOVUPS         1792(DX), Z6
+	VMOVUPS         Z6, 832(CX)
+	VMOVUPS         Z7, 1856(CX)
+	VMOVUPS         Z8, 2880(CX)
+	VMOVUPS         1792(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1856(DX), Z7
+	VMOVUPS         1856(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 896(AX)
-	VMOVUPS         Z7, 1920(AX)
-	VMOVUPS         Z8, 2944(AX)
-	VMOVUPS         1920(DX), Z6
+	VMOVUPS         Z6, 896(CX)
+	VMOVUPS         Z7, 1920(CX)
+	VMOVUPS         Z8, 2944(CX)
+	VMOVUPS         1920(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1984(DX), Z7
+	VMOVUPS         1984(BX), Z7
 	VMULPS          Z0, Z7, Z0
 	VCVTTPS2DQ      Z0, Z0
 	VPSLLD          $0x10, Z0, Z0
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z7
 	VPANDD          Z7, Z6, Z6
 	VPORD           Z0, Z6, Z0
-	VPABSW          Z0, Z6
-	VPMULHW         Z1, Z6, Z1
-	VPADDW          Z2, Z1, Z1
-	VPSLLW          $0x07, Z1, Z2
-	VPMULHRSW       Z0, Z2, Z2
-	VMOVUPS         Z0, 960(AX)
-	VMOVUPS         Z1, 1984(AX)
-	VMOVUPS         Z2, 3008(AX)
-	VPMADDWD        Z3, Z4, Z0
+	VPMULHW         Z0, Z0, Z6
+	VPMULHW         Z3, Z6, Z3
+	VPADDW          Z2, Z3, Z2
+	VPSLLW          $0x07, Z2, Z3
+	VPMULHRSW       Z0, Z3, Z3
+	VMOVUPS         Z0, 960(CX)
+	VMOVUPS         Z2, 1984(CX)
+	VMOVUPS         Z3, 3008(CX)
+	VPMADDWD        Z1, Z4, Z0
 	VCVTDQ2PS       Z0, Z0
-	VMOVUPS         Z0, 5248(AX)
+	VMOVUPS         Z0, 5248(CX)
 	VCVTDQ2PS       Z5, Z0
-	VMOVUPS         Z0, 5312(AX)
+	VMOVUPS         Z0, 5312(CX)
 	VZEROUPPER
 	RET
 
 short:
-	MOVQ            f+0(FP), AX
-	MOVQ            src+16(FP), CX
-	MOVQ            AX, DX
-	ADDQ            $0x00000c00, DX
-	VBROADCASTI32X4 (CX), Z0
-	VINSERTF32X4    $0x01, 256(CX), Z0, Z0
-	VINSERTF32X4    $0x02, 512(CX), Z0, Z0
-	VINSERTF32X4    $0x03, 768(CX), Z0, Z0
-	VBROADCASTI32X4 64(CX), Z1
-	VINSERTF32X4    $0x01, 320(CX), Z1, Z1
-	VINSERTF32X4    $0x02, 576(CX), Z1, Z1
-	VINSERTF32X4    $0x03, 832(CX), Z1, Z1
-	VBROADCASTI32X4 128(CX), Z2
-	VINSERTF32X4    $0x01, 384(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 640(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 896(CX), Z2, Z2
-	VBROADCASTI32X4 192(CX), Z3
-	VINSERTF32X4    $0x01, 448(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 704(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 960(CX), Z3, Z3
+	MOVQ            f+0(FP), CX
+	MOVQ            src+16(FP), DX
+	MOVQ            CX, BX
+	ADDQ            $0x00000c00, BX
+	VBROADCASTI32X4 (DX), Z0
+	VINSERTF32X4    $0x01, 256(DX), Z0, Z0
+	VINSERTF32X4    $0x02, 512(DX), Z0, Z0
+	VINSERTF32X4    $0x03, 768(DX), Z0, Z0
+	VBROADCASTI32X4 64(DX), Z1
+	VINSERTF32X4    $0x01, 320(DX), Z1, Z1
+	VINSERTF32X4    $0x02, 576(DX), Z1, Z1
+	VINSERTF32X4    $0x03, 832(DX), Z1, Z1
+	VBROADCASTI32X4 128(DX), Z2
+	VINSERTF32X4    $0x01, 384(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 640(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 896(DX), Z2, Z2
+	VBROADCASTI32X4 192(DX), Z3
+	VINSERTF32X4    $0x01, 448(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 704(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 960(DX), Z3, Z3
 	VUNPCKLPS       Z1, Z0, Z4
 	VUNPCKLPS       Z3, Z2, Z5
 	VUNPCKHPS       Z1, Z0, Z0
@@ -5753,32 +5747,32 @@ short:
 	VUNPCKHPD       Z5, Z4, Z3
 	VUNPCKLPD       Z1, Z0, Z4
 	VUNPCKHPD       Z1, Z0, Z0
-	VMOVUPS         Z2, (DX)
-	VMOVUPS         Z3, 64(DX)
+	VMOVUPS         Z2, (BX)
+	VMOVUPS         Z3, 64(BX)
 	VMINPS          Z2, Z3, Z1
 	VMAXPS          Z2, Z3, Z2
-	VMOVUPS         Z4, 128(DX)
+	VMOVUPS         Z4, 128(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z2, Z4, Z2
-	VMOVUPS         Z0, 192(DX)
+	VMOVUPS         Z0, 192(BX)
 	VMINPS          Z1, Z0, Z1
 	VMAXPS          Z2, Z0, Z0
-	VBROADCASTI32X4 16(CX), Z2
-	VINSERTF32X4    $0x01, 272(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 528(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 784(CX), Z2, Z2
-	VBROADCASTI32X4 80(CX), Z3
-	VINSERTF32X4    $0x01, 336(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 592(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 848(CX), Z3, Z3
-	VBROADCASTI32X4 144(CX), Z4
-	VINSERTF32X4    $0x01, 400(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 656(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 912(CX), Z4, Z4
-	VBROADCASTI32X4 208(CX), Z5
-	VINSERTF32X4    $0x01, 464(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 720(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 976(CX), Z5, Z5
+	VBROADCASTI32X4 16(DX), Z2
+	VINSERTF32X4    $0x01, 272(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 528(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 784(DX), Z2, Z2
+	VBROADCASTI32X4 80(DX), Z3
+	VINSERTF32X4    $0x01, 336(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 592(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 848(DX), Z3, Z3
+	VBROADCASTI32X4 144(DX), Z4
+	VINSERTF32X4    $0x01, 400(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 656(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 912(DX), Z4, Z4
+	VBROADCASTI32X4 208(DX), Z5
+	VINSERTF32X4    $0x01, 464(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 720(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 976(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5787,34 +5781,34 @@ short:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 256(DX)
+	VMOVUPS         Z4, 256(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 320(DX)
+	VMOVUPS         Z5, 320(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 384(DX)
+	VMOVUPS         Z6, 384(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 448(DX)
+	VMOVUPS         Z2, 448(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 32(CX), Z2
-	VINSERTF32X4    $0x01, 288(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 544(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 800(CX), Z2, Z2
-	VBROADCASTI32X4 96(CX), Z3
-	VINSERTF32X4    $0x01, 352(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 608(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 864(CX), Z3, Z3
-	VBROADCASTI32X4 160(CX), Z4
-	VINSERTF32X4    $0x01, 416(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 672(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 928(CX), Z4, Z4
-	VBROADCASTI32X4 224(CX), Z5
-	VINSERTF32X4    $0x01, 480(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 736(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 992(CX), Z5, Z5
+	VBROADCASTI32X4 32(DX), Z2
+	VINSERTF32X4    $0x01, 288(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 544(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 800(DX), Z2, Z2
+	VBROADCASTI32X4 96(DX), Z3
+	VINSERTF32X4    $0x01, 352(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 608(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 864(DX), Z3, Z3
+	VBROADCASTI32X4 160(DX), Z4
+	VINSERTF32X4    $0x01, 416(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 672(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 928(DX), Z4, Z4
+	VBROADCASTI32X4 224(DX), Z5
+	VINSERTF32X4    $0x01, 480(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 736(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 992(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5823,34 +5817,34 @@ short:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 512(DX)
+	VMOVUPS         Z4, 512(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 576(DX)
+	VMOVUPS         Z5, 576(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 640(DX)
+	VMOVUPS         Z6, 640(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 704(DX)
+	VMOVUPS         Z2, 704(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 48(CX), Z2
-	VINSERTF32X4    $0x01, 304(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 560(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 816(CX), Z2, Z2
-	VBROADCASTI32X4 112(CX), Z3
-	VINSERTF32X4    $0x01, 368(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 624(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 880(CX), Z3, Z3
-	VBROADCASTI32X4 176(CX), Z4
-	VINSERTF32X4    $0x01, 432(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 688(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 944(CX), Z4, Z4
-	VBROADCASTI32X4 240(CX), Z5
-	VINSERTF32X4    $0x01, 496(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 752(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1008(CX), Z5, Z5
+	VBROADCASTI32X4 48(DX), Z2
+	VINSERTF32X4    $0x01, 304(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 560(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 816(DX), Z2, Z2
+	VBROADCASTI32X4 112(DX), Z3
+	VINSERTF32X4    $0x01, 368(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 624(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 880(DX), Z3, Z3
+	VBROADCASTI32X4 176(DX), Z4
+	VINSERTF32X4    $0x01, 432(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 688(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 944(DX), Z4, Z4
+	VBROADCASTI32X4 240(DX), Z5
+	VINSERTF32X4    $0x01, 496(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 752(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1008(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -5859,19 +5853,19 @@ short:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 768(DX)
+	VMOVUPS         Z4, 768(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 832(DX)
+	VMOVUPS         Z5, 832(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 896(DX)
+	VMOVUPS         Z6, 896(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 960(DX)
+	VMOVUPS         Z2, 960(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	ADDQ            $0x00000400, CX
+	ADDQ            $0x00000400, DX
 	VXORPS          Z2, Z2, Z2
 	VSUBPS          Z2, Z0, Z3
 	VSUBPS          Z1, Z2, Z4
@@ -5884,164 +5878,164 @@ short:
 	VADDPS          Z0, Z1, Z0
 	VPANDND         Z4, Z0, Z0
 	VPORD           Z3, Z0, Z0
-	VMOVUPS         Z2, 5120(AX)
-	VMOVUPS         Z0, 5184(AX)
+	VMOVUPS         Z2, 5120(CX)
+	VMOVUPS         Z0, 5184(CX)
 	VPBROADCASTD    dword3f800000<>+0(SB), Z1
 	VDIVPS          Z0, Z1, Z0
-	VPBROADCASTD    dword01660166<>+0(SB), Z1
-	VPBROADCASTD    dword00500050<>+0(SB), Z2
-	VPBROADCASTD    dword00010001<>+0(SB), Z3
+	VPBROADCASTD    dword00010001<>+0(SB), Z1
+	VPBROADCASTW    20(AX), Z2
+	VPBROADCASTW    22(AX), Z3
 	VXORPS          Z4, Z4, Z4
 	VXORPS          Z5, Z5, Z5
-	VMOVUPS         (DX), Z6
+	VMOVUPS         (BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         64(DX), Z7
+	VMOVUPS         64(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, (AX)
-	VMOVUPS         Z7, 1024(AX)
-	VMOVUPS         Z8, 2048(AX)
-	VMOVUPS         128(DX), Z6
+	VMOVUPS         Z6, (CX)
+	VMOVUPS         Z7, 1024(CX)
+	VMOVUPS         Z8, 2048(CX)
+	VMOVUPS         128(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         192(DX), Z7
+	VMOVUPS         192(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 64(AX)
-	VMOVUPS         Z7, 1088(AX)
-	VMOVUPS         Z8, 2112(AX)
-	VMOVUPS         256(DX), Z6
+	VMOVUPS         Z6, 64(CX)
+	VMOVUPS         Z7, 1088(CX)
+	VMOVUPS         Z8, 2112(CX)
+	VMOVUPS         256(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         320(DX), Z7
+	VMOVUPS         320(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 128(AX)
-	VMOVUPS         Z7, 1152(AX)
-	VMOVUPS         Z8, 2176(AX)
-	VMOVUPS         384(DX), Z6
+	VMOVUPS         Z6, 128(CX)
+	VMOVUPS         Z7, 1152(CX)
+	VMOVUPS         Z8, 2176(CX)
+	VMOVUPS         384(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         448(DX), Z7
+	VMOVUPS         448(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 192(AX)
-	VMOVUPS         Z7, 1216(AX)
-	VMOVUPS         Z8, 2240(AX)
-	VMOVUPS         512(DX), Z6
+	VMOVUPS         Z6, 192(CX)
+	VMOVUPS         Z7, 1216(CX)
+	VMOVUPS         Z8, 2240(CX)
+	VMOVUPS         512(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         576(DX), Z7
+	VMOVUPS         576(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 256(AX)
-	VMOVUPS         Z7, 1280(AX)
-	VMOVUPS         Z8, 2304(AX)
-	VMOVUPS         640(DX), Z6
+	VMOVUPS         Z6, 256(CX)
+	VMOVUPS         Z7, 1280(CX)
+	VMOVUPS         Z8, 2304(CX)
+	VMOVUPS         640(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         704(DX), Z7
+	VMOVUPS         704(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 320(AX)
-	VMOVUPS         Z7, 1344(AX)
-	VMOVUPS         Z8, 2368(AX)
-	VMOVUPS         768(DX), Z6
+	VMOVUPS         Z6, 320(CX)
+	VMOVUPS         Z7, 1344(CX)
+	VMOVUPS         Z8, 2368(CX)
+	VMOVUPS         768(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         832(DX), Z7
+	VMOVUPS         832(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 384(AX)
-	VMOVUPS         Z7, 1408(AX)
-	VMOVUPS         Z8, 2432(AX)
-	VMOVUPS         896(DX), Z6
+	VMOVUPS         Z6, 384(CX)
+	VMOVUPS         Z7, 1408(CX)
+	VMOVUPS         Z8, 2432(CX)
+	VMOVUPS         896(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         960(DX), Z7
+	VMOVUPS         960(BX), Z7
 	VMULPS          Z0, Z7, Z0
 	VCVTTPS2DQ      Z0, Z0
 	VPSLLD          $0x10, Z0, Z0
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z7
 	VPANDD          Z7, Z6, Z6
 	VPORD           Z0, Z6, Z0
-	VPABSW          Z0, Z6
-	VPMULHW         Z1, Z6, Z1
-	VPADDW          Z2, Z1, Z1
-	VPSLLW          $0x07, Z1, Z2
-	VPMULHRSW       Z0, Z2, Z2
-	VMOVUPS         Z0, 448(AX)
-	VMOVUPS         Z1, 1472(AX)
-	VMOVUPS         Z2, 2496(AX)
-	VPMADDWD        Z3, Z4, Z0
+	VPMULHW         Z0, Z0, Z6
+	VPMULHW         Z3, Z6, Z3
+	VPADDW          Z2, Z3, Z2
+	VPSLLW          $0x07, Z2, Z3
+	VPMULHRSW       Z0, Z3, Z3
+	VMOVUPS         Z0, 448(CX)
+	VMOVUPS         Z2, 1472(CX)
+	VMOVUPS         Z3, 2496(CX)
+	VPMADDWD        Z1, Z4, Z0
 	VCVTDQ2PS       Z0, Z0
-	VMOVUPS         Z0, 5248(AX)
+	VMOVUPS         Z0, 5248(CX)
 	VCVTDQ2PS       Z5, Z0
-	VMOVUPS         Z0, 5312(AX)
+	VMOVUPS         Z0, 5312(CX)
 	VZEROUPPER
 	RET
 
@@ -6354,9 +6348,9 @@ offset:
 	VMOVUPS         Z0, 5184(CX)
 	VPBROADCASTD    dword3f800000<>+0(SB), Z1
 	VDIVPS          Z0, Z1, Z0
-	VPBROADCASTD    dword01660166<>+0(SB), Z1
-	VPBROADCASTD    dword00500050<>+0(SB), Z3
-	VPBROADCASTD    dword00010001<>+0(SB), Z4
+	VPBROADCASTD    dword00010001<>+0(SB), Z1
+	VPBROADCASTW    20(AX), Z3
+	VPBROADCASTW    22(AX), Z4
 	VXORPS          Z5, Z5, Z5
 	VXORPS          Z6, Z6, Z6
 	VMOVUPS         (BX), Z7
@@ -6371,8 +6365,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6380,7 +6374,7 @@ offset:
 	VMOVUPS         Z8, 1024(CX)
 	VMOVUPS         Z9, 2048(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         128(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6394,8 +6388,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6403,7 +6397,7 @@ offset:
 	VMOVUPS         Z8, 1088(CX)
 	VMOVUPS         Z9, 2112(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         256(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6417,8 +6411,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6426,7 +6420,7 @@ offset:
 	VMOVUPS         Z8, 1152(CX)
 	VMOVUPS         Z9, 2176(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         384(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6440,8 +6434,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6449,7 +6443,7 @@ offset:
 	VMOVUPS         Z8, 1216(CX)
 	VMOVUPS         Z9, 2240(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         512(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6463,8 +6457,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6472,7 +6466,7 @@ offset:
 	VMOVUPS         Z8, 1280(CX)
 	VMOVUPS         Z9, 2304(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         640(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6486,8 +6480,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6495,7 +6489,7 @@ offset:
 	VMOVUPS         Z8, 1344(CX)
 	VMOVUPS         Z9, 2368(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         768(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6509,8 +6503,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6518,7 +6512,7 @@ offset:
 	VMOVUPS         Z8, 1408(CX)
 	VMOVUPS         Z9, 2432(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         896(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6532,8 +6526,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6541,7 +6535,7 @@ offset:
 	VMOVUPS         Z8, 1472(CX)
 	VMOVUPS         Z9, 2496(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1024(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6555,8 +6549,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6564,7 +6558,7 @@ offset:
 	VMOVUPS         Z8, 1536(CX)
 	VMOVUPS         Z9, 2560(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1152(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6578,8 +6572,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6587,7 +6581,7 @@ offset:
 	VMOVUPS         Z8, 1600(CX)
 	VMOVUPS         Z9, 2624(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1280(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6601,8 +6595,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6610,7 +6604,7 @@ offset:
 	VMOVUPS         Z8, 1664(CX)
 	VMOVUPS         Z9, 2688(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1408(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6624,8 +6618,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6633,7 +6627,7 @@ offset:
 	VMOVUPS         Z8, 1728(CX)
 	VMOVUPS         Z9, 2752(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1536(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6647,8 +6641,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6656,7 +6650,7 @@ offset:
 	VMOVUPS         Z8, 1792(CX)
 	VMOVUPS         Z9, 2816(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1664(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6670,8 +6664,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6679,7 +6673,7 @@ offset:
 	VMOVUPS         Z8, 1856(CX)
 	VMOVUPS         Z9, 2880(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1792(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6693,8 +6687,8 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z9
 	VPANDD          Z9, Z7, Z7
 	VPORD           Z8, Z7, Z7
-	VPABSW          Z7, Z8
-	VPMULHW         Z1, Z8, Z8
+	VPMULHW         Z7, Z7, Z8
+	VPMULHW         Z4, Z8, Z8
 	VPADDW          Z3, Z8, Z8
 	VPSLLW          $0x07, Z8, Z9
 	VPMULHRSW       Z7, Z9, Z9
@@ -6702,7 +6696,7 @@ offset:
 	VMOVUPS         Z8, 1920(CX)
 	VMOVUPS         Z9, 2944(CX)
 	VPADDW          Z8, Z5, Z5
-	VPMADDWD        Z4, Z9, Z7
+	VPMADDWD        Z1, Z9, Z7
 	VPADDD          Z7, Z6, Z6
 	VMOVUPS         1920(BX), Z7
 	VSUBPS          Z2, Z7, Z7
@@ -6716,18 +6710,18 @@ offset:
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z2
 	VPANDD          Z2, Z7, Z2
 	VPORD           Z0, Z2, Z0
-	VPABSW          Z0, Z2
-	VPMULHW         Z1, Z2, Z1
-	VPADDW          Z3, Z1, Z1
-	VPSLLW          $0x07, Z1, Z2
-	VPMULHRSW       Z0, Z2, Z2
+	VPMULHW         Z0, Z0, Z2
+	VPMULHW         Z4, Z2, Z2
+	VPADDW          Z3, Z2, Z2
+	VPSLLW          $0x07, Z2, Z3
+	VPMULHRSW       Z0, Z3, Z3
 	VMOVUPS         Z0, 960(CX)
-	VMOVUPS         Z1, 1984(CX)
-	VMOVUPS         Z2, 3008(CX)
-	VPADDW          Z1, Z5, Z5
-	VPMADDWD        Z4, Z2, Z0
+	VMOVUPS         Z2, 1984(CX)
+	VMOVUPS         Z3, 3008(CX)
+	VPADDW          Z2, Z5, Z5
+	VPMADDWD        Z1, Z3, Z0
 	VPADDD          Z0, Z6, Z6
-	VPMADDWD        Z4, Z5, Z0
+	VPMADDWD        Z1, Z5, Z0
 	VCVTDQ2PS       Z0, Z0
 	VMOVUPS         Z0, 5248(CX)
 	VCVTDQ2PS       Z6, Z0
@@ -6736,26 +6730,26 @@ offset:
 	RET
 
 nonLinear:
-	MOVQ            f+0(FP), AX
-	MOVQ            src+16(FP), CX
-	MOVQ            AX, DX
-	ADDQ            $0x00000c00, DX
-	VBROADCASTI32X4 (CX), Z0
-	VINSERTF32X4    $0x01, 512(CX), Z0, Z0
-	VINSERTF32X4    $0x02, 1024(CX), Z0, Z0
-	VINSERTF32X4    $0x03, 1536(CX), Z0, Z0
-	VBROADCASTI32X4 128(CX), Z1
-	VINSERTF32X4    $0x01, 640(CX), Z1, Z1
-	VINSERTF32X4    $0x02, 1152(CX), Z1, Z1
-	VINSERTF32X4    $0x03, 1664(CX), Z1, Z1
-	VBROADCASTI32X4 256(CX), Z2
-	VINSERTF32X4    $0x01, 768(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1280(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1792(CX), Z2, Z2
-	VBROADCASTI32X4 384(CX), Z3
-	VINSERTF32X4    $0x01, 896(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1408(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1920(CX), Z3, Z3
+	MOVQ            f+0(FP), CX
+	MOVQ            src+16(FP), DX
+	MOVQ            CX, BX
+	ADDQ            $0x00000c00, BX
+	VBROADCASTI32X4 (DX), Z0
+	VINSERTF32X4    $0x01, 512(DX), Z0, Z0
+	VINSERTF32X4    $0x02, 1024(DX), Z0, Z0
+	VINSERTF32X4    $0x03, 1536(DX), Z0, Z0
+	VBROADCASTI32X4 128(DX), Z1
+	VINSERTF32X4    $0x01, 640(DX), Z1, Z1
+	VINSERTF32X4    $0x02, 1152(DX), Z1, Z1
+	VINSERTF32X4    $0x03, 1664(DX), Z1, Z1
+	VBROADCASTI32X4 256(DX), Z2
+	VINSERTF32X4    $0x01, 768(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1280(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1792(DX), Z2, Z2
+	VBROADCASTI32X4 384(DX), Z3
+	VINSERTF32X4    $0x01, 896(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1408(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1920(DX), Z3, Z3
 	VUNPCKLPS       Z1, Z0, Z4
 	VUNPCKLPS       Z3, Z2, Z5
 	VUNPCKHPS       Z1, Z0, Z0
@@ -6764,32 +6758,32 @@ nonLinear:
 	VUNPCKHPD       Z5, Z4, Z3
 	VUNPCKLPD       Z1, Z0, Z4
 	VUNPCKHPD       Z1, Z0, Z0
-	VMOVUPS         Z2, (DX)
-	VMOVUPS         Z3, 64(DX)
+	VMOVUPS         Z2, (BX)
+	VMOVUPS         Z3, 64(BX)
 	VMINPS          Z2, Z3, Z1
 	VMAXPS          Z2, Z3, Z2
-	VMOVUPS         Z4, 128(DX)
+	VMOVUPS         Z4, 128(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z2, Z4, Z2
-	VMOVUPS         Z0, 192(DX)
+	VMOVUPS         Z0, 192(BX)
 	VMINPS          Z1, Z0, Z1
 	VMAXPS          Z2, Z0, Z0
-	VBROADCASTI32X4 16(CX), Z2
-	VINSERTF32X4    $0x01, 528(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1040(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1552(CX), Z2, Z2
-	VBROADCASTI32X4 144(CX), Z3
-	VINSERTF32X4    $0x01, 656(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1168(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1680(CX), Z3, Z3
-	VBROADCASTI32X4 272(CX), Z4
-	VINSERTF32X4    $0x01, 784(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1296(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1808(CX), Z4, Z4
-	VBROADCASTI32X4 400(CX), Z5
-	VINSERTF32X4    $0x01, 912(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1424(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1936(CX), Z5, Z5
+	VBROADCASTI32X4 16(DX), Z2
+	VINSERTF32X4    $0x01, 528(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1040(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1552(DX), Z2, Z2
+	VBROADCASTI32X4 144(DX), Z3
+	VINSERTF32X4    $0x01, 656(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1168(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1680(DX), Z3, Z3
+	VBROADCASTI32X4 272(DX), Z4
+	VINSERTF32X4    $0x01, 784(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1296(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1808(DX), Z4, Z4
+	VBROADCASTI32X4 400(DX), Z5
+	VINSERTF32X4    $0x01, 912(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1424(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1936(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6798,34 +6792,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 256(DX)
+	VMOVUPS         Z4, 256(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 320(DX)
+	VMOVUPS         Z5, 320(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 384(DX)
+	VMOVUPS         Z6, 384(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 448(DX)
+	VMOVUPS         Z2, 448(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 32(CX), Z2
-	VINSERTF32X4    $0x01, 544(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1056(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1568(CX), Z2, Z2
-	VBROADCASTI32X4 160(CX), Z3
-	VINSERTF32X4    $0x01, 672(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1184(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1696(CX), Z3, Z3
-	VBROADCASTI32X4 288(CX), Z4
-	VINSERTF32X4    $0x01, 800(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1312(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1824(CX), Z4, Z4
-	VBROADCASTI32X4 416(CX), Z5
-	VINSERTF32X4    $0x01, 928(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1440(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1952(CX), Z5, Z5
+	VBROADCASTI32X4 32(DX), Z2
+	VINSERTF32X4    $0x01, 544(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1056(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1568(DX), Z2, Z2
+	VBROADCASTI32X4 160(DX), Z3
+	VINSERTF32X4    $0x01, 672(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1184(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1696(DX), Z3, Z3
+	VBROADCASTI32X4 288(DX), Z4
+	VINSERTF32X4    $0x01, 800(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1312(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1824(DX), Z4, Z4
+	VBROADCASTI32X4 416(DX), Z5
+	VINSERTF32X4    $0x01, 928(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1440(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1952(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6834,34 +6828,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 512(DX)
+	VMOVUPS         Z4, 512(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 576(DX)
+	VMOVUPS         Z5, 576(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 640(DX)
+	VMOVUPS         Z6, 640(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 704(DX)
+	VMOVUPS         Z2, 704(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 48(CX), Z2
-	VINSERTF32X4    $0x01, 560(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1072(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1584(CX), Z2, Z2
-	VBROADCASTI32X4 176(CX), Z3
-	VINSERTF32X4    $0x01, 688(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1200(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1712(CX), Z3, Z3
-	VBROADCASTI32X4 304(CX), Z4
-	VINSERTF32X4    $0x01, 816(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1328(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1840(CX), Z4, Z4
-	VBROADCASTI32X4 432(CX), Z5
-	VINSERTF32X4    $0x01, 944(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1456(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1968(CX), Z5, Z5
+	VBROADCASTI32X4 48(DX), Z2
+	VINSERTF32X4    $0x01, 560(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1072(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1584(DX), Z2, Z2
+	VBROADCASTI32X4 176(DX), Z3
+	VINSERTF32X4    $0x01, 688(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1200(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1712(DX), Z3, Z3
+	VBROADCASTI32X4 304(DX), Z4
+	VINSERTF32X4    $0x01, 816(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1328(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1840(DX), Z4, Z4
+	VBROADCASTI32X4 432(DX), Z5
+	VINSERTF32X4    $0x01, 944(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1456(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1968(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6870,34 +6864,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 768(DX)
+	VMOVUPS         Z4, 768(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 832(DX)
+	VMOVUPS         Z5, 832(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 896(DX)
+	VMOVUPS         Z6, 896(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 960(DX)
+	VMOVUPS         Z2, 960(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 64(CX), Z2
-	VINSERTF32X4    $0x01, 576(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1088(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1600(CX), Z2, Z2
-	VBROADCASTI32X4 192(CX), Z3
-	VINSERTF32X4    $0x01, 704(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1216(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1728(CX), Z3, Z3
-	VBROADCASTI32X4 320(CX), Z4
-	VINSERTF32X4    $0x01, 832(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1344(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1856(CX), Z4, Z4
-	VBROADCASTI32X4 448(CX), Z5
-	VINSERTF32X4    $0x01, 960(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1472(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 1984(CX), Z5, Z5
+	VBROADCASTI32X4 64(DX), Z2
+	VINSERTF32X4    $0x01, 576(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1088(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1600(DX), Z2, Z2
+	VBROADCASTI32X4 192(DX), Z3
+	VINSERTF32X4    $0x01, 704(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1216(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1728(DX), Z3, Z3
+	VBROADCASTI32X4 320(DX), Z4
+	VINSERTF32X4    $0x01, 832(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1344(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1856(DX), Z4, Z4
+	VBROADCASTI32X4 448(DX), Z5
+	VINSERTF32X4    $0x01, 960(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1472(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 1984(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6906,34 +6900,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1024(DX)
+	VMOVUPS         Z4, 1024(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1088(DX)
+	VMOVUPS         Z5, 1088(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1152(DX)
+	VMOVUPS         Z6, 1152(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1216(DX)
+	VMOVUPS         Z2, 1216(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 80(CX), Z2
-	VINSERTF32X4    $0x01, 592(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1104(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1616(CX), Z2, Z2
-	VBROADCASTI32X4 208(CX), Z3
-	VINSERTF32X4    $0x01, 720(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1232(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1744(CX), Z3, Z3
-	VBROADCASTI32X4 336(CX), Z4
-	VINSERTF32X4    $0x01, 848(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1360(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1872(CX), Z4, Z4
-	VBROADCASTI32X4 464(CX), Z5
-	VINSERTF32X4    $0x01, 976(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1488(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2000(CX), Z5, Z5
+	VBROADCASTI32X4 80(DX), Z2
+	VINSERTF32X4    $0x01, 592(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1104(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1616(DX), Z2, Z2
+	VBROADCASTI32X4 208(DX), Z3
+	VINSERTF32X4    $0x01, 720(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1232(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1744(DX), Z3, Z3
+	VBROADCASTI32X4 336(DX), Z4
+	VINSERTF32X4    $0x01, 848(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1360(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1872(DX), Z4, Z4
+	VBROADCASTI32X4 464(DX), Z5
+	VINSERTF32X4    $0x01, 976(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1488(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2000(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6942,34 +6936,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1280(DX)
+	VMOVUPS         Z4, 1280(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1344(DX)
+	VMOVUPS         Z5, 1344(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1408(DX)
+	VMOVUPS         Z6, 1408(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1472(DX)
+	VMOVUPS         Z2, 1472(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 96(CX), Z2
-	VINSERTF32X4    $0x01, 608(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1120(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1632(CX), Z2, Z2
-	VBROADCASTI32X4 224(CX), Z3
-	VINSERTF32X4    $0x01, 736(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1248(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1760(CX), Z3, Z3
-	VBROADCASTI32X4 352(CX), Z4
-	VINSERTF32X4    $0x01, 864(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1376(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1888(CX), Z4, Z4
-	VBROADCASTI32X4 480(CX), Z5
-	VINSERTF32X4    $0x01, 992(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1504(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2016(CX), Z5, Z5
+	VBROADCASTI32X4 96(DX), Z2
+	VINSERTF32X4    $0x01, 608(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1120(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1632(DX), Z2, Z2
+	VBROADCASTI32X4 224(DX), Z3
+	VINSERTF32X4    $0x01, 736(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1248(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1760(DX), Z3, Z3
+	VBROADCASTI32X4 352(DX), Z4
+	VINSERTF32X4    $0x01, 864(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1376(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1888(DX), Z4, Z4
+	VBROADCASTI32X4 480(DX), Z5
+	VINSERTF32X4    $0x01, 992(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1504(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2016(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -6978,34 +6972,34 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1536(DX)
+	VMOVUPS         Z4, 1536(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1600(DX)
+	VMOVUPS         Z5, 1600(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1664(DX)
+	VMOVUPS         Z6, 1664(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1728(DX)
+	VMOVUPS         Z2, 1728(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	VBROADCASTI32X4 112(CX), Z2
-	VINSERTF32X4    $0x01, 624(CX), Z2, Z2
-	VINSERTF32X4    $0x02, 1136(CX), Z2, Z2
-	VINSERTF32X4    $0x03, 1648(CX), Z2, Z2
-	VBROADCASTI32X4 240(CX), Z3
-	VINSERTF32X4    $0x01, 752(CX), Z3, Z3
-	VINSERTF32X4    $0x02, 1264(CX), Z3, Z3
-	VINSERTF32X4    $0x03, 1776(CX), Z3, Z3
-	VBROADCASTI32X4 368(CX), Z4
-	VINSERTF32X4    $0x01, 880(CX), Z4, Z4
-	VINSERTF32X4    $0x02, 1392(CX), Z4, Z4
-	VINSERTF32X4    $0x03, 1904(CX), Z4, Z4
-	VBROADCASTI32X4 496(CX), Z5
-	VINSERTF32X4    $0x01, 1008(CX), Z5, Z5
-	VINSERTF32X4    $0x02, 1520(CX), Z5, Z5
-	VINSERTF32X4    $0x03, 2032(CX), Z5, Z5
+	VBROADCASTI32X4 112(DX), Z2
+	VINSERTF32X4    $0x01, 624(DX), Z2, Z2
+	VINSERTF32X4    $0x02, 1136(DX), Z2, Z2
+	VINSERTF32X4    $0x03, 1648(DX), Z2, Z2
+	VBROADCASTI32X4 240(DX), Z3
+	VINSERTF32X4    $0x01, 752(DX), Z3, Z3
+	VINSERTF32X4    $0x02, 1264(DX), Z3, Z3
+	VINSERTF32X4    $0x03, 1776(DX), Z3, Z3
+	VBROADCASTI32X4 368(DX), Z4
+	VINSERTF32X4    $0x01, 880(DX), Z4, Z4
+	VINSERTF32X4    $0x02, 1392(DX), Z4, Z4
+	VINSERTF32X4    $0x03, 1904(DX), Z4, Z4
+	VBROADCASTI32X4 496(DX), Z5
+	VINSERTF32X4    $0x01, 1008(DX), Z5, Z5
+	VINSERTF32X4    $0x02, 1520(DX), Z5, Z5
+	VINSERTF32X4    $0x03, 2032(DX), Z5, Z5
 	VUNPCKLPS       Z3, Z2, Z6
 	VUNPCKLPS       Z5, Z4, Z7
 	VUNPCKHPS       Z3, Z2, Z2
@@ -7014,19 +7008,19 @@ nonLinear:
 	VUNPCKHPD       Z7, Z6, Z5
 	VUNPCKLPD       Z3, Z2, Z6
 	VUNPCKHPD       Z3, Z2, Z2
-	VMOVUPS         Z4, 1792(DX)
+	VMOVUPS         Z4, 1792(BX)
 	VMINPS          Z1, Z4, Z1
 	VMAXPS          Z0, Z4, Z0
-	VMOVUPS         Z5, 1856(DX)
+	VMOVUPS         Z5, 1856(BX)
 	VMINPS          Z1, Z5, Z1
 	VMAXPS          Z0, Z5, Z0
-	VMOVUPS         Z6, 1920(DX)
+	VMOVUPS         Z6, 1920(BX)
 	VMINPS          Z1, Z6, Z1
 	VMAXPS          Z0, Z6, Z0
-	VMOVUPS         Z2, 1984(DX)
+	VMOVUPS         Z2, 1984(BX)
 	VMINPS          Z1, Z2, Z1
 	VMAXPS          Z0, Z2, Z0
-	ADDQ            $0x00000800, CX
+	ADDQ            $0x00000800, DX
 	VXORPS          Z2, Z2, Z2
 	VSUBPS          Z2, Z0, Z3
 	VSUBPS          Z1, Z2, Z4
@@ -7039,308 +7033,308 @@ nonLinear:
 	VADDPS          Z0, Z1, Z0
 	VPANDND         Z4, Z0, Z0
 	VPORD           Z3, Z0, Z0
-	VMOVUPS         Z2, 5120(AX)
-	VMOVUPS         Z0, 5184(AX)
+	VMOVUPS         Z2, 5120(CX)
+	VMOVUPS         Z0, 5184(CX)
 	VPBROADCASTD    dword3f800000<>+0(SB), Z1
 	VDIVPS          Z0, Z1, Z0
-	VPBROADCASTD    dword01660166<>+0(SB), Z1
-	VPBROADCASTD    dword00500050<>+0(SB), Z2
-	VPBROADCASTD    dword00010001<>+0(SB), Z3
+	VPBROADCASTD    dword00010001<>+0(SB), Z1
+	VPBROADCASTW    20(AX), Z2
+	VPBROADCASTW    22(AX), Z3
 	VXORPS          Z4, Z4, Z4
 	VXORPS          Z5, Z5, Z5
-	VMOVUPS         (DX), Z6
+	VMOVUPS         (BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         64(DX), Z7
+	VMOVUPS         64(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, (AX)
-	VMOVUPS         Z7, 1024(AX)
-	VMOVUPS         Z8, 2048(AX)
-	VMOVUPS         128(DX), Z6
+	VMOVUPS         Z6, (CX)
+	VMOVUPS         Z7, 1024(CX)
+	VMOVUPS         Z8, 2048(CX)
+	VMOVUPS         128(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         192(DX), Z7
+	VMOVUPS         192(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 64(AX)
-	VMOVUPS         Z7, 1088(AX)
-	VMOVUPS         Z8, 2112(AX)
-	VMOVUPS         256(DX), Z6
+	VMOVUPS         Z6, 64(CX)
+	VMOVUPS         Z7, 1088(CX)
+	VMOVUPS         Z8, 2112(CX)
+	VMOVUPS         256(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         320(DX), Z7
+	VMOVUPS         320(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 128(AX)
-	VMOVUPS         Z7, 1152(AX)
-	VMOVUPS         Z8, 2176(AX)
-	VMOVUPS         384(DX), Z6
+	VMOVUPS         Z6, 128(CX)
+	VMOVUPS         Z7, 1152(CX)
+	VMOVUPS         Z8, 2176(CX)
+	VMOVUPS         384(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         448(DX), Z7
+	VMOVUPS         448(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 192(AX)
-	VMOVUPS         Z7, 1216(AX)
-	VMOVUPS         Z8, 2240(AX)
-	VMOVUPS         512(DX), Z6
+	VMOVUPS         Z6, 192(CX)
+	VMOVUPS         Z7, 1216(CX)
+	VMOVUPS         Z8, 2240(CX)
+	VMOVUPS         512(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         576(DX), Z7
+	VMOVUPS         576(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 256(AX)
-	VMOVUPS         Z7, 1280(AX)
-	VMOVUPS         Z8, 2304(AX)
-	VMOVUPS         640(DX), Z6
+	VMOVUPS         Z6, 256(CX)
+	VMOVUPS         Z7, 1280(CX)
+	VMOVUPS         Z8, 2304(CX)
+	VMOVUPS         640(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         704(DX), Z7
+	VMOVUPS         704(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 320(AX)
-	VMOVUPS         Z7, 1344(AX)
-	VMOVUPS         Z8, 2368(AX)
-	VMOVUPS         768(DX), Z6
+	VMOVUPS         Z6, 320(CX)
+	VMOVUPS         Z7, 1344(CX)
+	VMOVUPS         Z8, 2368(CX)
+	VMOVUPS         768(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         832(DX), Z7
+	VMOVUPS         832(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 384(AX)
-	VMOVUPS         Z7, 1408(AX)
-	VMOVUPS         Z8, 2432(AX)
-	VMOVUPS         896(DX), Z6
+	VMOVUPS         Z6, 384(CX)
+	VMOVUPS         Z7, 1408(CX)
+	VMOVUPS         Z8, 2432(CX)
+	VMOVUPS         896(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         960(DX), Z7
+	VMOVUPS         960(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 448(AX)
-	VMOVUPS         Z7, 1472(AX)
-	VMOVUPS         Z8, 2496(AX)
-	VMOVUPS         1024(DX), Z6
+	VMOVUPS         Z6, 448(CX)
+	VMOVUPS         Z7, 1472(CX)
+	VMOVUPS         Z8, 2496(CX)
+	VMOVUPS         1024(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1088(DX), Z7
+	VMOVUPS         1088(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 512(AX)
-	VMOVUPS         Z7, 1536(AX)
-	VMOVUPS         Z8, 2560(AX)
-	VMOVUPS         1152(DX), Z6
+	VMOVUPS         Z6, 512(CX)
+	VMOVUPS         Z7, 1536(CX)
+	VMOVUPS         Z8, 2560(CX)
+	VMOVUPS         1152(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1216(DX), Z7
+	VMOVUPS         1216(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 576(AX)
-	VMOVUPS         Z7, 1600(AX)
-	VMOVUPS         Z8, 2624(AX)
-	VMOVUPS         1280(DX), Z6
+	VMOVUPS         Z6, 576(CX)
+	VMOVUPS         Z7, 1600(CX)
+	VMOVUPS         Z8, 2624(CX)
+	VMOVUPS         1280(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1344(DX), Z7
+	VMOVUPS         1344(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 640(AX)
-	VMOVUPS         Z7, 1664(AX)
-	VMOVUPS         Z8, 2688(AX)
-	VMOVUPS         1408(DX), Z6
+	VMOVUPS         Z6, 640(CX)
+	VMOVUPS         Z7, 1664(CX)
+	VMOVUPS         Z8, 2688(CX)
+	VMOVUPS         1408(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1472(DX), Z7
+	VMOVUPS         1472(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 704(AX)
-	VMOVUPS         Z7, 1728(AX)
-	VMOVUPS         Z8, 2752(AX)
-	VMOVUPS         1536(DX), Z6
+	VMOVUPS         Z6, 704(CX)
+	VMOVUPS         Z7, 1728(CX)
+	VMOVUPS         Z8, 2752(CX)
+	VMOVUPS         1536(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1600(DX), Z7
+	VMOVUPS         1600(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 768(AX)
-	VMOVUPS         Z7, 1792(AX)
-	VMOVUPS         Z8, 2816(AX)
-	VMOVUPS         1664(DX), Z6
+	VMOVUPS         Z6, 768(CX)
+	VMOVUPS         Z7, 1792(CX)
+	VMOVUPS         Z8, 2816(CX)
+	VMOVUPS         1664(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1728(DX), Z7
+	VMOVUPS         1728(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 832(AX)
-	VMOVUPS         Z7, 1856(AX)
-	VMOVUPS         Z8, 2880(AX)
-	VMOVUPS         1792(DX), Z6
+	VMOVUPS         Z6, 832(CX)
+	VMOVUPS         Z7, 1856(CX)
+	VMOVUPS         Z8, 2880(CX)
+	VMOVUPS         1792(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1856(DX), Z7
+	VMOVUPS         1856(BX), Z7
 	VMULPS          Z0, Z7, Z7
 	VCVTTPS2DQ      Z7, Z7
 	VPSLLD          $0x10, Z7, Z7
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z8
 	VPANDD          Z8, Z6, Z6
 	VPORD           Z7, Z6, Z6
-	VPABSW          Z6, Z7
-	VPMULHW         Z1, Z7, Z7
+	VPMULHW         Z6, Z6, Z7
+	VPMULHW         Z3, Z7, Z7
 	VPADDW          Z2, Z7, Z7
 	VPSLLW          $0x07, Z7, Z8
 	VPMULHRSW       Z6, Z8, Z8
-	VMOVUPS         Z6, 896(AX)
-	VMOVUPS         Z7, 1920(AX)
-	VMOVUPS         Z8, 2944(AX)
-	VMOVUPS         1920(DX), Z6
+	VMOVUPS         Z6, 896(CX)
+	VMOVUPS         Z7, 1920(CX)
+	VMOVUPS         Z8, 2944(CX)
+	VMOVUPS         1920(BX), Z6
 	VMULPS          Z0, Z6, Z6
 	VCVTTPS2DQ      Z6, Z6
-	VMOVUPS         1984(DX), Z7
+	VMOVUPS         1984(BX), Z7
 	VMULPS          Z0, Z7, Z0
 	VCVTTPS2DQ      Z0, Z0
 	VPSLLD          $0x10, Z0, Z0
 	VPBROADCASTD    dword0000ffff<>+0(SB), Z7
 	VPANDD          Z7, Z6, Z6
 	VPORD           Z0, Z6, Z0
-	VPABSW          Z0, Z6
-	VPMULHW         Z1, Z6, Z1
-	VPADDW          Z2, Z1, Z1
-	VPSLLW          $0x07, Z1, Z2
-	VPMULHRSW       Z0, Z2, Z2
-	VMOVUPS         Z0, 960(AX)
-	VMOVUPS         Z1, 1984(AX)
-	VMOVUPS         Z2, 3008(AX)
-	VPMADDWD        Z3, Z4, Z0
+	VPMULHW         Z0, Z0, Z6
+	VPMULHW         Z3, Z6, Z3
+	VPADDW          Z2, Z3, Z2
+	VPSLLW          $0x07, Z2, Z3
+	VPMULHRSW       Z0, Z3, Z3
+	VMOVUPS         Z0, 960(CX)
+	VMOVUPS         Z2, 1984(CX)
+	VMOVUPS         Z3, 3008(CX)
+	VPMADDWD        Z1, Z4, Z0
 	VCVTDQ2PS       Z0, Z0
-	VMOVUPS         Z0, 5248(AX)
+	VMOVUPS         Z0, 5248(CX)
 	VCVTDQ2PS       Z5, Z0
-	VMOVUPS         Z0, 5312(AX)
+	VMOVUPS         Z0, 5312(CX)
 	VZEROUPPER
 	RET
 

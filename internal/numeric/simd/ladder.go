@@ -12,6 +12,8 @@ type Ladder struct {
 	bias      float32 // half of that, if a position is to be rounded down to its level
 	shifter   int16   // 65536 over unit
 	lowestCap float32 // the most that a group's least value is taken to be
+	// A value's weight in the search is leastWeight in the middle of its group, and grows as a square to nearly 256 at the ends.
+	leastWeight, weightSlope int16
 
 	// Each has an entry for every 16 positions, and is indexed by cell.
 	levels [1 << 12]int8
@@ -81,6 +83,12 @@ func (l *Ladder) fill(at func(position int32) (level int8, code uint8)) {
 	for position := int32(-1 << 15); position < 1<<15; position += 16 {
 		l.levels[cell(position)], l.codes[cell(position)] = at(min(max(position, ladderFoot), ladderTop))
 	}
+}
+
+// SetEmphasis sets how many times as much an error counts at the ends of a group as in its middle. It must be called before a fit.
+func (l *Ladder) SetEmphasis(times int) {
+	least := 255 / times
+	l.leastWeight, l.weightSlope = int16(least), int16((255-least)<<16/(fitReach*fitReach>>16))
 }
 
 func (l *Ladder) groupLen() int {

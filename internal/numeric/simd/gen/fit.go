@@ -15,14 +15,12 @@ import (
 
 // These are as in package simd.
 const (
-	fitGroups   = 16
-	fitReach    = 32000
-	leastWeight = 80
-	weightSlope = (255 - leastWeight) << 16 / fitReach
-	tiny        = 1e-30
-	ladderFoot  = -4096
-	ladderTop   = 4095
-	steepest    = 1<<15 - 1
+	fitGroups  = 16
+	fitReach   = 32000
+	tiny       = 1e-30
+	ladderFoot = -4096
+	ladderTop  = 4095
+	steepest   = 1<<15 - 1
 )
 
 // A ladderKind is the kind of a simd.Ladder.
@@ -173,7 +171,8 @@ func (v fitter) loadFit() {
 		VMOVUPS(center, f("center"))
 		VMOVUPS(spread, f("spread"))
 
-		factor, slope, least, ones := v.over(v.splat(1), spread), v.splatWord(weightSlope), v.splatWord(leastWeight), v.splatWord(1)
+		factor, ones := v.over(v.splat(1), spread), v.splatWord(1)
+		least, slope := v.do(VPBROADCASTW, v.ladder("leastWeight")), v.do(VPBROADCASTW, v.ladder("weightSlope"))
 		weightSum, weightedSum := v.zero(), v.zero()
 		integers := func(i int) vec {
 			x := v.load(columns.Offset(i * v.bytes))
@@ -184,7 +183,7 @@ func (v fitter) loadFit() {
 		}
 		for pair := range n / 2 {
 			values := v.wordPairs(integers(2*pair), integers(2*pair+1))
-			weights := v.do(VPADDW, least, v.do(VPMULHW, slope, v.do(VPABSW, values)))
+			weights := v.do(VPADDW, least, v.do(VPMULHW, slope, v.do(VPMULHW, values, values)))
 			weighted := v.do(VPMULHRSW, values, v.do(VPSLLW, U8(7), weights))
 			VMOVUPS(values, f("values").Offset(pair*rowBytes))
 			VMOVUPS(weights, f("weights").Offset(pair*rowBytes))

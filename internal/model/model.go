@@ -145,6 +145,9 @@ func (m *Model) ConfigName() string {
 // IsDirectory reports whether the model is a folder of shards.
 func (m *Model) IsDirectory() bool { return m.Container == Directory }
 
+// IsView reports whether the model is a directory in the form of a GGUF file.
+func (m *Model) IsView() bool { return m.GGUF != nil && m.GGUF.Directory != nil }
+
 // OutputName returns the name that a shard or the index of a directory has once it is converted. Those of PyTorch get
 // the names under which loaders look for safetensors: pytorch_model.bin becomes model.safetensors.
 func (m *Model) OutputName(name string) string {

@@ -1,4 +1,4 @@
-"""Holds the GGUF files that narrow makes of model directories to transformers and `tokenizers`, by running them in llama.cpp.
+"""Runs the GGUF files that narrow makes of directories in llama.cpp, and holds them to transformers and `tokenizers`.
 
     PYTHONPATH=tools/score python-transformers5 tools/gguf/check.py NARROW
 
@@ -53,7 +53,7 @@ TINY: list[tuple[str, str, dict[str, Any]]] = [
     ("gpt2", "gpt2", {}),
     ("gpt2-by-depth", "gpt2", {}),
 ]
-# What llama.cpp cannot be told. It marks a space after every special token, where these do so only at the start of a text.
+# llama.cpp marks a space after every special token, where these do so only at the start of a text.
 MARK_ONLY_THE_START = ["mistral3"]
 # Its expressions for these split a word at a combining mark.
 KEEP_MARKS_IN_WORDS = ["tekken", "phi4-mini"]
@@ -82,7 +82,7 @@ class Checker:
         subprocess.run(["gcc", Path(__file__).with_name("probe.c"), "-o", self.probe, *flags], check=True)
 
     def ask(self, file: Path, ids: list[int], texts: list[str]) -> Answer:
-        lists = [np.array(ids, np.int32), *(np.frombuffer(text.encode(), np.uint8) for text in texts)]
+        lists: list[np.ndarray] = [np.array(ids, np.int32), *(np.frombuffer(text.encode(), np.uint8) for text in texts)]
         question = b"".join(np.int32(len(items)).tobytes() + items.tobytes() for items in lists)
         run = subprocess.run([self.probe, file], input=question, capture_output=True)
         if run.returncode != 0:
@@ -91,7 +91,7 @@ class Checker:
 
         def take(dtype: type) -> np.ndarray:
             nonlocal at
-            items = np.frombuffer(run.stdout, dtype, np.frombuffer(run.stdout, np.int32, 1, at)[0], at + 4)
+            items: np.ndarray = np.frombuffer(run.stdout, dtype, np.frombuffer(run.stdout, np.int32, 1, at)[0], at + 4)
             at += 4 + items.nbytes
             return items
 
@@ -167,7 +167,7 @@ def texts_for(style: str) -> list[str]:
 def write_tiny(folder: Path, name: str, style: str, changes: dict[str, Any]) -> int:
     """Returns the number of tokens. The embedding has a few more rows, as real ones do."""
     model_type, keys = tiny.MODELS[name]
-    tokenizer = hf.PreTrainedTokenizerFast(
+    tokenizer = hf.PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
         tokenizer_file=str(ROOT / f"internal/infer/tokenizer/testdata/{style}.json"),
         bos_token="<s>",
         eos_token="</s>",

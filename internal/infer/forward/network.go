@@ -92,7 +92,7 @@ func open(m *model.Model, roundsActivations bool) (*binder, error) {
 		return nil, err
 	}
 	files := m
-	if m.GGUF != nil && m.GGUF.Directory != nil {
+	if m.IsView() {
 		files = m.GGUF.Directory
 	}
 	n.IsRemote = disk.IsRemote(m.FS) && slices.ContainsFunc(files.Shards, func(s *model.Shard) bool { return disk.PathOf(m.FS, s.Path) == "" })

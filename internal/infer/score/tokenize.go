@@ -30,7 +30,7 @@ func tokenize(prose string, networks []*forward.Network) (prefix, ids []int32, e
 		case m.FS == nil: // it is only simulated
 		case m.GGUF == nil:
 			directories = append(directories, m)
-		case m.GGUF.Directory != nil:
+		case m.IsView():
 			directories = append(directories, m.GGUF.Directory)
 		default:
 			files = append(files, m)

@@ -149,7 +149,7 @@ func (d *ggufFile) header(p *plan.Plan) *gguf.Header {
 			add(t.Header(), ggufTypeNamed(s.To()), p.BytesOut(s))
 		}
 	}
-	if !p.ConvertsAny() {
+	if !p.ConvertsAny() && !d.model.IsView() {
 		return header
 	}
 	if fileType, ok := gguf.FileType(chiefType(p, elements)); ok {

@@ -16,7 +16,7 @@ func (p *Plan) Warnings() []warning.Warning {
 	warnings := slices.Concat(p.idleRules(), warning.Each(warning.Input, p.idleScaleWarning()))
 	if p.Recipe.To.IsScheme() {
 		warnings = append(warnings, warning.Each(warning.Kept, p.denseWarning())...)
-	} else if !p.ConvertsAny() {
+	} else if !p.ConvertsAny() && !p.Model.IsView() {
 		warnings = append(warnings, warning.New(warning.Kept, "no tensor is converted, so the output is a copy"))
 	}
 	if kept := p.KeptFor(reason.TooSmall); kept != "" {

@@ -26,6 +26,7 @@ func givenEveryKindOfInput(t *testing.T) {
 	samples, err := filepath.Abs("../../../tensorfile/testdata")
 	check(t, err)
 	all := t.TempDir()
+	check(t, os.CopyFS(filepath.Join(all, "tiny-llama"), os.DirFS("../../../examples/tiny-llama")))
 	keepAs := func(name string) { check(t, os.CopyFS(filepath.Join(all, name), os.DirFS("in"))) }
 
 	shards := [][]tensor{{weights("model.embed_tokens.weight", 16, 128), weights("model.norm.weight", 128)}, {weights("lm_head.weight", 16, 128)}}
@@ -92,6 +93,7 @@ func digestCommands(t *testing.T) (commands []string) {
 	cross("convert", "llama.gguf,graph.onnx", "out.safetensors --to", "bf16,fp8-tensor")
 	write(t, "rows.gguf", ggufFile(ggufKeys{}, normal("long.weight", 0.02, 4, 512), normal("short.weight", 0.02, 4, 96)))
 	cross("convert rows.gguf out.gguf", "--to", "q4_0,iq4_xs,q4_k_m,q5_k_m,q6_k")
+	cross("convert tiny-llama out.gguf", "--to", "bf16,f16,q8_0")
 	cross("sweep", "llama,llama4,gpt_oss,gpt2,mixed.safetensors,llama.gguf,graph.onnx", ",--layout dense,--layout deepseek")
 
 	quantized, err := filepath.Glob("quantized/*")

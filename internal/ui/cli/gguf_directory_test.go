@@ -131,6 +131,9 @@ func TestSpecialTokensAndChatTemplatesInGGUF(t *testing.T) {
 		ids + "bos_token_id": "1", ids + "eos_token_id": "2", ids + "padding_token_id": "0", ids + "add_bos_token": "true", ids + "add_eos_token": "false",
 		template: "none", "general.file_type": "1", "llama.attention.head_count_kv": "2",
 	})
+	_, stderr := run(t, 0, "convert in same.gguf --to bf16 --no-sync")
+	same(t, "called a copy", strings.Contains(stderr, "copy"), false)
+	hasGGUFKeys(t, "same.gguf", map[string]string{"general.file_type": "32"})
 	write(t, "in/generation_config.json", []byte(`{"temperature": 0.6, "top_k": 20}`))
 	write(t, "in/special_tokens_map.json", []byte(`{"unk_token": "<unk>", "eos_token": "a"}`))
 	write(t, "in/tokenizer_config.json", []byte("\ufeff"+`{"eos_token": {"content": "."}, "pad_token": null, "add_eos_token": true,

@@ -14,6 +14,8 @@ programs=(
 )
 # For the benchmark. It stands apart, because the peers' BLAS is MKL.
 openblas=('libopenblas=0.3=pthreads*')
+# The oldest Python that the wheel is for.
+oldest_python=('python=3.10')
 # From PyPI, over the peers: transformers 5 loads quantized models differently from 4, and the tests need both.
 transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 # The newest onnxruntime, which narrow's verdicts speak of. The tests of Go use the peers' older one.
@@ -30,7 +32,7 @@ for_servers=(
 )
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
-	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip
+	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip pkgconf
 	slurmctld slurmd slurm-client munge iproute2 e2fsprogs mount
 	qemu-user-static bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso cpio busybox-static
 )
@@ -44,6 +46,7 @@ onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | 
 diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
 compressor_dir=$cache/compressor-$(cksum <<<"${peers[*]} ${compressor[*]}" | cut -d ' ' -f 1)
 openblas_dir=$cache/openblas-$(cksum <<<"${openblas[*]}" | cut -d ' ' -f 1)
+oldest_python_dir=$cache/python-$(cksum <<<"${oldest_python[*]}" | cut -d ' ' -f 1)
 export NARROW_OPENBLAS=$openblas_dir/lib/libopenblas.so.0
 servers_dir=$cache/servers-$(cksum <<<"${peers[*]} ${servers[*]} ${for_servers[*]}" | cut -d ' ' -f 1)
 export PATH=$peers_dir/bin:$programs_dir/bin:$cache/bin:/usr/lib/llvm-19/bin:$PATH

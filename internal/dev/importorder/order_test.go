@@ -43,8 +43,8 @@ var layers = [][]string{
 	{"internal/inspect/vectors", "internal/ui/web/..."},
 	{"internal/ui/report", "internal/ui/visualizer"},
 	{"internal/ui/explorer", "internal/ui/htmlreport", "internal/ui/task"},
-	{"internal/ui/cli"},
-	{"cmd/narrow", "internal/dev/manual", "internal/dev/runtimetable", "examples/..."},
+	{"internal/ui/cli", "internal/binding"},
+	{"cmd/narrow", "libnarrow", "internal/dev/manual", "internal/dev/runtimetable", "examples/..."},
 }
 
 // These, and all that they import, need nothing outside the standard library but cpuPackage.

@@ -1,0 +1,113 @@
+package binding
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/overlap"
+	"github.com/narrowfloat/narrow/internal/numeric/element"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
+)
+
+// Convert converts n elements, as [narrow.Convert] does. The source may be of integers.
+// As the command does, it refuses a NaN that the destination could only hold as zero.
+func Convert(dst []byte, to string, src []byte, from string, n int, m narrow.Mode) error {
+	out, err := runOf("the destination", to, dst, n)
+	if err != nil {
+		return err
+	}
+	in, err := runOf("the source", from, src, n)
+	if err != nil {
+		return err
+	}
+	if overlap.Of(out.bytes).Clobbers(overlap.Of(in.bytes)) {
+		return errors.New("the destination overlaps the source; to convert in place, it must start at the same address and be no wider")
+	}
+	return convertRun(out, in, m, 0)
+}
+
+// convertRun counts from first in an error.
+func convertRun(dst, src run, m narrow.Mode, first int64) error {
+	if err := dst.checkFloat(); err != nil {
+		return err
+	}
+	mode := soft.Mode{Rounding: soft.Rounding(m.Rounding), Saturate: m.Saturate, FlushSubnormals: m.FlushSubnormals, Seed: m.Seed, Index: m.Index}
+	if dst.Format().HasNaN() || !src.IsFloat() || !src.Format().HasNaN() {
+		transcode(dst, src, mode)
+		return nil
+	}
+	at := -1
+	if overlap.Of(dst.bytes).Touches(overlap.Of(src.bytes)) { // converting would overwrite it
+		if at = firstNaN(src); at < 0 {
+			transcode(dst, src, mode)
+		}
+	} else {
+		simd.Active.ConvertInPieces(dst.operand(), src.operand(), src.n, mode, func(start, count int) bool {
+			if i := firstNaN(src.part(start, count)); i >= 0 {
+				at = start + i
+			}
+			return at < 0
+		})
+	}
+	if at >= 0 {
+		return kindError{fmt.Errorf("the value at index %d is NaN, and %v has no NaN", first+int64(at), dst.Type), BadValue}
+	}
+	return nil
+}
+
+func transcode(dst, src run, m soft.Mode) {
+	if src.IsFloat() {
+		simd.Active.Convert(dst.operand(), src.operand(), src.n, m)
+		return
+	}
+	// No float holds every integer of 64 bits, so each is rounded from its own bits.
+	isSigned, f := src.Type == element.Integer(src.Width(), true), soft.Format(dst.Format())
+	for i, spare := 0, 64-src.Width(); i < src.n; i, m.Index = i+1, m.Index+1 {
+		code := src.Load(src.bytes, i)
+		if isSigned {
+			code, _ = f.EncodeInt(int64(code<<spare)>>spare, m)
+		} else {
+			code, _ = f.Round(false, code, 0, false, m)
+		}
+		dst.Store(dst.bytes, i, code)
+	}
+}
+
+// firstNaN returns the index of the first NaN, or -1.
+func firstNaN(r run) int {
+	f := r.Format()
+	if f != f32 && f != bf16 && f != f16 {
+		return firstNaNAsFloat32(r)
+	}
+	// The bits of magnitudes sort as their values do, with NaN last.
+	if peak := simd.Active.Peak(r.bytes, f.Width(), 1<<(f.Width()-1)-1); !math.IsNaN(f.Decode(uint64(peak))) {
+		return -1
+	}
+	i := 0
+	for !math.IsNaN(r.Decode(r.Load(r.bytes, i))) {
+		i++
+	}
+	return i
+}
+
+func firstNaNAsFloat32(r run) int {
+	var room [1024]float32
+	for start := 0; start < r.n; start += len(room) {
+		part := r.part(start, len(room))
+		floats := run{element.Packed(f32), narrow.Cast[byte](room[:part.n]), part.n}
+		transcode(floats, part, soft.Mode{})
+		if i := firstNaN(floats); i >= 0 {
+			return start + i
+		}
+	}
+	return -1
+}
+
+// isAligned reports whether the elements may be seen as a slice.
+func (r run) isAligned() bool {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(r.bytes)))%uintptr(r.Size(1)) == 0
+}

@@ -9,8 +9,8 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/config"
 )
 
-// roles has the name of each special token in transformers, and then in GGUF, whose "seperator" is spelled so.
-var roles = [][2]string{{"bos", "bos"}, {"eos", "eos"}, {"unk", "unknown"}, {"sep", "seperator"}, {"pad", "padding"}, {"mask", "mask"}} //nolint:misspell // see above
+// roles has the name of each special token in transformers, and then in GGUF.
+var roles = [][2]string{{"bos", "bos"}, {"eos", "eos"}, {"unk", "unknown"}, {"sep", "seperator"}, {"pad", "padding"}, {"mask", "mask"}} //nolint:misspell // GGUF spells it so
 
 // addSpecialTokens is given tokenizer_config.json.
 func (d *directory) addSpecialTokens(settings *config.Object) {

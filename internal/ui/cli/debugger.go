@@ -14,7 +14,8 @@ func newDebugger() *cobra.Command {
 		Use:   "debugger natvis|gdb|lldb|delve",
 		Short: "Print a file that makes a debugger show narrow floats as numbers",
 		Long: `Print a file that makes a debugger show narrow floats as numbers. It knows the
-types of ONNX Runtime, PyTorch, Eigen, CUDA, HIP, Rust's half and this library.
+types of ONNX Runtime, PyTorch, Eigen, CUDA, HIP, CUTLASS, ggml, Rust's half
+and this library.
 
   debugger  save as         then
   natvis    narrow.natvis   add it to the Visual Studio project
@@ -22,13 +23,14 @@ types of ONNX Runtime, PyTorch, Eigen, CUDA, HIP, Rust's half and this library.
   lldb      narrow_lldb.py  (lldb) command script import narrow_lldb.py
   delve     narrow.star     (dlv) source narrow.star
 
-In gdb, lldb and Delve, "narrow EXPRESSION" also prints the bit fields.
+In gdb, lldb and Delve, "narrow EXPRESSION" also prints the bit fields, and
+"narrow f16x2 EXPRESSION" reads an integer as the format that it names.
 
 --type adds a type of your own. NAME is its full name. FORMAT may end in a count
 of packed values, as in e2m1x2. FIELD is the integer member that holds the bits;
 without one, the whole object does.`,
 		Example: `  narrow debugger gdb
-  narrow debugger lldb --type ggml_fp16_t=f16
+  narrow debugger lldb --type half_bits=f16
   narrow debugger natvis --type my::Half=f16:bits --type my::Pair=e2m1x2`,
 		Args:      arguments(1, "the debugger: natvis, gdb, lldb or delve"),
 		ValidArgs: visualizer.Debuggers,

@@ -42,6 +42,19 @@ func nativeTypes() []Type {
 			"Eigen::half=f16:x",
 			"Eigen::bfloat16=bf16",
 
+			"cutlass::half_t=f16:storage",
+			"cutlass::bfloat16_t=bf16:storage",
+			"cutlass::tfloat32_t=tf32:storage",
+			"cutlass::float_e4m3_t=e4m3fn:storage",
+			"cutlass::float_e5m2_t=e5m2:storage",
+			"cutlass::float_ue4m3_t=ue4m3:storage",
+			"cutlass::float_ue8m0_t=e8m0:storage",
+			"cutlass::float_e2m3_t=e2m3:storage",
+			"cutlass::float_e3m2_t=e3m2:storage",
+			"cutlass::float_e2m1_t=e2m1:storage",
+
+			"ggml_bf16_t=bf16:bits",
+
 			"half::binary16::f16=f16:__0",
 			"half::bfloat::bf16=bf16:__0",
 
@@ -79,6 +92,22 @@ func nativeTypes() []Type {
 			"__hip_fp4#_e2m1=e2m1#:__x",
 		),
 	)
+}
+
+// typedefs returns those that are only other names for integers, which Visual Studio cannot tell apart.
+func typedefs() []Type { return declare("ggml_fp16_t=f16", "ggml_half=f16", "ggml_half2=f16x2") }
+
+// rawTypes returns the ways to read a plain integer, named as f16 and f16x2 are.
+func rawTypes() (types []Type) {
+	for _, f := range narrow.Formats() {
+		for _, count := range []string{"", "x2", "x4", "x8", "x16"} {
+			name := f.String() + count
+			if t, err := ParseType(name + "=" + name); err == nil { // not every count fills a word
+				types = append(types, t)
+			}
+		}
+	}
+	return types
 }
 
 func goTypes() []Type {

@@ -91,6 +91,10 @@ func TestGoProgram(t *testing.T) {
 			"f16 ["+strings.Repeat("0, ", 999)+"2]", "1.5", "  bits = 0x3e00", "e2m1 [0.5, 1, -6]")
 	})
 
+	t.Run("a raw integer in Delve", func(t *testing.T) {
+		hasLines(t, inDelve(t, program, "narrow f16 integer", "narrow e5m2x2 integer"), "1", "  bits = 0x3c00", "(0, 1)")
+	})
+
 	t.Run("a name stays text", func(t *testing.T) {
 		hasLines(t, inDelve(t, program, "source "+save(t, "names.star", `print("\n".join(TYPES.keys()))`)), "main.Misspelt", awkwardName)
 	})

@@ -19,7 +19,7 @@ var Debuggers = []string{"natvis", "gdb", "lldb", "delve"}
 
 // Generate returns the visualizer for a debugger. A type of the user's own replaces a built-in one of its name.
 func Generate(debugger string, own []Type) (string, error) {
-	builtin := slices.Concat(nativeTypes(), goTypes())
+	builtin := slices.Concat(nativeTypes(), typedefs(), goTypes())
 	var write func([]Type) (string, error)
 	switch strings.ToLower(debugger) {
 	case "natvis":
@@ -87,9 +87,15 @@ func tables(types []Type) string {
 		}
 	}
 	b.WriteString("\n")
-	for _, t := range types {
+	entry := func(table, name string, t Type) {
 		shifts := strings.ReplaceAll(fmt.Sprint(t.shifts()), " ", ", ")
-		fmt.Fprintf(&b, "TYPES[%s] = (%s, %s, %d, %s)\n", quote(t.Name), quote(t.Format.String()), shifts, t.size(), quote(t.Field))
+		fmt.Fprintf(&b, "%s[%s] = (%s, %s, %d, %s)\n", table, quote(name), quote(t.Format.String()), shifts, t.size(), quote(t.Field))
+	}
+	for _, t := range types {
+		entry("TYPES", t.Name, t)
+	}
+	for _, t := range rawTypes() {
+		entry("RAW", "raw "+t.Name, t)
 	}
 	return b.String()
 }

@@ -43,6 +43,16 @@ e3m2 4 __nv_fp6x4_e3m2 __hip_fp6x4_e3m2
 e2m1 1 __nv_fp4_e2m1 __hip_fp4_e2m1
 e2m1 2 onnxruntime::Float4E2M1x2 c10::Float4_e2m1fn_x2 __nv_fp4x2_e2m1 __hip_fp4x2_e2m1
 e2m1 4 __nv_fp4x4_e2m1 __hip_fp4x4_e2m1
+f16 1 cutlass::half_t
+bf16 1 cutlass::bfloat16_t ggml_bf16_t
+tf32 1 cutlass::tfloat32_t
+e4m3fn 1 cutlass::float_e4m3_t
+e5m2 1 cutlass::float_e5m2_t
+ue4m3 1 cutlass::float_ue4m3_t
+e8m0 1 cutlass::float_ue8m0_t
+e2m3 1 cutlass::float_e2m3_t
+e3m2 1 cutlass::float_e3m2_t
+e2m1 1 cutlass::float_e2m1_t
 e2m1 16 own::Packed<short,4>
 e4m3b11fnuz 1 own::B11
 ue4m3 1 own::Scale
@@ -202,6 +212,23 @@ func TestEverydayGDB(t *testing.T) {
 			t.Errorf("no match for %#q in:\n%s", pattern, out[max(len(out)-2000, 0):])
 		}
 	}
+}
+
+func TestTypedefsRawIntegersAndBits(t *testing.T) {
+	t.Parallel()
+	program := everydayProgram(t)
+	raw := []string{"narrow f16x2 reg", "narrow bf16 reg >> 16", "narrow e4m3x4 0x7e403830", "narrow e2m1x2 text[0]"}
+	values := []string{"(1.5, -2)", "  [1].bits = 0xc000", "-2", "  bits = 0xc000", "(0.5, 1, 2, 448)", "(-0, 1.5)"}
+	t.Run("gdb", func(t *testing.T) {
+		out := inGDB(t, program, "stop", nil, append(raw, "print ggml", "print block", "p/x one", "p/x array", "p/x pairs", "p/x ggml", "p one",
+			"python\ntry: gdb.execute('narrow f16x2 integer')\nexcept gdb.error as error: print(error)\nend")...)
+		hasLines(t, out, append(values, "= 1.5", "= {d = -2, dm = (1, 2)}", "= 0x3e00", "= {0x3e00, 0xfc00, 0x0001, 0x7e00}",
+			"= {(0x1, 0x2), (0xf, 0x7)}", "= 0x3e00", "= 1.5", "f16x2 needs an integer of 32 bits or more")...)
+	})
+	t.Run("lldb", func(t *testing.T) {
+		out := inLLDB(t, program, "stop", nil, append(raw, "v ggml block", "p/x one", "v -f x array", "p/x ggml", "v one", "p one")...)
+		hasLines(t, out, append(values, "ggml = 1.5", "d = -2", "dm = (1, 2)", "0x3e00 1.5", "[1] = 0xfc00 -inf", "0x3e00 1.5", "one = 1.5", "1.5")...)
+	})
 }
 
 func TestRust(t *testing.T) {

@@ -1,10 +1,13 @@
 # The decoder that the scripts for gdb, lldb and Delve share. It keeps to what Python and Starlark have in common.
-# The lines at the end of each script fill its two tables.
+# The lines at the end of each script fill its tables.
 
 FORMATS: dict[str, dict[str, int]] = {}
 
 # For each type's name: its format, the lowest bit of each of its codes, the bytes that hold them, and their member.
 TYPES: dict[str, tuple[str, list[int], int, str]] = {}
+
+# The same for the ways to read a plain integer, under names such as "raw f16x2".
+RAW: dict[str, tuple[str, list[int], int, str]] = {}
 
 FLOAT32_PRECISION = 24
 FLOAT32_LOWEST_BIT = -149
@@ -89,10 +92,29 @@ def code_rows(f: dict[str, int], code: int) -> list[tuple[str, str]]:
     return [(name, str(value).lower()) for name, value in every_row if value != None]
 
 
+def cut_format(arguments: str) -> tuple[str, str]:
+    """Splits "f16x2 reg" into a name in RAW and the expression. The name is empty if no format comes first."""
+    first, _, rest = arguments.strip().partition(" ")
+    format_name, x, count = first.partition("x")
+    name = "raw " + ("e4m3fn" + x + count if format_name == "e4m3" else first)
+    return (name, rest) if name in RAW and rest else ("", arguments)
+
+
+def too_small(name: str) -> str:
+    return "%s needs an integer of %d bits or more" % (name[len("raw ") :], 8 * RAW[name][2])
+
+
 def unpack(type_name: str, word: int) -> tuple[dict[str, int], list[int]]:
-    format_name, shifts, _, _ = TYPES[type_name]
+    format_name, shifts, _, _ = TYPES.get(type_name) or RAW[type_name]
     f = FORMATS[format_name]
     return f, [low_bits(word >> shift, f["width"]) for shift in shifts]
+
+
+def bits(type_name: str, word: int) -> str:
+    """Returns the codes in hexadecimal, laid out as summary lays out the values."""
+    f, codes = unpack(type_name, word)
+    text = ", ".join([dict(code_rows(f, code))["bits"] for code in codes])
+    return text if len(codes) == 1 else "(" + text + ")"
 
 
 def summary(type_name: str, word: int) -> str:

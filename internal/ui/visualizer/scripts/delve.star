@@ -1,6 +1,6 @@
 """Adds the command `narrow` to Delve. Written by `narrow debugger delve`; load it with `source FILE.star`."""
 
-load("codes.py", "FORMATS", "TYPES", "expanded", "low_bits", "number", "summary")
+load("codes.py", "FORMATS", "RAW", "TYPES", "cut_format", "expanded", "low_bits", "number", "summary", "too_small")
 
 # Enough to load all of one narrow float, and the header of an array.
 WHOLE = {"FollowPointers": True, "MaxVariableRecurse": 4, "MaxArrayValues": 8, "MaxStructFields": -1}
@@ -112,11 +112,16 @@ def show(variable):
 
 
 def command_narrow(args):
-    """Print a value with its narrow floats as numbers: narrow [<expression>]"""
+    """Print a value with its narrow floats as numbers: narrow [[<format>] <expression>]"""
     if not args.strip():
         for variable in list(function_args().Args) + list(local_vars().Variables):
             print(variable.Name + " = " + show(variable))
         return
-    variable = loaded(eval(None, args).Variable)
+    raw, expression = cut_format(args)
+    variable = loaded(eval(None, expression).Variable)
+    if raw:
+        word = read_word(variable, RAW[raw][2])
+        print(too_small(raw) if word == None else expanded(raw, word))
+        return
     found = recognize(variable)
     print(expanded(*found) if found else show(variable))

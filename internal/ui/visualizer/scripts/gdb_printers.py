@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import gdb  # type: ignore[import-untyped]
 import gdb.printing  # type: ignore[import-untyped]
 
-from codes import TYPES, expanded, low_bits, rows, summary
+from codes import RAW, TYPES, bits, cut_format, expanded, low_bits, rows, summary, too_small
 
 
 def known_name(value_type: gdb.Type) -> str | None:
@@ -57,6 +57,13 @@ def recognize(value: gdb.Value) -> tuple[str, int] | None:
     return None if word is None else (name, word)
 
 
+def read_raw(name: str, value: gdb.Value) -> int:
+    word = read_word(value, RAW[name][2])
+    if word is None:
+        raise gdb.GdbError(too_small(name))
+    return word
+
+
 def row_value(name: str, text: str) -> float:
     """Returns a row as a number, because an IDE would get text as an array of characters."""
     if text in ("true", "false"):
@@ -69,7 +76,8 @@ class Number:
         self._name, self._word = name, word
 
     def to_string(self) -> str:
-        return summary(self._name, self._word)
+        options = gdb.print_options() if hasattr(gdb, "print_options") else {}  # new in gdb 13
+        return (bits if options.get("format") in ("x", "z") else summary)(self._name, self._word)
 
 
 class NumberWithRows(Number):
@@ -77,7 +85,7 @@ class NumberWithRows(Number):
         found = rows(self._name, self._word)
         # To an IDE, gdb gives {...} in place of the summary of anything with children.
         if len(TYPES[self._name][1]) == 1:
-            found.insert(0, ("value", self.to_string()))
+            found.insert(0, ("value", summary(self._name, self._word)))
         return [(name, row_value(name, text)) for name, text in found]
 
 
@@ -127,17 +135,19 @@ class Printer(gdb.printing.PrettyPrinter):  # type: ignore[misc]
 
 class Command(gdb.Command):  # type: ignore[misc]
     """Print a narrow float with its sign, class and bit fields.
-    Usage: narrow EXPRESSION"""
+    Usage: narrow [FORMAT] EXPRESSION
+    With a FORMAT, such as bf16 or f16x2, it reads the low bits of an integer."""
 
     def __init__(self) -> None:
         super().__init__("narrow", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
 
     def invoke(self, expression: str, _from_tty: bool) -> None:
         if not expression:
-            raise gdb.GdbError("Usage: narrow EXPRESSION")
+            raise gdb.GdbError("Usage: narrow [FORMAT] EXPRESSION")
+        raw, expression = cut_format(expression)
         try:
             value = gdb.parse_and_eval(expression)
-            found = recognize(value)
+            found = (raw, read_raw(raw, value)) if raw else recognize(value)
             print(expanded(*found) if found else value)
         except gdb.error as error:
             raise gdb.GdbError(str(error)) from None

@@ -10,7 +10,14 @@ import struct
 
 import lldb  # type: ignore[import-not-found]
 
-from codes import TYPES, expanded, rows, summary
+from codes import RAW, TYPES, cut_format, expanded, low_bits, rows, summary, too_small
+
+UNSIGNED = {
+    1: lldb.eBasicTypeUnsignedChar,
+    2: lldb.eBasicTypeUnsignedShort,
+    4: lldb.eBasicTypeUnsignedInt,
+    8: lldb.eBasicTypeUnsignedLongLong,
+}
 
 
 def known_name(value_type: lldb.SBType) -> str | None:
@@ -54,6 +61,17 @@ def summarize(value: lldb.SBValue, _session: object) -> str:
     return summary(*found) if found else ""
 
 
+def basic_value(parent: lldb.SBValue, name: str, basic: int, raw: bytes) -> lldb.SBValue:
+    target, data = parent.GetTarget(), lldb.SBData()
+    data.SetData(lldb.SBError(), raw, lldb.eByteOrderLittle, target.GetAddressByteSize())
+    return parent.CreateValueFromData(name, data, target.GetBasicType(basic))
+
+
+def bits_value(parent: lldb.SBValue, type_name: str, word: int) -> lldb.SBValue:
+    size = TYPES[type_name][2]
+    return basic_value(parent, "bits", UNSIGNED[size], low_bits(word, 8 * size).to_bytes(size, "little"))
+
+
 def row_value(parent: lldb.SBValue, name: str, text: str) -> lldb.SBValue:
     """Returns a row as a value of a basic type, which is the only form in which lldb shows one."""
     if text in ("true", "false"):
@@ -66,9 +84,7 @@ def row_value(parent: lldb.SBValue, name: str, text: str) -> lldb.SBValue:
         basic, raw = lldb.eBasicTypeUnsignedInt, struct.pack("<I", int(text, 16))
     else:
         basic, raw = lldb.eBasicTypeInt, struct.pack("<i", int(text))
-    target, data = parent.GetTarget(), lldb.SBData()
-    data.SetData(lldb.SBError(), raw, lldb.eByteOrderLittle, target.GetAddressByteSize())
-    row = parent.CreateValueFromData(name, data, target.GetBasicType(basic))
+    row = basic_value(parent, name, basic, raw)
     if name.endswith("bits"):
         row.SetFormat(lldb.eFormatHex)
     return row
@@ -80,11 +96,17 @@ class Rows:
     def __init__(self, value: lldb.SBValue, _session: object) -> None:
         self.value = value
         self.rows: list[tuple[str, str]] = []
+        self.bits: lldb.SBValue | None = None
 
     def update(self) -> bool:
         found = recognize(self.value)
         self.rows = rows(*found) if found else []
+        self.bits = bits_value(self.value, *found) if found else None
         return False  # the children are stale at the next stop
+
+    def get_value(self) -> lldb.SBValue | None:
+        """Returns the bits, which the prompt shows only when it is given a format, as by p/x."""
+        return self.bits  # lldb takes no reference of its own, and would crash on a value that was not kept
 
     def has_children(self) -> bool:
         return True
@@ -109,10 +131,14 @@ def command(
     result: lldb.SBCommandReturnObject,
     _session: object,
 ) -> None:
-    """Print a narrow float with its sign, class and bit fields. Usage: narrow EXPRESSION"""
+    """Print a narrow float with its sign, class and bit fields. Usage: narrow [FORMAT] EXPRESSION
+
+    With a FORMAT, such as bf16 or f16x2, it reads the low bits of an integer.
+    """
     if not expression:
-        result.SetError("usage: narrow EXPRESSION")
+        result.SetError("usage: narrow [FORMAT] EXPRESSION")
         return
+    raw, expression = cut_format(expression)
     frame = context.GetFrame()
     # lldb compiles expressions as C++, so in Rust and Go only a path such as a.b[3] works.
     value = frame.GetValueForVariablePath(expression)
@@ -121,8 +147,13 @@ def command(
     if value.GetError().Fail():
         result.SetError(value.GetError())
         return
-    found = recognize(value)
-    result.AppendMessage(expanded(*found) if found else str(value))
+    if not raw:
+        found = recognize(value)
+        result.AppendMessage(expanded(*found) if found else str(value))
+    elif (word := read_word(value.GetNonSyntheticValue(), RAW[raw][2])) is None:
+        result.SetError(too_small(raw))
+    else:
+        result.AppendMessage(expanded(raw, word))
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _session: object) -> None:
@@ -134,6 +165,7 @@ def __lldb_init_module(debugger: lldb.SBDebugger, _session: object) -> None:
         specifier = lldb.SBTypeNameSpecifier(name)
         category.AddTypeSummary(specifier, lldb.SBTypeSummary.CreateWithFunctionName(f"{__name__}.summarize", brief))
         category.AddTypeSynthetic(specifier, lldb.SBTypeSynthetic.CreateWithClassName(f"{__name__}.Rows", options))
+        category.AddTypeFormat(specifier, lldb.SBTypeFormat(lldb.eFormatHex, options))  # for the bits that an IDE shows
         if size == 1 and not field:  # perhaps a typedef of char, an array of which lldb would print as a string
             arrays = lldb.SBTypeNameSpecifier(rf"^(const |volatile )*{re.escape(name)} ?\[[0-9]+\]$", True)
             category.AddTypeSummary(arrays, lldb.SBTypeSummary.CreateWithSummaryString("size=${var%#}", options))

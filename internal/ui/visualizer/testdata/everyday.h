@@ -33,5 +33,8 @@ int main() {
   Misspelt misspelt{0x3c00};
   TooSmall small{7};
   c10::BFloat16 replaced{0x3c00};
+  ggml_fp16_t ggml = 0x3e00;
+  struct { ggml_half d; ggml_half2 dm; } block{0xc000, 0x40003c00};
+  int32_t reg = 0xc0003e00;
   stop(one);
 }

@@ -53,6 +53,25 @@ struct half : parent {};
 HOLDER(bfloat16, uint16_t, value)
 }
 
+namespace cutlass {
+HOLDER(half_t, uint16_t, storage)
+HOLDER(bfloat16_t, uint16_t, storage)
+HOLDER(tfloat32_t, uint32_t, storage)
+HOLDER(ByteBase, uint8_t, storage)
+struct float_e4m3_t : ByteBase {};
+struct float_e5m2_t : ByteBase {};
+struct float_ue4m3_t : ByteBase {};
+struct float_ue8m0_t : ByteBase {};
+struct float_e2m3_t : ByteBase {};
+struct float_e3m2_t : ByteBase {};
+struct float_e2m1_t : ByteBase {};
+}
+
+typedef struct { uint16_t bits; } ggml_bf16_t;
+typedef uint16_t ggml_fp16_t;
+typedef uint16_t ggml_half;
+typedef uint32_t ggml_half2;
+
 namespace half::binary16 { HOLDER(f16, uint16_t, __0) }
 namespace half::bfloat { HOLDER(bf16, uint16_t, __0) }
 

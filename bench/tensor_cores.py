@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from .data import normal
 from .kernels import worker_on_our_core
 from .session import BenchError, Session, table_head, table_row, verdict
 
@@ -25,7 +24,7 @@ def report(session: Session) -> Iterator[str]:
     if not rows:
         return
     yield from table_head(TITLE, METHOD, "product", "ms", "f32, ms", "ratio", "met")
-    source = normal("f32", 2 * SIDE * SIDE).view(np.uint8)
+    source = np.random.default_rng(1).standard_normal(2 * SIDE * SIDE, np.float32).view(np.uint8)
     for inputs, accumulation, target in rows:
         with ExitStack() as stack:
             workers = {mode: stack.enter_context(worker_on_our_core(session)) for mode in (accumulation, "f32")}

@@ -1,7 +1,7 @@
 # The tests on other tiers and CPUs, and the builds for other systems. Part of .ci/run.
 
 # These hold the kernels, or are thin layers over them.
-numeric=(. ./block ./nmath ./vec ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
+numeric=(. ./block ./nmath ./vec ./matmul ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
 	./internal/numeric/stats ./internal/numeric/tolerance ./internal/numeric/gptq ./internal/infer/forward ./internal/infer/score)
 
 has_avx512() {

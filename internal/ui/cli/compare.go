@@ -59,11 +59,11 @@ rounding of the inputs, a flush, a double rounding, or a GPU's product of them.`
 	}
 	t, flags := &c.options.Tolerance, cmd.Flags()
 	flags.SortFlags = false
-	addParsedFlag(cmd, &t.Steps, "ulp", "allow `N` steps of GOT's format; 0.5 is a nearest value", parseBound)
+	addParsedFlag(cmd, &t.Steps, "ulp", "allow `N` steps of GOT's format; 0.5 is a nearest\nvalue", parseBound)
 	addParsedFlag(cmd, &t.Abs, "atol", "allow an absolute error of `X`", parseBound)
 	addParsedFlag(cmd, &t.Rel, "rtol", "allow an error of `X` times the wanted magnitude", parseBound)
 	addParsedFlag(cmd, &c.options.MinSNR, "min-snr", "allow any finite errors that leave an SNR of `DB`", parseDecibels)
-	addParsedFlag(cmd, new(struct{}), "allow", "allow a `LIST` of: signed-zero, flush (a zero in place\nof a subnormal)",
+	addParsedFlag(cmd, new(struct{}), "allow", "allow a `LIST` of: signed-zero, flush (a zero in\nplace of a subnormal)",
 		c.allow, "signed-zero", "flush")
 	flags.BoolVar(&t.NaNBits, "nan-bits", false, "demand that NaNs have the same bits")
 	flags.StringArrayVar(&c.options.Only, "only", nil, "compare only tensors that match `GLOB`; repeatable")

@@ -139,6 +139,6 @@ func (c *matmulCommand) write(cmd *cobra.Command, path string, tensor tensorfile
 	if _, err := data.WriteAt(values.Bytes(), 0); err != nil {
 		return err
 	}
-	printWarnings(cmd, warning.Each(warning.Output, file.Warnings()...))
+	printWarnings(cmd, append(product.Warnings(values), warning.Each(warning.Output, file.Warnings()...)...))
 	return file.Commit()
 }

@@ -69,6 +69,14 @@ func TestMatmulReadsRawFilesAndSchemes(t *testing.T) {
 	}
 }
 
+func TestMatmulWarnsOfOverflow(t *testing.T) {
+	given(t, filled("a", "F32", shape(2, 1), 1, 300))
+	for to, want := range map[string]string{"f16": `has 1 Inf, .* range of f16`, "e4m3fn": `has 1 NaN, `, "f32": `^$`} {
+		_, stderr := run(t, 0, "matmul --force --to "+to, inFile, inFile, outFile)
+		matches(t, stderr, want)
+	}
+}
+
 func TestMatmulRefuses(t *testing.T) {
 	given(t, filled("a", "BF16", shape(2, 4)), filled("short", "BF16", shape(2, 3)), filled("one", "F32", shape()),
 		coded("ids", "U8", shape(2, 4), 1), filled("long", "F16", shape(1<<30, 0)), filled("rows", "F16", shape(1<<20, 0)))

@@ -9,6 +9,7 @@ import (
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/convert"
 	"github.com/narrowfloat/narrow/kerneltest"
+	"github.com/narrowfloat/narrow/matmul"
 	"github.com/narrowfloat/narrow/nmath"
 	"github.com/narrowfloat/narrow/shader"
 	"github.com/narrowfloat/narrow/tensorfile"

@@ -41,7 +41,7 @@ func (j Job) Shape() ([]int64, error) {
 	a, b := stackOf(j.A.Shape), stackOf(j.B.Shape)
 	shape, ok := broadcast(a.batch, b.batch)
 	if !ok || a.cols != b.cols {
-		return nil, fmt.Errorf("A is %v and B is %v, but A·Bᵀ needs […, M, K] and […, N, K]", j.A.Shape, j.B.Shape)
+		return nil, fmt.Errorf("the shapes are %v and %v, but A·Bᵀ needs […, M, K] and […, N, K]", j.A.Shape, j.B.Shape)
 	}
 	if len(j.A.Shape) > 1 {
 		shape = append(shape, a.rows)

@@ -108,7 +108,7 @@ func (c *compareCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer c.inputs.close()
-	inputs, err := c.inputs.open(cmd)
+	inputs, err := c.inputs.open(cmd, compare.Sole(want.Model, c.options.Only))
 	if err != nil {
 		return err
 	}

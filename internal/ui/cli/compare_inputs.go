@@ -10,6 +10,7 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/inspect/compare"
+	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/store"
 )
 
@@ -25,7 +26,8 @@ func (c *compareInputs) add(cmd *cobra.Command) {
 	addParsedFlag(cmd, &c.options.Format, "inputs-from", "the `FORMAT` of inputs that are raw or untyped", narrow.ParseFormat, formatNames()...)
 }
 
-func (c *compareInputs) open(cmd *cobra.Command) (inputs []compare.InputFile, err error) {
+// open opens the inputs of the one tensor that is compared, or of several if that is nil.
+func (c *compareInputs) open(cmd *cobra.Command, output *model.Tensor) (inputs []compare.InputFile, err error) {
 	for _, text := range c.refs {
 		file, err := openRef(cmd, text, c.options)
 		if errors.Is(err, store.ErrNeedsFormat) {
@@ -34,6 +36,11 @@ func (c *compareInputs) open(cmd *cobra.Command) (inputs []compare.InputFile, er
 			return nil, err
 		}
 		c.files = append(c.files, file)
+	}
+	if err := c.shapeFactors(cmd, output); err != nil {
+		return nil, err
+	}
+	for _, file := range c.files {
 		input := compare.InputFile{Model: file.Model, Label: strings.TrimSuffix(filepath.Base(file.path), filepath.Ext(file.path))}
 		if file.name != "" {
 			if input.Chosen, err = file.tensor(); err != nil {
@@ -43,6 +50,31 @@ func (c *compareInputs) open(cmd *cobra.Command) (inputs []compare.InputFile, er
 		inputs = append(inputs, input)
 	}
 	return inputs, nil
+}
+
+// shapeFactors makes the first two inputs M×K and N×K, if they are raw and their sizes suit a product of M×N.
+func (c *compareInputs) shapeFactors(cmd *cobra.Command, output *model.Tensor) error {
+	if len(c.files) < 2 || output == nil || len(output.Shape) != 2 || output.Len() == 0 {
+		return nil
+	}
+	factors := c.files[:2]
+	if factors[0].Container != "raw" || factors[1].Container != "raw" {
+		return nil
+	}
+	k := factors[0].Tensors[0].Len() / output.Shape[0]
+	for i, file := range factors {
+		if file.Tensors[0].Len() != output.Shape[i]*k {
+			return nil
+		}
+	}
+	for i, file := range factors {
+		file.close()
+		file.options.Shape = []int64{output.Shape[i], k}
+		if err := file.open(cmd); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *compareInputs) paths() (paths []string) {

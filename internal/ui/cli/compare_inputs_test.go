@@ -64,4 +64,8 @@ func TestCompareExplainsArithmeticAndProducts(t *testing.T) {
 	matches(t, explain(gemm, "--accumulate ada", ""), `at \d+ \[0, 1\]:.*\n +from a\[0\] = .*, b\[1\] = `, `\n  worst.*\n  GOT equals a·bᵀ summed as ada does, rounded to f32\.\n\n`)
 	matches(t, explain(gemm, "--accumulate h100 --promote 128", "--json"),
 		`"text": "a·bᵀ summed as h100 does with --promote 128, rounded to f32",\s+"whole": true`, `"name": "b",\s+"index": \d+,\s+"length": 256`)
+
+	run(t, 0, "vectors "+gemm+" raw --accumulate h100")
+	stdout, _ := run(t, 1, "compare raw/want.bin raw/want.exact.bin --from f32 --shape 16x24 --inputs raw/a.bin --inputs raw/b.bin --inputs-from e4m3fn")
+	matches(t, stdout, `GOT equals a·bᵀ summed as h100 does, rounded to f32\.`)
 }

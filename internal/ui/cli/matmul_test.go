@@ -83,7 +83,7 @@ func TestMatmulRefuses(t *testing.T) {
 	write(t, "kept.npy", []byte(older))
 	verify := unchanged(t)
 	for arguments, want := range map[string]string{
-		"@a @short out.npy":                `A is \[2 4\] and B is \[2 3\]`,
+		"@a @short out.npy":                `the shapes are \[2 4\] and \[2 3\]`,
 		"@a @a out.npy --add @short":       `cannot be added to a product of \[2 2\]`,
 		"@a @ids out.npy":                  `is u8, but a product needs floats`,
 		"@one @a out.npy":                  `is a scalar`,

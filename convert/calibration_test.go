@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -111,5 +112,21 @@ func TestCalibrationResumesOnlyItsOwnWork(t *testing.T) {
 	}
 	if again, passes, err := calibrateUntil(t, out, r, true, "", 0); err != nil || !again.Directory.DoneByOthers || slices.Contains(passes, "calibrating") {
 		t.Errorf("on a complete output it made the passes %q, and gave %v", passes, err)
+	}
+}
+
+func TestCalibrationRefusesAnOutputBeforeItWorks(t *testing.T) {
+	dir := t.TempDir()
+	r := convert.Recipe{To: "mxfp4", Calibrate: true, Tokens: 64}
+	if _, err := run(t, tinyLlama, filepath.Join(dir, "missing", "out.gguf"), r, convert.Options{}); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("in a folder that is not there, it gives %v", err)
+	}
+	for _, out := range []string{"out.safetensors", "out.npz"} {
+		if _, err := convert.NewPlan(tinyLlama, filepath.Join(dir, out), r, convert.Options{}); err == nil || !strings.Contains(err.Error(), "tensors alone do not run") {
+			t.Errorf("%s gives %v", out, err)
+		}
+	}
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("it has left %v", left)
 	}
 }

@@ -60,6 +60,10 @@ func newStudyJob(input, m *model.Model, r plan.Recipe, o destination.Options) (*
 		return nil, err
 	}
 	p, trials := s.base.Plan, 0
+	if r.Calibrate && !p.Traits.HasConfig && !p.Traits.IsLikeInput {
+		return nil, fmt.Errorf("%s: --calibrate runs its result, and tensors alone do not run; write a directory from a directory, or a .gguf file in one of its types",
+			cmp.Or(o.Path, m.Path))
+	}
 	linear := calibrate.Job{Plan: p, Original: s.network}.Linear()
 	if err := checkLinear(p, linear); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,11 @@ func OpenFolder(output, key string, resume bool) (f *Folder, err error) {
 	}
 	parent := filepath.Clean(output) + staging.CalibrationSuffix
 	f.path = filepath.Join(parent, key)
-	return f, os.MkdirAll(f.path, 0o700) // it holds the weights and the text, which may be private
+	const private = 0o700 // it holds the weights and the text
+	if err := os.Mkdir(parent, private); errors.Is(err, fs.ErrNotExist) {
+		return nil, &fs.PathError{Op: "create", Path: output, Err: errors.Unwrap(err)}
+	}
+	return f, os.MkdirAll(f.path, private)
 }
 
 // Close removes the folder, unless the job has failed and there is something to resume. It returns the error to report.

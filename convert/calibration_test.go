@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow/convert"
+	"github.com/narrowfloat/narrow/tensorfile"
 )
 
 const tinyLlama = "../examples/tiny-llama"
@@ -128,5 +129,39 @@ func TestCalibrationRefusesAnOutputBeforeItWorks(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("it has left %v", left)
+	}
+}
+
+func TestItLearnsFromTheTokensThatAreAskedFor(t *testing.T) {
+	text, ids := filepath.Join(t.TempDir(), "text.txt"), filepath.Join(t.TempDir(), "ids.npy")
+	write(t, text, strings.Repeat("some words ", 300))
+	file, err := tensorfile.Create(ids, []tensorfile.Tensor{{Name: "ids", DType: "u8", Shape: []int64{10, 200}}}, tensorfile.CreateOptions{NoSync: true})
+	check(t, err)
+	data, err := file.Data("ids")
+	check(t, err)
+	_, err = data.WriteAt(make([]byte, 2000), 0)
+	check(t, errors.Join(err, file.Commit()))
+
+	tokensOf := func(r convert.Recipe) int {
+		t.Helper()
+		plan, err := convert.NewPlan(tinyLlama, "", r, convert.Options{})
+		check(t, err)
+		return plan.Estimate().Tokens
+	}
+	for _, tokens := range []int{64, 300, 1000} {
+		for _, path := range []string{"", text} {
+			if got := tokensOf(convert.Recipe{To: "nvfp4", Calibrate: true, Text: path, Tokens: tokens}); got != tokens {
+				t.Errorf("of the text %q it takes %d tokens, and not %d", path, got, tokens)
+			}
+		}
+	}
+	// Sequences of ids stay whole, unless one is too many.
+	for tokens, want := range map[int]int{64: 64, 400: 400, 1100: 1000} {
+		if got := tokensOf(convert.Recipe{To: "nvfp4", Calibrate: true, TokenIDs: ids, Tokens: tokens}); got != want {
+			t.Errorf("for %d ids it takes %d, and not %d", tokens, got, want)
+		}
+	}
+	if got := tokensOf(convert.Recipe{Bits: 6, TokenIDs: ids, Tokens: 300}); got != 400 {
+		t.Errorf("for 300 ids a budget takes %d", got)
 	}
 }

@@ -31,9 +31,9 @@ func (s Source) readIDs(longest int) (text forward.Text, err error) {
 		return text, fmt.Errorf("%s: has %d tokens, fewer than the %d of --tokens", s.IDsPath, tokens, s.Tokens)
 	case s.Tokens > 0:
 		tokens = int64(s.Tokens)
-	case s.AtMost > 0:
-		tokens = min(tokens, int64(s.AtMost))
-	case tokens > MostTokens:
+	case s.AtMost > 0 && tokens >= int64(s.AtMost+s.Spare):
+		tokens = int64(s.AtMost)
+	case s.AtMost == 0 && tokens > MostTokens:
 		return text, fmt.Errorf("%s: has over %d tokens; --tokens takes the first so many", s.IDsPath, MostTokens)
 	}
 	if text.Length = int(min(length, tokens)); len(ids.Shape) == 1 {
@@ -42,6 +42,9 @@ func (s Source) readIDs(longest int) (text forward.Text, err error) {
 	if text.Length > longest {
 		return text, fmt.Errorf("%s: its sequences have %d tokens, but the model takes at most %d; a flat array is cut to fit",
 			s.IDsPath, text.Length, longest)
+	}
+	if s.AtMost > 0 {
+		tokens = min(ids.Len(), int64(s.sequencesOf(text.Length)*text.Length))
 	}
 	width := int(ids.Size() / ids.Len())
 	text.IDs = make([]int32, int(tokens)/text.Length*text.Length)

@@ -14,9 +14,10 @@ type Source struct {
 	TextPath, IDsPath string
 	// Tokens is how many to score. If 0, it is all of a file of ids, and otherwise up to DefaultTokens.
 	Tokens int
-	// AtMost, unless it is 0, takes the place of both those defaults.
-	AtMost int
-	Seed   uint64
+	// AtMost, unless it is 0, takes the place of both those defaults. Sequences of the same length then follow for
+	// Spare more tokens, if the text has them.
+	AtMost, Spare int
+	Seed          uint64
 }
 
 // The sizes of a text, in tokens.
@@ -50,7 +51,7 @@ func (s Source) Read(original *forward.Network, models ...*forward.Network) (tex
 		return text, nil, fmt.Errorf("%s: the config has no bos_token_id or eos_token_id to start a text with; give --text", original.Model.Path)
 	default:
 		writing = &forward.Writing{Seed: s.Seed}
-		writing.Sequences, writing.Length = divide(cmp.Or(s.Tokens, s.AtMost, DefaultTokens), min(longest, writtenLength))
+		writing.Sequences, writing.Length = s.shape(min(longest, writtenLength))
 	}
 	if i := slices.IndexFunc(text.IDs, func(id int32) bool { return int(id) >= original.Vocabulary }); i >= 0 && err == nil {
 		err = fmt.Errorf("%s: token %d of sequence %d is %d, but the model has %d", cmp.Or(s.TextPath, s.IDsPath),
@@ -58,6 +59,17 @@ func (s Source) Read(original *forward.Network, models ...*forward.Network) (tex
 	}
 	return text, writing, err
 }
+
+// shape returns that of a text which has tokens enough.
+func (s Source) shape(longest int) (sequences, length int) {
+	if sequences, length = divide(cmp.Or(s.Tokens, s.AtMost, DefaultTokens), longest); s.Spare > 0 {
+		sequences = s.sequencesOf(length)
+	}
+	return sequences, length
+}
+
+// sequencesOf returns how many of a length it takes to hold AtMost and Spare.
+func (s Source) sequencesOf(length int) int { return (s.AtMost + s.Spare + length - 1) / length }
 
 // divide cuts as many of some tokens as it can into sequences of one length.
 func divide(tokens, longest int) (sequences, length int) {

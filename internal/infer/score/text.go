@@ -18,8 +18,8 @@ import (
 
 // readText cuts the start of a file into sequences, each with what the tokenizer puts before a text.
 func (s Source) readText(original *forward.Network, models []*forward.Network, longest int) (text forward.Text, err error) {
-	wanted := cmp.Or(s.Tokens, s.AtMost, DefaultTokens)
-	prose, isCut, err := readStart(s.TextPath, wanted)
+	sequences, length := s.shape(longest)
+	prose, isCut, err := readStart(s.TextPath, sequences*length)
 	if err != nil {
 		return text, err
 	}
@@ -30,7 +30,6 @@ func (s Source) readText(original *forward.Network, models []*forward.Network, l
 	if len(prefix) >= longest {
 		return text, fmt.Errorf("%s: its sequences have no room beside the tokens that start them", original.Model.Path)
 	}
-	sequences, length := divide(wanted, longest)
 	if len(ids) < sequences*(length-len(prefix)) {
 		switch least := cmp.Or(s.Tokens, FewestTokens); {
 		case len(ids) < least && isCut:

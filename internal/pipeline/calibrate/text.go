@@ -38,7 +38,7 @@ func NewCorpus(n *forward.Network, r *plan.Recipe) (c *Corpus, err error) {
 		wanted = cmp.Or(r.Tokens, usualTokens(n))
 		held = min(max(wanted/4, fewestHeld), mostHeld)
 	}
-	source := score.Source{TextPath: r.TextPath, IDsPath: r.IDsPath, Seed: r.Seed, AtMost: wanted + held}
+	source := score.Source{TextPath: r.TextPath, IDsPath: r.IDsPath, Seed: r.Seed, AtMost: wanted, Spare: held}
 	if r.IDsPath != "" && r.Tokens == 0 && r.Calibrate {
 		source.AtMost = 0 // all of them
 	}
@@ -58,7 +58,8 @@ func NewCorpus(n *forward.Network, r *plan.Recipe) (c *Corpus, err error) {
 	case !r.Calibrate:
 		return c, nil
 	case c.Sequences < 2:
-		c.halve()
+		c.Length, c.Sequences = c.Length/2, 2
+		c.text = forward.Text{IDs: c.text.IDs[:2*c.Length], Length: c.Length}
 	}
 	if c.Length < 2 {
 		return nil, fmt.Errorf("%s: has too few tokens to calibrate on some and score on others", path)
@@ -68,15 +69,6 @@ func NewCorpus(n *forward.Network, r *plan.Recipe) (c *Corpus, err error) {
 	}
 	c.Sequences -= c.HeldOut
 	return c, nil
-}
-
-// halve makes two sequences of one.
-func (c *Corpus) halve() {
-	if c.Length, c.Sequences = c.Length/2, 2; c.writing != nil {
-		c.writing.Length, c.writing.Sequences = c.Length, c.Sequences
-	} else {
-		c.text = forward.Text{IDs: c.text.IDs[:2*c.Length], Length: c.Length}
-	}
 }
 
 func usualTokens(n *forward.Network) int {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/pipeline/calibrate"
@@ -35,7 +36,7 @@ func ladderFor(m *model.Model) (ladder []plan.Target) {
 type budget struct {
 	base  *Job
 	units []*unit
-	plans []*plan.Plan // with every unit on one rung; the first is the base's
+	plans []*plan.Plan // with every unit on one rung; the first is the base's, or that with some tensors kept
 	// weights is how many --bits is for: those that the base quantizes, by the names of their tensors.
 	weights   int64
 	quantized map[string]bool
@@ -57,9 +58,9 @@ type option struct {
 	kl     float64
 }
 
-// newBudget finds what each unit may become, and refuses a budget that is too small. Linear has the steps that can be tried.
-func newBudget(base *Job, linear map[int]bool) (*budget, error) {
-	p := base.Plan
+// newBudget finds what each unit of a job's plan may become, and refuses a budget that is too small.
+func newBudget(base *Job, p *plan.Plan, n *forward.Network) (*budget, error) {
+	linear := calibrate.Job{Plan: p, Original: n}.Linear()
 	b, byGroup := &budget{base: base, plans: []*plan.Plan{p}, quantized: map[string]bool{}}, map[string]*unit{}
 	for _, i := range p.Where(plan.Step.IsQuantizing) {
 		t := p.Steps[i].Tensor
@@ -78,7 +79,7 @@ func newBudget(base *Job, linear map[int]bool) (*budget, error) {
 		u.steps = append(u.steps, i)
 		u.options[0] = option{steps: u.steps, bytes: u.options[0].bytes + p.BytesOut(p.Steps[i])}
 	}
-	if room, err := b.roomIn(base); err != nil {
+	if room, err := b.roomIn(base, p); err != nil {
 		return nil, err
 	} else if room < 0 {
 		return nil, b.tooSmall(-room)
@@ -158,27 +159,30 @@ func (b *budget) addRung(target plan.Target) {
 	b.plans = append(b.plans, p)
 }
 
-// roomIn returns how many bytes a job's output is under the budget.
-func (b *budget) roomIn(j *Job) (int64, error) {
+// roomIn returns how many bytes a job's output is under the budget, if it follows a plan.
+func (b *budget) roomIn(j *Job, p *plan.Plan) (int64, error) {
 	r := &b.base.Plan.Recipe
 	if r.Size > 0 {
-		size, err := destination.SizeOf(j.destination, j.Plan)
+		size, err := destination.SizeOf(j.destination, p)
 		return r.Size - size, err
 	}
 	room := int64(r.Bits * float64(b.weights) / 8)
-	for _, s := range j.Plan.Steps {
+	for _, s := range p.Steps {
 		if b.quantized[s.Tensor.Name] {
-			room -= j.Plan.BytesOut(s)
+			room -= p.BytesOut(s)
 		}
 	}
 	return room, nil
 }
 
 func (b *budget) tooSmall(excess int64) error {
-	p := b.base.Plan
+	p, kept := b.base.Plan, ""
+	if b.plans[0] != p {
+		kept = ", since some tensors are too small for it and are kept; --min-snr=-inf converts them too"
+	}
 	if r := &p.Recipe; r.Size > 0 {
-		return &plan.RecipeError{Key: "size", Err: fmt.Errorf("%s: --size %d cannot be met; with %s the least is %d bytes (%s)",
-			p.Model.Path, r.Size, r.To.Name(), r.Size+excess, humanize.IBytes(uint64(r.Size+excess)))}
+		return &plan.RecipeError{Key: "size", Err: fmt.Errorf("%s: --size %d cannot be met; with %s the least is %d bytes (%s)%s",
+			p.Model.Path, r.Size, r.To.Name(), r.Size+excess, humanize.IBytes(uint64(r.Size+excess)), kept)}
 	}
 	least := p.Recipe.Bits + 8*float64(excess)/float64(b.weights)
 	return &plan.RecipeError{Key: "bits", Err: fmt.Errorf("%s: --bits %g cannot be met; with %s and its scales the least is %g",
@@ -189,18 +193,22 @@ func (b *budget) tooSmall(excess int64) error {
 func (b *budget) fit(ctx context.Context, work calibrate.Job) (*Job, error) {
 	o := b.base.options
 	o.Resume = o.Resume && b.base.destination.Progress() != nil // a file resumes only the study
-	room, err := b.roomIn(b.base)
+	room, err := b.roomIn(b.base, b.plans[0])
 	if err == nil {
 		err = b.measure(ctx, work)
 	}
-	// Each rule makes the config longer, and other targets may bring another form.
+	// Each rule makes the config longer, other targets may bring another form, and a tensor may be too small for its own.
 	for step := int64(1); err == nil; step *= 2 {
 		chosen := allocate(b.units, room)
 		r := b.recipeWith(b.base.asked, func(i int) (plan.Target, bool) { return b.units[i].options[chosen[i]].target, chosen[i] > 0 })
 		var j *Job
+		var p *plan.Plan
 		var left int64
 		if j, err = newJob(b.base.Plan.Model, r, o); err == nil {
-			left, err = b.roomIn(j)
+			_, p, err = j.screen(ctx, run.Options{Runner: work.Runner})
+		}
+		if err == nil {
+			left, err = b.roomIn(j, p)
 		}
 		if err == nil && left >= 0 {
 			return j, nil
@@ -217,7 +225,7 @@ func (b *budget) measure(ctx context.Context, work calibrate.Job) error {
 	for _, u := range b.units {
 		steps = append(steps, u.steps)
 	}
-	work.Plan = b.base.Plan
+	work.Plan = b.plans[0]
 	harms, err := work.Harms(ctx, steps)
 	if err != nil {
 		return err

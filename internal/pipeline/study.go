@@ -64,12 +64,11 @@ func newStudyJob(input, m *model.Model, r plan.Recipe, o destination.Options) (*
 		return nil, fmt.Errorf("%s: --calibrate runs its result, and tensors alone do not run; write a directory from a directory, or a .gguf file in one of its types",
 			cmp.Or(o.Path, m.Path))
 	}
-	linear := calibrate.Job{Plan: p, Original: s.network}.Linear()
-	if err := checkLinear(p, linear); err != nil {
+	if err := checkLinear(p, calibrate.Job{Plan: p, Original: s.network}.Linear()); err != nil {
 		return nil, err
 	}
 	if r.HasBudget() {
-		if s.budget, err = newBudget(s.base, linear); err != nil {
+		if s.budget, err = newBudget(s.base, p, s.network); err != nil {
 			return nil, err
 		}
 		trials = len(s.budget.units)
@@ -108,6 +107,9 @@ func (s *study) do(ctx context.Context, o run.Options, output string, finish fun
 	if output != "" && destination.IsDone(j.destination, j.Plan) {
 		return finish(j, ctx, o)
 	}
+	if err := s.screenBudget(ctx, o); err != nil {
+		return nil, err
+	}
 	work := calibrate.Job{Runner: o.Runner, Original: s.network}
 	if work.Folder, err = calibrate.OpenFolder(output, s.key, j.options.Resume); err != nil {
 		return nil, err
@@ -138,6 +140,18 @@ func (s *study) do(ctx context.Context, o run.Options, output string, finish fun
 	}
 	result.Score, result.Warnings = scored, slices.Concat(result.Warnings, scored.warnings())
 	return result, nil
+}
+
+// screenBudget allows for the tensors that their values rule out, and that so keep their size.
+func (s *study) screenBudget(ctx context.Context, o run.Options) error {
+	if s.budget == nil {
+		return nil
+	}
+	_, p, err := s.base.screen(ctx, o)
+	if err == nil && p != s.base.Plan {
+		s.budget, err = newBudget(s.base, p, s.network)
+	}
+	return err
 }
 
 // onlyInputPeaks is a calibration whose codes are not used.

@@ -50,3 +50,13 @@ func TestASizeAllowsForTensorsThatAreKept(t *testing.T) {
 		}
 	}
 }
+
+// This embedding is far larger than all that the layers add to it, so its error is the first worth paying for.
+func TestABudgetWidensTheEmbeddingOfAGGUF(t *testing.T) {
+	givenRunnable(t, "embed_tokens", 10)
+	result, err := run(t, "in", "out.gguf", convert.Recipe{Bits: 5.1, Tokens: 64}, convert.Options{})
+	check(t, err)
+	if embedding := result.Tensors[0]; embedding.Name != "token_embd.weight" || embedding.To != "q8_0" {
+		t.Errorf("%s becomes %s", embedding.Name, embedding.To)
+	}
+}

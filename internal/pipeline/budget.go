@@ -60,11 +60,12 @@ type option struct {
 
 // newBudget finds what each unit of a job's plan may become, and refuses a budget that is too small.
 func newBudget(base *Job, p *plan.Plan, n *forward.Network) (*budget, error) {
-	linear := calibrate.Job{Plan: p, Original: n}.Linear()
+	work := calibrate.Job{Plan: p, Original: n}
+	linear, embedding := work.Linear(), work.Embedding()
 	b, byGroup := &budget{base: base, plans: []*plan.Plan{p}, quantized: map[string]bool{}}, map[string]*unit{}
 	for _, i := range p.Where(plan.Step.IsQuantizing) {
 		t := p.Steps[i].Tensor
-		if b.weights, b.quantized[t.Name] = b.weights+t.Len(), true; !linear[i] {
+		if b.weights, b.quantized[t.Name] = b.weights+t.Len(), true; !linear[i] && i != embedding {
 			continue
 		}
 		group := p.GroupOf(t)
@@ -225,7 +226,13 @@ func (b *budget) measure(ctx context.Context, work calibrate.Job) error {
 	for _, u := range b.units {
 		steps = append(steps, u.steps)
 	}
-	work.Plan = b.plans[0]
+	if work.Plan = b.plans[0]; work.Embedding() >= 0 {
+		var err error
+		if work.Plain, err = openResult(ctx, work, nil); err != nil {
+			return err
+		}
+		defer work.Plain.Model.Close()
+	}
 	harms, err := work.Harms(ctx, steps)
 	if err != nil {
 		return err

@@ -159,16 +159,18 @@ type onlyInputPeaks struct{ run.Calibration }
 
 func (onlyInputPeaks) Tiles(*layout.Weight) run.TileReader { return nil }
 
+// openResult returns what a job's plan would write, with a calibration or with none.
+func openResult(ctx context.Context, work calibrate.Job, c run.Calibration) (*forward.Network, error) {
+	m, err := simulate(ctx, work.Plan, work.Workers, c)
+	if err != nil {
+		return nil, err
+	}
+	return forward.Open(m)
+}
+
 // calibrateAndScore returns the better of calibration and plain rounding.
 func calibrateAndScore(ctx context.Context, work calibrate.Job, heldOut forward.Text) (better run.Calibration, s *Score, err error) {
-	open := func(c run.Calibration) (*forward.Network, error) {
-		m, err := simulate(ctx, work.Plan, work.Workers, c)
-		if err != nil {
-			return nil, err
-		}
-		return forward.Open(m)
-	}
-	if work.Plain, err = open(nil); err != nil {
+	if work.Plain, err = openResult(ctx, work, nil); err != nil {
 		return nil, nil, err
 	}
 	codes, err := work.Run(ctx)
@@ -180,7 +182,7 @@ func calibrateAndScore(ctx context.Context, work calibrate.Job, heldOut forward.
 	scoreOf := func(c run.Calibration, name string) (result *score.Result) {
 		var n *forward.Network
 		if err == nil {
-			n, err = open(c)
+			n, err = openResult(ctx, work, c)
 		}
 		if err == nil {
 			result, err = reference.Score(n, name)

@@ -32,6 +32,9 @@ func (n *Network) Linears(p Part, expert int) (up, down []Linear) {
 	return up, down
 }
 
+// Embedding returns the tensor that has a row for each token.
+func (n *Network) Embedding() *model.Tensor { return n.embedding }
+
 // HasTiedHead reports whether the head's weights are the embedding's.
 func (n *Network) HasTiedHead() bool { return n.head.weight == n.embedding }
 

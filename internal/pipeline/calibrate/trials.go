@@ -6,10 +6,11 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/infer/forward"
 	"github.com/narrowfloat/narrow/internal/infer/score"
+	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
 // Harms returns, for each unit of the plan's steps, the KL of the original with only that unit rounded plainly.
-// It is 0 for a unit that has no linear layer. The job needs no Plain network.
+// It is 0 for a unit that has no linear layer and is not the [Job.Embedding]. Only that needs the Plain network.
 func (j Job) Harms(ctx context.Context, units [][]int) ([]float64, error) {
 	return remember(j.Folder, trialsFile, func() ([]float64, error) { return j.tryUnits(ctx, units) })
 }
@@ -25,6 +26,9 @@ func (j Job) tryUnits(ctx context.Context, units [][]int) ([]float64, error) {
 	workers := make([]worker, e.Threads())
 	var trials []score.Trial
 	var tried []int
+	if unit := unitOf[j.Embedding()]; unit > 0 {
+		tried, trials = []int{unit - 1}, []score.Trial{{Network: j.Plain}}
+	}
 	for p := range n.Parts() {
 		var here []int
 		for expert := range n.Branches(p) {
@@ -70,11 +74,19 @@ func roundPlainly(s stretch, b *band) error {
 	return err
 }
 
-// Linear reports which steps of a plan quantize linear layers of the network. Only those are calibrated and tried.
+// Linear reports which steps of a plan quantize linear layers of the network. Only those are calibrated.
 func (j Job) Linear() map[int]bool {
 	steps := map[int]bool{}
 	for _, m := range newCodes(j.Plan, j.Original).matrices {
 		steps[m.step] = true
 	}
 	return steps
+}
+
+// Embedding returns the step that quantizes that of a GGUF file, or −1 if there is none or it is the head too.
+func (j Job) Embedding() int {
+	if !j.Plan.Traits.IsLikeInput || j.Original.HasTiedHead() {
+		return -1
+	}
+	return slices.IndexFunc(j.Plan.Steps, func(s plan.Step) bool { return s.IsQuantizing() && s.Tensor == j.Original.Embedding() })
 }

@@ -39,6 +39,9 @@ func conversionPage(c report.Conversion, warnings []warning.Warning) htmlreport.
 	}
 	fact(c.Result.Layout != "", "layout", c.Result.Layout)
 	fact(scaleRule != "", "scale rule", scaleRule)
+	if found := c.Result.Calibration; found != nil {
+		fact(true, "calibration", report.CalibrationText(found))
+	}
 	fact(true, "rounding", r.Rounding)
 	fact(c.Result.Layout == "" || r.Overflow != "", "overflow", cmp.Or(r.Overflow, "auto"))
 	for _, s := range c.Result.Tensors {

@@ -32,6 +32,15 @@ func roughly(d time.Duration) string {
 	return fmt.Sprintf("%.1f h", d.Hours())
 }
 
+// CalibrationText says in one line what a calibration came to.
+func CalibrationText(c *convert.Calibration) string {
+	text := fmt.Sprintf("KL %s, against %s for plain rounding", klText(c.Calibrated.KL), klText(c.Plain.KL))
+	if c.IsPlainWritten {
+		return text + ", which is chosen"
+	}
+	return text + "; it gives up SNR for that"
+}
+
 // calibration sets its score beside that of plain rounding, and lists what it left to that.
 func (c Conversion) calibration(style Style) string {
 	found := c.Result.Calibration

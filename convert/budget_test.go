@@ -60,3 +60,14 @@ func TestABudgetWidensTheEmbeddingOfAGGUF(t *testing.T) {
 		t.Errorf("%s becomes %s", embedding.Name, embedding.To)
 	}
 }
+
+func TestASizeIsRefusedIfTheInputOutgrowsIt(t *testing.T) {
+	givenRunnable(t, "down_proj", 0.1)
+	write(t, "in/log.txt", "")
+	plan, err := convert.NewPlan("in", "out", convert.Recipe{Size: 120_000, Tokens: 64}, convert.Options{})
+	check(t, err)
+	write(t, "in/log.txt", strings.Repeat(".", 100_000))
+	if _, err := plan.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot be met") {
+		t.Errorf("it gives %v", err)
+	}
+}

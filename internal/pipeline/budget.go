@@ -214,6 +214,9 @@ func (b *budget) fit(ctx context.Context, work calibrate.Job) (*Job, error) {
 		if err == nil && left >= 0 {
 			return j, nil
 		}
+		if err == nil && slices.Max(append(chosen, 0)) == 0 { // a file that is copied has grown
+			return nil, b.tooSmall(-left)
+		}
 		room += left * step
 	}
 	return nil, err

@@ -108,6 +108,9 @@ func TestCalibrationResumesOnlyItsOwnWork(t *testing.T) {
 	if err != nil || result.Calibration.ResumedLayers != 0 {
 		t.Fatalf("got %v, %v", result, err)
 	}
+	if !slices.ContainsFunc(result.Warnings, func(w convert.Warning) bool { return w.Code == "stale-work" }) {
+		t.Errorf("it warns only of %v", result.Warnings)
+	}
 	if left, _ := os.ReadDir(filepath.Dir(notes)); len(left) != 1 || left[0].Name() != "notes.txt" {
 		t.Errorf("it has left %v", left)
 	}

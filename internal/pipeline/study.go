@@ -114,7 +114,12 @@ func (s *study) do(ctx context.Context, o run.Options, output string, finish fun
 	if work.Folder, err = calibrate.OpenFolder(output, s.key, j.options.Resume); err != nil {
 		return nil, err
 	}
-	defer func() { err = work.Folder.Close(err) }()
+	defer func() {
+		if err == nil {
+			result.Warnings = append(result.Warnings, work.Folder.Warnings()...)
+		}
+		err = work.Folder.Close(err)
+	}()
 
 	var heldOut forward.Text
 	if work.Text, heldOut, err = s.corpus.Texts(ctx, s.network, o.Runner, work.Folder); err != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/atomicfile"
 	"github.com/narrowfloat/narrow/internal/base/lazy"
+	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/pipeline/staging"
 )
 
@@ -75,14 +76,34 @@ func (f *Folder) Close(jobErr error) error {
 	if remove(f.path); f.isTemporary {
 		return jobErr
 	}
-	entries, _ := os.ReadDir(parent)
-	for _, other := range entries {
-		if jobErr == nil && other.IsDir() && keyName().MatchString(other.Name()) {
-			remove(filepath.Join(parent, other.Name()))
+	if jobErr == nil {
+		for _, other := range f.others() {
+			remove(other)
 		}
 	}
 	_ = os.Remove(parent) // only if it is empty
 	return jobErr
+}
+
+// others returns the folders of the same output that have another key.
+func (f *Folder) others() (paths []string) {
+	parent := filepath.Dir(f.path)
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if entry.IsDir() && keyName().MatchString(entry.Name()) && entry.Name() != filepath.Base(f.path) {
+			paths = append(paths, filepath.Join(parent, entry.Name()))
+		}
+	}
+	return paths
+}
+
+// Warnings tells a run that resumes of the work that it cannot use.
+func (f *Folder) Warnings() []warning.Warning {
+	if !f.resume || f.isTemporary || len(f.others()) == 0 {
+		return nil
+	}
+	return []warning.Warning{warning.New(warning.StaleWork,
+		"%s held work from other options, another text, another state of the input or another version of narrow; it is not used", filepath.Dir(f.path))}
 }
 
 // A KeptError is that of a job which has left work to resume.

@@ -137,7 +137,7 @@ func TestCalibrationHasOneResult(t *testing.T) {
 	givenTiny(t, "qwen3-moe")
 	for _, threads := range []string{"1", "3"} {
 		calibrated(t, "out --force --tokens 256 --bits 6 --activations static -j "+threads)
-		same(t, "the digest", fmt.Sprintf("%.8x", sha256.Sum256(read(t, "out/model.safetensors"))), "DIGEST")
+		same(t, "the digest", fmt.Sprintf("%.8x", sha256.Sum256(read(t, "out/model.safetensors"))), "c477b54e3d07605e")
 	}
 }
 

@@ -36,7 +36,7 @@ func (p *Plan) print(w io.Writer) {
 	if r.Form.PowerOfTwoBlocks {
 		fmt.Fprint(w, ", block scales that are powers of two")
 	}
-	if r.Study.print(w); r.HasInputScales() {
+	if r.printStudy(w); r.HasInputScales() {
 		fmt.Fprint(w, ", input scales")
 	}
 	fmt.Fprintln(w)

@@ -92,7 +92,7 @@ func (p *Plan) checkInputScales() error {
 	return &RecipeError{"activations", fmt.Errorf("--activations static is for nvfp4 and fp8-tensor, in the %v or %v layout", layout.CompressedTensors, layout.ModelOpt)}
 }
 
-func (s Study) print(w io.Writer) {
+func (s Study) printStudy(w io.Writer) {
 	if s.Calibrate {
 		fmt.Fprint(w, ", calibrated")
 	}

@@ -96,8 +96,8 @@ type placement struct {
 	sharedIn int  // the operand that is also the output; zero for none
 }
 
-// check runs one case in every placement. Guards come before fences because they tell more.
-func (c *checker) check(tc testCase) error {
+// runCase runs one case in every placement. Guards come before fences because they tell more.
+func (c *checker) runCase(tc testCase) error {
 	c.generate(tc)
 	shared, fences := []int{0}, []Fence{NoFence, FenceAfter, FenceBefore}
 	if tc.onePlace {
@@ -108,16 +108,14 @@ func (c *checker) check(tc testCase) error {
 			shared = append(shared, 1+i)
 		}
 	}
-	name := tc.describe()
 	for _, sharedIn := range shared {
-		if err := c.named(name+", the reference", func() error { return c.runReference(sharedIn) }); err != nil {
-			return err
+		if err := c.runReference(sharedIn); err != nil {
+			return fmt.Errorf("%s, the reference:\n%w", tc.describe(), err)
 		}
 		for _, fence := range fences {
 			p := placement{fence, true, sharedIn}
-			operands := c.load(p)
-			if err := c.named(name+", "+c.describePlacement(p), func() error { return c.runKernel(operands, p) }); err != nil {
-				return err
+			if err := c.runKernel(p); err != nil {
+				return fmt.Errorf("%s, %s:\n%w", tc.describe(), c.describePlacement(p), err)
 			}
 		}
 	}
@@ -244,7 +242,8 @@ func (c *checker) runReference(sharedIn int) error {
 	return c.checkInputs()
 }
 
-func (c *checker) runKernel(operands []*Array, p placement) error {
+func (c *checker) runKernel(p placement) error {
+	operands := c.load(p)
 	poisoned := c.Out.Fill == nil && p.sharedIn == 0
 	if poisoned {
 		c.poison()

@@ -16,13 +16,10 @@ var showLabelsInCrashes = sync.OnceFunc(func() {
 	_ = os.Setenv("GODEBUG", strings.TrimSuffix("tracebacklabels=1,"+os.Getenv("GODEBUG"), ",")) // the name is valid
 })
 
-// named runs a step of the check so that a crash names its case and its seed, even on a goroutine that it starts.
-func (c *checker) named(name string, step func() error) (err error) {
+// check runs a case so that a crash names it and the seed, even on a goroutine that the kernel starts.
+func (c *checker) check(tc testCase) (err error) {
 	showLabelsInCrashes()
-	label := pprof.Labels("kerneltest", fmt.Sprintf("%s; replay with %s=%d", name, seedVariable, c.seed))
-	pprof.Do(context.Background(), label, func(context.Context) { err = step() })
-	if err != nil {
-		return fmt.Errorf("%s:\n%w", name, err)
-	}
-	return nil
+	label := pprof.Labels("kerneltest", fmt.Sprintf("%s; replay with %s=%d", tc.describe(), seedVariable, c.seed))
+	pprof.Do(context.Background(), label, func(context.Context) { err = c.runCase(tc) })
+	return err
 }

@@ -21,5 +21,5 @@ func TestAFaultInCNamesItsCaseAndSeed(t *testing.T) {
 	if err == nil {
 		t.Fatalf("the kernel passed:\n%s", output)
 	}
-	mustMatch(t, string(output), `signal arrived during cgo execution\s+goroutine .*length 5, ordinary values, out at .*; replay with KERNELTEST_SEED=42`)
+	mustMatch(t, string(output), `signal arrived during cgo execution\s+goroutine .*length 5, ordinary values; replay with KERNELTEST_SEED=42`)
 }

@@ -54,9 +54,13 @@ func unitFor(to narrow.Format, a, b Matrix, o Options) (tensorcore.Unit, error) 
 				gpu.Name, m.Elements.Format(), m.Block.Cols, gpu.Measured())
 		}
 	}
-	unit, err := gpu.Unit(soft.Format(a.elements.Format()), soft.Format(b.elements.Format()), soft.Format(to))
+	left, right := soft.Format(a.elements.Format()), soft.Format(b.elements.Format())
+	unit, err := gpu.Unit(left, right, soft.Format(to))
 	switch {
 	case err != nil:
+		if _, inF32 := gpu.Unit(left, right, soft.F32); inF32 == nil {
+			err = fmt.Errorf("%w. For a kernel that sums in f32 and stores %v, ask for f32 and convert that", err, to)
+		}
 		return unit, err
 	case o.Mode != narrow.Mode{}:
 		return unit, fmt.Errorf("%s rounds in its own way, and takes no other mode", gpu.Name)

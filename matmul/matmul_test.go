@@ -235,7 +235,7 @@ func TestRefusals(t *testing.T) {
 		{fp8, fp8, "f32", matmul.Options{Accumulate: "b200"}, "it has for two matrices of f16, bf16 or tf32 into f32, and of f16 into f16"},
 		{fp8, fp8, "f16", matmul.Options{Accumulate: "h100"}, "e4m3fn × e4m3fn into f16"},
 		{fp8, row("e5m2", 1), "f32", matmul.Options{Accumulate: "ada"}, "e4m3fn × e5m2"},
-		{half, half, "bf16", matmul.Options{Accumulate: "a100"}, "into bf16"},
+		{half, half, "bf16", matmul.Options{Accumulate: "a100"}, "stores bf16, ask for f32"},
 		{mx, mx, "f32", matmul.Options{Accumulate: "h100"}, "a scale for every 32"},
 		{half, half, "f16", matmul.Options{Accumulate: "h100", Promote: 16}, "kept in f32"},
 		{half, half, "f32", matmul.Options{Accumulate: "h100", Mode: narrow.Mode{Saturate: true}}, "no other mode"},

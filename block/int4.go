@@ -10,8 +10,9 @@ import (
 
 // int4Steps are the numbers of steps that a block's largest magnitude may be divided into. The first is that of
 // ScaleMax, which spreads -peak to peak over all 16 codes. A search also tries 7 and 8, which find the scales of
-// values that have been int4 before, and goes on to scales that clip a few values for the sake of the others.
-var int4Steps = []float32{7.5, 7, 7.25, 7.75, 8, 8.25, 8.5, 8.75, 9, 9.5}
+// values that have been int4 before. Smaller scales would lower the error a little more, but they clip the largest
+// weights, which costs a model more than it gains.
+var int4Steps = []float32{7.5, 7, 7.25, 7.75, 8, 8.25, 8.5}
 
 // int4Blocks is the most blocks of Int4 that a stretch has.
 const int4Blocks = stretch / simd.Int4Block

@@ -174,7 +174,7 @@ func (r oracle) int4Scales(peak float32) (scales []float32) {
 	}
 	steps := []float32{7.5}
 	if r.options.ScaleRule == block.ScaleSearch {
-		steps = []float32{7, 7.25, 7.5, 7.75, 8, 8.25, 8.5, 8.75, 9, 9.5}
+		steps = []float32{7, 7.25, 7.5, 7.75, 8, 8.25, 8.5}
 	}
 	for _, count := range steps {
 		scale := min(max(peak/count, 0x1p-126), float32(r.ceiling/8))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/narrowfloat/narrow/internal/pipeline/destination"
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
@@ -251,7 +252,7 @@ func TestDigestFollowsEveryFieldOfARecipe(t *testing.T) {
 		"MinSNR":    {{"--to f16", "--to f16 --min-snr 0"}, {"--to f16", "--to f16 --min-snr -inf"}, {"--to f16 --min-snr 30", "--to f16 --min-snr 30.01"}},
 	}
 	for field := range reflect.TypeFor[plan.Recipe]().Fields() {
-		if len(pairs[field.Name]) == 0 && field.Name != "Form" { // a form shows in the steps; see TestForms
+		if len(pairs[field.Name]) == 0 && field.Name != "Form" && field.Name != "Study" { // a form shows in the steps; see TestForms
 			t.Errorf("the table has no case for Recipe.%s", field.Name)
 		}
 		for _, pair := range pairs[field.Name] {
@@ -259,6 +260,30 @@ func TestDigestFollowsEveryFieldOfARecipe(t *testing.T) {
 				t.Errorf("%q and %q have one digest", pair[0], pair[1])
 			}
 		}
+	}
+}
+
+func TestDigestFollowsAStudy(t *testing.T) {
+	seen := map[string]plan.Study{}
+	for _, s := range []plan.Study{
+		{}, {Calibrate: true}, {Calibrate: true, Tokens: 64}, {Calibrate: true, TextDigest: "a"}, {Calibrate: true, Activations: plan.StaticActivations},
+		{Bits: 5}, {Bits: 5.5}, {Size: 5}, {Bits: 5, Calibrate: true},
+	} {
+		usual := soundPlan(t, llama, "--to nvfp4")
+		r := usual.Recipe
+		r.Study = s
+		place, err := destination.For(usual.Model, &r, destination.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, err := plan.Make(usual.Model, r, place)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if other, taken := seen[p.Digest()]; taken {
+			t.Errorf("%+v and %+v have one digest", other, s)
+		}
+		seen[p.Digest()] = s
 	}
 }
 

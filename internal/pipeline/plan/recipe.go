@@ -97,7 +97,7 @@ func (r *Recipe) withRule(t Target) Target {
 	case t.Rule != 0 || len(rules) == 0:
 	case slices.Contains(rules, r.ScaleRule):
 		t.Rule = r.ScaleRule
-	case t.Scheme == block.NVFP4, t.Scheme == block.Int4: // which gain much by it, and MX little
+	case t.Scheme == block.NVFP4: // the one scheme whose KL is clearly less for it
 		t.Rule = block.ScaleSearch
 	default:
 		t.Rule = rules[0]

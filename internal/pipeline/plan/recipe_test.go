@@ -66,7 +66,7 @@ func TestResolveGivesEachSchemeItsScaleRule(t *testing.T) {
 		"--to mxfp4":                             "[mxfp4:even]",
 		"--to fp8-channel --set a=bf16":          "[fp8-channel bf16]",
 		"--set a=keep --set b=mxfp8":             "[mxfp8:even]",
-		"--to W4A16 --set a=int4:max":            "[int4:search int4:max]",
+		"--to W4A16 --set a=int4:search":         "[int4:max int4:search]",
 		"--to nvfp4 --scale-rule max":            "[nvfp4:max]",
 		"--to nvfp4 --set a=nvfp4:search":        "[nvfp4:search]",
 		"--to nvfp4 --set a=nvfp4:max":           "[nvfp4:search nvfp4:max]",

@@ -43,7 +43,7 @@ func (f *recipeFlags) add(cmd *cobra.Command) {
 		"`LAYOUT` of a scheme: compressed-tensors (default),\n"+english.WordSeries(layout.Names()[1:], "or")+";\ndense has the values after a round trip",
 		spelling(layout.Parse), layout.Names()...)
 	addParsedFlag(cmd, &f.ScaleRule, "scale-rule",
-		"`RULE` for MX: even (default), floor, ceil or search;\nfor nvfp4 and int4: search (default) or max",
+		"`RULE` for MX: even (default), floor, ceil or search;\nfor nvfp4: search (default) or max; for int4: max\n(default) or search",
 		parseWord[block.ScaleRule], "even", "floor", "ceil", "max", "search")
 	addRoundingFlag(cmd, &f.Rounding)
 	flags.Uint64Var(&f.Seed, "seed", 0, "`N` seeds stochastic rounding, or the model's text")

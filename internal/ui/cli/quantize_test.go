@@ -314,7 +314,7 @@ func TestSchemeFlagsAreChecked(t *testing.T) {
 		"--to nvfp4 --overflow saturate":           "--overflow is for plain formats",
 		"--to bf16 --layout dense":                 "--layout is for a scheme",
 		"--to nvfp8":                               "use nvfp4",
-		"--to q4_k":                                "lists the schemes",
+		"--to q4_k":                                "only GGUF holds q4_k",
 		"--to mxfp4 --resume":                      "model directory",
 		"--to mxfp4 --part 2/2":                    "from 0 to N-1",
 		"--to mxfp4 --part 1":                      "such as 0/4",

@@ -17,7 +17,7 @@ from .session import ROOT, BenchError, Session, table_head, table_row, verdict
 ELEMENTS = 16 << 20
 COLUMNS = 4096
 ROWS = ELEMENTS // COLUMNS
-MOST_SLOWDOWN = 4
+MOST_SLOWDOWN = 1
 LEAST_SCALING = 1.7
 LAVAPIPE_SETTINGS = {"LP_NUM_THREADS": "1", "LP_NATIVE_VECTOR_WIDTH": "256", "MESA_SHADER_CACHE_DISABLE": "true"}
 

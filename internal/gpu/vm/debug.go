@@ -8,9 +8,9 @@ import (
 	"github.com/narrowfloat/narrow/internal/gpu/vm/ir"
 )
 
-// For returns the program as it must be for a dispatch that is watched, or has images. It keeps the last one that it made.
+// For returns the program as it must be for a dispatch that is watched, is robust or has images. It keeps the last one that it made.
 func (p *Program) For(debug ir.Debug, images map[ir.Binding]ir.Tensor) (*Program, error) {
-	debug.Print, debug.Robust = debug.Print && p.Prints, debug.Robust && debug.Check
+	debug.Print = debug.Print && p.Prints
 	if debug == (ir.Debug{}) && len(images) == 0 {
 		return p, nil
 	}

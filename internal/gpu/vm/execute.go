@@ -8,21 +8,24 @@ import (
 
 func (m *machine) execute(in *ir.Instr) {
 	dst, a, s := &m.regs[in.Dst], &m.regs[in.A], &m.active
-	switch in.Op {
-	case ir.Lane:
-		b, c := &m.regs[in.B], &m.regs[in.C]
-		dst.same = a.same && b.same && c.same
-		m.Tier.Lanes(in.Lane, s.of(dst, 0), s.of(a, 0), s.of(b, 0), s.of(c, 0))
+	switch {
+	case in.Op == ir.Lane:
+		m.laneOp(in.Lane, dst, a, &m.regs[in.B], &m.regs[in.C])
+		return
+	case in.Op == ir.Keep && m.queue != 0:
+		m.blend(dst, a, s)
+		return
+	case in.Op == ir.Keep || in.Op == ir.Copy || in.Op == ir.Doubt:
+		m.assign(dst, a, s)
+		return
+	}
+	// The rest know nothing of ramps.
+	for _, r := range [...]ir.Reg{in.A, in.B, in.C, in.D} {
+		m.expand(&m.regs[r])
+	}
+	switch dst.form = inLanes; in.Op {
 	case ir.Call:
 		m.call(in)
-	case ir.Copy, ir.Doubt:
-		m.assign(dst, a, s)
-	case ir.Keep:
-		if m.queue == 0 {
-			m.assign(dst, a, s)
-		} else {
-			m.blend(dst, a, s)
-		}
 	case ir.Load:
 		m.load(in)
 	case ir.Store:
@@ -48,6 +51,20 @@ func (m *machine) execute(in *ir.Instr) {
 	case ir.Trap:
 		m.fault = m.faultAt(Unreachable, in.Site, s.first, "the shader reached code that it marks as unreachable")
 	}
+}
+
+func (m *machine) laneOp(op simd.LaneOp, dst, a, b, c *register) {
+	if a.form|b.form|c.form != inLanes {
+		if a.short() && b.short() && c.short() && m.rampOp(op, dst, a, b, c) {
+			return
+		}
+		m.expand(a)
+		m.expand(b)
+		m.expand(c)
+	}
+	s := &m.active
+	dst.same, dst.form = a.same && b.same && c.same, inLanes
+	m.Tier.Lanes(op, s.of(dst, 0), s.of(a, 0), s.of(b, 0), s.of(c, 0))
 }
 
 func (m *machine) call(in *ir.Instr) {

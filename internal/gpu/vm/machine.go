@@ -28,6 +28,7 @@ type machine struct {
 
 	everyLane, someLanes []uint16
 	groupOf              []uint32 // the workgroup of each lane, counted from first
+	groupRamp            register // the same
 	whole                mask     // the lanes of a full batch
 	scratch              [2][]uint32
 	matrices             matrices
@@ -67,8 +68,15 @@ func newMachine(j *job) *machine {
 	}
 	m.makeViews()
 	if j.Check {
-		m.checker = newChecker(m)
+		m.checker = newChecker(m) // which reads lanes, so no ramp is ever started
+		return m
 	}
+	for r := ir.LocalIndex; r <= ir.LocalZ; r++ {
+		m.regs[r].findRamp()
+	}
+	m.groupRamp = newRegister(lanes, false)
+	copy(m.groupRamp.low, m.groupOf)
+	m.groupRamp.findRamp()
 	return m
 }
 
@@ -114,10 +122,9 @@ func (m *machine) startBatch() {
 			}
 		}
 	} else if m.count > 1 {
-		base := m.scratch[0][:simd.LaneBlock]
-		fillBlock(base, id[0])
-		m.Tier.Lanes(simd.LaneAdd, ids[0].low, m.groupOf, base, base)
-		ids[0].same = false
+		base := register{low: m.scratch[0]}
+		base.setSame(uint64(id[0]))
+		m.laneOp(simd.LaneAdd, &ids[0], &m.groupRamp, &base, &base)
 	}
 	m.clearVariables()
 	m.journal.traced = m.tracedLane()
@@ -133,12 +140,19 @@ func (m *machine) runBatch() {
 			m.stopped, m.site = true, b.Site
 			return
 		}
-		for i := range b.Code {
-			if m.execute(&b.Code[i]); m.fault != nil {
+		for i := 0; i < len(b.Code); i++ {
+			in := &b.Code[i]
+			if in.Op == ir.Load && m.regs[in.A].form != inLanes {
+				if done := m.rampLoads(b.Code[i:]); done > 0 {
+					i += done - 1
+					continue
+				}
+			}
+			if m.execute(in); m.fault != nil {
 				return
 			}
 			if m.checker != nil {
-				m.checker.after(&b.Code[i])
+				m.checker.after(in)
 			}
 		}
 		at = m.branch(at)
@@ -177,6 +191,7 @@ func (m *machine) diverge(at int, edges []ir.Edge) int {
 		taken := m.leaving[i].mask
 		switch when := &m.regs[e.When]; {
 		case !when.same:
+			m.expand(when)
 			clear(taken)
 			m.Tier.LaneBits(taken[rest.from/64:rest.to/64], when.low[rest.from:rest.to])
 		case e.When == ir.None || when.low[0] != 0:
@@ -255,7 +270,11 @@ func (m *machine) moveAlong(e *ir.Edge, lanes *selection) {
 
 // assign copies some lanes, and may spoil the rest.
 func (m *machine) assign(dst, src *register, lanes *selection) {
-	dst.same = src.same
+	if dst.same, dst.form = src.same, inLanes; src.form != inLanes {
+		copy(dst.ramp.starts, src.ramp.starts)
+		dst.form, dst.ramp.step, dst.ramp.low, dst.ramp.high = inRamp, src.ramp.step, src.ramp.low, src.ramp.high
+		return
+	}
 	if copy(lanes.of(dst, 0), lanes.of(src, 0)); dst.high != nil {
 		copy(lanes.of(dst, 1), lanes.of(src, 1))
 	}
@@ -266,6 +285,8 @@ func (m *machine) blend(dst, src *register, lanes *selection) {
 	if dst.same && src.same && dst.at(0) == src.at(0) {
 		return
 	}
+	m.expand(dst)
+	m.expand(src)
 	for i := range dst.planes() {
 		words := dst.plane(i)
 		if dst.same {
@@ -273,7 +294,7 @@ func (m *machine) blend(dst, src *register, lanes *selection) {
 		}
 		m.Tier.Blend(words[lanes.from:lanes.to], lanes.of(src, i), lanes.words())
 	}
-	dst.same = false
+	dst.same, dst.form = false, inLanes
 }
 
 func (m *machine) repeat(dst, block []uint32) { m.Tier.Lanes(simd.LaneOr, dst, block, block, block) }

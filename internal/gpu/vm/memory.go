@@ -214,7 +214,11 @@ func (m *machine) store(in *ir.Instr) {
 	if v != nil && v.rows != nil && m.regs[in.A].same {
 		if _, offset, ok := m.locate(in, v, s.first); ok {
 			for i := range src.planes() {
-				m.Tier.Blend(m.row(v, offset+4*i)[s.from:s.to], s.of(src, i), s.words())
+				if row := m.row(v, offset+4*i)[s.from:s.to]; s.count == len(row) && !src.same {
+					copy(row, s.of(src, i))
+				} else {
+					m.Tier.Blend(row, s.of(src, i), s.words())
+				}
 			}
 		}
 		return

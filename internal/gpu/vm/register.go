@@ -13,6 +13,9 @@ type register struct {
 
 	// same says that all the lanes that matter have one value. It is in the first block of them.
 	same bool
+
+	form form // inLanes if it is the same
+	ramp ramp
 }
 
 // alignedWords returns words that start a cache line.
@@ -26,6 +29,8 @@ func newRegister(lanes int, wide bool) register {
 	r := register{low: alignedWords(lanes)}
 	if wide {
 		r.high = alignedWords(lanes)
+	} else if lanes > simd.LaneBlock {
+		r.ramp.starts = alignedWords(roundUp(lanes/simd.LaneBlock, simd.LaneBlock))
 	}
 	return r
 }
@@ -47,7 +52,7 @@ func (r *register) set(lane int, x uint64) {
 }
 
 func (r *register) setSame(x uint64) {
-	r.same = true
+	r.same, r.form = true, inLanes
 	if fillBlock(r.low, uint32(x)); r.high != nil {
 		fillBlock(r.high, uint32(x>>32))
 	}

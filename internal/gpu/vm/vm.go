@@ -27,8 +27,9 @@ const (
 	maxTotalBytes   = 2 << 30   // of all machines
 
 	// More lanes spread the cost of an instruction further, until the registers outgrow the cache.
-	batchLanes = 1024
-	batchBytes = 4 << 20
+	batchLanes      = 1024
+	batchBytes      = 4 << 20
+	smallBatchBytes = 1 << 20 // a batch is doubled if it then still fits in this
 )
 
 // A Program is ready to run, any number of times and at once.
@@ -55,7 +56,7 @@ func Load(m *spirv.Module, o lower.Options) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := opt.Optimize(code); err != nil {
+	if err := opt.Optimize(code, o.Debug.Robust); err != nil {
 		return nil, err
 	}
 	p := &Program{Program: code, module: m, options: o,
@@ -67,6 +68,9 @@ func Load(m *spirv.Module, o lower.Options) (*Program, error) {
 	}
 	for p.groups = max(batchLanes/p.stride, 1); p.groups > 1 && (mayWait || p.machineBytes(p.groups) > batchBytes); {
 		p.groups /= 2
+	}
+	if !mayWait && p.machineBytes(2*p.groups) <= smallBatchBytes {
+		p.groups *= 2
 	}
 	return p, nil
 }

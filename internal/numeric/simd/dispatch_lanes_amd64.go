@@ -69,9 +69,25 @@ func (t Tier) laneBlend(dst, src *uint32, mask *uint64, step, n int) {
 	}
 }
 
-func (t Tier) laneGather(dst *uint32, memory *byte, bases, offsets *uint32, step, n int, limit, keep uint32) bool {
+func (t Tier) laneGather(dst *uint32, memory *byte, bases, offsets *uint32, step, n, size int, limit, keep, within uint32) bool {
 	if t == AVX512 {
-		return laneGatherAVX512(dst, memory, bases, offsets, step, n, limit, keep)
+		return laneGatherAVX512(dst, memory, bases, offsets, step, n, size, limit, keep, within)
 	}
-	return laneGatherAVX2(dst, memory, bases, offsets, step, n, limit, keep)
+	return laneGatherAVX2(dst, memory, bases, offsets, step, n, size, limit, keep, within)
+}
+
+func (t Tier) laneRamp(dst, starts *uint32, n int, step uint32) {
+	if t == AVX512 {
+		laneRampAVX512(dst, starts, n, step)
+	} else {
+		laneRampAVX2(dst, starts, n, step)
+	}
+}
+
+func (t Tier) laneStrided(dsts *[4]*uint32, memory *byte, starts *uint32, n int, stride, size, keep uint32) {
+	if t == AVX512 {
+		laneStridedAVX512(dsts, memory, starts, n, stride, size, keep)
+	} else {
+		laneStridedAVX2(dsts, memory, starts, n, stride, size, keep)
+	}
 }

@@ -183,7 +183,13 @@ func (t Tier) Gather(dst []uint32, memory []byte, bases, offsets []uint32, limit
 	step := laneStep(bases, len(dst))
 	offsets, _ = offsets[:len(dst)], memory[limit+3]
 	if t >= AVX2 {
-		return t.laneGather(&dst[0], &memory[0], &bases[0], &offsets[0], step, len(dst), limit, keep)
+		within := uint32(0)
+		if keep <= math.MaxUint8 {
+			within = 3
+		} else if keep <= math.MaxUint16 {
+			within = 2
+		}
+		return t.laneGather(&dst[0], &memory[0], &bases[0], &offsets[0], step, len(dst), len(memory), limit, keep, within)
 	}
 	var highest uint32
 	for ; len(dst) > 0; dst, bases, offsets = dst[LaneBlock:], bases[step:], offsets[LaneBlock:] {

@@ -214,10 +214,20 @@ func laneBitsAVX2(dst *uint64, lanes *uint32, n int)
 //go:noescape
 func laneBlendAVX2(dst *uint32, src *uint32, mask *uint64, step int, n int)
 
-// laneGatherAVX2 reads a word for each lane, and reports whether no offset was over limit.
+// laneGatherAVX2 reads a word for each lane, and reports whether no offset was over limit. memory has size bytes, and within has the low bits that an offset may have for what keep picks to lie in one aligned word.
 //
 //go:noescape
-func laneGatherAVX2(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, limit uint32, keep uint32) bool
+func laneGatherAVX2(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, size int, limit uint32, keep uint32, within uint32) bool
+
+// laneRampAVX2 counts up from the start of each block.
+//
+//go:noescape
+func laneRampAVX2(dst *uint32, starts *uint32, n int, step uint32)
+
+// laneStridedAVX2 takes apart records that lie stride bytes apart from the start of each block. The first nil in dsts ends a record.
+//
+//go:noescape
+func laneStridedAVX2(dsts *[4]*uint32, memory *byte, starts *uint32, n int, stride uint32, size uint32, keep uint32)
 
 // laneAddAVX512 does LaneAdd.
 //
@@ -429,7 +439,17 @@ func laneBitsAVX512(dst *uint64, lanes *uint32, n int)
 //go:noescape
 func laneBlendAVX512(dst *uint32, src *uint32, mask *uint64, step int, n int)
 
-// laneGatherAVX512 reads a word for each lane, and reports whether no offset was over limit.
+// laneGatherAVX512 reads a word for each lane, and reports whether no offset was over limit. memory has size bytes, and within has the low bits that an offset may have for what keep picks to lie in one aligned word.
 //
 //go:noescape
-func laneGatherAVX512(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, limit uint32, keep uint32) bool
+func laneGatherAVX512(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, size int, limit uint32, keep uint32, within uint32) bool
+
+// laneRampAVX512 counts up from the start of each block.
+//
+//go:noescape
+func laneRampAVX512(dst *uint32, starts *uint32, n int, step uint32)
+
+// laneStridedAVX512 takes apart records that lie stride bytes apart from the start of each block. The first nil in dsts ends a record.
+//
+//go:noescape
+func laneStridedAVX512(dsts *[4]*uint32, memory *byte, starts *uint32, n int, stride uint32, size uint32, keep uint32)

@@ -1157,19 +1157,19 @@ TEXT ·laneFloatOfHalfAVX2(SB), $0-64
 	MOVQ         stepA+32(FP), BX
 
 block:
-	VPAND        (DX), Y0, Y3
-	VEXTRACTI128 $0x01, Y3, X4
-	VPACKUSDW    X4, X3, X4
-	VCVTPH2PS    X4, Y3
+	VPAND        (DX), Y0, Y4
+	VEXTRACTI128 $0x01, Y4, X3
+	VPACKUSDW    X3, X4, X3
+	VCVTPH2PS    X3, Y3
 	VPAND        Y1, Y3, Y4
 	VPOR         Y2, Y4, Y4
 	VCMPPS       $0x03, Y3, Y3, Y5
 	VBLENDVPS    Y5, Y4, Y3, Y3
 	VMOVUPS      Y3, (AX)
-	VPAND        32(DX), Y0, Y3
-	VEXTRACTI128 $0x01, Y3, X4
-	VPACKUSDW    X4, X3, X4
-	VCVTPH2PS    X4, Y3
+	VPAND        32(DX), Y0, Y4
+	VEXTRACTI128 $0x01, Y4, X3
+	VPACKUSDW    X3, X4, X3
+	VCVTPH2PS    X3, Y3
 	VPAND        Y1, Y3, Y4
 	VPOR         Y2, Y4, Y4
 	VCMPPS       $0x03, Y3, Y3, Y5
@@ -1239,52 +1239,549 @@ DATA laneBitToSignAVX2<>+16(SB)/8, $0x0000001a0000001b
 DATA laneBitToSignAVX2<>+24(SB)/8, $0x0000001800000019
 GLOBL laneBitToSignAVX2<>(SB), RODATA|NOPTR, $32
 
-// func laneGatherAVX2(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, limit uint32, keep uint32) bool
-// Requires: AVX, AVX2
-TEXT ·laneGatherAVX2(SB), $0-57
+// func laneGatherAVX2(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, size int, limit uint32, keep uint32, within uint32) bool
+// Requires: AVX, AVX2, MMX+
+TEXT ·laneGatherAVX2(SB), $0-73
 	MOVQ         dst+0(FP), AX
 	MOVQ         memory+8(FP), CX
 	MOVQ         bases+16(FP), DX
 	MOVQ         offsets+24(FP), BX
 	MOVQ         step+32(FP), SI
 	VXORPS       Y0, Y0, Y0
-	MOVL         limit+48(FP), DI
+	MOVL         limit+56(FP), DI
 	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
-	MOVL         keep+52(FP), DI
+	MOVL         keep+60(FP), DI
 	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
-	MOVQ         n+40(FP), DI
+	MOVQ         size+48(FP), DI
+	SUBQ         $0x00000080, DI
+	MOVL         within+64(FP), R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x0000003c, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Y4
+	VPOR         Y3, Y4, Y3
+	MOVL         $0xffffffff, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Y4
+	VPXOR        Y3, Y4, Y3
+	MOVL         $0x00000040, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Y4
+	VPXOR        Y3, Y4, Y4
+	MOVL         $0x00000018, R8
+	VMOVD        R8, X5
+	VPBROADCASTD X5, Y5
+	MOVQ         n+40(FP), R8
 
 block:
-	VMOVUPS    (BX), Y3
-	VPMINUD    Y1, Y3, Y4
-	VPXOR      Y4, Y3, Y3
-	VORPS      Y3, Y0, Y0
-	VPADDD     (DX), Y4, Y3
-	VXORPS     Y4, Y4, Y4
-	VPCMPEQD   Y1, Y1, Y5
-	VPGATHERDD Y5, (CX)(Y3*1), Y4
-	VPAND      Y2, Y4, Y3
-	VMOVUPS    Y3, (AX)
-	VMOVUPS    32(BX), Y3
-	VPMINUD    Y1, Y3, Y4
-	VPXOR      Y4, Y3, Y3
-	VORPS      Y3, Y0, Y0
-	VPADDD     32(DX), Y4, Y3
-	VXORPS     Y4, Y4, Y4
-	VPCMPEQD   Y1, Y1, Y5
-	VPGATHERDD Y5, (CX)(Y3*1), Y4
-	VPAND      Y2, Y4, Y3
-	VMOVUPS    Y3, 32(AX)
-	ADDQ       $0x40, AX
-	ADDQ       $0x40, BX
-	LEAQ       (DX)(SI*4), DX
-	SUBQ       $0x10, DI
-	JG         block
-	VPTEST     Y0, Y0
-	SETEQ      AL
-	MOVB       AL, ret+56(FP)
+	VMOVUPS      (BX), Y6
+	VPMINUD      Y1, Y6, Y7
+	VPXOR        Y7, Y6, Y6
+	VORPS        Y6, Y0, Y0
+	VPADDD       (DX), Y7, Y6
+	VMOVD        X6, R9
+	VPBROADCASTD X6, Y7
+	VPSUBD       Y7, Y6, Y8
+	VPSRLD       $0x02, Y8, Y9
+	CMPQ         R9, DI
+	JG           scattered_0
+	VPTEST       Y4, Y8
+	JNE          scattered_0
+	PREFETCHT0   512(CX)(R9*1)
+	PREFETCHT0   544(CX)(R9*1)
+	VPERMD       (CX)(R9*1), Y9, Y6
+	VPERMD       32(CX)(R9*1), Y9, Y7
+	VPSLLD       $0x1c, Y9, Y10
+	VBLENDVPS    Y10, Y7, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VPTEST       Y3, Y8
+	JE           align_0
+	VPERMD       64(CX)(R9*1), Y9, Y6
+	VPERMD       96(CX)(R9*1), Y9, Y10
+	VPSLLD       $0x1c, Y9, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VPSLLD       $0x1b, Y9, Y9
+	VBLENDVPS    Y9, Y6, Y7, Y7
+
+align_0:
+	VPSLLD  $0x03, Y8, Y6
+	VPAND   Y5, Y6, Y6
+	VPSRLVD Y6, Y7, Y7
+	JMP     done_0
+
+scattered_0:
+	VXORPS     Y7, Y7, Y7
+	VMOVUPS    Y7, Y7
+	VPCMPEQD   Y1, Y1, Y8
+	VPGATHERDD Y8, (CX)(Y6*1), Y7
+
+done_0:
+	VPAND        Y2, Y7, Y6
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      32(BX), Y6
+	VPMINUD      Y1, Y6, Y7
+	VPXOR        Y7, Y6, Y6
+	VORPS        Y6, Y0, Y0
+	VPADDD       32(DX), Y7, Y6
+	VMOVD        X6, R9
+	VPBROADCASTD X6, Y7
+	VPSUBD       Y7, Y6, Y8
+	VPSRLD       $0x02, Y8, Y9
+	CMPQ         R9, DI
+	JG           scattered_1
+	VPTEST       Y4, Y8
+	JNE          scattered_1
+	PREFETCHT0   512(CX)(R9*1)
+	PREFETCHT0   544(CX)(R9*1)
+	VPERMD       (CX)(R9*1), Y9, Y6
+	VPERMD       32(CX)(R9*1), Y9, Y7
+	VPSLLD       $0x1c, Y9, Y10
+	VBLENDVPS    Y10, Y7, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VPTEST       Y3, Y8
+	JE           align_1
+	VPERMD       64(CX)(R9*1), Y9, Y6
+	VPERMD       96(CX)(R9*1), Y9, Y10
+	VPSLLD       $0x1c, Y9, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VPSLLD       $0x1b, Y9, Y9
+	VBLENDVPS    Y9, Y6, Y7, Y7
+
+align_1:
+	VPSLLD  $0x03, Y8, Y6
+	VPAND   Y5, Y6, Y6
+	VPSRLVD Y6, Y7, Y7
+	JMP     done_1
+
+scattered_1:
+	VXORPS     Y7, Y7, Y7
+	VMOVUPS    Y7, Y7
+	VPCMPEQD   Y1, Y1, Y8
+	VPGATHERDD Y8, (CX)(Y6*1), Y7
+
+done_1:
+	VPAND   Y2, Y7, Y6
+	VMOVUPS Y6, 32(AX)
+	ADDQ    $0x40, AX
+	ADDQ    $0x40, BX
+	LEAQ    (DX)(SI*4), DX
+	SUBQ    $0x10, R8
+	JG      block
+	VPTEST  Y0, Y0
+	SETEQ   AL
+	MOVB    AL, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func laneRampAVX2(dst *uint32, starts *uint32, n int, step uint32)
+// Requires: AVX, AVX2
+TEXT ·laneRampAVX2(SB), $32-28
+	MOVQ         dst+0(FP), AX
+	MOVQ         starts+8(FP), CX
+	MOVL         step+24(FP), DX
+	VMOVUPS      laneNumbersAVX2<>+0(SB), Y0
+	VMOVUPS      Y0, (SP)
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VPMULLD      (SP), Y0, Y0
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPSLLD       $0x03, Y1, Y1
+	VPADDD       Y0, Y1, Y1
+	MOVQ         n+16(FP), DX
+
+block:
+	VPBROADCASTD (CX), Y2
+	VPADDD       Y0, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VPBROADCASTD (CX), Y2
+	VPADDD       Y1, Y2, Y2
+	VMOVUPS      Y2, 32(AX)
+	ADDQ         $0x40, AX
+	ADDQ         $0x04, CX
+	SUBQ         $0x10, DX
+	JG           block
+	VZEROUPPER
+	RET
+
+DATA laneNumbersAVX2<>+0(SB)/8, $0x0000000100000000
+DATA laneNumbersAVX2<>+8(SB)/8, $0x0000000300000002
+DATA laneNumbersAVX2<>+16(SB)/8, $0x0000000500000004
+DATA laneNumbersAVX2<>+24(SB)/8, $0x0000000700000006
+GLOBL laneNumbersAVX2<>(SB), RODATA|NOPTR, $32
+
+// func laneStridedAVX2(dsts *[4]*uint32, memory *byte, starts *uint32, n int, stride uint32, size uint32, keep uint32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·laneStridedAVX2(SB), $32-44
+	MOVQ         dsts+0(FP), AX
+	MOVQ         memory+8(FP), CX
+	MOVQ         starts+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVL         stride+32(FP), SI
+	XORL         DI, DI
+	MOVQ         (AX), R8
+	MOVQ         8(AX), R9
+	MOVQ         16(AX), R10
+	MOVQ         24(AX), AX
+	VMOVUPS      laneNumbersAVX2<>+0(SB), Y0
+	VMOVUPS      Y0, (SP)
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VPMULLD      (SP), Y0, Y0
+	MOVL         size+36(FP), R11
+	VMOVD        R11, X1
+	VPBROADCASTD X1, Y1
+	VPSRLD       $0x02, Y0, Y2
+	VPSLLD       $0x1e, Y0, Y3
+	VPSRLD       $0x03, Y3, Y3
+	VPOR         Y2, Y3, Y2
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y3
+	VPSLLD       $0x1e, Y0, Y4
+	VPSRLD       $0x03, Y4, Y4
+	VPOR         Y3, Y4, Y3
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y4
+	VPSLLD       $0x1e, Y0, Y5
+	VPSRLD       $0x03, Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VPADDD       Y1, Y0, Y0
+	VPSRLD       $0x02, Y0, Y5
+	VPSLLD       $0x1e, Y0, Y6
+	VPSRLD       $0x03, Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VPADDD       Y1, Y0, Y0
+	MOVL         keep+40(FP), R11
+	VMOVD        R11, X0
+	VPBROADCASTD X0, Y0
+	CMPQ         SI, $0x04
+	JG           wider_1_0
+
+block_1_0:
+	MOVL       (DX), R11
+	PREFETCHT1 512(CX)(R11*1)
+	VMOVUPS    (CX)(R11*1), Y1
+	VPSRLD     $0x18, Y2, Y6
+	VPERMD     Y1, Y2, Y7
+	VPSRLVD    Y6, Y7, Y6
+	VPAND      Y0, Y6, Y6
+	VMOVUPS    Y6, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_1_0
+	VPSRLD     $0x18, Y3, Y6
+	VPERMD     Y1, Y3, Y7
+	VPSRLVD    Y6, Y7, Y6
+	VPAND      Y0, Y6, Y6
+	VMOVUPS    Y6, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_1_0
+	VPSRLD     $0x18, Y4, Y6
+	VPERMD     Y1, Y4, Y7
+	VPSRLVD    Y6, Y7, Y6
+	VPAND      Y0, Y6, Y6
+	VMOVUPS    Y6, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_1_0
+	VPSRLD     $0x18, Y5, Y6
+	VPERMD     Y1, Y5, Y1
+	VPSRLVD    Y6, Y1, Y1
+	VPAND      Y0, Y1, Y1
+	VMOVUPS    Y1, (AX)(DI*4)
+
+stored_1_0:
+	LEAQ    (R11)(SI*8), R11
+	VMOVUPS (CX)(R11*1), Y1
+	VPSRLD  $0x18, Y2, Y6
+	VPERMD  Y1, Y2, Y7
+	VPSRLVD Y6, Y7, Y6
+	VPAND   Y0, Y6, Y6
+	VMOVUPS Y6, 32(R8)(DI*4)
+	TESTQ   R9, R9
+	JE      stored_1_32
+	VPSRLD  $0x18, Y3, Y6
+	VPERMD  Y1, Y3, Y7
+	VPSRLVD Y6, Y7, Y6
+	VPAND   Y0, Y6, Y6
+	VMOVUPS Y6, 32(R9)(DI*4)
+	TESTQ   R10, R10
+	JE      stored_1_32
+	VPSRLD  $0x18, Y4, Y6
+	VPERMD  Y1, Y4, Y7
+	VPSRLVD Y6, Y7, Y6
+	VPAND   Y0, Y6, Y6
+	VMOVUPS Y6, 32(R10)(DI*4)
+	TESTQ   AX, AX
+	JE      stored_1_32
+	VPSRLD  $0x18, Y5, Y6
+	VPERMD  Y1, Y5, Y1
+	VPSRLVD Y6, Y1, Y1
+	VPAND   Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(DI*4)
+
+stored_1_32:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_1_0
+	VZEROUPPER
+	RET
+
+wider_1_0:
+	CMPQ SI, $0x08
+	JG   wider_2_0
+
+block_2_0:
+	MOVL       (DX), R11
+	PREFETCHT1 512(CX)(R11*1)
+	PREFETCHT1 576(CX)(R11*1)
+	VMOVUPS    (CX)(R11*1), Y1
+	VMOVUPS    32(CX)(R11*1), Y6
+	VPSRLD     $0x18, Y2, Y7
+	VPERMD     Y1, Y2, Y8
+	VPERMD     Y6, Y2, Y9
+	VPSLLD     $0x1c, Y2, Y10
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	VPSRLVD    Y7, Y8, Y7
+	VPAND      Y0, Y7, Y7
+	VMOVUPS    Y7, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_2_0
+	VPSRLD     $0x18, Y3, Y7
+	VPERMD     Y1, Y3, Y8
+	VPERMD     Y6, Y3, Y9
+	VPSLLD     $0x1c, Y3, Y10
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	VPSRLVD    Y7, Y8, Y7
+	VPAND      Y0, Y7, Y7
+	VMOVUPS    Y7, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_2_0
+	VPSRLD     $0x18, Y4, Y7
+	VPERMD     Y1, Y4, Y8
+	VPERMD     Y6, Y4, Y9
+	VPSLLD     $0x1c, Y4, Y10
+	VBLENDVPS  Y10, Y9, Y8, Y8
+	VPSRLVD    Y7, Y8, Y7
+	VPAND      Y0, Y7, Y7
+	VMOVUPS    Y7, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_2_0
+	VPSRLD     $0x18, Y5, Y7
+	VPERMD     Y1, Y5, Y1
+	VPERMD     Y6, Y5, Y6
+	VPSLLD     $0x1c, Y5, Y8
+	VBLENDVPS  Y8, Y6, Y1, Y1
+	VPSRLVD    Y7, Y1, Y1
+	VPAND      Y0, Y1, Y1
+	VMOVUPS    Y1, (AX)(DI*4)
+
+stored_2_0:
+	LEAQ      (R11)(SI*8), R11
+	VMOVUPS   (CX)(R11*1), Y1
+	VMOVUPS   32(CX)(R11*1), Y6
+	VPSRLD    $0x18, Y2, Y7
+	VPERMD    Y1, Y2, Y8
+	VPERMD    Y6, Y2, Y9
+	VPSLLD    $0x1c, Y2, Y10
+	VBLENDVPS Y10, Y9, Y8, Y8
+	VPSRLVD   Y7, Y8, Y7
+	VPAND     Y0, Y7, Y7
+	VMOVUPS   Y7, 32(R8)(DI*4)
+	TESTQ     R9, R9
+	JE        stored_2_32
+	VPSRLD    $0x18, Y3, Y7
+	VPERMD    Y1, Y3, Y8
+	VPERMD    Y6, Y3, Y9
+	VPSLLD    $0x1c, Y3, Y10
+	VBLENDVPS Y10, Y9, Y8, Y8
+	VPSRLVD   Y7, Y8, Y7
+	VPAND     Y0, Y7, Y7
+	VMOVUPS   Y7, 32(R9)(DI*4)
+	TESTQ     R10, R10
+	JE        stored_2_32
+	VPSRLD    $0x18, Y4, Y7
+	VPERMD    Y1, Y4, Y8
+	VPERMD    Y6, Y4, Y9
+	VPSLLD    $0x1c, Y4, Y10
+	VBLENDVPS Y10, Y9, Y8, Y8
+	VPSRLVD   Y7, Y8, Y7
+	VPAND     Y0, Y7, Y7
+	VMOVUPS   Y7, 32(R10)(DI*4)
+	TESTQ     AX, AX
+	JE        stored_2_32
+	VPSRLD    $0x18, Y5, Y7
+	VPERMD    Y1, Y5, Y1
+	VPERMD    Y6, Y5, Y6
+	VPSLLD    $0x1c, Y5, Y8
+	VBLENDVPS Y8, Y6, Y1, Y1
+	VPSRLVD   Y7, Y1, Y1
+	VPAND     Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(DI*4)
+
+stored_2_32:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_2_0
+	VZEROUPPER
+	RET
+
+wider_2_0:
+	CMPQ SI, $0x10
+	JG   wider_4_0
+
+block_4_0:
+	MOVL       (DX), R11
+	PREFETCHT1 512(CX)(R11*1)
+	PREFETCHT1 576(CX)(R11*1)
+	VMOVUPS    (CX)(R11*1), Y1
+	VMOVUPS    32(CX)(R11*1), Y6
+	VMOVUPS    64(CX)(R11*1), Y7
+	VMOVUPS    96(CX)(R11*1), Y8
+	VPSRLD     $0x18, Y2, Y9
+	VPERMD     Y1, Y2, Y10
+	VPERMD     Y6, Y2, Y11
+	VPSLLD     $0x1c, Y2, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPERMD     Y7, Y2, Y11
+	VPERMD     Y8, Y2, Y12
+	VPSLLD     $0x1c, Y2, Y13
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSLLD     $0x1b, Y2, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPSRLVD    Y9, Y10, Y9
+	VPAND      Y0, Y9, Y9
+	VMOVUPS    Y9, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_4_0
+	VPSRLD     $0x18, Y3, Y9
+	VPERMD     Y1, Y3, Y10
+	VPERMD     Y6, Y3, Y11
+	VPSLLD     $0x1c, Y3, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPERMD     Y7, Y3, Y11
+	VPERMD     Y8, Y3, Y12
+	VPSLLD     $0x1c, Y3, Y13
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSLLD     $0x1b, Y3, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPSRLVD    Y9, Y10, Y9
+	VPAND      Y0, Y9, Y9
+	VMOVUPS    Y9, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_4_0
+	VPSRLD     $0x18, Y4, Y9
+	VPERMD     Y1, Y4, Y10
+	VPERMD     Y6, Y4, Y11
+	VPSLLD     $0x1c, Y4, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPERMD     Y7, Y4, Y11
+	VPERMD     Y8, Y4, Y12
+	VPSLLD     $0x1c, Y4, Y13
+	VBLENDVPS  Y13, Y12, Y11, Y11
+	VPSLLD     $0x1b, Y4, Y12
+	VBLENDVPS  Y12, Y11, Y10, Y10
+	VPSRLVD    Y9, Y10, Y9
+	VPAND      Y0, Y9, Y9
+	VMOVUPS    Y9, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_4_0
+	VPSRLD     $0x18, Y5, Y9
+	VPERMD     Y1, Y5, Y1
+	VPERMD     Y6, Y5, Y6
+	VPSLLD     $0x1c, Y5, Y10
+	VBLENDVPS  Y10, Y6, Y1, Y1
+	VPERMD     Y7, Y5, Y6
+	VPERMD     Y8, Y5, Y7
+	VPSLLD     $0x1c, Y5, Y8
+	VBLENDVPS  Y8, Y7, Y6, Y6
+	VPSLLD     $0x1b, Y5, Y7
+	VBLENDVPS  Y7, Y6, Y1, Y1
+	VPSRLVD    Y9, Y1, Y1
+	VPAND      Y0, Y1, Y1
+	VMOVUPS    Y1, (AX)(DI*4)
+
+stored_4_0:
+	LEAQ      (R11)(SI*8), R11
+	VMOVUPS   (CX)(R11*1), Y1
+	VMOVUPS   32(CX)(R11*1), Y6
+	VMOVUPS   64(CX)(R11*1), Y7
+	VMOVUPS   96(CX)(R11*1), Y8
+	VPSRLD    $0x18, Y2, Y9
+	VPERMD    Y1, Y2, Y10
+	VPERMD    Y6, Y2, Y11
+	VPSLLD    $0x1c, Y2, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPERMD    Y7, Y2, Y11
+	VPERMD    Y8, Y2, Y12
+	VPSLLD    $0x1c, Y2, Y13
+	VBLENDVPS Y13, Y12, Y11, Y11
+	VPSLLD    $0x1b, Y2, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPSRLVD   Y9, Y10, Y9
+	VPAND     Y0, Y9, Y9
+	VMOVUPS   Y9, 32(R8)(DI*4)
+	TESTQ     R9, R9
+	JE        stored_4_32
+	VPSRLD    $0x18, Y3, Y9
+	VPERMD    Y1, Y3, Y10
+	VPERMD    Y6, Y3, Y11
+	VPSLLD    $0x1c, Y3, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPERMD    Y7, Y3, Y11
+	VPERMD    Y8, Y3, Y12
+	VPSLLD    $0x1c, Y3, Y13
+	VBLENDVPS Y13, Y12, Y11, Y11
+	VPSLLD    $0x1b, Y3, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPSRLVD   Y9, Y10, Y9
+	VPAND     Y0, Y9, Y9
+	VMOVUPS   Y9, 32(R9)(DI*4)
+	TESTQ     R10, R10
+	JE        stored_4_32
+	VPSRLD    $0x18, Y4, Y9
+	VPERMD    Y1, Y4, Y10
+	VPERMD    Y6, Y4, Y11
+	VPSLLD    $0x1c, Y4, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPERMD    Y7, Y4, Y11
+	VPERMD    Y8, Y4, Y12
+	VPSLLD    $0x1c, Y4, Y13
+	VBLENDVPS Y13, Y12, Y11, Y11
+	VPSLLD    $0x1b, Y4, Y12
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VPSRLVD   Y9, Y10, Y9
+	VPAND     Y0, Y9, Y9
+	VMOVUPS   Y9, 32(R10)(DI*4)
+	TESTQ     AX, AX
+	JE        stored_4_32
+	VPSRLD    $0x18, Y5, Y9
+	VPERMD    Y1, Y5, Y1
+	VPERMD    Y6, Y5, Y6
+	VPSLLD    $0x1c, Y5, Y10
+	VBLENDVPS Y10, Y6, Y1, Y1
+	VPERMD    Y7, Y5, Y6
+	VPERMD    Y8, Y5, Y7
+	VPSLLD    $0x1c, Y5, Y8
+	VBLENDVPS Y8, Y7, Y6, Y6
+	VPSLLD    $0x1b, Y5, Y7
+	VBLENDVPS Y7, Y6, Y1, Y1
+	VPSRLVD   Y9, Y1, Y1
+	VPAND     Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(DI*4)
+
+stored_4_32:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_4_0
+	VZEROUPPER
+	RET
+
+wider_4_0:
 	VZEROUPPER
 	RET
 
@@ -2238,26 +2735,24 @@ TEXT ·laneHalfOfFloatAVX512(SB), $0-64
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
 	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X2
-	VPBROADCASTD X2, Z2
+	VMOVD        AX, X1
+	VPBROADCASTD X1, Z1
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+56(FP), CX
 	MOVQ         a+8(FP), DX
 	MOVQ         stepA+32(FP), BX
 
 block:
-	VMOVUPS   (DX), Z3
-	VPANDD    Z0, Z3, Z4
-	VPORD     Z2, Z4, Z4
-	VCMPPS    $0x03, Z3, Z3, K1
-	VBLENDMPS Z4, Z3, K1, Z1
-	VCVTPS2PH $0x00, Z1, Y3
-	VPMOVZXWD Y3, Z3
-	VMOVUPS   Z3, (AX)
-	ADDQ      $0x40, AX
-	LEAQ      (DX)(BX*4), DX
-	SUBQ      $0x10, CX
-	JG        block
+	VMOVUPS    (DX), Z2
+	VCMPPS     $0x03, Z2, Z2, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z2
+	VCVTPS2PH  $0x00, Z2, Y2
+	VPMOVZXWD  Y2, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $0x40, AX
+	LEAQ       (DX)(BX*4), DX
+	SUBQ       $0x10, CX
+	JG         block
 	VZEROUPPER
 	RET
 
@@ -2268,29 +2763,27 @@ TEXT ·laneFloatOfHalfAVX512(SB), $0-64
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
 	MOVL         $0x80000000, AX
-	VMOVD        AX, X2
-	VPBROADCASTD X2, Z2
+	VMOVD        AX, X0
+	VPBROADCASTD X0, Z0
 	MOVL         $0x7fc00000, AX
-	VMOVD        AX, X3
-	VPBROADCASTD X3, Z3
+	VMOVD        AX, X1
+	VPBROADCASTD X1, Z1
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+56(FP), CX
 	MOVQ         a+8(FP), DX
 	MOVQ         stepA+32(FP), BX
 
 block:
-	VPANDD    (DX), Z0, Z4
-	VPMOVDW   Z4, Y4
-	VCVTPH2PS Y4, Z4
-	VPANDD    Z2, Z4, Z5
-	VPORD     Z3, Z5, Z5
-	VCMPPS    $0x03, Z4, Z4, K1
-	VBLENDMPS Z5, Z4, K1, Z1
-	VMOVUPS   Z1, (AX)
-	ADDQ      $0x40, AX
-	LEAQ      (DX)(BX*4), DX
-	SUBQ      $0x10, CX
-	JG        block
+	VMOVUPS    (DX), Z2
+	VPMOVDW    Z2, Y2
+	VCVTPH2PS  Y2, Z2
+	VCMPPS     $0x03, Z2, Z2, K1
+	VPTERNLOGD $0xea, Z1, Z0, K1, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $0x40, AX
+	LEAQ       (DX)(BX*4), DX
+	SUBQ       $0x10, CX
+	JG         block
 	VZEROUPPER
 	RET
 
@@ -2334,42 +2827,337 @@ block:
 	VZEROUPPER
 	RET
 
-// func laneGatherAVX512(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, limit uint32, keep uint32) bool
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·laneGatherAVX512(SB), $0-57
+// func laneGatherAVX512(dst *uint32, memory *byte, bases *uint32, offsets *uint32, step int, n int, size int, limit uint32, keep uint32, within uint32) bool
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·laneGatherAVX512(SB), $0-73
 	MOVQ         dst+0(FP), AX
 	MOVQ         memory+8(FP), CX
 	MOVQ         bases+16(FP), DX
 	MOVQ         offsets+24(FP), BX
 	MOVQ         step+32(FP), SI
 	VXORPS       Z0, Z0, Z0
-	MOVL         limit+48(FP), DI
+	MOVL         limit+56(FP), DI
 	VMOVD        DI, X1
 	VPBROADCASTD X1, Z1
-	MOVL         keep+52(FP), DI
+	MOVL         keep+60(FP), DI
 	VMOVD        DI, X2
 	VPBROADCASTD X2, Z2
-	MOVQ         n+40(FP), DI
+	MOVQ         size+48(FP), DI
+	SUBQ         $0x00000100, DI
+	MOVL         within+64(FP), R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Z3
+	MOVL         $0x0000007c, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Z4
+	VPORD        Z3, Z4, Z3
+	MOVL         $0xffffffff, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Z4
+	VPXORD       Z3, Z4, Z3
+	MOVL         $0x00000080, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Z4
+	VPXORD       Z3, Z4, Z4
+	MOVL         $0x00000018, R8
+	VMOVD        R8, X5
+	VPBROADCASTD X5, Z5
+	MOVQ         n+40(FP), R8
 
 block:
-	VMOVUPS    (BX), Z3
-	VPMINUD    Z1, Z3, Z4
-	VPXORD     Z4, Z3, Z3
-	VORPS      Z3, Z0, Z0
-	VPADDD     (DX), Z4, Z3
-	VXORPS     Z4, Z4, Z4
+	VMOVUPS      (BX), Z6
+	VPMINUD      Z1, Z6, Z7
+	VPXORD       Z7, Z6, Z6
+	VORPS        Z6, Z0, Z0
+	VPADDD       (DX), Z7, Z6
+	VMOVD        X6, R9
+	VPBROADCASTD X6, Z7
+	VPSUBD       Z7, Z6, Z8
+	VPSRLD       $0x02, Z8, Z9
+	CMPQ         R9, DI
+	JG           scattered_0
+	VPTESTMD     Z4, Z8, K1
+	KORTESTW     K1, K1
+	JNE          scattered_0
+	PREFETCHT0   512(CX)(R9*1)
+	PREFETCHT0   576(CX)(R9*1)
+	VMOVUPS      (CX)(R9*1), Z6
+	VPERMT2D     64(CX)(R9*1), Z9, Z6
+	VMOVUPS      Z6, Z7
+	VPTESTMD     Z3, Z8, K1
+	KORTESTW     K1, K1
+	JE           align_0
+	VMOVUPS      128(CX)(R9*1), Z6
+	VPERMT2D     192(CX)(R9*1), Z9, Z6
+	VPSLLD       $0x1a, Z9, Z9
+	VPMOVD2M     Z9, K1
+	VBLENDMPS    Z6, Z7, K1, Z7
+
+align_0:
+	VPSLLD  $0x03, Z8, Z6
+	VPANDD  Z5, Z6, Z6
+	VPSRLVD Z6, Z7, Z7
+	JMP     done_0
+
+scattered_0:
+	VXORPS     Z7, Z7, Z7
+	VMOVUPS    Z7, Z7
 	KXNORW     K0, K0, K1
-	VPGATHERDD (CX)(Z3*1), K1, Z4
-	VPANDD     Z2, Z4, Z3
-	VMOVUPS    Z3, (AX)
-	ADDQ       $0x40, AX
-	ADDQ       $0x40, BX
-	LEAQ       (DX)(SI*4), DX
-	SUBQ       $0x10, DI
-	JG         block
-	VPTESTMD   Z0, Z0, K1
-	KORTESTW   K1, K1
-	SETEQ      AL
-	MOVB       AL, ret+56(FP)
+	VPGATHERDD (CX)(Z6*1), K1, Z7
+
+done_0:
+	VPANDD   Z2, Z7, Z6
+	VMOVUPS  Z6, (AX)
+	ADDQ     $0x40, AX
+	ADDQ     $0x40, BX
+	LEAQ     (DX)(SI*4), DX
+	SUBQ     $0x10, R8
+	JG       block
+	VPTESTMD Z0, Z0, K1
+	KORTESTW K1, K1
+	SETEQ    AL
+	MOVB     AL, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func laneRampAVX512(dst *uint32, starts *uint32, n int, step uint32)
+// Requires: AVX, AVX512F
+TEXT ·laneRampAVX512(SB), $0-28
+	MOVQ         dst+0(FP), AX
+	MOVQ         starts+8(FP), CX
+	MOVL         step+24(FP), DX
+	VMOVUPS      laneNumbersAVX512<>+0(SB), Z0
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Z1
+	VPMULLD      Z0, Z1, Z0
+	MOVQ         n+16(FP), DX
+
+block:
+	VPBROADCASTD (CX), Z1
+	VPADDD       Z0, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         $0x40, AX
+	ADDQ         $0x04, CX
+	SUBQ         $0x10, DX
+	JG           block
+	VZEROUPPER
+	RET
+
+DATA laneNumbersAVX512<>+0(SB)/8, $0x0000000100000000
+DATA laneNumbersAVX512<>+8(SB)/8, $0x0000000300000002
+DATA laneNumbersAVX512<>+16(SB)/8, $0x0000000500000004
+DATA laneNumbersAVX512<>+24(SB)/8, $0x0000000700000006
+DATA laneNumbersAVX512<>+32(SB)/8, $0x0000000900000008
+DATA laneNumbersAVX512<>+40(SB)/8, $0x0000000b0000000a
+DATA laneNumbersAVX512<>+48(SB)/8, $0x0000000d0000000c
+DATA laneNumbersAVX512<>+56(SB)/8, $0x0000000f0000000e
+GLOBL laneNumbersAVX512<>(SB), RODATA|NOPTR, $64
+
+// func laneStridedAVX512(dsts *[4]*uint32, memory *byte, starts *uint32, n int, stride uint32, size uint32, keep uint32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·laneStridedAVX512(SB), $0-44
+	MOVQ         dsts+0(FP), AX
+	MOVQ         memory+8(FP), CX
+	MOVQ         starts+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVL         stride+32(FP), SI
+	XORL         DI, DI
+	MOVQ         (AX), R8
+	MOVQ         8(AX), R9
+	MOVQ         16(AX), R10
+	MOVQ         24(AX), AX
+	VMOVUPS      laneNumbersAVX512<>+0(SB), Z0
+	VMOVD        SI, X1
+	VPBROADCASTD X1, Z1
+	VPMULLD      Z0, Z1, Z0
+	MOVL         size+36(FP), R11
+	VMOVD        R11, X1
+	VPBROADCASTD X1, Z1
+	VPSRLD       $0x02, Z0, Z2
+	VPSLLD       $0x1e, Z0, Z3
+	VPSRLD       $0x03, Z3, Z3
+	VPORD        Z2, Z3, Z2
+	VPADDD       Z1, Z0, Z0
+	VPSRLD       $0x02, Z0, Z3
+	VPSLLD       $0x1e, Z0, Z4
+	VPSRLD       $0x03, Z4, Z4
+	VPORD        Z3, Z4, Z3
+	VPADDD       Z1, Z0, Z0
+	VPSRLD       $0x02, Z0, Z4
+	VPSLLD       $0x1e, Z0, Z5
+	VPSRLD       $0x03, Z5, Z5
+	VPORD        Z4, Z5, Z4
+	VPADDD       Z1, Z0, Z0
+	VPSRLD       $0x02, Z0, Z5
+	VPSLLD       $0x1e, Z0, Z6
+	VPSRLD       $0x03, Z6, Z6
+	VPORD        Z5, Z6, Z5
+	VPADDD       Z1, Z0, Z0
+	MOVL         keep+40(FP), R11
+	VMOVD        R11, X0
+	VPBROADCASTD X0, Z0
+	CMPQ         SI, $0x04
+	JG           wider_1_0
+
+block_1_0:
+	MOVL       (DX), SI
+	PREFETCHT1 512(CX)(SI*1)
+	VMOVUPS    (CX)(SI*1), Z1
+	VPSRLD     $0x18, Z2, Z6
+	VPERMD     Z1, Z2, Z7
+	VPSRLVD    Z6, Z7, Z6
+	VPANDD     Z0, Z6, Z6
+	VMOVUPS    Z6, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_1_0
+	VPSRLD     $0x18, Z3, Z6
+	VPERMD     Z1, Z3, Z7
+	VPSRLVD    Z6, Z7, Z6
+	VPANDD     Z0, Z6, Z6
+	VMOVUPS    Z6, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_1_0
+	VPSRLD     $0x18, Z4, Z6
+	VPERMD     Z1, Z4, Z7
+	VPSRLVD    Z6, Z7, Z6
+	VPANDD     Z0, Z6, Z6
+	VMOVUPS    Z6, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_1_0
+	VPSRLD     $0x18, Z5, Z6
+	VPERMD     Z1, Z5, Z1
+	VPSRLVD    Z6, Z1, Z1
+	VPANDD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(DI*4)
+
+stored_1_0:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_1_0
+	VZEROUPPER
+	RET
+
+wider_1_0:
+	CMPQ SI, $0x08
+	JG   wider_2_0
+
+block_2_0:
+	MOVL       (DX), SI
+	PREFETCHT1 512(CX)(SI*1)
+	PREFETCHT1 576(CX)(SI*1)
+	VMOVUPS    (CX)(SI*1), Z1
+	VMOVUPS    64(CX)(SI*1), Z6
+	VPSRLD     $0x18, Z2, Z7
+	VMOVUPS    Z1, Z8
+	VPERMT2D   Z6, Z2, Z8
+	VPSRLVD    Z7, Z8, Z7
+	VPANDD     Z0, Z7, Z7
+	VMOVUPS    Z7, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_2_0
+	VPSRLD     $0x18, Z3, Z7
+	VMOVUPS    Z1, Z8
+	VPERMT2D   Z6, Z3, Z8
+	VPSRLVD    Z7, Z8, Z7
+	VPANDD     Z0, Z7, Z7
+	VMOVUPS    Z7, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_2_0
+	VPSRLD     $0x18, Z4, Z7
+	VMOVUPS    Z1, Z8
+	VPERMT2D   Z6, Z4, Z8
+	VPSRLVD    Z7, Z8, Z7
+	VPANDD     Z0, Z7, Z7
+	VMOVUPS    Z7, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_2_0
+	VPSRLD     $0x18, Z5, Z7
+	VMOVUPS    Z1, Z1
+	VPERMT2D   Z6, Z5, Z1
+	VPSRLVD    Z7, Z1, Z1
+	VPANDD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(DI*4)
+
+stored_2_0:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_2_0
+	VZEROUPPER
+	RET
+
+wider_2_0:
+	CMPQ SI, $0x10
+	JG   wider_4_0
+
+block_4_0:
+	MOVL       (DX), SI
+	PREFETCHT1 512(CX)(SI*1)
+	PREFETCHT1 576(CX)(SI*1)
+	VMOVUPS    (CX)(SI*1), Z1
+	VMOVUPS    64(CX)(SI*1), Z6
+	VMOVUPS    128(CX)(SI*1), Z7
+	VMOVUPS    192(CX)(SI*1), Z8
+	VPSRLD     $0x18, Z2, Z9
+	VMOVUPS    Z1, Z10
+	VPERMT2D   Z6, Z2, Z10
+	VMOVUPS    Z7, Z11
+	VPERMT2D   Z8, Z2, Z11
+	VPSLLD     $0x1a, Z2, Z12
+	VPMOVD2M   Z12, K1
+	VBLENDMPS  Z11, Z10, K1, Z10
+	VPSRLVD    Z9, Z10, Z9
+	VPANDD     Z0, Z9, Z9
+	VMOVUPS    Z9, (R8)(DI*4)
+	TESTQ      R9, R9
+	JE         stored_4_0
+	VPSRLD     $0x18, Z3, Z9
+	VMOVUPS    Z1, Z10
+	VPERMT2D   Z6, Z3, Z10
+	VMOVUPS    Z7, Z11
+	VPERMT2D   Z8, Z3, Z11
+	VPSLLD     $0x1a, Z3, Z12
+	VPMOVD2M   Z12, K1
+	VBLENDMPS  Z11, Z10, K1, Z10
+	VPSRLVD    Z9, Z10, Z9
+	VPANDD     Z0, Z9, Z9
+	VMOVUPS    Z9, (R9)(DI*4)
+	TESTQ      R10, R10
+	JE         stored_4_0
+	VPSRLD     $0x18, Z4, Z9
+	VMOVUPS    Z1, Z10
+	VPERMT2D   Z6, Z4, Z10
+	VMOVUPS    Z7, Z11
+	VPERMT2D   Z8, Z4, Z11
+	VPSLLD     $0x1a, Z4, Z12
+	VPMOVD2M   Z12, K1
+	VBLENDMPS  Z11, Z10, K1, Z10
+	VPSRLVD    Z9, Z10, Z9
+	VPANDD     Z0, Z9, Z9
+	VMOVUPS    Z9, (R10)(DI*4)
+	TESTQ      AX, AX
+	JE         stored_4_0
+	VPSRLD     $0x18, Z5, Z9
+	VMOVUPS    Z1, Z1
+	VPERMT2D   Z6, Z5, Z1
+	VMOVUPS    Z7, Z6
+	VPERMT2D   Z8, Z5, Z6
+	VPSLLD     $0x1a, Z5, Z7
+	VPMOVD2M   Z7, K1
+	VBLENDMPS  Z6, Z1, K1, Z1
+	VPSRLVD    Z9, Z1, Z1
+	VPANDD     Z0, Z1, Z1
+	VMOVUPS    Z1, (AX)(DI*4)
+
+stored_4_0:
+	ADDQ $0x04, DX
+	ADDQ $0x10, DI
+	CMPQ DI, BX
+	JL   block_4_0
+	VZEROUPPER
+	RET
+
+wider_4_0:
 	VZEROUPPER
 	RET

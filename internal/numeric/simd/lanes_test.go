@@ -197,6 +197,65 @@ func TestGather(t *testing.T) {
 	}
 }
 
+// The kernel reads places that lie close together through a window, whose every size and alignment this tries.
+func TestGatherOfNeighbours(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	memory := narrow.Cast[byte](guardedLanes(t, 200))
+	laneOperand(r, narrow.Cast[uint32](memory))
+	for _, tier := range simd.Available() {
+		t.Run(tier.String(), func(t *testing.T) {
+			for range 300 {
+				size, unit, span := 1<<r.IntN(3), uint32(1)<<r.IntN(3), uint32(1)<<r.IntN(9)
+				limit, offsets, dst := uint32(len(memory)-4), make([]uint32, 16), make([]uint32, 16)
+				start := r.Uint32N(limit)
+				for i := range offsets {
+					offsets[i] = min(start+uint32(min(i%8, 1))*r.Uint32N(span+2)/unit*unit, limit)
+				}
+				tier.Gather(dst, memory, make([]uint32, 16), offsets, limit, math.MaxUint32>>(32-8*size))
+				for i, at := range offsets {
+					if want := numberAt(memory[at:], size); dst[i] != want {
+						t.Fatalf("lane %d of %d, of %d bytes, is %#x, want %#x", i, offsets, size, dst[i], want)
+					}
+				}
+			}
+		})
+	}
+}
+
+func numberAt(memory []byte, size int) (x uint32) {
+	for i, b := range memory[:size] {
+		x |= uint32(b) << (8 * i)
+	}
+	return x
+}
+
+func TestRampAndStrided(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 0))
+	memory := narrow.Cast[byte](guardedLanes(t, 200))
+	laneOperand(r, narrow.Cast[uint32](memory))
+	offsets, lanes := guardedLanes(t, 32), [][]uint32{guardedLanes(t, 32), guardedLanes(t, 32), guardedLanes(t, 32), guardedLanes(t, 32)}
+	for _, tier := range simd.Available() {
+		t.Run(tier.String(), func(t *testing.T) {
+			for _, size := range []int{1, 2, 4} {
+				for stride := 0; stride <= simd.MaxStride; stride += size {
+					last := uint32(len(memory) - simd.StrideSlack - 15*stride)
+					starts, dsts := []uint32{r.Uint32N(last), last}, lanes[:min(max(stride/size, 1), 1+r.IntN(6), 4)]
+					tier.Ramp(offsets, starts, uint32(stride))
+					tier.Strided(dsts, memory, starts, uint32(stride), size)
+					for lane, offset := range offsets {
+						at := int(starts[lane/16]) + lane%16*stride
+						for i, dst := range dsts {
+							if want := numberAt(memory[at+i*size:], size); dst[lane] != want || int(offset) != at {
+								t.Fatalf("size %d, stride %d: number %d of lane %d is %#x at %d, want %#x at %d", size, stride, i, lane, dst[lane], offset, want, at)
+							}
+						}
+					}
+				}
+			}
+		})
+	}
+}
+
 func TestScatter(t *testing.T) {
 	values := []uint32{0x04030201, 0x08070605, 0x0c0b0a09}
 	for _, c := range []struct {

@@ -5,7 +5,7 @@ type Debug struct {
 	Print  bool // debugPrintfEXT has its effect
 	Trace  bool
 	Check  bool // what Vulkan leaves undefined is marked by a Doubt
-	Robust bool // so reading past an image is defined
+	Robust bool // so reading past an image or a variable is defined
 	Traps  Traps
 }
 

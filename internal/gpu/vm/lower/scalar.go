@@ -181,6 +181,14 @@ func ifElse[T any](when bool, then, otherwise T) T {
 }
 
 func floatEval(op simd.LaneOp, f soft.Format) eval {
+	if f == soft.F32 && op == simd.LaneFAdd { // as most sums across a subgroup are
+		return func(a, b, _ uint64) uint64 {
+			if sum := math.Float32frombits(uint32(a)) + math.Float32frombits(uint32(b)); sum == sum {
+				return uint64(math.Float32bits(sum))
+			}
+			return simd.LaneNaN
+		}
+	}
 	switch op {
 	case simd.LaneFMA:
 		return func(a, b, c uint64) uint64 { return mathfn.FMA(f, a, b, c) }

@@ -15,7 +15,8 @@ var errTooLarge = errors.New("the shader has too many variables and branches")
 
 // Optimize takes a program in which each register is set in one place, or by the moves into one block.
 // It leaves one that an executor may run without a mask, but for moves, [ir.Keep] and what has effects.
-func Optimize(p *ir.Program) error {
+// If the program is to be robust, a load past a private array is left to give 0.
+func Optimize(p *ir.Program, robust bool) error {
 	o := &optimizer{Builder: ir.NewBuilder(p), same: map[ir.Reg]ir.Reg{}}
 	o.findTables()
 	if err := o.promote(); err != nil {
@@ -23,6 +24,9 @@ func Optimize(p *ir.Program) error {
 	}
 	o.dropIdleMoves()
 	o.fold()
+	if !robust {
+		o.forwardStores()
+	}
 	o.dropUnused()
 	o.untangleMoves()
 	loops, err := findLoops(p)
@@ -150,6 +154,10 @@ func (o *optimizer) fold() {
 		}
 		o.Blocks[i].Code = o.Take()
 	}
+	o.resolveSources()
+}
+
+func (o *optimizer) resolveSources() {
 	for i := range o.Blocks {
 		eachSource(&o.Blocks[i], func(_ int, r *ir.Reg) { *r = o.resolve(*r) })
 	}

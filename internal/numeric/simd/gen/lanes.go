@@ -30,6 +30,8 @@ func laneKernels(v isa) {
 	v.laneBits()
 	v.laneBlend()
 	v.laneGather()
+	v.laneRamp()
+	v.laneStrided()
 }
 
 // laneOp emits the kernel of one simd.LaneOp. prepare makes its constants.
@@ -223,10 +225,11 @@ func (v isa) convertingLaneOps() {
 	v.laneOp("FloatOfHalf", 1, func() laneBody {
 		lowHalf, bare := v.laneConstant(0xffff), v.laneWithoutPayload()
 		return func(a, _, _ Mem) vec {
-			x, halves := v.and(a, lowHalf), v.half()
+			halves := v.half()
 			if v == avx512 {
-				VPMOVDW(x, halves)
+				VPMOVDW(v.load(a), halves)
 			} else {
+				x := v.and(a, lowHalf)
 				VEXTRACTI128(U8(1), x, halves)
 				VPACKUSDW(halves, x.AsX(), halves)
 			}
@@ -238,7 +241,15 @@ func (v isa) convertingLaneOps() {
 // laneWithoutPayload returns a function that leaves a NaN only its sign, as every conversion does.
 func (v isa) laneWithoutPayload() func(x vec) vec {
 	sign, nan := v.laneConstant(1<<31), v.laneConstant(0x7fc00000)
-	return func(x vec) vec { return v.laneWhere(laneUnordered, x, x, v.or(nan, v.and(sign, x)), x) }
+	return func(x vec) vec {
+		if v == avx2 {
+			return v.laneWhere(laneUnordered, x, x, v.or(nan, v.and(sign, x)), x)
+		}
+		isNaN := K()
+		VCMPPS(U8(laneUnordered), x, x, isNaN)
+		VPTERNLOGD(U8(0xea), nan, sign, isNaN, x) // x&sign | nan
+		return x
+	}
 }
 
 func (v isa) laneBits() {
@@ -288,40 +299,3 @@ func (v isa) laneBlend() {
 	RET()
 }
 
-func (v isa) laneGather() {
-	v.kernel("laneGather", "func(dst *uint32, memory *byte, bases, offsets *uint32, step, n int, limit, keep uint32) bool",
-		"reads a word for each lane, and reports whether no offset was over limit.")
-	dst, memory, bases, offsets := pointer("dst"), pointer("memory"), pointer("bases"), pointer("offsets")
-	step, excess := Load(Param("step"), GP64()), v.zero()
-	limit, keep := v.inEveryDword(Load(Param("limit"), GP32())), v.inEveryDword(Load(Param("keep"), GP32()))
-	v.eachLaneBlock(Load(Param("n"), GP64()), func(at int) {
-		wanted := v.load(offsets.Offset(at))
-		allowed := v.do(VPMINUD, limit, wanted)
-		VORPS(v.xor(allowed, wanted), excess, excess)
-		index, words := v.do(VPADDD, bases.Offset(at), allowed), v.zero()
-		if v == avx512 {
-			all := K()
-			KXNORW(reg.K0, reg.K0, all)
-			VPGATHERDD(memory.Idx(index, 1), all, words)
-		} else {
-			VPGATHERDD(v.do(VPCMPEQD, limit, limit), memory.Idx(index, 1), words)
-		}
-		VMOVUPS(v.and(keep, words), dst.Offset(at))
-	}, func() {
-		ADDQ(U8(4*laneBlock), dst.Base)
-		ADDQ(U8(4*laneBlock), offsets.Base)
-		LEAQ(bases.Idx(step, 4), bases.Base)
-	})
-	if v == avx512 {
-		over := K()
-		VPTESTMD(excess, excess, over)
-		KORTESTW(over, over)
-	} else {
-		VPTEST(excess, excess)
-	}
-	within := GP8()
-	SETEQ(within)
-	Store(within, ReturnIndex(0))
-	VZEROUPPER()
-	RET()
-}

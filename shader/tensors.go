@@ -68,7 +68,7 @@ func (p *Program) named(name string) (ir.Binding, error) {
 		if len(r.Members) == 1 {
 			names = append(names, r.Members[0].Name)
 		}
-		if known = append(known, cmp.Or(r.Name, r.Block, r.Binding.String())); slices.Contains(names, name) {
+		if known = append(known, cmp.Or(r.Name, r.Block, r.String())); slices.Contains(names, name) {
 			found = append(found, r.Binding)
 		}
 	}

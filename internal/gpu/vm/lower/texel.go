@@ -22,7 +22,7 @@ func (l *lowerer) loadTexel(p picture, offset ir.Reg) [4]ir.Reg {
 	start := 0
 	for c, bits := range p.texel.Bits {
 		l.spend(8)
-		code := word
+		var code ir.Reg
 		if p.texel.Packed() {
 			code = l.Lane(simd.LaneAnd, l.Lane(simd.LaneShr, word, l.Const(uint32(start))), l.Const(1<<bits-1))
 		} else {

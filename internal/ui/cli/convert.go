@@ -50,7 +50,7 @@ From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
 still runs. A language model's directory becomes a .gguf with its tokenizer:
 
   narrow convert examples/tiny-llama tiny-q8_0.gguf --to q8_0
-  narrow convert llama-bf16.gguf llama-q8_0.gguf --to q8_0
+  narrow convert llama-bf16.gguf llama-q4_k_m.gguf --to q4_k_m
   narrow convert model.onnx model-f16.onnx --to f16
 
 --set gives some tensors another target. Layers that loaders fuse, such as q, k

@@ -196,7 +196,7 @@ func (s *sharing) floorWithin(x, most float32) int32 {
 	case x >= most:
 		return int32(most)
 	case x > s.least:
-		return int32(x-s.least) + int32(s.least)
+		return int32(float32(x)-s.least) + int32(s.least) // the conversion keeps a caller's product from being fused
 	}
 	return int32(s.least)
 }

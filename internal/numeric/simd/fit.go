@@ -17,8 +17,8 @@ type Fit struct {
 	values   [32 * FitGroups]int16 // from -fitReach at one end of the group to fitReach at the other
 	weights  [32 * FitGroups]int16 // under 256
 	weighted [32 * FitGroups]int16 // the product of the two, over 256
-	// columns is where the kernels transpose the values.
-	columns [32 * FitGroups]float32
+
+	columns [32 * FitGroups]float32 //nolint:unused // the kernels transpose the values here
 
 	center, spread         [FitGroups]float32 // a value is center + spread × its 16 bits
 	weightSum, weightedSum [FitGroups]float32

@@ -43,6 +43,8 @@ type Result struct {
 	Runtimes    []Verdict    // none for a bare file of tensors
 	Directory   *Directory   // nil unless the output is one
 	Calibration *Calibration // nil without [Recipe.Calibrate]
+	// Bits is what a budget came to, as [Recipe.Bits] counts them, or else 0.
+	Bits float64
 	// Recipe gives the same output again. In place of a budget, it has a rule for each choice.
 	Recipe Recipe
 }
@@ -127,7 +129,7 @@ func lossOf(l stats.Loss, noStats bool) Loss {
 
 func resultOf(r *pipeline.Result, noStats bool) *Result {
 	result := &Result{Tensors: make([]Outcome, len(r.Steps)), Total: lossOf(r.Total(), noStats), Directory: (*Directory)(r.Directory)}
-	result.Calibration = calibrationOf(r.Score)
+	result.Calibration, result.Bits = calibrationOf(r.Score), r.Bits
 	if l := r.Plan.Recipe.Layout; l != nil {
 		result.Layout = l.Name
 	}

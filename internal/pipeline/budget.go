@@ -167,13 +167,17 @@ func (b *budget) roomIn(j *Job, p *plan.Plan) (int64, error) {
 		size, err := destination.SizeOf(j.destination, p)
 		return r.Size - size, err
 	}
-	room := int64(r.Bits * float64(b.weights) / 8)
+	return int64(r.Bits*float64(b.weights)/8) - b.bytesIn(p), nil
+}
+
+// bytesIn returns the size in a plan of the weights that --bits is for.
+func (b *budget) bytesIn(p *plan.Plan) (size int64) {
 	for _, s := range p.Steps {
 		if b.quantized[s.Tensor.Name] {
-			room -= p.BytesOut(s)
+			size += p.BytesOut(s)
 		}
 	}
-	return room, nil
+	return size
 }
 
 func (b *budget) tooSmall(excess int64) error {

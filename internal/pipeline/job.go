@@ -43,6 +43,7 @@ type Result struct {
 	Verdicts   runtimes.Verdicts
 	Directory  *destination.Progress // nil unless the output is one
 	Score      *Score                // nil unless it calibrated
+	Bits       float64               // for each weight that a budget is for
 }
 
 // NewJob plans a conversion, and makes every refusal that needs no data. It writes nothing.

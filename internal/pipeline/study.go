@@ -118,6 +118,9 @@ func (s *study) do(ctx context.Context, o run.Options, output string, finish fun
 		if err == nil {
 			result.Warnings = append(result.Warnings, work.Folder.Warnings()...)
 		}
+		if err == nil && s.budget != nil {
+			result.Bits = 8 * float64(s.budget.bytesIn(result.Plan)) / float64(s.budget.weights)
+		}
 		err = work.Folder.Close(err)
 	}()
 

@@ -20,6 +20,9 @@ func bitsOf(t *testing.T, line string) (bits float64, targets []string) {
 			bytes, weights, targets = bytes+step["bytes_out"].(float64), weights+step["elements"].(float64), append(targets, step["to"].(string))
 		}
 	}
+	if said, ok := decode[object](t, stdout)["bits"]; ok && !strings.Contains(line, ".gguf") {
+		same(t, "the bits that it reports", said, any(8*bytes/weights))
+	}
 	return 8 * bytes / weights, slices.Compact(slices.Sorted(slices.Values(targets)))
 }
 

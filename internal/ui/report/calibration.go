@@ -41,6 +41,13 @@ func CalibrationText(c *convert.Calibration) string {
 	return text + "; it gives up SNR for that"
 }
 
+func (c Conversion) budget() string {
+	if c.Result.Bits == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The budget comes to %.2f bits a weight.\n", c.Result.Bits)
+}
+
 // calibration sets its score beside that of plain rounding, and lists what it left to that.
 func (c Conversion) calibration(style Style) string {
 	found := c.Result.Calibration

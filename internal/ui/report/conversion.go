@@ -210,7 +210,7 @@ func (c Conversion) summary(converted, others []*convert.Outcome) string {
 			clauses = append(clauses, verb(string(action.Action), action.would)+" "+humanize.Comma(n))
 		}
 	}
-	return english.WordSeries(clauses, "and") + ".\n" + c.leftOut() + c.outcome() + verdictsText(c.verdicts())
+	return english.WordSeries(clauses, "and") + ".\n" + c.budget() + c.leftOut() + c.outcome() + verdictsText(c.verdicts())
 }
 
 // targets gives " to nvfp4", or " (8 to fp8-channel, 6 to nvfp4)".

@@ -23,6 +23,7 @@ type conversionJSON struct {
 	Runtimes  map[string]verdictJSON `json:"runtimes"`
 	Directory *directoryJSON         `json:"directory,omitempty"`
 	Score     *calibrationJSON       `json:"score,omitempty"`
+	Bits      float64                `json:"bits,omitempty"`
 }
 
 type directoryJSON struct {
@@ -66,7 +67,7 @@ func (c Conversion) Document() any {
 		Tensors: make([]stepJSON, len(c.Result.Tensors)),
 	}
 	doc.Target, doc.ScaleRule = c.Target()
-	doc.Score = calibrationOf(c.Result.Calibration)
+	doc.Score, doc.Bits = calibrationOf(c.Result.Calibration), c.Result.Bits
 	if c.Output != "" {
 		doc.Output = &c.Output
 	}

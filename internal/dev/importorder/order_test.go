@@ -29,7 +29,7 @@ var layers = [][]string{
 		"internal/container/pickle", "internal/container/pytorch", "internal/container/strided", "internal/model/hub/..."},
 	{".", "internal/pipeline/staging", "internal/numeric/gemm", "internal/numeric/activation", "internal/infer/tokenizer"},
 	{"internal/numeric/tensorcore", "internal/numeric/exactsum", "internal/numeric/mathfn/...", "internal/numeric/stats", "internal/base/spell", "internal/model/config"},
-	{"block", "nmath", "internal/numeric/element"},
+	{"block", "nmath", "internal/numeric/element", "internal/numeric/ggml"},
 	{"vec", "matmul", "internal/model", "internal/numeric/describe", "internal/numeric/tolerance"},
 	{"internal/numeric/gptq", "internal/model/family", "kerneltest/...", "internal/gpu/glsl/...", "internal/gpu/vm/..."},
 	{"internal/numeric/mathnames", "internal/inspect/product", "internal/model/layout"},

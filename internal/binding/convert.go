@@ -40,23 +40,25 @@ func convertRun(dst, src run, m narrow.Mode, first int64) error {
 		transcode(dst, src, mode)
 		return nil
 	}
-	at := -1
+	hasNaN, isRefused := nanDetector(src), false
 	if overlap.Of(dst.bytes).Touches(overlap.Of(src.bytes)) { // converting would overwrite it
-		if at = firstNaN(src); at < 0 {
+		if isRefused = hasNaN(0, src.n); !isRefused {
 			transcode(dst, src, mode)
 		}
 	} else {
 		simd.Active.ConvertInPieces(dst.operand(), src.operand(), src.n, mode, func(start, count int) bool {
-			if i := firstNaN(src.part(start, count)); i >= 0 {
-				at = start + i
-			}
-			return at < 0
+			isRefused = hasNaN(start, count)
+			return !isRefused
 		})
 	}
-	if at >= 0 {
-		return kindError{fmt.Errorf("the value at index %d is NaN, and %v has no NaN", first+int64(at), dst.Type), BadValue}
+	if !isRefused {
+		return nil
 	}
-	return nil
+	at := 0
+	for !math.IsNaN(src.Decode(src.Load(src.bytes, at))) {
+		at++
+	}
+	return kindError{fmt.Errorf("the value at index %d is NaN, and %v has no NaN", first+int64(at), dst.Type), BadValue}
 }
 
 func transcode(dst, src run, m soft.Mode) {
@@ -77,34 +79,28 @@ func transcode(dst, src run, m soft.Mode) {
 	}
 }
 
-// firstNaN returns the index of the first NaN, or -1.
-func firstNaN(r run) int {
-	f := r.Format()
-	if f != f32 && f != bf16 && f != f16 {
-		return firstNaNAsFloat32(r)
-	}
-	// The bits of magnitudes sort as their values do, with NaN last.
-	if peak := simd.Active.Peak(r.bytes, f.Width(), 1<<(f.Width()-1)-1); !math.IsNaN(f.Decode(uint64(peak))) {
-		return -1
-	}
-	i := 0
-	for !math.IsNaN(r.Decode(r.Load(r.bytes, i))) {
-		i++
-	}
-	return i
-}
-
-func firstNaNAsFloat32(r run) int {
-	var room [1024]float32
-	for start := 0; start < r.n; start += len(room) {
-		part := r.part(start, len(room))
-		floats := run{element.Packed(f32), narrow.Cast[byte](room[:part.n]), part.n}
-		transcode(floats, part, soft.Mode{})
-		if i := firstNaN(floats); i >= 0 {
-			return start + i
+// nanDetector returns a function that reports whether some elements of r, from one that starts a byte, include a NaN.
+// The bits of magnitudes sort as their values do, with NaN above Inf.
+func nanDetector(r run) func(start, count int) bool {
+	if f := r.Format(); f == f32 || f == bf16 || f == f16 {
+		bits, data := f.Width(), r.bytes
+		infinity, _ := f.Encode(math.Inf(1), narrow.Mode{})
+		return func(start, count int) bool {
+			return simd.Active.Peak(data[start*bits/8:][:count*bits/8], bits, 1<<(bits-1)-1) > uint32(infinity)
 		}
 	}
-	return -1
+	return func(start, count int) bool {
+		var room [1024]float32
+		for end := start + count; start < end; start += len(room) {
+			n := min(end-start, len(room))
+			floats := simd.Floats(room[:n])
+			simd.Active.Convert(floats, r.part(start, n).operand(), n, soft.Mode{})
+			if simd.Active.Peak(floats.Bytes, 32, math.MaxInt32) > math.Float32bits(float32(math.Inf(1))) {
+				return true
+			}
+		}
+		return false
+	}
 }
 
 // isAligned reports whether the elements may be seen as a slice.

@@ -86,6 +86,8 @@ class Buffer:
             if is_torch(x):
                 self._view_torch(x, type)
                 return
+            if np.ma.is_masked(x):
+                raise TypeError("narrow would ignore the mask of this array; give it x.filled() or x.data")
             x = np.asarray(x)
         if type is None:
             type = _NUMPY_TYPES.get(x.dtype)
@@ -144,6 +146,8 @@ def format_name(to: Format) -> str:
 
 @functools.lru_cache(256)
 def _format_name(to: Any) -> str:
+    if to is None:  # which numpy would take for float64
+        raise TypeError('want a format, such as "bf16", and not None')
     spelling = to if isinstance(to, str) else str(to) if is_torch(to) else np.dtype(to).name
     known = [ours for ours, name in _NAMES.items() if spelling.removeprefix("torch.") in (ours, name)]
     if known:

@@ -191,9 +191,13 @@ def test_mistakes_have_narrows_messages(call, message):
         call(normal(2, 32))
 
 
-def test_an_array_of_text_is_a_type_error():
-    with pytest.raises(TypeError, match="no type"):
-        nf.convert(["1.5"], "f16")
+@pytest.mark.parametrize(
+    ("x", "to", "message"),
+    [(["1.5"], "f16", "no type"), ([1.5], None, "not None"), (np.ma.masked_less([1, 2], 2), "f16", "mask")],
+)
+def test_what_would_be_misread_is_a_type_error(x, to, message):
+    with pytest.raises(TypeError, match=message):
+        nf.convert(x, to)
 
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])

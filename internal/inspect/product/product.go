@@ -4,15 +4,12 @@ package product
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/memory"
-	"github.com/narrowfloat/narrow/internal/base/spell"
-	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/matmul"
@@ -147,26 +144,6 @@ func (j Job) Element(ctx context.Context, index int64) (float64, error) {
 	sum := narrow.NewArray(j.To, 1)
 	err = matmul.Product(ctx, sum, a, b, j.Options)
 	return sum.At(0), err
-}
-
-// Warnings count the results that are not finite.
-func Warnings(result narrow.Array) (warnings []warning.Warning) {
-	var nans, infinities int64
-	for i := range result.Len() {
-		if x := result.At(i); math.IsNaN(x) {
-			nans++
-		} else if math.IsInf(x, 0) {
-			infinities++
-		}
-	}
-	const message = "the product has %s, from its inputs or from sums beyond the range of %v"
-	if nans > 0 {
-		warnings = warning.Each(warning.NaN, fmt.Sprintf(message, spell.Count(nans, "NaN"), result.Format()))
-	}
-	if infinities > 0 {
-		warnings = append(warnings, warning.Each(warning.Inf, fmt.Sprintf(message, spell.Count(infinities, "Inf"), result.Format()))...)
-	}
-	return warnings
 }
 
 // fill has a function write n elements of an array, which in FP4 and FP6 need not start a byte.

@@ -125,7 +125,7 @@ func (c *matmulCommand) write(cmd *cobra.Command, path string, tensor tensorfile
 		return err
 	}
 	defer file.Close()
-	values, err := c.job.Run(ctx)
+	values, warnings, err := c.job.RunAndWarn(ctx)
 	for _, input := range c.files {
 		err = errors.Join(err, input.Unchanged())
 	}
@@ -139,6 +139,6 @@ func (c *matmulCommand) write(cmd *cobra.Command, path string, tensor tensorfile
 	if _, err := data.WriteAt(values.Bytes(), 0); err != nil {
 		return err
 	}
-	printWarnings(cmd, append(product.Warnings(values), warning.Each(warning.Output, file.Warnings()...)...))
+	printWarnings(cmd, append(warnings, warning.Each(warning.Output, file.Warnings()...)...))
 	return file.Commit()
 }

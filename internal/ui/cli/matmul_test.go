@@ -77,6 +77,16 @@ func TestMatmulWarnsOfOverflow(t *testing.T) {
 	}
 }
 
+func TestMatmulWarnsWhereTheFormatHidesAnOverflow(t *testing.T) {
+	// The first sum is above a tie by less than f32 can show.
+	given(t, filled("a", "F32", shape(4, 2), 2.5, 0x1p-40, -40, 0, 6.5, 0, inf, 0), filled("b", "F32", shape(2), 1))
+	for mode, want := range map[string][]byte{"f32": {0xf4, 0x77}, "exact": {0xf5, 0x77}} {
+		_, stderr := run(t, 0, "matmul --force --to e2m1 --accumulate "+mode, inFile+"#a", inFile+"#b", outFile)
+		matches(t, stderr, `has 2 sums that e2m1 cannot hold`)
+		holds(t, outFile, tensor{"d", "F4", shape(4), want})
+	}
+}
+
 func TestMatmulRefuses(t *testing.T) {
 	given(t, filled("a", "BF16", shape(2, 4)), filled("short", "BF16", shape(2, 3)), filled("one", "F32", shape()),
 		coded("ids", "U8", shape(2, 4), 1), filled("long", "F16", shape(1<<30, 0)), filled("rows", "F16", shape(1<<20, 0)))

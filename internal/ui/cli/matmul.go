@@ -97,14 +97,28 @@ func (c *matmulCommand) openInputs(cmd *cobra.Command, a, b string) (shape []int
 	if first, second := c.files[0].disagreement, c.files[1].disagreement; second != nil && (first != nil || c.bShape != nil) {
 		return nil, second // the flags describe neither file
 	}
-	if shape, err = c.job.Shape(); err != nil || c.addend == "" {
+	if shape, err = c.job.Shape(); err != nil || !cmd.Flags().Changed("add") {
 		return shape, err
 	}
-	// A raw C is taken to be like OUT.
-	if c.job.C, err = c.open(cmd, c.addend, store.OpenOptions{Format: c.job.To, Shape: shape}); err != nil {
+	if c.job.C, err = c.openAddend(cmd, shape); err != nil {
 		return nil, err
 	}
 	return c.job.Shape()
+}
+
+// openAddend takes C as its file describes it. One that does not say has the format of OUT, and its shape or that of a row.
+func (c *matmulCommand) openAddend(cmd *cobra.Command, shape []int64) (*model.Tensor, error) {
+	if c.addend == "" {
+		return nil, usageError(cmd, errors.New("--add is empty; it takes a file"))
+	}
+	addend, err := c.open(cmd, c.addend, store.OpenOptions{})
+	if !errors.Is(err, store.ErrNeedsFormat) {
+		return addend, err
+	}
+	if addend, err = c.open(cmd, c.addend, store.OpenOptions{Format: c.job.To, Shape: shape}); err == nil {
+		return addend, nil
+	}
+	return c.open(cmd, c.addend, store.OpenOptions{Format: c.job.To})
 }
 
 func (c *matmulCommand) open(cmd *cobra.Command, text string, o store.OpenOptions) (*model.Tensor, error) {

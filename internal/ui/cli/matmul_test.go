@@ -69,6 +69,24 @@ func TestMatmulReadsRawFilesAndSchemes(t *testing.T) {
 	}
 }
 
+func TestMatmulAddsCAsItsFileHasIt(t *testing.T) {
+	given(t, filled("a", "F32", shape(2, 1), 1, 2))
+	write(t, "row.bin", filled("", "F16", shape(2), 10, 20).Data)
+	run(t, 0, "matmul --to f16 --add row.bin", inFile, inFile, outFile)
+	holds(t, outFile, filled("d", "F16", shape(2, 2), 11, 22, 12, 24))
+
+	// f16 would make 2048 of 2049, before the product is added.
+	write(t, "row.csv", []byte("2049,0\n"))
+	run(t, 0, "matmul --force --to f16 --accumulate exact --add row.csv", inFile, inFile, outFile)
+	holds(t, outFile, filled("d", "F16", shape(2, 2), 2050, 2, 2052, 4))
+
+	write(t, "flat.csv", []byte("1,2,3,4\n"))
+	for flag, want := range map[string]string{"--add=flat.csv": `cannot be added to a product of \[2 2\]`, "--add=": `--add is empty`} {
+		_, stderr := run(t, 2, "matmul --force "+flag, inFile, inFile, outFile)
+		matches(t, stderr, want)
+	}
+}
+
 func TestMatmulWarnsOfOverflow(t *testing.T) {
 	given(t, filled("a", "F32", shape(2, 1), 1, 300))
 	for to, want := range map[string]string{"f16": `has 1 Inf, .* range of f16`, "e4m3fn": `has 1 NaN, `, "f32": `^$`} {

@@ -38,7 +38,11 @@ func (j Job) Shape() ([]int64, error) {
 	a, b := stackOf(j.A.Shape), stackOf(j.B.Shape)
 	shape, ok := broadcast(a.batch, b.batch)
 	if !ok || a.cols != b.cols {
-		return nil, fmt.Errorf("the shapes are %v and %v, but A·Bᵀ needs […, M, K] and […, N, K]", j.A.Shape, j.B.Shape)
+		hint := ""
+		if ok && len(j.B.Shape) > 1 && a.cols == b.rows {
+			hint = "; for A·B, save B transposed"
+		}
+		return nil, fmt.Errorf("the shapes are %v and %v, but A·Bᵀ needs […, M, K] and […, N, K]%s", j.A.Shape, j.B.Shape, hint)
 	}
 	if len(j.A.Shape) > 1 {
 		shape = append(shape, a.rows)

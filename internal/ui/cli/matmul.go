@@ -97,6 +97,10 @@ func (c *matmulCommand) openInputs(cmd *cobra.Command, a, b string) (shape []int
 	if first, second := c.files[0].disagreement, c.files[1].disagreement; second != nil && (first != nil || c.bShape != nil) {
 		return nil, second // the flags describe neither file
 	}
+	if c.files[0].Container == "raw" && c.files[1].Container == "raw" && c.input.options.Shape == nil && forB.Shape == nil &&
+		c.job.A.Len() != c.job.B.Len() {
+		return nil, errors.New("raw files do not say their shapes; give --shape MxK for A, and --b-shape NxK for B")
+	}
 	if shape, err = c.job.Shape(); err != nil || !cmd.Flags().Changed("add") {
 		return shape, err
 	}

@@ -106,17 +106,21 @@ func TestMatmulWarnsWhereTheFormatHidesAnOverflow(t *testing.T) {
 }
 
 func TestMatmulRefuses(t *testing.T) {
-	given(t, filled("a", "BF16", shape(2, 4)), filled("short", "BF16", shape(2, 3)), filled("one", "F32", shape()),
+	given(t, filled("a", "BF16", shape(2, 4)), filled("short", "BF16", shape(2, 3)), filled("one", "F32", shape()), filled("tall", "BF16", shape(4, 3)),
 		coded("ids", "U8", shape(2, 4), 1), filled("long", "F16", shape(1<<30, 0)), filled("rows", "F16", shape(1<<20, 0)))
 	write(t, "kept.npy", []byte(older))
+	write(t, "a.bin", make([]byte, 8))
+	write(t, "b.bin", make([]byte, 16))
 	verify := unchanged(t)
 	for arguments, want := range map[string]string{
+		"a.bin b.bin out.npy --from f16":   `give --shape MxK for A, and --b-shape`,
+		"@a @tall out.npy":                 `for A·B, save B transposed`,
 		"@a @short out.npy":                `the shapes are \[2 4\] and \[2 3\]`,
 		"@a @a out.npy --add @short":       `cannot be added to a product of \[2 2\]`,
 		"@a @ids out.npy":                  `is u8, but a product needs floats`,
 		"@one @a out.npy":                  `is a scalar`,
 		"@a @b out.npy":                    `no tensor is named "b"`,
-		inFile + " @a out.npy":             `it has 6 tensors; pick one`,
+		inFile + " @a out.npy":             `it has 7 tensors; pick one`,
 		"@long @long out.npy":              `overflows the limit`,
 		"@long @rows out.npy":              `takes about .* of memory`,
 		"@a @a out.npy --accumulate v100":  `it has for two matrices of f16 into f32`,

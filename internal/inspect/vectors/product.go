@@ -38,10 +38,15 @@ func (p Product) sizes() (m, n, k int64, err error) {
 	return m, n, k, err
 }
 
+// limit is the largest input with which no sum of k products can overflow, in any order.
+// One that did would be Inf in one correct kernel and NaN in another.
+func (p Product) limit(k int64) float64 {
+	return math.Sqrt(min(p.To.Max(), math.MaxFloat32) / float64(2*k))
+}
+
 // inputs makes row i of a and row i of b as a pair, so that their product is the hard case.
 func (p Product) inputs(m, n, k int) (a, b narrow.Array) {
-	// No sum can overflow then, in any order. One that did would be Inf in one correct kernel and NaN in another.
-	maker := newRowMaker(p.Format, math.Sqrt(min(p.To.Max(), math.MaxFloat32)/float64(2*k)), p.Seed)
+	maker := newRowMaker(p.Format, p.limit(int64(k)), p.Seed)
 	left, right := make([]float64, 0, m*k), make([]float64, 0, n*k)
 	x, y := make([]float64, k), make([]float64, k)
 	for i := range max(m, n) {
@@ -113,6 +118,9 @@ func (p Product) Write(ctx context.Context, path string, force bool) (Set, error
 	m, n, k, err := p.sizes()
 	if err != nil {
 		return Set{}, err
+	}
+	if p.limit(k) < p.Format.MinPositive() { // the inputs would all be zeros, which test nothing
+		return Set{}, fmt.Errorf("a sum of %d products of even the smallest %v could overflow %v; choose a wider --to, or shorter rows", k, p.Format, p.To)
 	}
 	a, b := p.inputs(int(m), int(n), int(k))
 	want, err := p.multiply(ctx, a, b, int(k), p.Options)

@@ -63,6 +63,16 @@ func TestMatmulVectorsAreWhatMatmulGives(t *testing.T) {
 	}
 }
 
+func TestProductVectorsAreNeverAllZeros(t *testing.T) {
+	t.Chdir(t.TempDir())
+	_, stderr := run(t, 2, "vectors matmul e2m1 v --to e4m3fn --shape 8x8x1024")
+	matches(t, stderr, `could overflow e4m3fn; choose a wider --to`)
+	run(t, 0, "vectors matmul e2m1 v.safetensors --to e4m3fn --shape 8x8x896")
+	if got := slices.Max(valuesIn(t, "v.safetensors", "a")); got != 0.5 {
+		t.Errorf("the largest input is %g, want 0.5", got)
+	}
+}
+
 func TestNormalizationVectorsEqualMPFR(t *testing.T) {
 	python := testenv.Python(t, "gmpy2", "numpy")
 	t.Chdir(t.TempDir())

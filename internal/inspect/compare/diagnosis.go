@@ -18,6 +18,8 @@ type Diagnosis struct {
 	Causes []string
 	// Partial is set if they give the mismatches that are shown and a sample of the rest, but not every element.
 	Partial bool
+	// Product is what the inputs were taken to make, such as "a·bᵀ + c", if their shapes suit one.
+	Product string
 }
 
 // An ending is a way to round a source to GOT's format.
@@ -146,22 +148,31 @@ func (r *Result) diagnose(ctx context.Context, t *Tensor) (d *Diagnosis, err err
 		places = append(places, example.Index)
 	}
 	d = new(Diagnosis)
-	isProduct := areFactors(inputs, t)
+	products := arrangements(inputs, t)
+	var shown factors
+	if len(products) > 0 {
+		shown = products[0]
+	}
 	if t.Got.IsFloat() && t.Want.IsFloat() && !t.Got.IsQuantized() {
+		// Square matrices would fit either way. They are taken as a product unless arithmetic on them gives GOT.
 		sources := elementwiseSources(inputs, t)
-		if isProduct {
-			// Square matrices would fit either way. They are taken as a product unless arithmetic on them gives GOT.
-			sources = append(sources, productSources(ctx, inputs)...)
+		for _, f := range products {
+			sources = append(sources, productSources(ctx, f)...)
 		}
 		found, err := d.findCauses(ctx, trial{t.Got.Tensor, r.options.Tolerance.SignedZero}, sources, t.Want.Tensor, places)
 		if err != nil {
 			return nil, err
 		}
-		isProduct = isProduct && (found == nil || found.isProduct)
+		if found != nil {
+			shown = found.factors
+		}
+	}
+	if shown != nil {
+		d.Product = shown.String()
 	}
 	d.Inputs = map[int64][]Excerpt{}
 	for _, place := range places {
-		if d.Inputs[place], err = excerpts(inputs, t, place, isProduct); err != nil {
+		if d.Inputs[place], err = excerpts(inputs, shown, t, place); err != nil {
 			return nil, err
 		}
 	}
@@ -173,7 +184,8 @@ func (r *Result) diagnose(ctx context.Context, t *Tensor) (d *Diagnosis, err err
 func (d *Diagnosis) findCauses(ctx context.Context, t trial, sources []source, want *model.Tensor, places []int64) (first *source, err error) {
 	var partial []string
 	for i, s := range append(sources, sourceOf("WANT", want)) {
-		if first != nil && !s.isProduct { // the first says it best, but several GPUs may sum alike
+		// The first says it best, but several GPUs may sum the same factors alike.
+		if first != nil && (s.factors == nil || !slices.Equal(s.factors, first.factors)) {
 			continue
 		}
 		some, all, err := t.try(ctx, s, places)

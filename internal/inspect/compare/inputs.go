@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
+	"github.com/narrowfloat/narrow/internal/inspect/product"
 	"github.com/narrowfloat/narrow/internal/model"
 )
 
@@ -52,13 +53,39 @@ func (in input) isBeside(t *Tensor) bool {
 	return slices.Equal(in.Shape, t.Shape) || in.Len() == t.Len() && min(len(in.Shape), len(t.Shape)) == 1
 }
 
-// areFactors reports whether the inputs start with an M×K and an N×K matrix, and end with any M×N one to add.
-func areFactors(inputs []input, t *Tensor) bool {
-	if len(inputs) < 2 || len(inputs) > 3 || len(inputs) == 3 && !inputs[2].isBeside(t) {
-		return false
+// factors are inputs in the order A, B and perhaps C, for A·Bᵀ + C.
+type factors []input
+
+func (f factors) job() product.Job {
+	job := product.Job{A: f[0].Tensor, B: f[1].Tensor}
+	if len(f) == 3 {
+		job.C = f[2].Tensor
 	}
-	a, b := inputs[0].Shape, inputs[1].Shape
-	return len(a) == 2 && len(b) == 2 && a[1] == b[1] && slices.Equal(t.Shape, []int64{a[0], b[0]})
+	return job
+}
+
+func (f factors) String() string {
+	text := f[0].name + "·" + f[1].name + "ᵀ"
+	if len(f) == 3 {
+		text += " + " + f[2].name
+	}
+	return text
+}
+
+// arrangements returns the orders in which the inputs make a product of t's shape, starting with their own.
+// That of a file's tensors is only alphabetical, which puts "bias" and "weight" before "x".
+func arrangements(inputs []input, t *Tensor) (list []factors) {
+	orders := map[int][][]int{2: {{0, 1}, {1, 0}}, 3: {{0, 1, 2}, {1, 0, 2}, {0, 2, 1}, {2, 0, 1}, {1, 2, 0}, {2, 1, 0}}}
+	for _, order := range orders[len(inputs)] {
+		var f factors
+		for _, i := range order {
+			f = append(f, inputs[i])
+		}
+		if f.job().Gives(t.Shape) {
+			list = append(list, f)
+		}
+	}
+	return list
 }
 
 // An Excerpt is the part of an input that one element of the output comes from: an element, or a row.
@@ -75,12 +102,20 @@ type Excerpt struct {
 const excerptLength = 4
 
 // excerpts returns what the element of t at an index comes from. It leaves out the inputs whose shapes do not say.
-func excerpts(inputs []input, t *Tensor, index int64, asProduct bool) (list []Excerpt, err error) {
+// If the element is that of a product, its factors take the place of the inputs.
+func excerpts(inputs []input, f factors, t *Tensor, index int64) (list []Excerpt, err error) {
+	var origin [3]int64
+	if f != nil {
+		inputs = f
+		origin[0], origin[1], origin[2] = f.job().Origin(index)
+	}
 	for i, in := range inputs {
 		e := Excerpt{Name: in.name, Side: in.Side, Row: -1, Len: 1}
 		switch rank := len(in.Shape); {
-		case asProduct && i < 2:
-			e.Row, e.Len = [2]int64{index / t.Shape[1], index % t.Shape[1]}[i], in.Shape[1]
+		case f != nil && i < 2:
+			e.Row, e.Len = origin[i], in.Shape[rank-1]
+		case f != nil:
+			e.Index = origin[i]
 		case in.isBeside(t):
 			e.Index = index
 		case rank > 0 && in.Len()/in.Shape[rank-1] == t.Len(): // a dot product, or another sum over rows

@@ -22,8 +22,8 @@ var (
 
 // A source is something that a kernel may have computed before it rounded.
 type source struct {
-	name      string
-	isProduct bool
+	name    string
+	factors factors // nil unless it is a product
 	// read gives values from an index on. They are exact or rounded to odd, so that one more rounding is as good as the first.
 	read func(values []float64, start int64) error
 }
@@ -87,17 +87,13 @@ func evaluating(fn mathnames.Function, inputs []input) func([]float64, int64) er
 // usualPromotion is how often CUTLASS and DeepGEMM move an FP8 sum out of the tensor core.
 const usualPromotion = 128
 
-// productSources returns the product of the inputs under each accumulation that takes their formats.
-func productSources(ctx context.Context, inputs []input) (sources []source) {
-	job := product.Job{A: inputs[0].Tensor, B: inputs[1].Tensor}
-	name := inputs[0].name + "·" + inputs[1].name + "ᵀ"
-	if len(inputs) == 3 {
-		job.C, name = inputs[2].Tensor, name+" + "+inputs[2].name
-	}
+// productSources returns the product of the factors under each accumulation that takes their formats.
+func productSources(ctx context.Context, f factors) (sources []source) {
+	job := f.job()
 	add := func(how string, to narrow.Format, o matmul.Options) {
 		job.To, job.Options = to, o
 		if read, ok := multiplying(ctx, job); ok {
-			sources = append(sources, source{name + " summed " + how, true, read})
+			sources = append(sources, source{f.String() + " summed " + how, f, read})
 		}
 	}
 	add("exactly", f64, matmul.Options{Accumulate: matmul.Exact, Mode: narrow.Mode{Rounding: narrow.ToOdd}})
@@ -106,7 +102,7 @@ func productSources(ctx context.Context, inputs []input) (sources []source) {
 		o := matmul.Options{Accumulate: matmul.Accumulation(gpu.Name)}
 		add("as "+gpu.Name+" does", f32, o)
 		add("as "+gpu.Name+" does in f16", f16, o)
-		if o.Promote = usualPromotion; job.A.Shape[1] > usualPromotion {
+		if o.Promote = usualPromotion; job.A.Shape[len(job.A.Shape)-1] > usualPromotion {
 			add(fmt.Sprintf("as %s does with --promote %d", gpu.Name, o.Promote), f32, o)
 		}
 	}

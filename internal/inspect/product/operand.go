@@ -31,6 +31,9 @@ func load(t *model.Tensor, accumulate matmul.Accumulation) (o operand, err error
 		if err == nil && o.quantized.Cols != o.cols {
 			err = t.Errorf("its scales do not follow the rows of its shape, so a GPU cannot apply them")
 		}
+		if err == nil && o.splitsBlocks(int(stackOf(t.Shape).rows)) {
+			err = t.Errorf("its blocks of scales run from one matrix into the next, so a GPU cannot apply them")
+		}
 	}
 	return o, err
 }
@@ -45,7 +48,7 @@ func readArray(t *model.Tensor) (narrow.Array, error) {
 	return array, err
 }
 
-// loadRow reads one row of a matrix. Only one whose scales a GPU applies is read whole.
+// loadRow reads one row of a tensor. Only a tensor whose scales a GPU applies is read whole.
 func loadRow(t *model.Tensor, row int64, accumulate matmul.Accumulation) (matmul.Matrix, error) {
 	if t.IsQuantized() && tensorcore.Find(string(accumulate)) != nil {
 		whole, err := load(t, accumulate)
@@ -54,7 +57,7 @@ func loadRow(t *model.Tensor, row int64, accumulate matmul.Accumulation) (matmul
 		}
 		return whole.rows(int(row), 1), nil
 	}
-	cols := t.Shape[1]
+	cols := stackOf(t.Shape).cols
 	values, err := readPart(t, row*cols, int(cols))
 	return matmul.Dense(values, 1, int(cols)), err
 }

@@ -31,7 +31,24 @@ func (j Job) Shape() ([]int64, error) {
 			return nil, t.Refusal
 		case !t.IsFloat():
 			return nil, t.Errorf("is %s, but a product needs floats", t.DType())
-		case t != j.C && len(t.Shape) == 0:
+		}
+	}
+	shape, err := j.joinShapes()
+	if err != nil {
+		return nil, err
+	}
+	return shape, j.checkMemory(shape)
+}
+
+// Gives reports whether the shapes of the inputs, whatever their types and sizes, make a result of the given one.
+func (j Job) Gives(shape []int64) bool {
+	own, err := j.joinShapes()
+	return err == nil && slices.Equal(own, shape)
+}
+
+func (j Job) joinShapes() ([]int64, error) {
+	for _, t := range []*model.Tensor{j.A, j.B} {
+		if len(t.Shape) == 0 {
 			return nil, t.Errorf("is a scalar, but a product needs vectors or matrices")
 		}
 	}
@@ -55,7 +72,7 @@ func (j Job) Shape() ([]int64, error) {
 			return nil, j.C.Errorf("is %v, which cannot be added to a product of %v", j.C.Shape, shape)
 		}
 	}
-	return shape, j.checkMemory(shape)
+	return shape, nil
 }
 
 func (j Job) checkMemory(shape []int64) error {
@@ -92,9 +109,6 @@ func (j Job) Run(ctx context.Context) (result narrow.Array, err error) {
 		if operands[i], err = load(t, j.Options.Accumulate); err != nil {
 			return result, err
 		}
-		if operands[i].splitsBlocks(int(stackOf(t.Shape).rows)) {
-			return result, t.Errorf("its blocks of scales run from one matrix into the next, so a GPU cannot apply them")
-		}
 	}
 	var addend narrow.Array
 	if j.C != nil {
@@ -127,21 +141,37 @@ func (j Job) Run(ctx context.Context) (result narrow.Array, err error) {
 	return result, nil
 }
 
-// Element returns one element of the product of two matrices, to which a C of its own size may be added.
+// Origin returns the rows of A and of B, and the element of C, that make an element of the result.
+// Rows are counted across batches. The shapes must fit.
+func (j Job) Origin(index int64) (rowA, rowB, inC int64) {
+	a, b := stackOf(j.A.Shape), stackOf(j.B.Shape)
+	batch, _ := broadcast(a.batch, b.batch)
+	matrix := int(index / (a.rows * b.rows))
+	rowA = int64(placeIn(a.batch, batch, matrix))*a.rows + index/b.rows%a.rows
+	rowB = int64(placeIn(b.batch, batch, matrix))*b.rows + index%b.rows
+	if j.C != nil {
+		shape, _ := j.joinShapes()
+		inC = int64(placeIn(j.C.Shape, shape, int(index)))
+	}
+	return rowA, rowB, inC
+}
+
+// Element returns one element of the result.
 func (j Job) Element(ctx context.Context, index int64) (float64, error) {
 	if _, err := j.Shape(); err != nil {
 		return 0, err
 	}
-	a, err := loadRow(j.A, index/j.B.Shape[0], j.Options.Accumulate)
+	rowA, rowB, inC := j.Origin(index)
+	a, err := loadRow(j.A, rowA, j.Options.Accumulate)
 	if err != nil {
 		return 0, err
 	}
-	b, err := loadRow(j.B, index%j.B.Shape[0], j.Options.Accumulate)
+	b, err := loadRow(j.B, rowB, j.Options.Accumulate)
 	if err != nil {
 		return 0, err
 	}
 	if j.C != nil {
-		if j.Options.Add, err = readPart(j.C, index, 1); err != nil {
+		if j.Options.Add, err = readPart(j.C, inC, 1); err != nil {
 			return 0, err
 		}
 	}

@@ -40,6 +40,9 @@ func (c *compareInputs) open(cmd *cobra.Command, output *model.Tensor) (inputs [
 	if err := c.shapeFactors(cmd, output); err != nil {
 		return nil, err
 	}
+	if err := c.shapeAddend(cmd, output); err != nil {
+		return nil, err
+	}
 	for _, file := range c.files {
 		input := compare.InputFile{Model: file.Model, Label: strings.TrimSuffix(filepath.Base(file.path), filepath.Ext(file.path))}
 		if file.name != "" {
@@ -68,13 +71,26 @@ func (c *compareInputs) shapeFactors(cmd *cobra.Command, output *model.Tensor) e
 		}
 	}
 	for i, file := range factors {
-		file.close()
-		file.options.Shape = []int64{output.Shape[i], k}
-		if err := file.open(cmd); err != nil {
+		if err := file.reshape(cmd, []int64{output.Shape[i], k}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// shapeAddend gives a third input the shape of the output, if it is raw and as long.
+func (c *compareInputs) shapeAddend(cmd *cobra.Command, output *model.Tensor) error {
+	if len(c.files) != 3 || output == nil || c.files[2].Container != "raw" || c.files[2].Tensors[0].Len() != output.Len() {
+		return nil
+	}
+	return c.files[2].reshape(cmd, output.Shape)
+}
+
+// reshape opens a raw file again.
+func (r *tensorRef) reshape(cmd *cobra.Command, shape []int64) error {
+	r.close()
+	r.options.Shape = shape
+	return r.open(cmd)
 }
 
 func (c *compareInputs) paths() (paths []string) {

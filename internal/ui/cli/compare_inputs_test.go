@@ -69,3 +69,40 @@ func TestCompareExplainsArithmeticAndProducts(t *testing.T) {
 	stdout, _ := run(t, 1, "compare raw/want.bin raw/want.exact.bin --from f32 --shape 16x24 --inputs raw/a.bin --inputs raw/b.bin --inputs-from e4m3fn")
 	matches(t, stdout, `GOT equals a·bᵀ summed as h100 does, rounded to f32\.`)
 }
+
+func TestCompareExplainsEveryProductOfMatmul(t *testing.T) {
+	const k = 64
+	for _, c := range []struct {
+		x, weight, bias []int64
+		from            string // of the last element
+	}{
+		{shape(4, k), shape(6, k), shape(6), `x\[3\] = .*, weight\[5\] = `},
+		{shape(4, k), shape(4, k), shape(4, 1), `x\[3\] = .*, weight\[3\] = `},
+		{shape(k), shape(6, k), shape(6), `x\[0\] = .*, weight\[5\] = `},
+		{shape(2, 1, 3, k), shape(2, 5, k), shape(2, 1, 5), `x\[5\] = .*, weight\[9\] = `},
+	} {
+		given(t, normal("x", 1, c.x...), normal("weight", 3, c.weight...), normal("bias", 5, c.bias...))
+		for mode, file := range map[string]string{"a100": "got.npy", "exact": "want.npy"} {
+			run(t, 0, "matmul --accumulate "+mode, inFile+"#x", inFile+"#weight", file, "--add", inFile+"#bias")
+		}
+		stdout, _ := run(t, 1, "compare got.npy want.npy --inputs "+inFile)
+		name := "x·weightᵀ"
+		if len(c.x) == 1 {
+			name = "weight·xᵀ" // the same thing, and first in the file
+		}
+		matches(t, stdout, `GOT equals `+name+` \+ bias summed as a100 does, rounded to f32\.`)
+
+		data := read(t, "want.npy")
+		data[len(data)-2] ^= 0x40
+		write(t, "last.npy", data)
+		stdout, _ = run(t, 1, "compare last.npy want.npy --inputs "+inFile+"#x --inputs "+inFile+"#weight --inputs "+inFile+"#bias")
+		matches(t, stdout, `from `+c.from+`.*, bias = `, `No other .* of x·weightᵀ \+ bias gives GOT`)
+	}
+
+	run(t, 0, "vectors matmul f16 raw --shape 8x16x64")
+	run(t, 0, "convert raw/want.bin c.bin --from f32 --to f16")
+	run(t, 0, "convert c.bin wide.bin --from f16 --to f32")
+	run(t, 0, "matmul raw/a.bin raw/b.bin got.bin --from f16 --shape 8x64 --b-shape 16x64 --add wide.bin --accumulate v100")
+	stdout, _ := run(t, 1, "compare got.bin raw/want.bin --from f32 --shape 8x16 --inputs raw/a.bin --inputs raw/b.bin --inputs c.bin --inputs-from f16")
+	matches(t, stdout, `GOT equals a·bᵀ \+ c summed as v100 does`)
+}

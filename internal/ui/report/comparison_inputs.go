@@ -47,7 +47,9 @@ func causesText(t *compare.Tensor, style Style) (text string) {
 	case d.Partial:
 		return "  GOT mostly equals " + Escape(d.Causes[0]) + ", but some elements have another cause.\n"
 	case len(d.Causes) == 0 && len(d.Inputs[t.Examples()[0].Index]) == 0:
-		return "  No tensor of --inputs has a name and a shape that go with this one.\n"
+		return "  No tensor of --inputs has a name and a shape that go with this one. A product needs M×K and N×K.\n"
+	case len(d.Causes) == 0 && d.Product != "":
+		return "  No other rounding, flush or accumulation of " + Escape(d.Product) + " gives GOT.\n"
 	case len(d.Causes) == 0:
 		return "  No other rounding, flush or accumulation of the inputs gives GOT.\n"
 	}

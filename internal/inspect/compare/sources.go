@@ -46,12 +46,38 @@ func elementwiseSources(inputs []input, t *Tensor) (sources []source) {
 		sources = append(sources, plain, withoutSubnormals(plain, inputs[0].Format()))
 	}
 	for _, name := range mathnames.Arithmetic() {
-		fn, _ := mathnames.Lookup(name) // each is known, and takes a rounding
-		if fn, _ = fn.Rounded(narrow.ToOdd); len(fn.Arguments) == len(inputs) && name != "mad" {
-			sources = append(sources, source{name: name + "(" + strings.Join(names, ", ") + ")", read: evaluating(fn, inputs)})
+		if fn := roundedToOdd(name); len(fn.Arguments) == len(inputs) && name != "mad" {
+			sources = append(sources, source{name: name + "(" + strings.Join(names, ", ") + ")", read: evaluating(inputs, inF64(fn))})
 		}
 	}
+	if len(inputs) == 3 {
+		name := fmt.Sprintf("%s × %s + %s unfused, with the product in %v", names[0], names[1], names[2], t.Got.Format())
+		sources = append(sources, source{name: name, read: evaluating(inputs, unfused(t.Got.Format()))})
+	}
 	return sources
+}
+
+// A formula takes and gives the bits of float64s.
+type formula func(mathnames.Arguments) uint64
+
+func inF64(fn mathnames.Function) formula {
+	return func(a mathnames.Arguments) uint64 { return fn.Eval(f64, a)[0] }
+}
+
+// roundedToOdd returns one of [mathnames.Arithmetic], each of which takes a rounding.
+func roundedToOdd(name string) mathnames.Function {
+	fn, _ := mathnames.Lookup(name)
+	fn, _ = fn.Rounded(narrow.ToOdd)
+	return fn
+}
+
+// unfused is a multiply-add that rounds the product to a format first.
+func unfused(f narrow.Format) formula {
+	mul, add := inF64(roundedToOdd("mul")), inF64(roundedToOdd("add"))
+	return func(a mathnames.Arguments) uint64 {
+		code, _ := f.Encode(math.Float64frombits(mul(mathnames.Arguments{a[0], a[1]})), narrow.Mode{})
+		return add(mathnames.Arguments{math.Float64bits(f.Decode(code)), a[2]})
+	}
 }
 
 func withoutSubnormals(s source, f narrow.Format) source {
@@ -66,7 +92,7 @@ func withoutSubnormals(s source, f narrow.Format) source {
 	}}
 }
 
-func evaluating(fn mathnames.Function, inputs []input) func([]float64, int64) error {
+func evaluating(inputs []input, compute formula) func([]float64, int64) error {
 	return func(values []float64, start int64) error {
 		arguments := make([]mathnames.Arguments, len(values))
 		for position, in := range inputs {
@@ -78,7 +104,7 @@ func evaluating(fn mathnames.Function, inputs []input) func([]float64, int64) er
 			}
 		}
 		for i, a := range arguments {
-			values[i] = math.Float64frombits(fn.Eval(f64, a)[0])
+			values[i] = math.Float64frombits(compute(a))
 		}
 		return nil
 	}

@@ -106,3 +106,12 @@ func TestCompareExplainsEveryProductOfMatmul(t *testing.T) {
 	stdout, _ := run(t, 1, "compare got.bin raw/want.bin --from f32 --shape 8x16 --inputs raw/a.bin --inputs raw/b.bin --inputs c.bin --inputs-from f16")
 	matches(t, stdout, `GOT equals a·bᵀ \+ c summed as v100 does`)
 }
+
+func TestCompareNamesAnUnfusedMultiplyAdd(t *testing.T) {
+	// x × x is 1 + 2^-11 + 2^-24, and f32 loses the last term.
+	const x = 1 + 0x1p-12
+	givenPair(t, []tensor{filled("d", "F32", shape(2), 0x1p-11, 4097)}, []tensor{filled("d", "F32", shape(2), 0x1p-11+0x1p-24, 4097)})
+	write(t, inFile, safetensors(filled("x", "F32", shape(2), x, 2), filled("y", "F32", shape(2), x, 3), filled("z", "F32", shape(2), -1, 4091)))
+	stdout, _ := run(t, 1, "compare got.safetensors want.safetensors --inputs "+inFile)
+	matches(t, stdout, `GOT equals x × y \+ z unfused, with the product in f32, rounded to f32\.`)
+}

@@ -41,6 +41,13 @@ func call(work func() error) C.narrow_status {
 
 func setMessage(text string) { C.narrow_set_message(C.CString(strings.ReplaceAll(text, "\x00", `\0`))) }
 
+// putText writes as much of a text as fits before a final zero.
+func putText(room []byte, text string) {
+	if len(room) > 0 {
+		room[copy(room[:len(room)-1], text)] = 0
+	}
+}
+
 // arguments converts those of one call, and keeps the first error.
 type arguments struct{ err error }
 

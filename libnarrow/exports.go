@@ -91,12 +91,19 @@ func narrowGoMatmul(dst, left, right *C.narrow_array, options *C.narrow_matmul_o
 		if options.add != nil {
 			p.Add = a.array("add", options.add)
 		}
+		room := a.bytes("warnings", unsafe.Pointer(options.warnings), options.warnings_size)
 		if a.err != nil {
 			return a.err
 		}
-		return p.Run(context.Background(), matmul.Options{
+		warnings, err := p.Run(context.Background(), matmul.Options{
 			Accumulate: matmul.Accumulation(C.GoString(options.accumulate)), Promote: int(options.promote), Threads: int(options.threads),
 		})
+		lines := ""
+		for _, w := range warnings {
+			lines += w.Message + "\n"
+		}
+		putText(room, lines)
+		return err
 	})
 }
 

@@ -121,6 +121,10 @@ typedef struct narrow_matmul_options {
     int promote;
     /* The most threads to use. 0 is one for each core. */
     int threads;
+    /* Unless NULL, gets as much as fits of the warnings, a line each, and a final zero. They count the sums that are
+     * NaN or Inf, or that a dst in FP4 or FP6 cannot hold. */
+    char *warnings;
+    size_t warnings_size;
 } narrow_matmul_options;
 
 /* Sets dst [..., M, N] to a [..., M, K] times the transpose of b [..., N, K]. Each of a and b is in any format or

@@ -69,9 +69,7 @@ func narrowGoShaderRun(shader C.narrow_shader, dispatch *C.narrow_dispatch) C.na
 			return a.err
 		}
 		log, err := d.Run(context.Background(), arrays)
-		if len(room) > 0 {
-			room[copy(room[:len(room)-1], log)] = 0
-		}
+		putText(room, log)
 		return err
 	})
 }

@@ -71,9 +71,14 @@ static void quantize_and_multiply(void) {
     EXPECT(!memcmp(back, x, sizeof x));
 
     narrow_array product = array_of("f32", square, 2, sums, sizeof sums);
-    const narrow_matmul_options exact = {"exact", NULL, 0, 0}, gpu = {"h100", NULL, 0, 0};
+    char warnings[200] = "?";
+    const narrow_matmul_options exact = {"exact", NULL, 0, 0, warnings, sizeof warnings};
+    const narrow_matmul_options gpu = {"h100", NULL, 0, 0, NULL, 0};
     OK(narrow_matmul(&product, &src, &q, &exact));
-    EXPECT(sums[0] == 274 && sums[1] == 8 * 274 && sums[3] == 64 * 274);
+    EXPECT(sums[0] == 274 && sums[1] == 8 * 274 && sums[3] == 64 * 274 && !warnings[0]);
+    const narrow_array fp4 = array_of("e2m1", square, 2, sums, 2);
+    OK(narrow_matmul(&fp4, &src, &q, &exact));
+    EXPECT(strstr(warnings, "4 sums that e2m1 cannot hold"));
     FAILS(narrow_matmul(&product, &src, &q, &gpu), NARROW_BAD_ARGUMENT, "measurements");
     FAILS(narrow_matmul(&dst, &src, &q, NULL), NARROW_BAD_ARGUMENT, "the product [2 2]");
 

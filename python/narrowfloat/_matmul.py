@@ -55,6 +55,7 @@ def matmul(
     Each may be in any format, or Quantized. `accumulate` is "f32", fused and in order of k; "exact", rounded once;
     or a GPU, for the bits of its tensor cores, where `to` is the accumulator. Under a GPU, `promote` moves the sum
     into a float32 total after every so many products. The result is a tensor if a or `to` is torch's.
+    Sums that are not finite, or that `to` cannot hold, give a NarrowWarning.
     """
     views = [view(x) for x in (a, b, add) if x is not None]
     left, right = (tuple(array.shape[: array.rank]) for array, _ in views[:2])

@@ -40,13 +40,20 @@ def test_products_take_any_format_or_scheme():
     a, b = integers(2, 3, 32), integers(2, 5, 32)
     want = a @ b.swapaxes(-1, -2)
     np.testing.assert_array_equal(nf.matmul(nf.convert(a, "e2m1"), nf.quantize(b, "mxfp4")), want)
-    np.testing.assert_array_equal(nf.matmul(a, b, to="e2m1"), want.astype(ml_dtypes.float4_e2m1fn))
+    with pytest.warns(nf.NarrowWarning, match=f"{(abs(want) >= 7).sum()} sums that e2m1 cannot hold"):
+        np.testing.assert_array_equal(nf.matmul(a, b, to="e2m1"), want.astype(ml_dtypes.float4_e2m1fn))
     with pytest.raises(nf.NarrowError, match="from one matrix into the next"):
         nf.matmul(nf.convert(a, "e4m3fn"), nf.quantize(b, "fp8-block"), accumulate="h100")
     with pytest.raises(nf.NarrowError, match="N, K"):
         nf.matmul(a[0], b[0].T)
     with pytest.raises(nf.NarrowError, match="unknown accumulation"):
         nf.matmul(a, b, accumulate="h900")
+
+
+def test_a_product_warns_of_sums_that_are_not_finite():
+    with pytest.warns(nf.NarrowWarning, match="1 Inf") as caught:
+        assert nf.matmul([[300.0], [1.0]], [300.0], to="f16").tolist() == [np.inf, 300]
+    assert [w.filename for w in caught] == [__file__]
 
 
 def test_accumulations_differ_as_they_should():

@@ -98,6 +98,8 @@ class Conversion(Result):
     tensors: tuple[ConvertedTensor, ...]
     runtimes: dict[str, Verdict]
     score: Calibration | None
+    bits: float | None
+    """What a budget came to, as the keyword `bits` counts them."""
     recipe: dict[str, Any]
     """What --save-recipe writes. Given as the recipe, it makes the same output again."""
 

@@ -53,6 +53,7 @@ def test_calibration_and_budgets_are_the_commands(llama, command, tmp_path):
     want = command("convert", llama, tmp_path / "theirs", "--calibrate", "--bits=6", "--tokens=256", "--seed=3")
     assert files(tmp_path / "ours") == files(tmp_path / "theirs")
     assert result.score.kl == want["score"]["kl"] <= result.score.plain.kl
+    assert 4 < result.bits == want["bits"] <= 6
     nf.convert_model(llama, tmp_path / "again", recipe=result.recipe)
     assert files(tmp_path / "again") == files(tmp_path / "ours")
 

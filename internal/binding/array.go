@@ -109,10 +109,14 @@ func (a *Array) matrix(what string) (*block.Matrix, block.Options, error) {
 	return m, o, nil
 }
 
-// readable is matrix for an array whose values are needed. It refuses a global scale that was never set.
+// readable is matrix for an array whose values are needed. It refuses a global scale that was never set, or would be ignored.
 func (a *Array) readable(what string) (*block.Matrix, error) {
 	m, _, err := a.matrix(what)
-	if err == nil && m.Global.Op != block.GlobalNone && !(m.Global.Scale > 0) {
+	switch {
+	case err != nil:
+	case !m.Scheme().HasGlobalScale() && a.GlobalScale != 0 && a.GlobalScale != 1:
+		err = fmt.Errorf("%s has the global scale %g, and %v has none", what, a.GlobalScale, m.Scheme())
+	case m.Global.Op != block.GlobalNone && !(m.Global.Scale > 0):
 		err = fmt.Errorf("%s: %w", what, &block.ScaleError{Index: -1, Value: float64(m.Global.Scale)})
 	}
 	return m, err

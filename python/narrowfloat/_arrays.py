@@ -115,6 +115,11 @@ class Buffer:
             x = x.detach().resolve_neg().view(stand_in).contiguous().view(x.dtype)
         self.array, self.address, self.size = x, x.data_ptr(), x.numel() * x.element_size()
 
+    @property
+    def name(self) -> str:
+        """The type, whether or not it is packed."""
+        return self.type.decode().removesuffix(":byte")
+
     def c(self) -> Array:
         """Return the struct for the library, which is valid while this buffer lives."""
         return header(self.type, self.shape, data=self.address, size=self.size)
@@ -203,7 +208,7 @@ def destination(name: str, shape: Shape, for_torch: bool, out: Any) -> Buffer:
     if out is None:
         return allocate(name, shape, for_torch)
     buffer = writable(out)
-    held = buffer.type.decode().removesuffix(":byte")
+    held = buffer.name
     if _NAMES[held] != _NAMES[name] or buffer.shape != shape:
         raise NarrowError(f"out is {held} {buffer.shape}, and the result {name} {shape}")
     if held != name:

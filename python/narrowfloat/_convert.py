@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
@@ -151,10 +153,21 @@ class Quantized(Generic[A]):
                 f"{self.scheme} {self.shape} has {layout.size} bytes of elements, and {layout.scales_size} of "
                 f"{layout.scale_type.decode()} scales; not {elements.size}, and {scales.size} of {scales.type.decode()}"
             )
+        if DTYPES[elements.name].kind not in "iu" and elements.type != layout.element_type:
+            raise NarrowError(f"the elements of {self.scheme} are {layout.element_type.decode()}, not {elements.name}")
+        _check_rows("elements", elements, math.prod(self.shape[:-1]))
+        _check_rows("scales", scales, layout.scale_rows)
         array.data, array.size = elements.address, elements.size
         array.scales, array.scales_size = scales.address, scales.size
         array.global_scale = self.global_scale or 0
         return array, (elements, scales)
+
+
+def _check_rows(what: str, part: Buffer, rows: int) -> None:
+    """Refuse a matrix of the right size whose rows are not the scheme's, such as one that is transposed."""
+    is_flat = sum(size != 1 for size in part.shape) <= 1
+    if rows > 1 and not is_flat and rows not in itertools.accumulate(part.shape, operator.mul):
+        raise NarrowError(f"the {what} have the shape {part.shape}; want {rows} rows")
 
 
 def view(x: object) -> tuple[Array, tuple[Buffer, ...]]:

@@ -1,3 +1,4 @@
+import dataclasses
 import tracemalloc
 from fractions import Fraction
 
@@ -249,6 +250,20 @@ def test_the_parts_of_a_quantized_array_mean_what_they_say():
 
     q = nf.quantize(x, "q8_0")
     assert_same(q.dequantize(), q.elements * q.scales.astype(np.float32).reshape(2, 3, 1))
+
+
+def test_parts_that_would_be_misread_are_refused():
+    q = nf.quantize(normal(256, 384), "fp8-block")
+    for change, message in (
+        ({"scales": q.scales.T}, r"scales have the shape \(3, 2\); want 2 rows"),
+        ({"elements": q.elements.T}, "want 256 rows"),
+        ({"elements": q.elements.astype(ml_dtypes.float8_e5m2)}, "are e4m3fn, not e5m2"),
+        ({"global_scale": 2.0}, "fp8-block has none"),
+    ):
+        with pytest.raises(nf.NarrowError, match=message):
+            dataclasses.replace(q, **change).dequantize()
+    regrouped = dataclasses.replace(q, elements=q.elements.view(np.uint8).reshape(256, 3, 128), scales=q.scales.ravel())
+    assert_same(regrouped.dequantize(), q.dequantize())
 
 
 def test_a_nan_is_found_before_it_is_overwritten():

@@ -213,6 +213,10 @@ def destination(name: str, shape: Shape, for_torch: bool, out: Any) -> Buffer:
         raise NarrowError(f"out is {held} {buffer.shape}, and the result {name} {shape}")
     if held != name:
         buffer.type = name.encode()
-    if not buffer.is_torch:
+    if buffer.is_torch:
+        # Autograd then refuses a backward pass that needs the old values, as it does after torch's own writes.
+        if not out.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(out)
+    else:
         buffer.array = out  # which may be of a subclass, such as memmap
     return buffer

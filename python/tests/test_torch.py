@@ -49,6 +49,15 @@ def test_the_rest_takes_tensors_too(torch, x, llama):
     np.testing.assert_array_equal(weights.read(name, torch.float32), weights[name].astype(np.float32))
 
 
+def test_autograd_learns_that_out_was_written(torch, x):
+    loss = (torch.ones_like(x, requires_grad=True) * x).sum()
+    nf.convert(2 * x, "f32", out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert torch.equal(nf.convert(x, "f32", out=torch.empty_like(x)), x)
+
+
 def test_a_tensor_that_is_elsewhere_is_refused(torch, x):
     for tensor in x.to("meta"), x.to_sparse():
         with pytest.raises(TypeError, match="dense tensors on the CPU"):

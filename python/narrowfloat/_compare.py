@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._arrays import NumpyLike
 from ._convert import Quantized, view
-from ._jobs import Path, Progress, as_list, as_path, run
+from ._jobs import Path, Progress, as_path, as_selection, run
 from ._results import Comparison, result_of
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def compare(
         "allow_signed_zero": allow_signed_zero,
         "allow_flush": allow_flush,
         "nan_bits": nan_bits,
-        "only": as_list(only),
+        "only": as_selection(only),
         "threads": threads,
     }
     views = []

@@ -88,6 +88,19 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
+def as_words(names: str | Iterable[str] | None) -> list[str]:
+    """Return names that may also be joined by commas, as on the command line."""
+    return [word for name in as_list(names) for word in name.split(",")]
+
+
+def as_selection(only: str | Iterable[str] | None) -> list[str]:
+    """Return the patterns of `only`. To the library, a list of none would select every tensor."""
+    patterns = as_list(only)
+    if only is not None and not patterns:
+        raise NarrowError("only is empty, so it selects no tensor; None selects them all")
+    return patterns
+
+
 def _has_screen() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 

@@ -9,14 +9,14 @@ from typing import Any, Literal
 from ._arrays import Format, format_name
 from ._convert import Rounding
 from ._errors import NarrowError
-from ._jobs import Path, Progress, as_list, as_path, run
+from ._jobs import Path, Progress, as_list, as_path, as_selection, as_words, run
 from ._results import Audit, Conversion, Score, Sweep, result_of
 
 
 def convert_model(
     src: Path,
     dst: Path | None = None,
-    to: str | None = None,
+    to: Format | None = None,
     *,
     set: Mapping[str, str] | None = None,
     only: str | Iterable[str] | None = None,
@@ -52,11 +52,11 @@ def convert_model(
     if dst is None and not dry_run:
         raise NarrowError("there is no dst, which only a dry run can do without")
     keys = {
-        "to": to,
+        "to": to if to is None or isinstance(to, str) else format_name(to),
         "set": [{"match": pattern, "to": target} for pattern, target in (set or {}).items()],
-        "only": as_list(only),
+        "only": as_selection(only),
         "skip": as_list(skip),
-        "for": as_list(runtimes),
+        "for": as_words(runtimes),
         "layout": layout,
         "scale_rule": scale_rule,
         "rounding": rounding,
@@ -130,7 +130,7 @@ def check(
     request = {
         "input": as_path(path),
         "fits": None if fits is None else format_name(fits),
-        "for": as_list(runtimes),
+        "for": as_words(runtimes),
         "threads": threads,
     }
     return result_of(Audit, run("check", request, progress=progress))
@@ -157,8 +157,8 @@ def sweep(
     """
     request = {
         "input": as_path(path),
-        "to": as_list(to),
-        "only": as_list(only),
+        "to": as_words(to),
+        "only": as_selection(only),
         "skip": as_list(skip),
         "layout": layout,
         "score": score,

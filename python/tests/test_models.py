@@ -65,6 +65,12 @@ def test_a_sweep_is_the_commands(llama, command):
     assert result.targets[0].kl < result.targets[1].kl
 
 
+def test_options_may_be_spelled_as_elsewhere(llama):
+    assert {t.target for t in nf.sweep(llama, "mxfp4,nvfp4").targets} == {"mxfp4", "nvfp4"}
+    result = nf.convert_model(llama, to=np.float16, runtimes="vllm,transformers", dry_run=True)
+    assert (result.target, set(result.recipe["for"])) == ("f16", {"vllm", "transformers"})
+
+
 def test_a_damaged_model_has_findings(llama, tmp_path):
     shutil.copytree(llama, tmp_path / "m")
     os.truncate(tmp_path / "m/model.safetensors", 3000)
@@ -84,6 +90,7 @@ def test_warnings_and_errors_are_pythons(llama, tmp_path):
     for options, message in (
         ({"to": "nvpf4"}, "^unknown target.*did you mean nvfp4"),
         ({"to": "bf16", "threads": -1}, "^threads cannot be"),
+        ({"to": "bf16", "only": []}, "selects no tensor"),
         ({"to": "bf16", "recipe": {}}, "cannot go with a recipe"),
         ({"recipe": {"too": "bf16"}}, '^unknown key "too"'),
     ):

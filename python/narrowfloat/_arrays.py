@@ -126,9 +126,10 @@ class Buffer:
 
 
 def _in_native_order(x: NumpyArray) -> NumpyArray:
-    native = x.dtype.newbyteorder("=")
-    if native not in _NUMPY_TYPES:
-        raise TypeError(f"narrow has no type for an array of {x.dtype}")
+    native = x.dtype if x.dtype.isnative else x.dtype.newbyteorder("=")
+    if native not in _NUMPY_TYPES or native.kind == "c":
+        what = type(x.item()).__name__ if x.dtype == object and x.ndim == 0 else f"an array of {x.dtype}"
+        raise TypeError(f"narrow has no type for {what}")
     words = np.dtype(f"u{x.itemsize}")
     # As integers, since not every type of ml_dtypes can swap its own bytes.
     return x.view(words.newbyteorder()).astype(words, order="C").view(native)

@@ -213,6 +213,8 @@ def quantize(
     format if that is f16 or bf16, and otherwise in f32, unless `scale_format` says. NaN and Inf raise BadValueError.
     `out` is an earlier result of the same scheme and shape, whose memory the new one takes over.
     """
+    if out is not None and not isinstance(out, Quantized):
+        raise TypeError(f"out must be an earlier result of quantize(), not {type(out).__name__}")
     source = Buffer(x)
     scale_type = source.type if source.type in (b"f16", b"bf16") else None
     if scale_format is not None:

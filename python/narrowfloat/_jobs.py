@@ -70,7 +70,7 @@ def _encode(request: Mapping[str, object]) -> bytes:
         raise TypeError(f"narrow cannot take {value!r} as an option")
 
     for key, value in request.items():
-        if isinstance(value, float) and not np.isfinite(value):
+        if isinstance(value, (float, np.floating)) and not np.isfinite(value):
             raise NarrowError(f"{key} is {value}; want a finite number")
     return json.dumps(request, default=plain, allow_nan=False).encode()
 

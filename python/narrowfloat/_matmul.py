@@ -57,7 +57,7 @@ def matmul(
     into a float32 total after every so many products. The result is a tensor if a or `to` is torch's.
     Sums that are not finite, or that `to` cannot hold, give a NarrowWarning.
     """
-    views = [view(x) for x in (a, b, add) if x is not None]
+    views = [view(x) for x in ((a, b) if add is None else (a, b, add))]
     left, right = (tuple(array.shape[: array.rank]) for array, _ in views[:2])
     try:
         shape = np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1] + right[-2:-1]

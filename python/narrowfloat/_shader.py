@@ -145,7 +145,7 @@ class _Bound:
 
 
 def _axes(what: str, given: int | Sequence[int], least: int) -> list[int]:
-    numbers = list(given) if isinstance(given, Sequence) else [given]
+    numbers = list(given) if isinstance(given, Iterable) else [given]
     if not 1 <= len(numbers) <= 3 or min(numbers) < least:
         raise NarrowError(f"{what} is {given}; want one to three numbers, each {least} or more")
     return numbers

@@ -201,6 +201,18 @@ def test_what_would_be_misread_is_a_type_error(x, to, message):
         nf.convert(x, to)
 
 
+def test_an_argument_of_the_wrong_kind_is_named():
+    x = normal(2, 32)
+    for call, message in (
+        (lambda: nf.quantize(x, "nvfp4", out=x), "earlier result"),
+        (lambda: nf.convert(nf.quantize(x, "nvfp4"), "f16"), "no type for Quantized"),
+        (lambda: nf.convert(x.astype(">c16"), "f16"), "no type for an array of >c16"),
+        (lambda: nf.matmul(x, None, add=x), "no type for NoneType"),
+    ):
+        with pytest.raises(TypeError, match=message):
+            call()
+
+
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 @pytest.mark.parametrize(
     "scheme", ["fp8-tensor", "fp8-channel", "fp8-block", "mxfp8", "mxfp4", "mxfp4:ceil", "nvfp4", "nvfp4:max"]

@@ -100,7 +100,7 @@ def test_assert_close_explains():
         assert_close(nf.convert(want, "bf16", rounding="zero"), want)
     with pytest.raises(AssertionError):
         assert_close(np.ones(0), np.ones((0, 2)))
-    for bound in -1, np.nan:
+    for bound in -1, np.nan, np.float32("inf"):
         with pytest.raises(nf.NarrowError, match="ulp is"):
             assert_close(want, want, ulp=bound)
 
@@ -124,7 +124,7 @@ def test_a_shader_runs_on_arrays_by_name():
     for source in x, x.astype(">f4"), np.frombuffer(x.tobytes(), np.float32):
         y = np.zeros(64, want.dtype)
         shader.run(groups=4, X=source, Y=y[::2], scale=0.1)
-        shader.run({0: source, 1: y[1::2]}, groups=(4, 1), scale=np.float32(0.1))
+        shader.run({0: source, 1: y[1::2]}, groups=np.array([4, 1]), scale=np.float32(0.1))
         np.testing.assert_array_equal(y, np.repeat(want, 2))
 
     with pytest.raises(nf.NarrowError, match="Y, which is read-only"):

@@ -36,6 +36,17 @@ class Reply:
 
 def run(kind: str, request: Mapping[str, object], arrays: Sequence[Array] = (), progress: Progress = False) -> Reply:
     """Do a job of internal/binding. However this ends, Go has by then stopped, and let go of the arrays."""
+    reply = _wait_for(kind, request, arrays, progress)
+    _warn(reply)
+    return reply
+
+
+def _warn(reply: Reply) -> None:
+    for warning in reply.warnings:
+        warnings.warn(warning["message"], NarrowWarning, stacklevel=4)
+
+
+def _wait_for(kind: str, request: Mapping[str, object], arrays: Sequence[Array], progress: Progress) -> Reply:
     loaded, job = library(), ctypes.c_uint64()
     bar = _Bar() if progress is True and _has_screen() else None
     try:
@@ -56,8 +67,6 @@ def run(kind: str, request: Mapping[str, object], arrays: Sequence[Array] = (), 
         loaded.narrow_handle_close(job)
         if bar:
             bar.clear()
-    for warning in state["warnings"]:
-        warnings.warn(warning["message"], NarrowWarning, stacklevel=3)
     return Reply(**state)
 
 
@@ -138,9 +147,10 @@ class Handle:
         self._open: tuple[Library, int, Callable[[], object]] | None = None
 
     def open(self) -> Reply:
-        reply, loaded = run(self.kind, self.request), library()
+        reply, loaded = _wait_for(self.kind, self.request, (), False), library()
         number = reply.extra["handle"]
         self._open = loaded, number, weakref.finalize(self, loaded.narrow_handle_close, number)
+        _warn(reply)  # only now, since a filter may make it an exception
         return reply
 
     def number(self) -> int:

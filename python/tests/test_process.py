@@ -1,5 +1,6 @@
 """Threads, signals, forks and the floating-point environment."""
 
+import gc
 import multiprocessing
 import os
 import platform
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -92,6 +94,17 @@ def test_a_bar_shows_in_a_notebook(llama, monkeypatch, capsys):
     nf.score(llama, llama, tokens=256)
     shown = capsys.readouterr().err
     assert "% |" in shown and shown.endswith(" \r")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.filterwarnings("error::narrowfloat.NarrowWarning")
+def test_a_warning_that_is_raised_leaves_no_file_open(tmp_path):
+    path = tmp_path / "x.npz"
+    np.savez(path, x=[1.0], labels=["which are left out"])
+    with pytest.raises(nf.NarrowWarning):
+        nf.open(path)
+    gc.collect()
+    assert path.resolve() not in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
 
 
 def in_child(work):

@@ -2,13 +2,16 @@ package binding
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/model"
+	"github.com/narrowfloat/narrow/internal/model/hub"
 	"github.com/narrowfloat/narrow/internal/model/store"
 	"github.com/narrowfloat/narrow/internal/numeric/element"
 	"github.com/narrowfloat/narrow/internal/ui/report"
@@ -56,7 +59,15 @@ func readJob(j *Job, r readRequest) (result, error) {
 	case !slices.Equal(t.Shape, dst.Shape):
 		return nil, t.Errorf("has the shape %v, and the destination %v", t.Shape, dst.Shape)
 	}
-	read, width, err := readerOf(t, dst)
+	values, err := t.Values()
+	if err != nil {
+		return nil, err
+	}
+	var data io.ReaderAt = values
+	if hub.IsAddress(m.Path) {
+		data = abandonable{j.ctx, values}
+	}
+	read, width, err := readerOf(t, data, dst)
 	if err != nil {
 		return nil, err
 	}
@@ -69,14 +80,33 @@ func readJob(j *Job, r readRequest) (result, error) {
 	return document{}, cmp.Or(m.Unchanged(), err)
 }
 
+// abandonable stops waiting for a read once its context ends. The Hub can keep one waiting for minutes,
+// and closing the model, which is how other jobs end it, would take the checkpoint from its user.
+type abandonable struct {
+	ctx  context.Context
+	data io.ReaderAt
+}
+
+func (a abandonable) ReadAt(p []byte, offset int64) (int, error) {
+	own, n, done := make([]byte, len(p)), 0, make(chan error, 1) // p may be freed before the read ends
+	go func() {
+		done <- Guard(func() (err error) {
+			n, err = a.data.ReadAt(own, offset)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return copy(p, own[:n]), err
+	case <-a.ctx.Done():
+		return 0, a.ctx.Err()
+	}
+}
+
 type chunkReader func(parallel.Chunk, *parallel.Scratch) error
 
 // readerOf also returns the bits of an element as it is read.
-func readerOf(t *model.Tensor, dst *Array) (chunkReader, int, error) {
-	data, err := t.Values()
-	if err != nil {
-		return nil, 0, err
-	}
+func readerOf(t *model.Tensor, data io.ReaderAt, dst *Array) (chunkReader, int, error) {
 	fill := func(buffer []byte, offset int64) error {
 		if n, err := data.ReadAt(buffer, offset); n < len(buffer) {
 			return fmt.Errorf("%w (reading tensor %q)", err, t.Name)

@@ -1,6 +1,8 @@
 """Threads, signals, forks and the floating-point environment."""
 
 import gc
+import http.server
+import json
 import multiprocessing
 import os
 import platform
@@ -85,6 +87,52 @@ def test_ctrl_c_stops_a_conversion_and_leaves_nothing(tmp_path):
     [(activity, done, total)] = seen
     assert activity and 0 <= done < total
     assert os.listdir(tmp_path) == ["in"]
+
+
+def test_ctrl_c_stops_a_read_that_the_hub_keeps_waiting(tmp_path, monkeypatch):
+    want = np.arange(1 << 21, dtype=np.float32)
+    np.save(tmp_path / "x.npy", want)
+    data = (tmp_path / "x.npy").read_bytes()
+    may_answer, is_waiting, gave_up = threading.Event(), threading.Event(), threading.Event()
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "/resolve/" in self.path:
+                if not may_answer.is_set():
+                    is_waiting.set()
+                    if not may_answer.wait(5):
+                        gave_up.set()
+                first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+                body = data[first : last + 1]
+                self.send_response(206)
+                self.send_header("Content-Range", f"bytes {first}-{last}/{len(data)}")
+            else:
+                listing = [{"type": "file", "path": "x.npy", "size": len(data)}]
+                body = json.dumps(listing if "/tree/" in self.path else {"sha": "1" * 40}).encode()
+                self.send_response(200)
+            self.end_headers()
+            self.wfile.write(body)
+
+    def interrupt(*progress):
+        if is_waiting.is_set():
+            raise KeyboardInterrupt
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
+        for name in "HF_HUB_OFFLINE", "HF_TOKEN":
+            monkeypatch.delenv(name, raising=False)
+        may_answer.set()
+        with nf.open("hf://acme/tiny/x.npy") as model:
+            may_answer.clear()
+            with pytest.raises(KeyboardInterrupt):
+                model.read("data", progress=interrupt)
+            assert not gave_up.is_set()
+            may_answer.set()
+            np.testing.assert_array_equal(model["data"], want)
+        server.shutdown()
 
 
 def test_a_bar_shows_in_a_notebook(llama, monkeypatch, capsys):

@@ -89,18 +89,21 @@ func nanDetector(r run) func(start, count int) bool {
 			return simd.Active.Peak(data[start*bits/8:][:count*bits/8], bits, 1<<(bits-1)-1) > uint32(infinity)
 		}
 	}
-	return func(start, count int) bool {
-		var room [1024]float32
-		for end := start + count; start < end; start += len(room) {
-			n := min(end-start, len(room))
-			floats := simd.Floats(room[:n])
-			simd.Active.Convert(floats, r.part(start, n).operand(), n, soft.Mode{})
-			if simd.Active.Peak(floats.Bytes, 32, math.MaxInt32) > math.Float32bits(float32(math.Inf(1))) {
-				return true
-			}
+	return func(start, count int) bool { return exceeds(r.part(start, count), float32(math.Inf(1))) }
+}
+
+// exceeds reports whether any element, once rounded to float32, is NaN or has a magnitude above the limit.
+func exceeds(r run, limit float32) bool {
+	var room [1024]float32
+	for start := 0; start < r.n; start += len(room) {
+		part := r.part(start, len(room))
+		floats := simd.Floats(room[:part.n])
+		simd.Active.Convert(floats, part.operand(), part.n, soft.Mode{})
+		if simd.Active.Peak(floats.Bytes, 32, math.MaxInt32) > math.Float32bits(limit) {
+			return true
 		}
-		return false
 	}
+	return false
 }
 
 // isAligned reports whether the elements may be seen as a slice.

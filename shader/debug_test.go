@@ -87,6 +87,24 @@ func TestLogDoesNotDependOnWorkers(t *testing.T) {
 	}
 }
 
+func TestLimitKeepsTheFirstLines(t *testing.T) {
+	p := programOf(t, withBody(`for (int k = 0; k < 3; k++) if (i % 8 == 0) debugPrintfEXT("%d.%d", i / 8, k);`), shader.Options{})
+	const groups = 600
+	var all []string
+	for i := range 3 * groups {
+		all = append(all, fmt.Sprint(i/3, ".", i%3))
+	}
+	for _, limit := range []int{1, 4, 700, len(all) - 1, len(all)} {
+		for _, workers := range []int{1, 3} {
+			log := shader.Log{Limit: limit}
+			_, err := debugged(t, p, shader.Dispatch{Groups: [3]int{groups}, Workers: workers, Log: &log})
+			if must(t, err); !slices.Equal(textsOf(&log), all[:limit]) || log.Truncated != (limit < len(all)) {
+				t.Errorf("limit %d, %d workers: got %.200s, truncated %v", limit, workers, fmt.Sprint(textsOf(&log)), log.Truncated)
+			}
+		}
+	}
+}
+
 func TestTrace(t *testing.T) {
 	p := programOf(t, withBody(`Pair pair = Pair(1, vec2(i, 0.5));
 		for (int k = 0; k < 1; k++)

@@ -49,9 +49,22 @@ type journal struct {
 	notes  []uint64 // for each Note since the last Print, a value for each of its lanes
 	traced int      // the lane of the invocation that is traced, or -1 if the batch lacks it
 
-	// Each batch is cut to the limit by itself, so what is kept does not depend on which machine ran it.
-	lines, batch []Line
-	truncated    bool
+	// The workgroups of a batch log in turns, so a line can be dropped only once enough are known to come before it.
+	lines []Line
+	end   int64 // if full, no line from this workgroup on can be among the first
+	full  bool
+}
+
+func (j *journal) wants(group int64) bool { return !j.full || group < j.end }
+
+// trim keeps the first lines, and one more than the limit, which shows that there were more.
+func (j *journal) trim(limit int) {
+	sortLines(j.lines)
+	j.lines, j.end, j.full = j.lines[:limit+1], j.lines[limit].group, true
+}
+
+func sortLines(lines []Line) {
+	slices.SortStableFunc(lines, func(a, b Line) int { return cmp.Compare(a.group, b.group) })
 }
 
 // tracedLane returns the lane of the current batch that has the traced invocation, or -1.
@@ -74,7 +87,7 @@ func (m *machine) tracedLane() int {
 // loggers returns the lanes that a Note or a Print is for.
 func (m *machine) loggers(in *ir.Instr) []uint16 {
 	switch lane := m.journal.traced; {
-	case m.journal.truncated:
+	case !m.journal.wants(m.first):
 		return nil
 	case !in.Detail.Traced:
 		return m.activeLanes()
@@ -94,37 +107,35 @@ func (m *machine) print(in *ir.Instr) {
 	j, lanes := &m.journal, m.loggers(in)
 	var values []uint64
 	for i, lane := range lanes {
-		if len(j.batch) == m.Log.Limit || len(j.lines) >= m.Log.Limit {
-			j.truncated = true
+		group := m.first + int64(int(lane)/m.stride)
+		if !j.wants(group) {
 			break
 		}
 		values = values[:0]
 		for k := i; k < len(j.notes); k += len(lanes) {
 			values = append(values, j.notes[k])
 		}
-		group := m.first + int64(int(lane)/m.stride)
 		global, local := m.groupID(group), m.localID(int(lane)%m.stride)
 		for axis := range global {
 			global[axis] = global[axis]*uint32(m.LocalSize[axis]) + local[axis]
 		}
-		j.batch = append(j.batch, Line{m.Sites[in.Site], global, in.Detail.Traced, in.Detail.Text(values), group})
+		j.lines = append(j.lines, Line{m.Sites[in.Site], global, in.Detail.Traced, in.Detail.Text(values), group})
+		if len(j.lines)/2 > m.Log.Limit {
+			j.trim(m.Log.Limit)
+		}
 	}
 	j.notes = j.notes[:0]
 }
 
-func (j *journal) endBatch() { j.lines, j.batch = append(j.lines, j.batch...), j.batch[:0] }
-
 // gatherLog puts the lines in the order of their workgroups. Those from the workgroup end on may not always have run.
 func (j *job) gatherLog(machines []*machine, end int64) {
 	var all []Line
-	truncated := false
 	for _, m := range machines {
 		all = append(all, m.journal.lines...)
-		truncated = truncated || m.journal.truncated && (len(m.journal.lines) == 0 || m.journal.lines[len(m.journal.lines)-1].group < end)
 	}
 	all = slices.DeleteFunc(all, func(l Line) bool { return l.group >= end })
-	slices.SortStableFunc(all, func(a, b Line) int { return cmp.Compare(a.group, b.group) })
-	j.Log.Lines, j.Log.Truncated = all[:min(len(all), j.Log.Limit)], truncated || len(all) > j.Log.Limit
+	sortLines(all)
+	j.Log.Lines, j.Log.Truncated = all[:min(len(all), j.Log.Limit)], len(all) > j.Log.Limit
 }
 
 var trapKinds = map[ir.Traps]FaultKind{ir.MakesNaN: MadeNaN, ir.MakesInf: MadeInf, ir.Overflows: Overflowed}

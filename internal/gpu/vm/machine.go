@@ -90,7 +90,7 @@ func (m *machine) work(share int64) {
 			}
 			m.startBatch()
 			m.runBatch()
-			if m.journal.endBatch(); m.fault != nil {
+			if m.fault != nil {
 				m.stopAt(m.first)
 			}
 			if m.fault != nil || m.stopped {

@@ -56,9 +56,10 @@ func TestPrintf(t *testing.T) {
 		debugPrintfEXT("%d %i %u %5.2f|%-4d|%04x %e %g %a 100%%\n", -3, i, -1, 1.005 * one, 7, 171, 1234.5, 1234567.0, 1.5);
 		debugPrintfEXT("%v3f; %1.1v2f; %lu %lx", vec3(1, 2, 3), f16vec2(one), uint64_t(1) << 40, int64_t(-1));
 		debugPrintfEXT("%f %g %x %f \"%d\" %d", floate4m3_t(one * 0.3), bfloat16_t(one * 0.1), float16_t(one), -1 / (one - 1), one > 0);
+		debugPrintfEXT("%c %s %lv2u %d", 65, one > 0, u64vec2(1, 2), 7);
 	}`)
 	want := []string{"-3 3 4294967295  1.00|7   |00ab 1.234500e+03 1.23457e+06 0x1.8p+0 100%",
-		"1.000000, 2.000000, 3.000000; 1.0, 1.0; 1099511627776 ffffffffffffffff", `0.312500 0.100098 3c00 -inf "1" %d`}
+		"1.000000, 2.000000, 3.000000; 1.0, 1.0; 1099511627776 ffffffffffffffff", `0.312500 0.100098 3c00 -inf "1" %d`, "A true 1, 2 7"}
 	check := func(t *testing.T, p *shader.Program) {
 		var log shader.Log
 		_, err := debugged(t, p, shader.Dispatch{Log: &log})

@@ -54,7 +54,7 @@ func (l *lowerer) print(s line, traced bool) {
 }
 
 // A conversion is C's, and may have vN for a vector. Its groups are the flags and width, the precision and the letter.
-var conversionSyntax = lazy.Regexp(`%%|%([-+ #0]*\d{0,3})(\.\d{0,3})?(?:v\d+)?(?:hh?|ll?)?(ul\b|[diuoxXpaAeEfFgG])`)
+var conversionSyntax = lazy.Regexp(`%%|%([-+ #0]*\d{0,3})(\.\d{0,3})?(?:hh?|ll?)?(?:v\d+)?(?:hh?|ll?)?(ul\b|[cdiuoxXpsaAeEfFgG])`)
 
 // printf lowers an instruction of NonSemantic.DebugPrintf. A conversion with no argument is printed as it stands.
 func (l *lowerer) printf() {
@@ -88,7 +88,7 @@ func (l *lowerer) printf() {
 	l.print(append(s, words(format[done:])), false)
 }
 
-// printed applies a conversion to a scalar of any type. %x shows the bits of a float, and %d its value.
+// printed applies a conversion to a scalar of any type. %x shows the bits of a float, and %d or %s its value.
 func (t *typ) printed(code uint64, flags, precision string, letter byte) string {
 	if t.kind == boolean {
 		code &= 1
@@ -99,7 +99,9 @@ func (t *typ) printed(code uint64, flags, precision string, letter byte) string 
 		return asText(fmt.Sprintf("%#x", code))
 	case letter == 'o' || letter == 'x' || letter == 'X':
 		return fmt.Sprintf("%"+flags+precision+string(letter), code)
-	case t.kind == float && strings.IndexByte("diu", letter) >= 0:
+	case letter == 'c' && t.kind == integer:
+		return asText(string(rune(byte(code))))
+	case letter == 'c' || letter == 's' || t.kind == float && strings.IndexByte("diu", letter) >= 0:
 		return asText(t.text(code))
 	case letter == 'u':
 		return fmt.Sprintf("%"+flags+precision+"d", code)

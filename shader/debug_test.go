@@ -123,6 +123,39 @@ func TestTrace(t *testing.T) {
 	failsWith(t, err, "the dispatch has 8 along x")
 }
 
+func TestTraceShowsJumps(t *testing.T) {
+	source := withBody(`for (uint k = i; ; k++) {
+			switch (k) {
+			case 0:
+				continue;
+			case 1:
+				break;
+			default:
+				y[i] = 1;
+			}
+			if (k >= 2)
+				break;
+		}
+		if (one > 0)
+			return;
+		y[i] = 2;`)
+	check := func(t *testing.T, p *shader.Program) {
+		var log shader.Log
+		_, err := debugged(t, p, shader.Dispatch{Trace: &[3]uint32{}, Log: &log})
+		must(t, err)
+		var got []string
+		for _, line := range log.Lines {
+			if !strings.Contains(line.Text, " ") {
+				got = append(got, fmt.Sprint(line.Line, " ", line.Text))
+			}
+		}
+		if want := []string{"103 continue", "105 break", "110 break", "113 return"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	check(t, programOf(t, source, shader.Options{}))
+}
+
 // oneFault checks that a shader has one fault, on line 100, or none if want is empty.
 func oneFault(t *testing.T, statement string, d shader.Dispatch, want string) {
 	t.Helper()

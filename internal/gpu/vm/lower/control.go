@@ -15,6 +15,10 @@ type function struct {
 	blocks  map[spirv.ID]*block
 	order   []*block // structured, as package ir defines it
 	running bool
+
+	// These are for a trace.
+	last  spirv.ID            // the block that the module has last
+	jumps map[spirv.ID]string // the statement that leads to a block: break or continue
 }
 
 type block struct {
@@ -23,6 +27,7 @@ type block struct {
 	phis   []*spirv.Instruction
 	isLoop bool
 	next   []spirv.ID // its successors, then where its loop continues, then where its construct merges
+	before spirv.ID   // the block before it in the module
 	seen   bool
 }
 
@@ -45,7 +50,7 @@ type arrival struct {
 
 // split finds the blocks of a function, and their order.
 func (l *lowerer) split(f *function) {
-	f.blocks = map[spirv.ID]*block{}
+	f.blocks, f.jumps = map[spirv.ID]*block{}, map[spirv.ID]string{}
 	var first, current *block
 	var structure []spirv.ID
 	start := 0
@@ -56,7 +61,8 @@ func (l *lowerer) split(f *function) {
 		case l.in.Op == spirv.OpLabel:
 			l.need(current == nil, "the block before it has not ended")
 			l.need(len(f.blocks) < maxBlocks, "the function has over %d blocks", maxBlocks)
-			current, start, structure = &block{label: l.in}, i+1, nil
+			current, start, structure = &block{label: l.in, before: f.last}, i+1, nil
+			f.last = l.in.Result
 			if f.blocks[l.in.Result] = current; first == nil {
 				first = current
 			}
@@ -66,12 +72,15 @@ func (l *lowerer) split(f *function) {
 			current.phis = append(current.phis, l.in)
 		case l.in.Op == spirv.OpLoopMerge:
 			current.isLoop, structure = true, []spirv.ID{l.id(1), l.id(0)}
+			f.jumps[l.id(0)], f.jumps[l.id(1)] = "break", ifElse(l.id(1) == f.last, "", "continue")
 		case l.in.Op == spirv.OpSelectionMerge:
 			structure = []spirv.ID{l.id(0)}
 		default:
 			if targets, ends := l.targets(); ends {
 				current.code, current.next = f.code[start:i+1], append(targets, structure...)
-				current = nil
+				if current = nil; l.in.Op == spirv.OpSwitch && len(structure) == 1 {
+					f.jumps[structure[0]] = "break"
+				}
 			}
 		}
 	}

@@ -116,6 +116,17 @@ func (l *lowerer) traceControl() {
 	case spirv.OpReturnValue:
 		l.traceValue("return ", 0)
 	case spirv.OpControlBarrier, spirv.OpMemoryBarrier:
-		l.trace(func() line { return line{words("barrier")} })
+		l.traceWord("barrier")
+	case spirv.OpReturn:
+		if l.frame.label != l.frame.last {
+			l.traceWord("return")
+		}
+	case spirv.OpBranch:
+		// A block that merely ends branches to the one after it.
+		if to := l.id(0); l.frame.jumps[to] != "" && l.frame.blocks[to].before != l.frame.label {
+			l.traceWord(l.frame.jumps[to])
+		}
 	}
 }
+
+func (l *lowerer) traceWord(word string) { l.trace(func() line { return line{words(word)} }) }

@@ -204,6 +204,8 @@ func TestCheckFindsWhatDiffersBetweenDevices(t *testing.T) {
 		"y[i] = bitfieldExtract(i, int(i), 30);":         "undefined 3 bit field past the width: 30 bits at offset 3 of u32",
 		"y[i] = int8_t(one * i * 32);":                   "undefined 4 float beyond its integer: f32 128 is converted to i8",
 		"y[i] = uint(0.5 - i);":                          "undefined 2 float beyond its integer: f32 -1.5 is converted to u32",
+		"y[i] = (vec4(1, 2, 3, 4) * one)[i];":            "undefined 4 index out of range: element 4 of 4",
+		"y[i] = (vec4(1, 2, 3, 4) * one)[i / 2];":        "",
 		"tile[0][i + 1] = 1;":                            "undefined 7 index out of range: element 8 of 8",
 		"Far(uint64_t(far) + 4 * i).z = 1;":              "undefined 1 misaligned: the offset of an access by a buffer reference is 4 bytes, and must be a multiple of 16",
 		fmt.Sprintf(loadMatrix, "2, 8"):                  "undefined 0 misaligned: the offset of a cooperative matrix is 8 bytes, and must be a multiple of 16",

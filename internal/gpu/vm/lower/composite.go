@@ -27,7 +27,7 @@ func (l *lowerer) compositeOp() (v value, ok bool) {
 		v = l.extractDynamic()
 	case spirv.OpVectorInsertDynamic:
 		t := l.vectorArgType()
-		old, component, index := l.argOf(0, l.result()), l.argOf(1, t.elem)[0], l.index(2)
+		old, component, index := l.argOf(0, l.result()), l.argOf(1, t.elem)[0], l.doubtIndex(t, l.index(2))
 		v = l.each(l.result(), func(i int) ir.Reg { return l.choose(l.Lane(simd.LaneEq, index, l.Const(uint32(i))), component, old[i]) })
 	case spirv.OpSelect:
 		t, when := l.result(), l.components(0, boolean, 0).regs
@@ -144,6 +144,9 @@ func (l *lowerer) swizzle() value {
 func (l *lowerer) extractDynamic() value {
 	t, index := l.vectorArgType(), l.index(1)
 	picked := l.undefined(t.elem).regs[0]
+	if l.checks() { // so that an index past the end is reported as such, and not as a value that was never written
+		picked, index = l.bits(t.elem, 0), l.doubtIndex(t, index)
+	}
 	for i, r := range l.arg(0).regs {
 		picked = l.choose(l.Lane(simd.LaneEq, index, l.Const(uint32(i))), r, picked)
 	}

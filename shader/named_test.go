@@ -16,6 +16,17 @@ func programOf(t testing.TB, text string, o shader.Options) *shader.Program {
 	return p
 }
 
+func TestAnIndexedArrayHasNoHoles(t *testing.T) {
+	p := programOf(t, `#version 450
+		layout(binding = 0) buffer Y { float y[]; };
+		layout(push_constant) uniform P { float w[3]; float gain; };
+		void main() { y[gl_WorkGroupID.x] = gain * w[gl_WorkGroupID.x]; }`, shader.Options{})
+	d := shader.Dispatch{Groups: [3]int{3}, Buffers: bind(make([]byte, 12)), Values: map[string]any{"w[0]": 1, "w[2]": 3, "gain": 2}}
+	failsWith(t, p.Run(t.Context(), d), `"w[1]" has no value`)
+	d.Values["w[1]"] = 2
+	must(t, p.Run(t.Context(), d))
+}
+
 func TestNamesFollowTheLayout(t *testing.T) {
 	p := programOf(t, `#version 450
 		#extension GL_EXT_buffer_reference : require

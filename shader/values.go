@@ -176,19 +176,39 @@ func textsOf(value any) (texts []string) {
 
 // checkComplete refuses a block in which the shader reads a member that has no value.
 func (p *Program) checkComplete(f *filling) error {
-	for _, offset := range vm.Of(p).ReadOffsets(f.Kind == ir.PushBlock, f.Binding) {
-		if offset < int64(len(f.given)) && f.given[offset] {
-			continue
-		}
-		name := fmt.Sprint("offset ", offset)
+	searched := map[int64]bool{}
+	for _, read := range vm.Of(p).Reads(f.Kind == ir.PushBlock, f.Binding) {
+		member := ir.Member{Name: fmt.Sprint("offset ", read.Offset)}
 		for _, m := range f.Members {
-			if m.Offset <= offset {
-				name = m.Name
+			if m.Offset <= read.Offset {
+				member = m
 			}
 		}
-		return fmt.Errorf("the shader reads %.80q in its %s block, but that has no value", name, f.Kind)
+		if read.Offset >= int64(len(f.given)) || !f.given[read.Offset] {
+			return fmt.Errorf("the shader reads %.80q in its %s block, but that has no value", member.Name, f.Kind)
+		}
+		if read.Indexed && !searched[member.Offset] {
+			if hole := f.holeIn(member); hole != "" {
+				return fmt.Errorf("the shader indexes %.80q by a variable, but %.80q has no value", member.Name, hole)
+			}
+			searched[member.Offset] = true
+		}
 	}
 	return nil
+}
+
+// holeIn names a scalar of a member that would read as 0 for want of a value. To read one past the data is a fault anyway.
+func (f *filling) holeIn(m ir.Member) string {
+	left := len(f.given)
+	for s := range scalars(m) {
+		if s.Offset < int64(len(f.given)) && !f.given[s.Offset] {
+			return s.Name
+		}
+		if left--; left < 0 {
+			break
+		}
+	}
+	return ""
 }
 
 // findMember looks up a path such as scale, p.scale or lights[1].colour, which may start with a block or its variable.

@@ -156,18 +156,23 @@ func (p *Program) Use(buffer ir.Binding) (widest int, writes bool) {
 	return widest, writes
 }
 
-// ReadOffsets returns where the program loads from the push constants, or else from a buffer.
-// For an array that is indexed by a variable, that is the first element.
-func (p *Program) ReadOffsets(push bool, buffer ir.Binding) (offsets []int64) {
+// A Read is where a program loads from a block.
+type Read struct {
+	Offset  int64
+	Indexed bool // by a variable; the offset is then that of the first element
+}
+
+// Reads returns the loads from the push constants, or else from a buffer.
+func (p *Program) Reads(push bool, buffer ir.Binding) (reads []Read) {
 	for _, b := range p.Blocks {
 		for _, in := range b.Code {
 			if in.Op != ir.Load || in.Region == ir.Far {
 				continue
 			}
 			if r := p.Regions[in.Region]; push && r.Space == ir.Push || !push && r.Space == ir.Buffer && r.Binding == buffer {
-				offsets = append(offsets, int64(in.Offset))
+				reads = append(reads, Read{int64(in.Offset), !p.Values[in.A].Known()})
 			}
 		}
 	}
-	return offsets
+	return reads
 }

@@ -25,6 +25,8 @@ func TestAnIndexedArrayHasNoHoles(t *testing.T) {
 	failsWith(t, p.Run(t.Context(), d), `"w[1]" has no value`)
 	d.Values["w[1]"] = 2
 	must(t, p.Run(t.Context(), d))
+	d.Values["P.gain"] = 5
+	failsWith(t, p.Run(t.Context(), d), "set twice")
 }
 
 func TestNamesFollowTheLayout(t *testing.T) {

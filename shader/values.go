@@ -2,6 +2,7 @@ package shader
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -20,7 +21,8 @@ const maxBlockBytes = 16 << 20
 type filling struct {
 	ir.Resource
 	data  []byte
-	given []bool // for each byte
+	given []bool         // for each byte
+	set   map[int64]bool // the offsets that have had a value put in them, and not just taken from the dispatch
 }
 
 func (f *filling) put(offset int64, bits uint64, size int) error {
@@ -28,6 +30,10 @@ func (f *filling) put(offset int64, bits uint64, size int) error {
 	if end > maxBlockBytes || offset < 0 {
 		return fmt.Errorf("it lies past the first %d MiB of its block", maxBlockBytes>>20)
 	}
+	if f.set[offset] {
+		return errors.New("it is set twice, under different names")
+	}
+	f.set[offset] = true
 	for int64(len(f.data)) < end {
 		f.data, f.given = append(f.data, 0), append(f.given, false)
 	}
@@ -59,7 +65,7 @@ func (p *Program) PushInOrder(values ...string) ([]byte, error) {
 			break
 		}
 	}
-	var f filling
+	f := filling{set: map[int64]bool{}}
 	for _, text := range values {
 		if len(places) == 0 && padded {
 			return nil, fmt.Errorf("%q is one value too many for the push constants; give none for padding", text)
@@ -115,6 +121,7 @@ func (p *Program) setValues(d *vm.Dispatch, values map[string]any) error {
 			f = changed[i]
 		} else {
 			f.data, f.given, changed = slices.Clone(f.data), slices.Repeat([]bool{true}, len(f.data)), append(changed, f)
+			f.set = map[int64]bool{}
 		}
 		if err := p.fillMember(f, m, textsOf(values[name])); err != nil {
 			return fmt.Errorf("%s: %w", name, err)

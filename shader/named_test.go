@@ -54,3 +54,29 @@ func TestNamesFollowTheLayout(t *testing.T) {
 		t.Errorf("a bf16 tensor gives %v", e)
 	}
 }
+
+func TestNumbersDoNotLandInPadding(t *testing.T) {
+	for _, c := range []struct {
+		block, read string
+		shape       []int64
+		want        string
+	}{
+		{"buffer X { vec3 x[]; }", "x[1].x", []int64{4, 3}, "rows of 3 numbers, but the shader's are 4 apart"},
+		{"buffer X { vec3 x[]; }", "x[1].x", []int64{3, 4}, ""},
+		{"buffer X { vec3 x[]; }", "x[1].x", []int64{12, 1}, ""},
+		{"buffer X { vec2 x[]; }", "x[1].x", []int64{4, 2}, ""},
+		{"uniform X { float x[8]; }", "x[1]", []int64{8, 1}, "has 8 numbers, but with its padding"},
+		{"uniform X { float x[8]; }", "x[1]", []int64{8, 4}, ""},
+		{"uniform X { float x[1]; }", "x[0]", []int64{1, 1}, ""},
+		{"uniform X { float a; vec4 x; }", "x.x", []int64{1, 5}, "has 5 numbers, but with its padding the block takes 8"},
+	} {
+		p := programOf(t, "#version 450\nlayout(binding = 0) buffer Y { float y; }; layout(binding = 1) "+c.block+"; void main() { y = "+c.read+"; }", shader.Options{})
+		x := shader.Tensor{DType: "f32", Shape: c.shape, Data: make([]byte, 4*c.shape[0]*c.shape[1])}
+		err := p.Run(t.Context(), shader.Dispatch{Groups: [3]int{1}, Buffers: bind(make([]byte, 4)), Tensors: map[string]shader.Tensor{"X": x}})
+		if c.want == "" {
+			must(t, err)
+		} else {
+			failsWith(t, err, c.want)
+		}
+	}
+}

@@ -171,6 +171,9 @@ func (p *Program) bindTensors(to *vm.Dispatch, tensors map[string]Tensor) (map[i
 		if err := p.CheckType(b, t.DType); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		if err := p.checkPadding(b, t); err != nil {
+			return nil, err
+		}
 		to.Buffers[ir.Binding(b)] = t.Data
 		if dtype, err := vm.ScalarName(t.DType); err == nil && slices.ContainsFunc(p.views(b), isImage) {
 			images[ir.Binding(b)] = ir.Tensor{DType: dtype, Shape: slices.Clone(t.Shape), Bytes: int64(len(t.Data))}

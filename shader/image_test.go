@@ -210,7 +210,7 @@ func TestImageFunctions(t *testing.T) {
 		"pictures[0]": {"f32", []int64{1, 2, 4}, bytesOf[float32](0, 0, 0, 0, -1, 0.5, 0.3, 2)},
 		"pictures[1]": {"u8", []int64{1, 3}, []byte{0, 255, 0}},
 		"bytes":       {"u8", []int64{1, 2, 4}, bytes},
-		"halves":      {"f16", []int64{2, 4}, narrow.Cast[byte](halves)},
+		"halves":      {"f16", []int64{1, 2, 4}, narrow.Cast[byte](halves)},
 		"counter":     {"i32", []int64{1, 1}, narrow.Cast[byte](counter)},
 		"bare":        {"i8", []int64{1, 1}, []byte{0x80}},
 		"y":           {Data: narrow.Cast[byte](y)},
@@ -224,6 +224,7 @@ func TestImageFunctions(t *testing.T) {
 	for want, tensor := range map[string]shader.Tensor{
 		"holds f16, not f32":                   {"f32", []int64{1, 1, 4}, make([]byte, 16)},
 		"of shape [height width 4], not f16":   {"f16", []int64{1, 2, 2}, make([]byte, 8)},
+		"[height width 4], not f16 [4 4]":      {"f16", []int64{4, 4}, make([]byte, 32)},
 		"is not an image of 6 bytes":           {"f16", []int64{1, 1, 4}, make([]byte, 6)},
 		"needs a tensor with a type and a sha": {Data: make([]byte, 8)},
 	} {

@@ -201,6 +201,8 @@ func (f *boundFile) settleType(program *shader.Program, input *boundFile) error 
 		f.tensor = tensorfile.Tensor{DType: "u8", Shape: []int64{size}}
 	case input != nil && input.tensor.DType != "":
 		f.tensor = input.tensor
+	case input == nil && imageAt(program, b) != nil:
+		return fmt.Errorf("no --in gives image %v a shape; add one that ends in its channels, as in %s:64x64x4", b, f.path)
 	case input == nil && size == 0:
 		return fmt.Errorf("no --in gives binding %v a shape; add one, as in %s:512x128", b, f.path)
 	}

@@ -134,10 +134,27 @@ func (f *boundFile) checkInputType(program *shader.Program) error {
 		mismatch, ok := errors.AsType[*shader.TypeError](program.CheckType(b, f.tensor.DType))
 		switch {
 		case !ok:
-		case f.tensor.IsFloat():
+		case f.tensor.IsFloat() && isFloatName(mismatch.Want):
 			return fmt.Errorf("%s: %w; convert it first: narrow convert %s %s.safetensors --to %s", f.path, mismatch, f.path, mismatch.Want, mismatch.Want)
+		case imageAt(program, b) != nil:
+			return fmt.Errorf("%s: %w; save the numbers as %s", f.path, mismatch, mismatch.Want)
 		default:
 			return fmt.Errorf("%s: %w; save the numbers as floats or, to bind their bits, as a .bin file", f.path, mismatch)
+		}
+	}
+	return nil
+}
+
+func isFloatName(dtype string) bool {
+	_, err := narrow.ParseFormat(dtype)
+	return err == nil
+}
+
+// imageAt returns nil for a binding that is not an image.
+func imageAt(program *shader.Program, b shader.Binding) *shader.Image {
+	for _, r := range program.Info().Resources {
+		if r.Set == b.Set && r.Binding == b.Binding && r.Image != nil {
+			return r.Image
 		}
 	}
 	return nil

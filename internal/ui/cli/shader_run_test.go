@@ -276,4 +276,12 @@ func TestShaderRunImages(t *testing.T) {
 	matches(t, stdout, `from +texture1D of f32\n1 +to +writeonly image2D of rg16f\n`)
 	run(t, 0, "shader run k.comp --groups 2 --in from=x.npy --out to=y.safetensors:2x1x2")
 	holds(t, "y.safetensors", filled("binding1", "F16", shape(2, 1, 2), 2.099609375, 1, 1000, 1))
+
+	write(t, "bytes.comp", []byte(`#version 450
+		layout(binding = 0, r8) uniform image1D to;
+		void main() { imageStore(to, 0, vec4(1)); }`))
+	for flags, want := range map[string]string{"--in to=x.npy": "holds u8, not f32; save the numbers as u8", "--out to=z.npy": "ends in its channels"} {
+		_, stderr := run(t, 2, "shader run bytes.comp --groups 1 "+flags)
+		matches(t, stderr, want)
+	}
 }

@@ -118,7 +118,7 @@ func (p *picture) fit(t ir.Tensor) ([]int64, error) {
 		}
 		p.texel.Bits = slices.Repeat(p.texel.Bits[:1], int(channels))
 	}
-	if n := ifElse(p.texel.Packed(), 1, len(p.texel.Bits)); t.DType != p.texel.DType() || channels != int64(n) || len(shape) > axes {
+	if n := ifElse(p.texel.Packed(), 1, len(p.texel.Bits)); t.DType != p.texel.DType() || channels != int64(n) || len(shape) != axes {
 		return nil, fmt.Errorf("an image in %s takes a tensor of %s, of shape [%s %d], not %s %v", p.Format, p.texel.DType(), strings.Join(want, " "), n, t.DType, t.Shape)
 	}
 	bytes := float64(p.texelBytes())
@@ -128,7 +128,7 @@ func (p *picture) fit(t ir.Tensor) ([]int64, error) {
 	if bytes != float64(t.Bytes) || bytes == 0 {
 		return nil, fmt.Errorf("%s %v is not an image of %d bytes", t.DType, t.Shape, t.Bytes)
 	}
-	return slices.Concat(slices.Repeat([]int64{1}, axes-len(shape)), shape), nil
+	return shape, nil
 }
 
 func (p *picture) texelBytes() (n int) {

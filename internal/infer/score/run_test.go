@@ -58,7 +58,7 @@ func TestAnInterruptEndsTheWork(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, inScoring := r.Score(n, "")
-	_, _, byPart := r.ByPart(t.Context(), n)
+	_, _, byPart := r.ByPart(ctx, n)
 	_, inWriting := NewReference(ctx, n.Model, options)
 	for i, err := range []error{inScoring, byPart, inWriting} {
 		if !errors.Is(err, context.Canceled) {

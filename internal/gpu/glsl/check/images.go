@@ -45,7 +45,9 @@ func (c *checker) opaqueVariables(d *ast.Variables, q *qualifiers, base *types.T
 		}
 		c.declare(&symbol{Ident: name.Ident, value: load(v)})
 		c.program.Globals = append(c.program.Globals, load(v))
-		c.bind(name, "the variable "+name.Name, d.Qualifiers, q, v)
+		if c.global() && q.words["uniform"] { // any other has had its error
+			c.bind(name, "the variable "+name.Name, d.Qualifiers, q, v)
+		}
 	}
 }
 

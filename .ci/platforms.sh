@@ -4,6 +4,11 @@
 numeric=(. ./block ./nmath ./vec ./matmul ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
 	./internal/numeric/stats ./internal/numeric/tolerance ./internal/numeric/gptq ./internal/infer/forward ./internal/infer/score)
 
+# All but those whose tests spend their time in other programs, such as browsers, debuggers and compilers.
+computing_packages() {
+	go list ./... | grep -Ev '/internal/(dev/manual|ui/(explorer|htmlreport|visualizer|web)|gpu/(spirv|glsl))'
+}
+
 has_avx512() {
 	grep -qw avx512bw /proc/cpuinfo
 }
@@ -24,12 +29,13 @@ emulate() {
 
 # The tier is read before a test starts, where the test cache cannot see it: hence -count=1.
 step_tiers() {
-	local tier tiers=(scalar)
+	local tier tiers=(scalar) packages
 	install_all
+	mapfile -t packages < <(computing_packages)
 	# The test step ran at the best tier.
 	has_avx512 && tiers+=(avx2)
 	for tier in "${tiers[@]}"; do
-		show env NARROW_SIMD="$tier" go test -short -count=1 ./...
+		show env NARROW_SIMD="$tier" go test -short -count=1 "${packages[@]}"
 	done
 	expect_tier scalar env -tags purego
 	show go test -short -tags purego "${numeric[@]}" ./kerneltest

@@ -3,10 +3,8 @@ package binding
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
-	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/inspect/product"
 	"github.com/narrowfloat/narrow/internal/model"
@@ -49,22 +47,11 @@ func (p Product) Run(ctx context.Context, o matmul.Options) ([]warning.Warning, 
 	if !slices.Equal(p.Dst.Shape, shape) {
 		return nil, fmt.Errorf("the destination has the shape %v, and the product %v", p.Dst.Shape, shape)
 	}
-	sums, warnings, err := multiply(ctx, job)
+	sums, warnings, err := job.RunAndWarn(ctx)
 	if err == nil {
 		transcode(out, run{element.Packed(job.To), sums.Bytes(), out.n}, soft.Mode{})
 	}
 	return warnings, err
-}
-
-// multiply leaves the counting of bad sums, which takes longer than many a product, to the results that may have some.
-func multiply(ctx context.Context, job product.Job) (narrow.Array, []warning.Warning, error) {
-	if job.To.HasNaN() {
-		sums, err := job.Run(ctx)
-		if err != nil || !exceeds(run{element.Packed(job.To), sums.Bytes(), sums.Len()}, math.MaxFloat32) {
-			return sums, nil, err
-		}
-	}
-	return job.RunAndWarn(ctx)
 }
 
 type matmulRequest struct {

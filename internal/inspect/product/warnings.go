@@ -41,11 +41,16 @@ func (j Job) RunAndWarn(ctx context.Context) (narrow.Array, []warning.Warning, e
 
 func nonFinite(result narrow.Array) (warnings []warning.Warning) {
 	var nans, infinities int64
-	for i := range result.Len() {
-		if x := result.At(i); math.IsNaN(x) {
-			nans++
-		} else if math.IsInf(x, 0) {
-			infinities++
+	var buffer [1024]float64
+	for start := 0; start < result.Len(); start += len(buffer) {
+		values := buffer[:min(len(buffer), result.Len()-start)]
+		narrow.Unpack(values, result.Slice(start, start+len(values)), narrow.Mode{})
+		for _, x := range values {
+			if math.IsNaN(x) {
+				nans++
+			} else if math.IsInf(x, 0) {
+				infinities++
+			}
 		}
 	}
 	const message = "the product has %s, from its inputs or from sums beyond the range of %v"

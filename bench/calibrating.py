@@ -27,7 +27,7 @@ METHOD = f"""\
 KL is by transformers in float32, on {HELD_OUT_TOKENS:,} tokens from the end of Newton's *Opticks*. "The book" is
 {CALIBRATION_TOKENS:,} tokens from its start. All is NVFP4, on {THREADS} threads; GPT-2 has the dense layout.
 narrow's time includes scoring its result, and llm-compressor's leaves out its imports. Calibration should have at most
-0.8 of `search`'s KL; less KL and time than GPTQ, in a quarter of the memory; and `--bits` less KL than any random mix."""
+0.8 of `search`'s KL; less KL and time than GPTQ, in a quarter of the memory; and `--bits` less KL than random mixes."""
 
 LAYER_METHOD = """\
 One layer of random weights, with the widths 4,096 and 14,336 and a vocabulary of 256, goes to NVFP4 on random tokens.

@@ -41,7 +41,7 @@ func (l Loss) SNR() float64 {
 }
 
 // Noise returns the sum of the squared errors.
-func (l Loss) Noise() float64 { return math.Ldexp(l.noise.sum, int(l.noise.exponent)) }
+func (l Loss) Noise() float64 { return math.Ldexp(l.noise.sum, l.noise.exponent) }
 
 // storedLoss is a Loss with every field in sight.
 type storedLoss struct {

@@ -156,6 +156,8 @@ def load(architecture: Architecture, folder: Path) -> Loaded:
             logits = logits if distance(rounded, logits) <= ROUNDED_INPUT_LIMIT else rounded
     # By now compressed-tensors has decoded its layers.
     weights = {name: x.detach() for name, x in model.named_parameters() if x.dtype.itemsize > 1}
+    # It never quantizes the inputs of experts, so it has no use for their scales.
+    info["unexpected_keys"] = [key for key in info["unexpected_keys"] if not re.search(r"\.experts\..*\.input_", key)]
     return Loaded({kind: sorted(keys)[:2] for kind, keys in info.items() if keys}, logits, weights)
 
 

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"math/rand/v2"
+	"runtime"
 
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/numeric/gemm"
@@ -52,6 +53,9 @@ func (e *Engine) Write(n *Network, w Writing) Text {
 		}
 	}
 	p := newPast(n, min(w.Together, w.Sequences), w.Length)
+	// Left alone, the collector would let each token's garbage pile up until it was as large as all that is kept.
+	const collectEvery = 16
+	isLarge := int64(p.sequences)*n.PastBytes(w.Length)+n.WeightBytes() > 64<<20
 	for first := 0; first < w.Sequences && e.err == nil; first += w.Together {
 		count := min(w.Together, w.Sequences-first)
 		s, dice := NewStream(Text{make([]int32, count), 1}, n.Hidden), make([]*rand.PCG, count)
@@ -66,6 +70,9 @@ func (e *Engine) Write(n *Network, w Writing) Text {
 			if p.written < w.Length-1 {
 				e.Apply(n, s, 0, n.Parts())
 				e.sample(n, s, dice)
+			}
+			if isLarge && p.written%collectEvery == 0 {
+				runtime.GC()
 			}
 		}
 	}

@@ -1,6 +1,6 @@
 """Runs the GGUF files that narrow makes of directories in llama.cpp, and holds them to transformers and `tokenizers`.
 
-    PYTHONPATH=tools/score python-transformers5 tools/gguf/check.py NARROW
+    PYTHONPATH=tools/score python-transformers5 tools/gguf/in_llama_cpp.py NARROW
 
 It tries a tiny model of each family, each with a tokenizer in the style of a family, and the real language models.
 """

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/base/spell"
@@ -185,7 +185,7 @@ func calibrateAndScore(ctx context.Context, work calibrate.Job, heldOut forward.
 	if err := cmp.Or(err, work.Plain.Model.Close()); err != nil {
 		return nil, nil, err
 	}
-	runtime.GC() // scoring can then use the memory
+	debug.FreeOSMemory() // or that of scoring would come on top
 	reference, err := score.NewReferenceOn(ctx, work.Original, score.Options{Runner: work.Runner}, heldOut)
 	scoreOf := func(c run.Calibration, name string) (result *score.Result) {
 		var n *forward.Network

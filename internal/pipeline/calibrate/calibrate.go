@@ -39,6 +39,7 @@ type calibration struct {
 	codes               *Codes
 
 	moments gptq.Moments
+	widest  int // of the moments so far
 	workers []worker
 	wanted  []float32 // a batch of the outputs that a last layer should give
 	tape    *tape

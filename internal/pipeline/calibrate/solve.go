@@ -3,6 +3,7 @@ package calibrate
 import (
 	"errors"
 	"math"
+	"runtime/debug"
 
 	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/infer/forward"
@@ -45,11 +46,18 @@ type worker struct {
 	band          band
 }
 
+// wideInputs is the width from which outgrown buffers are worth giving back.
+const wideInputs = 1024
+
 // solve finds the codes of a group's weights from the moments. With no input to go by, it rounds them plainly.
 func (c *calibration) solve(g group) {
 	if c.err() != nil {
 		return
 	}
+	if c.moments.Own.Rows > c.widest && c.moments.Own.Rows >= wideInputs {
+		debug.FreeOSMemory() // the buffers have just grown, and the peak is yet to come
+	}
+	c.widest = max(c.widest, c.moments.Own.Rows)
 	e, stretches := c.quantized.engine, c.codes.stretchesOf(g.linears...)
 	var groupLens []int
 	for _, s := range stretches {

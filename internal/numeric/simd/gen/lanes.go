@@ -298,4 +298,3 @@ func (v isa) laneBlend() {
 	VZEROUPPER()
 	RET()
 }
-

@@ -67,6 +67,9 @@ func storedConstants(m *spirv.Module) (list []string) {
 }
 
 func TestCompileGlslangCorpus(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs other programs on many files")
+	}
 	table := testenv.Shared(t, "public", "glslang", "corpus.tsv")
 	words := func(cell string) []string { return strings.Fields(strings.TrimSuffix(cell, "-")) }
 	for _, line := range strings.Split(strings.TrimSpace(string(read(t, table))), "\n")[1:] {

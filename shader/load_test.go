@@ -195,6 +195,9 @@ func TestMutatedModules(t *testing.T) {
 }
 
 func TestGlslangCorpusLoads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs other programs on many files")
+	}
 	folder, tried := testenv.Shared(t, "public", "glslang"), 0
 	testenv.Program(t, "glslang")
 	for line := range strings.Lines(string(read(t, filepath.Join(folder, "corpus.tsv")))) {

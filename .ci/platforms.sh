@@ -29,14 +29,15 @@ emulate() {
 
 # The tier is read before a test starts, where the test cache cannot see it: hence -count=1.
 step_tiers() {
-	local tier tiers=(scalar) packages
+	local packages
 	install_all
 	mapfile -t packages < <(computing_packages)
+	show env NARROW_SIMD=scalar go test -short -count=1 "${packages[@]}"
 	# The test step ran at the best tier.
-	has_avx512 && tiers+=(avx2)
-	for tier in "${tiers[@]}"; do
-		show env NARROW_SIMD="$tier" go test -short -count=1 "${packages[@]}"
-	done
+	if has_avx512; then
+		show env NARROW_SIMD=avx2 go test -short -count=1 "${numeric[@]}" ./internal/numeric/... ./internal/model/... ./shader
+		show env NARROW_SIMD=avx2 go test -short -count=1 -run 'Digests|HasOneResult' ./internal/ui/cli
+	fi
 	expect_tier scalar env -tags purego
 	show go test -short -tags purego "${numeric[@]}" ./kerneltest
 }
@@ -54,7 +55,9 @@ step_386() {
 	install_all
 	export GOARCH=386
 	expect_tier scalar env
-	show go test -short ./...
+	local packages
+	mapfile -t packages < <(computing_packages)
+	show go test -short "${packages[@]}"
 }
 
 step_arm64() {

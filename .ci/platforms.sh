@@ -2,7 +2,7 @@
 
 # These hold the kernels, or are thin layers over them.
 numeric=(. ./block ./nmath ./vec ./matmul ./internal/numeric/simd ./internal/numeric/gemm ./internal/numeric/activation
-	./internal/numeric/stats ./internal/numeric/tolerance ./internal/numeric/gptq ./internal/infer/forward ./internal/infer/score)
+	./internal/numeric/stats ./internal/numeric/tolerance ./internal/numeric/gptq ./internal/numeric/ggml ./internal/infer/forward ./internal/infer/score)
 
 # All but those whose tests spend their time in other programs, such as browsers, debuggers and compilers.
 computing_packages() {

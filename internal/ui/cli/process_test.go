@@ -48,13 +48,6 @@ func (p *process) ends(t *testing.T, want string) {
 	}
 }
 
-func files(t *testing.T) []string {
-	t.Helper()
-	names, err := filepath.Glob("*")
-	check(t, err)
-	return names
-}
-
 // startLongJob returns once a conversion that would take seconds has begun its output.
 func startLongJob(t *testing.T, setup string) *process {
 	t.Helper()

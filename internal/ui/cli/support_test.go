@@ -265,3 +265,10 @@ func matches(t *testing.T, text string, patterns ...string) {
 		}
 	}
 }
+
+func files(t *testing.T) []string {
+	t.Helper()
+	names, err := filepath.Glob("*")
+	check(t, err)
+	return names
+}

@@ -32,7 +32,7 @@ for_servers=(
 )
 # From Debian 12, whose default lldb cannot find its own Python module.
 packages=(
-	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium time git zip pkgconf
+	gcc g++ libc6-dev rustc gdb lldb-19 llvm libxml2-utils chromium firefox-esr time git zip pkgconf
 	slurmctld slurmd slurm-client munge iproute2 e2fsprogs mount
 	qemu-user-static bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso cpio busybox-static
 )

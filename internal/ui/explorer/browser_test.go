@@ -5,7 +5,6 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/narrowfloat/narrow/internal/ui/web/browsertest"
@@ -16,8 +15,9 @@ const (
 	focused = "document.activeElement.id"
 )
 
-func TestInABrowser(t *testing.T) {
-	browser := browsertest.Start(t)
+func TestInABrowser(t *testing.T) { browsertest.InEach(t, testIn) }
+
+func testIn(t *testing.T, browser browsertest.Browser) {
 	server := httptest.NewServer(Handler())
 	defer server.Close()
 	open := func(t *testing.T, query string) browsertest.Tab {
@@ -53,7 +53,7 @@ func TestInABrowser(t *testing.T) {
 		tab.Shows("#value", "nan")
 		tab.Click("#saturate")
 		tab.Shows("#value", "448")
-		tab.Do(chromedp.Reload())
+		tab.Reload()
 		tab.Shows("#value", "448")
 		tab.Shows("#left-result tbody td:nth-child(4)", "6", "1")
 		tab.Expect("[...document.querySelectorAll('input, select, textarea')].map(e => e.type == 'checkbox' ? e.checked : e.value)",

@@ -90,8 +90,9 @@ func clickDot(tab browsertest.Tab, chart string) {
 	})(document.querySelector('` + chart + ` > svg'))`)
 }
 
-func TestInABrowser(t *testing.T) {
-	browser := browsertest.Start(t)
+func TestInABrowser(t *testing.T) { browsertest.InEach(t, testIn) }
+
+func testIn(t *testing.T, browser browsertest.Browser) {
 	open := func(t *testing.T, p Page) browsertest.Tab {
 		path := filepath.Join(t.TempDir(), "report.html")
 		if err := os.WriteFile(path, []byte(text(t, p)), 0o666); err != nil {

@@ -1,19 +1,11 @@
-// Package browsertest drives Chromium for the tests of the two pages.
+// Package browsertest drives Chromium and Firefox for the tests of the two pages.
 package browsertest
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/chromedp"
 
 	"github.com/narrowfloat/narrow/internal/dev/testenv"
 )
@@ -21,123 +13,138 @@ import (
 // patience is for a machine that is busy with other tests. Nothing waits it out unless it fails.
 const patience = 90 * time.Second
 
-// A Browser is one Chromium process, which ends with the test that started it.
-type Browser struct{ ctx context.Context }
+// A Browser is one process, cut off from every host but 127.0.0.1. It ends with the test that started it.
+type Browser struct {
+	name    string
+	newPage func(t *testing.T, w watcher) (page, error)
+}
 
-// Start starts Chromium, cut off from every host but 127.0.0.1.
-func Start(t *testing.T) Browser {
+// A page is a tab, as the protocol of its browser drives it.
+type page interface {
+	navigate(url string) error
+	reload() error
+	resize(width, height int64) error
+	prefer(colourScheme string) error
+	eval(expression string) (string, error)
+	click(x, y float64) error
+	press(keys string) error
+	screenshot() ([]byte, error)
+}
+
+// InEach runs a test in Chromium and then in Firefox.
+func InEach(t *testing.T, test func(*testing.T, Browser)) {
+	t.Helper()
+	t.Run("chromium", func(t *testing.T) { test(t, Start(t)) })
+	t.Run("firefox", func(t *testing.T) { test(t, startFirefox(t)) })
+}
+
+// program finds a browser, or ends the test.
+func program(t *testing.T, name string) string {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("a page is the same under every tier, emulator and race detector")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")),
-		chromedp.StartTimeout(patience),
-		chromedp.DisableGPU,
-		chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("hide-scrollbars", true),
-	)
-	ctx, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stopAllocator)
-	ctx, stop := chromedp.NewContext(ctx)
-	t.Cleanup(stop)
-	if err := chromedp.Do(ctx); err != nil {
-		t.Fatal(err)
+	return testenv.Program(t, name)
+}
+
+// A watcher fails a test for what a page must never do.
+type watcher struct {
+	t    *testing.T
+	home string // the folder of the page's URL
+}
+
+func (w watcher) logged(message any) { w.t.Errorf("the console has: %v", message) }
+
+func (w watcher) requested(url string) {
+	if !strings.HasPrefix(url, w.home) && !strings.HasPrefix(url, "data:") {
+		w.t.Errorf("the page asked for %s", url)
 	}
-	return Browser{ctx}
 }
 
 // A Tab shows one page. Its methods end the test if they fail.
 type Tab struct {
-	t   *testing.T
-	ctx context.Context
+	t       *testing.T
+	browser string
+	page    page
 }
 
 // Open opens a page, 1280 pixels wide and in light mode. The test fails if the page ever writes to the console, which is
 // where exceptions and refusals under its content policy go, or if it asks for anything outside the folder of its URL.
 func (b Browser) Open(t *testing.T, url string) Tab {
 	t.Helper()
-	ctx, closeTab := chromedp.NewContext(b.ctx)
-	tab := Tab{t, ctx}
-	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
-	var watchers sync.WaitGroup
-	watchers.Go(func() {
-		for message, err := range messages {
-			if err == nil {
-				t.Errorf("the console has: %v", message)
-			}
-		}
-	})
-	home := url[:strings.LastIndex(url, "/")+1]
-	watchers.Go(func() {
-		for event, err := range requests {
-			if err == nil && !strings.HasPrefix(event.Request.URL, home) && !strings.HasPrefix(event.Request.URL, "data:") {
-				t.Errorf("the page asked for %s", event.Request.URL)
-			}
-		}
-	})
-	t.Cleanup(func() {
-		closeTab()
-		watchers.Wait()
-	})
-	tab.Do(chromedp.EmulateViewport(1280, 900))
-	tab.Prefer("light")
-	tab.Do(chromedp.Navigate(url))
+	opened, err := b.newPage(t, watcher{t, url[:strings.LastIndex(url, "/")+1]})
+	tab := Tab{t, b.name, opened}
+	tab.must(err)
+	tab.Resize(1280)
+	tab.must(tab.page.navigate(url))
 	return tab
 }
 
-// Do runs actions in order.
-func (tab Tab) Do(actions ...chromedp.Action[chromedp.Void]) {
+func (tab Tab) must(err error) {
 	tab.t.Helper()
-	run(tab, chromedp.Steps(actions...))
-}
-
-func run[T any](tab Tab, action chromedp.Action[T]) T {
-	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, patience)
-	defer cancel()
-	result, err := chromedp.Run(ctx, action)
 	if err != nil {
 		tab.t.Fatal(err)
 	}
-	return result
+}
+
+// Reload loads the page again.
+func (tab Tab) Reload() {
+	tab.t.Helper()
+	tab.must(tab.page.reload())
+}
+
+// Resize sets the width of the window, in pixels.
+func (tab Tab) Resize(width int64) {
+	tab.t.Helper()
+	tab.must(tab.page.resize(width, 900))
 }
 
 // Click clicks the first element that matches, with the mouse.
 func (tab Tab) Click(selector string) {
 	tab.t.Helper()
-	tab.Do(chromedp.Click(chromedp.CSS(selector)))
+	element := fmt.Sprintf("document.querySelector(%q)", selector)
+	tab.Expect(element+"?.checkVisibility()", "true")
+	var x, y float64
+	_, err := fmt.Sscanf(tab.Eval(`(e => {
+		e.scrollIntoView({block: 'center'});
+		const box = e.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(`+element+`)`), "%g,%g", &x, &y)
+	tab.must(err)
+	tab.must(tab.page.click(x, y))
 }
 
-// Press sends keys to the element that has the focus.
+// Press sends keys to the element that has the focus. The package kb of chromedp names those that are not text.
 func (tab Tab) Press(keys ...string) {
 	tab.t.Helper()
-	tab.Do(chromedp.KeyEvent(strings.Join(keys, "")))
+	tab.must(tab.page.press(strings.Join(keys, "")))
 }
 
-// Type types over the text in a box.
+// Type types over the text in a box, a key at a time.
 func (tab Tab) Type(selector, text string) {
 	tab.t.Helper()
-	tab.Eval(fmt.Sprintf("(box => { box.focus(); box.select() })(document.querySelector(%q))", selector))
+	tab.selectAll(selector)
 	tab.Press(text)
 }
 
-// Prefer sets the colour scheme to "light" or "dark".
-func (tab Tab) Prefer(scheme string) {
+// Paste replaces the text in a box all at once.
+func (tab Tab) Paste(selector, text string) {
 	tab.t.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
-		tab.t.Fatal(err)
-	}
+	tab.selectAll(selector)
+	tab.Eval(fmt.Sprintf("document.execCommand('insertText', false, %q)", text))
+}
+
+func (tab Tab) selectAll(selector string) {
+	tab.t.Helper()
+	tab.Eval(fmt.Sprintf("(box => { box.focus(); box.select() })(document.querySelector(%q))", selector))
 }
 
 // Eval returns the value of a JavaScript expression, as String gives it.
 func (tab Tab) Eval(expression string) string {
 	tab.t.Helper()
-	return run(tab, chromedp.Evaluate[string]("String("+expression+")"))
+	value, err := tab.page.eval("String(" + expression + ")")
+	tab.must(err)
+	return value
 }
 
 // Expect waits until an expression has the given value.
@@ -158,55 +165,4 @@ func (tab Tab) Expect(expression, want string) {
 func (tab Tab) Shows(selector string, want ...string) {
 	tab.t.Helper()
 	tab.Expect(fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent).join(' | ')", selector), strings.Join(want, " | "))
-}
-
-// cutNumbers lists the texts with a digit that end in an ellipsis, or reach past the edge of an element that clips them.
-// It allows a pixel for rounding, and three above and below for the empty part of a line.
-const cutNumbers = `(() => {
-	const cut = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
-	for (let text; text = texts.nextNode();) {
-		range.selectNode(text);
-		const box = range.getBoundingClientRect();
-		if (!/\d/.test(text.data) || box.width == 0) continue;
-		let whole = !/[\d.]…/.test(text.data);
-		for (let e = text.parentElement; e; e = e.parentElement) {
-			const edge = e.getBoundingClientRect();
-			whole &&= getComputedStyle(e).overflow == 'visible' ||
-				box.left > edge.left - 1 && box.right < edge.right + 1 && box.top > edge.top - 3 && box.bottom < edge.bottom + 3;
-		}
-		if (!whole) cut.push(text.data);
-	}
-	return cut.concat([...document.querySelectorAll('input, textarea')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.value));
-})()`
-
-// CheckLooks checks that the page follows dark mode, that it fits a phone with no sideways scrolling,
-// and that no number is cut off at a desktop's width, a tablet's or a phone's.
-// If NARROW_SCREENSHOTS names a folder, it saves a picture of each look there.
-func (tab Tab) CheckLooks(name string) {
-	tab.t.Helper()
-	const dark = `['backgroundColor', 'color'].map(p => getComputedStyle(document.body)[p].match(/\d+/)[0] < 128)`
-	tab.Expect(dark, "false,true")
-	tab.save(name + "-light")
-	tab.Prefer("dark")
-	tab.Expect(dark, "true,false")
-	tab.save(name + "-dark")
-	tab.Prefer("light")
-
-	tab.Expect(cutNumbers, "")
-	for _, width := range []int64{920, 360} {
-		tab.Do(chromedp.EmulateViewport(width, 740))
-		tab.Expect(`[...document.querySelectorAll('.chart > svg')].every(e => e.getAttribute('width') == e.parentNode.clientWidth)`, "true")
-		tab.Expect(cutNumbers, "")
-	}
-	tab.Expect("document.documentElement.scrollWidth", "360")
-	tab.save(name + "-phone")
-}
-
-func (tab Tab) save(name string) {
-	tab.t.Helper()
-	if folder := os.Getenv("NARROW_SCREENSHOTS"); folder != "" {
-		if err := os.WriteFile(filepath.Join(folder, name+".png"), run(tab, chromedp.FullScreenshot(100)), 0o666); err != nil {
-			tab.t.Fatal(err)
-		}
-	}
 }

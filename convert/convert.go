@@ -19,6 +19,7 @@
 //
 // A mistake in the recipe is a [*RecipeError], and a value that its target cannot hold is a [*ValueError]. The error
 // for a missing input or folder is [fs.ErrNotExist], and that for an output which is in the way is [fs.ErrExist].
+// That for a raw input without [Options.InputFormat] is tensorfile.ErrNeedsFormat, and a run whose context ends returns its cause.
 // Messages call a field by the command's flag: --min-snr is [Recipe.MinSNR], and --force is [Options.Force].
 package convert
 
@@ -41,6 +42,8 @@ import (
 
 // A Plan says what will become of each tensor of one input. It never changes, and holds no file open.
 // It is safe for concurrent use, but its runs take turns. Only [NewPlan] makes one.
+//
+// Each run after the first reads the input anew, and fails if the tensors' names, types or shapes have changed.
 type Plan struct {
 	in, out string
 	recipe  plan.Recipe

@@ -7,6 +7,10 @@
 // one value, and [Convert] converts a slice with SIMD kernels. To convert is to
 // keep the value; [Cast], [Bits] and [FromBits] keep the bits instead.
 //
+// These types print and marshal as numbers, with the digits of a float32. JSON
+// spells the non-finite ones "NaN", "Infinity" and "-Infinity". Each is a struct
+// of its bits, so == compares bits; package nmath compares and computes with values.
+//
 // A [Format] names any format at run time, a user's own too, and an [Array] is
 // a run of elements in one, packed as files and hardware have them.
 //
@@ -19,6 +23,13 @@
 // A NaN result is always the format's quiet NaN, with the sign of the input
 // where NaN has one. A format with no NaN gives +0. A negative value gives NaN
 // in an unsigned format. [Round] and [Format.Encode] report these as [Invalid].
+// The quiet NaNs are 0x7e00 in f16, 0x7fc0 in bf16, 0x7f in e4m3fn, 0x7e in e5m2,
+// 0x7c in e4m3ieee and 0x78 in e3m4. A format with no -0 gives 0 for it.
+//
+// Two formats have edges of their own. In e8m0, a positive value below 2^-127
+// gives 2^-127, and zero gives NaN, or 2^-127 with Saturate. Its significand is
+// always odd, so [ToNearestEven] sends ties up and [ToOdd] equals [ToZero].
+// mxint8 reaches down to -2, but with Saturate stops at -127/64.
 //
 // # Kernels
 //

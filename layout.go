@@ -41,7 +41,14 @@ const (
 
 // NewFormat returns the format with the given layout, all of whose values must
 // be exact in float64. Equal layouts give equal formats. A format and the tables
-// that its kernels use are kept until the program ends.
+// that its kernels use are kept until the program ends. A format of up to 8 bits
+// uses the same SIMD kernels as the built-in ones, where they fit it.
+//
+// An IEEE P3109 format of width K and precision P has P-1 fraction bits, NoInf if it is finite, and:
+//
+//	          ExponentBits  Bias       NaN
+//	signed    K-P           2^(K-P-1)  NaNNegativeZero
+//	Unsigned  K-P+1         2^(K-P)    NaNAllOnes
 func NewFormat(l Layout) (Format, error) {
 	f, err := soft.New(soft.Layout{
 		Name: l.Name, ExponentBits: l.ExponentBits, FractionBits: l.FractionBits, Bias: l.Bias, Unsigned: l.Unsigned,

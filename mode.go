@@ -16,9 +16,10 @@ type Mode struct {
 	Saturate bool
 
 	// FlushSubnormals turns results that are subnormal after rounding into zero of that sign.
+	// Inputs are never flushed.
 	FlushSubnormals bool
 
-	// Under Stochastic, element i of a slice draws from a pure function of Seed
+	// Under Stochastic, element i of a slice draws 32 bits from a pure function of Seed
 	// and Index+i. To convert a long slice in pieces, give each its offset as Index.
 	Seed, Index uint64
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/narrowfloat/narrow/block"
 )
 
-// The oracle follows docs/blocks.md one value at a time. It shares no code with the library:
-// a format is the list of its magnitudes, and to round is to search that list.
+// The oracle follows docs/formats.md and the package's documentation, one value at a time.
+// It shares no code with the library: a format is the list of its magnitudes, and to round is to search that list.
 
 // A ladder lists the finite magnitudes of a format, by code.
 type ladder []float64

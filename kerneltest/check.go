@@ -5,10 +5,11 @@ import "testing"
 // Check runs a kernel against its reference, and fails the test at the first case that goes wrong,
 // with a description and the seed that replays it.
 //
-// Each length is tried with ordinary values, and with a mix of edge values, ties of the output type
-// and random bits. Each edge value is then tried alone, and at every place of a row of 127, so that it
-// meets the code for a tail. Longer cases go through the edges of the inputs against each other, and
-// through every code of each input of up to 16 bits.
+// Each length is tried with ordinary values (magnitudes from 1/8 to 4), and with a mix of edge values,
+// ties of the output type and random bits. Each edge value is then tried alone, and at every place of a
+// row of 127, so that it meets the code for a tail. Longer cases go through the edges of the inputs against
+// each other, through every code of each input of up to 16 bits, and through every combination of codes
+// if the inputs have 16 bits in all.
 //
 // Each length runs with its own misalignment and stride for each array, then with all of them against
 // an unreadable page at the end, then at the start. Check reports whatever [Watch] and [Compare]

@@ -29,6 +29,7 @@ func FMA[T narrow.Float](x, y, z T) T {
 }
 
 // Dim returns x - y if that is positive, and otherwise +0. It is NaN if x or y is.
+// Dim(Inf, Inf) is +0, where [math.Dim] gives NaN.
 func Dim[T narrow.Float](x, y T) T { return binary(mathfn.Dim, x, y) }
 
 // Mod returns x - n*y, where n is x/y without its fraction. The result has the sign of x. It is NaN if x is

@@ -6,7 +6,15 @@
 // accept float32 and float64 too; the elementary functions are for the types of 16 bits or fewer.
 //
 // Special cases are those of OpenCL, which follows C99. An invalid operation or a NaN argument gives the
-// positive quiet NaN. A type that lacks infinity, NaN, zero or a sign treats such a result as From does.
+// positive quiet NaN. A type that lacks infinity, NaN, zero or a sign treats such a result as From does:
+//
+//	Exp(7) in e4m3fn   = NaN, because 1096.6 is out of range and the format has no Inf
+//	Log(0) in e2m1     = -6, the nearest that it has to -Inf
+//	Sub(1, 1) in e8m0  = NaN, because the format has no zero
+//
+// [Fmin], [Fmax], [Dim], [Modf], [Nextafter] and [Lgamma] each have a special case that differs from package math.
+//
+// OpenCL's half_ and native_ functions are left out: they are of low accuracy, and have no one right result.
 //
 // Names are those of package math where it has the function. No function allocates.
 // Package vec has them all for slices.

@@ -16,7 +16,7 @@ import (
 )
 
 // A Source is a compute shader in GLSL 4.30 to 4.60, or ES 3.1 or 3.2, and how to read it.
-// docs/glsl.md has the language, and docs/limits.md the limits.
+// The package's documentation has the language and its limits.
 type Source struct {
 	// Name is the path of the file. It appears in diagnostics, and #include "FILE" looks beside it.
 	Name string

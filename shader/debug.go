@@ -34,6 +34,7 @@ func ParseTraps(list string) (traps Traps, err error) {
 
 // A Log receives the lines of debugPrintfEXT and of a trace, even from a run that fails. They are in the order of
 // their workgroups, and within one in the order of execution, for any number of workers.
+// A line is cut at 4,096 bytes, and a trace shows at most 128 scalars of a value.
 type Log struct {
 	Limit     int // the most lines to keep; zero means 10,000
 	Lines     []Line

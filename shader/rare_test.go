@@ -10,7 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/shader"
 )
 
-// The results follow from the SPIR-V specification or, where that leaves them open, from docs/shaders.md.
+// The results follow from the SPIR-V specification or, where that leaves them open, from the package's documentation.
 func TestRareInstructions(t *testing.T) {
 	bits := func(x float32) int32 { return int32(math.Float32bits(x)) }
 	rows := []struct {

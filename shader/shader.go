@@ -1,9 +1,3 @@
-// Package shader runs Vulkan compute shaders on the CPU, including those that use bf16, FP8, FP6, FP4, E8M0,
-// MXINT8 and long vectors.
-//
-// A result is the same on every CPU and for any number of workers, but for the order of atomics between workgroups.
-// Arithmetic rounds to nearest even and keeps subnormals unless the module says otherwise, and nothing is fused
-// but Fma. docs/shaders.md has the whole policy, and docs/limits.md the limits.
 package shader
 
 import (
@@ -115,9 +109,11 @@ type Dispatch struct {
 	Values map[string]any
 
 	// Workers is the most goroutines to use. Zero means GOMAXPROCS. With one, even atomics have a fixed order.
+	// Fewer are used if their variables would take more than 2 GiB.
 	Workers int
 
-	// Robust makes a read out of bounds give zero, and drops such a write.
+	// Robust makes a read out of bounds give zero, and drops such a write. The bounds are those of the whole
+	// buffer or variable, and a negative index never wraps back into them.
 	Robust bool
 
 	// Check also finds data races, uninitialised reads, divergent barriers and results that differ between devices.

@@ -102,6 +102,8 @@ func orIfNaN(f narrow.Format, code, nan uint64) uint64 {
 	return code
 }
 
+// The digests cover every input, or pair of inputs, of up to 16 bits in all, and otherwise edge values and 5,000 seeded
+// cases. f16 and bf16, and FMA in e4m3fn and e5m2, also get a million seeded cases.
 func TestMPFRDigests(t *testing.T) {
 	thorough := os.Getenv("NARROW_CI") == "1" && !testing.Short()
 	for _, row := range readDigests(t, "mpfr.tsv", 1114) {

@@ -4,7 +4,8 @@
 >>> nf.convert([0.1, -2.7, 1000], "e4m3fn", saturate=True)
 array([0.101562, -2.75, 448], dtype=float8_e4m3fn)
 
-All the work is done by narrow's Go library, without the GIL. docs/python.md is the manual.
+All the work is done by narrow's Go library, without the GIL, and torch.set_flush_denormal has no effect on it.
+HF_TOKEN and the Hub's other settings follow os.environ. docs/python.md is the manual.
 """
 
 from ._checkpoint import Checkpoint, TensorInfo, open

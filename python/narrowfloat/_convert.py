@@ -211,6 +211,7 @@ def quantize(
 
     The elements and scales are those that `narrow convert` writes. So the scales of FP8 and int4 are in x's own
     format if that is f16 or bf16, and otherwise in f32, unless `scale_format` says. NaN and Inf raise BadValueError.
+    GGUF's own types, such as q4_k, are only for convert_model.
     `out` is an earlier result of the same scheme and shape, whose memory the new one takes over.
     """
     if out is not None and not isinstance(out, Quantized):

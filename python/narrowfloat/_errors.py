@@ -2,7 +2,10 @@
 
 
 class NarrowError(ValueError):
-    """narrow has refused an argument or an input. Where the message names a flag, --min-snr is min_snr."""
+    """narrow has refused an argument or an input. Where the message names a flag, --min-snr is min_snr.
+
+    One about a missing file is also a FileNotFoundError, and one about a file in the way a FileExistsError.
+    """
 
 
 class BadValueError(NarrowError):

@@ -1,4 +1,7 @@
-"""Whole models and files. A path may be hf://ORG/NAME, and a keyword is the command's flag of that name."""
+"""Whole models and files. A path may be hf://ORG/NAME, and a keyword is the command's flag of that name.
+
+Only the command has --part, --compress, --report and --inputs, and only open() takes a raw file's format and shape.
+"""
 
 from __future__ import annotations
 
@@ -48,6 +51,8 @@ def convert_model(
 
     `set` maps patterns to targets of their own, `runtimes` is --for, and `size` is in bytes. `recipe` is a recipe's
     file or its JSON, in place of the keywords before it. dst appears only once it is complete; a dry run needs none.
+    Here as in the other long calls, `progress` is True for a bar in a terminal or a notebook, False for none, or a
+    function of the activity, the work done and the total. The result keeps the whole of --json in `json`.
     """
     if dst is None and not dry_run:
         raise NarrowError("there is no dst, which only a dry run can do without")

@@ -27,7 +27,7 @@ class Shader:
     """A Vulkan compute shader, which runs on the CPU with the same results on every machine.
 
     `source` is GLSL as a str, SPIR-V as bytes, or the pathlib.Path of either. `spec` gives specialization constants by
-    name or id, and `accumulate` the arithmetic of cooperative matrices.
+    name or id, and `accumulate` the arithmetic of cooperative matrices. It may be pickled, and used after a fork.
     """
 
     info: dict[str, Any]

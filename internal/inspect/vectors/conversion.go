@@ -40,6 +40,8 @@ func (c Conversion) expectations() []expectation {
 }
 
 // inputs returns the number of cases, and a function that gives their codes one after another.
+// A source of over 16 bits gets the edge values of both formats and the ties beside them, and then seeded cases.
+// For a target of up to 8 bits, those are all its values and ties, each with its two neighbours.
 func (c Conversion) inputs() (n int, next func() uint64) {
 	from, to := element.Packed(c.From), element.Packed(c.To)
 	picker, r := element.NewPicker(from, to), rand.New(rand.NewPCG(c.Mode.Seed, 0))

@@ -34,19 +34,45 @@ func newCompare() *cobra.Command {
 		Use:   "compare GOT WANT",
 		Short: "Compare the values of two files or model directories",
 		Long: `Compare the values of GOT with those of WANT, tensor by tensor, whatever their
-containers, formats and schemes. Exit with status 1 if they differ.
+containers, formats and schemes. Exit with status 1 if they differ, and with 2
+if there is no value to compare.
 
-Tensors are paired by name; two files of one tensor each are paired whatever
-the names. By default values must be equal: any NaN equals any NaN, and +0
-differs from -0. Integer tensors are always compared exactly.
+Tensors are paired by name, and one that is missing, extra or of another shape
+is a difference. Two files of one tensor each are paired whatever the names, and
+so is a .npy or raw file with the one tensor that --only leaves of the other.
+A raw file with no --shape takes its partner's. A quantized tensor is decoded to
+f32, so that is the format of its steps. Activation scales are left out if only
+one side has any.
 
-A finite value passes if it is within --ulp, or if
-|got - want| <= atol + rtol * |want|.
-
-A scaled tensor is decoded to f32, so that is the format of its steps.
+By default values must be equal: any NaN equals any NaN, and +0 differs from -0.
+A finite value also passes if it is within --ulp, or if
+|got - want| <= atol + rtol * |want|. With --min-snr as well, both must hold.
+Integers are always compared exactly, and complex numbers part by part. A NaN or
+Inf that only one side has fails under any tolerance, and is reported first.
 
 --inputs shows what each mismatch was computed from. It says if GOT is another
-rounding of the inputs, a flush, a double rounding, or a GPU's product of them.`,
+rounding of the inputs, a flush, a double rounding, or a GPU's product of them.
+Without #TENSOR it takes the tensor of the same name as the compared one, or the
+inputs that narrow vectors wrote. Raw factors of a product need its --shape.
+
+The JSON has equal (every tensor passes), identical (with no tolerance needed),
+nan_inf (got_only, want_only and both, each with counts of nan and inf),
+left_out (counts for only and activation_scales), and tensors, each with:
+
+  name, equal, elements, nan_inf
+  problem, message   if it could not be compared: missing, extra, shape or
+                     dtype; every element is then a mismatch
+  mismatches         elements outside the tolerance; --min-snr may allow some
+  non_finite         the mismatches that have a NaN or an Inf
+  max_ulp, max_abs_error, max_rel_error
+                     the largest finite errors, less those that --allow passed
+  worst              the index of each of those: ulp, abs and rel
+  snr_db             10 log10(Σ want² / Σ (got - want)²), over finite pairs
+  allowed            counts of signed_zero, flush and nan_bits
+  first              up to five mismatches: index (flat, in C order), got, want,
+                     got_bits, want_bits, and inputs, each with name, index,
+                     length, and its first values and bits
+  causes             what --inputs found: text, and whole if it gives all of GOT`,
 		Example: `  # Is every FP8 weight the nearest to the original?
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
   narrow compare fp8.safetensors examples/silero-vad.safetensors --ulp 0.5

@@ -26,9 +26,18 @@ and this library.
 In gdb, lldb and Delve, "narrow EXPRESSION" also prints the bit fields, and
 "narrow f16x2 EXPRESSION" reads an integer as the format that it names.
 
---type adds a type of your own. NAME is its full name. FORMAT may end in a count
-of packed values, as in e2m1x2. FIELD is the integer member that holds the bits;
-without one, the whole object does.`,
+A finite value is ±significand × 2^exponent; biased_exponent and fraction are
+the fields as stored. Delve knows only this library's types, and unpacks a
+narrow.Array; Visual Studio knows all but those.
+
+--type adds a type of your own, or replaces a built-in one:
+
+  NAME    its full name, such as my::Half or example.com/model.Half
+  FORMAT  any built-in format but f64. A count, as in e2m1x2, packs that many
+          values into 8, 16, 32 or 64 bits, lowest bits first. FP4 takes 4 bits,
+          FP6 a byte, and tf32 the top of 32.
+  FIELD   the integer member that holds the bits, or a dotted path to it; __0 in
+          a Rust tuple struct. Without one, the whole object must be the bits.`,
 		Example: `  narrow debugger gdb
   narrow debugger lldb --type half_bits=f16
   narrow debugger natvis --type my::Half=f16:bits --type my::Pair=e2m1x2`,

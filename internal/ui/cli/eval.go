@@ -36,7 +36,16 @@ the exact one, rounded once to nearest even. add, sub, mul, div, recip, sqrt and
 fma also take --rounding.
 
 ARG is a decimal, a hex float such as 0x1.8p3, inf or nan, and is first rounded
-to FORMAT. An integer argument, such as the n of ldexp, is always decimal.
+to FORMAT. An integer argument, such as the n of ldexp, is always decimal, and
+must fit 32 bits.
+
+Exponentials, logarithms, powers, trigonometry, special functions and
+activations need a built-in FORMAT of 16 bits or fewer. The other functions also
+take tf32, f32, f64 and custom formats that fit in f32.
+
+The JSON has function, format, arguments and results. Each number has bits and
+value, and an integer only value; a test gives 1 or 0. The value that OpenCL
+returns comes first, then any that it stores through a pointer.
 
 ` + functionList(),
 		Example: `  narrow eval exp f16 1

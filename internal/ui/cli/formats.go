@@ -23,7 +23,8 @@ llama.cpp's mixes of them.
 
 Wherever a format is named, case is ignored and the spellings of torch,
 safetensors, ONNX and GLSL work too. Note that e4m3 means e4m3fn, while
-float8_e4m3 means e4m3ieee.`,
+float8_e4m3 means e4m3ieee. A name of the form eXmY[bBIAS][fn|fnuz], such as
+e8m13, makes a format of your own.`,
 		Example: `  narrow formats
   narrow formats --json`,
 		Args:              arguments(0),

@@ -30,12 +30,30 @@ func newMatmul() *cobra.Command {
 		Use:   "matmul A[#TENSOR] B[#TENSOR] OUT",
 		Short: "Multiply matrices in f32, exactly, or as a GPU's tensor cores do",
 		Long: `Write A·Bᵀ + C to OUT, as the tensor "d". A is [..., M, K] and B is [..., N, K],
-in any format or scheme. The leading dimensions broadcast, and so does C.
+in any format or scheme; a vector is one row. The leading dimensions broadcast
+as in NumPy, and so does C. A raw C is taken to be like OUT, or one row of it.
+Everything must fit in memory.
 
-f32 adds the products in order of k, fused. exact rounds only the finished sum.
-A GPU gives the bits that its tensor cores were measured to give, and refuses
-what was not measured. It reads f32 as tf32, and --to is then its accumulator:
-for a kernel that sums in f32 and stores less, write f32 and convert that.`,
+--accumulate says how the products are summed:
+
+  f32     in float32, fused and in order of k, and then converted to --to
+  exact   with no error, and then rounded once to --to; a zero is +0
+  a GPU   as its tensor cores were measured to, with --to as the accumulator;
+          what was not measured is refused, and a NaN's payload is not the GPU's
+
+To get the bits of a kernel on a GPU, follow what the kernel does:
+
+  - An f32 input is cut to tf32, as the hardware reads it. If the kernel rounds
+    it first, convert it --to tf32.
+  - If it sums in f32 and stores less, write f32 and convert that.
+  - If it restarts the tensor core every N products and adds those sums in f32,
+    as FP8 kernels often do with 128, give --promote N.
+  - Scaled FP8 is promoted wherever a scale changes, as
+    total = fma(sum, scaleA * scaleB, total). That is software's choice, so a
+    kernel that scales in another order differs in the last bits.
+  - If it splits K, or takes it in another order, chain the parts with --add.
+
+The JSON has output, accumulate and tensor.`,
 		Example: `  # What an H100 makes of two FP8 matrices.
   narrow vectors matmul e4m3fn v.safetensors
   narrow matmul v.safetensors#a v.safetensors#b d.npy --accumulate h100`,

@@ -21,9 +21,33 @@ func newShaderCompile() *cobra.Command {
 		Use:   "compile IN.comp -o OUT.spv",
 		Short: "Compile a GLSL compute shader to SPIR-V",
 		Long: `Compile a compute shader in GLSL 4.30 to 4.60, or ES 3.1 or 3.2, to SPIR-V 1.6
-for Vulkan 1.3. It may use bfloat16, FP8, the MX types, long vectors and images,
-but not filtered sampling or the extensions of vendors. dis, info and run also
-take GLSL, with the same flags.`,
+for Vulkan 1.3. Filtered sampling, cubes and multisampled images are errors
+where main can reach them.
+
+dis, info and run also take GLSL, with the same flags. To them a .comp or .glsl
+file is GLSL, a .spv file is SPIR-V, and any other is GLSL if it is text.
+
+#include "FILE" needs no extension. It looks beside the including files, and
+then in the folders of -I. -D 'F(x)=x*x' defines a macro with a parameter.
+
+These extensions are supported. Any other is an error under require and a
+warning under enable.
+
+  GL_EXT_  bfloat16, float_{e4m3,e5m2,e2m1,e2m3,e3m2,ue8m0,mxint8}, long_vector,
+           shader_explicit_arithmetic_types*, shader_{8,16}bit_storage,
+           shader_subgroup_extended_types_*, shader_atomic_{int64,float,float2},
+           scalar_block_layout, buffer_reference{,2,_uvec2}, null_initializer,
+           shared_memory_block, nonuniform_qualifier, expect_assume,
+           control_flow_attributes{,2}, subgroup_uniform_control_flow,
+           maximal_reconvergence, shader_image_load_formatted, texture_buffer,
+           samplerless_texture_functions, debug_printf, integer_dot_product,
+           spec_constant_composites, device_group
+  GL_KHR_  cooperative_matrix, memory_scope_semantics, shader_subgroup_{basic,
+           vote,arithmetic,ballot,shuffle,shuffle_relative,clustered,quad,
+           rotate}
+  GL_ARB_  gpu_shader_int64, shader_group_vote
+  GL_AMD_  gpu_shader_half_float, gpu_shader_int16
+  GL_OES_  shader_image_atomic`,
 		Example: "  narrow shader compile shader/testdata/scale.comp -o scale.spv -D FACTOR=0.5",
 		Args:    arguments(1, "IN.comp"),
 		RunE:    c.run,

@@ -41,12 +41,25 @@ rounded to the buffer's type. --out saves a buffer. That starts as zeros or as
 the --in of its binding, which then also gives the type and shape. Otherwise the
 type is the shader's. A TYPE is a float format, i8 to i64, or u8 to u64.
 
---push sets push constants and members of uniform blocks: n=4,scale=1,2,3,4.
-Values with no name go to the push constants in order, and may follow TYPE:.
-A buffer reference takes address:BINDING.
+A tensor is never converted. A buffer of floats takes that format, bytes, or
+unsigned integers of the same width. One of integers or of mixed structures
+takes anything, since it may hold packed data.
+
+An image's shape is [layers or depth, height, width, channels], less the axes
+that it lacks. Its type is that of a channel, such as u8 for rgba8, or one u32
+for a packed texel. A texture takes its format from its tensor; read as floats,
+8- and 16-bit integers are normalized.
+
+--push sets push constants and members of uniform blocks, and must set all that
+the shader reads: n=4,scale=1,2,3,4,lights[1].power=2. Values with no name go to
+the push constants in order, skipping padding, and may follow TYPE:, as in
+u32:4,f32:0.5. A buffer reference takes address:BINDING. --spec also sets a
+workgroup's size, as in local_size_x=64.
 
 The exit status is 1, and nothing is written, if the shader goes out of bounds,
-springs a --trap, fails --check or runs out of time.`,
+hits a --trap, fails --check or runs out of time. --check reports the first
+finding of each kind on each line, up to 20. The JSON has ok, seconds,
+timed_out, outputs, faults and log.`,
 		Example: `  # Add an offset to 512 floats, and round them to FP8.
   narrow convert examples/silero-vad.safetensors x.safetensors --to f32
   narrow shader run shader/testdata/example.comp --groups 8 --push offset=0.3 \

@@ -32,7 +32,20 @@ func newShow() *cobra.Command {
 of its value, its neighbours and the rounding error.
 
 VALUE is a decimal, a hex float such as 0x1.8p3, inf or nan. It is rounded once,
-from all its digits. FORMAT may be all, which sets the formats side by side.`,
+from all its digits, and may be 10,000 characters long. FORMAT may be all, which
+sets side by side the formats that have a code for the value. With --bits, the
+code of a tf32 is the top 19 bits of its float32.
+
+In the result, value is printed as a float32 would be, exact has every digit,
+ulp is the worth of the last bit, and error is the result less the number given.
+
+The JSON is a list, with an object for each value in each format:
+
+  input, format, bits, value, exact, error, negative, biased_exponent
+  exponent, significand, ulp   null for Inf and NaN
+  class                        zero, subnormal, normal, inf or nan
+  flags                        any of inexact, underflow, overflow and invalid
+  below, above                 the neighbours, with bits and value, or null`,
 		Example: `  narrow show f16 0.1
   narrow show all -3.14159
   narrow show e4m3fn --bits 0x7e 0x7f

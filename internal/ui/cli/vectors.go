@@ -28,22 +28,39 @@ func newVectors() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "vectors FUNC FORMAT OUT",
 		Short: "Write inputs and expected bits, to test a kernel in any language",
-		Long: `Write test vectors for a function in FORMAT: its arguments as x, y and z, and
-the correctly rounded results as want. A second result is named as in
-want.exponent, and integers are i32. FUNC is any function that narrow eval
---help lists, or convert, quantize, dot, matmul, softmax or rmsnorm.
+		Long: `Write inputs for a kernel, and the correctly rounded results as want. FUNC is
+any function that narrow eval --help lists, or convert, quantize, dot, matmul,
+softmax or rmsnorm.
 
-convert needs --to TARGET. For each rounding mode but stochastic it also writes
-want.MODE and want.MODE.saturate, such as want.zero.saturate.
+A function's arguments are x, y and z. A second result is named as in
+want.exponent, and integers and the results of tests are i32. Arguments of up to
+16 bits in all give every combination of codes, with the last changing fastest.
+Wider ones give edge values, and then --count seeded cases, at most 2^28.
 
-Arguments of up to 16 bits in all give every combination of codes, in order.
-Wider ones give edge values, and then --count seeded cases.
+convert needs --to TARGET. Its edge values include the ties of the target, and
+the number of cases is a multiple of 4. For each rounding mode but stochastic it
+also writes want.MODE and want.MODE.saturate, such as want.zero.saturate.
 
-quantize needs --to SCHEME. It, dot, matmul, softmax and rmsnorm take rows that
-are hard in turn: by cancellation, outliers, ties, zeros and the range's ends.
+The others take rows that are hard in turn: by cancellation, outliers, ties,
+zeros and the ends of the range. A tensor may have 2^26 elements.
+
+  FUNC      inputs     --shape      --to      want
+  matmul    a, b       128x128x256  f32       a·bᵀ, under --accumulate
+  dot       a, b       1024x256     f32       the same, for each pair of rows
+  softmax   x          128x256      FORMAT    the softmax of each row
+  rmsnorm   x, weight  128x256      FORMAT    x·weight / √(mean(x²) + epsilon)
+  quantize  x          128x256      a scheme  the decoded values, in f32
+
+The table has the defaults. Products also get want.exact, which is rounded once.
+quantize also gets want.elements, want.scales and any want.global; or
+want.blocks, for GGUF's types other than q8_0.
 
 OUT is a .safetensors file or, with no extension, a folder of bare little-endian
-arrays (x.bin, want.bin and so on) that need no parser.`,
+arrays (x.bin, want.bin and so on) that need no parser. --force leaves a
+folder's other files alone, but refuses one left by another set, such as a y.bin
+that would not match the new x.bin.
+
+The JSON has output, cases, exhaustive and tensors.`,
 		Example: `  # Raw files, for a float to bfloat16 kernel in C.
   narrow vectors convert f32 bf16-vectors --to bf16
 

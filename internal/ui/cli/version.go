@@ -18,7 +18,9 @@ func newVersion() *cobra.Command {
 		Long: `Print the version and the SIMD tier in use.
 
 NARROW_SIMD=scalar, avx2, avx512 or neon caps the tier. The tier changes the
-speed and never the output.`,
+speed and never the output. Any other word there is an error.
+
+The JSON has version, simd, go and platform.`,
 		Example:           "  narrow version",
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -19,22 +19,15 @@ import (
 var (
 	ctx context.Context
 	err error
-	t   *testing.T
 
-	weights, values, x, y, z, dst, src, fractions []float32
+	weights, values, x, y, z, src []float32
 
-	fp8       []narrow.E4M3FN
-	exponents []int32
-	mask      []bool
-	spv, text []byte
-	format    narrow.Format
-	want      *kerneltest.Array
+	fp8  []narrow.E4M3FN
+	text []byte
 
 	m                    *block.Matrix
 	o                    block.Options
 	rows, cols, top, end int
 
-	relu                     func(dst, src []narrow.BF16)
-	moments, momentsOneByOne func([]float64, narrow.Array)
-	blur                     func(image []narrow.F16, rows, cols, stride int)
+	relu func(dst, src []narrow.BF16)
 )

@@ -1,6 +1,6 @@
 package token
 
-// The limits on a source. docs/limits.md lists them.
+// The limits on a source. The documentation of package shader lists them.
 const (
 	MaxSourceBytes  = 32 << 20 // in all, counting a file each time that it is included
 	MaxTokens       = 4 << 20  // that the parser gets, and again that macros make

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from . import native
 from .block_peers import PEERS, Floats
-from .data import normal
+from .data import allocate, normal
 from .kernels import SIZES, Worker, peer_rate, worker_on_our_core
 from .session import BenchError, Session, table_head, table_row, verdict
 
@@ -17,16 +19,17 @@ COLS = 4096  # as in worker/block.go
 PEER_ROWS = 256
 
 METHOD = """\
-One thread, in Gelem/s, on a normally distributed 8192 x 4096 matrix in bf16. The yardstick is narrow's own plain form
-of the job: bf16 to e4m3fn for quantize, e4m3fn to f32 for decode, and vec.MatVec in bf16 for matvec. Quantizing
-includes the pass that finds a global scale. A peer's cell has its rate and then narrow's ratio to it. ggml is its
+One thread, in Gelem/s, on a normally distributed 8192 x 4096 matrix in bf16. The yardstick for quantize is the limit:
+the best of four loops that only read the values once and write as many bytes as the elements take. For decode it is
+narrow's e4m3fn to f32, and for matvec vec.MatVec in bf16. fp8-tensor and nvfp4 read the matrix twice, first for its
+largest magnitude, unless that is given. A peer's cell has its rate and then narrow's ratio to it. ggml is its
 reference C code, from and to f32, on the whole matrix for decode and otherwise on the first 256 rows.
 compressed-tensors gets those rows, runs eagerly, allocates, and decodes to its own type."""
 
 QUANTIZE_TARGETS = {
-    "fp8-tensor": 0.5,
-    "fp8-channel": 0.5,
-    "fp8-block": 0.5,
+    "fp8-tensor": 0.6,
+    "fp8-channel": 0.6,
+    "fp8-block": 0.6,
     "mxfp8": 0.7,
     "mxfp8-e5m2": 0.7,
     "mxfp6-e2m3": None,
@@ -37,6 +40,7 @@ QUANTIZE_TARGETS = {
     "q8_0": None,
     "int4": None,
 }
+PACKED_BITS = {"mxfp6-e2m3": 6, "mxfp6-e3m2": 6, "mxfp4": 4, "nvfp4": 4, "int4": 4}  # other elements take a byte
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Row:
     action: str
     scheme: str
     target: float | None = None  # the least ratio to the yardstick
-    rule: str = "default"
+    rule: str = "default"  # or "given", for the default rule with the largest magnitude given
 
     @property
     def name(self) -> str:
@@ -53,6 +57,8 @@ class Row:
 
 ROWS = [
     *(Row("quantize", scheme, target) for scheme, target in QUANTIZE_TARGETS.items()),
+    Row("quantize", "fp8-tensor", 0.6, "given"),
+    Row("quantize", "nvfp4", rule="given"),
     Row("quantize", "mxfp4", rule="search"),
     Row("quantize", "nvfp4", 0.07, "search"),
     Row("quantize", "int4", rule="search"),
@@ -64,9 +70,11 @@ ROWS = [
 
 
 class Race:
-    def __init__(self, ours: Worker, yardstick: Worker) -> None:
-        self.ours, self.yardstick = ours, yardstick
+    def __init__(self, ours: Worker, yardstick: Worker, scratch: Path) -> None:
+        self.ours, self.yardstick, self.scratch = ours, yardstick, scratch
         self.matrix = normal("bf16", COUNT)
+        self.source, self.output = allocate(2 * COUNT), allocate(COUNT)  # of the limit
+        self.source[:] = self.matrix.view(np.uint8)
         self.floats = self.matrix.astype(np.float32).reshape(-1, COLS)
         self.prefix = self.floats[:PEER_ROWS]
 
@@ -75,15 +83,18 @@ class Race:
         kernel = ["block", row.action, row.scheme, row.rule]
         return worker.prepare(kernel, COUNT, self.matrix.view(np.uint8), size).view(np.float32)
 
-    def prepare_yardstick(self, action: str) -> None:
-        if action == "quantize":
-            self.yardstick.prepare(["convert", "bf16", "e4m3fn"], COUNT, self.matrix.view(np.uint8), COUNT)
-        elif action == "decode":
+    def yardstick_turn(self, row: Row) -> Callable[[], float]:
+        if row.action == "quantize":
+            elements = self.output[: COUNT * PACKED_BITS.get(row.scheme, 8) // 8]
+            loops = native.packing_limits(self.scratch, elements, self.source)
+            return lambda: max(peer_rate(loop, COUNT) for loop in loops)
+        if row.action == "decode":
             self.yardstick.prepare(
                 ["convert", "e4m3fn", "f32"], COUNT, normal("e4m3fn", COUNT).view(np.uint8), 4 * COUNT
             )
         else:
-            self.prepare(self.yardstick, Row(action, "bf16"))
+            self.prepare(self.yardstick, Row(row.action, "bf16"))
+        return partial(self.yardstick.rate, COUNT)
 
     def turns(self, row: Row) -> dict[str, Callable[[], float]]:
         """Check that all contenders do the same job, and return a turn for each."""
@@ -93,10 +104,9 @@ class Race:
         output = self.prepare(self.ours, row)
         if row.action == "matvec" and not np.allclose(output[:PEER_ROWS], decoded @ self.prefix[0], 1e-5, 1e-3):
             raise BenchError(f"{row.name}: narrow and numpy give different results")
-        self.prepare_yardstick(row.action)
         turns: dict[str, Callable[[], float]] = {
             "narrow": partial(self.ours.rate, COUNT),
-            "yardstick": partial(self.yardstick.rate, COUNT),
+            "yardstick": self.yardstick_turn(row),
         }
         if row.action == "matvec" or row.rule != "default":
             return turns
@@ -120,7 +130,7 @@ def report(session: Session) -> Iterator[str]:
         return
     yield from table_head(TITLE, METHOD, "operation", "narrow", "yardstick", "ratio", "target", "met", *PEERS)
     with worker_on_our_core(session) as first, worker_on_our_core(session) as second:
-        race = Race(first, second)
+        race = Race(first, second, session.scratch)
         for row in chosen:
             rates = {name: max(rates) for name, rates in session.interleave(race.turns(row)).items()}
             ours, yardstick = rates["narrow"], rates["yardstick"]

@@ -78,3 +78,4 @@ LIMITS(4, 1)
 LIMITS(2, 4)
 LIMITS(2, 1)
 LIMITS(1, 4)
+LIMITS(8, 3)  // four values in bf16, and their 6-bit elements

@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 import sys
+from fractions import Fraction
 from functools import cache, partial
 from pathlib import Path
 
@@ -34,3 +35,9 @@ def peers(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
 
 def limits(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
     return {name: partial(bind, scratch, f"{name}_{DTYPES[src].itemsize}_{DTYPES[dst].itemsize}") for name in LIMITS}
+
+
+def packing_limits(scratch: Path, output: Bytes, source: Bytes) -> list[Call]:
+    """Return the loops that read all of source and write all of output, which is shorter."""
+    read, written = Fraction(source.size, output.size).as_integer_ratio()
+    return [bind(scratch, f"{name}_{read}_{written}", output, source, source.size // read) for name in LIMITS]

@@ -17,7 +17,8 @@ const matrixCols = 4096
 // quantized holds the matrix that a call of scaled reads or writes.
 var quantized buffer
 
-// scaled takes an action, a scheme and a scale rule. The input is a matrix in bf16, whose first row also serves as a vector.
+// scaled takes an action, a scheme and a scale rule, or "given" for the default rule with the largest magnitude given.
+// The input is a matrix in bf16, whose first row also serves as a vector.
 func scaled(args []string, output, input []byte, n int) (func(), error) {
 	if len(args) != 3 {
 		return nil, fmt.Errorf("want an action, a scheme and a scale rule, not %q", args)
@@ -30,8 +31,8 @@ func scaled(args []string, output, input []byte, n int) (func(), error) {
 	}
 
 	var scheme block.Scheme
-	var o block.Options
-	if err := errors.Join(scheme.UnmarshalText([]byte(args[1])), o.ScaleRule.UnmarshalText([]byte(args[2])), quantized.allocate(2*n)); err != nil {
+	o, err := optionsOf(args[2], src)
+	if err := errors.Join(err, scheme.UnmarshalText([]byte(args[1])), quantized.allocate(2*n)); err != nil {
 		return nil, err
 	}
 	m, err := block.MatrixOf(quantized.bytes[:n], quantized.bytes[n:], n/matrixCols, matrixCols, scheme, o)
@@ -50,4 +51,13 @@ func scaled(args []string, output, input []byte, n int) (func(), error) {
 		return func() { block.MatVec(floats, m, x) }, nil
 	}
 	return nil, fmt.Errorf("unknown action %q", action)
+}
+
+func optionsOf(rule string, src []narrow.BF16) (o block.Options, err error) {
+	if rule == "given" {
+		o.AbsMax, err = block.AbsMax(src)
+	} else {
+		err = o.ScaleRule.UnmarshalText([]byte(rule))
+	}
+	return o, err
 }

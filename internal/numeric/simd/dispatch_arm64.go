@@ -51,6 +51,9 @@ func (Tier) peakWords(src *byte, n int, mask uint32) uint32 { return peakWordsNE
 //go:noinline
 func (Tier) peakDwords(src *byte, n int, mask uint32) uint32 { return peakDwordsNEON(src, n, mask) }
 
+//go:noinline
+func (Tier) difference(l *lanes, x, y *float32, n int) { differenceNEON(l, x, y, n) }
+
 func (Tier) blockPeaks(from wideness, peaks *uint32, src *byte, n int, shift uint8) {
 	switch from {
 	case wideBF16:
@@ -67,6 +70,18 @@ func (Tier) exponents(codes *byte, peaks *uint32, n int, r *ExponentRule) {
 }
 
 func (Tier) ratios(scales, peaks *float32, n int, r *Ratio) { ratiosNEON(scales, peaks, n, r) }
+
+func (Tier) search(s *Search, codes *byte, peaks *uint32, x *float32, n int) {
+	searchNEON(codes, peaks, x, n, s)
+}
+
+func (Tier) estimate(s *Search, winners, codes *byte, peaks *uint32, x *float32, n int, _ float32) {
+	estimateNEON(winners, codes, peaks, x, n, s)
+}
+
+func (Tier) int4Errors(errors, x, scales *float32, n int) { int4ErrorsNEON(errors, x, scales, n) }
+
+func (Tier) quantizeInt4(dst *byte, x, scales *float32, n int) { quantizeInt4NEON(dst, x, scales, n) }
 
 func (Tier) quantize(from wideness, dst, src *byte, n int, q *Quantizer, f *cursor, tiesAway bool) {
 	switch r := new(q.Codec.grid.inBytes()); from {

@@ -19,6 +19,12 @@ func (Tier) scaledDot(*Products, *byte, *float32, int, *Codec, *cursor) float32 
 func (Tier) dotMXFP4(*float32, *byte, *byte, int, int, *float32, int, *byte)    { panic(noAssembly) }
 func (Tier) decodeGGML(*float32, *byte, int, uint8, bool) bool                  { panic(noAssembly) }
 
+func (Tier) difference(*lanes, *float32, *float32, int)                      { panic(noAssembly) }
+func (Tier) search(*Search, *byte, *uint32, *float32, int)                   { panic(noAssembly) }
+func (Tier) estimate(*Search, *byte, *byte, *uint32, *float32, int, float32) { panic(noAssembly) }
+func (Tier) quantizeInt4(*byte, *float32, *float32, int)                     { panic(noAssembly) }
+func (Tier) int4Errors(*float32, *float32, *float32, int)                    { panic(noAssembly) }
+
 func (Tier) decodeGroups(_ *float32, _ *byte, _, _ int, _, _, _ *float32, _ CodePacking, _ bool) {
 	panic(noAssembly)
 }

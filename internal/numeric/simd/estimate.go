@@ -9,7 +9,7 @@ import (
 
 // A search of NVFP4's scales first estimates each error in 16-bit integers, which is several times quicker than
 // float32. The estimates have a known bound, so they prove the winner of most blocks. Only the rest, about one in
-// twenty, are searched in float32, and the codes are those of [Search.best] either way.
+// twenty on x86, are searched in float32, and the codes are those of [Search.best] either way.
 
 // canEstimate keeps the scales far from the ends of float32, where they would not be exact enough for the bound.
 func (s *Search) canEstimate() bool {
@@ -42,7 +42,7 @@ func (t Tier) searchByEstimates(s *Search, codes []byte, peaks []uint32, x []flo
 	}
 }
 
-// stepsInUnit makes the kernel's fixed point: it has 13 bits of fraction, and multiplies by shares of the peak,
+// stepsInUnit makes the fixed point of x86: it has 13 bits of fraction, and multiplies by shares of the peak,
 // which are counted in 65535ths.
 const stepsInUnit = (1 << 13) * (math.MaxUint16 + 1.0) / math.MaxUint16
 

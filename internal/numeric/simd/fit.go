@@ -13,12 +13,12 @@ type Scalings struct{ Scale, Offset [FitGroups]float32 }
 // The search minimizes a weighted sum of squared errors. It works on the values in 16 bits, so its sums are exact
 // integers, and the same in any order.
 type Fit struct {
-	// The order of these is up to the tier. The twin has a group after another, and the kernels a group in each lane.
+	// The order of these is up to the tier. The twin and NEON have a group after another, and x86 a group in each lane.
 	values   [32 * FitGroups]int16 // from -fitReach at one end of the group to fitReach at the other
 	weights  [32 * FitGroups]int16 // under 256
 	weighted [32 * FitGroups]int16 // the product of the two, over 256
 
-	columns [32 * FitGroups]float32 //nolint:unused // the kernels transpose the values here
+	columns [32 * FitGroups]float32 //nolint:unused // the x86 kernels transpose the values here
 
 	center, spread         [FitGroups]float32 // a value is center + spread × its 16 bits
 	weightSum, weightedSum [FitGroups]float32
@@ -33,7 +33,7 @@ const (
 // LoadFit starts a fit of FitGroups groups of finite values.
 func (t Tier) LoadFit(f *Fit, l *Ladder, src []float32) {
 	src = src[:FitGroups*l.groupLen()]
-	if t >= AVX2 {
+	if t != Scalar {
 		t.loadFit(f, l, &src[0])
 		return
 	}
@@ -44,7 +44,7 @@ func (t Tier) LoadFit(f *Fit, l *Ladder, src []float32) {
 
 // BestScalings sets dst to the best, for each group, of the scalings that fit the levels of some trial by least squares.
 func (t Tier) BestScalings(dst *Scalings, f *Fit, l *Ladder, trials []Trial) {
-	if t >= AVX2 {
+	if t != Scalar {
 		t.bestScalings(dst, f, l, &trials[0], len(trials))
 		return
 	}
@@ -55,7 +55,7 @@ func (t Tier) BestScalings(dst *Scalings, f *Fit, l *Ladder, trials []Trial) {
 
 // ChooseScalings sets dst to the index, for each group, of the first candidate with the least error.
 func (t Tier) ChooseScalings(dst *[FitGroups]int32, f *Fit, l *Ladder, candidates []Scalings) {
-	if t >= AVX2 {
+	if t != Scalar {
 		t.chooseScalings(dst, f, l, &candidates[0], len(candidates))
 		return
 	}
@@ -68,7 +68,7 @@ func (t Tier) ChooseScalings(dst *[FitGroups]int32, f *Fit, l *Ladder, candidate
 func (t Tier) RoundGroups(dst []uint8, src []float32, l *Ladder, s *Scalings) {
 	n := l.groupLen()
 	dst, src = dst[:FitGroups*n], src[:FitGroups*n]
-	if t >= AVX2 {
+	if t != Scalar {
 		t.roundGroups(&dst[0], &src[0], l, s)
 		return
 	}

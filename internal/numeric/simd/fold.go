@@ -111,7 +111,7 @@ type Search struct {
 func (t Tier) Search(s *Search, codes []byte, peaks []uint32, x []float32) {
 	done := t.groups(len(codes))
 	switch {
-	case t < AVX2 || done == 0 || len(s.Offsets) == 0:
+	case done == 0 || len(s.Offsets) == 0:
 		done = 0
 	case s.canEstimate():
 		t.searchByEstimates(s, codes[:done], peaks, x)

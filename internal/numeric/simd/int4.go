@@ -28,7 +28,7 @@ func clampToInt4(x float32) float32 {
 // QuantizeInt4 divides each block of x by its scale, and rounds the quotients into dst, whose format holds -8 to 7.
 // The values must be finite and the scales positive. There may be no more than maxCall values.
 func (t Tier) QuantizeInt4(dst Operand, x, scales []float32, m soft.Mode) {
-	if n := len(scales); t >= AVX2 && n > 0 && m.Rounding == soft.ToNearestEven {
+	if n := len(scales); t != Scalar && n > 0 && m.Rounding == soft.ToNearestEven {
 		t.quantizeInt4(&dst.Bytes[:n*Int4Block/2][0], &x[:n*Int4Block][0], &scales[0], n)
 		return
 	}
@@ -52,7 +52,7 @@ func (t Tier) QuantizeInt4(dst Operand, x, scales []float32, m soft.Mode) {
 // Int4Errors sets errors[b] to the squared error of block b of x under scales[b], counted in steps of that scale.
 // It multiplies by the reciprocals of the scales, so those must be normal. The rest is as for [Tier.QuantizeInt4].
 func (t Tier) Int4Errors(errors, x, scales []float32) {
-	if n := len(scales); t >= AVX2 && n > 0 {
+	if n := len(scales); t != Scalar && n > 0 {
 		t.int4Errors(&errors[:n][0], &x[:n*Int4Block][0], &scales[0], n)
 		return
 	}

@@ -59,7 +59,7 @@ func (t Tier) Difference(x, y []float32) Difference {
 	for len(x) > 0 {
 		var l lanes
 		n, whole := min(len(x), maxCall), 0
-		if t >= AVX2 && n >= sumLanes {
+		if t != Scalar && n >= sumLanes {
 			whole = n &^ (sumLanes - 1)
 			t.difference(&l, &x[0], &y[:whole][0], whole)
 		}

@@ -49,6 +49,14 @@ func invariant(name string, compute func() vec) vec {
 	return l.invariants[name]
 }
 
+// withoutInvariants emits a part of a loop that makes its own constants in each turn, and so leaves their registers to the rest.
+func withoutInvariants(part func()) {
+	l := current.innermost
+	current.innermost = nil
+	part()
+	current.innermost = l
+}
+
 // unless emits a body that a branch passes over, to a label of the given name.
 func unless(branch, name string, body func()) {
 	label := newLabel(name)

@@ -35,6 +35,13 @@ func loadInto(x vec, a address) vec {
 	return x
 }
 
+func load(a address) vec { return loadInto(newVec(), a) }
+
+func store(a address, x vec) { emit("FMOVQ F%v, %v", x, a) }
+
+// advance moves p on by some bytes.
+func advance(p scalar, bytes int) { emit("ADD $%d, %v", bytes, p) }
+
 // table returns the 16 bytes of a field.
 func table(a address) vec { return invariant(a.String(), func() vec { return loadInto(newVec(), a) }) }
 
@@ -54,6 +61,13 @@ func (l lanes) goArrangement() string { return [...]string{"B16", "H8", "S4"}[l]
 func replicate(l lanes, p scalar) vec {
 	x := newVec()
 	emit("VLD1R (%v), [V%v.%s]", p, x, l.goArrangement())
+	return x
+}
+
+// replicateNext is replicate for a single word, and moves p past it.
+func replicateNext(p scalar) vec {
+	x := newVec()
+	emit("VLD1R.P 4(%v), [V%v.S4]", p, x)
 	return x
 }
 
@@ -100,4 +114,12 @@ func literal(l lanes, element func(i int) int) vec {
 		emit("VMOVQ $0x%016x, $0x%016x, V%v", halves[0], halves[1], x)
 		return x
 	})
+}
+
+// literalPair returns a table for TBL2 whose byte i is element(i).
+func literalPair(element func(i int) int) [2]vec {
+	pair := newPair()
+	pair[0].set(literal(B, element))
+	pair[1].set(literal(B, func(i int) int { return element(16 + i) }))
+	return pair
 }

@@ -1,28 +1,3 @@
-// Package tensorfile reads and writes tensors, whatever the container.
-//
-// A path's extension, in any case, picks the container:
-//
-//	.safetensors  any number of named tensors, and metadata; also .sft
-//	.npy          one NumPy array, named "data"
-//	.npz          any number of named NumPy arrays
-//	.csv, .tsv    one table of numbers, named "data"; also .txt
-//	.bin, .raw    one tensor of bare values, named "data"
-//	.pt, .pth     what torch.save wrote; also .ckpt, and .bin if no format is given; read only
-//	.gguf         a model of llama.cpp, or any part of a split one; read only
-//	.onnx         the initializers and constants of a model; read only
-//
-// [Open] also takes a model directory, whose shards it joins. In a quantized
-// checkpoint, it finds the scales of each tensor and decodes with them. It knows
-// the layouts of compressed-tensors, DeepSeek, gpt-oss, ModelOpt and ComfyUI.
-// [ReadMatrix] gives such a tensor undecoded, for package block.
-//
-// [Open] reads and checks the headers, and [Read] gives a tensor's values. To
-// stream a tensor of any size, [File.Data] and [Writer.Data] expose its
-// canonical bytes: in C order, little-endian, and packed as in a [narrow.Array].
-// They are the same for every container, however it stores them.
-//
-// A header may have 100,000,000 bytes, a file 1,000,000 tensors, and a tensor
-// 64 dimensions. Errors name the file, and quote any text that came from it.
 package tensorfile
 
 import (

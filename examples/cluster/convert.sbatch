@@ -4,6 +4,7 @@
 #     sbatch --array=0-7 convert.sbatch /shared/model /shared/model-nvfp4 --to nvfp4
 #
 # The task that finishes last completes OUT. After a failure, submit the whole array again: finished shards are kept.
+# Each task reports on its own shards. test-slurm, beside this file, runs it on a Slurm of one node.
 #
 #SBATCH --job-name=narrow
 #SBATCH --array=0-7

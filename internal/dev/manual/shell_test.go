@@ -29,6 +29,11 @@ var notRun = map[string]string{
 	"narrow explore":          "it runs until it is stopped; package cli tests that",
 	"narrow info hf://":       "it needs the network; a step of CI reads the Hub",
 	"narrow convert hf://":    "it needs the network; a step of CI reads the Hub",
+	"narrow sweep hf://":      "it needs the network; a step of CI reads the Hub",
+	"narrow check smol":       "its input comes from the Hub",
+	"narrow score smol":       "its input comes from the Hub",
+	"llama-cli":               "its input comes from the Hub; a step of CI runs llama.cpp",
+	"vllm ":                   "it needs a GPU",
 	"NARROW_LONG=1":           "it takes too long",
 	"go test -run '^$' -fuzz": "it takes too long",
 	"python3 tools/mpfr":      "it takes too long",
@@ -56,11 +61,13 @@ func TestCommandsDoWhatThePagesSay(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			dir := checkout(t, models)
 			for _, b := range p.blocksIn("sh") {
-				var output string
+				output, ranAny := "", false
 				for command := range strings.Lines(strings.ReplaceAll(b.text, "\\\n", "")) {
-					output += run(t, dir, strings.TrimSpace(command))
+					if command = strings.TrimSpace(command); !isLeftOut(t, command) {
+						output, ranAny = output+run(t, dir, command), true
+					}
 				}
-				if b.output != "" && !shows(b.output, output) {
+				if ranAny && b.output != "" && !shows(b.output, output) {
 					t.Errorf("%s\nprints:\n%s\nbut the page shows:\n%s", b.text, output, b.output)
 				}
 			}
@@ -101,14 +108,18 @@ func checkout(t *testing.T, models string) string {
 
 var statusComment = regexp.MustCompile(`# exits with (\d)`)
 
-// run returns all that a command prints. It must succeed, unless its comment gives another status.
-func run(t *testing.T, dir, command string) string {
+func isLeftOut(t *testing.T, command string) bool {
 	for start, reason := range notRun {
 		if strings.HasPrefix(command, start) {
 			t.Logf("not run (%s): %s", reason, command)
-			return ""
+			return true
 		}
 	}
+	return false
+}
+
+// run returns all that a command prints. It must succeed, unless its comment gives another status.
+func run(t *testing.T, dir, command string) string {
 	want := 0
 	if comment := statusComment.FindStringSubmatch(command); comment != nil {
 		want, _ = strconv.Atoi(comment[1])

@@ -33,6 +33,10 @@ var comfyFormats = map[block.Scheme]string{block.FP8Tensor: "float8_e4m3fn", blo
 
 // Comfy is ComfyUI's layout, for a single file whose metadata or markers list the layers. FP8 has one scale a weight.
 // MXFP8 and NVFP4 have theirs swizzled, and NVFP4 has the first element of a byte in the high half.
+// Swizzled scales are padded to tiles of 128×4. NVFP4's global scale is the factor X_scale_2.
+//
+// nvfp4:max and mxfp8:ceil give the bytes of comfy-kitchen 0.2.44, but for an NVFP4 block whose scale would round to zero,
+// which gets the smallest scale here.
 var Comfy = register(&Layout{
 	Name: comfyName, order: 2,
 

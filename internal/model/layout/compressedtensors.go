@@ -17,7 +17,18 @@ import (
 
 const compressedTensorsName = "compressed-tensors"
 
-// CompressedTensors is the layout of llm-compressor, vLLM and transformers. It alone can declare several schemes.
+// CompressedTensors is the layout of llm-compressor, vLLM and transformers. It alone can declare several schemes,
+// with the format "mixed-precision" and a config group for each. A weight X of [N, K] is stored as:
+//
+//	fp8-tensor   X F8_E4M3; X_scale [1]
+//	fp8-channel  X F8_E4M3; X_scale [N, 1]
+//	fp8-block    X F8_E4M3; X_scale [N/128, K/128]
+//	mxfp8        X F8_E4M3 or F8_E5M2; X_scale U8 [N, K/32]
+//	mxfp4        X_packed U8 [N, K/2]; X_scale U8 [N, K/32]
+//	nvfp4        X_packed U8 [N, K/2]; X_scale F8_E4M3 [N, K/16]; X_global_scale F32 [1], a divisor
+//	int4         X_packed I32 [N, K/8], each code plus 8; X_shape I64 [2]; X_scale [N, K/128]
+//
+// The scales of FP8 and int4 have the type of the dense weights.
 var CompressedTensors = register(&Layout{
 	Name: compressedTensorsName, Fuses: true, order: -1,
 

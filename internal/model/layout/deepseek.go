@@ -18,6 +18,7 @@ const deepSeekName = "deepseek"
 const expertTypeKey = "expert_dtype"
 
 // DeepSeek's layout is FP8 in blocks, with the scales in "X_scale_inv". Despite that name they are multipliers.
+// For a weight of [N, K] they are F32 [⌈N/128⌉, ⌈K/128⌉], so the blocks at the edges may be partial.
 // From V4 on, a layer's scale is called "scale", and the routed experts may be MXFP4. Others use it for MXFP8.
 var _ = register(&Layout{
 	Name: deepSeekName, Fuses: true, order: 1,

@@ -17,7 +17,8 @@ const gptOSSName = "gpt-oss"
 // NotExperts is the reason for every tensor but those that gpt-oss quantizes.
 const NotExperts reason.Reason = "not a stack of experts"
 
-// GPTOSS is MXFP4 for whole stacks of experts, with a last dimension for the bytes of one block.
+// GPTOSS is MXFP4 for whole stacks of experts, with a last dimension for the bytes of one block:
+// X_blocks is U8 [E, N, K/32, 16], and X_scales U8 [E, N, K/32].
 // transformers joins the names of the parts with "_", and OpenAI's own files with ".".
 var GPTOSS = register(&Layout{
 	Name: gptOSSName, Fuses: true, order: 3,

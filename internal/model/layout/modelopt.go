@@ -16,7 +16,8 @@ import (
 const modelOptName = "modelopt"
 
 // ModelOpt is the layout of NVIDIA's Model Optimizer, which TensorRT-LLM, vLLM and SGLang load. Its names are others'
-// too, so a config must declare it.
+// too, so a config must declare it. A weight X of [N, K] is F8_E4M3, or U8 [N, K/2], beside X_scale, which is F32
+// for FP8. NVFP4 adds the factor X_scale_2, F32 []. hf_quant_config.json is written as well as config.json.
 var ModelOpt = register(&Layout{
 	Name: modelOptName, Fuses: true, order: 4,
 

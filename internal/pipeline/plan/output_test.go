@@ -12,7 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/pipeline/plan"
 )
 
-// The tensors that are wanted come from the table of layouts in docs/models.md.
+// The tensors that are wanted are those that the comment of each layout, in package layout, lists.
 func TestHeadersAndBytesOut(t *testing.T) {
 	w := file("w bf16 128x256")
 	stacks := func(family, tensors string) input { return directory(tensors, `"model_type": "`+family+`"`) }

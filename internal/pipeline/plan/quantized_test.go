@@ -7,7 +7,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model/reason"
 )
 
-// These give the stored parts of layers of 128×128, as the table of layouts in docs/models.md has them.
+// These give the stored parts of layers of 128×128, as the comments of package layout list them.
 
 func fp8Channel(layers string) string {
 	return fmt.Sprintf("%s.weight e4m3fn 128x128; %[1]s.weight_scale bf16 128x1;", layers)

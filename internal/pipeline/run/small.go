@@ -26,6 +26,7 @@ const (
 )
 
 // floorOf returns the magnitude under which a step's target loses values, or 0 if it never gives zero.
+// That is 0.0059 for NVFP4 with no global scale, 3.8e-6 for q8_0, and from 2.2e-7 to 3.6e-6 for GGUF's integer types.
 func floorOf(p *plan.Plan, s plan.Step) float64 {
 	switch f, rounding := s.Target.Format, p.Recipe.Rounding; {
 	case p.HasUnitGlobalScale(s):

@@ -29,17 +29,26 @@ Exit with status 1 if anything is, or could not be checked. The kinds of
 finding are:
 
   index          the index and the shards disagree, or a shard is unreadable
-  config         config.json and the tensors disagree
+  config         config.json and the tensors disagree: on the layout, the
+                 schemes, which layers are dense, the dtype or the model's size
   missing-scale  a quantized tensor lacks a scale
-  scale          a scale is NaN, Inf, negative, of the wrong shape, or unused
+  scale          a scale is NaN, Inf, negative, of the wrong shape or type,
+                 unused, or zero over elements that are not
   fused-scale    layers that loaders fuse differ in global scale or scheme
-  nan, inf       a tensor holds such a value
-  range          with --fits, a tensor is out of the format's range
+  nan, inf       a tensor holds such a value, once decoded
+  range          with --fits, a value overflows the format after rounding, or a
+                 whole tensor would become zero
   runtime        with --for, that runtime fails to run it, or computes garbage
   unchecked      narrow cannot decode a weight or follow the config, or found
                  no values to read
 
-For a model, it ends with the runtimes that load it.`,
+The floating-point parts of a weight that cannot be decoded are still searched
+for NaN and Inf; with --fits, such a weight is an error. For a model, the report
+ends with the runtimes that load it.
+
+The JSON has ok, findings, runtimes as in convert, and any undecoded tensors.
+A finding has kind, message, tensor (empty for the whole model) and, where
+values are counted, count.`,
 		Example: `  narrow check examples/silero-vad.safetensors
 
   # Would a cast to f16 overflow?

@@ -37,6 +37,7 @@ quantized checkpoint it decodes the scaled tensors: --to bf16 dequantizes.
 
 A scheme, such as fp8-block, mxfp4 or nvfp4, quantizes the matrices and adds
 their scales. Embeddings, the output head, routers and norms stay as they are.
+mxint8 is both a format and a scheme; as a target it means the scheme.
 
 IN is a Hugging Face model directory, a diffusers pipeline, or a file whose
 extension picks the container: .safetensors, .gguf, .onnx, .npy, .npz, .csv,
@@ -46,17 +47,21 @@ files, or, with --from, .bin and .raw for bare little-endian values.
 IN may also be hf://ORG/NAME[@REVISION][/FILE], which is read from the Hugging
 Face Hub or its cache. Nothing of it is stored.
 
-From .gguf to .gguf, or .onnx to .onnx, only the weights change, and the model
-still runs. A language model's directory becomes a .gguf with its tokenizer:
+A directory gives a directory, with its config.json and index rewritten and its
+other files copied, or a .gguf with its tokenizer. From .gguf to .gguf, or .onnx
+to .onnx, only the weights change. OUT appears only once it is complete.
 
-  narrow convert examples/tiny-llama tiny-q8_0.gguf --to q8_0
-  narrow convert llama-bf16.gguf llama-q4_k_m.gguf --to q4_k_m
-  narrow convert model.onnx model-f16.onnx --to f16
+  narrow convert my-model my-model-nvfp4 --to nvfp4
+  narrow convert my-model my-model.gguf --to q4_k_m
+  narrow convert my-model-fp8 my-model-bf16 --to bf16
 
 --set gives some tensors another target. Layers that loaders fuse, such as q, k
 and v, must get the same one. For attention in FP8 and the rest in NVFP4:
 
   narrow convert my-model mixed --to nvfp4 --set '*.self_attn.*=fp8-channel'
+
+A GLOB matches a whole name, with *, ?, [0-3] and [!0-3]. After re: it is a
+regular expression for the start of a name.
 
 --calibrate runs a language model on text that it writes itself, and rounds the
 weights so that its predictions change least. --bits and --size spend a budget
@@ -64,14 +69,24 @@ on the layers that matter most:
 
   narrow convert my-model best --to nvfp4 --calibrate --bits 5.5
 
-A directory gives a directory, with its config.json and index rewritten and its
-other files copied. OUT appears only once it is complete. For a model:
-
-  narrow convert my-model my-model-nvfp4 --to nvfp4
-  narrow convert my-model-fp8 my-model-bf16 --to bf16
+A recipe is a JSON object of up to 64 MiB, with "version": 1 and a key for each
+flag that is listed before --recipe, such as "min_snr" (which may be
+"-Infinity"). "only", "skip" and "for" are lists, and "set" is a list of
+{"match", "to"}. "size" is in bytes, and paths start from the current folder.
 
 In the report, SNR is the ratio of signal to rounding noise: higher is better,
-and 6 dB is worth one bit. An underflow is a nonzero value that became zero.`,
+and 6 dB is worth one bit. An underflow is a nonzero value that became zero.
+The JSON has input, output, target, dry_run, simd, seconds and warnings; layout,
+scale_rule and set where they apply; and:
+
+  total      elements, bytes_in and bytes_out, of all the data without headers;
+             overflow, nan, inf, underflow, snr_db and max_abs_error, of the
+             converted tensors. --no-stats makes the last three null
+  tensors    for each, those keys and name, shape, from, to and action. That is
+             converted or, with a reason, copied, decoded or dropped
+  runtimes   for each, a status (loads, fails, wrong or unknown) and why
+  directory  complete; how many shards there are, and how many were written,
+             resumed or are pending; copied_files and left_out_files`,
 		Example: `  # Convert every tensor to FP8.
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
 

@@ -26,7 +26,16 @@ headers are read, unless --stats asks for more. As in every command, IN may be
 hf://ORG/NAME[@REVISION][/FILE], on the Hugging Face Hub.
 
 A scaled tensor appears once, with its scheme as its type, the shape that it has
-when decoded, and the size of its elements and scales together.`,
+when decoded, and the size of its elements and scales together.
+
+The JSON has container, any metadata, and tensors. Each has name, dtype, shape
+and bytes, and where they apply:
+
+  shard    its file, in a directory
+  layout   that of a scaled tensor
+  refusal  why a quantized tensor cannot be decoded
+  min, max, zeros, nan, inf
+           with --stats; min and max are null if no value is finite`,
 		Example: `  narrow info examples/silero-vad.safetensors
   narrow info examples/silero-vad.safetensors --stats --json`,
 		Args: arguments(1, "IN"),

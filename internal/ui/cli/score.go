@@ -24,10 +24,32 @@ func newScore() *cobra.Command {
 		Short: "Run a language model beside its original, and say what it has lost",
 		Long: `Run two models on one text, on the CPU and a layer at a time, and say how far
 the predictions of MODEL are from those of ORIGINAL. Each is a directory or a
-GGUF file. With neither --text nor --token-ids, ORIGINAL writes the text.
+GGUF file.
+
+With neither --text nor --token-ids, ORIGINAL writes the text, at a temperature
+of 1 and 256 tokens to a sequence. A text file, in UTF-8 or UTF-16, is cut into
+sequences of 512 with the tokenizer.json (up to 128 MiB) of either model, or
+else with a GGUF's own tokenizer. Ids must have no padding; a flat array is cut
+as a text is. --tokens may be from 64 to 16,777,216.
 
 The main figure is the KL divergence, in nats a token: 0 is no change, 0.01 is
-hard to notice, and 0.1 may cost accuracy. Above --max-kl the status is 1.`,
+hard to notice, and 0.1 may cost accuracy. Below 1e-6 it is float32's own noise.
+Above --max-kl the status is 1. The JSON has:
+
+  kl                 the mean of KL(ORIGINAL, MODEL) over all positions
+  kl_stderr          its standard error
+  kl_p99             the KL that 99 positions in 100 are within
+  top1               how often both find the same token most likely
+  perplexity, original_perplexity
+                     over the positions that have a next token
+  tokens, sequences  the size of the text
+  activations        the ways in which MODEL's were quantized
+  passed             with --max-kl
+  layers             with --by-layer: a layer, part and kl for the embedding,
+                     each attention and MLP, and the head
+
+--by-layer runs ORIGINAL with one part at a time taken from MODEL, on up to
+1,024 tokens (layer_tokens in the JSON). Each part costs half a run of those.`,
 		Example: `  narrow convert examples/tiny-llama tiny-nvfp4 --to nvfp4
   narrow score tiny-nvfp4 examples/tiny-llama --by-layer --tokens 512`,
 		Args: arguments(2, "MODEL", "ORIGINAL"),

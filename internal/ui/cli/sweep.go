@@ -39,7 +39,22 @@ directory. Nothing is converted.
 
 SNR is the ratio of signal to rounding noise: higher is better, and 6 dB is
 worth one bit. The size is that of the whole model, with what stays dense.
-For a language model, --score says better what is lost: see narrow score.`,
+For a language model, --score says better what is lost: see narrow score.
+
+The usual targets are bf16, f16, e4m3fn, the three fp8- schemes, mxfp8, nvfp4
+and mxfp4. The default layout is compressed-tensors, or dense for a scheme that
+it cannot hold. NaN or Inf in a weight is an error.
+
+The JSON is a list with an object for each target. --score adds the keys of
+narrow score. A figure is null if the target converts nothing.
+
+  target                  its name
+  bytes_out               the size of all the tensors, dense ones included
+  bits_per_element        for a converted element, with its share of the scales
+  snr_db                  over the converted tensors
+  worst, worst_snr_db     the tensor with the lowest SNR, and that SNR
+  tensor_count, elements  how many were converted
+  overflow                how many values a format had to saturate`,
 		Example: `  narrow sweep examples/silero-vad.safetensors
 
   # What does searching for the best scales gain?

@@ -29,6 +29,7 @@ type Recipe struct {
 	To string
 	// Set gives tensors targets of their own. The first rule that matches wins.
 	// Layers that loaders fuse, such as q, k and v, must all get the same.
+	// A tensor gets the bytes that its target alone would give it, except that FP8 scales follow the model's dtype if To changes that.
 	Set []Rule
 	// Only, unless it is empty, has patterns for the tensors to convert. Like a rule's, one that matches ordinary weights
 	// leaves routers, embeddings, norms and heads as they are.

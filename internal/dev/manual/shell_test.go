@@ -30,7 +30,6 @@ var notRun = map[string]string{
 	"narrow info hf://":       "it needs the network; a step of CI reads the Hub",
 	"narrow convert hf://":    "it needs the network; a step of CI reads the Hub",
 	"narrow sweep hf://":      "it needs the network; a step of CI reads the Hub",
-	"narrow check smol":       "its input comes from the Hub",
 	"narrow score smol":       "its input comes from the Hub",
 	"llama-cli":               "its input comes from the Hub; a step of CI runs llama.cpp",
 	"vllm ":                   "it needs a GPU",

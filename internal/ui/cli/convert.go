@@ -76,8 +76,8 @@ flag that is listed before --recipe, such as "min_snr" (which may be
 
 In the report, SNR is the ratio of signal to rounding noise: higher is better,
 and 6 dB is worth one bit. An underflow is a nonzero value that became zero.
-The JSON has input, output, target, dry_run, simd, seconds and warnings; layout,
-scale_rule and set where they apply; and:
+The JSON has input, output, target (keep, without --to), dry_run, simd, seconds
+and warnings; layout, scale_rule and set where they apply; and:
 
   total      elements, bytes_in and bytes_out, of all the data without headers;
              overflow, nan, inf, underflow, snr_db and max_abs_error, of the

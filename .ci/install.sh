@@ -1,4 +1,17 @@
-# What the checks need besides Go, and its installation. Part of .ci/run.
+# What the checks and the benchmark need besides Go, and its installation. Part of .ci/run and bench/run.
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+	echo "$0: $*" >&2
+	exit 2
+}
+
+show() {
+	echo "+ $*"
+	"$@"
+}
 
 # From conda-forge, in two sets because llama.cpp and torch need different versions of MKL.
 # Highway is for the benchmark, and the other headers for the debuggers' tests.
@@ -12,7 +25,13 @@ programs=(
 	'llama.cpp=9222=cpu*' 'nodejs>=22.18'
 	'glslang=16.6' 'spirv-tools=2026.4' mesa-lavapipe libvulkan-loader libvulkan-headers
 )
-# For the benchmark. It stands apart, because the peers' BLAS is MKL.
+# The benchmark races the newest of each peer, so it has a Python of its own. PyPI's torch would bring CUDA with it.
+racers=('python=3.13' 'pytorch-cpu=2.14' 'libhwy=1.4')
+racers_from_pypi=(
+	'numkong==7.8.7' 'torchao==0.18.0' 'ml_dtypes==0.7.0' 'onnxruntime==1.32.0' 'compressed-tensors==0.21.0'
+	'transformers==5.27.1' onnx gguf
+)
+# Also for the benchmark. It stands apart, because torch's BLAS is MKL.
 openblas=('libopenblas=0.3=pthreads*')
 # The oldest Python that the wheel is for.
 oldest_python=('python=3.10')
@@ -22,7 +41,7 @@ transformers5=('transformers==5.27.1' 'compressed-tensors==0.21.0')
 onnxruntime=('onnxruntime==1.32.0')
 # diffusers loads its text encoders with transformers, and comfy-kitchen is ComfyUI's library of quantized tensors.
 diffusers=("${transformers5[@]}" 'diffusers==0.44.0' 'comfy-kitchen==0.2.44')
-# llm-compressor is for the benchmark alone, so only `.ci/run compressor` installs it.
+# llm-compressor is for the benchmark alone, so only bench/run installs it.
 compressor=('llmcompressor==0.15.0')
 # vLLM and SGLang go in without their dependencies, which are mostly CUDA. Their loaders need only these.
 servers=('vllm==0.36.0' 'sglang==1.0.1')
@@ -45,6 +64,8 @@ transformers5_dir=$cache/transformers5-$(cksum <<<"${peers[*]} ${transformers5[*
 onnxruntime_dir=$cache/onnxruntime-$(cksum <<<"${peers[*]} ${onnxruntime[*]}" | cut -d ' ' -f 1)
 diffusers_dir=$cache/diffusers-$(cksum <<<"${peers[*]} ${diffusers[*]}" | cut -d ' ' -f 1)
 compressor_dir=$cache/compressor-$(cksum <<<"${peers[*]} ${compressor[*]}" | cut -d ' ' -f 1)
+racers_dir=$cache/racers-$(cksum <<<"${racers[*]}" | cut -d ' ' -f 1)
+bench_dir=$cache/bench-$(cksum <<<"${racers[*]} ${racers_from_pypi[*]}" | cut -d ' ' -f 1)
 openblas_dir=$cache/openblas-$(cksum <<<"${openblas[*]}" | cut -d ' ' -f 1)
 oldest_python_dir=$cache/python-$(cksum <<<"${oldest_python[*]}" | cut -d ' ' -f 1)
 export NARROW_OPENBLAS=$openblas_dir/lib/libopenblas.so.0
@@ -62,13 +83,13 @@ install_from_conda() {
 	touch "$prefix/.complete"
 }
 
-# install_from_pypi LAUNCHER PREFIX PACKAGE... makes a virtual environment that also sees the peers.
+# install_from_pypi LAUNCHER PREFIX PACKAGE... makes a virtual environment that also sees the peers, or the prefix in $base.
 # Only its launcher goes on PATH, so python3 stays the peers' own.
 install_from_pypi() {
 	local launcher=$cache/bin/$1 prefix=$2
 	shift 2
 	if [[ ! -e $prefix/.complete ]]; then
-		show "$peers_dir/bin/python3" -m venv --clear --system-site-packages "$prefix"
+		show "${base:-$peers_dir}/bin/python3" -m venv --clear --system-site-packages "$prefix"
 		# A package that wants another torch must fail here, not fetch gigabytes of CUDA.
 		"$prefix/bin/python" -c 'from importlib.metadata import version; print("torch==" + version("torch"))' >"$prefix/constraints.txt"
 		show "$prefix/bin/python" -m pip install --only-binary :all: --constraint "$prefix/constraints.txt" "$@" >"$scratch/pip.log" 2>&1 ||
@@ -98,14 +119,15 @@ install_all() {
 	install_packages
 	install_from_conda "$peers_dir" "${peers[@]}"
 	install_from_conda "$programs_dir" "${programs[@]}"
-	install_from_conda "$openblas_dir" "${openblas[@]}"
 	install_from_pypi python-transformers5 "$transformers5_dir" "${transformers5[@]}"
 	GOBIN=$cache/bin go -C tools/delve install tool
 }
 
-step_compressor() {
+install_for_benchmark() {
 	install_all
-	install_from_pypi python-compressor "$compressor_dir" "${compressor[@]}"
+	install_from_conda "$openblas_dir" "${openblas[@]}"
+	install_from_conda "$racers_dir" "${racers[@]}"
+	base=$racers_dir install_from_pypi python-bench "$bench_dir" "${racers_from_pypi[@]}"
 }
 
 step_install() {

@@ -4,3 +4,8 @@ import os
 
 # The peers size their thread pools when they are imported.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+# With narrow held to AVX2, so are the peers that can be. torch reads this once, as it is imported.
+HELD_TO_AVX2 = os.environ.get("NARROW_SIMD") == "avx2"
+if HELD_TO_AVX2:
+    os.environ.update(ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="AVX2")

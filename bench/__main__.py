@@ -1,4 +1,4 @@
-"""Measure narrow beside its peers and print Markdown. Needs Linux; run from the root of the checkout."""
+"""Measure narrow beside its peers and print Markdown. NARROW_SIMD=avx2 holds both sides to AVX2."""
 
 import argparse
 import os
@@ -15,6 +15,7 @@ from . import (
     blocks,
     calibrating,
     compiler,
+    compressor,
     conversions,
     files,
     functions,
@@ -44,6 +45,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     tensor_cores.report,
     files.report,
     models.report,
+    compressor.report,
     gguf_files.report,
     gguf_quality.report,
     scoring.report,
@@ -52,7 +54,7 @@ SECTIONS: list[Callable[[Session], Iterator[str]]] = [
     compiler.report,
     startup.report,
 ]
-PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime"]
+PEERS = ["torch", "numpy", "ml_dtypes", "onnxruntime", "numkong", "torchao", "compressed-tensors"]
 
 
 def describe_machine(session: Session) -> Iterator[str]:
@@ -66,7 +68,7 @@ def describe_machine(session: Session) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("words", nargs="*", metavar="SUBSTRING", help="of a row (e4m3fn) or a section (files)")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contender gets (default: %(default)s)")
     parser.add_argument("--dir", help="where to write up to 2 GiB of files (default: the temporary folder)")

@@ -72,11 +72,10 @@ def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
         return None
     # It takes seconds to import, which other sections need not wait for.
     from compressed_tensors import quantization
-    from compressed_tensors.compressors.quantized_compressors import fp4_quantized
-    from compressed_tensors.compressors.quantized_compressors.pack_quantized import pack_to_int32, unpack_from_int32
+    from compressed_tensors.compressors.nvfp4.helpers import pack_fp4_to_uint8, unpack_fp4_from_uint8
+    from compressed_tensors.compressors.pack_quantized.helpers import pack_to_int32, unpack_from_int32
     from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 
-    torch.compiler.set_stance("force_eager")
     args = quantization.preset_name_to_scheme(PRESETS[scheme], ["Linear"]).weights
     weights, packs = torch.from_numpy(values).bfloat16(), args.num_bits == 4
 
@@ -88,17 +87,51 @@ def compressed_tensors(scheme: str, values: Floats) -> Codec | None:
             return pack_to_int32(quantization.quantize(weights, scales, None, args, torch.int8), 4), scales, None
         dtype = None if packs else torch.float8_e4m3fn
         elements = quantization.quantize(weights, scales, None, args, dtype, global_scale=overall)
-        return fp4_quantized.pack_fp4_to_uint8(elements) if packs else elements, scales, overall
+        return pack_fp4_to_uint8(elements) if packs else elements, scales, overall
 
     elements, scales, overall = quantize()
 
     def decode() -> Any:
         if scheme == "int4":
             return quantization.dequantize(unpack_from_int32(elements, 4, weights.shape), scales, args=args)
-        unpacked = fp4_quantized.unpack_fp4_from_uint8(elements, *weights.shape) if packs else elements
+        unpacked = unpack_fp4_from_uint8(elements, *weights.shape) if packs else elements
         return quantization.dequantize(unpacked, scales, args=args, global_scale=overall)
 
     return Codec({"quantize": quantize, "decode": decode}, decode().float().numpy())
 
 
-PEERS: dict[str, Callable[[str, Floats], Codec | None]] = {"ggml": ggml, "compressed-tensors": compressed_tensors}
+MX_ELEMENTS = {"mxfp8": torch.float8_e4m3fn, "mxfp8-e5m2": torch.float8_e5m2, "mxfp4": torch.float4_e2m1fn_x2}
+
+
+def torchao(scheme: str, values: Floats, compiled: bool) -> Codec | None:
+    if scheme not in (*MX_ELEMENTS, "nvfp4"):
+        return None
+    from torchao.prototype.mx_formats.mx_tensor import MXTensor
+    from torchao.prototype.mx_formats.nvfp4_tensor import NVFP4Tensor, per_tensor_amax_to_scale
+
+    weights = torch.from_numpy(values).bfloat16()
+
+    def quantize() -> Any:
+        if scheme == "nvfp4":
+            return NVFP4Tensor.to_nvfp4(weights, per_tensor_scale=per_tensor_amax_to_scale(weights.abs().max()))
+        return MXTensor.to_mx(weights, MX_ELEMENTS[scheme])
+
+    quantized = quantize()
+
+    def decode() -> Any:
+        return quantized.dequantize(torch.float32)
+
+    calls: dict[str, Call] = {"quantize": quantize, "decode": decode}
+    if compiled:
+        # Past a few variants of one function, torch stops compiling it without a word.
+        torch.compiler.reset()
+        calls = {action: torch.compile(call) for action, call in calls.items()}
+    return Codec(calls, decode().numpy())
+
+
+PEERS: dict[str, Callable[[str, Floats], Codec | None]] = {
+    "ggml": ggml,
+    "compressed-tensors": compressed_tensors,
+    "torchao": partial(torchao, compiled=False),
+    "torchao, compiled": partial(torchao, compiled=True),
+}

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numkong
 import numpy as np
 import onnxruntime
 import torch
 from onnx import TensorProto, helper
 
-from . import kernels, native
+from . import HELD_TO_AVX2, kernels, native
 from .data import DTYPES, Bytes, normal
 from .kernels import Call, Operation, Peer, Result
 from .session import Session, table_head, table_row, verdict
@@ -52,6 +53,8 @@ ONNX_TYPES = {
     "e4m3fn": TensorProto.FLOAT8E4M3FN,
     "e5m2": TensorProto.FLOAT8E5M2,
 }
+NUMKONG_TYPES = {"f32": "f32", "f16": "f16", "bf16": "bf16", "e4m3fn": "e4m3", "e5m2": "e5m2"}
+NUMKONG_AVX512 = "skylake", "icelake", "genoa", "turin", "sapphire", "diamond"
 
 
 def with_numpy(src: str, dst: str, output: Bytes, source: Bytes, n: int) -> Call:
@@ -81,6 +84,15 @@ def with_onnxruntime(src: str, dst: str, output: Bytes, source: Bytes, n: int) -
     return partial(runner.run_with_iobinding, buffers)
 
 
+def with_numkong(src: str, dst: str, output: Bytes, source: Bytes, n: int) -> Call:
+    if HELD_TO_AVX2:
+        for capability in NUMKONG_AVX512:
+            numkong.disable_capability(capability)
+    x = numkong.from_pointer(source.ctypes.data, n, NUMKONG_TYPES[src], owner=source)
+    y = numkong.from_pointer(output.ctypes.data, n, NUMKONG_TYPES[dst], owner=output)
+    return partial(numkong.astype, x, NUMKONG_TYPES[dst], out=y)
+
+
 def conversion(src: str, dst: str) -> Operation:
     pair = {src, dst}
     peers: dict[str, Peer] = {"numpy" if pair == {"f32", "f16"} else "ml_dtypes": partial(with_numpy, src, dst)}
@@ -88,6 +100,8 @@ def conversion(src: str, dst: str) -> Operation:
         peers["torch"] = partial(with_torch, src, dst)
     if pair <= ONNX_TYPES.keys():
         peers["onnxruntime"] = partial(with_onnxruntime, src, dst)
+    if pair <= NUMKONG_TYPES.keys():
+        peers["NumKong"] = partial(with_numkong, src, dst)
     return Operation(
         name=f"{src} to {dst}",
         kernel=["convert", src, dst],

@@ -12,7 +12,7 @@ import torch
 from . import kernels
 from .conversions import TORCH_TYPES
 from .data import DTYPES, Bytes, normal
-from .kernels import SIZES, Call, Operation, in_both_places
+from .kernels import Call, Operation, in_both_places
 from .session import Session
 
 MATRIX_COLUMNS = 1024  # as in worker/function.go
@@ -76,32 +76,6 @@ def arithmetic(name: str, format_name: str) -> Operation:
     return replace(operation, peers={**operation.peers, **elementwise(name, format_name, 2, "torch").peers})
 
 
-def logb(format_name: str) -> Operation:
-    """No peer has logb. The nearest is frexp, whose exponents are one more."""
-    exponents = np.zeros(max(SIZES.values()), np.int32)
-
-    def with_torch(output: Bytes, source: Bytes, n: int) -> Call:
-        results = as_tensor(output, format_name)[:n], torch.from_numpy(exponents)[:n]
-        return partial(torch.frexp, as_tensor(source, format_name)[:n], out=results)
-
-    def with_numpy(output: Bytes, source: Bytes, n: int) -> Call:
-        return partial(np.frexp, as_array(source, format_name)[:n], as_array(output, format_name)[:n], exponents[:n])
-
-    def agree(ours: Bytes, fractions: Bytes) -> bool:
-        got = as_array(ours, format_name).astype(np.float32)
-        return np.array_equal(got, np.where(as_array(fractions, format_name) == 0, -np.inf, exponents[: got.size] - 1))
-
-    return Operation(
-        name=f"logb {format_name}, beside frexp",
-        kernel=["function", "logb", format_name],
-        make_input=lambda n: normal(format_name, n).view(np.uint8),
-        output_size=lambda n: n * DTYPES[format_name].itemsize,
-        peers={"torch": with_torch, array_library(format_name): with_numpy},
-        targets=in_both_places(10),
-        agree=agree,
-    )
-
-
 def matvec(format_name: str) -> Operation:
     def with_mv(output: Bytes, source: Bytes, n: int) -> Call:
         w = as_tensor(source, format_name)[:n].view(-1, MATRIX_COLUMNS)
@@ -130,7 +104,6 @@ def report(session: Session) -> Iterator[str]:
     operations = [
         *(row for name in ("exp", "log", "tanh") for f in ("f16", "bf16") for row in elementary(name, f)),
         elementwise("sin", "bf16", 1, "torch"),
-        *(logb(f) for f in ("f16", "bf16", "f32")),
         *(arithmetic(*row) for row in (("add", "f16"), ("add", "bf16"), ("div", "bf16"), ("mul", "e4m3fn"))),
         matvec("bf16"),
     ]

@@ -19,7 +19,7 @@ def library(scratch: Path) -> ctypes.CDLL:
     """Highway's headers are expected where this Python is installed."""
     source, built = Path(__file__).with_suffix(".cc"), scratch / "native.so"
     flags = ["-O3", "-march=native", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    subprocess.run(["g++", *flags, "-isystem", f"{sys.prefix}/include", "-o", built, source], check=True)
+    subprocess.run(["g++", *flags, "-isystem", f"{sys.base_prefix}/include", "-o", built, source], check=True)
     return ctypes.CDLL(str(built))
 
 

@@ -1,7 +1,9 @@
 package simd_test
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -84,5 +86,49 @@ func TestSearchByEstimates(t *testing.T) {
 			},
 			Lengths: []int{256, 1120}, Quick: true, Seed: 1,
 		})
+	}
+}
+
+// A kernel that doubted every block would give the right codes too.
+func TestEstimatesSettleMostBlocks(t *testing.T) {
+	const count = 512
+	s, r := nvSearch(1), rand.New(rand.NewPCG(5, 6))
+	x, guesses := make([]float32, 16*count), make([]byte, count)
+	for i := range x {
+		x[i] = float32(20 * r.NormFloat64())
+	}
+	peaks := make([]uint32, count)
+	simd.Scalar.BlockPeaks(peaks, simd.Floats(x), len(x), 4)
+	for b, peak := range peaks {
+		guess, _ := soft.E4M3FN.Encode(float64(math.Float32frombits(peak))/6, soft.Mode{})
+		guesses[b] = byte(guess)
+	}
+	for _, tier := range simd.Available()[1:] {
+		t.Run(tier.String(), func(t *testing.T) {
+			if doubtful := bytes.Count(tier.Estimate(s, guesses, peaks, x), []byte{0}); doubtful > count/6 {
+				t.Errorf("%d of %d blocks are in doubt", doubtful, count)
+			}
+		})
+	}
+}
+
+func TestSearchHasTheBitsOfItsTwin(t *testing.T) {
+	searches := map[string]*simd.Search{"nvfp4": nvSearch(0x1.3p-12), "nvfp4 of tiny values": nvSearch(0x1.7p-135)}
+	for _, f := range schemeElements {
+		searches["mx of "+f.String()] = &simd.Search{Codec: simd.CodecOf(f), Shift: 5, Scales: simd.CodecOf(soft.E8M0).Values(),
+			Highest: 254 - int32(math.Ilogb(f.Max())), Offsets: []int32{0, 1, -1}}
+	}
+	for name, s := range searches {
+		for _, tier := range simd.Available()[1:] {
+			check(t, fmt.Sprint(tier, "/", name), sameAsTwin(tier, perBlock[uint8](s.Shift, nil), func(t simd.Tier, out *kerneltest.Array, x []float32) {
+				peaks := make([]uint32, out.Cols())
+				t.BlockPeaks(peaks, simd.Floats(x), len(x), s.Shift)
+				for b, peak := range peaks {
+					above, _ := slices.BinarySearch(s.Scales[s.Lowest:s.Highest], math.Float32frombits(peak)/s.Codec.Largest())
+					out.Bytes()[b] = byte(int(s.Lowest) + above)
+				}
+				t.Search(s, out.Bytes(), peaks, x)
+			}, 32, 544, 8192))
+		}
 	}
 }

@@ -16,3 +16,13 @@ func AllAssembly(dst, src Operand, m soft.Mode) bool {
 	}
 	return true
 }
+
+// Estimate returns the code that the estimates prove for each block of NVFP4, or 0.
+func (t Tier) Estimate(s *Search, guesses []byte, peaks []uint32, x []float32) []byte {
+	winners := make([]byte, len(guesses))
+	t.estimate(s, &winners[0], &guesses[0], &peaks[0], &x[0], len(guesses), stepsInUnit/s.Unit)
+	return winners
+}
+
+// Largest returns the value of the largest element.
+func (c *Codec) Largest() float32 { return c.grid.largest }

@@ -2,6 +2,7 @@ package simd_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
@@ -14,10 +15,11 @@ func nearestInt4(x float32) float32 { return float32(min(max(math.RoundToEven(fl
 var (
 	int4Values = kerneltest.Operand{Type: kerneltest.TypeOf[float32](), Fill: kerneltest.Normal(0, 5)}
 	int4Scales = []float32{1, 0.3, 2, 1.7, 0x1p-126}
+
+	int4, _ = soft.New(soft.Layout{Name: "int4", ExponentBits: 1, FractionBits: 2, Bias: -1, NaN: soft.NaNNone, NoInf: true, TwosComplement: true})
 )
 
 func TestQuantizeInt4(t *testing.T) {
-	int4, _ := soft.New(soft.Layout{Name: "int4", ExponentBits: 1, FractionBits: 2, Bias: -1, NaN: soft.NaNNone, NoInf: true, TwosComplement: true})
 	for _, tier := range simd.Available() {
 		check(t, tier.String(), kerneltest.Kernel{
 			Out: perBlock[uint8](1, nil), In: []kerneltest.Operand{int4Values},
@@ -56,5 +58,23 @@ func TestInt4Errors(t *testing.T) {
 			},
 			Lengths: []int{128, 512}, Quick: true, Seed: 1,
 		})
+	}
+}
+
+func TestInt4HasTheBitsOfItsTwin(t *testing.T) {
+	// A scale comes from the first value, so that the other runs of a block may vanish, tie or overflow.
+	scalesOf := func(x []float32) (scales []float32) {
+		for block := range slices.Chunk(x, simd.Int4Block) {
+			scales = append(scales, min(max(block[0]/2, -block[0]/2, 0x1p-126), 0x1p126))
+		}
+		return scales
+	}
+	for _, tier := range simd.Available()[1:] {
+		check(t, tier.String()+"/codes", sameAsTwin(tier, perBlock[uint8](1, nil), func(t simd.Tier, out *kerneltest.Array, x []float32) {
+			t.QuantizeInt4(simd.Operand{Format: int4, Bytes: out.Bytes(), Packed: true}, x, scalesOf(x), soft.Mode{})
+		}, 128, 8192))
+		check(t, tier.String()+"/errors", sameAsTwin(tier, perBlock[float32](7, nil), func(t simd.Tier, out *kerneltest.Array, x []float32) {
+			t.Int4Errors(kerneltest.Slice[float32](out), x, scalesOf(x))
+		}, 128, 8192))
 	}
 }

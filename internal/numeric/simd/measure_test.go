@@ -60,5 +60,9 @@ func TestDifference(t *testing.T) {
 		k = kerneltest.Binary(difference(tier), difference(simd.Scalar))
 		k.Out.Shape, k.Lengths, k.Seed = kerneltest.Fixed(4), kerneltest.Lengths(1000, 70001), 1
 		check(t, tier.String()+"/same bits as Go", k)
+
+		// One NaN or Inf hides all else in a sum.
+		k.In = []kerneltest.Operand{{Type: k.In[0].Type, Fill: kerneltest.Normal(0, 1)}, {Type: k.In[1].Type, Fill: runsOfAnySize}}
+		check(t, tier.String()+"/same bits for finite values", k)
 	}
 }

@@ -19,5 +19,7 @@ package simd
 //go:generate go run -C gen . -family ggml
 //go:generate go run -C gen . -family groups
 //go:generate go run -C gen . -family aligned
+//go:generate go run -C gen . -family turn
+//go:generate go run -C gen . -family sift
 //go:generate go run -C gen . -family fit
 //go:generate go run -C gen ./neon

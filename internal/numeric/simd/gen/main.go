@@ -33,6 +33,8 @@ var families = map[string]func(isa){
 	"product":    productKernels,
 	"ggml":       ggmlKernels,
 	"aligned":    alignedKernels,
+	"turn":       turnKernels,
+	"sift":       siftKernels,
 	"groups":     groupKernels,
 	"fit":        fitKernels,
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // A foldedDecoder is for a layer that multiplies its input by a factor for each column, as AWQ's smoothing does where
@@ -43,8 +44,6 @@ func (d foldedDecoder) Decode(dst narrow.Array, start int64) error {
 
 func multiplyColumns(rows, factors []float32) {
 	for row := range slices.Chunk(rows, len(factors)) {
-		for i, factor := range factors {
-			row[i] *= factor
-		}
+		simd.Active.MultiplyEach(row, factors)
 	}
 }

@@ -187,13 +187,21 @@ func decodeRow(dst []float32, codes []byte, groups *simd.Groups, groupOf []int32
 
 // checkFinite is for the scales or the biases of the rows from the given one on.
 func (d groupedDecoder) checkFinite(part *Stored, values []float32, row int64) error {
-	const magnitude, inf = 0x7fffffff, 0x7f800000
-	if simd.Active.Peak(narrow.Cast[byte](values), 32, magnitude) < inf {
+	i := int64(firstNonFinite(values))
+	if i < 0 {
 		return nil
 	}
-	i := int64(slices.IndexFunc(values, func(x float32) bool { return math.Float32bits(x)&magnitude >= inf }))
 	element := (row+i/d.g.Groups)*d.g.Cols + min(i%d.g.Groups*d.g.GroupLen, d.g.Cols-1)
 	return d.t.model().Fault(BadScale, d.t.Name, "%s gives %g for its group at index %s", quote(part.Name), values[i], spell.Position(d.t.Shape, element))
+}
+
+// firstNonFinite returns the index of the first NaN or infinity, or -1.
+func firstNonFinite(values []float32) int {
+	const magnitude, inf = 0x7fffffff, 0x7f800000
+	if simd.Active.Peak(narrow.Cast[byte](values), 32, magnitude) < inf {
+		return -1
+	}
+	return slices.IndexFunc(values, func(x float32) bool { return math.Float32bits(x)&magnitude >= inf })
 }
 
 // Stage returns one of two buffers for Load to work in.

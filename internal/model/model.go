@@ -81,7 +81,7 @@ type Model struct {
 
 	indexOnce sync.Once
 	index     map[string]*Tensor // by name; made when first needed, which for most commands is never
-	panels    panelCache
+	panels    Panels
 	bands     bandCache
 }
 

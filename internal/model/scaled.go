@@ -41,7 +41,7 @@ type Scaled struct {
 func NewScaled(name string, shape []int64, layout string, elements *Stored, s *Scaled) *Tensor {
 	t := &Tensor{Name: name, Shape: shape, Layout: layout, Stored: elements, Scaled: s}
 	if t.Decoder = (scaledDecoder{t}); s.Transposed {
-		t.Decoder = transposedDecoder{scaledDecoder{t}}
+		t.Decoder = transposedDecoder{scaledDecoder{t}, t.Untransposed()}
 	} else if s.InputFactors != nil {
 		t.Decoder = foldedDecoder{scaledDecoder{t}}
 	}

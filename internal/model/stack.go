@@ -3,10 +3,8 @@ package model
 import (
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/narrowfloat/narrow"
-	"github.com/narrowfloat/narrow/internal/container"
 )
 
 // A StackOrder says how the members of a stack lie in it.
@@ -19,30 +17,8 @@ type StackOrder struct {
 	IsInterleaved bool
 }
 
-// A row of a transposed stack takes one value from every row of a member, and a read for each would be far too slow.
-// So the members are decoded in patches of many columns, which are kept until the rows that cross them are done.
-const (
-	patchLen      = 96 << 10 // elements
-	patchesAcross = 16       // that one row of a large stack crosses
-)
-
-// A Stacker makes tensors that are stacks of others. They share its cache, of at most 18 MiB. The zero Stacker is ready for use.
-type Stacker struct {
-	// Three sets, since the workers of a run are seldom further apart.
-	slots [3 * patchesAcross]slot
-}
-
-// A patch is a rectangle of a member.
-type patch struct {
-	member                *Tensor
-	top, left, rows, cols int64
-}
-
-type slot struct {
-	sync.RWMutex
-	patch
-	values []byte
-}
+// A Stacker makes tensors that are stacks of others. Those that are transposed share its [Panels]. The zero Stacker is ready for use.
+type Stacker struct{ panels Panels }
 
 // Stack returns a tensor that has a matrix for each expert, made of the next members, or a row if those are vectors.
 // Nothing holds its bytes: they are read from the members, and its home is the shard of the first.
@@ -145,129 +121,22 @@ type stack struct {
 func (s *stack) width() int64 { return int64(s.PerExpert) * s.rows }
 
 func (s *stack) fill(dst narrow.Array, start int64) error {
-	switch {
-	case !s.IsTransposed:
+	if !s.IsTransposed {
 		return s.readInOrder(dst.Bytes(), start)
-	case s.format.Size(1) == 2:
-		return readAcross(s, narrow.Cast[uint16](dst.Bytes()), start)
 	}
-	return readAcross(s, narrow.Cast[uint32](dst.Bytes()), start)
-}
-
-func (s *stack) decode(dst []byte, member *Tensor, start int64) error {
-	return member.Decode(narrow.ArrayOf(s.format, dst, len(dst)/int(s.format.Size(1))), start)
+	return s.cache.panels.readEach(dst, start, s.width()*s.cols, func(expert int64) *Turned {
+		members := s.members[int(expert)*s.PerExpert:][:s.PerExpert]
+		return &Turned{Members: members, IsInterleaved: s.IsInterleaved, Rows: s.rows, Cols: s.cols, Stride: s.cols, Format: s.format}
+	})
 }
 
 func (s *stack) readInOrder(dst []byte, start int64) error {
 	for each := s.rows * s.cols; len(dst) > 0; start += each - start%each {
 		n := min(int64(len(dst)), s.format.Size(each-start%each))
-		if err := s.decode(dst[:n], s.members[start/each], start%each); err != nil {
+		if err := s.members[start/each].Decode(narrow.ArrayOf(s.format, dst[:n], int(n/s.format.Size(1))), start%each); err != nil {
 			return err
 		}
 		dst = dst[n:]
-	}
-	return nil
-}
-
-// patchShape makes a patch as wide as the cache allows, in whole blocks of any scheme if there is room for one.
-func (s *stack) patchShape() (rows, cols int64) {
-	rows = min(max(container.CeilDiv(s.rows, int64(patchesAcross/s.PerExpert)), patchLen/s.cols), s.rows, patchLen)
-	cols = min(patchLen/rows, s.cols)
-	if cols < s.cols && cols > blockLen {
-		cols -= cols % blockLen
-	}
-	return rows, cols
-}
-
-// readAcross fills dst from a transposed stack. Each turn takes the part that comes from one set of patches:
-// those that have the same columns of one expert's members.
-func readAcross[T bits](s *stack, dst []T, start int64) error {
-	width, perExpert := s.width(), int64(s.PerExpert)
-	rows, cols := s.patchShape()
-	bands := container.CeilDiv(s.rows, rows)
-	for count := bands * perExpert; len(dst) > 0; {
-		expert, col := start/width/s.cols, start/width%s.cols
-		p := patch{left: col - col%cols}
-		p.cols = min(cols, s.cols-p.left)
-		set, origin := expert*container.CeilDiv(s.cols, cols)+p.left/cols, (expert*s.cols+p.left)*width
-		part := dst[:min(int64(len(dst)), origin+p.cols*width-start)]
-		for turn := range count {
-			// Workers that come to a set together start at different patches, and so share the decoding.
-			i := (turn + start/int64(len(part))) % count
-			member := i / bands
-			p.member, p.top = s.members[expert*perExpert+member], i%bands*rows
-			p.rows = min(rows, s.rows-p.top)
-			at := placement{first: origin - start + member*s.rows + p.top, rowStep: 1, colStep: width}
-			if s.IsInterleaved {
-				at.first, at.rowStep = origin-start+p.top*perExpert+member, perExpert
-			}
-			if err := spread(s, part, p, at, &s.cache.slots[(set*count+i)%int64(len(s.cache.slots))]); err != nil {
-				return err
-			}
-		}
-		dst, start = dst[len(part):], start+int64(len(part))
-	}
-	return nil
-}
-
-// A placement puts row r and column c of a patch at index first + r*rowStep + c*colStep, which may lie outside the slice.
-type placement struct{ first, rowStep, colStep int64 }
-
-// spread copies those values of a patch that belong in dst. It decodes the patch only if there are any.
-func spread[T bits](s *stack, dst []T, p patch, at placement, in *slot) error {
-	var values []T
-	for col := max(-at.first/at.colStep, 0); col < p.cols && at.first+col*at.colStep < int64(len(dst)); col++ {
-		first := at.first + col*at.colStep
-		from := container.CeilDiv(max(-first, 0), at.rowStep)
-		to := min(container.CeilDiv(int64(len(dst))-first, at.rowStep), p.rows)
-		if from >= to {
-			continue
-		}
-		if values == nil {
-			release, err := in.hold(s, p)
-			if err != nil {
-				return err
-			}
-			defer release()
-			values = narrow.Cast[T](in.values)
-		}
-		for row := from; row < to; row++ {
-			dst[first+row*at.rowStep] = values[row*p.cols+col]
-		}
-	}
-	return nil
-}
-
-// hold has the slot keep the values of a patch until release is called.
-func (in *slot) hold(s *stack, p patch) (release func(), err error) {
-	if in.RLock(); in.patch == p {
-		return in.RUnlock, nil
-	}
-	in.RUnlock()
-	if in.Lock(); in.patch == p { // another reader came first
-		return in.Unlock, nil
-	}
-	in.patch = patch{}
-	if err := s.decodePatch(resize(&in.values, int(s.format.Size(p.rows*p.cols))), p); err != nil {
-		in.Unlock()
-		return nil, err
-	}
-	in.patch = p
-	return in.Unlock, nil
-}
-
-func (s *stack) decodePatch(dst []byte, p patch) error {
-	start := p.top*s.cols + p.left
-	if p.cols == s.cols {
-		return s.decode(dst, p.member, start)
-	}
-	member, done := readingAhead(p.member)
-	defer done()
-	for row := range slices.Chunk(dst, int(s.format.Size(p.cols))) {
-		if err := s.decode(row, member, start); err != nil {
-			return err
-		}
-		start += s.cols
 	}
 	return nil
 }

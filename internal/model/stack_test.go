@@ -26,7 +26,7 @@ func numbered(count int, rows, cols int64) (members []*Tensor) {
 }
 
 func TestAnyBytesOfAStack(t *testing.T) {
-	sizes := [][2]int64{{3, 5}, {33, 70}, {50, 20001}, {1201, 700}} // the last two take several patches each way
+	sizes := [][2]int64{{3, 5}, {33, 70}, {50, 20001}, {1201, 700}}
 	if testing.Short() {
 		sizes = sizes[:2]
 	}

@@ -88,7 +88,8 @@ func (p *pass) findPeaks(ctx context.Context, steps []int, progress parallel.Pro
 			if _, known := p.peaks.byGroup[group]; known {
 				continue
 			}
-			t := task{Extent: q.extent(), work: q.kernels().findPeak, merge: func(c *chunkResult) { found[group] = max(found[group], c.peak) }}
+			t := q.peakTask()
+			t.merge = func(c *chunkResult) { found[group] = max(found[group], c.peak) }
 			if _, isOurs := credited[i]; isOurs {
 				t.bytes = s.Tensor.StoredSize() / int64(s.WeightCount()) / scanShare
 				credited[i] += t.bytes

@@ -18,6 +18,7 @@ import (
 type quantizer struct {
 	tiling
 	plan             *plan.Plan
+	panels           *model.Panels
 	options          block.Options
 	parts            []io.WriterAt // as the layout lists them
 	calibrated       TileReader    // nil if it rounds plainly
@@ -30,7 +31,8 @@ type quantizer struct {
 
 func (p *pass) newQuantizer(s plan.Step, n int) *quantizer {
 	w := p.plan.Weight(s, n)
-	return &quantizer{tiling: tilingOf(w, p.plan.Recipe.Layout), plan: p.plan, options: p.plan.BlockOptions(s, w), hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
+	return &quantizer{tiling: tilingOf(w, p.plan.Recipe.Layout), plan: p.plan, panels: p.panels,
+		options: p.plan.BlockOptions(s, w), hasUnitGlobalScale: p.plan.HasUnitGlobalScale(s)}
 }
 
 // quantize adds a task for each matrix of a step. Together they tell the progress bar of the given bytes.
@@ -66,6 +68,7 @@ func (q *quantizer) checkNotAllZeros() error {
 // tileKernels are a quantizer's work on one tile.
 type tileKernels interface {
 	findPeak(parallel.Chunk, *parallel.Scratch) (chunkResult, error)
+	findPeakAsStored(parallel.Chunk, *parallel.Scratch) (chunkResult, error)
 	quantize(parallel.Chunk, *parallel.Scratch) (chunkResult, error)
 }
 
@@ -87,7 +90,7 @@ func (q *quantizer) kernels() tileKernels {
 
 func (q quantizerOf[T]) read(tile layout.Tile, scratch *parallel.Scratch) ([]T, error) {
 	values := bufferOf[T](scratch, valueBuffer, tile.Len())
-	return values, explainScale(q.plan, q.Tensor, readTile(values, q.Weight, tile, scratch))
+	return values, explainScale(q.plan, q.Tensor, readTile(values, q.tiling, tile, q.panels))
 }
 
 func (q quantizerOf[T]) findPeak(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {
@@ -98,6 +101,29 @@ func (q quantizerOf[T]) findPeak(c parallel.Chunk, scratch *parallel.Scratch) (f
 	}
 	found.peak, err = block.AbsMax(values)
 	return found, q.explainValue(err, tile, 0)
+}
+
+// peakTask finds the largest magnitude of the matrix. That does not depend on the order, so nothing need be transposed.
+func (q *quantizer) peakTask() task {
+	if rows := parallel.ChunkBytes / q.readAs.Size(q.Rows); rows > 0 && q.turned() != nil {
+		return task{Extent: parallel.Extent{Len: q.Cols, Step: rows}, work: q.kernels().findPeakAsStored}
+	}
+	return task{Extent: q.extent(), work: q.kernels().findPeak}
+}
+
+// findPeakAsStored takes a chunk of the columns of a matrix that is stored transposed.
+func (q quantizerOf[T]) findPeakAsStored(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {
+	values := bufferOf[T](scratch, valueBuffer, c.Len*int(q.Rows))
+	if err = q.turned().ReadRows(model.ArrayOf(values), c.Start); err == nil {
+		found.peak, err = block.AbsMax(values)
+	}
+	// The tiles say which value is the first at fault, and where it is.
+	for tile := int64(0); err != nil && tile < q.extent().Len; tile++ {
+		if _, explained := q.findPeak(parallel.Chunk{Start: tile}, scratch); explained != nil {
+			return found, explained
+		}
+	}
+	return found, err
 }
 
 func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {

@@ -46,6 +46,7 @@ type Run struct {
 	Figures map[int]*Figures
 
 	workers []parallel.Scratch
+	panels  *model.Panels // for the matrices that are stored transposed
 	peaks   peaks
 }
 
@@ -58,9 +59,9 @@ func NewSet(plans []*plan.Plan, o Options) (runs []*Run) {
 	for _, p := range plans {
 		sizes.include(p)
 	}
-	workers := parallel.NewWorkers(o.Workers, sizes[:]...)
+	workers, panels := parallel.NewWorkers(o.Workers, sizes[:]...), new(model.Panels)
 	for range plans {
-		runs = append(runs, &Run{Options: o, Figures: map[int]*Figures{}, workers: workers})
+		runs = append(runs, &Run{Options: o, Figures: map[int]*Figures{}, workers: workers, panels: panels})
 	}
 	return runs
 }

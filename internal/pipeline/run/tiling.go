@@ -16,10 +16,8 @@ const (
 	// tallBytes is the size of a tile that cannot be small without costing many short reads or writes:
 	// one that spans 128 rows, or lies across the rows of its file.
 	tallBytes = 4 * parallel.ChunkBytes
-	// transposedRows is the least height of a tile of a transposed matrix, and so the length of a read.
+	// transposedRows is the least height of a tile of a transposed matrix, and so the length of a write where the output is transposed too.
 	transposedRows = 256
-	// transposedCols is how many columns are transposed at a time: enough to fill a cache line of each row.
-	transposedCols = 32
 	// widthUnit is a multiple of the width of every block, but the longer ones of ggml.
 	widthUnit = 128
 	// bandLen is about how many values are decoded and compared at a time, to stay in the cache.
@@ -85,37 +83,30 @@ func sourceOf(w *layout.Weight) (*model.Tensor, layout.Strides) {
 	return t, layout.Strides{First: w.First - inExpert + inExpert*w.Cols, RowStep: w.RowStep * w.Cols, ColStep: 1}
 }
 
+// turned returns the matrix whose columns are the rows of the weight, or nil unless it is read transposed.
+func (t tiling) turned() *model.Turned {
+	source, at := sourceOf(t.Weight)
+	if !at.IsTransposed() {
+		return nil
+	}
+	return &model.Turned{
+		Members: []*model.Tensor{source}, Rows: t.Cols, Cols: t.Rows, First: at.First, Stride: at.ColStep, SkipsColumns: at.RowStep == 2,
+		Format: t.readAs, Unit: t.height,
+	}
+}
+
 // readTile sets dst to the values of a tile, row by row. Its errors are those of [model.Read].
-// A transposed matrix takes a read for each column, so its tiles should be tall.
-func readTile[T narrow.Float](dst []T, w *layout.Weight, tile layout.Tile, scratch *parallel.Scratch) error {
-	t, at := sourceOf(w)
+func readTile[T narrow.Float](dst []T, w tiling, tile layout.Tile, panels *model.Panels) error {
+	t, at := sourceOf(w.Weight)
 	switch {
 	case at.IsTransposed():
-		return readTransposed(dst, t, at, tile, scratch)
+		return panels.ReadColumns(model.ArrayOf(dst), w.turned(), tile.Top, int64(tile.Rows), tile.Left)
 	case at.RowStep == int64(tile.Cols):
 		return model.Read(dst, t, at.Index(tile.Top, tile.Left))
 	}
 	for r := range tile.Rows {
 		if err := model.Read(dst[r*tile.Cols:][:tile.Cols], t, at.Index(tile.Top+int64(r), tile.Left)); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func readTransposed[T narrow.Float](dst []T, t *model.Tensor, at layout.Strides, tile layout.Tile, scratch *parallel.Scratch) error {
-	step := int(at.RowStep)
-	span := (tile.Rows-1)*step + 1
-	columns := bufferOf[T](scratch, columnBuffer, min(transposedCols, tile.Cols)*span)
-	for left := 0; left < tile.Cols; left += transposedCols {
-		width := min(transposedCols, tile.Cols-left)
-		for c := range width {
-			if err := model.Read(columns[c*span:][:span], t, at.Index(tile.Top, tile.Left+int64(left+c))); err != nil {
-				return err
-			}
-		}
-		for r := range tile.Rows {
-			layout.Gather(dst[r*tile.Cols+left:][:width], columns[r*step:], span)
 		}
 	}
 	return nil
@@ -128,7 +119,6 @@ const (
 	scaleBuffer
 	beforeBuffer // a band of the values, and the same after the round trip
 	afterBuffer
-	columnBuffer // for readTransposed
 	layoutBuffer // for layout.Layout.Put
 	buffers
 )
@@ -158,8 +148,5 @@ func (sizes *bufferSizes) include(p *plan.Plan) {
 		need(beforeBuffer, f32.Size(max(bandLen, t.width)))
 		need(afterBuffer, f32.Size(max(bandLen, t.width)))
 		need(layoutBuffer, p.Recipe.Layout.Room(t.Weight, t.height, t.width))
-		if t.IsTransposed() {
-			need(columnBuffer, f32.Size(min(transposedCols, t.width)*t.height*t.RowStep))
-		}
 	}
 }

@@ -1,0 +1,278 @@
+package model
+
+import (
+	"cmp"
+
+	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/container"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
+)
+
+const (
+	// stripRows stored rows are turned at a time. They fill a cache line of each column, even with a byte for each.
+	stripRows = 64
+	// longRead is as much as is worth reading of a row at once. A strip then stays in the cache.
+	longRead = 8 << 10
+	// worthSeek is the most bytes between two wanted runs that are read through, to spare a call.
+	worthSeek = 8 << 10
+	// throughBytes is the most that is read at once for that.
+	throughBytes = 128 << 10
+	cacheLine    = 64
+)
+
+// A Turned is a matrix that is read column by column.
+//
+// A column takes one value from each stored row, and a read for each would be far too slow. So as many columns as fit
+// in [Panels] are read together, and kept there until they have been used.
+type Turned struct {
+	// Members are one tensor or more, which each give Rows rows: one member after another, or taking turns.
+	Members       []*Tensor
+	IsInterleaved bool
+
+	Rows, Cols int64
+	// Row r and column c are at index First + r×Stride + c of a member, or at First + r×Stride + 2c with SkipsColumns.
+	First, Stride int64
+	SkipsColumns  bool
+
+	Format narrow.Format // f16, bf16, f32 or f64
+	Unit   int64         // columns that are read together, and should be in one panel; may be 0
+
+	capacity int64 // if less than PanelBytes will do
+}
+
+// A matrixKey tells apart the matrices that share some Panels.
+type matrixKey struct {
+	member              *Tensor
+	first, stride, unit int64
+	skipsColumns        bool
+	format              narrow.Format
+}
+
+// A form is what a panel holds of each column.
+type form interface {
+	// columnsWithin returns how many columns fit in so many bytes for each stored row.
+	columnsWithin(bytes int64) int64
+	// bytesFor returns the most bytes that some columns take for each stored row.
+	bytesFor(cols int64) int64
+	// load turns some rows of the panel's window.
+	load(p *panel, top, rows int64) error
+	// read fills dst from a column of the window, from the given row on.
+	read(dst narrow.Array, p *panel, col, row int64)
+}
+
+func (m *Turned) height() int64 { return int64(len(m.Members)) * m.Rows }
+
+// Read fills dst, which has the matrix's Format, with the columns one after another, from the given element of those on.
+func (c *Panels) Read(dst narrow.Array, m *Turned, start int64) error {
+	for height := m.height(); dst.Len() > 0; {
+		col, row := start/height, start%height
+		rows, cols := min(int64(dst.Len()), height-row), int64(1)
+		if rows == height {
+			cols = int64(dst.Len()) / height
+		}
+		n := int(rows * cols)
+		if err := c.ReadColumns(dst.Slice(0, n), m, col, cols, row); err != nil {
+			return err
+		}
+		dst, start = dst.Slice(n, dst.Len()), start+int64(n)
+	}
+	return nil
+}
+
+// ReadColumns fills dst with equal parts of some columns, one after another. Each starts at the given row.
+func (c *Panels) ReadColumns(dst narrow.Array, m *Turned, left, cols, top int64) error {
+	var f form = turnedValues{m}
+	if codes := codesOf(m); codes != nil {
+		f = codes
+	}
+	rows := int64(dst.Len()) / cols
+	height, width := m.panelShape(f)
+	for col := left; col < left+cols; col += width - col%width {
+		for row := top; row < top+rows; row += height - row%height {
+			w := window{top: row - row%height, left: col - col%width}
+			w.rows, w.cols = min(height, m.height()-w.top), min(width, m.Cols-w.left)
+			n := min(top+rows, w.top+w.rows) - row
+			err := c.with(m, f, w, row-w.top, n, func(p *panel) {
+				for i := col; i < min(left+cols, w.left+w.cols); i++ {
+					at := (i-left)*rows + row - top
+					f.read(dst.Slice(int(at), int(at+n)), p, i-w.left, row-w.top)
+				}
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ReadRows fills dst with whole rows as they are stored, from the given one on. That needs no panel.
+func (m *Turned) ReadRows(dst narrow.Array, top int64) error {
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	return turnedValues{m}.gatherRows(dst.Bytes(), m.Format.Size(m.Cols), window{cols: m.Cols}, top, int64(dst.Len())/m.Cols, buffers)
+}
+
+// with calls use while a panel holds some rows of a window.
+func (c *Panels) with(m *Turned, f form, w window, top, rows int64, use func(*panel)) error {
+	size := container.CeilDiv(f.bytesFor(w.cols)*w.pitch(), cacheLine) * cacheLine
+	p := c.acquire(panelKey{matrixKey{m.Members[0], m.First, m.Stride, m.Unit, m.SkipsColumns, m.Format}, w}, int(size), int(cmp.Or(m.capacity, PanelBytes)))
+	defer c.release(p)
+	err := p.fill(top, top+rows, func(top, rows int64) error { return f.load(p, top, rows) })
+	if err == nil {
+		use(p)
+	}
+	return err
+}
+
+// panelShape makes panels as wide as they can be, and of about one width. Only a huge matrix needs several from top to bottom.
+func (m *Turned) panelShape(f form) (rows, cols int64) {
+	capacity, unit := cmp.Or(m.capacity, PanelBytes)-cacheLine, cmp.Or(m.Unit, 2)
+	if unit >= m.Cols {
+		unit = m.Cols + m.Cols%2
+	}
+	rows = min(m.height(), max(capacity/f.bytesFor(unit)-2*stripRows, stripRows))
+	most := max(f.columnsWithin(min(capacity/window{rows: rows}.pitch(), longRead))/unit, 1)
+	units := container.CeilDiv(m.Cols, unit)
+	return rows, container.CeilDiv(units, container.CeilDiv(units, most)) * unit
+}
+
+// pitch returns how many rows each column of a panel has room for.
+func (w window) pitch() int64 { return spaced(w.rows, stripRows) }
+
+// spaced rounds a length up to an odd multiple of unit, unless it is short. Runs that lay a power of two apart
+// would compete for one set of the cache.
+func spaced(n, unit int64) int64 {
+	if n < 8*unit {
+		return n
+	}
+	return (container.CeilDiv(n, unit) | 1) * unit
+}
+
+// A share is the rows that one member gives to a strip. They are the rows at, at+step and so on of that.
+type share struct {
+	member          *Tensor
+	start           int64 // the index of the first element that the window has of them
+	count, at, step int64
+}
+
+// shares calls visit for each member that has some of the given rows of a window.
+func (m *Turned) shares(w window, top, rows int64, visit func(share) error) error {
+	top += w.top
+	for i, member := range m.Members {
+		i, step := int64(i), int64(1)
+		first := i * m.Rows // where its first row is in the matrix
+		if m.IsInterleaved {
+			first, step = i, int64(len(m.Members))
+		}
+		from, to := container.CeilDiv(max(top-first, 0), step), min(container.CeilDiv(max(top+rows-first, 0), step), m.Rows)
+		if from >= to {
+			continue
+		}
+		if err := visit(share{member, m.First + from*m.Stride + m.spread(w.left), to - from, first + from*step - top, step}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spread returns how many elements of a member lie between columns that are n apart.
+func (m *Turned) spread(n int64) int64 {
+	if m.SkipsColumns {
+		return 2 * n
+	}
+	return n
+}
+
+// Runs are stretches of a stored tensor of one length, at even distances. All is in bytes but the count.
+type runs struct{ offset, length, stride, count int64 }
+
+// each calls use on each run in turn. It reads those that are close together at once.
+func (r runs) each(part *Stored, buffer *[]byte, use func(i int64, run []byte)) error {
+	together := int64(1)
+	if r.stride-r.length <= worthSeek {
+		together = max(throughBytes/r.stride, 1)
+	}
+	for first := int64(0); first < r.count; first += together {
+		n := min(together, r.count-first)
+		data := resized(buffer, (n-1)*r.stride+r.length)
+		if err := part.Fill(data, r.offset+first*r.stride); err != nil {
+			return err
+		}
+		for i := range n {
+			use(first+i, data[i*r.stride:][:r.length])
+		}
+	}
+	return nil
+}
+
+// copyTo puts the runs the given distance apart in dst.
+func (r runs) copyTo(dst []byte, stride int64, part *Stored, buffer *[]byte) error {
+	if r.stride == r.length && stride == r.length {
+		return part.Fill(dst[:r.count*stride], r.offset)
+	}
+	if r.stride-r.length <= worthSeek {
+		return r.each(part, buffer, func(i int64, run []byte) { copy(dst[i*stride:], run) })
+	}
+	for i := range r.count {
+		if err := part.Fill(dst[i*stride:][:r.length], r.offset+i*r.stride); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// turnedValues is the form that holds the values themselves.
+type turnedValues struct{ *Turned }
+
+func (m turnedValues) columnsWithin(bytes int64) int64 { return bytes / m.Format.Size(1) }
+func (m turnedValues) bytesFor(cols int64) int64       { return m.Format.Size(cols) }
+
+func (m turnedValues) read(dst narrow.Array, p *panel, col, row int64) {
+	copy(dst.Bytes(), p.data[m.Format.Size(col*p.pitch()+row):])
+}
+
+func (m turnedValues) load(p *panel, top, rows int64) error {
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	size := m.Format.Size(1)
+	stride := spaced(p.cols*size, cacheLine)
+	stage := resized(&buffers.wide, rows*stride)
+	err := m.gatherRows(stage, stride, p.window, top, rows, buffers)
+	if err == nil {
+		simd.Active.Turn(p.data[top*size:], int(p.pitch()*size), stage, int(stride), int(rows), int(p.cols), int(size))
+	}
+	return err
+}
+
+// gatherRows puts some rows of a window the given distance apart in dst.
+func (m turnedValues) gatherRows(dst []byte, stride int64, w window, top, rows int64, buffers *scratch) error {
+	return m.shares(w, top, rows, func(s share) error { return m.gather(dst[s.at*stride:], s.step*stride, s, w.cols, buffers) })
+}
+
+func (m turnedValues) gather(dst []byte, stride int64, s share, cols int64, buffers *scratch) error {
+	size, span := m.Format.Size(1), m.spread(cols-1)+1
+	skip := func(i int64, run []byte) { simd.Active.EveryOther(dst[i*stride:][:cols*size], run, int(size)) }
+	if plain, is := s.member.Decoder.(plainDecoder); is && plain.Format() == m.Format {
+		stored := runs{s.start * size, span * size, m.Stride * size, s.count}
+		if m.SkipsColumns {
+			return stored.each(plain.stored, &buffers.elements, skip)
+		}
+		return stored.copyTo(dst, stride, plain.stored, &buffers.elements)
+	}
+	member, done := readingAhead(s.member)
+	defer done()
+	for i := range s.count {
+		run := dst[i*stride:][:cols*size]
+		if m.SkipsColumns {
+			run = resized(&buffers.elements, span*size)
+		}
+		if err := member.Decode(narrow.ArrayOf(m.Format, run, int(span)), s.start+i*m.Stride); err != nil {
+			return err
+		}
+		if m.SkipsColumns {
+			skip(i, run)
+		}
+	}
+	return nil
+}

@@ -35,9 +35,8 @@ func (s Side) read(c parallel.Chunk, buffer []byte) ([]byte, error) {
 // fitsFloat32 reports whether every value is exact in float32, where the kernels are fastest.
 func fitsFloat32(t element.Type) bool { return t.IsFloat() && t.Width() <= 32 }
 
-// decode fills values from element start of a chunk onwards. Integers need T to be float64.
-func decode[T float32 | float64](t element.Type, values []T, chunk []byte, start int) tolerance.Run[T] {
-	data := chunk[t.Size(start):][:t.Size(len(values))]
+// decode fills values from as many elements. Integers need T to be float64.
+func decode[T float32 | float64](t element.Type, values []T, data []byte) tolerance.Run[T] {
 	if t.IsFloat() {
 		narrow.Unpack(values, narrow.ArrayOf(t.Format(), data, len(values)), narrow.Mode{})
 	} else {

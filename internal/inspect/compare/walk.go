@@ -3,6 +3,7 @@ package compare
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
@@ -22,16 +23,44 @@ type unfinished struct {
 	skipped []int64 // the starts of those chunks, in order
 }
 
+// A sharedLead tells the workers what the merged chunks of a tensor have found. That spares them work, and changes no result.
+type sharedLead struct {
+	mu     sync.Mutex
+	tensor int
+	lead   tolerance.Lead
+}
+
+func (s *sharedLead) set(tensor int, lead tolerance.Lead) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tensor, s.lead = tensor, lead
+}
+
+func (s *sharedLead) of(tensor int) tolerance.Lead {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tensor != tensor {
+		return tolerance.Lead{}
+	}
+	return s.lead
+}
+
 // compareValues is the first pass. It finishes each tensor at its last chunk, but for those that it returns.
 func (r *Result) compareValues(ctx context.Context) (map[int]*unfinished, error) {
 	rest := map[int]*unfinished{}
 	var current unfinished // one is enough, since chunks are merged in order
-	err := r.walk(ctx, "comparing", func(i int) bool { return r.records[i].method != nil }, (*record).compareChunk,
+	var shared sharedLead
+	err := r.walk(ctx, "comparing", func(i int) bool { return r.records[i].method != nil },
+		func(rec *record, c parallel.Chunk, scratch *parallel.Scratch) (*findings, error) {
+			return rec.compareChunk(c, scratch, shared.of(c.Tensor))
+		},
 		func(c parallel.Chunk, f *findings, isLast bool) {
 			if f == nil {
 				current.skipped = append(current.skipped, c.Start)
 			} else {
-				r.records[c.Tensor].method.judge.Merge(&current.Tally, &f.Tally)
+				judge := r.records[c.Tensor].method.judge
+				judge.Merge(&current.Tally, &f.Tally)
+				shared.set(c.Tensor, judge.LeadOf(&current.Tally))
 				current.loss.Add(f.loss)
 				current.magnitudes.Add(f.magnitudes)
 			}

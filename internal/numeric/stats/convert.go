@@ -105,8 +105,12 @@ func (r codeRange) holds(a narrow.Array, s *scratch) bool {
 }
 
 func (l *Loss) measure(before, after []float32) {
-	d := simd.Active.Difference(before, after)
-	l.Add(Loss{Underflow: int64(d.Lost), MaxError: d.Worst, signal: energy{sum: d.Signal}, noise: energy{sum: d.Noise}})
+	l.Add(LossOf(simd.Active.Difference(before, after)))
+}
+
+// LossOf returns the errors that a kernel has measured. It counts no elements.
+func LossOf(d simd.Difference) Loss {
+	return Loss{Underflow: int64(d.Lost), MaxError: d.Worst, signal: energy{sum: d.Signal}, noise: energy{sum: d.Noise}}
 }
 
 // examine is the slow way: it looks at each element that has been converted, in float64.

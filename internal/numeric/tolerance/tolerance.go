@@ -36,7 +36,8 @@ type Judge struct {
 	exactBelow int64   // the magnitude from which a value is not finite, or may be a rounded integer
 	signedZero bool    // whether got has a -0
 	screen     simd.Screen
-	tier       simd.Tier // Scalar if the screen is of no use
+	tier       simd.Tier   // Scalar if the screen is of no use
+	sieve      *sieveTerms // nil if it is of no use
 }
 
 // NewJudge returns a Judge that measures in steps of got and keeps the first few mismatches.
@@ -84,6 +85,7 @@ func (j *Judge) prepareScreen() {
 	s.Flush = uint32(-bit(j.Flush))
 	if isFinite(s.Rel) {
 		j.screen, j.tier = s, simd.Active
+		j.prepareSieve()
 	}
 }
 

@@ -39,34 +39,18 @@ const infinity = 0x7f800000
 // AbsMax returns the largest magnitude in src, rounded to float32, for [Options].
 // That of a whole is the largest of those of its parts. The only error is a [*NonFiniteError].
 func AbsMax[T narrow.Float](src []T) (float32, error) {
-	peak := peakOf(operandOf(src), len(src))
+	peak := simd.Active.PeakOf(operandOf(src), len(src))
 	if peak >= infinity {
 		return 0, firstNonFinite(src, 0)
 	}
 	return math.Float32frombits(peak), nil
 }
 
-// peakOf returns the bits, as a float32, of the largest magnitude among n values.
-func peakOf(src simd.Operand, n int) uint32 {
-	if f := src.Format; f == soft.F32 || f == soft.BF16 || f == soft.F16 {
-		code := simd.Active.Peak(src.Bytes[:n*(f.Width()/8)], f.Width(), uint32(f.SignBit()-1))
-		return math.Float32bits(float32(f.Decode(uint64(code))))
-	}
-	var buffer [1024]float32
-	var peak uint32
-	for i := 0; i < n; i += len(buffer) {
-		floats := simd.Floats(buffer[:min(n-i, len(buffer))])
-		simd.Active.Convert(floats, src.From(i), len(floats.Bytes)/4, soft.Mode{})
-		peak = max(peak, simd.Active.Peak(floats.Bytes, 32, math.MaxInt32))
-	}
-	return peak
-}
-
 // firstNonFinite returns the error for src, which must hold such a value and starts at the given index.
 func firstNonFinite[T narrow.Float](src []T, index int64) error {
 	i := 0
 	for _, step := range [...]int{stretch, 64, 1} {
-		for peakOf(operandOf(src[i:]), min(step, len(src)-i)) < infinity {
+		for simd.Active.PeakOf(operandOf(src[i:]), min(step, len(src)-i)) < infinity {
 			i += step
 		}
 	}

@@ -18,6 +18,7 @@ var int4Steps = []float32{7.5, 7, 7.25, 7.75, 8, 8.25, 8.5}
 const int4Blocks = stretch / simd.Int4Block
 
 func (j *job) int4() bool {
+	const partShift = 5 // a block is measured in parts of 32
 	var (
 		valueBuffer             [stretch]float32
 		parts                   [stretch >> partShift]uint32

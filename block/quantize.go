@@ -127,6 +127,10 @@ func (j *job) run(s Scheme) bool {
 		Codec:  simd.CodecOf(j.m.elementFormat()),
 		Divide: true,
 		Mode:   soft.Mode{Rounding: soft.Rounding(j.options.Rounding), Seed: j.options.Seed},
+		Stream: simd.Streams(len(j.m.Elements.Bytes())),
+	}
+	if j.quantizer.Stream {
+		defer simd.Active.Fence()
 	}
 	switch s {
 	case FP8Tensor:
@@ -142,12 +146,12 @@ func (j *job) run(s Scheme) bool {
 	}
 }
 
-// encode writes n elements from index i on. Meanwhile it fetches the values that lie ahead of them by the given count.
-func (j *job) encode(i, n int, factors *simd.Factors, ahead int) {
+// seek returns the elements from index i on, and makes the quantizer ready for them.
+// It will fetch the values that lie ahead of them by the given count.
+func (j *job) seek(i, ahead int) []byte {
 	j.quantizer.Mode.Index = uint64(j.options.Index) + uint64(i)
 	j.quantizer.Ahead = ahead * (j.src.Format.StorageWidth() / 8)
-	elements := j.m.Elements.Bytes()[j.m.Elements.Format().Size(int64(i)):]
-	simd.Active.Quantize(&j.quantizer, elements, j.src.From(i), n, factors)
+	return j.m.Elements.Bytes()[j.m.Elements.Format().Size(int64(i)):]
 }
 
 // ceiling is the format in which the quantized values must stay finite:

@@ -199,7 +199,7 @@ func TestQuantizeSeveralStretches(t *testing.T) {
 
 func TestPartialBlocks(t *testing.T) {
 	for _, s := range []block.Scheme{block.FP8Tensor, block.FP8Channel, block.FP8Block} {
-		for _, shape := range [][2]int{{1, 1}, {3, 7}, {129, 5}, {130, 128}, {130, 257}, {2, 8192 + 129}, {600, 1}} {
+		for _, shape := range [][2]int{{1, 1}, {3, 7}, {129, 5}, {130, 128}, {130, 257}, {2, 8192 + 129}, {600, 1}, {260, 128}, {33, 2048}} {
 			t.Run(fmt.Sprint(s, shape), func(t *testing.T) {
 				checkByOracle[narrow.BF16](t, awkward(shape[0]*shape[1], -8, 4), shape[0], recipe{Scheme: s})
 			})

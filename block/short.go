@@ -44,6 +44,11 @@ func (j *job) shortBlocks(f family) bool {
 	}
 	scales := simd.Operand{Format: j.m.scaleFormat(), Bytes: j.m.Scales.Bytes()}
 	for i, total := 0, j.m.Elements.Len(); i < total; i += stretch {
+		if f == mx && values == nil {
+			if i += simd.Active.QuantizeMX(&j.quantizer, j.seek(i, 0), scales.Bytes[i>>factors.Shift:], j.src.From(i), total-i, &mxScales); i == total {
+				break
+			}
+		}
 		n := min(total-i, stretch)
 		peaks, codes := peakBuffer[:n>>factors.Shift], scales.From(i>>factors.Shift)
 		simd.Active.BlockPeaks(peaks, j.src.From(i), n, factors.Shift)
@@ -64,7 +69,7 @@ func (j *job) shortBlocks(f family) bool {
 			simd.Active.Convert(simd.Floats(values), j.src.From(i), n, soft.Mode{})
 			simd.Active.Search(&search, factors.Codes, peaks, values)
 		}
-		j.encode(i, n, &factors, n)
+		simd.Active.Quantize(&j.quantizer, j.seek(i, n), j.src.From(i), n, &factors)
 	}
 	return true
 }

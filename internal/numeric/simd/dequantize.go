@@ -1,17 +1,13 @@
 package simd
 
-import (
-	"unsafe"
-
-	"github.com/narrowfloat/narrow/internal/numeric/soft"
-)
+import "github.com/narrowfloat/narrow/internal/numeric/soft"
 
 // Dequantize multiplies n packed elements by their factors in float32, and rounds each product into dst.
 // Stream says that dst is part of an output too large for the cache, and that the caller will call Fence.
 func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, stream bool) {
 	done, to := 0, widenessOf(dst.Format)
 	if t != Scalar && to != notWide && c.packing != noAssemblyPacking {
-		stream = stream && uintptr(unsafe.Pointer(unsafe.SliceData(dst.Bytes)))%64 == 0
+		stream = stream && startsLine(dst.Bytes)
 		for whole, size := n&^(block-1), to.size(); done < whole; {
 			at, end := f.seek(done, whole)
 			t.dequantize(to, &dst.Bytes[done*size : end*size][0], &src[c.size(done):c.size(end)][0], end-done, c, &at, stream)
@@ -23,7 +19,7 @@ func (t Tier) Dequantize(c *Codec, dst Operand, src []byte, n int, f *Factors, s
 	}
 }
 
-// Fence makes what Dequantize has streamed as visible to other goroutines as any other store.
+// Fence makes what Quantize or Dequantize has streamed as visible to other goroutines as any other store.
 // It costs too much to do for each row.
 func (t Tier) Fence() {
 	if t >= AVX2 {

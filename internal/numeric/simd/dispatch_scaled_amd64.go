@@ -2,20 +2,22 @@
 
 package simd
 
+import "unsafe"
+
 func (t Tier) quantize(from wideness, dst, src *byte, n int, q *Quantizer, f *cursor, tiesAway bool) {
-	switch wide := t == AVX512; {
+	switch wide, stream := t == AVX512, q.streamsTo(unsafe.Slice(dst, 1)); {
 	case from == wideBF16 && wide:
-		quantizeBF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeBF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	case from == wideBF16:
-		quantizeBF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeBF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	case from == wideF16 && wide:
-		quantizeF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeF16AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	case from == wideF16:
-		quantizeF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeF16AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	case wide:
-		quantizeF32AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeF32AVX512(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	default:
-		quantizeF32AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, q.Ahead)
+		quantizeF32AVX2(dst, src, n, q.Codec, f, q.Divide, tiesAway, stream, q.Ahead)
 	}
 }
 

@@ -8,6 +8,7 @@ package simd
 //go:generate go run -C gen . -family measure
 //go:generate go run -C gen . -family dot
 //go:generate go run -C gen . -family quantize
+//go:generate go run -C gen . -family lookahead
 //go:generate go run -C gen . -family dequantize
 //go:generate go run -C gen . -family scaleddot
 //go:generate go run -C gen . -family arithmetic

@@ -60,7 +60,7 @@ func (t Tier) DecodeGGML(dst []float32, src []byte, k *GGMLType, stream bool) (o
 }
 
 // startsLine reports whether x is aligned as streaming stores need.
-func startsLine(x []float32) bool { return uintptr(unsafe.Pointer(unsafe.SliceData(x)))%64 == 0 }
+func startsLine[T any](x []T) bool { return uintptr(unsafe.Pointer(unsafe.SliceData(x)))%64 == 0 }
 
 func (k *GGMLType) decodeInGo(dst []float32, src []byte) (ok bool) {
 	const batch = 128

@@ -1,6 +1,10 @@
 package simd
 
-import "math"
+import (
+	"math"
+
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
+)
 
 // Peak returns the largest of the 16-bit or 32-bit little-endian integers in src,
 // each masked first. With the sign masked off, that is the code of the largest
@@ -21,6 +25,22 @@ func (t Tier) Peak(src []byte, bits int, mask uint32) uint32 {
 		return max(peak, uint32(peakOf(view[uint16](src, len(src)/2), uint16(mask))))
 	}
 	return max(peak, peakOf(view[uint32](src, len(src)/4), mask))
+}
+
+// PeakOf returns the bits, as a float32, of the largest magnitude among n values. A NaN counts as larger than Inf.
+func (t Tier) PeakOf(src Operand, n int) uint32 {
+	if f := src.Format; widenessOf(f) != notWide {
+		code := t.Peak(src.Bytes[:n*(f.Width()/8)], f.Width(), uint32(f.SignBit()-1))
+		return math.Float32bits(float32(f.Decode(uint64(code))))
+	}
+	var buffer [relayLength]float32
+	var peak uint32
+	for i := 0; i < n; i += len(buffer) {
+		floats := Floats(buffer[:min(n-i, len(buffer))])
+		t.Convert(floats, src.From(i), len(floats.Bytes)/4, soft.Mode{})
+		peak = max(peak, t.Peak(floats.Bytes, 32, math.MaxInt32))
+	}
+	return peak
 }
 
 func peakOf[T uint16 | uint32](src []T, mask T) T {

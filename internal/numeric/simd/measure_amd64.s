@@ -3,7 +3,7 @@
 //go:build !purego
 
 // func peakWordAVX2(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·peakWordAVX2(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -11,16 +11,20 @@ TEXT ·peakWordAVX2(SB), $0-28
 	VPBROADCASTD X0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVQ         n+8(FP), CX
+	XORQ         CX, CX
+	MOVQ         $0x00003a00, DX
+	CMPQ         n+8(FP), $0x00008000
+	CMOVQGE      DX, CX
+	MOVQ         n+8(FP), DX
 
 loop:
-	PREFETCHT0   1536(AX)
+	PREFETCHT0   1536(AX)(CX*1)
 	VPAND        (AX), Y0, Y3
 	VPMAXUW      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
 	VPMAXUW      Y3, Y2, Y2
 	ADDQ         $0x00000040, AX
-	SUBQ         $0x00000040, CX
+	SUBQ         $0x00000040, DX
 	JG           loop
 	VPMAXUW      Y1, Y2, Y0
 	VEXTRACTI128 $0x01, Y0, X1
@@ -35,7 +39,7 @@ loop:
 	RET
 
 // func peakDwordAVX2(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·peakDwordAVX2(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -43,16 +47,20 @@ TEXT ·peakDwordAVX2(SB), $0-28
 	VPBROADCASTD X0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVQ         n+8(FP), CX
+	XORQ         CX, CX
+	MOVQ         $0x00003a00, DX
+	CMPQ         n+8(FP), $0x00008000
+	CMOVQGE      DX, CX
+	MOVQ         n+8(FP), DX
 
 loop:
-	PREFETCHT0   1536(AX)
+	PREFETCHT0   1536(AX)(CX*1)
 	VPAND        (AX), Y0, Y3
 	VPMAXUD      Y3, Y1, Y1
 	VPAND        32(AX), Y0, Y3
 	VPMAXUD      Y3, Y2, Y2
 	ADDQ         $0x00000040, AX
-	SUBQ         $0x00000040, CX
+	SUBQ         $0x00000040, DX
 	JG           loop
 	VPMAXUD      Y1, Y2, Y0
 	VEXTRACTI128 $0x01, Y0, X1
@@ -289,7 +297,7 @@ loop:
 	RET
 
 // func peakWordAVX512(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, MMX+
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·peakWordAVX512(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -297,22 +305,26 @@ TEXT ·peakWordAVX512(SB), $0-28
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	MOVQ         n+8(FP), CX
+	XORQ         CX, CX
+	MOVQ         $0x00003a00, DX
+	CMPQ         n+8(FP), $0x00008000
+	CMOVQGE      DX, CX
+	MOVQ         n+8(FP), DX
 
 loop:
-	PREFETCHT0    1536(AX)
-	PREFETCHT0    1600(AX)
+	PREFETCHT0    1536(AX)(CX*1)
+	PREFETCHT0    1600(AX)(CX*1)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUW       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3
 	VPMAXUW       Z3, Z2, Z2
 	ADDQ          $0x00000080, AX
-	SUBQ          $0x00000080, CX
+	SUBQ          $0x00000080, DX
 	JG            loop
 	VPMAXUW       Z1, Z2, Z0
 	VEXTRACTI64X4 $0x01, Z0, Y1
 	VPMAXUW       Y1, Y0, Y0
-	VEXTRACTI128  $0x01, Y0, X1
+	VEXTRACTI32X4 $0x01, Y0, X1
 	VPMAXUW       X1, X0, X0
 	VPSHUFD       $0x4e, X0, X1
 	VPMAXUW       X1, X0, X0
@@ -324,7 +336,7 @@ loop:
 	RET
 
 // func peakDwordAVX512(src *byte, n int, mask uint32) uint32
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·peakDwordAVX512(SB), $0-28
 	MOVQ         src+0(FP), AX
 	MOVL         mask+16(FP), CX
@@ -332,22 +344,26 @@ TEXT ·peakDwordAVX512(SB), $0-28
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	MOVQ         n+8(FP), CX
+	XORQ         CX, CX
+	MOVQ         $0x00003a00, DX
+	CMPQ         n+8(FP), $0x00008000
+	CMOVQGE      DX, CX
+	MOVQ         n+8(FP), DX
 
 loop:
-	PREFETCHT0    1536(AX)
-	PREFETCHT0    1600(AX)
+	PREFETCHT0    1536(AX)(CX*1)
+	PREFETCHT0    1600(AX)(CX*1)
 	VPANDD        (AX), Z0, Z3
 	VPMAXUD       Z3, Z1, Z1
 	VPANDD        64(AX), Z0, Z3
 	VPMAXUD       Z3, Z2, Z2
 	ADDQ          $0x00000080, AX
-	SUBQ          $0x00000080, CX
+	SUBQ          $0x00000080, DX
 	JG            loop
 	VPMAXUD       Z1, Z2, Z0
 	VEXTRACTI64X4 $0x01, Z0, Y1
 	VPMAXUD       Y1, Y0, Y0
-	VEXTRACTI128  $0x01, Y0, X1
+	VEXTRACTI32X4 $0x01, Y0, X1
 	VPMAXUD       X1, X0, X0
 	VPSHUFD       $0x4e, X0, X1
 	VPMAXUD       X1, X0, X0

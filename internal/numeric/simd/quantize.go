@@ -12,7 +12,11 @@ type Quantizer struct {
 	Divide bool      // by the factors, rather than multiply
 	Mode   soft.Mode // always saturates
 	Ahead  int       // how many bytes on from each value lies one that will be wanted soon
+	Stream bool      // the elements are too many for the cache, and the caller will call Fence
 }
+
+// streamsTo reports whether to write dst around the cache, for which it must be aligned.
+func (q *Quantizer) streamsTo(dst []byte) bool { return q.Stream && startsLine(dst) }
 
 // Quantize scales each of n finite values in float32, and rounds the result once into the packed dst.
 // The factors must not be negative, nor make a NaN.

@@ -7,7 +7,7 @@ package simd
 // quantizeF32AVX2 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksF32AVX2 sets the peaks of n blocks, as blockPeaksInGo would.
 //
@@ -17,7 +17,7 @@ func blockPeaksF32AVX2(peaks *uint32, src *byte, n int, shift uint8)
 // quantizeF16AVX2 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksF16AVX2 sets the peaks of n blocks, as blockPeaksInGo would.
 //
@@ -27,7 +27,7 @@ func blockPeaksF16AVX2(peaks *uint32, src *byte, n int, shift uint8)
 // quantizeBF16AVX2 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksBF16AVX2 sets the peaks of n blocks, as blockPeaksInGo would.
 //
@@ -67,7 +67,7 @@ func int4ErrorsAVX2(errors *float32, x *float32, scales *float32, n int)
 // quantizeF32AVX512 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksF32AVX512 sets the peaks of n blocks, as blockPeaksInGo would.
 //
@@ -77,7 +77,7 @@ func blockPeaksF32AVX512(peaks *uint32, src *byte, n int, shift uint8)
 // quantizeF16AVX512 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksF16AVX512 sets the peaks of n blocks, as blockPeaksInGo would.
 //
@@ -87,7 +87,7 @@ func blockPeaksF16AVX512(peaks *uint32, src *byte, n int, shift uint8)
 // quantizeBF16AVX512 scales each value, and rounds it to the nearest element.
 //
 //go:noescape
-func quantizeBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+func quantizeBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 
 // blockPeaksBF16AVX512 sets the peaks of n blocks, as blockPeaksInGo would.
 //

@@ -4,81 +4,83 @@
 
 #include "textflag.h"
 
-// func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeF32AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·quantizeF32AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	LEAQ         32(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 224(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      288(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -90,17 +92,17 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -112,100 +114,110 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
+	VPMINUB      256(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000010, DX
+	TESTB        R11, R11
+	JNZ          nibbles_multiply_stream
+	VMOVUPS      X7, (R9)
+	PREFETCHT0   1536(R9)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_multiply_start
 	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
+nibbles_multiply_stream:
+	VMOVNTDQ X7, (R9)
+	JMP      nibbles_multiply_streamDone
+
 nibbles_divide:
-	LEAQ         448(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         448(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 224(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      288(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -217,17 +229,17 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -239,111 +251,121 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
+	VPMINUB      256(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000010, DX
+	TESTB        R11, R11
+	JNZ          nibbles_divide_stream
+	VMOVUPS      X7, (R9)
+	PREFETCHT0   1536(R9)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_divide_start
 	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
+nibbles_divide_stream:
+	VMOVNTDQ X7, (R9)
+	JMP      nibbles_divide_streamDone
+
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	LEAQ         864(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         864(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1248(SP)
 	VMOVUPS      1248(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -355,17 +377,17 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -377,112 +399,114 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_multiply_start
 	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1312(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         1312(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1696(SP)
 	VMOVUPS      1696(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -494,17 +518,17 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -516,103 +540,105 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_divide_start
 	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	LEAQ         1760(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         1760(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -624,17 +650,17 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -646,92 +672,102 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_multiply_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
 	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
+octets_multiply_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_multiply_streamDone
+
 octets_divide:
-	LEAQ         2176(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         2176(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VMOVUPS      32(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -743,17 +779,17 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -765,89 +801,99 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000080, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_divide_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
 	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
+octets_divide_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_divide_streamDone
+
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	LEAQ         2592(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         2592(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y7
+	VMOVUPS      32(CX), Y8
 	VPACKSSDW    Y8, Y7, Y9
 	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y10, Y8, Y8
 	VPOR         Y2, Y7, Y7
@@ -857,16 +903,16 @@ integers_multiply_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
+	VMOVUPS      64(CX), Y8
+	VMOVUPS      96(CX), Y10
 	VPACKSSDW    Y10, Y8, Y11
 	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y10, Y10
 	VPOR         Y2, Y8, Y8
@@ -876,88 +922,98 @@ integers_multiply_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y8, Y8
-	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_multiply_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_multiply_handOver:
 	VMOVAPS Y7, Y4
 	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_multiply_start
 	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
+integers_multiply_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_multiply_streamDone
+
 integers_divide:
-	LEAQ         3008(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         3008(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	PREFETCHT0   64(BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
+	PREFETCHT0   (CX)(DX*1)
+	PREFETCHT0   64(CX)(DX*1)
+	VMOVUPS      (CX), Y7
+	VMOVUPS      32(CX), Y8
 	VPACKSSDW    Y8, Y7, Y9
 	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VDIVPS       Y10, Y7, Y7
 	VDIVPS       Y10, Y8, Y8
 	VPOR         Y2, Y7, Y7
@@ -967,16 +1023,16 @@ integers_divide_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y10
+	VMOVUPS      64(CX), Y8
+	VMOVUPS      96(CX), Y10
 	VPACKSSDW    Y10, Y8, Y11
 	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y8, Y8
 	VDIVPS       Y12, Y10, Y10
 	VPOR         Y2, Y8, Y8
@@ -986,35 +1042,43 @@ integers_divide_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y8, Y8
-	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000080, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_divide_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_divide_handOver:
 	VMOVAPS Y7, Y4
 	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_divide_start
 	JE      integers_divide_finish
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_divide_streamDone
 
 DATA transpose2x4AVX2<>+0(SB)/8, $0x0000000400000000
 DATA transpose2x4AVX2<>+8(SB)/8, $0x0000000500000001
@@ -1239,80 +1303,82 @@ DATA blocksOf2LanesAVX2<>+16(SB)/8, $0x0000000500000004
 DATA blocksOf2LanesAVX2<>+24(SB)/8, $0x0000000700000006
 GLOBL blocksOf2LanesAVX2<>(SB), RODATA|NOPTR, $32
 
-// func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·quantizeF16AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	LEAQ         32(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 224(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      288(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1324,17 +1390,17 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1346,99 +1412,109 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
+	VPMINUB      256(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000010, DX
+	TESTB        R11, R11
+	JNZ          nibbles_multiply_stream
+	VMOVUPS      X7, (R9)
+	PREFETCHT0   1536(R9)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_multiply_start
 	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
+nibbles_multiply_stream:
+	VMOVNTDQ X7, (R9)
+	JMP      nibbles_multiply_streamDone
+
 nibbles_divide:
-	LEAQ         448(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         448(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VMOVUPS      288(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 224(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      288(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1450,17 +1526,17 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1472,110 +1548,120 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      256(CX), Y6, Y6
+	VPMINUB      256(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VEXTRACTF128 $0x01, Y6, X7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
 	VPACKUSWB    X7, X6, X7
-	VMOVUPS      X7, (DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000010, DX
+	TESTB        R11, R11
+	JNZ          nibbles_divide_stream
+	VMOVUPS      X7, (R9)
+	PREFETCHT0   1536(R9)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_divide_start
 	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
+nibbles_divide_stream:
+	VMOVNTDQ X7, (R9)
+	JMP      nibbles_divide_streamDone
+
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	LEAQ         864(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         864(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1248(SP)
 	VMOVUPS      1248(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1587,17 +1673,17 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1609,111 +1695,113 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_multiply_start
 	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1312(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         1312(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1696(SP)
 	VMOVUPS      1696(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1725,17 +1813,17 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1747,102 +1835,104 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_divide_start
 	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	LEAQ         1760(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         1760(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1854,17 +1944,17 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y10, Y10
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1876,91 +1966,101 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_multiply_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
 	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
+octets_multiply_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_multiply_streamDone
+
 octets_divide:
-	LEAQ         2176(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         2176(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y9
-	VCVTPH2PS    16(BX), Y10
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
 	VPACKSSDW    Y10, Y9, Y11
 	VPAND        Y0, Y9, Y9
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y9, Y9
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y9, Y12
@@ -1972,17 +2072,17 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(CX), Y9, Y9
-	VCVTPH2PS    32(BX), Y10
-	VCVTPH2PS    48(BX), Y12
+	VPMULHUW     192(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
 	VPACKSSDW    Y12, Y10, Y13
 	VPAND        Y0, Y10, Y10
 	VPAND        Y0, Y12, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y10, Y10
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y10, Y14
@@ -1994,88 +2094,98 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y13, Y11, Y11
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_divide_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
 	VMOVAPS Y11, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
 	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
+octets_divide_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_divide_streamDone
+
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	LEAQ         2592(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         2592(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y7
+	VCVTPH2PS    16(CX), Y8
 	VPACKSSDW    Y8, Y7, Y9
 	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VMULPS       Y10, Y7, Y7
 	VMULPS       Y10, Y8, Y8
 	VPOR         Y2, Y7, Y7
@@ -2085,16 +2195,16 @@ integers_multiply_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
+	VCVTPH2PS    32(CX), Y8
+	VCVTPH2PS    48(CX), Y10
 	VPACKSSDW    Y10, Y8, Y11
 	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y10, Y10
 	VPOR         Y2, Y8, Y8
@@ -2104,87 +2214,97 @@ integers_multiply_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y8, Y8
-	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_multiply_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_multiply_handOver:
 	VMOVAPS Y7, Y4
 	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_multiply_start
 	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
+integers_multiply_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_multiply_streamDone
+
 integers_divide:
-	LEAQ         3008(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fffffff, DI
-	VMOVD        DI, X0
+	LEAQ         3008(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fffffff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      (CX), Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      (AX), Y0
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VCVTPH2PS    (BX), Y7
-	VCVTPH2PS    16(BX), Y8
+	PREFETCHT0   (CX)(DX*1)
+	VCVTPH2PS    (CX), Y7
+	VCVTPH2PS    16(CX), Y8
 	VPACKSSDW    Y8, Y7, Y9
 	VPAND        Y0, Y7, Y7
 	VPAND        Y0, Y8, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VDIVPS       Y10, Y7, Y7
 	VDIVPS       Y10, Y8, Y8
 	VPOR         Y2, Y7, Y7
@@ -2194,16 +2314,16 @@ integers_divide_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y7, Y7
-	VCVTPH2PS    32(BX), Y8
-	VCVTPH2PS    48(BX), Y10
+	VCVTPH2PS    32(CX), Y8
+	VCVTPH2PS    48(CX), Y10
 	VPACKSSDW    Y10, Y8, Y11
 	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y10, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y8, Y8
 	VDIVPS       Y12, Y10, Y10
 	VPOR         Y2, Y8, Y8
@@ -2213,35 +2333,43 @@ integers_divide_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y8, Y8
-	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_divide_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_divide_handOver:
 	VMOVAPS Y7, Y4
 	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_divide_start
 	JE      integers_divide_finish
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_divide_streamDone
 
 // func blockPeaksF16AVX2(peaks *uint32, src *byte, n int, shift uint8)
 // Requires: AVX, AVX2, F16C
@@ -2406,81 +2534,83 @@ of32_loop:
 	VZEROUPPER
 	RET
 
-// func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeBF16AVX2(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·quantizeBF16AVX2(SB), $3392-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	LEAQ         32(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 256(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 320(AX)
+	VMOVUPS      320(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y11, Y11
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -2492,16 +2622,16 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y13, Y13
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -2513,99 +2643,109 @@ nibbles_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_multiply_handOver
 
 nibbles_multiply_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    288(CX), Y6, Y6
+	VPMINUB    288(AX), Y6, Y6
 	VPSHUFB    Y8, Y5, Y7
 	VPXOR      Y7, Y6, Y6
 	VPXOR      Y5, Y6, Y6
-	VPMADDUBSW 224(CX), Y6, Y6
+	VPMADDUBSW 224(AX), Y6, Y6
 	VPACKUSWB  Y6, Y6, Y6
-	VMOVUPS    256(CX), Y7
+	VMOVUPS    256(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    X6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000010, DX
+	TESTB      R11, R11
+	JNZ        nibbles_multiply_stream
+	VMOVUPS    X6, (R9)
+	PREFETCHT0 1536(R9)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_multiply_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_multiply_start
 	JE      nibbles_multiply_finish
 	VZEROUPPER
 	RET
 
+nibbles_multiply_stream:
+	VMOVNTDQ X6, (R9)
+	JMP      nibbles_multiply_streamDone
+
 nibbles_divide:
-	LEAQ         448(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         448(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x10011001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	VMOVUPS      transpose2x4AVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 256(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 288(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 320(CX)
-	VMOVUPS      320(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y5, 256(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 288(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 320(AX)
+	VMOVUPS      320(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 nibbles_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y11, Y11
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -2617,16 +2757,16 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y13, Y13
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -2638,108 +2778,118 @@ nibbles_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           nibbles_divide_handOver
 
 nibbles_divide_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    288(CX), Y6, Y6
+	VPMINUB    288(AX), Y6, Y6
 	VPSHUFB    Y8, Y5, Y7
 	VPXOR      Y7, Y6, Y6
 	VPXOR      Y5, Y6, Y6
-	VPMADDUBSW 224(CX), Y6, Y6
+	VPMADDUBSW 224(AX), Y6, Y6
 	VPACKUSWB  Y6, Y6, Y6
-	VMOVUPS    256(CX), Y7
+	VMOVUPS    256(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    X6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000010, DX
+	TESTB      R11, R11
+	JNZ        nibbles_divide_stream
+	VMOVUPS    X6, (R9)
+	PREFETCHT0 1536(R9)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000010, R9
 
 nibbles_divide_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      nibbles_divide_start
 	JE      nibbles_divide_finish
 	VZEROUPPER
 	RET
 
+nibbles_divide_stream:
+	VMOVNTDQ X6, (R9)
+	JMP      nibbles_divide_streamDone
+
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	LEAQ         864(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         864(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1248(SP)
 	VMOVUPS      1248(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VMULPS       Y12, Y11, Y11
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -2751,16 +2901,16 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VMULPS       Y14, Y13, Y13
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -2772,110 +2922,112 @@ sextets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           sextets_multiply_handOver
 
 sextets_multiply_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_multiply_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_multiply_start
 	JE      sextets_multiply_finish
 	VZEROUPPER
 	RET
 
 sextets_divide:
-	LEAQ         1312(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         1312(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
 	MOVL         $0x40014001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 224(CX)
+	VMOVUPS      Y5, 224(AX)
 	MOVL         $0x10000001, R11
 	VMOVD        R11, X5
 	VPBROADCASTD X5, Y5
-	VMOVUPS      Y5, 256(CX)
+	VMOVUPS      Y5, 256(AX)
 	VMOVUPS      threeBytesOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y5, 288(AX)
 	VMOVUPS      threeDwordsOfFourAVX2<>+0(SB), Y5
-	VMOVUPS      Y5, 320(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 352(CX)
-	VPBROADCASTB 1243(AX), Y5
+	VMOVUPS      Y5, 320(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 352(AX)
+	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 1696(SP)
 	VMOVUPS      1696(SP), Y5
-	MOVQ         n+16(FP), AX
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	XORB         R11, R11
 
 sextets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VDIVPS       Y12, Y11, Y11
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -2887,16 +3039,16 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
+	MOVQ         R8, R12
+	ADDQ         BX, R8
 	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVBQZX      (DI)(R12*1), R12
+	VBROADCASTSS (SI)(R12*4), Y14
 	VDIVPS       Y14, Y13, Y13
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -2908,101 +3060,103 @@ sextets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
 	TESTB        R11, R11
 	JZ           sextets_divide_handOver
 
 sextets_divide_finish:
 	VPACKUSWB    Y7, Y6, Y6
-	VPMINUB      352(CX), Y6, Y6
+	VPMINUB      352(AX), Y6, Y6
 	VPSHUFB      Y8, Y5, Y7
 	VPXOR        Y7, Y6, Y6
 	VPXOR        Y5, Y6, Y6
-	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(AX), Y7
 	VPERMD       Y6, Y7, Y6
-	VPMADDUBSW   224(CX), Y6, Y6
-	VPMADDWD     256(CX), Y6, Y6
-	VPSHUFB      288(CX), Y6, Y6
-	VMOVUPS      320(CX), Y7
+	VPMADDUBSW   224(AX), Y6, Y6
+	VPMADDWD     256(AX), Y6, Y6
+	VPSHUFB      288(AX), Y6, Y6
+	VMOVUPS      320(AX), Y7
 	VPERMD       Y6, Y7, Y6
 	VEXTRACTF128 $0x01, Y6, X7
-	VMOVUPS      X6, (DX)
-	VMOVQ        X7, 16(DX)
-	PREFETCHT0   1536(DX)
-	ADDQ         $0x00000018, DX
+	VMOVUPS      X6, (R9)
+	VMOVQ        X7, 16(R9)
+	PREFETCHT0   1536(R9)
+	ADDQ         $0x00000018, R9
 
 sextets_divide_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
 	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	SUBQ    $0x00000020, R10
 	JG      sextets_divide_start
 	JE      sextets_divide_finish
 	VZEROUPPER
 	RET
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	LEAQ         1760(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         1760(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y11, Y11
 	VMULPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -3014,16 +3168,16 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMULPS       Y14, Y13, Y13
 	VMULPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -3035,90 +3189,100 @@ octets_multiply_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_multiply_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
 	JE      octets_multiply_finish
 	VZEROUPPER
 	RET
 
+octets_multiply_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_multiply_streamDone
+
 octets_divide:
-	LEAQ         2176(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         2176(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
+	VMOVUPS      Y1, 32(AX)
 	MOVL         $0x7f800000, R11
 	VMOVD        R11, X1
 	VPBROADCASTD X1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VMOVUPS      64(CX), Y1
-	VPBROADCASTD 1220(AX), Y2
-	VMOVUPS      Y2, 96(CX)
-	VMOVUPS      96(CX), Y2
-	VPBROADCASTD 1232(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VMOVUPS      128(CX), Y3
-	VPBROADCASTD 1236(AX), Y4
-	VMOVUPS      Y4, 160(CX)
-	VMOVUPS      160(CX), Y4
-	VPBROADCASTW 1240(AX), Y5
-	VMOVUPS      Y5, 192(CX)
-	VPBROADCASTB 1242(AX), Y5
-	VMOVUPS      Y5, 224(CX)
-	VPBROADCASTB 1243(AX), Y5
-	VMOVUPS      Y5, 256(CX)
-	VMOVUPS      256(CX), Y5
-	MOVQ         n+16(FP), AX
+	VMOVUPS      Y1, 64(AX)
+	VMOVUPS      64(AX), Y1
+	VPBROADCASTD 1220(R10), Y2
+	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      96(AX), Y2
+	VPBROADCASTD 1232(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      128(AX), Y3
+	VPBROADCASTD 1236(R10), Y4
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      160(AX), Y4
+	VPBROADCASTW 1240(R10), Y5
+	VMOVUPS      Y5, 192(AX)
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y5
+	VMOVUPS      Y5, 224(AX)
+	VPBROADCASTB 1243(R10), Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      256(AX), Y5
+	MOVQ         n+16(FP), R10
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	XORB         R11, R11
+	XORB         R12, R12
 
 octets_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y9
-	VPAND        (CX), Y9, Y10
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y11, Y11
 	VDIVPS       Y12, Y10, Y10
 	VPAND        Y1, Y11, Y12
@@ -3130,16 +3294,16 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y12, Y10
 	VPMADDWD     Y4, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(CX), Y10, Y10
-	VMOVUPS      32(BX), Y11
-	VPAND        (CX), Y11, Y12
+	VPMULHUW     192(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        (AX), Y11, Y12
 	VPUNPCKLWD   Y12, Y0, Y13
 	VPUNPCKHWD   Y12, Y0, Y12
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y14
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y14
 	VDIVPS       Y14, Y13, Y13
 	VDIVPS       Y14, Y12, Y12
 	VPAND        Y1, Y13, Y14
@@ -3151,87 +3315,97 @@ octets_divide_start:
 	VFMADD231PS  Y3, Y14, Y12
 	VPMADDWD     Y4, Y12, Y12
 	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(CX), Y12, Y12
-	ADDQ         $0x00000040, BX
+	VPMULHUW     192(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y11, Y9, Y9
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
 	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(CX), Y6, Y6
+	VPMINUB    224(AX), Y6, Y6
 	VPAND      Y5, Y8, Y7
 	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(CX), Y7
+	VMOVUPS    32(AX), Y7
 	VPERMD     Y6, Y7, Y6
-	VMOVUPS    Y6, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        octets_divide_stream
+	VMOVUPS    Y6, (R9)
+	PREFETCHT0 1536(R9)
+
+octets_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
 	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
 	VMOVAPS Y9, Y8
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
 	JE      octets_divide_finish
 	VZEROUPPER
 	RET
 
+octets_divide_stream:
+	VMOVNTDQ Y6, (R9)
+	JMP      octets_divide_streamDone
+
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	LEAQ         2592(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         2592(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_multiply_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y7
+	VPAND        (AX), Y7, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VMULPS       Y10, Y9, Y9
 	VMULPS       Y10, Y8, Y8
 	VPOR         Y2, Y9, Y9
@@ -3241,15 +3415,15 @@ integers_multiply_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y9, Y8
-	VMOVUPS      32(BX), Y9
-	VPAND        (CX), Y9, Y10
+	VMOVUPS      32(CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VMULPS       Y12, Y11, Y11
 	VMULPS       Y12, Y10, Y10
 	VPOR         Y2, Y11, Y11
@@ -3259,86 +3433,96 @@ integers_multiply_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y9, Y7, Y7
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_multiply_handOver
 
 integers_multiply_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_multiply_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_multiply_handOver:
 	VMOVAPS Y8, Y4
 	VMOVAPS Y10, Y5
 	VMOVAPS Y7, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_multiply_start
 	JE      integers_multiply_finish
 	VZEROUPPER
 	RET
 
+integers_multiply_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_multiply_streamDone
+
 integers_divide:
-	LEAQ         3008(SP), CX
-	ANDQ         $-32, CX
-	MOVQ         dst+0(FP), DX
-	MOVQ         src+8(FP), BX
-	MOVQ         ahead+48(FP), SI
-	MOVL         $0x7fff7fff, DI
-	VMOVD        DI, X0
+	LEAQ         3008(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         src+8(FP), CX
+	MOVQ         ahead+48(FP), DX
+	MOVQ         f+32(FP), BX
+	MOVQ         (BX), SI
+	MOVQ         8(BX), DI
+	MOVQ         16(BX), BX
+	XORQ         R8, R8
+	MOVQ         dst+0(FP), R9
+	MOVQ         c+24(FP), R10
+	MOVL         $0x7fff7fff, R11
+	VMOVD        R11, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VXORPS       Y0, Y0, Y0
 	VMOVUPS      transpose2x2AVX2<>+0(SB), Y1
-	VMOVUPS      Y1, 32(CX)
-	MOVQ         f+32(FP), DI
-	MOVQ         (DI), R8
-	MOVQ         8(DI), R9
-	MOVQ         16(DI), DI
-	XORQ         R10, R10
-	VPBROADCASTD 1228(AX), Y1
-	VMOVUPS      Y1, 64(CX)
-	VPBROADCASTD 1220(AX), Y1
-	VMOVUPS      Y1, 96(CX)
-	VMOVUPS      96(CX), Y1
-	VMULPS       64(CX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD 1228(R10), Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD 1220(R10), Y1
+	VMOVUPS      Y1, 96(AX)
+	VMOVUPS      96(AX), Y1
+	VMULPS       64(AX), Y1, Y1
 	MOVB         tiesAway+41(FP), R11
 	MOVBLZX      R11, R11
 	VMOVD        R11, X2
 	VPBROADCASTD X2, Y2
-	VPBROADCASTB 1242(AX), Y3
-	VMOVUPS      Y3, 128(CX)
-	VPBROADCASTB 1243(AX), Y3
-	VMOVUPS      Y3, 160(CX)
-	VMOVUPS      160(CX), Y3
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R11
+	VPBROADCASTB 1242(R10), Y3
+	VMOVUPS      Y3, 128(AX)
+	VPBROADCASTB 1243(R10), Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVUPS      160(AX), Y3
+	MOVQ         n+16(FP), R10
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORB         R11, R11
+	XORB         R12, R12
 
 integers_divide_start:
-	PREFETCHT0   (BX)(SI*1)
-	VMOVUPS      (BX), Y7
-	VPAND        (CX), Y7, Y8
+	PREFETCHT0   (CX)(DX*1)
+	VMOVUPS      (CX), Y7
+	VPAND        (AX), Y7, Y8
 	VPUNPCKLWD   Y8, Y0, Y9
 	VPUNPCKHWD   Y8, Y0, Y8
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y10
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y10
 	VDIVPS       Y10, Y9, Y9
 	VDIVPS       Y10, Y8, Y8
 	VPOR         Y2, Y9, Y9
@@ -3348,15 +3532,15 @@ integers_divide_start:
 	VADDPS       Y1, Y8, Y8
 	VPSUBD       Y1, Y8, Y8
 	VPACKSSDW    Y8, Y9, Y8
-	VMOVUPS      32(BX), Y9
-	VPAND        (CX), Y9, Y10
+	VMOVUPS      32(CX), Y9
+	VPAND        (AX), Y9, Y10
 	VPUNPCKLWD   Y10, Y0, Y11
 	VPUNPCKHWD   Y10, Y0, Y10
-	MOVQ         R10, R12
-	ADDQ         DI, R10
-	SHRQ         $0x20, R12
-	MOVBQZX      (R9)(R12*1), R12
-	VBROADCASTSS (R8)(R12*4), Y12
+	MOVQ         R8, R13
+	ADDQ         BX, R8
+	SHRQ         $0x20, R13
+	MOVBQZX      (DI)(R13*1), R13
+	VBROADCASTSS (SI)(R13*4), Y12
 	VDIVPS       Y12, Y11, Y11
 	VDIVPS       Y12, Y10, Y10
 	VPOR         Y2, Y11, Y11
@@ -3366,35 +3550,43 @@ integers_divide_start:
 	VADDPS       Y1, Y10, Y10
 	VPSUBD       Y1, Y10, Y10
 	VPACKSSDW    Y10, Y11, Y10
-	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000040, CX
 	VPACKSSWB    Y9, Y7, Y7
-	TESTB        R11, R11
+	TESTB        R12, R12
 	JZ           integers_divide_handOver
 
 integers_divide_finish:
 	VPACKUSWB  Y5, Y4, Y4
-	VPMINUB    128(CX), Y4, Y4
+	VPMINUB    128(AX), Y4, Y4
 	VPSHUFB    Y6, Y3, Y5
 	VPXOR      Y5, Y4, Y4
 	VPXOR      Y3, Y4, Y4
 	VPXOR      Y3, Y5, Y5
 	VPSUBB     Y5, Y4, Y4
-	VMOVUPS    32(CX), Y5
+	VMOVUPS    32(AX), Y5
 	VPERMD     Y4, Y5, Y4
-	VMOVUPS    Y4, (DX)
-	PREFETCHT0 1536(DX)
-	ADDQ       $0x00000020, DX
+	TESTB      R11, R11
+	JNZ        integers_divide_stream
+	VMOVUPS    Y4, (R9)
+	PREFETCHT0 1536(R9)
+
+integers_divide_streamDone:
+	ADDQ $0x00000020, R9
 
 integers_divide_handOver:
 	VMOVAPS Y8, Y4
 	VMOVAPS Y10, Y5
 	VMOVAPS Y7, Y6
-	MOVB    $0x01, R11
-	SUBQ    $0x00000020, AX
+	MOVB    $0x01, R12
+	SUBQ    $0x00000020, R10
 	JG      integers_divide_start
 	JE      integers_divide_finish
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Y4, (R9)
+	JMP      integers_divide_streamDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
 DATA transpose2x2AVX2<>+8(SB)/8, $0x0000000500000004
@@ -5062,7 +5254,7 @@ loop:
 	VMOVUPS      (AX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPMADDUBSW   32(AX), Y3, Y3
-	VEXTRACTF128 $0x01, Y3, X4
+	VEXTRACTI128 $0x01, Y3, X4
 	VPACKUSWB    X4, X3, X4
 	VMOVUPS      X4, (CX)
 	VMOVUPS      224(DX), Y3
@@ -5092,7 +5284,7 @@ loop:
 	VMOVUPS      (AX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPMADDUBSW   32(AX), Y3, Y3
-	VEXTRACTF128 $0x01, Y3, X4
+	VEXTRACTI128 $0x01, Y3, X4
 	VPACKUSWB    X4, X3, X4
 	VMOVUPS      X4, 16(CX)
 	VMOVUPS      352(DX), Y3
@@ -5122,7 +5314,7 @@ loop:
 	VMOVUPS      (AX), Y4
 	VPERMD       Y3, Y4, Y3
 	VPMADDUBSW   32(AX), Y3, Y3
-	VEXTRACTF128 $0x01, Y3, X4
+	VEXTRACTI128 $0x01, Y3, X4
 	VPACKUSWB    X4, X3, X4
 	VMOVUPS      X4, 32(CX)
 	VMOVUPS      480(DX), Y3
@@ -5152,7 +5344,7 @@ loop:
 	VMOVUPS      (AX), Y3
 	VPERMD       Y2, Y3, Y2
 	VPMADDUBSW   32(AX), Y2, Y2
-	VEXTRACTF128 $0x01, Y2, X3
+	VEXTRACTI128 $0x01, Y2, X3
 	VPACKUSWB    X3, X2, X3
 	VMOVUPS      X3, 48(CX)
 	ADDQ         $0x00000040, CX
@@ -5338,276 +5530,321 @@ DATA all4b4000004b400000AVX2<>+16(SB)/8, $0x4b4000004b400000
 DATA all4b4000004b400000AVX2<>+24(SB)/8, $0x4b4000004b400000
 GLOBL all4b4000004b400000AVX2<>(SB), RODATA|NOPTR, $32
 
-// func quantizeF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeF32AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·quantizeF32AVX512(SB), $0-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-nibbles_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z13
-	VMOVUPS      64(DX), Z14
-	VPACKSSDW    Z14, Z13, Z15
+nibbles_multiply_turn:
+	CMPQ       R9, R11
+	JG         nibbles_multiply_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPSHUFB    Z17, Z9, Z16
+	VPTERNLOGD $0x96, Z9, Z16, Z15
+	VPERMD     Z15, Z1, Z15
+	VPMADDUBSW Z7, Z15, Z15
+	VPMOVWB    Z15, Y15
+	TESTB      R10, R10
+	JNZ        nibbles_multiply_stream
+	VMOVUPS    Y15, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_multiply_middle:
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          nibbles_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z10
+	VMOVUPS      64(AX), Z11
+	VPACKSSDW    Z11, Z10, Z14
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMOVUPS      128(AX), Z12
+	VMOVUPS      192(AX), Z13
+	VPACKSSDW    Z13, Z12, Z18
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z14, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z17, Z14, Z14
-	VPANDD       Z2, Z13, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	VMOVUPS      128(DX), Z14
-	VMOVUPS      192(DX), Z16
-	VPACKSSDW    Z16, Z14, Z17
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z16, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	VMULPS       Z18, Z14, Z14
-	VMULPS       Z19, Z16, Z16
-	VPANDD       Z2, Z14, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z16, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z17, Z15, Z15
-	TESTB        R10, R10
-	JZ           nibbles_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	VMULPS       Z20, Z12, Z12
+	VMULPS       Z19, Z13, Z13
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-nibbles_multiply_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPSHUFB    Z12, Z9, Z11
-	VPTERNLOGD $0x96, Z9, Z11, Z10
-	VPERMD     Z10, Z1, Z10
-	VPMADDUBSW Z7, Z10, Z10
-	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_multiply_handOver:
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	VMOVAPS Z15, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_multiply_start
-	JE      nibbles_multiply_finish
+nibbles_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_multiply_turn
 	VZEROUPPER
 	RET
+
+nibbles_multiply_stream:
+	VMOVNTDQ Y15, (R8)
+	JMP      nibbles_multiply_streamDone
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-nibbles_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z13
-	VMOVUPS      64(DX), Z14
-	VPACKSSDW    Z14, Z13, Z15
+nibbles_divide_turn:
+	CMPQ       R9, R11
+	JG         nibbles_divide_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPSHUFB    Z17, Z9, Z16
+	VPTERNLOGD $0x96, Z9, Z16, Z15
+	VPERMD     Z15, Z1, Z15
+	VPMADDUBSW Z7, Z15, Z15
+	VPMOVWB    Z15, Y15
+	TESTB      R10, R10
+	JNZ        nibbles_divide_stream
+	VMOVUPS    Y15, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_divide_middle:
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          nibbles_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z10
+	VMOVUPS      64(AX), Z11
+	VPACKSSDW    Z11, Z10, Z14
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	VDIVPS       Z13, Z10, Z10
+	VDIVPS       Z12, Z11, Z11
+	VMOVUPS      128(AX), Z12
+	VMOVUPS      192(AX), Z13
+	VPACKSSDW    Z13, Z12, Z18
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z14, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	VDIVPS       Z16, Z13, Z13
-	VDIVPS       Z17, Z14, Z14
-	VPANDD       Z2, Z13, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	VMOVUPS      128(DX), Z14
-	VMOVUPS      192(DX), Z16
-	VPACKSSDW    Z16, Z14, Z17
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z16, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	VDIVPS       Z18, Z14, Z14
-	VDIVPS       Z19, Z16, Z16
-	VPANDD       Z2, Z14, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z16, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z17, Z15, Z15
-	TESTB        R10, R10
-	JZ           nibbles_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	VDIVPS       Z20, Z12, Z12
+	VDIVPS       Z19, Z13, Z13
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-nibbles_divide_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPSHUFB    Z12, Z9, Z11
-	VPTERNLOGD $0x96, Z9, Z11, Z10
-	VPERMD     Z10, Z1, Z10
-	VPMADDUBSW Z7, Z10, Z10
-	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_divide_handOver:
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	VMOVAPS Z15, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_divide_start
-	JE      nibbles_divide_finish
+nibbles_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_divide_turn
 	VZEROUPPER
 	RET
+
+nibbles_divide_stream:
+	VMOVNTDQ Y15, (R8)
+	JMP      nibbles_divide_streamDone
 
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
@@ -5616,125 +5853,150 @@ sextets:
 	VPBROADCASTD X8, Z8
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
-	VPBROADCASTB 1242(AX), Z11
-	VPBROADCASTB 1243(AX), Z12
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z11
+	VPBROADCASTB 1243(R9), Z12
+	MOVQ         n+16(FP), R9
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	XORB         R10, R10
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	LEAQ         -128(R9), R11
 
-sextets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z16
-	VMOVUPS      64(DX), Z17
-	VPACKSSDW    Z17, Z16, Z18
+sextets_multiply_turn:
+	CMPQ          R9, R11
+	JG            sextets_multiply_middle
+	VPACKUSWB     Z19, Z18, Z18
+	VPMINUB       Z11, Z18, Z18
+	VPSHUFB       Z20, Z12, Z19
+	VPTERNLOGD    $0x96, Z12, Z19, Z18
+	VPERMD        Z18, Z1, Z18
+	VPMADDUBSW    Z7, Z18, Z18
+	VPMADDWD      Z8, Z18, Z18
+	VPSHUFB       Z9, Z18, Z18
+	VPERMD        Z18, Z10, Z18
+	VEXTRACTI32X4 $0x01, Z18, X19
+	VEXTRACTI32X4 $0x02, Z18, X20
+	TESTB         R10, R10
+	JNZ           sextets_multiply_stream
+	VMOVUPS       X18, (R8)
+	VMOVUPS       X19, 16(R8)
+	VMOVUPS       X20, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_multiply_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_multiply_middle:
+	VPANDD       Z2, Z13, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z13
+	VPMADDWD     Z5, Z13, Z18
+	VPANDD       Z2, Z14, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z14
+	VPMADDWD     Z5, Z14, Z19
+	VPACKSSDW    Z19, Z18, Z18
+	VPMULHUW     Z6, Z18, Z18
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
+	VPMADDWD     Z5, Z15, Z19
+	VPANDD       Z2, Z16, Z20
+	VPMAXSD      Z3, Z20, Z20
+	VFMADD231PS  Z4, Z20, Z16
+	VPMADDWD     Z5, Z16, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z6, Z19, Z19
+	VMOVAPS      Z18, Z18
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z17, Z20
+	TESTQ        R9, R9
+	JLE          sextets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z13
+	VMOVUPS      64(AX), Z14
+	VPACKSSDW    Z14, Z13, Z17
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z14, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z15, Z14, Z14
+	VMOVUPS      128(AX), Z15
+	VMOVUPS      192(AX), Z16
+	VPACKSSDW    Z16, Z15, Z21
+	VPANDD       Z0, Z15, Z15
 	VPANDD       Z0, Z16, Z16
-	VPANDD       Z0, Z17, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	VMULPS       Z19, Z16, Z16
-	VMULPS       Z20, Z17, Z17
-	VPANDD       Z2, Z16, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z6, Z16, Z16
-	VMOVUPS      128(DX), Z17
-	VMOVUPS      192(DX), Z19
-	VPACKSSDW    Z19, Z17, Z20
-	VPANDD       Z0, Z17, Z17
-	VPANDD       Z0, Z19, Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z21
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	VMULPS       Z21, Z17, Z17
-	VMULPS       Z22, Z19, Z19
-	VPANDD       Z2, Z17, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPANDD       Z2, Z19, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z19
-	VPMADDWD     Z5, Z19, Z19
-	VPACKSSDW    Z19, Z17, Z17
-	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z20, Z18, Z18
-	TESTB        R10, R10
-	JZ           sextets_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z22
+	VMULPS       Z23, Z15, Z15
+	VMULPS       Z22, Z16, Z16
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z21, Z17, Z17
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
 
-sextets_multiply_finish:
-	VPACKUSWB     Z14, Z13, Z13
-	VPMINUB       Z11, Z13, Z13
-	VPSHUFB       Z15, Z12, Z14
-	VPTERNLOGD    $0x96, Z12, Z14, Z13
-	VPERMD        Z13, Z1, Z13
-	VPMADDUBSW    Z7, Z13, Z13
-	VPMADDWD      Z8, Z13, Z13
-	VPSHUFB       Z9, Z13, Z13
-	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y14
-	VMOVUPS       Y13, (CX)
-	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_multiply_handOver:
-	VMOVAPS Z16, Z13
-	VMOVAPS Z17, Z14
-	VMOVAPS Z18, Z15
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_multiply_start
-	JE      sextets_multiply_finish
+sextets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_multiply_turn
 	VZEROUPPER
 	RET
+
+sextets_multiply_stream:
+	VMOVNTDQ X18, (R8)
+	VMOVNTDQ X19, 16(R8)
+	VMOVNTDQ X20, 32(R8)
+	JMP      sextets_multiply_streamDone
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
@@ -5743,554 +6005,660 @@ sextets_divide:
 	VPBROADCASTD X8, Z8
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
-	VPBROADCASTB 1242(AX), Z11
-	VPBROADCASTB 1243(AX), Z12
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z11
+	VPBROADCASTB 1243(R9), Z12
+	MOVQ         n+16(FP), R9
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	XORB         R10, R10
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	LEAQ         -128(R9), R11
 
-sextets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z16
-	VMOVUPS      64(DX), Z17
-	VPACKSSDW    Z17, Z16, Z18
+sextets_divide_turn:
+	CMPQ          R9, R11
+	JG            sextets_divide_middle
+	VPACKUSWB     Z19, Z18, Z18
+	VPMINUB       Z11, Z18, Z18
+	VPSHUFB       Z20, Z12, Z19
+	VPTERNLOGD    $0x96, Z12, Z19, Z18
+	VPERMD        Z18, Z1, Z18
+	VPMADDUBSW    Z7, Z18, Z18
+	VPMADDWD      Z8, Z18, Z18
+	VPSHUFB       Z9, Z18, Z18
+	VPERMD        Z18, Z10, Z18
+	VEXTRACTI32X4 $0x01, Z18, X19
+	VEXTRACTI32X4 $0x02, Z18, X20
+	TESTB         R10, R10
+	JNZ           sextets_divide_stream
+	VMOVUPS       X18, (R8)
+	VMOVUPS       X19, 16(R8)
+	VMOVUPS       X20, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_divide_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_divide_middle:
+	VPANDD       Z2, Z13, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z13
+	VPMADDWD     Z5, Z13, Z18
+	VPANDD       Z2, Z14, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z14
+	VPMADDWD     Z5, Z14, Z19
+	VPACKSSDW    Z19, Z18, Z18
+	VPMULHUW     Z6, Z18, Z18
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
+	VPMADDWD     Z5, Z15, Z19
+	VPANDD       Z2, Z16, Z20
+	VPMAXSD      Z3, Z20, Z20
+	VFMADD231PS  Z4, Z20, Z16
+	VPMADDWD     Z5, Z16, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z6, Z19, Z19
+	VMOVAPS      Z18, Z18
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z17, Z20
+	TESTQ        R9, R9
+	JLE          sextets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z13
+	VMOVUPS      64(AX), Z14
+	VPACKSSDW    Z14, Z13, Z17
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z14, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VDIVPS       Z16, Z13, Z13
+	VDIVPS       Z15, Z14, Z14
+	VMOVUPS      128(AX), Z15
+	VMOVUPS      192(AX), Z16
+	VPACKSSDW    Z16, Z15, Z21
+	VPANDD       Z0, Z15, Z15
 	VPANDD       Z0, Z16, Z16
-	VPANDD       Z0, Z17, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	VDIVPS       Z19, Z16, Z16
-	VDIVPS       Z20, Z17, Z17
-	VPANDD       Z2, Z16, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z6, Z16, Z16
-	VMOVUPS      128(DX), Z17
-	VMOVUPS      192(DX), Z19
-	VPACKSSDW    Z19, Z17, Z20
-	VPANDD       Z0, Z17, Z17
-	VPANDD       Z0, Z19, Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z21
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	VDIVPS       Z21, Z17, Z17
-	VDIVPS       Z22, Z19, Z19
-	VPANDD       Z2, Z17, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPANDD       Z2, Z19, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z19
-	VPMADDWD     Z5, Z19, Z19
-	VPACKSSDW    Z19, Z17, Z17
-	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z20, Z18, Z18
-	TESTB        R10, R10
-	JZ           sextets_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z22
+	VDIVPS       Z23, Z15, Z15
+	VDIVPS       Z22, Z16, Z16
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z21, Z17, Z17
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
 
-sextets_divide_finish:
-	VPACKUSWB     Z14, Z13, Z13
-	VPMINUB       Z11, Z13, Z13
-	VPSHUFB       Z15, Z12, Z14
-	VPTERNLOGD    $0x96, Z12, Z14, Z13
-	VPERMD        Z13, Z1, Z13
-	VPMADDUBSW    Z7, Z13, Z13
-	VPMADDWD      Z8, Z13, Z13
-	VPSHUFB       Z9, Z13, Z13
-	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y14
-	VMOVUPS       Y13, (CX)
-	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_divide_handOver:
-	VMOVAPS Z16, Z13
-	VMOVAPS Z17, Z14
-	VMOVAPS Z18, Z15
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_divide_start
-	JE      sextets_divide_finish
+sextets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_divide_turn
 	VZEROUPPER
 	RET
+
+sextets_divide_stream:
+	VMOVNTDQ X18, (R8)
+	VMOVNTDQ X19, 16(R8)
+	VMOVNTDQ X20, 32(R8)
+	JMP      sextets_divide_streamDone
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
-	VPBROADCASTB 1242(AX), Z7
-	VPBROADCASTB 1243(AX), Z8
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z7
+	VPBROADCASTB 1243(R9), Z8
+	MOVQ         n+16(FP), R9
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	XORB         R10, R10
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	LEAQ         -128(R9), R11
 
-octets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z12
-	VMOVUPS      64(DX), Z13
-	VPACKSSDW    Z13, Z12, Z14
+octets_multiply_turn:
+	CMPQ       R9, R11
+	JG         octets_multiply_middle
+	VPACKUSWB  Z15, Z14, Z14
+	VPMINUB    Z7, Z14, Z14
+	VPTERNLOGD $0xf8, Z8, Z16, Z14
+	VPERMD     Z14, Z1, Z14
+	TESTB      R10, R10
+	JNZ        octets_multiply_stream
+	VMOVUPS    Z14, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_multiply_middle:
+	VPANDD       Z2, Z9, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z9
+	VPMADDWD     Z5, Z9, Z14
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
+	VPMADDWD     Z5, Z11, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z13, Z16
+	TESTQ        R9, R9
+	JLE          octets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z9
+	VMOVUPS      64(AX), Z10
+	VPACKSSDW    Z10, Z9, Z13
+	VPANDD       Z0, Z9, Z9
+	VPANDD       Z0, Z10, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z11
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z11, Z10, Z10
+	VMOVUPS      128(AX), Z11
+	VMOVUPS      192(AX), Z12
+	VPACKSSDW    Z12, Z11, Z17
+	VPANDD       Z0, Z11, Z11
 	VPANDD       Z0, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	VMULPS       Z15, Z12, Z12
-	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
-	VMOVUPS      128(DX), Z13
-	VMOVUPS      192(DX), Z15
-	VPACKSSDW    Z15, Z13, Z16
-	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VMULPS       Z17, Z13, Z13
-	VMULPS       Z18, Z15, Z15
-	VPANDD       Z2, Z13, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           octets_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z18
+	VMULPS       Z19, Z11, Z11
+	VMULPS       Z18, Z12, Z12
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
-octets_multiply_finish:
-	VPACKUSWB  Z10, Z9, Z9
-	VPMINUB    Z7, Z9, Z9
-	VPANDD     Z8, Z11, Z10
-	VPORD      Z10, Z9, Z9
-	VPERMD     Z9, Z1, Z9
-	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_multiply_handOver:
-	VMOVAPS Z12, Z9
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_multiply_start
-	JE      octets_multiply_finish
+octets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_multiply_turn
 	VZEROUPPER
 	RET
+
+octets_multiply_stream:
+	VMOVNTDQ Z14, (R8)
+	JMP      octets_multiply_streamDone
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
-	VPBROADCASTB 1242(AX), Z7
-	VPBROADCASTB 1243(AX), Z8
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z7
+	VPBROADCASTB 1243(R9), Z8
+	MOVQ         n+16(FP), R9
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	XORB         R10, R10
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	LEAQ         -128(R9), R11
 
-octets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z12
-	VMOVUPS      64(DX), Z13
-	VPACKSSDW    Z13, Z12, Z14
+octets_divide_turn:
+	CMPQ       R9, R11
+	JG         octets_divide_middle
+	VPACKUSWB  Z15, Z14, Z14
+	VPMINUB    Z7, Z14, Z14
+	VPTERNLOGD $0xf8, Z8, Z16, Z14
+	VPERMD     Z14, Z1, Z14
+	TESTB      R10, R10
+	JNZ        octets_divide_stream
+	VMOVUPS    Z14, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_divide_middle:
+	VPANDD       Z2, Z9, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z9
+	VPMADDWD     Z5, Z9, Z14
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
+	VPMADDWD     Z5, Z11, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z13, Z16
+	TESTQ        R9, R9
+	JLE          octets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z9
+	VMOVUPS      64(AX), Z10
+	VPACKSSDW    Z10, Z9, Z13
+	VPANDD       Z0, Z9, Z9
+	VPANDD       Z0, Z10, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z11
+	VDIVPS       Z12, Z9, Z9
+	VDIVPS       Z11, Z10, Z10
+	VMOVUPS      128(AX), Z11
+	VMOVUPS      192(AX), Z12
+	VPACKSSDW    Z12, Z11, Z17
+	VPANDD       Z0, Z11, Z11
 	VPANDD       Z0, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	VDIVPS       Z15, Z12, Z12
-	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
-	VMOVUPS      128(DX), Z13
-	VMOVUPS      192(DX), Z15
-	VPACKSSDW    Z15, Z13, Z16
-	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VDIVPS       Z17, Z13, Z13
-	VDIVPS       Z18, Z15, Z15
-	VPANDD       Z2, Z13, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           octets_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z18
+	VDIVPS       Z19, Z11, Z11
+	VDIVPS       Z18, Z12, Z12
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
-octets_divide_finish:
-	VPACKUSWB  Z10, Z9, Z9
-	VPMINUB    Z7, Z9, Z9
-	VPANDD     Z8, Z11, Z10
-	VPORD      Z10, Z9, Z9
-	VPERMD     Z9, Z1, Z9
-	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_divide_handOver:
-	VMOVAPS Z12, Z9
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_divide_start
-	JE      octets_divide_finish
+octets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_divide_turn
 	VZEROUPPER
 	RET
+
+octets_divide_stream:
+	VMOVNTDQ Z14, (R8)
+	JMP      octets_divide_streamDone
 
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	VPBROADCASTD 1228(AX), Z2
-	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1228(R9), Z2
+	VPBROADCASTD 1220(R9), Z3
 	VMULPS       Z2, Z3, Z2
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1242(AX), Z4
-	VPBROADCASTB 1243(AX), Z5
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z4
+	VPBROADCASTB 1243(R9), Z5
+	MOVQ         n+16(FP), R9
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
-	XORB         R10, R10
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	LEAQ         -128(R9), R11
 
-integers_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z9
-	VMOVUPS      64(DX), Z10
-	VPACKSSDW    Z10, Z9, Z11
-	VPANDD       Z0, Z9, Z9
-	VPANDD       Z0, Z10, Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	VMULPS       Z12, Z9, Z9
-	VMULPS       Z13, Z10, Z10
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z9, Z9
-	VMOVUPS      128(DX), Z10
-	VMOVUPS      192(DX), Z12
-	VPACKSSDW    Z12, Z10, Z13
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VMULPS       Z14, Z10, Z10
-	VMULPS       Z15, Z12, Z12
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPORD        Z3, Z12, Z12
+integers_multiply_turn:
+	CMPQ       R9, R11
+	JG         integers_multiply_middle
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z4, Z11, Z11
+	VPSHUFB    Z13, Z5, Z12
+	VPTERNLOGD $0x96, Z5, Z12, Z11
+	VPXORD     Z5, Z12, Z12
+	VPSUBB     Z12, Z11, Z11
+	VPERMD     Z11, Z1, Z11
+	TESTB      R10, R10
+	JNZ        integers_multiply_stream
+	VMOVUPS    Z11, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_multiply_middle:
+	VPORD        Z3, Z6, Z11
+	VADDPS       Z2, Z11, Z11
+	VPSUBD       Z2, Z11, Z11
+	VPORD        Z3, Z7, Z12
 	VADDPS       Z2, Z12, Z12
 	VPSUBD       Z2, Z12, Z12
-	VPACKSSDW    Z12, Z10, Z10
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z13, Z11, Z11
-	TESTB        R10, R10
-	JZ           integers_multiply_handOver
+	VPACKSSDW    Z12, Z11, Z11
+	VPORD        Z3, Z8, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPORD        Z3, Z9, Z13
+	VADDPS       Z2, Z13, Z13
+	VPSUBD       Z2, Z13, Z13
+	VPACKSSDW    Z13, Z12, Z12
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z10, Z13
+	TESTQ        R9, R9
+	JLE          integers_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VPACKSSDW    Z7, Z6, Z10
+	VPANDD       Z0, Z6, Z6
+	VPANDD       Z0, Z7, Z7
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z8
+	VMULPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VPACKSSDW    Z9, Z8, Z14
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z14, Z10, Z10
+	VMOVAPS      Z6, Z6
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
 
-integers_multiply_finish:
-	VPACKUSWB  Z7, Z6, Z6
-	VPMINUB    Z4, Z6, Z6
-	VPSHUFB    Z8, Z5, Z7
-	VPTERNLOGD $0x96, Z5, Z7, Z6
-	VPXORD     Z5, Z7, Z7
-	VPSUBB     Z7, Z6, Z6
-	VPERMD     Z6, Z1, Z6
-	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_multiply_handOver:
-	VMOVAPS Z9, Z6
-	VMOVAPS Z10, Z7
-	VMOVAPS Z11, Z8
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_multiply_start
-	JE      integers_multiply_finish
+integers_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_multiply_turn
 	VZEROUPPER
 	RET
+
+integers_multiply_stream:
+	VMOVNTDQ Z11, (R8)
+	JMP      integers_multiply_streamDone
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	VPBROADCASTD 1228(AX), Z2
-	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1228(R9), Z2
+	VPBROADCASTD 1220(R9), Z3
 	VMULPS       Z2, Z3, Z2
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1242(AX), Z4
-	VPBROADCASTB 1243(AX), Z5
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z4
+	VPBROADCASTB 1243(R9), Z5
+	MOVQ         n+16(FP), R9
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
-	XORB         R10, R10
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	LEAQ         -128(R9), R11
 
-integers_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	PREFETCHT0   128(DX)(BX*1)
-	PREFETCHT0   192(DX)(BX*1)
-	VMOVUPS      (DX), Z9
-	VMOVUPS      64(DX), Z10
-	VPACKSSDW    Z10, Z9, Z11
-	VPANDD       Z0, Z9, Z9
-	VPANDD       Z0, Z10, Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	VDIVPS       Z12, Z9, Z9
-	VDIVPS       Z13, Z10, Z10
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z9, Z9
-	VMOVUPS      128(DX), Z10
-	VMOVUPS      192(DX), Z12
-	VPACKSSDW    Z12, Z10, Z13
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VDIVPS       Z14, Z10, Z10
-	VDIVPS       Z15, Z12, Z12
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPORD        Z3, Z12, Z12
+integers_divide_turn:
+	CMPQ       R9, R11
+	JG         integers_divide_middle
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z4, Z11, Z11
+	VPSHUFB    Z13, Z5, Z12
+	VPTERNLOGD $0x96, Z5, Z12, Z11
+	VPXORD     Z5, Z12, Z12
+	VPSUBB     Z12, Z11, Z11
+	VPERMD     Z11, Z1, Z11
+	TESTB      R10, R10
+	JNZ        integers_divide_stream
+	VMOVUPS    Z11, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_divide_middle:
+	VPORD        Z3, Z6, Z11
+	VADDPS       Z2, Z11, Z11
+	VPSUBD       Z2, Z11, Z11
+	VPORD        Z3, Z7, Z12
 	VADDPS       Z2, Z12, Z12
 	VPSUBD       Z2, Z12, Z12
-	VPACKSSDW    Z12, Z10, Z10
-	ADDQ         $0x00000100, DX
-	VPACKSSWB    Z13, Z11, Z11
-	TESTB        R10, R10
-	JZ           integers_divide_handOver
+	VPACKSSDW    Z12, Z11, Z11
+	VPORD        Z3, Z8, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPORD        Z3, Z9, Z13
+	VADDPS       Z2, Z13, Z13
+	VPSUBD       Z2, Z13, Z13
+	VPACKSSDW    Z13, Z12, Z12
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z10, Z13
+	TESTQ        R9, R9
+	JLE          integers_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	PREFETCHT0   128(AX)(CX*1)
+	PREFETCHT0   192(AX)(CX*1)
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VPACKSSDW    Z7, Z6, Z10
+	VPANDD       Z0, Z6, Z6
+	VPANDD       Z0, Z7, Z7
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z8
+	VDIVPS       Z9, Z6, Z6
+	VDIVPS       Z8, Z7, Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VPACKSSDW    Z9, Z8, Z14
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VDIVPS       Z16, Z8, Z8
+	VDIVPS       Z15, Z9, Z9
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z14, Z10, Z10
+	VMOVAPS      Z6, Z6
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
 
-integers_divide_finish:
-	VPACKUSWB  Z7, Z6, Z6
-	VPMINUB    Z4, Z6, Z6
-	VPSHUFB    Z8, Z5, Z7
-	VPTERNLOGD $0x96, Z5, Z7, Z6
-	VPXORD     Z5, Z7, Z7
-	VPSUBB     Z7, Z6, Z6
-	VPERMD     Z6, Z1, Z6
-	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_divide_handOver:
-	VMOVAPS Z9, Z6
-	VMOVAPS Z10, Z7
-	VMOVAPS Z11, Z8
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_divide_start
-	JE      integers_divide_finish
+integers_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_divide_turn
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Z11, (R8)
+	JMP      integers_divide_streamDone
 
 DATA transpose4x4AVX512<>+0(SB)/8, $0x0000000400000000
 DATA transpose4x4AVX512<>+8(SB)/8, $0x0000000c00000008
@@ -6545,272 +6913,317 @@ DATA blocksOf4LanesAVX512<>+48(SB)/8, $0x0000000d0000000c
 DATA blocksOf4LanesAVX512<>+56(SB)/8, $0x0000000f0000000e
 GLOBL blocksOf4LanesAVX512<>(SB), RODATA|NOPTR, $64
 
-// func quantizeF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·quantizeF16AVX512(SB), $0-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-nibbles_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z13
-	VCVTPH2PS    32(DX), Z14
-	VPACKSSDW    Z14, Z13, Z15
+nibbles_multiply_turn:
+	CMPQ       R9, R11
+	JG         nibbles_multiply_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPSHUFB    Z17, Z9, Z16
+	VPTERNLOGD $0x96, Z9, Z16, Z15
+	VPERMD     Z15, Z1, Z15
+	VPMADDUBSW Z7, Z15, Z15
+	VPMOVWB    Z15, Y15
+	TESTB      R10, R10
+	JNZ        nibbles_multiply_stream
+	VMOVUPS    Y15, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_multiply_middle:
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          nibbles_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z10
+	VCVTPH2PS    32(AX), Z11
+	VPACKSSDW    Z11, Z10, Z14
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VCVTPH2PS    64(AX), Z12
+	VCVTPH2PS    96(AX), Z13
+	VPACKSSDW    Z13, Z12, Z18
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z14, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z17, Z14, Z14
-	VPANDD       Z2, Z13, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	VCVTPH2PS    64(DX), Z14
-	VCVTPH2PS    96(DX), Z16
-	VPACKSSDW    Z16, Z14, Z17
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z16, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	VMULPS       Z18, Z14, Z14
-	VMULPS       Z19, Z16, Z16
-	VPANDD       Z2, Z14, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z16, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z17, Z15, Z15
-	TESTB        R10, R10
-	JZ           nibbles_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	VMULPS       Z20, Z12, Z12
+	VMULPS       Z19, Z13, Z13
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-nibbles_multiply_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPSHUFB    Z12, Z9, Z11
-	VPTERNLOGD $0x96, Z9, Z11, Z10
-	VPERMD     Z10, Z1, Z10
-	VPMADDUBSW Z7, Z10, Z10
-	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_multiply_handOver:
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	VMOVAPS Z15, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_multiply_start
-	JE      nibbles_multiply_finish
+nibbles_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_multiply_turn
 	VZEROUPPER
 	RET
+
+nibbles_multiply_stream:
+	VMOVNTDQ Y15, (R8)
+	JMP      nibbles_multiply_streamDone
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-nibbles_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z13
-	VCVTPH2PS    32(DX), Z14
-	VPACKSSDW    Z14, Z13, Z15
+nibbles_divide_turn:
+	CMPQ       R9, R11
+	JG         nibbles_divide_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPSHUFB    Z17, Z9, Z16
+	VPTERNLOGD $0x96, Z9, Z16, Z15
+	VPERMD     Z15, Z1, Z15
+	VPMADDUBSW Z7, Z15, Z15
+	VPMOVWB    Z15, Y15
+	TESTB      R10, R10
+	JNZ        nibbles_divide_stream
+	VMOVUPS    Y15, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_divide_middle:
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPANDD       Z2, Z13, Z17
+	VPMAXSD      Z3, Z17, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          nibbles_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z10
+	VCVTPH2PS    32(AX), Z11
+	VPACKSSDW    Z11, Z10, Z14
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z11, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	VDIVPS       Z13, Z10, Z10
+	VDIVPS       Z12, Z11, Z11
+	VCVTPH2PS    64(AX), Z12
+	VCVTPH2PS    96(AX), Z13
+	VPACKSSDW    Z13, Z12, Z18
+	VPANDD       Z0, Z12, Z12
 	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z14, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	VDIVPS       Z16, Z13, Z13
-	VDIVPS       Z17, Z14, Z14
-	VPANDD       Z2, Z13, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z14, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPACKSSDW    Z14, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	VCVTPH2PS    64(DX), Z14
-	VCVTPH2PS    96(DX), Z16
-	VPACKSSDW    Z16, Z14, Z17
-	VPANDD       Z0, Z14, Z14
-	VPANDD       Z0, Z16, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	VDIVPS       Z18, Z14, Z14
-	VDIVPS       Z19, Z16, Z16
-	VPANDD       Z2, Z14, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z14
-	VPMADDWD     Z5, Z14, Z14
-	VPANDD       Z2, Z16, Z18
-	VPMAXSD      Z3, Z18, Z18
-	VFMADD231PS  Z4, Z18, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPACKSSDW    Z16, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z17, Z15, Z15
-	TESTB        R10, R10
-	JZ           nibbles_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	VDIVPS       Z20, Z12, Z12
+	VDIVPS       Z19, Z13, Z13
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-nibbles_divide_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPSHUFB    Z12, Z9, Z11
-	VPTERNLOGD $0x96, Z9, Z11, Z10
-	VPERMD     Z10, Z1, Z10
-	VPMADDUBSW Z7, Z10, Z10
-	VPMOVWB    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_divide_handOver:
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	VMOVAPS Z15, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_divide_start
-	JE      nibbles_divide_finish
+nibbles_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_divide_turn
 	VZEROUPPER
 	RET
+
+nibbles_divide_stream:
+	VMOVNTDQ Y15, (R8)
+	JMP      nibbles_divide_streamDone
 
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
@@ -6819,123 +7232,148 @@ sextets:
 	VPBROADCASTD X8, Z8
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
-	VPBROADCASTB 1242(AX), Z11
-	VPBROADCASTB 1243(AX), Z12
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z11
+	VPBROADCASTB 1243(R9), Z12
+	MOVQ         n+16(FP), R9
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	XORB         R10, R10
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	LEAQ         -128(R9), R11
 
-sextets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z16
-	VCVTPH2PS    32(DX), Z17
-	VPACKSSDW    Z17, Z16, Z18
+sextets_multiply_turn:
+	CMPQ          R9, R11
+	JG            sextets_multiply_middle
+	VPACKUSWB     Z19, Z18, Z18
+	VPMINUB       Z11, Z18, Z18
+	VPSHUFB       Z20, Z12, Z19
+	VPTERNLOGD    $0x96, Z12, Z19, Z18
+	VPERMD        Z18, Z1, Z18
+	VPMADDUBSW    Z7, Z18, Z18
+	VPMADDWD      Z8, Z18, Z18
+	VPSHUFB       Z9, Z18, Z18
+	VPERMD        Z18, Z10, Z18
+	VEXTRACTI32X4 $0x01, Z18, X19
+	VEXTRACTI32X4 $0x02, Z18, X20
+	TESTB         R10, R10
+	JNZ           sextets_multiply_stream
+	VMOVUPS       X18, (R8)
+	VMOVUPS       X19, 16(R8)
+	VMOVUPS       X20, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_multiply_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_multiply_middle:
+	VPANDD       Z2, Z13, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z13
+	VPMADDWD     Z5, Z13, Z18
+	VPANDD       Z2, Z14, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z14
+	VPMADDWD     Z5, Z14, Z19
+	VPACKSSDW    Z19, Z18, Z18
+	VPMULHUW     Z6, Z18, Z18
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
+	VPMADDWD     Z5, Z15, Z19
+	VPANDD       Z2, Z16, Z20
+	VPMAXSD      Z3, Z20, Z20
+	VFMADD231PS  Z4, Z20, Z16
+	VPMADDWD     Z5, Z16, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z6, Z19, Z19
+	VMOVAPS      Z18, Z18
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z17, Z20
+	TESTQ        R9, R9
+	JLE          sextets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z13
+	VCVTPH2PS    32(AX), Z14
+	VPACKSSDW    Z14, Z13, Z17
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z14, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z15, Z14, Z14
+	VCVTPH2PS    64(AX), Z15
+	VCVTPH2PS    96(AX), Z16
+	VPACKSSDW    Z16, Z15, Z21
+	VPANDD       Z0, Z15, Z15
 	VPANDD       Z0, Z16, Z16
-	VPANDD       Z0, Z17, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	VMULPS       Z19, Z16, Z16
-	VMULPS       Z20, Z17, Z17
-	VPANDD       Z2, Z16, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z6, Z16, Z16
-	VCVTPH2PS    64(DX), Z17
-	VCVTPH2PS    96(DX), Z19
-	VPACKSSDW    Z19, Z17, Z20
-	VPANDD       Z0, Z17, Z17
-	VPANDD       Z0, Z19, Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z21
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	VMULPS       Z21, Z17, Z17
-	VMULPS       Z22, Z19, Z19
-	VPANDD       Z2, Z17, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPANDD       Z2, Z19, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z19
-	VPMADDWD     Z5, Z19, Z19
-	VPACKSSDW    Z19, Z17, Z17
-	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z20, Z18, Z18
-	TESTB        R10, R10
-	JZ           sextets_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z22
+	VMULPS       Z23, Z15, Z15
+	VMULPS       Z22, Z16, Z16
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z21, Z17, Z17
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
 
-sextets_multiply_finish:
-	VPACKUSWB     Z14, Z13, Z13
-	VPMINUB       Z11, Z13, Z13
-	VPSHUFB       Z15, Z12, Z14
-	VPTERNLOGD    $0x96, Z12, Z14, Z13
-	VPERMD        Z13, Z1, Z13
-	VPMADDUBSW    Z7, Z13, Z13
-	VPMADDWD      Z8, Z13, Z13
-	VPSHUFB       Z9, Z13, Z13
-	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y14
-	VMOVUPS       Y13, (CX)
-	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_multiply_handOver:
-	VMOVAPS Z16, Z13
-	VMOVAPS Z17, Z14
-	VMOVAPS Z18, Z15
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_multiply_start
-	JE      sextets_multiply_finish
+sextets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_multiply_turn
 	VZEROUPPER
 	RET
+
+sextets_multiply_stream:
+	VMOVNTDQ X18, (R8)
+	VMOVNTDQ X19, 16(R8)
+	VMOVNTDQ X20, 32(R8)
+	JMP      sextets_multiply_streamDone
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
@@ -6944,544 +7382,650 @@ sextets_divide:
 	VPBROADCASTD X8, Z8
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z9
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z10
-	VPBROADCASTB 1242(AX), Z11
-	VPBROADCASTB 1243(AX), Z12
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z11
+	VPBROADCASTB 1243(R9), Z12
+	MOVQ         n+16(FP), R9
 	VXORPS       Z13, Z13, Z13
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
-	XORB         R10, R10
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	LEAQ         -128(R9), R11
 
-sextets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z16
-	VCVTPH2PS    32(DX), Z17
-	VPACKSSDW    Z17, Z16, Z18
+sextets_divide_turn:
+	CMPQ          R9, R11
+	JG            sextets_divide_middle
+	VPACKUSWB     Z19, Z18, Z18
+	VPMINUB       Z11, Z18, Z18
+	VPSHUFB       Z20, Z12, Z19
+	VPTERNLOGD    $0x96, Z12, Z19, Z18
+	VPERMD        Z18, Z1, Z18
+	VPMADDUBSW    Z7, Z18, Z18
+	VPMADDWD      Z8, Z18, Z18
+	VPSHUFB       Z9, Z18, Z18
+	VPERMD        Z18, Z10, Z18
+	VEXTRACTI32X4 $0x01, Z18, X19
+	VEXTRACTI32X4 $0x02, Z18, X20
+	TESTB         R10, R10
+	JNZ           sextets_divide_stream
+	VMOVUPS       X18, (R8)
+	VMOVUPS       X19, 16(R8)
+	VMOVUPS       X20, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_divide_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_divide_middle:
+	VPANDD       Z2, Z13, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z13
+	VPMADDWD     Z5, Z13, Z18
+	VPANDD       Z2, Z14, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z14
+	VPMADDWD     Z5, Z14, Z19
+	VPACKSSDW    Z19, Z18, Z18
+	VPMULHUW     Z6, Z18, Z18
+	VPANDD       Z2, Z15, Z19
+	VPMAXSD      Z3, Z19, Z19
+	VFMADD231PS  Z4, Z19, Z15
+	VPMADDWD     Z5, Z15, Z19
+	VPANDD       Z2, Z16, Z20
+	VPMAXSD      Z3, Z20, Z20
+	VFMADD231PS  Z4, Z20, Z16
+	VPMADDWD     Z5, Z16, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z6, Z19, Z19
+	VMOVAPS      Z18, Z18
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z17, Z20
+	TESTQ        R9, R9
+	JLE          sextets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z13
+	VCVTPH2PS    32(AX), Z14
+	VPACKSSDW    Z14, Z13, Z17
+	VPANDD       Z0, Z13, Z13
+	VPANDD       Z0, Z14, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VDIVPS       Z16, Z13, Z13
+	VDIVPS       Z15, Z14, Z14
+	VCVTPH2PS    64(AX), Z15
+	VCVTPH2PS    96(AX), Z16
+	VPACKSSDW    Z16, Z15, Z21
+	VPANDD       Z0, Z15, Z15
 	VPANDD       Z0, Z16, Z16
-	VPANDD       Z0, Z17, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	VDIVPS       Z19, Z16, Z16
-	VDIVPS       Z20, Z17, Z17
-	VPANDD       Z2, Z16, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z6, Z16, Z16
-	VCVTPH2PS    64(DX), Z17
-	VCVTPH2PS    96(DX), Z19
-	VPACKSSDW    Z19, Z17, Z20
-	VPANDD       Z0, Z17, Z17
-	VPANDD       Z0, Z19, Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z21
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	VDIVPS       Z21, Z17, Z17
-	VDIVPS       Z22, Z19, Z19
-	VPANDD       Z2, Z17, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPANDD       Z2, Z19, Z21
-	VPMAXSD      Z3, Z21, Z21
-	VFMADD231PS  Z4, Z21, Z19
-	VPMADDWD     Z5, Z19, Z19
-	VPACKSSDW    Z19, Z17, Z17
-	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z20, Z18, Z18
-	TESTB        R10, R10
-	JZ           sextets_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z22
+	VDIVPS       Z23, Z15, Z15
+	VDIVPS       Z22, Z16, Z16
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z21, Z17, Z17
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
 
-sextets_divide_finish:
-	VPACKUSWB     Z14, Z13, Z13
-	VPMINUB       Z11, Z13, Z13
-	VPSHUFB       Z15, Z12, Z14
-	VPTERNLOGD    $0x96, Z12, Z14, Z13
-	VPERMD        Z13, Z1, Z13
-	VPMADDUBSW    Z7, Z13, Z13
-	VPMADDWD      Z8, Z13, Z13
-	VPSHUFB       Z9, Z13, Z13
-	VPERMD        Z13, Z10, Z13
-	VEXTRACTF64X4 $0x01, Z13, Y14
-	VMOVUPS       Y13, (CX)
-	VMOVUPS       X14, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_divide_handOver:
-	VMOVAPS Z16, Z13
-	VMOVAPS Z17, Z14
-	VMOVAPS Z18, Z15
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_divide_start
-	JE      sextets_divide_finish
+sextets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_divide_turn
 	VZEROUPPER
 	RET
+
+sextets_divide_stream:
+	VMOVNTDQ X18, (R8)
+	VMOVNTDQ X19, 16(R8)
+	VMOVNTDQ X20, 32(R8)
+	JMP      sextets_divide_streamDone
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
-	VPBROADCASTB 1242(AX), Z7
-	VPBROADCASTB 1243(AX), Z8
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z7
+	VPBROADCASTB 1243(R9), Z8
+	MOVQ         n+16(FP), R9
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	XORB         R10, R10
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	LEAQ         -128(R9), R11
 
-octets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z12
-	VCVTPH2PS    32(DX), Z13
-	VPACKSSDW    Z13, Z12, Z14
+octets_multiply_turn:
+	CMPQ       R9, R11
+	JG         octets_multiply_middle
+	VPACKUSWB  Z15, Z14, Z14
+	VPMINUB    Z7, Z14, Z14
+	VPTERNLOGD $0xf8, Z8, Z16, Z14
+	VPERMD     Z14, Z1, Z14
+	TESTB      R10, R10
+	JNZ        octets_multiply_stream
+	VMOVUPS    Z14, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_multiply_middle:
+	VPANDD       Z2, Z9, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z9
+	VPMADDWD     Z5, Z9, Z14
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
+	VPMADDWD     Z5, Z11, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z13, Z16
+	TESTQ        R9, R9
+	JLE          octets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z9
+	VCVTPH2PS    32(AX), Z10
+	VPACKSSDW    Z10, Z9, Z13
+	VPANDD       Z0, Z9, Z9
+	VPANDD       Z0, Z10, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z11
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z11, Z10, Z10
+	VCVTPH2PS    64(AX), Z11
+	VCVTPH2PS    96(AX), Z12
+	VPACKSSDW    Z12, Z11, Z17
+	VPANDD       Z0, Z11, Z11
 	VPANDD       Z0, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	VMULPS       Z15, Z12, Z12
-	VMULPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
-	VCVTPH2PS    64(DX), Z13
-	VCVTPH2PS    96(DX), Z15
-	VPACKSSDW    Z15, Z13, Z16
-	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VMULPS       Z17, Z13, Z13
-	VMULPS       Z18, Z15, Z15
-	VPANDD       Z2, Z13, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           octets_multiply_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z18
+	VMULPS       Z19, Z11, Z11
+	VMULPS       Z18, Z12, Z12
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
-octets_multiply_finish:
-	VPACKUSWB  Z10, Z9, Z9
-	VPMINUB    Z7, Z9, Z9
-	VPANDD     Z8, Z11, Z10
-	VPORD      Z10, Z9, Z9
-	VPERMD     Z9, Z1, Z9
-	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_multiply_handOver:
-	VMOVAPS Z12, Z9
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_multiply_start
-	JE      octets_multiply_finish
+octets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_multiply_turn
 	VZEROUPPER
 	RET
+
+octets_multiply_stream:
+	VMOVNTDQ Z14, (R8)
+	JMP      octets_multiply_streamDone
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
-	VPBROADCASTB 1242(AX), Z7
-	VPBROADCASTB 1243(AX), Z8
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z7
+	VPBROADCASTB 1243(R9), Z8
+	MOVQ         n+16(FP), R9
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	XORB         R10, R10
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	LEAQ         -128(R9), R11
 
-octets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z12
-	VCVTPH2PS    32(DX), Z13
-	VPACKSSDW    Z13, Z12, Z14
+octets_divide_turn:
+	CMPQ       R9, R11
+	JG         octets_divide_middle
+	VPACKUSWB  Z15, Z14, Z14
+	VPMINUB    Z7, Z14, Z14
+	VPTERNLOGD $0xf8, Z8, Z16, Z14
+	VPERMD     Z14, Z1, Z14
+	TESTB      R10, R10
+	JNZ        octets_divide_stream
+	VMOVUPS    Z14, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_divide_middle:
+	VPANDD       Z2, Z9, Z14
+	VPMAXSD      Z3, Z14, Z14
+	VFMADD231PS  Z4, Z14, Z9
+	VPMADDWD     Z5, Z9, Z14
+	VPANDD       Z2, Z10, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z10
+	VPMADDWD     Z5, Z10, Z15
+	VPACKSSDW    Z15, Z14, Z14
+	VPMULHUW     Z6, Z14, Z14
+	VPANDD       Z2, Z11, Z15
+	VPMAXSD      Z3, Z15, Z15
+	VFMADD231PS  Z4, Z15, Z11
+	VPMADDWD     Z5, Z11, Z15
+	VPANDD       Z2, Z12, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z12
+	VPMADDWD     Z5, Z12, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z6, Z15, Z15
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z13, Z16
+	TESTQ        R9, R9
+	JLE          octets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z9
+	VCVTPH2PS    32(AX), Z10
+	VPACKSSDW    Z10, Z9, Z13
+	VPANDD       Z0, Z9, Z9
+	VPANDD       Z0, Z10, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z11
+	VDIVPS       Z12, Z9, Z9
+	VDIVPS       Z11, Z10, Z10
+	VCVTPH2PS    64(AX), Z11
+	VCVTPH2PS    96(AX), Z12
+	VPACKSSDW    Z12, Z11, Z17
+	VPANDD       Z0, Z11, Z11
 	VPANDD       Z0, Z12, Z12
-	VPANDD       Z0, Z13, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	VDIVPS       Z15, Z12, Z12
-	VDIVPS       Z16, Z13, Z13
-	VPANDD       Z2, Z12, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z12
-	VPMADDWD     Z5, Z12, Z12
-	VPANDD       Z2, Z13, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPACKSSDW    Z13, Z12, Z12
-	VPMULHUW     Z6, Z12, Z12
-	VCVTPH2PS    64(DX), Z13
-	VCVTPH2PS    96(DX), Z15
-	VPACKSSDW    Z15, Z13, Z16
-	VPANDD       Z0, Z13, Z13
-	VPANDD       Z0, Z15, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	VDIVPS       Z17, Z13, Z13
-	VDIVPS       Z18, Z15, Z15
-	VPANDD       Z2, Z13, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z13
-	VPMADDWD     Z5, Z13, Z13
-	VPANDD       Z2, Z15, Z17
-	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z13, Z13
-	VPMULHUW     Z6, Z13, Z13
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           octets_divide_handOver
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z18
+	VDIVPS       Z19, Z11, Z11
+	VDIVPS       Z18, Z12, Z12
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
-octets_divide_finish:
-	VPACKUSWB  Z10, Z9, Z9
-	VPMINUB    Z7, Z9, Z9
-	VPANDD     Z8, Z11, Z10
-	VPORD      Z10, Z9, Z9
-	VPERMD     Z9, Z1, Z9
-	VMOVUPS    Z9, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_divide_handOver:
-	VMOVAPS Z12, Z9
-	VMOVAPS Z13, Z10
-	VMOVAPS Z14, Z11
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_divide_start
-	JE      octets_divide_finish
+octets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_divide_turn
 	VZEROUPPER
 	RET
+
+octets_divide_stream:
+	VMOVNTDQ Z14, (R8)
+	JMP      octets_divide_streamDone
 
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	VPBROADCASTD 1228(AX), Z2
-	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1228(R9), Z2
+	VPBROADCASTD 1220(R9), Z3
 	VMULPS       Z2, Z3, Z2
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1242(AX), Z4
-	VPBROADCASTB 1243(AX), Z5
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z4
+	VPBROADCASTB 1243(R9), Z5
+	MOVQ         n+16(FP), R9
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
-	XORB         R10, R10
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	LEAQ         -128(R9), R11
 
-integers_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z9
-	VCVTPH2PS    32(DX), Z10
-	VPACKSSDW    Z10, Z9, Z11
-	VPANDD       Z0, Z9, Z9
-	VPANDD       Z0, Z10, Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	VMULPS       Z12, Z9, Z9
-	VMULPS       Z13, Z10, Z10
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z9, Z9
-	VCVTPH2PS    64(DX), Z10
-	VCVTPH2PS    96(DX), Z12
-	VPACKSSDW    Z12, Z10, Z13
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VMULPS       Z14, Z10, Z10
-	VMULPS       Z15, Z12, Z12
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPORD        Z3, Z12, Z12
+integers_multiply_turn:
+	CMPQ       R9, R11
+	JG         integers_multiply_middle
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z4, Z11, Z11
+	VPSHUFB    Z13, Z5, Z12
+	VPTERNLOGD $0x96, Z5, Z12, Z11
+	VPXORD     Z5, Z12, Z12
+	VPSUBB     Z12, Z11, Z11
+	VPERMD     Z11, Z1, Z11
+	TESTB      R10, R10
+	JNZ        integers_multiply_stream
+	VMOVUPS    Z11, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_multiply_middle:
+	VPORD        Z3, Z6, Z11
+	VADDPS       Z2, Z11, Z11
+	VPSUBD       Z2, Z11, Z11
+	VPORD        Z3, Z7, Z12
 	VADDPS       Z2, Z12, Z12
 	VPSUBD       Z2, Z12, Z12
-	VPACKSSDW    Z12, Z10, Z10
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z13, Z11, Z11
-	TESTB        R10, R10
-	JZ           integers_multiply_handOver
+	VPACKSSDW    Z12, Z11, Z11
+	VPORD        Z3, Z8, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPORD        Z3, Z9, Z13
+	VADDPS       Z2, Z13, Z13
+	VPSUBD       Z2, Z13, Z13
+	VPACKSSDW    Z13, Z12, Z12
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z10, Z13
+	TESTQ        R9, R9
+	JLE          integers_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z6
+	VCVTPH2PS    32(AX), Z7
+	VPACKSSDW    Z7, Z6, Z10
+	VPANDD       Z0, Z6, Z6
+	VPANDD       Z0, Z7, Z7
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z8
+	VMULPS       Z9, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VCVTPH2PS    64(AX), Z8
+	VCVTPH2PS    96(AX), Z9
+	VPACKSSDW    Z9, Z8, Z14
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z14, Z10, Z10
+	VMOVAPS      Z6, Z6
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
 
-integers_multiply_finish:
-	VPACKUSWB  Z7, Z6, Z6
-	VPMINUB    Z4, Z6, Z6
-	VPSHUFB    Z8, Z5, Z7
-	VPTERNLOGD $0x96, Z5, Z7, Z6
-	VPXORD     Z5, Z7, Z7
-	VPSUBB     Z7, Z6, Z6
-	VPERMD     Z6, Z1, Z6
-	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_multiply_handOver:
-	VMOVAPS Z9, Z6
-	VMOVAPS Z10, Z7
-	VMOVAPS Z11, Z8
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_multiply_start
-	JE      integers_multiply_finish
+integers_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_multiply_turn
 	VZEROUPPER
 	RET
+
+integers_multiply_stream:
+	VMOVNTDQ Z11, (R8)
+	JMP      integers_multiply_streamDone
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fffffff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fffffff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z1
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	VPBROADCASTD 1228(AX), Z2
-	VPBROADCASTD 1220(AX), Z3
+	VPBROADCASTD 1228(R9), Z2
+	VPBROADCASTD 1220(R9), Z3
 	VMULPS       Z2, Z3, Z2
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTB 1242(AX), Z4
-	VPBROADCASTB 1243(AX), Z5
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z4
+	VPBROADCASTB 1243(R9), Z5
+	MOVQ         n+16(FP), R9
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
-	XORB         R10, R10
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	LEAQ         -128(R9), R11
 
-integers_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VCVTPH2PS    (DX), Z9
-	VCVTPH2PS    32(DX), Z10
-	VPACKSSDW    Z10, Z9, Z11
-	VPANDD       Z0, Z9, Z9
-	VPANDD       Z0, Z10, Z10
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	VDIVPS       Z12, Z9, Z9
-	VDIVPS       Z13, Z10, Z10
-	VPORD        Z3, Z9, Z9
-	VADDPS       Z2, Z9, Z9
-	VPSUBD       Z2, Z9, Z9
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPACKSSDW    Z10, Z9, Z9
-	VCVTPH2PS    64(DX), Z10
-	VCVTPH2PS    96(DX), Z12
-	VPACKSSDW    Z12, Z10, Z13
-	VPANDD       Z0, Z10, Z10
-	VPANDD       Z0, Z12, Z12
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	VDIVPS       Z14, Z10, Z10
-	VDIVPS       Z15, Z12, Z12
-	VPORD        Z3, Z10, Z10
-	VADDPS       Z2, Z10, Z10
-	VPSUBD       Z2, Z10, Z10
-	VPORD        Z3, Z12, Z12
+integers_divide_turn:
+	CMPQ       R9, R11
+	JG         integers_divide_middle
+	VPACKUSWB  Z12, Z11, Z11
+	VPMINUB    Z4, Z11, Z11
+	VPSHUFB    Z13, Z5, Z12
+	VPTERNLOGD $0x96, Z5, Z12, Z11
+	VPXORD     Z5, Z12, Z12
+	VPSUBB     Z12, Z11, Z11
+	VPERMD     Z11, Z1, Z11
+	TESTB      R10, R10
+	JNZ        integers_divide_stream
+	VMOVUPS    Z11, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_divide_middle:
+	VPORD        Z3, Z6, Z11
+	VADDPS       Z2, Z11, Z11
+	VPSUBD       Z2, Z11, Z11
+	VPORD        Z3, Z7, Z12
 	VADDPS       Z2, Z12, Z12
 	VPSUBD       Z2, Z12, Z12
-	VPACKSSDW    Z12, Z10, Z10
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z13, Z11, Z11
-	TESTB        R10, R10
-	JZ           integers_divide_handOver
+	VPACKSSDW    Z12, Z11, Z11
+	VPORD        Z3, Z8, Z12
+	VADDPS       Z2, Z12, Z12
+	VPSUBD       Z2, Z12, Z12
+	VPORD        Z3, Z9, Z13
+	VADDPS       Z2, Z13, Z13
+	VPSUBD       Z2, Z13, Z13
+	VPACKSSDW    Z13, Z12, Z12
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z10, Z13
+	TESTQ        R9, R9
+	JLE          integers_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VCVTPH2PS    (AX), Z6
+	VCVTPH2PS    32(AX), Z7
+	VPACKSSDW    Z7, Z6, Z10
+	VPANDD       Z0, Z6, Z6
+	VPANDD       Z0, Z7, Z7
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z8
+	VDIVPS       Z9, Z6, Z6
+	VDIVPS       Z8, Z7, Z7
+	VCVTPH2PS    64(AX), Z8
+	VCVTPH2PS    96(AX), Z9
+	VPACKSSDW    Z9, Z8, Z14
+	VPANDD       Z0, Z8, Z8
+	VPANDD       Z0, Z9, Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z15
+	VDIVPS       Z16, Z8, Z8
+	VDIVPS       Z15, Z9, Z9
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z14, Z10, Z10
+	VMOVAPS      Z6, Z6
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
 
-integers_divide_finish:
-	VPACKUSWB  Z7, Z6, Z6
-	VPMINUB    Z4, Z6, Z6
-	VPSHUFB    Z8, Z5, Z7
-	VPTERNLOGD $0x96, Z5, Z7, Z6
-	VPXORD     Z5, Z7, Z7
-	VPSUBB     Z7, Z6, Z6
-	VPERMD     Z6, Z1, Z6
-	VMOVUPS    Z6, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_divide_handOver:
-	VMOVAPS Z9, Z6
-	VMOVAPS Z10, Z7
-	VMOVAPS Z11, Z8
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_divide_start
-	JE      integers_divide_finish
+integers_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_divide_turn
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Z11, (R8)
+	JMP      integers_divide_streamDone
 
 // func blockPeaksF16AVX512(peaks *uint32, src *byte, n int, shift uint8)
 // Requires: AVX, AVX512BW, AVX512F
@@ -7652,281 +8196,324 @@ DATA blocksOf2LanesAVX512<>+48(SB)/8, $0x0000000e0000000a
 DATA blocksOf2LanesAVX512<>+56(SB)/8, $0x0000000f0000000b
 GLOBL blocksOf2LanesAVX512<>(SB), RODATA|NOPTR, $64
 
-// func quantizeBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, ahead int)
+// func quantizeBF16AVX512(dst *byte, src *byte, n int, c *Codec, f *cursor, divide bool, tiesAway bool, stream bool, ahead int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·quantizeBF16AVX512(SB), $0-56
 	MOVQ         c+24(FP), AX
-	MOVB         1040(AX), CL
-	CMPB         CL, $0x02
+	MOVB         1040(AX), AL
+	CMPB         AL, $0x02
 	JEQ          sextets
-	CMPB         CL, $0x03
+	CMPB         AL, $0x03
 	JEQ          octets
-	CMPB         CL, $0x04
+	CMPB         AL, $0x04
 	JEQ          integers
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          nibbles_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z8
-	VPBROADCASTB 1242(AX), Z9
-	VPBROADCASTB 1243(AX), Z10
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z9
+	VPBROADCASTB 1243(R9), Z10
+	MOVQ         n+16(FP), R9
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
-	XORB         R10, R10
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	LEAQ         -128(R9), R11
 
-nibbles_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z14
-	VPANDD       Z0, Z14, Z15
-	VPUNPCKLWD   Z15, Z1, Z16
-	VPUNPCKHWD   Z15, Z1, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z17
-	VMULPS       Z17, Z16, Z16
-	VMULPS       Z17, Z15, Z15
-	VPANDD       Z2, Z16, Z17
+nibbles_multiply_turn:
+	CMPQ       R9, R11
+	JG         nibbles_multiply_middle
+	VPACKUSWB  Z17, Z16, Z16
+	VPMINUB    Z9, Z16, Z16
+	VPSHUFB    Z18, Z10, Z17
+	VPTERNLOGD $0x96, Z10, Z17, Z16
+	VPMADDUBSW Z7, Z16, Z16
+	VPACKUSWB  Z16, Z16, Z16
+	VPERMD     Z16, Z8, Z16
+	TESTB      R10, R10
+	JNZ        nibbles_multiply_stream
+	VMOVUPS    Y16, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_multiply_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_multiply_middle:
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPANDD       Z2, Z12, Z17
 	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z15, Z17
+	VFMADD231PS  Z4, Z17, Z12
+	VPMADDWD     Z5, Z12, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VPANDD       Z2, Z13, Z17
 	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z16, Z15
-	VPMULHUW     Z6, Z15, Z15
-	VMOVUPS      64(DX), Z16
-	VPANDD       Z0, Z16, Z17
-	VPUNPCKLWD   Z17, Z1, Z18
-	VPUNPCKHWD   Z17, Z1, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z19
-	VMULPS       Z19, Z18, Z18
-	VMULPS       Z19, Z17, Z17
-	VPANDD       Z2, Z18, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z18
-	VPMADDWD     Z5, Z18, Z18
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z18, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z18
+	VPACKSSDW    Z18, Z17, Z17
 	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           nibbles_multiply_handOver
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
+	VMOVAPS      Z15, Z18
+	TESTQ        R9, R9
+	JLE          nibbles_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z15
+	VPANDD       Z0, Z15, Z12
+	VPUNPCKLWD   Z12, Z1, Z11
+	VPUNPCKHWD   Z12, Z1, Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z13
+	VMULPS       Z13, Z11, Z11
+	VMULPS       Z13, Z12, Z12
+	VMOVUPS      64(AX), Z19
+	VPANDD       Z0, Z19, Z14
+	VPUNPCKLWD   Z14, Z1, Z13
+	VPUNPCKHWD   Z14, Z1, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z20
+	VMULPS       Z20, Z13, Z13
+	VMULPS       Z20, Z14, Z14
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z19, Z15, Z15
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
 
-nibbles_multiply_finish:
-	VPACKUSWB  Z12, Z11, Z11
-	VPMINUB    Z9, Z11, Z11
-	VPSHUFB    Z13, Z10, Z12
-	VPTERNLOGD $0x96, Z10, Z12, Z11
-	VPMADDUBSW Z7, Z11, Z11
-	VPACKUSWB  Z11, Z11, Z11
-	VPERMD     Z11, Z8, Z11
-	VMOVUPS    Y11, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_multiply_handOver:
-	VMOVAPS Z15, Z11
-	VMOVAPS Z17, Z12
-	VMOVAPS Z14, Z13
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_multiply_start
-	JE      nibbles_multiply_finish
+nibbles_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_multiply_turn
 	VZEROUPPER
 	RET
+
+nibbles_multiply_stream:
+	VMOVNTDQ Y16, (R8)
+	JMP      nibbles_multiply_streamDone
 
 nibbles_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X2
 	VPBROADCASTD X2, Z2
-	VPBROADCASTD 1220(AX), Z3
-	VPBROADCASTD 1232(AX), Z4
-	VPBROADCASTD 1236(AX), Z5
-	VPBROADCASTW 1240(AX), Z6
+	VPBROADCASTD 1220(R9), Z3
+	VPBROADCASTD 1232(R9), Z4
+	VPBROADCASTD 1236(R9), Z5
+	VPBROADCASTW 1240(R9), Z6
 	MOVL         $0x10011001, R10
 	VMOVD        R10, X7
 	VPBROADCASTD X7, Z7
 	VMOVUPS      transpose4x4AVX512<>+0(SB), Z8
-	VPBROADCASTB 1242(AX), Z9
-	VPBROADCASTB 1243(AX), Z10
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z9
+	VPBROADCASTB 1243(R9), Z10
+	MOVQ         n+16(FP), R9
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
 	VXORPS       Z13, Z13, Z13
-	XORB         R10, R10
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	LEAQ         -128(R9), R11
 
-nibbles_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z14
-	VPANDD       Z0, Z14, Z15
-	VPUNPCKLWD   Z15, Z1, Z16
-	VPUNPCKHWD   Z15, Z1, Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z17
-	VDIVPS       Z17, Z16, Z16
-	VDIVPS       Z17, Z15, Z15
-	VPANDD       Z2, Z16, Z17
+nibbles_divide_turn:
+	CMPQ       R9, R11
+	JG         nibbles_divide_middle
+	VPACKUSWB  Z17, Z16, Z16
+	VPMINUB    Z9, Z16, Z16
+	VPSHUFB    Z18, Z10, Z17
+	VPTERNLOGD $0x96, Z10, Z17, Z16
+	VPMADDUBSW Z7, Z16, Z16
+	VPACKUSWB  Z16, Z16, Z16
+	VPERMD     Z16, Z8, Z16
+	TESTB      R10, R10
+	JNZ        nibbles_divide_stream
+	VMOVUPS    Y16, (R8)
+	PREFETCHT0 1536(R8)
+
+nibbles_divide_streamDone:
+	ADDQ $0x00000020, R8
+
+nibbles_divide_middle:
+	VPANDD       Z2, Z11, Z16
+	VPMAXSD      Z3, Z16, Z16
+	VFMADD231PS  Z4, Z16, Z11
+	VPMADDWD     Z5, Z11, Z16
+	VPANDD       Z2, Z12, Z17
 	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z16
-	VPMADDWD     Z5, Z16, Z16
-	VPANDD       Z2, Z15, Z17
+	VFMADD231PS  Z4, Z17, Z12
+	VPMADDWD     Z5, Z12, Z17
+	VPACKSSDW    Z17, Z16, Z16
+	VPMULHUW     Z6, Z16, Z16
+	VPANDD       Z2, Z13, Z17
 	VPMAXSD      Z3, Z17, Z17
-	VFMADD231PS  Z4, Z17, Z15
-	VPMADDWD     Z5, Z15, Z15
-	VPACKSSDW    Z15, Z16, Z15
-	VPMULHUW     Z6, Z15, Z15
-	VMOVUPS      64(DX), Z16
-	VPANDD       Z0, Z16, Z17
-	VPUNPCKLWD   Z17, Z1, Z18
-	VPUNPCKHWD   Z17, Z1, Z17
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z19
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z19
-	VDIVPS       Z19, Z18, Z18
-	VDIVPS       Z19, Z17, Z17
-	VPANDD       Z2, Z18, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z18
-	VPMADDWD     Z5, Z18, Z18
-	VPANDD       Z2, Z17, Z19
-	VPMAXSD      Z3, Z19, Z19
-	VFMADD231PS  Z4, Z19, Z17
-	VPMADDWD     Z5, Z17, Z17
-	VPACKSSDW    Z17, Z18, Z17
+	VFMADD231PS  Z4, Z17, Z13
+	VPMADDWD     Z5, Z13, Z17
+	VPANDD       Z2, Z14, Z18
+	VPMAXSD      Z3, Z18, Z18
+	VFMADD231PS  Z4, Z18, Z14
+	VPMADDWD     Z5, Z14, Z18
+	VPACKSSDW    Z18, Z17, Z17
 	VPMULHUW     Z6, Z17, Z17
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z16, Z14, Z14
-	TESTB        R10, R10
-	JZ           nibbles_divide_handOver
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
+	VMOVAPS      Z15, Z18
+	TESTQ        R9, R9
+	JLE          nibbles_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z15
+	VPANDD       Z0, Z15, Z12
+	VPUNPCKLWD   Z12, Z1, Z11
+	VPUNPCKHWD   Z12, Z1, Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z13
+	VDIVPS       Z13, Z11, Z11
+	VDIVPS       Z13, Z12, Z12
+	VMOVUPS      64(AX), Z19
+	VPANDD       Z0, Z19, Z14
+	VPUNPCKLWD   Z14, Z1, Z13
+	VPUNPCKHWD   Z14, Z1, Z14
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z20
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z20
+	VDIVPS       Z20, Z13, Z13
+	VDIVPS       Z20, Z14, Z14
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z19, Z15, Z15
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
 
-nibbles_divide_finish:
-	VPACKUSWB  Z12, Z11, Z11
-	VPMINUB    Z9, Z11, Z11
-	VPSHUFB    Z13, Z10, Z12
-	VPTERNLOGD $0x96, Z10, Z12, Z11
-	VPMADDUBSW Z7, Z11, Z11
-	VPACKUSWB  Z11, Z11, Z11
-	VPERMD     Z11, Z8, Z11
-	VMOVUPS    Y11, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000020, CX
-
-nibbles_divide_handOver:
-	VMOVAPS Z15, Z11
-	VMOVAPS Z17, Z12
-	VMOVAPS Z14, Z13
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      nibbles_divide_start
-	JE      nibbles_divide_finish
+nibbles_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   nibbles_divide_turn
 	VZEROUPPER
 	RET
+
+nibbles_divide_stream:
+	VMOVNTDQ Y16, (R8)
+	JMP      nibbles_divide_streamDone
 
 sextets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          sextets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
+	VPBROADCASTD 1220(R9), Z4
+	VPBROADCASTD 1232(R9), Z5
+	VPBROADCASTD 1236(R9), Z6
+	VPBROADCASTW 1240(R9), Z7
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
@@ -7935,124 +8522,149 @@ sextets:
 	VPBROADCASTD X9, Z9
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1242(AX), Z12
-	VPBROADCASTB 1243(AX), Z13
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z12
+	VPBROADCASTB 1243(R9), Z13
+	MOVQ         n+16(FP), R9
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z16, Z16, Z16
-	XORB         R10, R10
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	LEAQ         -128(R9), R11
 
-sextets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z17
-	VPANDD       Z0, Z17, Z18
-	VPUNPCKLWD   Z18, Z1, Z19
-	VPUNPCKHWD   Z18, Z1, Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z20
-	VMULPS       Z20, Z19, Z19
-	VMULPS       Z20, Z18, Z18
-	VPANDD       Z3, Z19, Z20
+sextets_multiply_turn:
+	CMPQ          R9, R11
+	JG            sextets_multiply_middle
+	VPACKUSWB     Z20, Z19, Z19
+	VPMINUB       Z12, Z19, Z19
+	VPSHUFB       Z21, Z13, Z20
+	VPTERNLOGD    $0x96, Z13, Z20, Z19
+	VPERMD        Z19, Z2, Z19
+	VPMADDUBSW    Z8, Z19, Z19
+	VPMADDWD      Z9, Z19, Z19
+	VPSHUFB       Z10, Z19, Z19
+	VPERMD        Z19, Z11, Z19
+	VEXTRACTI32X4 $0x01, Z19, X20
+	VEXTRACTI32X4 $0x02, Z19, X21
+	TESTB         R10, R10
+	JNZ           sextets_multiply_stream
+	VMOVUPS       X19, (R8)
+	VMOVUPS       X20, 16(R8)
+	VMOVUPS       X21, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_multiply_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_multiply_middle:
+	VPANDD       Z3, Z14, Z19
+	VPMAXSD      Z4, Z19, Z19
+	VFMADD231PS  Z5, Z19, Z14
+	VPMADDWD     Z6, Z14, Z19
+	VPANDD       Z3, Z15, Z20
 	VPMAXSD      Z4, Z20, Z20
-	VFMADD231PS  Z5, Z20, Z19
-	VPMADDWD     Z6, Z19, Z19
-	VPANDD       Z3, Z18, Z20
+	VFMADD231PS  Z5, Z20, Z15
+	VPMADDWD     Z6, Z15, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z7, Z19, Z19
+	VPANDD       Z3, Z16, Z20
 	VPMAXSD      Z4, Z20, Z20
-	VFMADD231PS  Z5, Z20, Z18
-	VPMADDWD     Z6, Z18, Z18
-	VPACKSSDW    Z18, Z19, Z18
-	VPMULHUW     Z7, Z18, Z18
-	VMOVUPS      64(DX), Z19
-	VPANDD       Z0, Z19, Z20
-	VPUNPCKLWD   Z20, Z1, Z21
-	VPUNPCKHWD   Z20, Z1, Z20
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z22
-	VMULPS       Z22, Z21, Z21
-	VMULPS       Z22, Z20, Z20
-	VPANDD       Z3, Z21, Z22
-	VPMAXSD      Z4, Z22, Z22
-	VFMADD231PS  Z5, Z22, Z21
-	VPMADDWD     Z6, Z21, Z21
-	VPANDD       Z3, Z20, Z22
-	VPMAXSD      Z4, Z22, Z22
-	VFMADD231PS  Z5, Z22, Z20
-	VPMADDWD     Z6, Z20, Z20
-	VPACKSSDW    Z20, Z21, Z20
+	VFMADD231PS  Z5, Z20, Z16
+	VPMADDWD     Z6, Z16, Z20
+	VPANDD       Z3, Z17, Z21
+	VPMAXSD      Z4, Z21, Z21
+	VFMADD231PS  Z5, Z21, Z17
+	VPMADDWD     Z6, Z17, Z21
+	VPACKSSDW    Z21, Z20, Z20
 	VPMULHUW     Z7, Z20, Z20
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z19, Z17, Z17
-	TESTB        R10, R10
-	JZ           sextets_multiply_handOver
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z20, Z20
+	VMOVAPS      Z18, Z21
+	TESTQ        R9, R9
+	JLE          sextets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z18
+	VPANDD       Z0, Z18, Z15
+	VPUNPCKLWD   Z15, Z1, Z14
+	VPUNPCKHWD   Z15, Z1, Z15
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z16
+	VMULPS       Z16, Z14, Z14
+	VMULPS       Z16, Z15, Z15
+	VMOVUPS      64(AX), Z22
+	VPANDD       Z0, Z22, Z17
+	VPUNPCKLWD   Z17, Z1, Z16
+	VPUNPCKHWD   Z17, Z1, Z17
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z23
+	VMULPS       Z23, Z16, Z16
+	VMULPS       Z23, Z17, Z17
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z22, Z18, Z18
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
+	VMOVAPS      Z18, Z18
 
-sextets_multiply_finish:
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPSHUFB       Z16, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z2, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_multiply_handOver:
-	VMOVAPS Z18, Z14
-	VMOVAPS Z20, Z15
-	VMOVAPS Z17, Z16
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_multiply_start
-	JE      sextets_multiply_finish
+sextets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_multiply_turn
 	VZEROUPPER
 	RET
+
+sextets_multiply_stream:
+	VMOVNTDQ X19, (R8)
+	VMOVNTDQ X20, 16(R8)
+	VMOVNTDQ X21, 32(R8)
+	JMP      sextets_multiply_streamDone
 
 sextets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
+	VPBROADCASTD 1220(R9), Z4
+	VPBROADCASTD 1232(R9), Z5
+	VPBROADCASTD 1236(R9), Z6
+	VPBROADCASTW 1240(R9), Z7
 	MOVL         $0x40014001, R10
 	VMOVD        R10, X8
 	VPBROADCASTD X8, Z8
@@ -8061,546 +8673,652 @@ sextets_divide:
 	VPBROADCASTD X9, Z9
 	VMOVUPS      threeBytesOfFourAVX512<>+0(SB), Z10
 	VMOVUPS      threeDwordsOfFourAVX512<>+0(SB), Z11
-	VPBROADCASTB 1242(AX), Z12
-	VPBROADCASTB 1243(AX), Z13
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z12
+	VPBROADCASTB 1243(R9), Z13
+	MOVQ         n+16(FP), R9
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z16, Z16, Z16
-	XORB         R10, R10
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	LEAQ         -128(R9), R11
 
-sextets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z17
-	VPANDD       Z0, Z17, Z18
-	VPUNPCKLWD   Z18, Z1, Z19
-	VPUNPCKHWD   Z18, Z1, Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z20
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z20
-	VDIVPS       Z20, Z19, Z19
-	VDIVPS       Z20, Z18, Z18
-	VPANDD       Z3, Z19, Z20
+sextets_divide_turn:
+	CMPQ          R9, R11
+	JG            sextets_divide_middle
+	VPACKUSWB     Z20, Z19, Z19
+	VPMINUB       Z12, Z19, Z19
+	VPSHUFB       Z21, Z13, Z20
+	VPTERNLOGD    $0x96, Z13, Z20, Z19
+	VPERMD        Z19, Z2, Z19
+	VPMADDUBSW    Z8, Z19, Z19
+	VPMADDWD      Z9, Z19, Z19
+	VPSHUFB       Z10, Z19, Z19
+	VPERMD        Z19, Z11, Z19
+	VEXTRACTI32X4 $0x01, Z19, X20
+	VEXTRACTI32X4 $0x02, Z19, X21
+	TESTB         R10, R10
+	JNZ           sextets_divide_stream
+	VMOVUPS       X19, (R8)
+	VMOVUPS       X20, 16(R8)
+	VMOVUPS       X21, 32(R8)
+	PREFETCHT0    1536(R8)
+
+sextets_divide_streamDone:
+	ADDQ $0x00000030, R8
+
+sextets_divide_middle:
+	VPANDD       Z3, Z14, Z19
+	VPMAXSD      Z4, Z19, Z19
+	VFMADD231PS  Z5, Z19, Z14
+	VPMADDWD     Z6, Z14, Z19
+	VPANDD       Z3, Z15, Z20
 	VPMAXSD      Z4, Z20, Z20
-	VFMADD231PS  Z5, Z20, Z19
-	VPMADDWD     Z6, Z19, Z19
-	VPANDD       Z3, Z18, Z20
+	VFMADD231PS  Z5, Z20, Z15
+	VPMADDWD     Z6, Z15, Z20
+	VPACKSSDW    Z20, Z19, Z19
+	VPMULHUW     Z7, Z19, Z19
+	VPANDD       Z3, Z16, Z20
 	VPMAXSD      Z4, Z20, Z20
-	VFMADD231PS  Z5, Z20, Z18
-	VPMADDWD     Z6, Z18, Z18
-	VPACKSSDW    Z18, Z19, Z18
-	VPMULHUW     Z7, Z18, Z18
-	VMOVUPS      64(DX), Z19
-	VPANDD       Z0, Z19, Z20
-	VPUNPCKLWD   Z20, Z1, Z21
-	VPUNPCKHWD   Z20, Z1, Z20
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z22
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z22
-	VDIVPS       Z22, Z21, Z21
-	VDIVPS       Z22, Z20, Z20
-	VPANDD       Z3, Z21, Z22
-	VPMAXSD      Z4, Z22, Z22
-	VFMADD231PS  Z5, Z22, Z21
-	VPMADDWD     Z6, Z21, Z21
-	VPANDD       Z3, Z20, Z22
-	VPMAXSD      Z4, Z22, Z22
-	VFMADD231PS  Z5, Z22, Z20
-	VPMADDWD     Z6, Z20, Z20
-	VPACKSSDW    Z20, Z21, Z20
+	VFMADD231PS  Z5, Z20, Z16
+	VPMADDWD     Z6, Z16, Z20
+	VPANDD       Z3, Z17, Z21
+	VPMAXSD      Z4, Z21, Z21
+	VFMADD231PS  Z5, Z21, Z17
+	VPMADDWD     Z6, Z17, Z21
+	VPACKSSDW    Z21, Z20, Z20
 	VPMULHUW     Z7, Z20, Z20
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z19, Z17, Z17
-	TESTB        R10, R10
-	JZ           sextets_divide_handOver
+	VMOVAPS      Z19, Z19
+	VMOVAPS      Z20, Z20
+	VMOVAPS      Z18, Z21
+	TESTQ        R9, R9
+	JLE          sextets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z18
+	VPANDD       Z0, Z18, Z15
+	VPUNPCKLWD   Z15, Z1, Z14
+	VPUNPCKHWD   Z15, Z1, Z15
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z16
+	VDIVPS       Z16, Z14, Z14
+	VDIVPS       Z16, Z15, Z15
+	VMOVUPS      64(AX), Z22
+	VPANDD       Z0, Z22, Z17
+	VPUNPCKLWD   Z17, Z1, Z16
+	VPUNPCKHWD   Z17, Z1, Z17
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z23
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z23
+	VDIVPS       Z23, Z16, Z16
+	VDIVPS       Z23, Z17, Z17
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z22, Z18, Z18
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z17, Z17
+	VMOVAPS      Z18, Z18
 
-sextets_divide_finish:
-	VPACKUSWB     Z15, Z14, Z14
-	VPMINUB       Z12, Z14, Z14
-	VPSHUFB       Z16, Z13, Z15
-	VPTERNLOGD    $0x96, Z13, Z15, Z14
-	VPERMD        Z14, Z2, Z14
-	VPMADDUBSW    Z8, Z14, Z14
-	VPMADDWD      Z9, Z14, Z14
-	VPSHUFB       Z10, Z14, Z14
-	VPERMD        Z14, Z11, Z14
-	VEXTRACTF64X4 $0x01, Z14, Y15
-	VMOVUPS       Y14, (CX)
-	VMOVUPS       X15, 32(CX)
-	PREFETCHT0    1536(CX)
-	ADDQ          $0x00000030, CX
-
-sextets_divide_handOver:
-	VMOVAPS Z18, Z14
-	VMOVAPS Z20, Z15
-	VMOVAPS Z17, Z16
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      sextets_divide_start
-	JE      sextets_divide_finish
+sextets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   sextets_divide_turn
 	VZEROUPPER
 	RET
+
+sextets_divide_stream:
+	VMOVNTDQ X19, (R8)
+	VMOVNTDQ X20, 16(R8)
+	VMOVNTDQ X21, 32(R8)
+	JMP      sextets_divide_streamDone
 
 octets:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          octets_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z4
+	VPBROADCASTD 1232(R9), Z5
+	VPBROADCASTD 1236(R9), Z6
+	VPBROADCASTW 1240(R9), Z7
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-octets_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z13
-	VPANDD       Z0, Z13, Z14
-	VPUNPCKLWD   Z14, Z1, Z15
-	VPUNPCKHWD   Z14, Z1, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z16
-	VMULPS       Z16, Z15, Z15
-	VMULPS       Z16, Z14, Z14
-	VPANDD       Z3, Z15, Z16
+octets_multiply_turn:
+	CMPQ       R9, R11
+	JG         octets_multiply_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPTERNLOGD $0xf8, Z9, Z17, Z15
+	VPERMD     Z15, Z2, Z15
+	TESTB      R10, R10
+	JNZ        octets_multiply_stream
+	VMOVUPS    Z15, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_multiply_middle:
+	VPANDD       Z3, Z10, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z10
+	VPMADDWD     Z6, Z10, Z15
+	VPANDD       Z3, Z11, Z16
 	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z15
-	VPMADDWD     Z6, Z15, Z15
-	VPANDD       Z3, Z14, Z16
+	VFMADD231PS  Z5, Z16, Z11
+	VPMADDWD     Z6, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z7, Z15, Z15
+	VPANDD       Z3, Z12, Z16
 	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z14
-	VPMADDWD     Z6, Z14, Z14
-	VPACKSSDW    Z14, Z15, Z14
-	VPMULHUW     Z7, Z14, Z14
-	VMOVUPS      64(DX), Z15
-	VPANDD       Z0, Z15, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VMULPS       Z18, Z17, Z17
-	VMULPS       Z18, Z16, Z16
-	VPANDD       Z3, Z17, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z17
-	VPMADDWD     Z6, Z17, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
+	VFMADD231PS  Z5, Z16, Z12
+	VPMADDWD     Z6, Z12, Z16
+	VPANDD       Z3, Z13, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z13
+	VPMADDWD     Z6, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
 	VPMULHUW     Z7, Z16, Z16
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z15, Z13, Z13
-	TESTB        R10, R10
-	JZ           octets_multiply_handOver
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          octets_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z14
+	VPANDD       Z0, Z14, Z11
+	VPUNPCKLWD   Z11, Z1, Z10
+	VPUNPCKHWD   Z11, Z1, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z12
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMOVUPS      64(AX), Z18
+	VPANDD       Z0, Z18, Z13
+	VPUNPCKLWD   Z13, Z1, Z12
+	VPUNPCKHWD   Z13, Z1, Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z19
+	VMULPS       Z19, Z12, Z12
+	VMULPS       Z19, Z13, Z13
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-octets_multiply_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPANDD     Z9, Z12, Z11
-	VPORD      Z11, Z10, Z10
-	VPERMD     Z10, Z2, Z10
-	VMOVUPS    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_multiply_handOver:
-	VMOVAPS Z14, Z10
-	VMOVAPS Z16, Z11
-	VMOVAPS Z13, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_multiply_start
-	JE      octets_multiply_finish
+octets_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_multiply_turn
 	VZEROUPPER
 	RET
+
+octets_multiply_stream:
+	VMOVNTDQ Z15, (R8)
+	JMP      octets_multiply_streamDone
 
 octets_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
 	MOVL         $0x7f800000, R10
 	VMOVD        R10, X3
 	VPBROADCASTD X3, Z3
-	VPBROADCASTD 1220(AX), Z4
-	VPBROADCASTD 1232(AX), Z5
-	VPBROADCASTD 1236(AX), Z6
-	VPBROADCASTW 1240(AX), Z7
-	VPBROADCASTB 1242(AX), Z8
-	VPBROADCASTB 1243(AX), Z9
-	MOVQ         n+16(FP), AX
+	VPBROADCASTD 1220(R9), Z4
+	VPBROADCASTD 1232(R9), Z5
+	VPBROADCASTD 1236(R9), Z6
+	VPBROADCASTW 1240(R9), Z7
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z8
+	VPBROADCASTB 1243(R9), Z9
+	MOVQ         n+16(FP), R9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z12, Z12, Z12
-	XORB         R10, R10
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	LEAQ         -128(R9), R11
 
-octets_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z13
-	VPANDD       Z0, Z13, Z14
-	VPUNPCKLWD   Z14, Z1, Z15
-	VPUNPCKHWD   Z14, Z1, Z14
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z16
-	VDIVPS       Z16, Z15, Z15
-	VDIVPS       Z16, Z14, Z14
-	VPANDD       Z3, Z15, Z16
+octets_divide_turn:
+	CMPQ       R9, R11
+	JG         octets_divide_middle
+	VPACKUSWB  Z16, Z15, Z15
+	VPMINUB    Z8, Z15, Z15
+	VPTERNLOGD $0xf8, Z9, Z17, Z15
+	VPERMD     Z15, Z2, Z15
+	TESTB      R10, R10
+	JNZ        octets_divide_stream
+	VMOVUPS    Z15, (R8)
+	PREFETCHT0 1536(R8)
+
+octets_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+octets_divide_middle:
+	VPANDD       Z3, Z10, Z15
+	VPMAXSD      Z4, Z15, Z15
+	VFMADD231PS  Z5, Z15, Z10
+	VPMADDWD     Z6, Z10, Z15
+	VPANDD       Z3, Z11, Z16
 	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z15
-	VPMADDWD     Z6, Z15, Z15
-	VPANDD       Z3, Z14, Z16
+	VFMADD231PS  Z5, Z16, Z11
+	VPMADDWD     Z6, Z11, Z16
+	VPACKSSDW    Z16, Z15, Z15
+	VPMULHUW     Z7, Z15, Z15
+	VPANDD       Z3, Z12, Z16
 	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z14
-	VPMADDWD     Z6, Z14, Z14
-	VPACKSSDW    Z14, Z15, Z14
-	VPMULHUW     Z7, Z14, Z14
-	VMOVUPS      64(DX), Z15
-	VPANDD       Z0, Z15, Z16
-	VPUNPCKLWD   Z16, Z1, Z17
-	VPUNPCKHWD   Z16, Z1, Z16
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z18
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z18
-	VDIVPS       Z18, Z17, Z17
-	VDIVPS       Z18, Z16, Z16
-	VPANDD       Z3, Z17, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z17
-	VPMADDWD     Z6, Z17, Z17
-	VPANDD       Z3, Z16, Z18
-	VPMAXSD      Z4, Z18, Z18
-	VFMADD231PS  Z5, Z18, Z16
-	VPMADDWD     Z6, Z16, Z16
-	VPACKSSDW    Z16, Z17, Z16
+	VFMADD231PS  Z5, Z16, Z12
+	VPMADDWD     Z6, Z12, Z16
+	VPANDD       Z3, Z13, Z17
+	VPMAXSD      Z4, Z17, Z17
+	VFMADD231PS  Z5, Z17, Z13
+	VPMADDWD     Z6, Z13, Z17
+	VPACKSSDW    Z17, Z16, Z16
 	VPMULHUW     Z7, Z16, Z16
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z15, Z13, Z13
-	TESTB        R10, R10
-	JZ           octets_divide_handOver
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z14, Z17
+	TESTQ        R9, R9
+	JLE          octets_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z14
+	VPANDD       Z0, Z14, Z11
+	VPUNPCKLWD   Z11, Z1, Z10
+	VPUNPCKHWD   Z11, Z1, Z11
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z12
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z12
+	VDIVPS       Z12, Z10, Z10
+	VDIVPS       Z12, Z11, Z11
+	VMOVUPS      64(AX), Z18
+	VPANDD       Z0, Z18, Z13
+	VPUNPCKLWD   Z13, Z1, Z12
+	VPUNPCKHWD   Z13, Z1, Z13
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z19
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z19
+	VDIVPS       Z19, Z12, Z12
+	VDIVPS       Z19, Z13, Z13
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
-octets_divide_finish:
-	VPACKUSWB  Z11, Z10, Z10
-	VPMINUB    Z8, Z10, Z10
-	VPANDD     Z9, Z12, Z11
-	VPORD      Z11, Z10, Z10
-	VPERMD     Z10, Z2, Z10
-	VMOVUPS    Z10, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-octets_divide_handOver:
-	VMOVAPS Z14, Z10
-	VMOVAPS Z16, Z11
-	VMOVAPS Z13, Z12
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      octets_divide_start
-	JE      octets_divide_finish
+octets_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   octets_divide_turn
 	VZEROUPPER
 	RET
+
+octets_divide_stream:
+	VMOVNTDQ Z15, (R8)
+	JMP      octets_divide_streamDone
 
 integers:
-	MOVB         divide+40(FP), CL
-	CMPB         CL, $0x01
+	MOVB         divide+40(FP), AL
+	CMPB         AL, $0x01
 	JEQ          integers_divide
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
-	VPBROADCASTD 1228(AX), Z3
-	VPBROADCASTD 1220(AX), Z4
+	VPBROADCASTD 1228(R9), Z3
+	VPBROADCASTD 1220(R9), Z4
 	VMULPS       Z3, Z4, Z3
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Z4
-	VPBROADCASTB 1242(AX), Z5
-	VPBROADCASTB 1243(AX), Z6
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z5
+	VPBROADCASTB 1243(R9), Z6
+	MOVQ         n+16(FP), R9
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
-	XORB         R10, R10
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	LEAQ         -128(R9), R11
 
-integers_multiply_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z10
-	VPANDD       Z0, Z10, Z11
-	VPUNPCKLWD   Z11, Z1, Z12
-	VPUNPCKHWD   Z11, Z1, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z13
-	VMULPS       Z13, Z12, Z12
-	VMULPS       Z13, Z11, Z11
-	VPORD        Z4, Z12, Z12
+integers_multiply_turn:
+	CMPQ       R9, R11
+	JG         integers_multiply_middle
+	VPACKUSWB  Z13, Z12, Z12
+	VPMINUB    Z5, Z12, Z12
+	VPSHUFB    Z14, Z6, Z13
+	VPTERNLOGD $0x96, Z6, Z13, Z12
+	VPXORD     Z6, Z13, Z13
+	VPSUBB     Z13, Z12, Z12
+	VPERMD     Z12, Z2, Z12
+	TESTB      R10, R10
+	JNZ        integers_multiply_stream
+	VMOVUPS    Z12, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_multiply_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_multiply_middle:
+	VPORD        Z4, Z7, Z12
 	VADDPS       Z3, Z12, Z12
 	VPSUBD       Z3, Z12, Z12
-	VPORD        Z4, Z11, Z11
-	VADDPS       Z3, Z11, Z11
-	VPSUBD       Z3, Z11, Z11
-	VPACKSSDW    Z11, Z12, Z11
-	VMOVUPS      64(DX), Z12
-	VPANDD       Z0, Z12, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VMULPS       Z15, Z14, Z14
-	VMULPS       Z15, Z13, Z13
-	VPORD        Z4, Z14, Z14
-	VADDPS       Z3, Z14, Z14
-	VPSUBD       Z3, Z14, Z14
-	VPORD        Z4, Z13, Z13
+	VPORD        Z4, Z8, Z13
 	VADDPS       Z3, Z13, Z13
 	VPSUBD       Z3, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z12, Z10, Z10
-	TESTB        R10, R10
-	JZ           integers_multiply_handOver
+	VPACKSSDW    Z13, Z12, Z12
+	VPORD        Z4, Z9, Z13
+	VADDPS       Z3, Z13, Z13
+	VPSUBD       Z3, Z13, Z13
+	VPORD        Z4, Z10, Z14
+	VADDPS       Z3, Z14, Z14
+	VPSUBD       Z3, Z14, Z14
+	VPACKSSDW    Z14, Z13, Z13
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z11, Z14
+	TESTQ        R9, R9
+	JLE          integers_multiply_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z11
+	VPANDD       Z0, Z11, Z8
+	VPUNPCKLWD   Z8, Z1, Z7
+	VPUNPCKHWD   Z8, Z1, Z8
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z9
+	VMULPS       Z9, Z7, Z7
+	VMULPS       Z9, Z8, Z8
+	VMOVUPS      64(AX), Z15
+	VPANDD       Z0, Z15, Z10
+	VPUNPCKLWD   Z10, Z1, Z9
+	VPUNPCKHWD   Z10, Z1, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z16
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z16, Z10, Z10
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z15, Z11, Z11
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
 
-integers_multiply_finish:
-	VPACKUSWB  Z8, Z7, Z7
-	VPMINUB    Z5, Z7, Z7
-	VPSHUFB    Z9, Z6, Z8
-	VPTERNLOGD $0x96, Z6, Z8, Z7
-	VPXORD     Z6, Z8, Z8
-	VPSUBB     Z8, Z7, Z7
-	VPERMD     Z7, Z2, Z7
-	VMOVUPS    Z7, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_multiply_handOver:
-	VMOVAPS Z11, Z7
-	VMOVAPS Z13, Z8
-	VMOVAPS Z10, Z9
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_multiply_start
-	JE      integers_multiply_finish
+integers_multiply_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_multiply_turn
 	VZEROUPPER
 	RET
+
+integers_multiply_stream:
+	VMOVNTDQ Z12, (R8)
+	JMP      integers_multiply_streamDone
 
 integers_divide:
-	MOVQ         dst+0(FP), CX
-	MOVQ         src+8(FP), DX
-	MOVQ         ahead+48(FP), BX
-	MOVL         $0x7fff7fff, SI
-	VMOVD        SI, X0
+	MOVQ         src+8(FP), AX
+	MOVQ         ahead+48(FP), CX
+	MOVQ         f+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         8(DX), SI
+	MOVQ         16(DX), DX
+	XORQ         DI, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K1
+	MOVQ         dst+0(FP), R8
+	MOVQ         c+24(FP), R9
+	MOVL         $0x7fff7fff, R10
+	VMOVD        R10, X0
 	VPBROADCASTD X0, Z0
 	VXORPS       Z1, Z1, Z1
 	VMOVUPS      transpose4x2AVX512<>+0(SB), Z2
-	MOVQ         f+32(FP), SI
-	MOVQ         (SI), DI
-	MOVQ         8(SI), R8
-	MOVQ         16(SI), SI
-	XORQ         R9, R9
-	MOVL         $0x0000ff00, R10
-	KMOVW        R10, K1
-	VPBROADCASTD 1228(AX), Z3
-	VPBROADCASTD 1220(AX), Z4
+	VPBROADCASTD 1228(R9), Z3
+	VPBROADCASTD 1220(R9), Z4
 	VMULPS       Z3, Z4, Z3
 	MOVB         tiesAway+41(FP), R10
 	MOVBLZX      R10, R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Z4
-	VPBROADCASTB 1242(AX), Z5
-	VPBROADCASTB 1243(AX), Z6
-	MOVQ         n+16(FP), AX
+	MOVB         stream+42(FP), R10
+	VPBROADCASTB 1242(R9), Z5
+	VPBROADCASTB 1243(R9), Z6
+	MOVQ         n+16(FP), R9
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
-	XORB         R10, R10
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	LEAQ         -128(R9), R11
 
-integers_divide_start:
-	PREFETCHT0   (DX)(BX*1)
-	PREFETCHT0   64(DX)(BX*1)
-	VMOVUPS      (DX), Z10
-	VPANDD       Z0, Z10, Z11
-	VPUNPCKLWD   Z11, Z1, Z12
-	VPUNPCKHWD   Z11, Z1, Z11
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z13
-	VDIVPS       Z13, Z12, Z12
-	VDIVPS       Z13, Z11, Z11
-	VPORD        Z4, Z12, Z12
+integers_divide_turn:
+	CMPQ       R9, R11
+	JG         integers_divide_middle
+	VPACKUSWB  Z13, Z12, Z12
+	VPMINUB    Z5, Z12, Z12
+	VPSHUFB    Z14, Z6, Z13
+	VPTERNLOGD $0x96, Z6, Z13, Z12
+	VPXORD     Z6, Z13, Z13
+	VPSUBB     Z13, Z12, Z12
+	VPERMD     Z12, Z2, Z12
+	TESTB      R10, R10
+	JNZ        integers_divide_stream
+	VMOVUPS    Z12, (R8)
+	PREFETCHT0 1536(R8)
+
+integers_divide_streamDone:
+	ADDQ $0x00000040, R8
+
+integers_divide_middle:
+	VPORD        Z4, Z7, Z12
 	VADDPS       Z3, Z12, Z12
 	VPSUBD       Z3, Z12, Z12
-	VPORD        Z4, Z11, Z11
-	VADDPS       Z3, Z11, Z11
-	VPSUBD       Z3, Z11, Z11
-	VPACKSSDW    Z11, Z12, Z11
-	VMOVUPS      64(DX), Z12
-	VPANDD       Z0, Z12, Z13
-	VPUNPCKLWD   Z13, Z1, Z14
-	VPUNPCKHWD   Z13, Z1, Z13
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), Z15
-	MOVQ         R9, R11
-	ADDQ         SI, R9
-	SHRQ         $0x20, R11
-	MOVBQZX      (R8)(R11*1), R11
-	VBROADCASTSS (DI)(R11*4), K1, Z15
-	VDIVPS       Z15, Z14, Z14
-	VDIVPS       Z15, Z13, Z13
-	VPORD        Z4, Z14, Z14
-	VADDPS       Z3, Z14, Z14
-	VPSUBD       Z3, Z14, Z14
-	VPORD        Z4, Z13, Z13
+	VPORD        Z4, Z8, Z13
 	VADDPS       Z3, Z13, Z13
 	VPSUBD       Z3, Z13, Z13
-	VPACKSSDW    Z13, Z14, Z13
-	ADDQ         $0x00000080, DX
-	VPACKSSWB    Z12, Z10, Z10
-	TESTB        R10, R10
-	JZ           integers_divide_handOver
+	VPACKSSDW    Z13, Z12, Z12
+	VPORD        Z4, Z9, Z13
+	VADDPS       Z3, Z13, Z13
+	VPSUBD       Z3, Z13, Z13
+	VPORD        Z4, Z10, Z14
+	VADDPS       Z3, Z14, Z14
+	VPSUBD       Z3, Z14, Z14
+	VPACKSSDW    Z14, Z13, Z13
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z11, Z14
+	TESTQ        R9, R9
+	JLE          integers_divide_started
+	PREFETCHT0   (AX)(CX*1)
+	PREFETCHT0   64(AX)(CX*1)
+	VMOVUPS      (AX), Z11
+	VPANDD       Z0, Z11, Z8
+	VPUNPCKLWD   Z8, Z1, Z7
+	VPUNPCKHWD   Z8, Z1, Z8
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z9
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z9
+	VDIVPS       Z9, Z7, Z7
+	VDIVPS       Z9, Z8, Z8
+	VMOVUPS      64(AX), Z15
+	VPANDD       Z0, Z15, Z10
+	VPUNPCKLWD   Z10, Z1, Z9
+	VPUNPCKHWD   Z10, Z1, Z10
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), Z16
+	MOVQ         DI, R12
+	ADDQ         DX, DI
+	SHRQ         $0x20, R12
+	MOVBQZX      (SI)(R12*1), R12
+	VBROADCASTSS (BX)(R12*4), K1, Z16
+	VDIVPS       Z16, Z9, Z9
+	VDIVPS       Z16, Z10, Z10
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z15, Z11, Z11
+	VMOVAPS      Z7, Z7
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
 
-integers_divide_finish:
-	VPACKUSWB  Z8, Z7, Z7
-	VPMINUB    Z5, Z7, Z7
-	VPSHUFB    Z9, Z6, Z8
-	VPTERNLOGD $0x96, Z6, Z8, Z7
-	VPXORD     Z6, Z8, Z8
-	VPSUBB     Z8, Z7, Z7
-	VPERMD     Z7, Z2, Z7
-	VMOVUPS    Z7, (CX)
-	PREFETCHT0 1536(CX)
-	ADDQ       $0x00000040, CX
-
-integers_divide_handOver:
-	VMOVAPS Z11, Z7
-	VMOVAPS Z13, Z8
-	VMOVAPS Z10, Z9
-	MOVB    $0x01, R10
-	SUBQ    $0x00000040, AX
-	JG      integers_divide_start
-	JE      integers_divide_finish
+integers_divide_started:
+	SUBQ $0x00000040, R9
+	CMPQ R9, $-128
+	JG   integers_divide_turn
 	VZEROUPPER
 	RET
+
+integers_divide_stream:
+	VMOVNTDQ Z12, (R8)
+	JMP      integers_divide_streamDone
 
 DATA transpose4x2AVX512<>+0(SB)/8, $0x0000000100000000
 DATA transpose4x2AVX512<>+8(SB)/8, $0x0000000500000004
@@ -10214,7 +10932,8 @@ loop:
 	VPANDD       all0f0f0f0f0f0f0f0fAVX512<>+0(SB), Z5, Z5
 	VPERMD       Z5, Z2, Z5
 	VPMADDUBSW   Z3, Z5, Z5
-	VPMOVWB      Z5, (AX)
+	VPMOVWB      Z5, Y5
+	VMOVUPS      Y5, (AX)
 	VMOVUPS      448(CX), Z5
 	VDIVPS       Z4, Z5, Z5
 	VMAXPS       Z0, Z5, Z5
@@ -10241,7 +10960,8 @@ loop:
 	VPANDD       all0f0f0f0f0f0f0f0fAVX512<>+0(SB), Z4, Z4
 	VPERMD       Z4, Z2, Z4
 	VPMADDUBSW   Z3, Z4, Z4
-	VPMOVWB      Z4, 32(AX)
+	VPMOVWB      Z4, Y4
+	VMOVUPS      Y4, 32(AX)
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000200, CX
 	ADDQ         $0x04, DX

@@ -107,6 +107,7 @@ func quantization(tier simd.Tier, to, from soft.Format, q simd.Quantizer, c fact
 		In:  append([]kerneltest.Operand{values}, c.operands(oneOf(1, 1, 0.25, 64, 3, 0.0123, 77.7, 0x1p-127, 0x1p127))...),
 		Func: func(out *kerneltest.Array, in []*kerneltest.Array) {
 			tier.Quantize(&q, out.Bytes(), operand(in[0].Row(0)), out.Cols(), c.factors(in))
+			tier.Fence()
 		},
 		Reference: func(out *kerneltest.Array, in []*kerneltest.Array) {
 			m := q.Mode
@@ -137,7 +138,7 @@ func TestQuantize(t *testing.T) {
 			for _, from := range wide {
 				for _, divide := range []bool{false, true} {
 					turn++
-					q, c := simd.Quantizer{Divide: divide, Ahead: 4096}, factorCases[(turn+turn/6)%len(factorCases)]
+					q, c := simd.Quantizer{Divide: divide, Ahead: 4096, Stream: turn%3 == 0}, factorCases[(turn+turn/6)%len(factorCases)]
 					name := fmt.Sprintf("%v/%v to %v/divide=%t,%v", tier, from, to, divide, c)
 					check(t, name, quantization(tier, to, from, q, c))
 					if to == soft.MXInt8 {

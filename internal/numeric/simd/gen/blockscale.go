@@ -63,10 +63,7 @@ func blockPeakKernel(v isa, from wideFormat) {
 		"sets the peaks of n blocks, as blockPeaksInGo would.")
 	eachBlockSize(func(size int) {
 		peaks, src := pointer("peaks"), pointer("src")
-		maximum, magnitudes := VPMAXUW, uint32(0x7fff7fff)
-		if from == f32 {
-			maximum, magnitudes = VPMAXUD, 1<<31-1
-		}
+		maximum, magnitudes := from.magnitudeOrder()
 		mask, sign, quietNaN := v.register(v.dwords(magnitudes)), v.dwords(1<<31), v.dwords(0x7fc00000)
 		blocks, blockBytes := v.bytes/4, size*from.bits/8
 		// Whole vectors of one block need no shuffle.
@@ -74,19 +71,30 @@ func blockPeakKernel(v isa, from wideFormat) {
 		reduce := blockFolder{v, maximum, blockBytes / 4 / together}.reducer()
 
 		countDown(blocks, func() {
-			peak := reduce(func(i int) vec {
-				x := v.and(src.Offset(i*together*v.bytes), mask)
-				for j := 1; j < together; j++ {
-					maximum(v.and(src.Offset((i*together+j)*v.bytes), mask), x, x)
-				}
-				return x
-			})
+			peak := reduce(func(i int) vec { return v.largestOf(maximum, mask, src.Offset(i*together*v.bytes), together) })
 			VMOVUPS(v.canonical(v.largerWord(from, peak), sign, quietNaN), peaks)
 			ADDQ(U32(blocks*blockBytes), src.Base)
 			ADDQ(U32(v.bytes), peaks.Base)
 		})
 		leave()
 	})
+}
+
+// magnitudeOrder returns the instruction that keeps the larger of two magnitudes, and the mask that gives them in a dword.
+func (f wideFormat) magnitudeOrder() (maximum func(...Op), mask uint32) {
+	if f == f32 {
+		return VPMAXUD, 1<<31 - 1
+	}
+	return VPMAXUW, 0x7fff7fff
+}
+
+// largestOf returns the maximum of count vectors at src, after masking.
+func (v isa) largestOf(maximum func(...Op), mask Op, src Mem, count int) vec {
+	x := v.and(src, mask)
+	for i := 1; i < count; i++ {
+		maximum(v.and(src.Offset(i*v.bytes), mask), x, x)
+	}
+	return x
 }
 
 // largerWord returns as a float32 the larger of the magnitudes in each dword.

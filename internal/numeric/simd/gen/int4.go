@@ -18,7 +18,7 @@ func quantizeInt4Kernel(v isa) {
 	v.kernel("quantizeInt4", "func(dst *byte, x, scales *float32, n int)", "does as Tier.QuantizeInt4 for n blocks, to nearest.")
 	v.alignSlots(3)
 	dst, x, scales := pointer("dst"), pointer("x"), pointer("scales")
-	clamp, store := v.int4Clamp(), v.packer(nibbles, f32, v.transposition(v.lanes(), 1))
+	clamp, pack := v.int4Clamp(), v.packer(nibbles, f32, v.transposition(v.lanes(), 1))
 	countDown(1, func() {
 		scale := v.do(VBROADCASTSS, scales)
 		for first := 0; first < int4Block; first += v.bytes {
@@ -26,7 +26,7 @@ func quantizeInt4Kernel(v isa) {
 				return v.do(VCVTPS2DQ, clamp(v.do(VDIVPS, scale, v.load(x.Offset(4*first+i*v.bytes)))))
 			}
 			codes := v.do(VPACKSSWB, v.do(VPACKSSDW, round(3), round(2)), v.do(VPACKSSDW, round(1), round(0)))
-			store(dst.Offset(first/2), v.and(v.everyLane(8, 15), codes))
+			VMOVUPS(pack(v.and(v.everyLane(8, 15), codes))[0], dst.Offset(first/2))
 		}
 		ADDQ(U32(int4Block/2), dst.Base)
 		ADDQ(U32(4*int4Block), x.Base)

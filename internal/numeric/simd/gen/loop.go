@@ -27,6 +27,11 @@ func prefetch(at Mem, size int) {
 	}
 }
 
+// farDistance is prefetchDistance for a kernel that reads main memory as fast as it can deliver.
+const farDistance = 16 << 10
+
+func prefetchFar(at Mem, size int) { prefetch(at.Offset(farDistance-prefetchDistance), size) }
+
 // kernel starts a function. Its name gets the instruction set as a suffix.
 func (v isa) kernel(name, signature, doc string) {
 	TEXT(name+v.name, 0, signature)
@@ -184,4 +189,29 @@ func (v isa) overlapped(step, count int, start func() []vec, finish func([]vec))
 	SUBQ(U32(step), n)
 	JG(LabelRef(scope + "start"))
 	JE(LabelRef(scope + "finish"))
+}
+
+// pipeline is overlapped with a third stage in the middle, which also runs on zeros before the first turn reaches it.
+func (v isa) pipeline(step, started int, start func() []vec, continued int, middle func([]vec) []vec, finish func([]vec)) {
+	zeros := func(count int) []vec { return abreast(count, func(int) vec { return v.zero() }) }
+	handOver := func(from, to []vec) {
+		for i := range to {
+			VMOVAPS(from[i], to[i])
+		}
+	}
+	n, full, early, late := Load(Param("n"), GP64()), GP64(), zeros(started), zeros(continued)
+	LEAQ(Mem{Base: n, Disp: -2 * step}, full)
+	Label(scope + "turn")
+	CMPQ(n, full)
+	JG(LabelRef(scope + "middle"))
+	finish(late)
+	Label(scope + "middle")
+	handOver(middle(early), late)
+	TESTQ(n, n)
+	JLE(LabelRef(scope + "started"))
+	handOver(start(), early)
+	Label(scope + "started")
+	SUBQ(U32(step), n)
+	CMPQ(n, I32(-2*step))
+	JG(LabelRef(scope + "turn"))
 }

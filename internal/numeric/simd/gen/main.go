@@ -23,6 +23,7 @@ var families = map[string]func(isa){
 	"measure":    measureKernels,
 	"dot":        dotKernels,
 	"quantize":   quantizeKernels,
+	"lookahead":  lookaheadKernels,
 	"dequantize": dequantizeKernels,
 	"scaleddot":  scaledDotKernels,
 	"arithmetic": arithmeticKernels,

@@ -22,30 +22,43 @@ func peakKernel(v isa, name string, maximum func(...Op)) {
 	VMOVD(Load(Param("mask"), GP32()), low)
 	mask := v.do(VPBROADCASTD, low)
 	peaks := []vec{v.zero(), v.zero()}
+	// Only a long input is likely to be in main memory, and to go on that far.
+	extra, far := GP64(), GP64()
+	XORQ(extra, extra)
+	MOVQ(U32(farDistance-prefetchDistance), far)
+	CMPQ(address(Param("n")), U32(2*farDistance))
+	CMOVQGE(far, extra)
 	countDown(len(peaks)*v.bytes, func() {
-		prefetch(src, len(peaks)*v.bytes)
+		prefetch(src.Idx(extra, 1), len(peaks)*v.bytes)
 		for i, peak := range peaks {
 			maximum(v.and(src.Offset(i*v.bytes), mask), peak, peak)
 		}
 		ADDQ(U32(len(peaks)*v.bytes), src.Base)
 	})
 
-	peak, other := v.do(maximum, peaks[0], peaks[1]), YMM()
-	if v == avx512 {
-		VEXTRACTI64X4(U8(1), peak, other)
-		maximum(other, peak.AsY(), peak.AsY())
-	}
-	VEXTRACTI128(U8(1), peak.AsY(), other.AsX())
-	maximum(other.AsX(), peak.AsX(), peak.AsX())
-	for _, swap := range []U8{0x4e, 0xb1} {
-		VPSHUFD(swap, peak.AsX(), other.AsX())
-		maximum(other.AsX(), peak.AsX(), peak.AsX())
-	}
 	result := GP32()
-	VMOVD(peak.AsX(), result)
+	VMOVD(v.foldDwords(maximum, v.do(maximum, peaks[0], peaks[1])), result)
 	Store(result, ReturnIndex(0))
 	VZEROUPPER()
 	RET()
+}
+
+// foldDwords combines all the dwords of x in each of the first four. It overwrites x.
+func (v isa) foldDwords(combine func(...Op), x vec) Op {
+	other := YMM()
+	if v == avx512 {
+		VEXTRACTI64X4(U8(1), x, other)
+		combine(other, x.AsY(), x.AsY())
+		VEXTRACTI32X4(U8(1), x.AsY(), other.AsX())
+	} else {
+		VEXTRACTI128(U8(1), x, other.AsX())
+	}
+	combine(other.AsX(), x.AsX(), x.AsX())
+	for _, swap := range []U8{0x4e, 0xb1} {
+		VPSHUFD(swap, x.AsX(), other.AsX())
+		combine(other.AsX(), x.AsX(), x.AsX())
+	}
+	return x.AsX()
 }
 
 // differenceKernel may fuse its multiplies and adds: the square of a float32 is exact in float64.

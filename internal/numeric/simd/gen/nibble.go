@@ -11,14 +11,7 @@ func nibbleKernels(v isa) {
 	v.kernel("packNibbles", signature, "puts two 4-bit codes in each byte, the first in the low half.")
 	weights := v.words(16<<8 | 1)
 	v.eachBlock(8, func(src Mem) []vec {
-		pairs, packed := v.do(VPMADDUBSW, weights, v.load(src)), v.half()
-		if v == avx512 {
-			VPMOVWB(pairs, packed)
-		} else {
-			VEXTRACTI128(U8(1), pairs, packed)
-			VPACKUSWB(packed, pairs.AsX(), packed)
-		}
-		return []vec{packed}
+		return []vec{v.lowBytes(v.do(VPMADDUBSW, weights, v.load(src)))}
 	})
 
 	v.kernel("unpackNibbles", signature, "gives each 4-bit code a byte of its own.")
@@ -27,4 +20,16 @@ func nibbleKernels(v isa) {
 		pairs := v.do(VPMOVZXBW, src)
 		return []vec{v.and(nibbles, v.or(v.do(VPSLLW, U8(4), pairs), pairs))}
 	})
+}
+
+// lowBytes returns half a vector, with a byte for each word of x. The words must be below 256.
+func (v isa) lowBytes(x vec) vec {
+	packed := v.half()
+	if v == avx512 {
+		VPMOVWB(x, packed)
+	} else {
+		VEXTRACTI128(U8(1), x, packed)
+		VPACKUSWB(packed, x.AsX(), packed)
+	}
+	return packed
 }

@@ -20,54 +20,93 @@ func quantizeKernels(v isa) {
 }
 
 func quantizeKernel(v isa, from wideFormat) {
-	v.kernel("quantize"+from.name, "func(dst, src *byte, n int, c *Codec, f *cursor, divide, tiesAway bool, ahead int)",
+	v.kernel("quantize"+from.name, "func(dst, src *byte, n int, c *Codec, f *cursor, divide, tiesAway, stream bool, ahead int)",
 		"scales each value, and rounds it to the nearest element.")
 	c := Dereference(Param("c"))
 	eachPacking(c, func(p packing) {
 		variants(Param("divide"), 0, []string{"multiply", "divide"}, func(divide int) {
-			v.quantizeLoop(from, p, c.Field("grid"), []func(...Op){VMULPS, VDIVPS}[divide])
+			v.alignSlots(12)
+			src, ahead := pointer("src"), Load(Param("ahead"), GP64())
+			v.quantizeLoop(from, p, src, []func(...Op){VMULPS, VDIVPS}[divide], v.factorLoader(from), func() {
+				for line := 0; line < v.bytes*from.bits/8; line += 64 {
+					PREFETCHT0(src.Idx(ahead, 1).Offset(line))
+				}
+			})
+			leave()
 		})
 	})
 }
 
-func (v isa) quantizeLoop(from wideFormat, p packing, grid gotypes.Component, scale func(...Op)) {
-	v.alignSlots(12)
-	dst, src, ahead := pointer("dst"), pointer("src"), Load(Param("ahead"), GP64())
+// quantizeLoop emits the loop of a kernel with the arguments dst, n, c and stream. A turn starts with eachTurn.
+func (v isa) quantizeLoop(from wideFormat, p packing, src Mem, scale func(...Op), factorsOf func() []vec, eachTurn func()) {
+	dst, grid := pointer("dst"), Dereference(Param("c")).Field("grid")
 	load, order := v.magnitudeLoader(from)
-	factorsOf := v.factorLoader(from)
 	round := v.floatEncoder
 	if p == integers {
 		round = v.integerEncoder
 	}
-	encode, store := round(grid), v.packer(p, from, order)
+	encode, finish := round(grid), v.finisher(p, from, grid, order)
+
+	scaled := func(half int) []vec {
+		signs, a, b := load(src, half)
+		factors := factorsOf()
+		return []vec{v.do(scale, factors[0], a), v.do(scale, factors[1], b), signs}
+	}
+	advance := func() { ADDQ(U32(v.bytes*from.bits/8), src.Base) }
+	store := func(held []vec) { finish(dst, []vec{v.do(VPACKUSWB, held[1], held[0])}, held[2:]) }
+	if v == avx512 {
+		v.pipeline(v.bytes, 5, func() []vec {
+			eachTurn()
+			first, second := scaled(0), scaled(1)
+			advance()
+			return []vec{first[0], first[1], second[0], second[1], v.do(VPACKSSWB, second[2], first[2])}
+		}, 3, func(x []vec) []vec { return []vec{encode(x[0], x[1]), encode(x[2], x[3]), x[4]} }, store)
+	} else {
+		v.overlapped(v.bytes, 3, func() []vec {
+			eachTurn()
+			first := scaled(0)
+			a := encode(first[0], first[1])
+			second := scaled(1)
+			b := encode(second[0], second[1])
+			advance()
+			return []vec{a, b, v.do(VPACKSSWB, second[2], first[2])}
+		}, store)
+	}
+}
+
+// finisher returns the step that clamps vectors of codes, gives them their signs, stores them
+// and moves dst past them. It streams if the argument stream says so.
+func (v isa) finisher(p packing, from wideFormat, grid gotypes.Component, order Op) func(dst Mem, codes, signs []vec) {
+	pack, stream := v.packer(p, from, order), flagParam("stream")
 	largest := v.broadcast(VPBROADCASTB, address(grid.Field("largestCode")))
 	signBits := v.register(v.broadcast(VPBROADCASTB, address(grid.Field("signBits"))))
-	srcBytes := v.bytes * from.bits / 8
-
-	v.overlapped(v.bytes, 3, func() []vec {
-		for line := 0; line < srcBytes; line += 64 {
-			PREFETCHT0(src.Idx(ahead, 1).Offset(line))
+	return func(dst Mem, codes, signs []vec) {
+		codes = abreast(len(codes), func(i int) vec { return v.do(VPMINUB, largest, codes[i]) })
+		codes = abreast(len(codes), func(i int) vec { return v.withSigns(p, codes[i], signs[i], signBits) })
+		var packed []vec
+		for _, x := range codes {
+			packed = append(packed, pack(x)...)
 		}
-		var signs, words [2]vec
-		for half := range words {
-			var a, b vec
-			signs[half], a, b = load(src, half)
-			factors := factorsOf()
-			words[half] = encode(v.do(scale, factors[0], a), v.do(scale, factors[1], b))
+		if p != sextets || v == avx512 {
+			storeAndAdvance(dst, stream, packed)
+			return
 		}
-		ADDQ(U32(srcBytes), src.Base)
-		return []vec{words[0], words[1], v.do(VPACKSSWB, signs[1], signs[0])}
-	}, func(held []vec) {
-		codes := v.do(VPMINUB, largest, v.do(VPACKUSWB, held[1], held[0]))
-		store(dst, v.withSigns(p, codes, held[2], signBits))
+		// AVX2 has 24 bytes, which no streaming store can take.
+		for i := range codes {
+			VMOVUPS(packed[2*i], dst.Offset(24*i))
+			VMOVQ(packed[2*i+1], dst.Offset(24*i+16))
+		}
 		prefetch(dst, 1)
-		ADDQ(U32(v.bytes*p.bits()/8), dst.Base)
-	})
-	leave()
+		ADDQ(U32(24*len(codes)), dst.Base)
+	}
 }
 
 // withSigns gives each code the sign in the top bit of a byte of signs. It may overwrite the codes.
 func (v isa) withSigns(p packing, codes, signs vec, signBits Op) vec {
+	if p == octets && v == avx512 {
+		VPTERNLOGD(U8(0xf8), signBits, signs, codes) // codes | signs&signBits
+		return codes
+	}
 	if p == octets {
 		return v.or(v.and(signBits, signs), codes)
 	}
@@ -112,44 +151,36 @@ func (v isa) integerEncoder(grid gotypes.Component) func(a, b vec) vec {
 	}
 }
 
-// packer returns the step that stores a vector of codes, which magnitudeLoader's order sorts.
-func (v isa) packer(p packing, from wideFormat, order Op) func(dst Mem, codes vec) {
+// packer returns the step that packs a vector of codes, which magnitudeLoader's order sorts, into pieces of one size.
+func (v isa) packer(p packing, from wideFormat, order Op) func(codes vec) []vec {
 	switch p {
 	case nibbles:
 		weights := v.words(16<<8 | 1)
 		if from == bf16 { // its runs of eight codes are still whole dwords when packed, so one sort does for both
 			packedOrder := v.transposition(v.lanes(), 1)
-			return func(dst Mem, codes vec) {
+			return func(codes vec) []vec {
 				pairs := v.do(VPMADDUBSW, weights, codes)
-				VMOVUPS(v.lowHalf(v.permute(v.do(VPACKUSWB, pairs, pairs), packedOrder)), dst)
+				return []vec{v.lowHalf(v.permute(v.do(VPACKUSWB, pairs, pairs), packedOrder)).(vec)}
 			}
 		}
-		return func(dst Mem, codes vec) {
-			pairs := v.do(VPMADDUBSW, weights, v.permute(codes, order))
-			if v == avx512 {
-				VPMOVWB(pairs, dst)
-				return
-			}
-			low, high := v.halves(pairs)
-			VPACKUSWB(high, low, high)
-			VMOVUPS(high, dst)
-		}
+		return func(codes vec) []vec { return []vec{v.lowBytes(v.do(VPMADDUBSW, weights, v.permute(codes, order)))} }
 	case sextets:
 		pairWeights, quadWeights := v.words(64<<8|1), v.dwords(4096<<16|1)
 		threeOfFour := func(i int) int { return i + i/3 }
 		inLanes := v.literal("threeBytesOfFour", 1, func(i int) int { return threeOfFour(i%16) % 16 })
 		acrossLanes := v.literal("threeDwordsOfFour", 4, threeOfFour)
-		return func(dst Mem, codes vec) {
+		return func(codes vec) []vec {
 			quads := v.do(VPMADDWD, quadWeights, v.do(VPMADDUBSW, pairWeights, v.permute(codes, order)))
 			packed := v.permute(v.do(VPSHUFB, inLanes, quads), acrossLanes)
-			low, high := v.halves(packed)
-			VMOVUPS(low, dst)
-			if v == avx512 {
-				VMOVUPS(high.(vec).AsX(), dst.Offset(32))
-			} else {
-				VMOVQ(high, dst.Offset(16))
+			if v == avx2 {
+				low, high := v.halves(packed)
+				return []vec{low.(vec), high.(vec)}
 			}
+			second, third := XMM(), XMM()
+			VEXTRACTI32X4(U8(1), packed, second)
+			VEXTRACTI32X4(U8(2), packed, third)
+			return []vec{packed.AsX().(vec), second, third}
 		}
 	}
-	return func(dst Mem, codes vec) { VMOVUPS(v.permute(codes, order), dst) }
+	return func(codes vec) []vec { return []vec{v.permute(codes, order)} }
 }

@@ -130,9 +130,14 @@ func (v isa) alignSlots(slots int) {
 	if v == avx512 {
 		return // its constants are in registers
 	}
-	aligned.next, aligned.slots = Mem{Base: GP64()}, slots
-	LEAQ(AllocLocal((slots+1)*v.bytes).Offset(v.bytes), aligned.next.Base)
-	ANDQ(I8(-v.bytes), aligned.next.Base)
+	aligned.next, aligned.slots = v.alignedRoom(slots), slots
+}
+
+func (v isa) alignedRoom(vectors int) Mem {
+	room := Mem{Base: GP64()}
+	LEAQ(AllocLocal((vectors+1)*v.bytes).Offset(v.bytes), room.Base)
+	ANDQ(I8(-v.bytes), room.Base)
+	return room
 }
 
 // slot returns room for a vector on the stack.

@@ -64,6 +64,8 @@ step_arm64() {
 	install_all
 	export GOARCH=arm64
 	emulate neon qemu-aarch64-static "${numeric[@]}"
+	# Go fuses products into sums here, which can change a report's last digit far from any kernel.
+	show go test -exec qemu-aarch64-static -run TestOutputsKeepTheirDigests ./internal/ui/cli
 }
 
 step_avx512() {

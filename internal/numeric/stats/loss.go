@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
+
+	"github.com/narrowfloat/narrow/internal/numeric/portable"
 )
 
 // Loss is what a conversion did to some elements.
@@ -37,7 +39,15 @@ func (l Loss) SNR() float64 {
 		return math.Inf(1)
 	}
 	binades := float64(l.signal.exponent - l.noise.exponent)
-	return 10 * (math.Log10(l.signal.sum) - math.Log10(l.noise.sum) + float64(binades*math.Ln2/math.Ln10))
+	return 10 * (log(l.signal.sum) - log(l.noise.sum) + float64(binades*math.Ln2)) / math.Ln10
+}
+
+// log has the same last digit on every CPU, which math.Log does not.
+func log(x float64) float64 {
+	if x > 0 && x <= math.MaxFloat64 {
+		return portable.Log(x)
+	}
+	return math.Log(x)
 }
 
 // Noise returns the sum of the squared errors.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/narrowfloat/narrow/internal/base/parallel"
@@ -62,6 +63,14 @@ type Detail struct {
 // Bits returns the size of a converted element, with its share of the scales.
 func (o *Outcome) Bits() float64 { return 8 * float64(o.ConvertedBytes) / float64(o.Loss.Elements) }
 
+// rank puts last a target that converts nothing, whose KL of 0 is no merit.
+func (o *Outcome) rank() float64 {
+	if o.Tensors == 0 {
+		return math.Inf(1)
+	}
+	return o.Score.KL
+}
+
 // A trial is an Outcome in the making.
 type trial struct {
 	*Outcome
@@ -91,7 +100,7 @@ func Run(ctx context.Context, m *model.Model, o Options) ([]Outcome, []warning.W
 		return nil, nil, err
 	}
 	if o.Score != nil {
-		slices.SortStableFunc(outcomes, func(a, b Outcome) int { return cmp.Compare(a.Score.KL, b.Score.KL) })
+		slices.SortStableFunc(outcomes, func(a, b Outcome) int { return cmp.Compare(a.rank(), b.rank()) })
 	}
 	for _, t := range trials {
 		if err := t.plan.CheckGroups(); err != nil {

@@ -54,7 +54,11 @@ func (tp tensorPolicy) Layout(r *plan.Recipe) (*layout.Layout, error) {
 func refuseCodecs(r *plan.Recipe) error {
 	for _, target := range r.Targets() {
 		if target.Codec != nil {
-			return &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("only GGUF holds %v; write a .gguf file, with no --layout", target)}
+			remedy := "write a .gguf file"
+			if r.Layout != nil {
+				remedy += ", with no --layout"
+			}
+			return &plan.RecipeError{Key: r.KeyOf(target), Err: fmt.Errorf("only GGUF holds %v; %s", target, remedy)}
 		}
 	}
 	return nil

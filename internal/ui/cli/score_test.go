@@ -90,6 +90,14 @@ func TestSweepScoresWhatConvertWouldWrite(t *testing.T) {
 	matches(t, stderr, "--tokens is for --score")
 }
 
+func TestSweepRanksLastATargetThatConvertsNothing(t *testing.T) {
+	givenTiny(t, "llama")
+	stdout, _ := run(t, 0, "sweep in --score --tokens 64 --to fp8-block,fp8-channel --json")
+	outcomes := decode[[]object](t, stdout)
+	has(t, outcomes[0], object{"target": "fp8-channel"})
+	has(t, outcomes[1], object{"target": "fp8-block", "tensor_count": 0.0, "kl": 0.0})
+}
+
 func TestScoreRefusesBeforeItWorks(t *testing.T) {
 	other, err := os.Getwd()
 	check(t, err)

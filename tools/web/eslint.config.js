@@ -3,8 +3,8 @@
 import js from "@eslint/js";
 
 const browser = [
-  "document", "fetch", "history", "location", "requestAnimationFrame", "ResizeObserver",
-  "URLSearchParams", "window",
+  "document", "Element", "fetch", "history", "location", "performance", "requestAnimationFrame", "ResizeObserver",
+  "setTimeout", "URLSearchParams", "window",
 ];
 
 export default [

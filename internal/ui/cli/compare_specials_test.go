@@ -140,7 +140,8 @@ func TestPagesHideNothing(t *testing.T) {
 	t.Run("what a target of a sweep clips or keeps", func(t *testing.T) {
 		given(t, filled("a.weight", "F32", shape(32, 32), 1, 1, 1, 1024), filled("b.weight", "F32", shape(32, 33), 1))
 		tab := open(t, 0, "sweep "+inFile+" --to e4m3fn,mxfp4")
-		tab.Shows("#targets tr > :nth-child(n+6)", "Overflow", "Tensors", "256", "2", "0", "1")
+		tab.Shows("#targets tr > :is(:nth-child(3), :nth-child(7))", "Dense", "Overflow", "0 B", "256", "4.13 KiB", "0")
+		tab.Shows("#dense p + p", "mxfp4 keeps 1 tensor (4.13 KiB) dense: rows do not fit the block.")
 		tab.CheckLooks("sweep-overflow")
 	})
 }

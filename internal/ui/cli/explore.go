@@ -19,9 +19,23 @@ func newExplore() *cobra.Command {
 		Short: "Explore the formats in a web browser",
 		Long: `Serve a page on this machine, print its URL, and run until Ctrl-C.
 
-Type a number or click a bit to see it in every format, with its neighbours and
-each format's range and precision. Type a block of numbers to see the scales and
-codes that MXFP4 and NVFP4 give it. The page loads nothing from elsewhere.`,
+Type a number or a code, or click a bit, to see it in every format, with its
+neighbours and each format's range and precision. Paste up to 65,536 numbers to
+see the scales and codes that two schemes give them, and which loses less.
+
+The page loads nothing from elsewhere, and the server reads no files. To use it
+from another machine, forward the port: ssh -L 8080:127.0.0.1:8080 HOST.
+
+The page's URL holds its state, so a link such as /?x=0.1&format=bf16 restores
+it. These are the parameters:
+
+  x, code      the number, or else a code of the format
+  format       the format that is shown up close
+  rounding     nearest-even, nearest-away, zero, up, down or odd
+  overflow     nonfinite or saturate
+  zoom         the span of the range chart: auto, f16, f32 or f64
+  block, page  the list, up to 8,000 characters, and which page of it to show
+  left, right  an MX scheme, nvfp4 or q8_0, and any scale rule: mxfp4.floor`,
 		Example: `  narrow explore
 
   # On a fixed port, so that bookmarks keep working.

@@ -3,7 +3,10 @@ package explorer
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -13,7 +16,38 @@ import (
 const (
 	typed   = "document.getElementById('x').value"
 	focused = "document.activeElement.id"
+	answers = "performance.getEntriesByType('resource').filter(e => e.name.includes('/number')).length"
 )
+
+// A slowLink holds requests back from stop to resume.
+type slowLink struct{ stopped atomic.Bool }
+
+func (l *slowLink) stop()   { l.stopped.Store(true) }
+func (l *slowLink) resume() { l.stopped.Store(false) }
+
+func (l *slowLink) wait() {
+	for l.stopped.Load() {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// openSlowly opens the page through a link that can hold back the requests for which isSlow is true.
+func openSlowly(t *testing.T, browser browsertest.Browser, query string, isSlow func(*http.Request) bool) (browsertest.Tab, *slowLink) {
+	link := new(slowLink)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isSlow(r) {
+			link.wait()
+		}
+		Handler().ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		link.resume() // a test that failed may not have
+		server.Close()
+	})
+	tab := browser.Open(t, server.URL+"/"+query)
+	tab.Expect("document.querySelectorAll('#rows tr').length", "18")
+	return tab, link
+}
 
 func TestInABrowser(t *testing.T) { browsertest.InEach(t, testIn) }
 
@@ -23,6 +57,7 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 	open := func(t *testing.T, query string) browsertest.Tab {
 		tab := browser.Open(t, server.URL+"/"+query)
 		tab.Expect("document.querySelectorAll('#rows tr').length", "18")
+		tab.Eval("performance.now = () => window.clock ?? 0") // a busy machine's delays are no pauses in typing
 		return tab
 	}
 
@@ -46,6 +81,36 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Shows("#value", "0.099975586")
 		tab.Eval("history.back()") // the three keystrokes are one step
 		tab.Expect(typed, "3.14159")
+	})
+
+	t.Run("Back returns to each number that was typed", func(t *testing.T) {
+		tab := open(t, "")
+		tab.Type("#x", "11")
+		tab.Type("#x", "22") // over the selection
+		tab.Press(kb.Backspace, kb.Backspace, "33", kb.Enter, "4")
+		tab.Eval("window.clock = 5000")
+		tab.Press("e")
+		tab.Expect("document.getElementById('number-problem').hasChildNodes()", "true")
+		tab.Eval("window.clock = 10000")
+		tab.Press("1") // 334e was no number, so it is no step
+		tab.Expect(typed, "334e1")
+		for _, want := range []string{"334", "33", "22", "11", "3.14159"} {
+			tab.Eval("history.back()")
+			tab.Expect(typed, want)
+		}
+	})
+
+	t.Run("a code in the box", func(t *testing.T) {
+		tab := open(t, "")
+		tab.Type("#x", "0x7e")
+		tab.Shows("#code, #value", "0x7e", "448")
+		tab.Expect(typed, "0x7e")
+		tab.Type("#x", "0x3c00")
+		tab.Expect("document.getElementById('number-problem').textContent.includes('does not fit e4m3fn')", "true")
+		tab.Eval("(list => { list.value = 'f16'; list.dispatchEvent(new Event('change')) })(document.getElementById('format'))")
+		tab.Shows("#number-problem, #value", "", "1")
+		tab.Click("#pick-e2m1")
+		tab.Shows("#code, #value", "0x2", "1")
 	})
 
 	t.Run("the URL holds the state", func(t *testing.T) {
@@ -91,6 +156,18 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Shows("#block-problem, .stale")
 	})
 
+	t.Run("a row of 4,096 numbers", func(t *testing.T) {
+		tab := open(t, "?right=mxfp8")
+		tab.Paste("#block", "["+strings.Repeat("4.0, ", 4064)+strings.Repeat("0.0, ", 30)+"12.0, -5.0]")
+		const verdict = "mxfp8 lost nothing, and mxfp4 has an SNR of 48.1 dB. mxfp4 is smaller, at 4.25 bits a value against 8.25." // as in TestALongRow
+		tab.Shows("#verdict, #shown", verdict, "1–64 of 4,096 numbers")
+		tab.Click("#next")
+		tab.Shows("#shown", "65–128 of 4,096 numbers")
+		tab.Reload()
+		tab.Shows("#verdict, #shown", verdict, "65–128 of 4,096 numbers")
+		tab.Expect("[location.search, document.getElementById('unlinked').hidden]", "?right=mxfp8&page=2,false")
+	})
+
 	t.Run("bad input stays text, and can be put right", func(t *testing.T) {
 		tab := browser.Open(t, server.URL+"/?x=<img+src=a>")
 		tab.Expect("document.getElementById('number-problem').textContent.split(';')[0]", `"<img src=a>" is not a number`)
@@ -100,28 +177,47 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 	})
 
 	t.Run("a late answer is dropped", func(t *testing.T) {
-		release := make(chan struct{})
-		slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Query().Get("x") == "1" {
-				select {
-				case <-release:
-				case <-t.Context().Done():
-				}
-			}
-			Handler().ServeHTTP(w, r)
-		}))
-		t.Cleanup(slow.Close)
-		tab := browser.Open(t, slow.URL+"/")
+		tab, link := openSlowly(t, browser, "", func(r *http.Request) bool { return r.FormValue("x") == "1" })
+		link.stop()
 		tab.Type("#x", "12")
 		tab.Shows("#value", "12")
-		close(release)
-		tab.Expect("performance.getEntriesByType('resource').some(e => e.name.includes('x=1&'))", "true")
+		link.resume()
+		tab.Expect(answers, "3")
 		tab.Type("#block", "6") // one more round trip, by the end of which the answer has been handled
 		tab.Shows("#value, #left-result .scale b", "12", "1")
 	})
 
-	t.Run("looks", func(t *testing.T) { open(t, "").CheckLooks("explorer") })
-	t.Run("looks with long numbers", func(t *testing.T) { open(t, "?format=f64&x=-1.234e-310").CheckLooks("explorer-f64") })
+	t.Run("no click is lost on a slow link", func(t *testing.T) {
+		tab, link := openSlowly(t, browser, "?x=1", func(*http.Request) bool { return true })
+		clickAll := func(selectors ...string) {
+			link.stop()
+			for _, selector := range selectors {
+				tab.Click(selector)
+			}
+			link.resume()
+		}
+		clickAll("#bit-0", "#bit-1", "#e4m3fn-7") // from 0x38
+		tab.Shows("#code, #value", "0xbb", "-1.375")
+		clickAll("#below", "#below", "#below", "#bit-7", "#pick-f16", "#f16-10") // -1.75, 1.75, and then half of that
+		tab.Shows("#code, #value", "0x3b00", "0.875")
+
+		link.stop()
+		before := tab.Eval(answers)
+		tab.Click("#bit-15")
+		tab.Shows("#bit-15", "1")   // at once
+		tab.Hold("#bit-8", func() { // the answer comes between the press and the release
+			link.resume()
+			tab.Expect(answers+" > "+before, "true")
+		})
+		tab.Shows("#code, #value", "0xba00", "-0.75")
+	})
+
+	t.Run("looks", func(t *testing.T) {
+		tab := open(t, "")
+		tab.CheckLooks("explorer")
+		tab.Expect("document.getElementById('ranges').textContent.includes('0.00195 to 448')", "true") // e4m3fn, on a phone
+	})
+	t.Run("looks with long numbers", func(t *testing.T) { open(t, "?format=f64&x=-1.2345678901234567e-300").CheckLooks("explorer-f64") })
 
 	t.Run("a pasted column with decimal commas", func(t *testing.T) {
 		tab := open(t, "?block=0,31%0A-1,24")

@@ -10,18 +10,29 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/base/lazy"
+	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/numeric/describe"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 )
 
 // printed matches what NumPy and torch put around the numbers of an array or a scalar.
-var printed = lazy.Regexp(`Parameter containing:|\b(tensor|array|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
+var printed = lazy.Regexp(`Parameter containing:|\b(tensor|[aA]rray|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
+
+// shortened matches the dots that NumPy, torch and pandas print in place of the middle of a long array.
+var shortened = lazy.Regexp(`\.\.\.|…|\s\.\.\s`)
+
+// maxValues is more than the longest row of any model's weights.
+const maxValues = 1 << 16
 
 // accountant matches a negative number as a spreadsheet may write it.
 var accountant = lazy.Regexp(`\([\d.]+\)`)
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
+	if shortened().MatchString(text) {
+		return nil, errors.New(`this printout leaves numbers out at "...", and the scales depend on them; ` +
+			"in Python, print(x.tolist()) gives them all, and print(x[0].tolist()) those of a matrix's first row")
+	}
 	text = printed().ReplaceAllString(strings.ReplaceAll(plainMinus(text), "\ufeff", " "), "")
 	if word := accountant().FindString(text); word != "" && word != strings.TrimSpace(text) {
 		return nil, fmt.Errorf("%.40q could be negative; write a minus sign, or leave the brackets out", word)
@@ -34,7 +45,7 @@ func readValues(text string) ([]float32, error) {
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[](){}", r) }
 	for word := range strings.FieldsFuncSeq(text, separates) {
 		if len(values) == maxValues {
-			return nil, fmt.Errorf("there is room for %d numbers here; narrow convert takes a whole file", maxValues)
+			return nil, fmt.Errorf("there is room for %s here; narrow sweep takes a whole file", spell.Count(maxValues, "number"))
 		}
 		if unquoted, err := strconv.Unquote(word); err == nil {
 			word = unquoted
@@ -62,6 +73,8 @@ var (
 	noIntegers = lazy.Regexp(`^-0,|,0\d|\d[eE]-`)
 	// spacedThousands matches 1 234,5 with a space of any kind, and 1 234 with one that does not break.
 	spacedThousands = lazy.Regexp(`(?:^|[^\d.,])(\d{1,3}(?: \d{3})+,\d+|\d{1,3}[\x{a0}\x{2009}\x{202f}]\d{3}\b)`)
+	// quotedComma matches a cell of a CSV file that has a comma inside it.
+	quotedComma = lazy.Regexp(`"([+-]?[\d.]+(?:,[\d.]+)+)"`)
 	// bracketed matches a row such as [1,2], whose commas can only be separators.
 	bracketed = lazy.Regexp(`\[[^\s;]*\]`)
 )
@@ -71,6 +84,9 @@ var (
 func withDecimalPoints(text string) (string, error) {
 	if match := spacedThousands().FindStringSubmatch(text); match != nil {
 		return "", fmt.Errorf("%.40q could be one number or several; leave the space out, or put a comma before it", match[1])
+	}
+	if match := quotedComma().FindStringSubmatch(text); match != nil {
+		return "", fmt.Errorf("%.40q could be one number or several; write a decimal point, and no mark between thousands", match[1])
 	}
 	var doubtful []string
 	hasList := false

@@ -25,9 +25,25 @@ func TestCommasInAList(t *testing.T) {
 	for _, text := range []string{
 		"0,31\n-1,24", "0,31\r\n-1,24\r\n", "0,31", "[0,31\n-1,24]", "0,31, -1,24", "0,07\n0.5", "1.234,5\n2,5",
 		"1,234.5\n0.5", "1,050\n2,000", "1,234\t5", "1,234,567", "1,23,456", "1 234,5\n0,07", "1\u00a0234", "1\u202f234,5",
+		`0.5,"1,234.5",2`, `"0,31","-1,24"`,
 	} {
 		if got, err := readValues(text); err == nil || !strings.Contains(err.Error(), "could be one number or") {
 			t.Errorf("%q gives %v, %v; want it refused as ambiguous", text, got, err)
+		}
+	}
+}
+
+func TestAShortenedPrintoutIsRefusedWithAdvice(t *testing.T) {
+	for _, text := range []string{
+		"tensor([ 0.3100, -1.2400,  0.0700,  ..., -0.2600,  4.8000,  1.0000])",
+		"[ 0.31 -1.24  0.07 ... -0.26  4.8   1.  ]",
+		"array([0., 1., 2., ..., 7., 8., 9.], shape=(4096,))",
+		"tensor([[1., 2.],\n        ...,\n        [3., 4.]])",
+		"0    0.31\n1   -1.24\n..    ..\n99   4.8",
+		"0,31 … 4,8",
+	} {
+		if got, err := readValues(text); err == nil || !strings.Contains(err.Error(), "print(x.tolist())") {
+			t.Errorf("%q gives %v, %v", text, got, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package explorer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/internal/base/lazy"
 	"github.com/narrowfloat/narrow/internal/numeric/describe"
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 )
@@ -17,6 +19,7 @@ import (
 // A number is one input in every format, and in one of them closely.
 type number struct {
 	Input    string          `json:"input"`
+	IsCode   bool            `json:"isCode"` // a code was given, and Input is its value
 	Rounding narrow.Rounding `json:"rounding"`
 	Position *float64        `json:"position"` // log2 of the magnitude, if that is finite
 	Rows     []row           `json:"rows"`
@@ -35,9 +38,8 @@ type row struct {
 }
 
 type bit struct {
-	Field   string `json:"field"` // sign, exponent or fraction
-	Set     bool   `json:"set"`
-	Flipped string `json:"flipped"` // the code with this bit changed
+	Field string `json:"field"` // sign, exponent or fraction
+	Set   bool   `json:"set"`
 }
 
 type fact struct {
@@ -77,16 +79,15 @@ func readNumber(query url.Values) (number, error) {
 		return number{}, err
 	}
 	n := number{Input: strings.TrimSpace(plainMinus(query.Get("x"))), Rounding: mode.Rounding}
-	var code *describe.Value
-	if query.Get("code") != "" {
-		value, err := describe.ParseCode(chosen, query.Get("code"))
-		if err != nil {
-			return number{}, err
-		}
-		code, n.Input = &value, exactInput(value)
+	code, err := readCode(chosen, query.Get("code"), n.Input)
+	if err != nil {
+		return number{}, err
+	}
+	if code != nil {
+		n.Input, n.IsCode = exactInput(*code), true
 	}
 	if n.Input == "" {
-		return number{}, errors.New("type a number, such as 0.1, -6e-8, 0x1.8p3, inf or nan")
+		return number{}, errors.New("type a number, such as 0.1, -6e-8, 0x1.8p3, inf or nan, or a code, such as 0x7e")
 	}
 	given, err := describe.Parse(narrow.FormatOf[float64](), n.Input, narrow.Mode{Rounding: narrow.ToOdd}, stats.Nonfinite)
 	if err != nil {
@@ -114,6 +115,21 @@ func readNumber(query url.Values) (number, error) {
 		n.Rows = append(n.Rows, rowOf(v, given.Float))
 	}
 	return n, nil
+}
+
+// typedCode matches a code in the number box. No number looks like one, since a hex float needs its exponent.
+var typedCode = lazy.Regexp(`(?i)^0(x[\da-f_]+|b[01_]+)$`)
+
+// readCode returns the code that was clicked, or else the one that was typed. It is nil if the box has a number.
+func readCode(f narrow.Format, clicked, typed string) (*describe.Value, error) {
+	if clicked == "" && !typedCode().MatchString(typed) {
+		return nil, nil
+	}
+	value, err := describe.ParseCode(f, cmp.Or(clicked, typed))
+	if _, tooLarge := errors.AsType[*describe.NoCodeError](err); tooLarge {
+		err = fmt.Errorf(`%w; choose its format at "Up close in"`, err)
+	}
+	return &value, err
 }
 
 // plainMinus replaces the minus sign of typeset text.
@@ -148,7 +164,7 @@ func rowOf(v describe.Rounded, given float64) row {
 	sign, exponent, _ := v.Binary()
 	for i := range v.Format.Width() {
 		mask := uint64(1) << (v.Format.Width() - 1 - i)
-		b := bit{Field: "fraction", Set: v.Bits&mask != 0, Flipped: describe.Code(v.Format, v.Bits^mask).Hex()}
+		b := bit{Field: "fraction", Set: v.Bits&mask != 0}
 		if i < len(sign) {
 			b.Field = "sign"
 		} else if i < len(sign)+len(exponent) {

@@ -1,7 +1,8 @@
 // Package explorer serves the page of `narrow explore`.
 //
 // The page does no arithmetic on the numbers that it shows. It sends its state, which is the query
-// of its own URL, to /number and /block, and draws the text and positions that come back.
+// of its own URL, to /number and /blocks, and draws the text and positions that come back.
+// The server reads no files, and answers only requests that name a loopback host.
 package explorer
 
 import (
@@ -51,8 +52,8 @@ func loopback(host string) (netip.Addr, bool) {
 func Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", servePage)
-	mux.Handle("GET /number", answering(readNumber))
-	mux.Handle("GET /block", answering(readBlock))
+	mux.Handle("POST /number", answering(readNumber))
+	mux.Handle("POST /blocks", answering(readBlocks))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A site can point its own name at 127.0.0.1, but the browser still sends that name.
 		if _, ok := loopback((&url.URL{Host: r.Host}).Hostname()); !ok {
@@ -70,6 +71,9 @@ func servePage(w http.ResponseWriter, _ *http.Request) {
 	_ = page.Write(w) // it fails only if the browser has left
 }
 
+// maxFormSize leaves 64 bytes for each number of the longest list.
+const maxFormSize = 64 * maxValues
+
 // answering serves the result of a calculation, or else what is wrong with its input.
 // That is an everyday answer, since the page asks at every keystroke, and so has no error status.
 func answering[T any](calculate func(url.Values) (T, error)) http.HandlerFunc {
@@ -78,7 +82,10 @@ func answering[T any](calculate func(url.Values) (T, error)) http.HandlerFunc {
 			Result  *T     `json:"result,omitempty"`
 			Problem string `json:"problem,omitempty"`
 		}
-		if result, err := calculate(r.URL.Query()); err != nil {
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
+		if err := r.ParseForm(); err != nil {
+			answer.Problem = fmt.Sprintf("the text cannot be read (%v); there is room for %d MiB", err, maxFormSize>>20)
+		} else if result, err := calculate(r.Form); err != nil {
 			answer.Problem = err.Error()
 		} else {
 			answer.Result = &result

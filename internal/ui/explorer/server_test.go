@@ -17,7 +17,9 @@ import (
 
 // serve calls the handler directly, with no socket.
 func serve(method, host, target string) *httptest.ResponseRecorder {
-	request, response := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
+	path, form, _ := strings.Cut(target, "?")
+	request, response := httptest.NewRequest(method, path, strings.NewReader(form)), httptest.NewRecorder()
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Host = host
 	Handler().ServeHTTP(response, request)
 	return response
@@ -29,7 +31,7 @@ func get[T any](t *testing.T, target string) (result T, problem string) {
 		Result  T
 		Problem string
 	}
-	if body := serve("GET", "localhost", target).Body; json.Unmarshal(body.Bytes(), &answer) != nil {
+	if body := serve("POST", "localhost", target).Body; json.Unmarshal(body.Bytes(), &answer) != nil {
 		t.Fatalf("%s: %s", target, body)
 	}
 	return answer.Result, answer.Problem
@@ -63,9 +65,9 @@ func TestRoutesAndHosts(t *testing.T) {
 		{"GET", "127.0.0.1:1234", "/?x=1", http.StatusOK},
 		{"GET", "[::1]:1234", "/", http.StatusOK},
 		{"GET", "localhost", "/assets/main.js", http.StatusNotFound},
-		{"POST", "localhost", "/number", http.StatusMethodNotAllowed},
+		{"GET", "localhost", "/number", http.StatusMethodNotAllowed},
 		{"GET", "localhost.invalid:1234", "/", http.StatusForbidden},
-		{"GET", "", "/number", http.StatusForbidden},
+		{"POST", "", "/number", http.StatusForbidden},
 	} {
 		same(t, fmt.Sprint(c), serve(c.method, c.host, c.target).Code, c.want)
 	}
@@ -84,6 +86,11 @@ func TestNumber(t *testing.T) {
 		"format=e2m1&x=nan":                                     "0x0 0 invalid",
 		"format=e8m0&x=-1":                                      "0xff nan invalid",
 		"format=f16&code=0xfd55&x=7":                            "0xfd55 nan exact",
+		"format=e4m3&x=0x7e":                                    "0x7e 448 exact",
+		"format=e4m3&x=+0X7E+":                                  "0x7e 448 exact",
+		"format=e2m1&x=0b1_111":                                 "0xf -6 exact",
+		"format=f16&x=0x7ep0":                                   "0x57e0 126 exact",
+		"format=f16&x=0x3c00&code=0x4000":                       "0x4000 2 exact",
 		"format=f64&code=1":                                     "0x0000000000000001 5e-324 exact",
 		"format=f64&x=1.00000000000000000000000000000000000001": "0x3ff0000000000000 1 1e-36%",
 	} {
@@ -118,7 +125,7 @@ func TestFacts(t *testing.T) {
 func TestBitsAndNumberLine(t *testing.T) {
 	n, _ := get[number](t, "/number?format=e2m1&x=2.25")
 	same(t, "bits", n.Rows[n.Chosen].Bits,
-		[]bit{{"sign", false, "0xc"}, {"exponent", true, "0x0"}, {"exponent", false, "0x6"}, {"fraction", false, "0x5"}})
+		[]bit{{"sign", false}, {"exponent", true}, {"exponent", false}, {"fraction", false}})
 	same(t, "line", n.Line, &lineView{Input: 0.25, Below: "0x3", Above: "0x5", Marks: []mark{
 		{-1.5, "0x1", "0.5", false}, {-1, "0x2", "1", false}, {-0.5, "0x3", "1.5", false}, {0, "0x4", "2", true},
 		{1, "0x5", "3", false}, {2, "0x6", "4", false}, {4, "0x7", "6", false},
@@ -159,9 +166,9 @@ func TestRangeAndPrecision(t *testing.T) {
 // blockText gives each block as its scale, and then each element's code and result.
 func blockText(t *testing.T, scheme, values string) string {
 	t.Helper()
-	q, problem := get[quantized](t, "/block?"+url.Values{"scheme": {scheme}, "values": {values}}.Encode())
+	c, problem := get[comparison](t, "/blocks?"+url.Values{"left": {scheme}, "right": {scheme}, "block": {values}}.Encode())
 	words := []string{problem}
-	for _, b := range q.Blocks {
+	for _, b := range c.Sides[0].Blocks {
 		words = append(words, "["+b.Scale.Code+"="+b.Scale.Value+"]")
 		for _, e := range b.Elements {
 			words = append(words, e.Code+"="+e.Result)
@@ -184,12 +191,12 @@ func TestBlock(t *testing.T) {
 	for _, pasted := range []string{
 		"[12, -5]", "12,-5", `"12","-5"`, "\ufeff12\r\n−5\r\n", "12;\t-5,", "tensor([[12., -5.]], device='cuda:0', dtype=torch.bfloat16)", "array([ 12., -5.], dtype=float32)",
 		"Parameter containing:\ntensor([12., -5.], requires_grad=True)", "tensor([12., -5.], grad_fn=<MulBackward0>)",
-		"[np.float32(12.0), np.float32(-5.0)]", "[tensor(12.), tensor(-5.)]",
+		"Array([12., -5.], dtype=bfloat16)", "[np.float32(12.0), np.float32(-5.0)]", "[tensor(12.), tensor(-5.)]",
 	} {
 		same(t, pasted, blockText(t, "mxfp4", pasted), "[0x80=2] 0x7=12 0xc=-4")
 	}
 	for _, s := range newCatalogue().Schemes {
-		largest := "3.4e38 -3.4e38"
+		largest := "3.4028235e38 -3.4028233e38 3.4e38"
 		if s.Name.String() == "q8_0" {
 			largest = "8e6 -8e6" // its scale is an f16
 		}
@@ -201,26 +208,60 @@ func TestBlock(t *testing.T) {
 	}
 }
 
+// In mxfp4, 12 and -5 become 12 and -4, so the SNR is 10 log10(169/1) dB. Under the floor rule 7.5 and 1 become 6 and 1,
+// which is 10 log10(57.25/2.25) dB, and otherwise 8 and 1, which is 10 log10(57.25/0.25) dB.
+func TestVerdict(t *testing.T) {
+	const sizes = " mxfp4 is smaller, at 4.25 bits a value against 8.25."
+	for query, want := range map[string]string{
+		"block=7.5+1&left=mxfp4.floor&right=mxfp4": "mxfp4 lost less, with an SNR of 23.6 dB against 14.1 dB. They take the same room.",
+		"block=7.5+1&left=mxfp4&right=mxfp4.floor": "mxfp4 lost less, with an SNR of 23.6 dB against 14.1 dB. They take the same room.",
+		"block=12+-5&left=mxfp4&right=mxfp8":       "mxfp8 lost nothing, and mxfp4 has an SNR of 22.3 dB." + sizes,
+		"block=12+-5&left=mxfp4&right=mxfp4.floor": "Both have an SNR of 22.3 dB. They take the same room.",
+		"block=4+1&left=mxfp8&right=mxfp4":         "Neither lost anything." + sizes,
+		"block=4+1&left=mxfp4&right=MXFP4":         "Choose two different schemes to see which loses less.",
+	} {
+		c, problem := get[comparison](t, "/blocks?"+query)
+		same(t, query, c.Verdict+problem, want)
+	}
+}
+
+// Only the last block loses anything, as in TestVerdict, so each page has an SNR of 10 log10((4064 × 16 + 169)/1) dB.
+func TestALongRow(t *testing.T) {
+	row := "/blocks?left=mxfp4&right=nvfp4&block=" + strings.Repeat("4+", 4064) + strings.Repeat("0+", 30) + "12+-5&page="
+	const first, last = "1–64 of 4,096 numbers; 48.1 dB; blocks 1 and 1 on; ends in 4", "4,033–4,096 of 4,096 numbers; 48.1 dB; blocks 127 and 253 on; ends in -4"
+	for page, want := range map[string]string{"": first, "-3": first, "x": first, "64": last, "999": last} {
+		c, problem := get[comparison](t, row+page)
+		if problem != "" {
+			t.Fatal(problem)
+		}
+		left, right := c.Sides[0], c.Sides[1]
+		same(t, "page "+page, fmt.Sprintf("%s; %s; blocks %d and %d on; ends in %s",
+			c.Shown, left.Facts[0].Text, left.Blocks[0].Number, right.Blocks[0].Number, left.Blocks[1].Elements[31].Result), want)
+	}
+}
+
 func TestProblems(t *testing.T) {
 	for target, want := range map[string]string{
-		"/number?format=f16":                                      "type a number",
-		"/number?format=f16&x=1,5":                                `"1,5" is not a number; want a decimal`,
-		"/number?format=f17&x=1":                                  "f16",
-		"/number?format=e2m1&code=16":                             "codes run from 0 to 0xf",
-		"/number?format=f16&x=1&rounding=near":                    "nearest-even",
-		"/number?format=f16&x=1&rounding=stochastic":              "[nearest-even nearest-away zero up down odd]",
-		"/number?format=f16&x=1&overflow=clip":                    "want nonfinite or saturate",
-		"/number?format=f16&x=" + strings.Repeat("1", 10_001):     "may have 10000 characters",
-		"/block?scheme=mxfp4&values=[]":                           "type some numbers",
-		"/block?scheme=mxfp4&values=1+two":                        `number 2: "two" is not a number`,
-		"/block?scheme=mxfp4&values=1+2+1e39":                     `number 3: "1e39" is not finite`,
-		"/block?scheme=mxfp4&values=" + strings.Repeat("1+", 257): "room for 256",
-		"/block?scheme=mxfp4&values=1,5%3B2":                      `"1,5" could be one number or two`,
-		"/block?scheme=mxfp4&values=1,5+2,5":                      `"1,5" could be one number or two`,
-		"/block?scheme=mxfp4&values=1,(2.5)":                      `"(2.5)" could be negative`,
-		"/block?scheme=mxfp3&values=1":                            "mxfp4",
-		"/block?scheme=fp8-block&values=1":                        "no blocks along a row",
-		"/block?scheme=nvfp4.ceil&values=1":                       "max, search",
+		"/number?format=f16":                                       "type a number",
+		"/number?format=f16&x=1,5":                                 `"1,5" is not a number; want a decimal`,
+		"/number?format=f17&x=1":                                   "f16",
+		"/number?format=e2m1&code=16":                              "codes run from 0 to 0xf",
+		"/number?format=e4m3&x=0x3c00":                             "codes run from 0 to 0xff; choose its format",
+		"/number?format=f16&x=1&rounding=near":                     "nearest-even",
+		"/number?format=f16&x=1&rounding=stochastic":               "[nearest-even nearest-away zero up down odd]",
+		"/number?format=f16&x=1&overflow=clip":                     "want nonfinite or saturate",
+		"/number?format=f16&x=" + strings.Repeat("1", 10_001):      "may have 10000 characters",
+		"/blocks?left=mxfp4&block=[]":                              "type some numbers",
+		"/blocks?left=mxfp4&block=1+two":                           `number 2: "two" is not a number`,
+		"/blocks?left=mxfp4&block=1+2+1e39":                        `number 3: "1e39" is not finite`,
+		"/blocks?left=mxfp4&block=" + strings.Repeat("1+", 65_537): "room for 65,536 numbers",
+		"/blocks?left=mxfp4&block=" + strings.Repeat("1", 5<<20):   "room for 4 MiB",
+		"/blocks?left=mxfp4&block=1,5%3B2":                         `"1,5" could be one number or two`,
+		"/blocks?left=mxfp4&block=1,5+2,5":                         `"1,5" could be one number or two`,
+		"/blocks?left=mxfp4&block=1,(2.5)":                         `"(2.5)" could be negative`,
+		"/blocks?left=mxfp3&block=1":                               "mxfp4",
+		"/blocks?left=fp8-block&block=1":                           "no blocks along a row",
+		"/blocks?left=nvfp4.ceil&block=1":                          "max, search",
 	} {
 		if _, problem := get[any](t, target); !strings.Contains(problem, want) {
 			t.Errorf("%.60s: the problem is %q, want %q in it", target, problem, want)

@@ -119,6 +119,10 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Shows(names, "norm", "layer.10", "layer.3", "layer.2", "layer.1")
 		tab.Type("#filter", "LAY*1")
 		tab.Shows(names, "layer.10", "layer.1")
+		tab.Click("#tensor-3")
+		tab.Reload()
+		tab.Shows(names, "layer.10", "layer.1")
+		tab.Shows(".chosen .name", "layer.1")
 
 		clickDot(tab, "#snr") // on a tensor that the filter hides
 		tab.Shows("#snr .tip b, .chosen .name", "layer.3", "layer.3")
@@ -137,20 +141,46 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		})
 		tab.Shows("#targets tbody tr > *", "fp8-tensor", "1.95 KiB", "8.00", "31.0 dB", "30.0 dB", "mxfp4", "1.07 KiB", "4.00", "18.0 dB", "17.0 dB")
 		tab.Shows(names, "a", "b")
+		tab.Shows("#targets .chosen, #tradeoff .strong, #dense p") // nothing passes for advice
 		clickDot(tab, "#tradeoff")
 		tab.Shows(names, "b", "a")
+		tab.Reload()
+		tab.Shows("#targets .chosen button, #tradeoff .strong, #target :checked, "+names, "mxfp4", "mxfp4", "mxfp4", "b", "a")
 		// A scale puts the top binade at e2m1's [4, 8), and 0.5 is three binades below that.
 		tab.Shows("#magnitudes li", "5% under smaller scales", "85% under the largest scale", "10% zero")
 		tab.Click("#target-0")
 		tab.Shows("#magnitudes li", "90% normal", "10% zero")
+		tab.Eval("history.back()")
+		tab.Shows("#targets .chosen button", "mxfp4")
+	})
+
+	t.Run("why the sizes of a sweep differ", func(t *testing.T) {
+		kept := func(why string) Result { return Result{Type: "bf16", Bytes: 2000, Note: why} }
+		always := func(name, why string) Tensor { return tensor(name, kept(why), kept(why), kept(why)) }
+		const misfit = "rows do not fit the block"
+		tab := open(t, Page{
+			Command: Sweep, Input: "/models/checkpoints/run-20260131/step-1234567890",
+			Targets: []Target{{Name: "fp8-channel", SNR: 31}, {Name: "mxfp8", SNR: 30}, {Name: "mxfp4", SNR: 18}},
+			Tensors: []Tensor{
+				always("embed", "an embedding"), always("norm.1", "a norm"), always("norm.2", "a norm"),
+				tensor("up", measured("fp8-channel", 1024, 31), measured("mxfp8", 1024, 30), measured("mxfp4", 512, 18)),
+				tensor("model.language_model.layers.10.experts.127.down_proj.weight", measured("fp8-channel", 1024, 31), kept(misfit), kept(misfit)),
+			},
+		})
+		tab.Shows("#targets tr > :nth-child(3)", "Dense", "5.86 KiB", "7.81 KiB", "7.81 KiB")
+		tab.Shows("#dense p + p", "Every target keeps 3 tensors (5.86 KiB) dense: a norm (2); an embedding (1).",
+			"mxfp8 and mxfp4 keep 1 more tensor (1.95 KiB) dense: "+misfit+".")
 		tab.CheckLooks("sweep")
+		// On a phone the figures still stand in columns, and the chart does not grow with the table above it.
+		tab.Expect("new Set([...document.querySelectorAll('#targets tr > :last-child')].map(e => e.getBoundingClientRect().right)).size", "1")
+		tab.Expect("document.getElementById('tradeoff').offsetHeight", "260")
 	})
 
 	t.Run("a lossless target does not flatten the rest", func(t *testing.T) {
 		tab := open(t, Page{
 			Command: Sweep, Targets: []Target{{"bf16", 9, math.Inf(1), nil}, {"f16", 9, 195, nil}, {"mxfp8", 5, 31, nil}, {"mxfp4", 3, 19, nil}},
 		})
-		tab.Shows("#targets .chosen button", "mxfp8")
+		tab.Shows("#target :checked", "mxfp8")
 		tab.Expect("[...document.querySelectorAll('#tradeoff text')].map(e => e.textContent).filter(s => /dB|exact/.test(s)).slice(0, 3)", "exact,>90 dB,18 dB")
 	})
 
@@ -201,11 +231,13 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		p := conversion()
 		p.Tensors[0].Name, p.Tensors[2].Name, p.Tensors[3].Name = "", strings.Repeat("😀", 200), strings.Repeat("😀", 200)+"x"
 		p.Tensors[4].Magnitudes = stats.Histogram{Low: 127, Counts: []int64{1000}}
+		p.Tensors[2].Results[0].Overflow = 12_345_678_901
 		tab := open(t, p)
 		tab.Expect("document.getElementById('tensor-0').offsetHeight > 0", "true")
 		tab.Expect("[...document.querySelectorAll('#snr text')].every(e => e.textContent.isWellFormed())", "true")
 		// The five bars of the others keep 4 pixels each, and the outlier, in the first row, is still there.
 		tab.Expect("[...document.querySelectorAll('#tensors svg')].map(e => Math.min(e.getBBox().width, 20))", "1,20,20,20,20")
+		tab.CheckLooks("odd")
 	})
 
 	t.Run("text stays text", func(t *testing.T) {

@@ -1,11 +1,17 @@
-// A row of numbers under a block scheme.
+// A row of numbers under two block schemes.
 
-import { fill, fitTables, html, svg } from "../../web/assets/dom.js";
+import { byId, field, fill, fitTables, html, svg } from "../../web/assets/dom.js";
+import { ask, longestListInURL, saveState, showProblem, state } from "./state.js";
 
-/** @import { Fact } from "./state.js" */
+/** @import { Fact, State } from "./state.js" */
 /** @typedef {{format: string, code: string, fields: string[], value: string}} Code */
 /** @typedef {Code & {input: string, result: string, lost: boolean, from: number, to: number}} BlockElement */
-/** @typedef {{scheme: string, facts: Fact[], blocks: {scale: Code, elements: BlockElement[]}[]}} Quantized */
+/** @typedef {{scheme: string, facts: Fact[], blocks: {number: number, scale: Code, elements: BlockElement[]}[]}} Quantized */
+/** @typedef {{verdict: string, sides: Quantized[], page: number, pages: number, shown: string}} Comparison */
+
+export const sides = /** @type {const} */ (["left", "right"]);
+
+let blockQuestions = 0, lastPage = 1;
 
 /**
  * @param {Code} code
@@ -38,10 +44,10 @@ function elementRow(element) {
  * @param {Quantized} quantized
  * @returns {void}
  */
-export function drawBlocks(container, { facts, blocks }) {
-  const tables = blocks.flatMap(({ scale, elements }, i) => [
+function drawBlocks(container, { scheme, facts, blocks }) {
+  const tables = blocks.flatMap(({ number, scale, elements }) => [
     html("p", { class: "scale" },
-      blocks.length > 1 ? `Scale of block ${i + 1}: ` : "Scale: ", html("b", {}, scale.value), `, which is ${scale.format} ${scale.code} `, colouredBits(scale)),
+      `${scheme}, scale of block ${number}: `, html("b", { class: "whole" }, scale.value), `, which is ${scale.format} ${scale.code} `, colouredBits(scale)),
     html("div", { class: "scroller" }, html("table", {},
       html("thead", {}, html("tr", {},
         ...["Input", "Code", elements[0].format, "Result"].map((title) => html("th", { class: "number" }, title)),
@@ -49,5 +55,44 @@ export function drawBlocks(container, { facts, blocks }) {
       html("tbody", {}, ...elements.map(elementRow)))),
   ]);
   fill(container, html("dl", {}, ...facts.map((fact) => html("div", {}, html("dt", {}, fact.label), html("dd", {}, fact.text)))), ...tables);
+}
+
+/** @returns {Promise<void>} */
+export async function updateBlocks() {
+  const question = ++blockQuestions, { block, left, right, page } = state;
+  if (field("block").value !== block) field("block").value = block;
+  byId("unlinked").hidden = block.length <= longestListInURL;
+  /** @type {{result?: Comparison, problem?: string}} */
+  const { result, problem } = await ask("blocks", { block, left, right, page });
+  if (question !== blockQuestions) return; // a later question has overtaken it
+  showProblem("block-problem", ["verdict", "pager", ...sides.map((side) => `${side}-result`)], problem);
+  for (const [i, side] of sides.entries()) field(side).value = result?.sides[i].scheme ?? state[side];
+  if (!result) return;
+  fill(byId("verdict"), result.verdict);
+  for (const [i, side] of sides.entries()) drawBlocks(byId(`${side}-result`), result.sides[i]);
   fitTables();
+  state.page = String(result.page);
+  lastPage = result.pages;
+  fill(byId("shown"), result.shown);
+  byId("pager").hidden = lastPage === 1;
+  field("previous").disabled = result.page === 1;
+  field("next").disabled = result.page === lastPage;
+}
+
+/**
+ * @param {Partial<State>} change
+ * @param {boolean} [amends]
+ * @returns {void}
+ */
+export function changeBlocks(change, amends) {
+  saveState(change, amends);
+  void updateBlocks();
+}
+
+/**
+ * @param {number} pages
+ * @returns {void}
+ */
+export function turnPage(pages) {
+  changeBlocks({ page: String(Math.max(1, Math.min(Number(state.page) + pages, lastPage))) });
 }

@@ -1,15 +1,32 @@
 // One number: close up in the chosen format, and in the table of every format.
 
 import { label, line, linear, startDrawing } from "../../web/assets/axes.js";
-import { byId, field, fill, html, svg } from "../../web/assets/dom.js";
+import { byId, field, fill, html, sizedFor, svg, wrappable } from "../../web/assets/dom.js";
 
 /** @import { Fact } from "./state.js" */
-/** @typedef {{field: string, set: boolean, flipped: string}} Bit */
+/** @typedef {{field: string, set: boolean}} Bit */
 /** @typedef {{format: string, code: string, bits: Bit[], value: string, error: string, lost: boolean}} Row */
 /** @typedef {{position: number, code: string, value: string, stored: boolean}} Mark */
 /** @typedef {{marks: Mark[], input: number, below: string, above: string}} NumberLine */
-/** @typedef {{input: string, rounding: string, position: number | null, rows: Row[], chosen: number, facts: Fact[], line: NumberLine | null}} Reading */
-/** @typedef {{chooseFormat: (format: string) => void, chooseCode: (format: string, code: string) => void}} Actions */
+/** @typedef {{input: string, isCode: boolean, rounding: string, position: number | null, rows: Row[], chosen: number, facts: Fact[], line: NumberLine | null}} Reading */
+
+/**
+ * @typedef {object} Actions
+ * @property {(format: string) => void} chooseFormat
+ * @property {(format: string, code: string) => void} chooseCode
+ * @property {(format: string, place: number) => void} flip
+ */
+
+/**
+ * Shows a flip at once, however long the answer takes.
+ * @param {HTMLElement} button
+ * @returns {void}
+ */
+function toggleBit(button) {
+  const set = button.ariaPressed !== "true";
+  button.ariaPressed = String(set);
+  fill(button, set ? "1" : "0");
+}
 
 /**
  * Returns a group of buttons for each bit field. Bits are numbered from the lowest.
@@ -21,13 +38,16 @@ import { byId, field, fill, html, svg } from "../../web/assets/dom.js";
 function bitFields({ format, bits }, idPrefix, actions) {
   const numbered = bits.map((bit, i) => ({ ...bit, place: bits.length - 1 - i }));
   return [...Map.groupBy(numbered, (bit) => bit.field)].map(([name, group]) => {
-    const buttons = group.map(({ set, flipped, place }) => html("button", {
+    const buttons = group.map(({ set, place }) => html("button", {
       class: "bit",
       id: `${idPrefix}-${place}`,
       tabindex: -1,
       "aria-pressed": String(set),
       "aria-label": `${format} bit ${place}, ${name}`,
-      click: () => actions.chooseCode(format, flipped),
+      click: () => {
+        toggleBit(byId(`${idPrefix}-${place}`));
+        actions.flip(format, place);
+      },
     }, set ? "1" : "0"));
     return [name, html("div", { class: `field ${name}${group.length > 10 ? " crowded" : ""}` }, ...buttons)];
   });
@@ -55,7 +75,7 @@ export function drawFormats({ rows, chosen }, actions) {
  * @returns {(string | HTMLElement)[]} with the n of 2^n raised
  */
 function withPowers(text) {
-  return text.split(/\^(-?\d+)/).map((part, i) => (i % 2 ? html("sup", {}, part) : part));
+  return text.split(/2\^(-?\d+)/).flatMap((part, i) => (i % 2 ? html("span", { class: "whole" }, "2", html("sup", {}, part)) : wrappable(part)));
 }
 
 /**
@@ -65,10 +85,8 @@ function withPowers(text) {
  */
 export function drawDetail(reading, actions) {
   const row = reading.rows[reading.chosen];
-  field("format").value = row.format;
   fill(byId("code"), row.code);
-  fill(byId("value"), row.value);
-  byId("value").classList.toggle("long", row.value.length > 15);
+  fill(sizedFor(byId("value"), row.value), row.value);
   byId("value").classList.toggle("bad", row.lost);
   byId("bits").classList.toggle("medium", row.bits.length > 8);
   fill(byId("bits"), ...bitFields(row, "bit", actions).map(([name, group]) => html("div", {}, group, html("span", { class: name }, name))));

@@ -63,30 +63,37 @@ function fadingEnds(left, right, height) {
  * @returns {void}
  */
 export function drawRanges({ position, rows, chosen, input }, actions) {
-  const { formats } = catalogue, heights = formats.map(({ precision }) => Math.max(21, precision * pixelsPerBit + 8));
-  const top = 20, bottom = heights.reduce((a, b) => a + b, top);
+  // Where there is no room for two more columns, each format's smallest and largest values go on a line under its bar.
+  const roomy = byId("ranges").clientWidth > 620, under = roomy ? 0 : 15;
+  const { formats } = catalogue, heights = formats.map(({ precision }) => Math.max(21, precision * pixelsPerBit + 8) + under);
+  const top = roomy ? 20 : 36, bottom = heights.reduce((a, b) => a + b, top);
   const description = formats.map(({ name, min, max, precision }) => `${name}: ${min} to ${max}, ${precision} significant bits`).join("; ");
   const { drawing, width } = startDrawing(byId("ranges"), bottom + 24, description);
-  const roomy = width > 620, left = 92, right = width - (roomy ? 200 : 30);
+  const left = 96, right = width - (roomy ? 206 : 30);
   const [low, high] = shownRange(position), scale = linear(low, high, left, right);
   const x = (/** @type {number} */ at) => Math.max(left, Math.min(scale(at), right));
 
   const bars = svg("g", { mask: "url(#ends)" });
+  /** @type {SVGElement[]} */
+  const spans = [];
   let y = top;
   formats.forEach((format, i) => {
-    const middle = y + heights[i] / 2;
+    const middle = y + (heights[i] - under) / 2;
     drawing.append(svg("rect", { class: i === chosen ? "row chosen" : "row", x: 0, y, width, height: heights[i], rx: 3, click: () => actions.chooseFormat(format.name) }));
     bars.append(svg("g", { class: rows[i].lost && "missed" }, ...bar(format, x, middle)));
     drawing.append(label(6, middle + 4, "start", format.name, "name"), label(right + 26, middle + 4, "end", String(format.precision)));
-    if (roomy) drawing.append(label(width - 90, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
+    if (roomy) drawing.append(label(width - 96, middle + 4, "end", format.min), label(width - 6, middle + 4, "end", format.max));
+    else spans.push(line("grid", 0, y, width, y), label(6, y + heights[i] - 6, "start", `${format.min} to ${format.max}`, "halo"));
     y += heights[i];
   });
   for (const tick of ticks(low, high, (right - left) / (high - low > 100 ? 50 : 36), 1)) drawing.append(line("grid", x(tick), top, x(tick), bottom), powerLabel(x(tick), bottom + 17, tick));
   drawing.append(fadingEnds(left, right, bottom), bars, label(right + 26, 12, "end", "Bits"));
-  if (roomy) drawing.append(label(width - 90, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
+  if (roomy) drawing.append(label(width - 96, 12, "end", "Smallest"), label(width - 6, 12, "end", "Largest"));
+  else drawing.append(label(6, 12, "start", "Format, smallest to largest"));
   if (position !== null && position > low && position < high) {
     const text = 7 * input.length > right - 10 ? "the number" : input;
     const centre = Math.max(3.5 * text.length, Math.min(x(position), right - 3.5 * text.length));
-    drawing.append(line("marker", x(position), top - 3, x(position), bottom), label(centre, 12, "middle", text, "strong"));
+    drawing.append(line("marker", x(position), top - 3, x(position), bottom), label(centre, top - 8, "middle", text, "strong"));
   }
+  drawing.append(...spans); // over the lines that cross them
 }

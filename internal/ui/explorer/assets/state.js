@@ -19,31 +19,32 @@ const defaults = {
   block: "0.31 -1.24 0.07 2.9 -0.55 0.86 -3.7 1.6 0.18 -0.92 7.4 0.44 -2.1 1.05 -0.26 4.8",
   left: "mxfp4",
   right: "nvfp4",
+  page: "1", // of the list of numbers
 };
 const stateKeys = /** @type {(keyof State)[]} */ (Object.keys(defaults));
 
 export const state = { ...defaults };
-let lastTyped = "";
+
+/** A longer list would make a URL that browsers and chat programs refuse, so it is kept in the tab's history alone. */
+export const longestListInURL = 8000;
 
 /** @returns {void} */
 export function loadState() {
   const query = new URLSearchParams(location.search);
-  for (const key of stateKeys) state[key] = query.get(key) ?? defaults[key];
-  lastTyped = "";
+  for (const key of stateKeys) state[key] = query.get(key) ?? history.state?.[key] ?? defaults[key];
 }
 
 /**
- * Changes the state and the URL. Back undoes a click, or a whole run of typing in one box.
+ * Changes the state and the URL.
  * @param {Partial<State>} change
- * @param {string} [typedIn] the id of the box, if this is a keystroke
+ * @param {boolean} [amends] whether Back undoes this together with the change before it
  * @returns {void}
  */
-export function saveState(change, typedIn = "") {
+export function saveState(change, amends = false) {
   Object.assign(state, change);
-  const differing = stateKeys.filter((key) => state[key] !== defaults[key] && !(key === "x" && state.code));
-  const query = String(new URLSearchParams(differing.map((key) => [key, state[key]])));
-  history[typedIn && typedIn === lastTyped ? "replaceState" : "pushState"](null, "", query ? `?${query}` : location.pathname);
-  lastTyped = typedIn;
+  const unlisted = (/** @type {keyof State} */ key) => (key === "x" && state.code) || (key === "block" && state.block.length > longestListInURL);
+  const query = String(new URLSearchParams(stateKeys.filter((key) => state[key] !== defaults[key] && !unlisted(key)).map((key) => [key, state[key]])));
+  history[amends ? "replaceState" : "pushState"](state, "", query ? `?${query}` : location.pathname);
 }
 
 /**
@@ -54,10 +55,10 @@ export function saveState(change, typedIn = "") {
  */
 export async function ask(path, query) {
   try {
-    const response = await fetch(`${path}?${new URLSearchParams(query)}`);
+    const response = await fetch(path, { method: "POST", body: new URLSearchParams(query) });
     return response.ok ? await response.json() : { problem: await response.text() };
   } catch {
-    return { problem: "No answer came. Is narrow explore still running, and is the text of a sensible length?" };
+    return { problem: "No answer came. Is narrow explore still running?" };
   }
 }
 

@@ -203,13 +203,14 @@ export function drawSizes(target, open) {
 
 /**
  * Plots the targets of a sweep, and joins those that no smaller one beats.
- * @param {Target} chosen
+ * @param {Target | undefined} chosen by the reader
  * @param {(target: Target) => void} choose
  * @returns {void}
  */
 export function drawTradeoff(chosen, choose) {
   const container = byId("tradeoff"), { targets } = report;
-  const height = Math.max(230, byId("targets").offsetHeight);
+  const isBesideTable = container.getBoundingClientRect().left > byId("targets").getBoundingClientRect().right;
+  const height = Math.max(260, isBesideTable ? byId("targets").offsetHeight + byId("dense").offsetHeight - 24 : 0);
   const figures = targets.map((target) => target.kl ?? target.totalSNR[0]);
   const plot = scored ? startKLPlot(container, height, figures.map(Number)) : startPlot(container, height, "The SNR of each target against its size.", figures);
   if (!plot) return;

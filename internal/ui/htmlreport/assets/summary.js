@@ -1,7 +1,8 @@
 // The heading, the totals, and a sweep's table of targets.
 
-import { byId, fill, fitTables, html } from "../../web/assets/dom.js";
+import { byId, fill, fitTables, html, sizedFor, wrappable } from "../../web/assets/dom.js";
 import { comparing, countText, guardedSNRText, isInexact, klText, measuredIn, report, scored, shareText, sizeText, snrText, sum, worstIn } from "./data.js";
+import { denseIn, denseSentences, sizeIn } from "./dense.js";
 
 /** @import { Target } from "./data.js" */
 
@@ -16,10 +17,10 @@ export function drawHeading() {
     compare: ["against", second],
   }[command];
   fill(byId("command"), command);
-  fill(byId("title"), first, html("span", {}, ` ${link} `), other);
+  fill(byId("title"), ...wrappable(first), html("span", { class: "link" }, ` ${link} `), ...wrappable(other));
 
   const paths = [[comparing ? "got" : "input", input === first ? "" : input], ["want", against === second ? "" : against]];
-  fill(byId("facts"), ...[...paths, ...facts].map(([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  fill(byId("facts"), ...[...paths, ...facts].map(([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, ...wrappable(value)))));
   byId("specials").hidden = specials.length === 0;
   fill(byId("specials"), ...specials.map((sentence) => html("p", { class: "notice" }, sentence)));
   byId("warnings").hidden = warnings.length === 0;
@@ -34,9 +35,8 @@ export function drawHeading() {
  * @returns {HTMLElement}
  */
 function tile(name, figure, remark, bad = false) {
-  const breakable = remark.split(/(?<=\.)(?=\D)/).flatMap((part) => [part, html("wbr")]); // a tensor's name wraps at a dot
-  return html("div", { class: "card" },
-    html("dt", {}, name), html("dd", { class: bad ? "figure bad" : "figure" }, figure), html("dd", { class: "hint" }, ...breakable));
+  return html("div", { class: "card" }, html("dt", {}, name),
+    sizedFor(html("dd", { class: bad ? "figure bad" : "figure" }, figure), figure), html("dd", { class: "hint" }, ...wrappable(remark)));
 }
 
 /**
@@ -75,28 +75,30 @@ export function drawTotals(target) {
 }
 
 /**
- * @param {Target} chosen
+ * @param {Target | undefined} chosen by the reader
  * @param {(target: Target) => void} choose
  * @returns {void}
  */
 export function drawTargets(chosen, choose) {
   // Targets are hard to compare if one clips values, or keeps more tensors dense, so each of those gets a column.
   const overflows = report.targets.some((target) => sum(target.overflow) > 0);
-  const uneven = new Set(report.targets.map((target) => measuredIn(target).length)).size > 1;
+  const keepsDense = report.targets.some((target) => denseIn(target).length > 0);
   const rows = report.targets.map((target, k) => {
     const worst = worstIn(target), measured = measuredIn(target);
     const bytes = sum(measured.map((i) => target.bytes[i])), values = sum(measured.map((i) => report.elements[i]));
     const cells = [
-      sizeText(target.totalBytes), values ? ((8 * bytes) / values).toFixed(2) : "–",
+      sizeText(target.totalBytes), ...(keepsDense ? [sizeIn(target, denseIn(target))] : []), values ? ((8 * bytes) / values).toFixed(2) : "–",
       ...(scored ? [klText(target.kl)] : []), snrText(target.totalSNR[0]), worst === undefined ? "–" : snrText(target.snr[worst]),
-      ...(overflows ? [countText(sum(target.overflow))] : []), ...(uneven ? [countText(measured.length)] : []),
+      ...(overflows ? [countText(sum(target.overflow))] : []),
     ];
     return html("tr", { class: target === chosen && "chosen", click: () => choose(target) },
       html("th", { scope: "row" }, html("button", { id: `target-${k}`, "aria-pressed": String(target === chosen) }, target.name)),
       ...cells.map((text) => html("td", { class: "number" }, text)));
   });
-  const titles = ["Target", "Size", "Bits", ...(scored ? ["KL"] : []), "SNR", "Lowest", ...(overflows ? ["Overflow"] : []), ...(uneven ? ["Tensors"] : [])]
+  const titles = ["Target", "Size", ...(keepsDense ? ["Dense"] : []), "Bits", ...(scored ? ["KL"] : []), "SNR", "Lowest", ...(overflows ? ["Overflow"] : [])]
     .map((title, i) => html("th", { class: i > 0 && "number" }, title));
   fill(byId("targets"), html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
+  const key = keepsDense && "Size is the whole model, and Dense the part that is not converted. Bits are for a converted value, with its scales.";
+  fill(byId("dense"), key && html("p", {}, key), ...denseSentences().map((sentence) => html("p", {}, sentence)));
   fitTables();
 }

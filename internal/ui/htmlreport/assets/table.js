@@ -1,6 +1,7 @@
 // The table of tensors. Only one page of it is ever in the document.
 
-import { byId, field, fill, fitTables, html, keepingFocus } from "../../web/assets/dom.js";
+import { byId, field, fill, fitTables, html, keepingFocus, wrappable } from "../../web/assets/dom.js";
+import { recalled, remember } from "./address.js";
 import { comparing, countText, figureText, guardedSNRText, isFlagged, isInexact, report, sizeText } from "./data.js";
 import { drawTensorMagnitudes, sparklines } from "./magnitudes.js";
 
@@ -89,9 +90,8 @@ function sortTensors(tensors, { text, figure }, direction) {
 export class TensorTable {
   target = report.targets[0];
   columns = columnsOf(this.target);
-  sortedBy = this.columns[1].title; // the result, the NaNs or infinities, or else the SNR
-  /** @type {number} */
-  direction = this.columns[1].direction ?? 1;
+  sortedBy = "";
+  direction = 1;
   /** @type {number[]} every tensor */
   sorted = [];
   /** @type {number[]} those that pass the filter */
@@ -107,30 +107,44 @@ export class TensorTable {
   }
 
   /**
+   * Shows a target's tensors in the order, under the filter and at the place that the URL has.
    * @param {Target} target
    * @returns {void}
    */
   show(target) {
     this.target = target;
     this.columns = columnsOf(target);
+    // The second column is the result, the NaNs or infinities, or else the SNR.
+    const first = this.columns.find(({ title }) => title === recalled("sort")) ?? this.columns[1];
+    this.sortedBy = first.title;
+    this.direction = (first.direction ?? 1) * (recalled("reversed") ? -1 : 1);
+    field("filter").value = recalled("filter");
+    const opened = recalled("tensor") ? report.names.indexOf(recalled("tensor")) : -1;
+    this.opened = opened < 0 ? undefined : opened;
     this.sorted = [...report.names.keys()];
     const tieBreaks = this.columns.filter(({ title }) => ["NaN", "Inf", "SNR"].includes(title) && title !== this.sortedBy);
     for (const column of tieBreaks.reverse()) sortTensors(this.sorted, column, column.direction ?? 1);
-    this.sort();
+    this.sort(Number.parseInt(recalled("page")) - 1 || 0);
   }
 
-  /** @returns {void} */
-  sort() {
+  /**
+   * @param {number} [page] to turn to
+   * @returns {void}
+   */
+  sort(page) {
     const column = this.columns.find(({ title }) => title === this.sortedBy);
     if (column) sortTensors(this.sorted, column, this.direction);
-    this.filter();
+    this.filter(page);
   }
 
-  /** @returns {void} */
-  filter() {
+  /**
+   * @param {number} [page] to turn to
+   * @returns {void}
+   */
+  filter(page = 0) {
     const parts = field("filter").value.toLowerCase().split(/[\s*]+/).filter(Boolean);
     this.matching = parts.length === 0 ? this.sorted : this.sorted.filter((i) => parts.every((part) => report.names[i].toLowerCase().includes(part)));
-    this.page = 0;
+    this.page = Math.max(0, Math.min(page, Math.ceil(this.matching.length / pageLength) - 1));
     this.draw();
   }
 
@@ -190,7 +204,7 @@ export class TensorTable {
     const cells = this.columns.slice(1).map(({ text, figure, kind }) =>
       html("td", { class: [figure && "number", kind?.(tensor)].filter(Boolean).join(" ") }, text(tensor)));
     return html("tr", { class: open ? "row chosen" : "row", click },
-      html("th", { scope: "row" }, html("button", { class: "name", id: `tensor-${tensor}`, "aria-expanded": String(open) }, report.names[tensor])),
+      html("th", { scope: "row" }, html("button", { class: "name", id: `tensor-${tensor}`, "aria-expanded": String(open) }, ...wrappable(report.names[tensor]))),
       ...cells, html("td", {}, sparkline));
   }
 
@@ -216,5 +230,14 @@ export class TensorTable {
     byId("pager").hidden = !paged;
     field("previous").disabled = start === 0;
     field("next").disabled = start + pageLength >= total;
+
+    const column = this.columns.find(({ title }) => title === this.sortedBy);
+    remember({
+      sort: column !== this.columns[1] && this.sortedBy,
+      reversed: this.direction !== (column?.direction ?? 1) && "1",
+      filter: field("filter").value,
+      page: this.page > 0 && String(this.page + 1),
+      tensor: this.opened !== undefined && report.names[this.opened],
+    });
   }
 }

@@ -95,19 +95,48 @@ export function onResize(redraw) {
 }
 
 /**
- * Stacks each table that is too wide for its frame, whose edge would cut numbers off: a row then wraps, with a title on each cell.
+ * Rearranges each table that is too wide for its frame, whose edge would cut numbers off. It is first folded, with a row's name
+ * on a line above its figures. If that is not enough it is stacked: a row then wraps, with a title on each cell.
  * @returns {void}
  */
 export function fitTables() {
+  const tooWide = (/** @type {HTMLTableElement} */ table) => table.scrollWidth > (table.parentElement?.clientWidth ?? Infinity);
   const tables = /** @type {HTMLTableElement[]} */ ([...document.querySelectorAll(".scroller > table")]);
-  for (const table of tables) table.classList.remove("stacked");
-  for (const table of tables.filter(({ offsetWidth, parentElement }) => offsetWidth > (parentElement?.clientWidth ?? Infinity))) {
+  for (const table of tables) table.classList.remove("folded", "stacked");
+  for (const table of tables.filter(({ classList }) => classList.contains("foldable")).filter(tooWide)) {
+    table.style.setProperty("--figures", String(table.rows[0].cells.length - 1));
+    table.classList.add("folded");
+  }
+  for (const table of tables.filter(tooWide)) {
     const [titles, ...rows] = table.rows;
     for (const cell of rows.flatMap((row) => [...row.cells])) {
       if (cell.tagName === "TD" && cell.colSpan === 1 && cell.textContent) cell.dataset.title = titles.cells[cell.cellIndex].textContent;
     }
+    table.classList.remove("folded");
     table.classList.add("stacked");
   }
+}
+
+/**
+ * Tells the styles how long the longest word of a large figure is, so that they can make it smaller and need not break it.
+ * @param {HTMLElement} element
+ * @param {string} text
+ * @returns {HTMLElement} the element
+ */
+export function sizedFor(element, text) {
+  element.style.setProperty("--length", String(text.split(" ").reduce((most, word) => Math.max(most, word.length), 1)));
+  return element;
+}
+
+/**
+ * Returns text that wraps between words, or after a dot or a slash in a name, and keeps a short number whole.
+ * Left to itself a browser would break 1e-10 at its minus sign, and layers.12 between the digits.
+ * @param {string} text
+ * @returns {(string | HTMLElement)[]}
+ */
+export function wrappable(text) {
+  const name = (/** @type {string} */ part) => part.split(/(?<=\/|\.(?=\D)|\D\.)/).flatMap((piece, i) => (i ? [html("wbr"), piece] : piece));
+  return text.split(/(-?(?<![\d.])\d[\d.]{0,18}e-\d{1,4})/).flatMap((part, i) => (i % 2 ? html("span", { class: "whole" }, part) : name(part)));
 }
 
 /** @returns {unknown} what the Go side put in the page */

@@ -26,7 +26,7 @@ type page interface {
 	resize(width, height int64) error
 	prefer(colourScheme string) error
 	eval(expression string) (string, error)
-	click(x, y float64) error
+	mouse(x, y float64, down bool) error
 	press(keys string) error
 	screenshot() ([]byte, error)
 }
@@ -102,6 +102,12 @@ func (tab Tab) Resize(width int64) {
 // Click clicks the first element that matches, with the mouse.
 func (tab Tab) Click(selector string) {
 	tab.t.Helper()
+	tab.Hold(selector, func() {})
+}
+
+// Hold presses the mouse's button on an element, calls meanwhile, and lets go.
+func (tab Tab) Hold(selector string, meanwhile func()) {
+	tab.t.Helper()
 	element := fmt.Sprintf("document.querySelector(%q)", selector)
 	tab.Expect(element+"?.checkVisibility()", "true")
 	var x, y float64
@@ -111,7 +117,9 @@ func (tab Tab) Click(selector string) {
 		return [box.x + box.width / 2, box.y + box.height / 2];
 	})(`+element+`)`), "%g,%g", &x, &y)
 	tab.must(err)
-	tab.must(tab.page.click(x, y))
+	tab.must(tab.page.mouse(x, y, true))
+	meanwhile()
+	tab.must(tab.page.mouse(x, y, false))
 }
 
 // Press sends keys to the element that has the focus. The package kb of chromedp names those that are not text.

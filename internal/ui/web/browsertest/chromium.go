@@ -74,9 +74,16 @@ func (p chromiumPage) do(action chromedp.Action[chromedp.Void]) error {
 
 func (p chromiumPage) navigate(url string) error   { return p.do(chromedp.Navigate(url)) }
 func (p chromiumPage) reload() error               { return p.do(chromedp.Reload()) }
-func (p chromiumPage) click(x, y float64) error    { return p.do(chromedp.MouseClickXY(x, y)) }
 func (p chromiumPage) press(keys string) error     { return p.do(chromedp.KeyEvent(keys)) }
 func (p chromiumPage) screenshot() ([]byte, error) { return run(p, chromedp.FullScreenshot(100)) }
+
+func (p chromiumPage) mouse(x, y float64, down bool) error {
+	event := chromedp.MouseReleased
+	if down {
+		event = chromedp.MousePressed
+	}
+	return p.do(chromedp.MouseEvent(event, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+}
 
 func (p chromiumPage) resize(width, height int64) error {
 	return p.do(chromedp.EmulateViewport(width, height))

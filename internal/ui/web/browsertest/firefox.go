@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,12 +39,16 @@ func launchFirefox(t *testing.T, path string) (*session, error) {
 	if err := os.WriteFile(filepath.Join(profile, "user.js"), firefoxPrefs, 0o666); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(t.Context(), path, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
+	cmd := exec.Command(path, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
 	cmd.Env = append(os.Environ(), "HOME="+profile, "MOZ_DISABLE_NONLOCAL_CONNECTIONS=1", "MOZ_CRASHREPORTER_DISABLE=1")
+	cmd.Stderr, cmd.WaitDelay = io.Discard, patience // through a pipe, so that Wait also waits for Firefox's own children
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test has killed it
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		var server struct {
 			Port int `json:"ws_port"`
@@ -115,9 +120,11 @@ func (p firefoxPage) perform(device string, actions ...object) error {
 	return p.call("input.performActions", object{"actions": []object{{"type": device, "id": device, "actions": actions}}}, nil)
 }
 
-func (p firefoxPage) click(x, y float64) error {
-	return p.perform("pointer",
-		object{"type": "pointerMove", "x": x, "y": y}, object{"type": "pointerDown", "button": 0}, object{"type": "pointerUp", "button": 0})
+func (p firefoxPage) mouse(x, y float64, down bool) error {
+	if !down {
+		return p.perform("pointer", object{"type": "pointerUp", "button": 0})
+	}
+	return p.perform("pointer", object{"type": "pointerMove", "x": x, "y": y}, object{"type": "pointerDown", "button": 0})
 }
 
 // webDriverKeys has WebDriver's codes for the keys that are not text.

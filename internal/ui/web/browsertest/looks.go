@@ -24,12 +24,32 @@ const cutNumbers = `(() => {
 	return cut.concat([...document.querySelectorAll('input, textarea')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.value));
 })()`
 
+// brokenNumbers lists the numbers that run on to a second line. One of over 26 characters fits no phone's line, and may.
+const brokenNumbers = `(() => {
+	const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+	for (let text; text = texts.nextNode();) {
+		if (text.parentElement.closest('script, textarea')) continue;
+		for (const {0: number, index} of text.data.matchAll(/\d([\d,.]*\d)?(e[-+]\d+)?/g)) {
+			range.setStart(text, index);
+			range.setEnd(text, index + number.length);
+			if (number.length <= 26 && new Set([...range.getClientRects()].filter(box => box.width).map(box => box.top)).size > 1) broken.push(number);
+		}
+	}
+	return broken;
+})()`
+
+// untitledCells lists the cells whose column has no heading in sight, and which do not repeat its title.
+const untitledCells = `[...document.querySelectorAll('tbody td:not([colspan])')].filter(cell => cell.textContent &&
+	!cell.closest('table').rows[0].cells[cell.cellIndex].checkVisibility() && getComputedStyle(cell, '::before').content == 'none'
+).map(cell => cell.textContent)`
+
 // CheckLooks checks that the page follows dark mode, that it fits a phone with no sideways scrolling,
-// and that no number is cut off at a desktop's width, a tablet's or a phone's.
+// and that no number is cut off, broken in two or left without a heading at a desktop's width, a tablet's or a phone's.
 // If NARROW_SCREENSHOTS names a folder, it saves a picture of each look there.
 func (tab Tab) CheckLooks(name string) {
 	tab.t.Helper()
 	const dark = `['backgroundColor', 'color'].map(p => getComputedStyle(document.body)[p].match(/\d+/)[0] < 128)`
+	const unreadable = "[" + cutNumbers + ", " + brokenNumbers + ", " + untitledCells + "].flat()"
 	tab.Expect(dark, "false,true")
 	tab.save(name + "-light")
 	tab.must(tab.page.prefer("dark"))
@@ -37,11 +57,11 @@ func (tab Tab) CheckLooks(name string) {
 	tab.save(name + "-dark")
 	tab.must(tab.page.prefer("light"))
 
-	tab.Expect(cutNumbers, "")
+	tab.Expect(unreadable, "")
 	for _, width := range []int64{920, 360} {
 		tab.Resize(width)
 		tab.Expect(`[...document.querySelectorAll('.chart > svg')].every(e => e.getAttribute('width') == e.parentNode.clientWidth)`, "true")
-		tab.Expect(cutNumbers, "")
+		tab.Expect(unreadable, "")
 	}
 	tab.Expect("document.documentElement.scrollWidth", "360")
 	tab.save(name + "-phone")

@@ -90,7 +90,7 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Press(kb.Backspace, kb.Backspace, "33", kb.Enter, "4")
 		tab.Eval("window.clock = 5000")
 		tab.Press("e")
-		tab.Expect("document.getElementById('number-problem').hasChildNodes()", "true")
+		tab.Expect("document.getElementById('x').ariaInvalid", "true")
 		tab.Eval("window.clock = 10000")
 		tab.Press("1") // 334e was no number, so it is no step
 		tab.Expect(typed, "334e1")

@@ -65,7 +65,7 @@ export async function updateBlocks() {
   /** @type {{result?: Comparison, problem?: string}} */
   const { result, problem } = await ask("blocks", { block, left, right, page });
   if (question !== blockQuestions) return; // a later question has overtaken it
-  showProblem("block-problem", ["verdict", "pager", ...sides.map((side) => `${side}-result`)], problem);
+  showProblem("block", "block-problem", ["verdict", "pager", ...sides.map((side) => `${side}-result`)], problem);
   for (const [i, side] of sides.entries()) field(side).value = result?.sides[i].scheme ?? state[side];
   if (!result) return;
   fill(byId("verdict"), result.verdict);

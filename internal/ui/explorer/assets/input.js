@@ -10,11 +10,10 @@ const typingPause = 1000;
  * when the user turns to something else, and when its text is replaced or starts to be deleted. One that was refused never ends,
  * so that Back does not stop at half a number.
  * @param {string} id
- * @param {() => boolean} isRefused
  * @param {(text: string, amends: boolean) => void} edited
  * @returns {void}
  */
-export function onTyping(id, isRefused, edited) {
+export function onTyping(id, edited) {
   const box = field(id);
   /** @type {{at: number, deleted: boolean} | undefined} */
   let last;
@@ -22,12 +21,15 @@ export function onTyping(id, isRefused, edited) {
   const endEntry = () => { last = undefined; };
   for (const type of ["click", "change", "popstate"]) window.addEventListener(type, endEntry);
   box.addEventListener("blur", endEntry);
-  box.addEventListener("keydown", (event) => event.key === "Enter" && endEntry());
-  box.addEventListener("beforeinput", () => { replaces = box.selectionStart !== box.selectionEnd; });
+  box.addEventListener("beforeinput", ({ inputType }) => {
+    replaces = box.selectionStart !== box.selectionEnd;
+    if (inputType === "insertLineBreak") endEntry();
+  });
   box.addEventListener("input", (event) => {
     const edit = { at: performance.now(), deleted: /** @type {InputEvent} */ (event).inputType?.startsWith("delete") };
-    const amends = last !== undefined && (isRefused() || (edit.at - last.at < typingPause && !replaces && (last.deleted || !edit.deleted)));
+    const amends = last !== undefined && (box.ariaInvalid === "true" || (edit.at - last.at < typingPause && !replaces && (last.deleted || !edit.deleted)));
     last = edit;
+    box.ariaInvalid = null; // until the answer says otherwise
     edited(box.value, amends);
   });
 }

@@ -35,9 +35,9 @@ for (const side of sides) offer(side, schemeOptions, (scheme) => changeBlocks({ 
 
 byId("examples").append(
   ...examples.map((x) => html("button", { class: "mono", click: () => setNumber({ x, code: "" }) }, x)), "or a code of the format below, such as 0x7e");
-onTyping("x", () => byId("number-problem").hasChildNodes(), (x, amends) => setNumber({ x, code: "" }, amends));
-byId("x").addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
-onTyping("block", () => byId("block-problem").hasChildNodes(), (block, amends) => changeBlocks({ block, page: "1" }, amends));
+onTyping("x", (x, amends) => setNumber({ x, code: "" }, amends));
+byId("x").addEventListener("beforeinput", (event) => event.inputType === "insertLineBreak" && event.preventDefault());
+onTyping("block", (block, amends) => changeBlocks({ block, page: "1" }, amends));
 byId("saturate").addEventListener("change", () => changeNumber({ overflow: field("saturate").checked ? "saturate" : "nonfinite" }));
 for (const side of /** @type {const} */ (["below", "above"])) byId(side).addEventListener("click", () => stepTo(side));
 byId("previous").addEventListener("click", () => turnPage(-1));

@@ -144,7 +144,7 @@ async function updateNumber() {
   doInOrder();
   if (awaitingNumber) return;
 
-  showProblem("number-problem", ["number", "ranges"], problem);
+  showProblem("x", "number-problem", ["number", "ranges"], problem);
   // A URL may spell a choice in any way that the library accepts; the answer has the name in the list.
   field("rounding").value = result?.rounding ?? rounding;
   field("format").value = result?.rows[result.chosen].format ?? format;

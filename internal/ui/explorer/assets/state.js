@@ -64,12 +64,14 @@ export async function ask(path, query) {
 
 /**
  * Shows a problem, or clears it, and greys out what it has left out of date.
+ * @param {string} boxId
  * @param {string} noticeId
  * @param {string[]} resultIds
  * @param {string | undefined} problem
  * @returns {void}
  */
-export function showProblem(noticeId, resultIds, problem) {
+export function showProblem(boxId, noticeId, resultIds, problem) {
+  byId(boxId).ariaInvalid = String(Boolean(problem));
   fill(byId(noticeId), problem);
   for (const id of resultIds) byId(id).classList.toggle("stale", Boolean(problem));
 }

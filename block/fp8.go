@@ -82,11 +82,8 @@ func (j *job) fp8Tensor() bool {
 	return true
 }
 
-// scalesAtOnce is the most scales that a band of rows has.
-const scalesAtOnce = 256
-
 func (j *job) fp8Rows() bool {
-	height := min(max(4*stretch/max(j.m.Cols, 1), 1), scalesAtOnce)
+	height := min(max(4*stretch/max(j.m.Cols, 1), 1), simd.MostScales)
 	return j.fp8Strip(0, simd.Rows{Count: height, Length: j.m.Cols, Shift: simd.OneFactor})
 }
 
@@ -96,7 +93,7 @@ const (
 )
 
 func (j *job) fp8Tiles() bool {
-	const widest = scalesAtOnce * tileSize
+	const widest = simd.MostScales * tileSize
 	for left := 0; left < j.m.Cols; left += widest {
 		if !j.fp8Strip(left, simd.Rows{Count: tileSize, Length: min(j.m.Cols-left, widest), Shift: tileShift}) {
 			return false
@@ -108,8 +105,8 @@ func (j *job) fp8Tiles() bool {
 // fp8Strip does some columns from top to bottom, in bands of the given shape. It measures each band while it encodes the one above.
 func (j *job) fp8Strip(left int, band simd.Rows) bool {
 	var (
-		peaks  [scalesAtOnce]uint32
-		scales [scalesAtOnce]float32
+		peaks  [simd.MostScales]uint32
+		scales [simd.MostScales]float32
 	)
 	rows, cols, height := j.m.Rows, j.m.Cols, band.Count
 	// inPieces splits rows that do not follow each other in memory. Only a strip of tiles has those.

@@ -86,6 +86,11 @@ func (t Tier) run(s *step, dst, src []byte, n int, m *soft.Mode) {
 		s.inGo(dst, src, n, *m)
 		return
 	}
+	// Nothing below applies to most short calls, in which it would show.
+	if size := n * s.dstBits / 8; n%block == 0 && n <= maxCall && size < streamBytes && !s.kernel.truncates() {
+		t.call(s, &dst[:size][0], &src[:n*s.srcBits/8][0], n, false)
+		return
+	}
 	advance := func(count int) {
 		dst, src, n = dst[count*s.dstBits/8:], src[count*s.srcBits/8:], n-count
 		m.Index += uint64(count)

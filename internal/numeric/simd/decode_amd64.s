@@ -55,10 +55,12 @@ TEXT ·decodeToWordsAVX2(SB), $576-33
 	MOVQ           dst+0(FP), CX
 	MOVQ           src+8(FP), BX
 	MOVB           stream+32(FP), SI
-	MOVQ           n+16(FP), DI
+	MOVBQZX        SI, DI
+	IMUL3Q         $0x00001a00, DI, DI
+	MOVQ           n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VMOVUPS    512(AX), Y0
 	VPERMD     (BX), Y0, Y0
 	VPADDB     (AX), Y0, Y1
@@ -105,7 +107,7 @@ oddOneDone:
 
 streamDone:
 	ADDQ  $0x00000040, CX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -186,10 +188,12 @@ TEXT ·decodeToF32AVX2(SB), $576-33
 	MOVQ           dst+0(FP), CX
 	MOVQ           src+8(FP), BX
 	MOVB           stream+32(FP), SI
-	MOVQ           n+16(FP), DI
+	MOVBQZX        SI, DI
+	IMUL3Q         $0x00001a00, DI, DI
+	MOVQ           n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VMOVUPS    512(AX), Y1
 	VPERMD     (BX), Y1, Y1
 	VPADDB     (AX), Y1, Y2
@@ -243,7 +247,7 @@ oddOneDone:
 
 streamDone:
 	ADDQ  $0x00000080, CX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -308,7 +312,7 @@ TEXT ·decodeToWordsAVX512(SB), $0-33
 	MOVQ            src+8(FP), DX
 	MOVB            stream+32(FP), BL
 	MOVBQZX         BL, SI
-	IMUL3Q          $0x00000a00, SI, SI
+	IMUL3Q          $0x00001a00, SI, SI
 	MOVQ            n+16(FP), DI
 
 loop:
@@ -416,7 +420,7 @@ TEXT ·decodeToF32AVX512(SB), $0-33
 	MOVQ            src+8(FP), DX
 	MOVB            stream+32(FP), BL
 	MOVBQZX         BL, SI
-	IMUL3Q          $0x00000a00, SI, SI
+	IMUL3Q          $0x00001a00, SI, SI
 	MOVQ            n+16(FP), DI
 
 loop:

@@ -34,10 +34,12 @@ TEXT ·dequantizeToF32AVX2(SB), $3712-41
 	MOVQ           dst+0(FP), DI
 	MOVQ           src+8(FP), R8
 	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	MOVBQZX        R9, R10
+	IMUL3Q         $0x00001a00, R10, R10
+	MOVQ           n+16(FP), R11
 
 nibbles_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -52,16 +54,16 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y7
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y7
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y8
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
@@ -78,7 +80,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000080, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -114,10 +116,12 @@ sextets:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1536(R8)
+	PREFETCHT0     1536(R8)(R10*1)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -138,16 +142,16 @@ sextets_loop:
 	VMULPS         Y0, Y3, Y3
 	VCVTPH2PS      X4, Y4
 	VMULPS         Y0, Y4, Y4
-	MOVQ           SI, R11
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y5
-	MOVQ           SI, R11
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y5
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y6
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y6
 	VMULPS         Y5, Y1, Y1
 	VMULPS         Y5, Y2, Y2
 	VMULPS         Y6, Y3, Y3
@@ -164,7 +168,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000080, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -229,10 +233,12 @@ octets:
 	MOVQ           dst+0(FP), R8
 	MOVQ           src+8(FP), R9
 	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	MOVBQZX        R10, R11
+	IMUL3Q         $0x00001a00, R11, R11
+	MOVQ           n+16(FP), R12
 
 octets_loop:
-	PREFETCHT0 1536(R9)
+	PREFETCHT0 1536(R9)(R11*1)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -274,16 +280,16 @@ octets_oddOneDone:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y5
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
@@ -300,7 +306,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000080, R8
-	SUBQ $0x00000020, R11
+	SUBQ $0x00000020, R12
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -331,10 +337,12 @@ integers:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 integers_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -347,16 +355,16 @@ integers_loop:
 	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       (CX), Y3, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y4
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y4
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
@@ -373,7 +381,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000080, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   integers_loop
 	VZEROUPPER
 	RET
@@ -439,10 +447,12 @@ TEXT ·dequantizeToF16AVX2(SB), $3712-41
 	MOVQ           dst+0(FP), DI
 	MOVQ           src+8(FP), R8
 	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	MOVBQZX        R9, R10
+	IMUL3Q         $0x00001a00, R10, R10
+	MOVQ           n+16(FP), R11
 
 nibbles_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -457,16 +467,16 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y7
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y7
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y8
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
@@ -486,7 +496,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -522,10 +532,12 @@ sextets:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1536(R8)
+	PREFETCHT0     1536(R8)(R10*1)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -546,16 +558,16 @@ sextets_loop:
 	VMULPS         Y0, Y3, Y3
 	VCVTPH2PS      X4, Y4
 	VMULPS         Y0, Y4, Y4
-	MOVQ           SI, R11
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y5
-	MOVQ           SI, R11
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y5
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y6
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y6
 	VMULPS         Y5, Y1, Y1
 	VMULPS         Y5, Y2, Y2
 	VMULPS         Y6, Y3, Y3
@@ -575,7 +587,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -640,10 +652,12 @@ octets:
 	MOVQ           dst+0(FP), R8
 	MOVQ           src+8(FP), R9
 	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	MOVBQZX        R10, R11
+	IMUL3Q         $0x00001a00, R11, R11
+	MOVQ           n+16(FP), R12
 
 octets_loop:
-	PREFETCHT0 1536(R9)
+	PREFETCHT0 1536(R9)(R11*1)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -685,16 +699,16 @@ octets_oddOneDone:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y5
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
@@ -714,7 +728,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000040, R8
-	SUBQ $0x00000020, R11
+	SUBQ $0x00000020, R12
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -745,10 +759,12 @@ integers:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 integers_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -761,16 +777,16 @@ integers_loop:
 	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       (CX), Y3, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y4
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y4
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
@@ -790,7 +806,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   integers_loop
 	VZEROUPPER
 	RET
@@ -846,10 +862,12 @@ TEXT ·dequantizeToBF16AVX2(SB), $3712-41
 	MOVQ           dst+0(FP), DI
 	MOVQ           src+8(FP), R8
 	MOVB           stream+40(FP), R9
-	MOVQ           n+16(FP), R10
+	MOVBQZX        R9, R10
+	IMUL3Q         $0x00001a00, R10, R10
+	MOVQ           n+16(FP), R11
 
 nibbles_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVZXBW    (R8), Y3
 	VPSLLW       $0x04, Y3, Y4
 	VPOR         Y4, Y3, Y3
@@ -864,16 +882,16 @@ nibbles_loop:
 	VPUNPCKHWD   Y5, Y2, Y5
 	VPUNPCKLWD   Y3, Y2, Y6
 	VPUNPCKHWD   Y3, Y2, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y7
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y7
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y8
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y8, Y6, Y6
@@ -913,7 +931,7 @@ nibbles_loop:
 
 nibbles_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   nibbles_loop
 	VZEROUPPER
 	RET
@@ -961,10 +979,12 @@ sextets:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 sextets_loop:
-	PREFETCHT0     1536(R8)
+	PREFETCHT0     1536(R8)(R10*1)
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        96(CX), Y1, Y1
 	VPMULLW        160(CX), Y1, Y1
@@ -985,16 +1005,16 @@ sextets_loop:
 	VMULPS         Y0, Y3, Y3
 	VCVTPH2PS      X4, Y4
 	VMULPS         Y0, Y4, Y4
-	MOVQ           SI, R11
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y5
-	MOVQ           SI, R11
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y5
+	MOVQ           SI, R12
 	ADDQ           AX, SI
-	SHRQ           $0x20, R11
-	MOVBQZX        (BX)(R11*1), R11
-	VBROADCASTSS   (DX)(R11*4), Y6
+	SHRQ           $0x20, R12
+	MOVBQZX        (BX)(R12*1), R12
+	VBROADCASTSS   (DX)(R12*4), Y6
 	VMULPS         Y5, Y1, Y1
 	VMULPS         Y5, Y2, Y2
 	VMULPS         Y6, Y3, Y3
@@ -1034,7 +1054,7 @@ sextets_loop:
 
 sextets_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   sextets_loop
 	VZEROUPPER
 	RET
@@ -1111,10 +1131,12 @@ octets:
 	MOVQ           dst+0(FP), R8
 	MOVQ           src+8(FP), R9
 	MOVB           stream+40(FP), R10
-	MOVQ           n+16(FP), R11
+	MOVBQZX        R10, R11
+	IMUL3Q         $0x00001a00, R11, R11
+	MOVQ           n+16(FP), R12
 
 octets_loop:
-	PREFETCHT0 1536(R9)
+	PREFETCHT0 1536(R9)(R11*1)
 	VMOVUPS    512(CX), Y1
 	VPERMD     (R9), Y1, Y1
 	VPADDB     (CX), Y1, Y2
@@ -1156,16 +1178,16 @@ octets_oddOneDone:
 	VPUNPCKHWD   Y1, Y0, Y1
 	VPUNPCKLWD   Y2, Y0, Y4
 	VPUNPCKHWD   Y2, Y0, Y2
-	MOVQ         DI, R12
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y5
-	MOVQ         DI, R12
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y5
+	MOVQ         DI, R13
 	ADDQ         AX, DI
-	SHRQ         $0x20, R12
-	MOVBQZX      (SI)(R12*1), R12
-	VBROADCASTSS (BX)(R12*4), Y6
+	SHRQ         $0x20, R13
+	MOVBQZX      (SI)(R13*1), R13
+	VBROADCASTSS (BX)(R13*4), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y4, Y4
@@ -1205,7 +1227,7 @@ octets_oddOneDone:
 
 octets_streamDone:
 	ADDQ $0x00000040, R8
-	SUBQ $0x00000020, R11
+	SUBQ $0x00000020, R12
 	JG   octets_loop
 	VZEROUPPER
 	RET
@@ -1248,10 +1270,12 @@ integers:
 	MOVQ         dst+0(FP), DI
 	MOVQ         src+8(FP), R8
 	MOVB         stream+40(FP), R9
-	MOVQ         n+16(FP), R10
+	MOVBQZX      R9, R10
+	IMUL3Q       $0x00001a00, R10, R10
+	MOVQ         n+16(FP), R11
 
 integers_loop:
-	PREFETCHT0   1536(R8)
+	PREFETCHT0   1536(R8)(R10*1)
 	VPMOVSXBD    (R8), Y0
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -1264,16 +1288,16 @@ integers_loop:
 	VPMOVSXBD    24(R8), Y3
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       (CX), Y3, Y3
-	MOVQ         SI, R11
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y4
-	MOVQ         SI, R11
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y4
+	MOVQ         SI, R12
 	ADDQ         AX, SI
-	SHRQ         $0x20, R11
-	MOVBQZX      (BX)(R11*1), R11
-	VBROADCASTSS (DX)(R11*4), Y5
+	SHRQ         $0x20, R12
+	MOVBQZX      (BX)(R12*1), R12
+	VBROADCASTSS (DX)(R12*4), Y5
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
@@ -1313,7 +1337,7 @@ integers_loop:
 
 integers_streamDone:
 	ADDQ $0x00000040, DI
-	SUBQ $0x00000020, R10
+	SUBQ $0x00000020, R11
 	JG   integers_loop
 	VZEROUPPER
 	RET
@@ -1362,7 +1386,7 @@ TEXT ·dequantizeToF32AVX512(SB), $0-41
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
 	MOVBQZX         R8, R9
-	IMUL3Q          $0x00000a00, R9, R9
+	IMUL3Q          $0x00001a00, R9, R9
 	MOVQ            n+16(FP), R10
 
 nibbles_loop:
@@ -1448,7 +1472,7 @@ sextets:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
@@ -1560,7 +1584,7 @@ octets:
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
 	MOVBQZX         R9, R10
-	IMUL3Q          $0x00000a00, R10, R10
+	IMUL3Q          $0x00001a00, R10, R10
 	MOVQ            n+16(FP), R11
 
 octets_loop:
@@ -1662,7 +1686,7 @@ integers:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 integers_loop:
@@ -1796,7 +1820,7 @@ TEXT ·dequantizeToF16AVX512(SB), $0-41
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
 	MOVBQZX         R8, R9
-	IMUL3Q          $0x00000a00, R9, R9
+	IMUL3Q          $0x00001a00, R9, R9
 	MOVQ            n+16(FP), R10
 
 nibbles_loop:
@@ -1884,7 +1908,7 @@ sextets:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
@@ -1998,7 +2022,7 @@ octets:
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
 	MOVBQZX         R9, R10
-	IMUL3Q          $0x00000a00, R10, R10
+	IMUL3Q          $0x00001a00, R10, R10
 	MOVQ            n+16(FP), R11
 
 octets_loop:
@@ -2102,7 +2126,7 @@ integers:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 integers_loop:
@@ -2208,7 +2232,7 @@ TEXT ·dequantizeToBF16AVX512(SB), $0-41
 	MOVQ            src+8(FP), DI
 	MOVB            stream+40(FP), R8
 	MOVBQZX         R8, R9
-	IMUL3Q          $0x00000a00, R9, R9
+	IMUL3Q          $0x00001a00, R9, R9
 	MOVQ            n+16(FP), R10
 
 nibbles_loop:
@@ -2312,7 +2336,7 @@ sextets:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 sextets_loop:
@@ -2442,7 +2466,7 @@ octets:
 	MOVQ            src+8(FP), R8
 	MOVB            stream+40(FP), R9
 	MOVBQZX         R9, R10
-	IMUL3Q          $0x00000a00, R10, R10
+	IMUL3Q          $0x00001a00, R10, R10
 	MOVQ            n+16(FP), R11
 
 octets_loop:
@@ -2562,7 +2586,7 @@ integers:
 	MOVQ         src+8(FP), DI
 	MOVB         stream+40(FP), R8
 	MOVBQZX      R8, R9
-	IMUL3Q       $0x00000a00, R9, R9
+	IMUL3Q       $0x00001a00, R9, R9
 	MOVQ         n+16(FP), R10
 
 integers_loop:

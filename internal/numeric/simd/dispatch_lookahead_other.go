@@ -2,7 +2,7 @@
 
 package simd
 
-func (Tier) quantizeRuns(_ wideness, _, _, _ *byte, _, _, _ int, _ *Codec, _ *float32, _ *uint32, _ bool) {
+func (Tier) quantizeRuns(_ wideness, _, _, _ *byte, _, _, _ int, _ *Codec, _ *divisor, _ *uint32, _ bool) {
 	panic(noAssembly)
 }
 

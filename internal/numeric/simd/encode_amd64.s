@@ -49,11 +49,13 @@ TEXT ·encodeF32AVX2(SB), $480-33
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+32(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
-	PREFETCHT0  1600(BX)
+	PREFETCHT0  1536(BX)(DI*1)
+	PREFETCHT0  1600(BX)(DI*1)
 	VMOVUPS     (BX), Y5
 	VMOVUPS     32(BX), Y6
 	VPACKSSDW   Y6, Y5, Y7
@@ -110,7 +112,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -219,10 +221,12 @@ TEXT ·encodeF16AVX2(SB), $480-33
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+32(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
+	PREFETCHT0  1536(BX)(DI*1)
 	VCVTPH2PS   (BX), Y5
 	VCVTPH2PS   16(BX), Y6
 	VPACKSSDW   Y6, Y5, Y7
@@ -279,7 +283,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -382,10 +386,12 @@ TEXT ·encodeBF16AVX2(SB), $480-33
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+32(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
+	PREFETCHT0  1536(BX)(DI*1)
 	VMOVUPS     (BX), Y5
 	VPAND       (AX), Y5, Y6
 	VPUNPCKLWD  Y6, Y0, Y7
@@ -440,7 +446,7 @@ unusualSignDone:
 
 streamDone:
 	ADDQ  $0x00000020, CX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -529,7 +535,7 @@ TEXT ·encodeF32AVX512(SB), $0-33
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -680,7 +686,7 @@ TEXT ·encodeF16AVX512(SB), $0-33
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -820,7 +826,7 @@ TEXT ·encodeBF16AVX512(SB), $0-33
 	MOVQ         src+8(FP), DX
 	MOVB         stream+32(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:

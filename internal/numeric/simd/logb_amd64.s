@@ -7,15 +7,17 @@
 // func logbF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·logbF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
+	PREFETCHT0  1536(BX)(DI*1)
 	VCVTPH2PS   (BX), Y0
 	VPAND       all7fffffff7fffffffAVX2<>+0(SB), Y0, Y0
 	VPSRAD      $0x17, Y0, Y0
@@ -60,18 +62,18 @@ loop:
 	VPBLENDVB   Y4, Y3, Y2, Y2
 	VPCMPEQW    all0000000000000000AVX2<>+0(SB), Y3, Y3
 	VPBLENDVB   Y3, allfc00fc00fc00fc00AVX2<>+0(SB), Y2, Y2
-	MOVQ        CX, R8
-	TESTQ       R8, R8
+	MOVQ        CX, R9
+	TESTQ       R9, R9
 	JZ          corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y3
-	VPBROADCASTD 4(AX)(R8*8), Y4
+	VPBROADCASTD (AX)(R9*8), Y3
+	VPBROADCASTD 4(AX)(R9*8), Y4
 	VPCMPEQW     (BX), Y3, Y5
 	VPBLENDVB    Y5, Y4, Y0, Y0
 	VPCMPEQW     32(BX), Y3, Y3
 	VPBLENDVB    Y3, Y4, Y2, Y2
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -84,7 +86,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -153,15 +155,17 @@ GLOBL allfc00fc00fc00fc00AVX2<>(SB), RODATA|NOPTR, $32
 // func logbBF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·logbBF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VMOVUPS    (BX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPAND      all7fffffff7fffffffAVX2<>+0(SB), Y0, Y0
@@ -224,18 +228,18 @@ loop:
 	VPBLENDVB  Y3, Y2, Y1, Y1
 	VPCMPEQW   all0000000000000000AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB  Y2, allff80ff80ff80ff80AVX2<>+0(SB), Y1, Y1
-	MOVQ       CX, R8
-	TESTQ      R8, R8
+	MOVQ       CX, R9
+	TESTQ      R9, R9
 	JZ         corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y2
-	VPBROADCASTD 4(AX)(R8*8), Y3
+	VPBROADCASTD (AX)(R9*8), Y2
+	VPBROADCASTD 4(AX)(R9*8), Y3
 	VPCMPEQW     (BX), Y2, Y4
 	VPBLENDVB    Y4, Y3, Y0, Y0
 	VPCMPEQW     32(BX), Y2, Y2
 	VPBLENDVB    Y2, Y3, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -248,7 +252,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -311,14 +315,16 @@ GLOBL allff80ff80ff80ff80AVX2<>(SB), RODATA|NOPTR, $32
 // func logbF32AVX2(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·logbF32AVX2(SB), $0-25
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVB stream+24(FP), DL
-	MOVQ n+16(FP), BX
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVB    stream+24(FP), DL
+	MOVBQZX DL, BX
+	IMUL3Q  $0x00001a00, BX, BX
+	MOVQ    n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
-	PREFETCHT0 1600(CX)
+	PREFETCHT0 1536(CX)(BX*1)
+	PREFETCHT0 1600(CX)(BX*1)
 	VMOVUPS    allffffffffffffffffAVX2<>+0(SB), Y0
 	VMOVUPS    (CX), Y1
 	VPAND      all7fffffff7fffffffAVX2<>+0(SB), Y1, Y1
@@ -370,7 +376,7 @@ notAllNormalDone:
 
 streamDone:
 	ADDQ  $0x00000080, AX
-	SUBQ  $0x00000020, BX
+	SUBQ  $0x00000020, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -522,16 +528,18 @@ GLOBL all7fc000007fc00000AVX2<>(SB), RODATA|NOPTR, $32
 // func logbF64AVX2(dst *byte, src *byte, n int, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·logbF64AVX2(SB), $0-25
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVB stream+24(FP), DL
-	MOVQ n+16(FP), BX
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVB    stream+24(FP), DL
+	MOVBQZX DL, BX
+	IMUL3Q  $0x00001a00, BX, BX
+	MOVQ    n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
-	PREFETCHT0 1600(CX)
-	PREFETCHT0 1664(CX)
-	PREFETCHT0 1728(CX)
+	PREFETCHT0 1536(CX)(BX*1)
+	PREFETCHT0 1600(CX)(BX*1)
+	PREFETCHT0 1664(CX)(BX*1)
+	PREFETCHT0 1728(CX)(BX*1)
 	VMOVUPS    allffffffffffffffffAVX2<>+0(SB), Y0
 	VMOVUPS    (CX), Y1
 	VPAND      all7fffffffffffffffAVX2<>+0(SB), Y1, Y1
@@ -621,7 +629,7 @@ notAllNormalDone:
 
 streamDone:
 	ADDQ  $0x00000100, AX
-	SUBQ  $0x00000020, BX
+	SUBQ  $0x00000020, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -861,7 +869,7 @@ TEXT ·logbF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -1011,7 +1019,7 @@ TEXT ·logbBF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -1151,7 +1159,7 @@ TEXT ·logbF32AVX512(SB), $0-25
 	MOVQ    src+8(FP), CX
 	MOVB    stream+24(FP), DL
 	MOVBQZX DL, BX
-	IMUL3Q  $0x00000a00, BX, BX
+	IMUL3Q  $0x00001a00, BX, BX
 	MOVQ    n+16(FP), SI
 
 loop:
@@ -1226,7 +1234,7 @@ TEXT ·logbF64AVX512(SB), $0-25
 	MOVQ    src+8(FP), CX
 	MOVB    stream+24(FP), DL
 	MOVBQZX DL, BX
-	IMUL3Q  $0x00000a00, BX, BX
+	IMUL3Q  $0x00001a00, BX, BX
 	MOVQ    n+16(FP), SI
 
 loop:

@@ -18,8 +18,8 @@ type Rows struct {
 	Shift uint
 }
 
-// longestPeriod is the most peaks that the kernel has room for.
-const longestPeriod = 256
+// MostScales is how many scales some Rows may have, if the kernel is to take them.
+const MostScales = 256
 
 // first returns the index of the scale and the peak that a row starts with.
 func (r Rows) first(row int) int {
@@ -29,41 +29,83 @@ func (r Rows) first(row int) int {
 	return 0
 }
 
+// A divisor is how the kernel divides by a scale. For values in float32 it is that scale. For those of 16 bits it is
+// the reciprocal in two parts, because two products are quicker than a quotient. Their sum is good to 45 bits,
+// and rounds to the same e4m3fn: the test tries every scale that brings a quotient near a tie.
+type divisor [2]float32
+
+// setDivisors reports false if a scale is so extreme that a part or a product could lose bits to underflow.
+func setDivisors(divisors []divisor, scales []float32, from wideness) bool {
+	for i, scale := range scales {
+		switch {
+		case from == wideF32:
+			divisors[i][0] = scale
+		case scale < 0x1p-60 || scale > 0x1p60:
+			return false
+		default:
+			// The first part is rounded down: with a negative second one, an overflow would give NaN.
+			// The second is rounded up, or 1/(1-2^-24) would come out as 1.
+			const extraBits = 1<<(52-23) - 1
+			reciprocal := 1 / float64(scale)
+			first := math.Float64frombits(math.Float64bits(reciprocal) &^ extraBits)
+			second := math.Float64frombits((math.Float64bits(reciprocal-first) + extraBits) &^ extraBits)
+			divisors[i] = divisor{float32(first), float32(second)}
+		}
+	}
+	return true
+}
+
 // QuantizeRows is Quantize for rows of 8-bit elements. Meanwhile it does RaisePeaks for as many rows of next,
 // unless peaks is nil. A value of src that is not finite gives an unspecified element.
 func (t Tier) QuantizeRows(q *Quantizer, dst []byte, src Operand, r Rows, scales []float32, peaks []uint32, next Operand) {
-	from, c := widenessOf(src.Format), q.Codec
-	// The kernel takes the start of each row, or many rows at a time if that leaves nothing out.
-	run, whole, together := r.Length&^(block-1), 0, 1
+	whole := t.quantizeStartsOfRows(q, dst, src, r, scales, peaks, next)
+	if whole == r.Length {
+		return
+	}
+	rest, skipped := *q, whole>>r.Shift
+	for row := range r.Count {
+		i := row*r.Length + whole
+		rest.Mode.Index = q.Mode.Index + uint64(i)
+		t.Quantize(&rest, dst[i:], src.From(i), r.Length-whole, &Factors{Values: scales[r.first(row)+skipped:], Shift: r.Shift})
+		if peaks != nil && whole > 0 {
+			t.RaisePeaks(peaks[r.first(row)+skipped:], next.From(i), Rows{1, r.Length - whole, r.Shift})
+		}
+	}
+	if peaks != nil && whole == 0 {
+		t.RaisePeaks(peaks, next, r)
+	}
+}
+
+// quantizeStartsOfRows gives the kernel as much as it can take of each row, and returns how many values that is.
+func (t Tier) quantizeStartsOfRows(q *Quantizer, dst []byte, src Operand, r Rows, scales []float32, peaks []uint32, next Operand) (whole int) {
+	from, run := widenessOf(src.Format), r.Length&^(block-1)
+	if t < AVX2 || from == notWide || !q.Divide || q.Codec.format != soft.E4M3FN || q.Mode.Rounding != soft.ToNearestEven ||
+		run == 0 || r.Length > maxCall || r.Count == 0 {
+		return 0
+	}
 	if r.Shift != OneFactor {
 		run = 1 << r.Shift
 	}
-	if t >= AVX2 && from != notWide && q.Divide && c.packing == asOctets && c.CanRound() && q.Mode.Rounding == soft.ToNearestEven &&
-		r.Length >= block && r.Length <= maxCall && r.Length/run <= longestPeriod {
-		if whole = r.Length / run * run; whole == r.Length {
-			together = min(maxCall/whole, longestPeriod)
-		}
+	var divisors [MostScales]divisor
+	runs := r.Length / run
+	if count := r.first(r.Count-1) + runs; runs == 0 || count > MostScales || !setDivisors(divisors[:], scales[:count], from) {
+		return 0
 	}
-	rest := *q
+	whole, size, together := runs*run, from.size(), 1
+	if whole == r.Length {
+		together = maxCall / whole
+	}
 	for row := 0; row < r.Count; row += together {
 		i, first, count := row*r.Length, r.first(row), min(together, r.Count-row)
-		if n, size := count*whole, from.size(); n > 0 {
-			period := r.first(count-1) + whole/run
-			var ahead *byte
-			var raised *uint32
-			if peaks != nil {
-				ahead, raised = &next.Bytes[i*size:][:n*size][0], &peaks[first:][:period][0]
-			}
-			t.quantizeRuns(from, &dst[i:][:n][0], &src.Bytes[i*size:][:n*size][0], ahead, n, run, period, c, &scales[first:][:period][0], raised, q.streamsTo(dst[i:]))
+		n, period := count*whole, r.first(count-1)+runs
+		var ahead *byte
+		var raised *uint32
+		if peaks != nil {
+			ahead, raised = &next.Bytes[i*size:][:n*size][0], &peaks[first : first+period][0]
 		}
-		if i, first = i+whole, first+whole>>r.Shift; whole < r.Length {
-			rest.Mode.Index = q.Mode.Index + uint64(i)
-			t.Quantize(&rest, dst[i:], src.From(i), r.Length-whole, &Factors{Values: scales[first:], Shift: r.Shift})
-			if peaks != nil {
-				t.RaisePeaks(peaks[first:], next.From(i), Rows{1, r.Length - whole, r.Shift})
-			}
-		}
+		t.quantizeRuns(from, &dst[i:][:n][0], &src.Bytes[i*size:][:n*size][0], ahead, n, run, period, q.Codec, &divisors[first], raised, q.streamsTo(dst[i:]))
 	}
+	return whole
 }
 
 // RaisePeaks raises each peak to the bits, as a float32, of the largest magnitude in its runs. A NaN counts as larger than Inf.

@@ -4,46 +4,46 @@
 
 package simd
 
-// quantizeRunsF32AVX2 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsF32AVX2 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsF32AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsF32AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
-// quantizeRunsF16AVX2 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsF16AVX2 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
-// quantizeRunsBF16AVX2 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsBF16AVX2 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsBF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsBF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
 // quantizeMXAVX2 sets the scales and the elements of n values in bf16. It gives up at a peak that is not finite, or is below r.least but not zero.
 //
 //go:noescape
 func quantizeMXAVX2(dst *byte, codes *byte, src *byte, n int, c *Codec, r *wordRule, stream bool) bool
 
-// quantizeRunsF32AVX512 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsF32AVX512 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsF32AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsF32AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
-// quantizeRunsF16AVX512 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsF16AVX512 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
-// quantizeRunsBF16AVX512 divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.
-// After period runs, it goes back to the first scale and peak.
+// quantizeRunsBF16AVX512 divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.
+// After period runs, it goes back to the first divisor and peak.
 //
 //go:noescape
-func quantizeRunsBF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+func quantizeRunsBF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 
 // quantizeMXAVX512 sets the scales and the elements of n values in bf16. It gives up at a peak that is not finite, or is below r.least but not zero.
 //

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func quantizeRunsF32AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsF32AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·quantizeRunsF32AVX2(SB), $9056-74
 	MOVB         measure+72(FP), AL
@@ -13,7 +13,7 @@ TEXT ·quantizeRunsF32AVX2(SB), $9056-74
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         dst+0(FP), DI
@@ -46,83 +46,86 @@ TEXT ·quantizeRunsF32AVX2(SB), $9056-74
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R8), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+24(FP), R8
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R10, R10
 
 plain_start:
-	VBROADCASTSS (DX)(SI*4), Y9
-	PREFETCHT0   16384(CX)
-	PREFETCHT0   16448(CX)
-	SUBQ         $0x00000020, BX
-	JNZ          plain_inRun
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R11
+	PREFETCHT0 16384(CX)
+	PREFETCHT0 16448(CX)
+	SUBQ       $0x00000020, BX
+	JNZ        plain_inRun
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 plain_inRun:
-	VMOVUPS     (CX), Y10
-	VMOVUPS     32(CX), Y11
-	VPACKSSDW   Y11, Y10, Y12
-	VPAND       Y0, Y10, Y10
-	VPAND       Y0, Y11, Y11
-	VDIVPS      Y9, Y10, Y10
-	VDIVPS      Y9, Y11, Y11
-	VPAND       Y1, Y10, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y10
-	VPMADDWD    Y4, Y10, Y10
-	VPAND       Y1, Y11, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y11
-	VPMADDWD    Y4, Y11, Y11
-	VPACKSSDW   Y11, Y10, Y10
-	VPMULHUW    192(AX), Y10, Y10
-	VMOVUPS     64(CX), Y11
-	VMOVUPS     96(CX), Y13
-	VPACKSSDW   Y13, Y11, Y14
-	VPAND       Y0, Y11, Y11
-	VPAND       Y0, Y13, Y13
-	VDIVPS      Y9, Y11, Y11
-	VDIVPS      Y9, Y13, Y9
-	VPAND       Y1, Y11, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y11
-	VPMADDWD    Y4, Y11, Y11
-	VPAND       Y1, Y9, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y9
-	VPMADDWD    Y4, Y9, Y9
-	VPACKSSDW   Y9, Y11, Y9
-	VPMULHUW    192(AX), Y9, Y9
-	ADDQ        $0x00000080, CX
-	VPACKSSWB   Y14, Y12, Y11
-	TESTB       R10, R10
-	JZ          plain_handOver
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VBROADCASTSS (DX)(R11*8), Y11
+	VDIVPS       Y11, Y8, Y8
+	VBROADCASTSS (DX)(R11*8), Y11
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VMOVUPS      64(CX), Y9
+	VMOVUPS      96(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
+	VBROADCASTSS (DX)(R11*8), Y13
+	VDIVPS       Y13, Y9, Y9
+	VBROADCASTSS (DX)(R11*8), Y13
+	VDIVPS       Y13, Y11, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
+	ADDQ         $0x00000080, CX
+	VPACKSSWB    Y12, Y10, Y10
+	TESTB        R10, R10
+	JZ           plain_handOver
 
 plain_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R9, R9
 	JNZ        plain_stream
-	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y5, (DI)
 	PREFETCHT0 1536(DI)
 
 plain_streamDone:
 	ADDQ $0x00000020, DI
 
 plain_handOver:
-	VMOVAPS Y10, Y6
-	VMOVAPS Y9, Y7
-	VMOVAPS Y11, Y8
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
 	MOVB    $0x01, R10
 	SUBQ    $0x00000020, R8
 	JG      plain_start
@@ -131,14 +134,14 @@ plain_handOver:
 	RET
 
 plain_stream:
-	VMOVNTDQ Y6, (DI)
+	VMOVNTDQ Y5, (DI)
 	JMP      plain_streamDone
 
 measure:
 	LEAQ         448(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         next+16(FP), DI
@@ -187,99 +190,102 @@ measure_clear:
 	VMOVUPS      Y6, 256(AX)
 	VPBROADCASTB 1243(R10), Y6
 	VMOVUPS      Y6, 288(AX)
-	VMOVUPS      288(AX), Y6
 	MOVQ         n+24(FP), R10
+	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
 	XORB         R12, R12
 
 measure_start:
-	VBROADCASTSS (DX)(SI*4), Y10
-	PREFETCHT0   16384(DI)
-	PREFETCHT0   16448(DI)
-	PREFETCHT0   1536(CX)
-	PREFETCHT0   1600(CX)
-	VMOVUPS      (AX), Y11
-	VPAND        (DI), Y11, Y12
-	VPAND        32(DI), Y11, Y13
-	VPMAXUD      Y13, Y12, Y12
-	VPAND        64(DI), Y11, Y13
-	VPMAXUD      Y13, Y12, Y12
-	VPAND        96(DI), Y11, Y11
-	VPMAXUD      Y11, Y12, Y12
-	VPMAXUD      Y12, Y0, Y0
-	ADDQ         $0x00000080, DI
-	SUBQ         $0x00000020, BX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000020, SI, R13
-	VPMAXUD      (R8)(R13*1), Y0, Y0
-	VMOVUPS      Y0, (R8)(R13*1)
-	VXORPS       Y0, Y0, Y0
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R13
+	PREFETCHT0 16384(DI)
+	PREFETCHT0 16448(DI)
+	PREFETCHT0 8192(CX)
+	PREFETCHT0 8256(CX)
+	VMOVUPS    (AX), Y9
+	VPAND      (DI), Y9, Y10
+	VPAND      32(DI), Y9, Y11
+	VPMAXUD    Y11, Y10, Y10
+	VPAND      64(DI), Y9, Y11
+	VPMAXUD    Y11, Y10, Y10
+	VPAND      96(DI), Y9, Y9
+	VPMAXUD    Y9, Y10, Y10
+	VPMAXUD    Y10, Y0, Y0
+	ADDQ       $0x00000080, DI
+	SUBQ       $0x00000020, BX
+	JNZ        measure_inRun
+	IMUL3Q     $0x00000020, SI, R14
+	VPMAXUD    (R8)(R14*1), Y0, Y0
+	VMOVUPS    Y0, (R8)(R14*1)
+	VXORPS     Y0, Y0, Y0
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 measure_inRun:
-	VMOVUPS     (CX), Y11
-	VMOVUPS     32(CX), Y12
-	VPACKSSDW   Y12, Y11, Y13
-	VPAND       Y1, Y11, Y11
-	VPAND       Y1, Y12, Y12
-	VDIVPS      Y10, Y11, Y11
-	VDIVPS      Y10, Y12, Y12
-	VPAND       Y2, Y11, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y11
-	VPMADDWD    Y5, Y11, Y11
-	VPAND       Y2, Y12, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VPACKSSDW   Y12, Y11, Y11
-	VPMULHUW    224(AX), Y11, Y11
-	VMOVUPS     64(CX), Y12
-	VMOVUPS     96(CX), Y14
-	VPACKSSDW   Y14, Y12, Y15
-	VPAND       Y1, Y12, Y12
-	VPAND       Y1, Y14, Y14
-	VDIVPS      Y10, Y12, Y12
-	VDIVPS      Y10, Y14, Y10
-	VPAND       Y2, Y12, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VPAND       Y2, Y10, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y10
-	VPMADDWD    Y5, Y10, Y10
-	VPACKSSDW   Y10, Y12, Y10
-	VPMULHUW    224(AX), Y10, Y10
-	ADDQ        $0x00000080, CX
-	VPACKSSWB   Y15, Y13, Y12
-	TESTB       R12, R12
-	JZ          measure_handOver
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y1, Y9, Y9
+	VPAND        Y1, Y10, Y10
+	VBROADCASTSS (DX)(R13*8), Y12
+	VDIVPS       Y12, Y9, Y9
+	VBROADCASTSS (DX)(R13*8), Y12
+	VDIVPS       Y12, Y10, Y10
+	VPAND        Y2, Y9, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VPMADDWD     Y5, Y9, Y9
+	VPAND        Y2, Y10, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VPMADDWD     Y5, Y10, Y10
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     224(AX), Y9, Y9
+	VMOVUPS      64(CX), Y10
+	VMOVUPS      96(CX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y12, Y12
+	VBROADCASTSS (DX)(R13*8), Y14
+	VDIVPS       Y14, Y10, Y10
+	VBROADCASTSS (DX)(R13*8), Y14
+	VDIVPS       Y14, Y12, Y12
+	VPAND        Y2, Y10, Y14
+	VPMAXSD      Y3, Y14, Y14
+	VFMADD231PS  Y4, Y14, Y10
+	VPMADDWD     Y5, Y10, Y10
+	VPAND        Y2, Y12, Y14
+	VPMAXSD      Y3, Y14, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VPMADDWD     Y5, Y12, Y12
+	VPACKSSDW    Y12, Y10, Y10
+	VPMULHUW     224(AX), Y10, Y10
+	ADDQ         $0x00000080, CX
+	VPACKSSWB    Y13, Y11, Y11
+	TESTB        R12, R12
+	JZ           measure_handOver
 
 measure_finish:
-	VPACKUSWB  Y8, Y7, Y7
-	VPMINUB    256(AX), Y7, Y7
-	VPAND      Y6, Y9, Y8
-	VPOR       Y8, Y7, Y7
-	VMOVUPS    64(AX), Y8
-	VPERMD     Y7, Y8, Y7
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    256(AX), Y6, Y6
+	VPAND      288(AX), Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    64(AX), Y7
+	VPERMD     Y6, Y7, Y6
 	TESTB      R11, R11
 	JNZ        measure_stream
-	VMOVUPS    Y7, (R9)
+	VMOVUPS    Y6, (R9)
 	PREFETCHT0 1536(R9)
 
 measure_streamDone:
 	ADDQ $0x00000020, R9
 
 measure_handOver:
-	VMOVAPS Y11, Y7
-	VMOVAPS Y10, Y8
-	VMOVAPS Y12, Y9
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      measure_start
@@ -306,7 +312,7 @@ measure_raise:
 	RET
 
 measure_stream:
-	VMOVNTDQ Y7, (R9)
+	VMOVNTDQ Y6, (R9)
 	JMP      measure_streamDone
 
 DATA transpose2x4AVX2<>+0(SB)/8, $0x0000000400000000
@@ -315,7 +321,7 @@ DATA transpose2x4AVX2<>+16(SB)/8, $0x0000000600000002
 DATA transpose2x4AVX2<>+24(SB)/8, $0x0000000700000003
 GLOBL transpose2x4AVX2<>(SB), RODATA|NOPTR, $32
 
-// func quantizeRunsF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·quantizeRunsF16AVX2(SB), $9056-74
 	MOVB         measure+72(FP), AL
@@ -324,7 +330,7 @@ TEXT ·quantizeRunsF16AVX2(SB), $9056-74
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         dst+0(FP), DI
@@ -357,82 +363,93 @@ TEXT ·quantizeRunsF16AVX2(SB), $9056-74
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R8), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+24(FP), R8
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R10, R10
 
 plain_start:
-	VBROADCASTSS (DX)(SI*4), Y9
-	PREFETCHT0   16384(CX)
-	SUBQ         $0x00000020, BX
-	JNZ          plain_inRun
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R11
+	PREFETCHT0 16384(CX)
+	SUBQ       $0x00000020, BX
+	JNZ        plain_inRun
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 plain_inRun:
-	VCVTPH2PS   (CX), Y10
-	VCVTPH2PS   16(CX), Y11
-	VPACKSSDW   Y11, Y10, Y12
-	VPAND       Y0, Y10, Y10
-	VPAND       Y0, Y11, Y11
-	VDIVPS      Y9, Y10, Y10
-	VDIVPS      Y9, Y11, Y11
-	VPAND       Y1, Y10, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y10
-	VPMADDWD    Y4, Y10, Y10
-	VPAND       Y1, Y11, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y11
-	VPMADDWD    Y4, Y11, Y11
-	VPACKSSDW   Y11, Y10, Y10
-	VPMULHUW    192(AX), Y10, Y10
-	VCVTPH2PS   32(CX), Y11
-	VCVTPH2PS   48(CX), Y13
-	VPACKSSDW   Y13, Y11, Y14
-	VPAND       Y0, Y11, Y11
-	VPAND       Y0, Y13, Y13
-	VDIVPS      Y9, Y11, Y11
-	VDIVPS      Y9, Y13, Y9
-	VPAND       Y1, Y11, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y11
-	VPMADDWD    Y4, Y11, Y11
-	VPAND       Y1, Y9, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y9
-	VPMADDWD    Y4, Y9, Y9
-	VPACKSSDW   Y9, Y11, Y9
-	VPMULHUW    192(AX), Y9, Y9
-	ADDQ        $0x00000040, CX
-	VPACKSSWB   Y14, Y12, Y11
-	TESTB       R10, R10
-	JZ          plain_handOver
+	VCVTPH2PS    (CX), Y8
+	VCVTPH2PS    16(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
+	VPAND        Y0, Y9, Y9
+	VBROADCASTSS 4(DX)(R11*8), Y11
+	VMULPS       Y11, Y8, Y11
+	VBROADCASTSS (DX)(R11*8), Y12
+	VFMADD231PS  Y12, Y8, Y11
+	VBROADCASTSS 4(DX)(R11*8), Y8
+	VMULPS       Y8, Y9, Y8
+	VBROADCASTSS (DX)(R11*8), Y12
+	VFMADD231PS  Y12, Y9, Y8
+	VPAND        Y1, Y11, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y11
+	VPMADDWD     Y4, Y11, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPACKSSDW    Y8, Y9, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VCVTPH2PS    32(CX), Y9
+	VCVTPH2PS    48(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
+	VBROADCASTSS 4(DX)(R11*8), Y13
+	VMULPS       Y13, Y9, Y13
+	VBROADCASTSS (DX)(R11*8), Y14
+	VFMADD231PS  Y14, Y9, Y13
+	VBROADCASTSS 4(DX)(R11*8), Y9
+	VMULPS       Y9, Y11, Y9
+	VBROADCASTSS (DX)(R11*8), Y14
+	VFMADD231PS  Y14, Y11, Y9
+	VPAND        Y1, Y13, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y13
+	VPMADDWD     Y4, Y13, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y11, Y9
+	VPMULHUW     192(AX), Y9, Y9
+	ADDQ         $0x00000040, CX
+	VPACKSSWB    Y12, Y10, Y10
+	TESTB        R10, R10
+	JZ           plain_handOver
 
 plain_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R9, R9
 	JNZ        plain_stream
-	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y5, (DI)
 	PREFETCHT0 1536(DI)
 
 plain_streamDone:
 	ADDQ $0x00000020, DI
 
 plain_handOver:
-	VMOVAPS Y10, Y6
-	VMOVAPS Y9, Y7
-	VMOVAPS Y11, Y8
+	VMOVAPS Y8, Y5
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
 	MOVB    $0x01, R10
 	SUBQ    $0x00000020, R8
 	JG      plain_start
@@ -441,14 +458,14 @@ plain_handOver:
 	RET
 
 plain_stream:
-	VMOVNTDQ Y6, (DI)
+	VMOVNTDQ Y5, (DI)
 	JMP      plain_streamDone
 
 measure:
 	LEAQ         448(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         next+16(FP), DI
@@ -497,93 +514,104 @@ measure_clear:
 	VMOVUPS      Y6, 256(AX)
 	VPBROADCASTB 1243(R10), Y6
 	VMOVUPS      Y6, 288(AX)
-	VMOVUPS      288(AX), Y6
 	MOVQ         n+24(FP), R10
+	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
 	XORB         R12, R12
 
 measure_start:
-	VBROADCASTSS (DX)(SI*4), Y10
-	PREFETCHT0   16384(DI)
-	PREFETCHT0   1536(CX)
-	VMOVUPS      (AX), Y11
-	VPAND        (DI), Y11, Y12
-	VPAND        32(DI), Y11, Y11
-	VPMAXUW      Y11, Y12, Y12
-	VPMAXUW      Y12, Y0, Y0
-	ADDQ         $0x00000040, DI
-	SUBQ         $0x00000020, BX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000020, SI, R13
-	VPMAXUW      (R8)(R13*1), Y0, Y0
-	VMOVUPS      Y0, (R8)(R13*1)
-	VXORPS       Y0, Y0, Y0
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R13
+	PREFETCHT0 16384(DI)
+	PREFETCHT0 8192(CX)
+	VMOVUPS    (AX), Y9
+	VPAND      (DI), Y9, Y10
+	VPAND      32(DI), Y9, Y9
+	VPMAXUW    Y9, Y10, Y10
+	VPMAXUW    Y10, Y0, Y0
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000020, BX
+	JNZ        measure_inRun
+	IMUL3Q     $0x00000020, SI, R14
+	VPMAXUW    (R8)(R14*1), Y0, Y0
+	VMOVUPS    Y0, (R8)(R14*1)
+	VXORPS     Y0, Y0, Y0
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 measure_inRun:
-	VCVTPH2PS   (CX), Y11
-	VCVTPH2PS   16(CX), Y12
-	VPACKSSDW   Y12, Y11, Y13
-	VPAND       Y1, Y11, Y11
-	VPAND       Y1, Y12, Y12
-	VDIVPS      Y10, Y11, Y11
-	VDIVPS      Y10, Y12, Y12
-	VPAND       Y2, Y11, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y11
-	VPMADDWD    Y5, Y11, Y11
-	VPAND       Y2, Y12, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VPACKSSDW   Y12, Y11, Y11
-	VPMULHUW    224(AX), Y11, Y11
-	VCVTPH2PS   32(CX), Y12
-	VCVTPH2PS   48(CX), Y14
-	VPACKSSDW   Y14, Y12, Y15
-	VPAND       Y1, Y12, Y12
-	VPAND       Y1, Y14, Y14
-	VDIVPS      Y10, Y12, Y12
-	VDIVPS      Y10, Y14, Y10
-	VPAND       Y2, Y12, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VPAND       Y2, Y10, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y10
-	VPMADDWD    Y5, Y10, Y10
-	VPACKSSDW   Y10, Y12, Y10
-	VPMULHUW    224(AX), Y10, Y10
-	ADDQ        $0x00000040, CX
-	VPACKSSWB   Y15, Y13, Y12
-	TESTB       R12, R12
-	JZ          measure_handOver
+	VCVTPH2PS    (CX), Y9
+	VCVTPH2PS    16(CX), Y10
+	VPACKSSDW    Y10, Y9, Y11
+	VPAND        Y1, Y9, Y9
+	VPAND        Y1, Y10, Y10
+	VBROADCASTSS 4(DX)(R13*8), Y12
+	VMULPS       Y12, Y9, Y12
+	VBROADCASTSS (DX)(R13*8), Y13
+	VFMADD231PS  Y13, Y9, Y12
+	VBROADCASTSS 4(DX)(R13*8), Y9
+	VMULPS       Y9, Y10, Y9
+	VBROADCASTSS (DX)(R13*8), Y13
+	VFMADD231PS  Y13, Y10, Y9
+	VPAND        Y2, Y12, Y10
+	VPMAXSD      Y3, Y10, Y10
+	VFMADD231PS  Y4, Y10, Y12
+	VPMADDWD     Y5, Y12, Y10
+	VPAND        Y2, Y9, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VPMADDWD     Y5, Y9, Y9
+	VPACKSSDW    Y9, Y10, Y9
+	VPMULHUW     224(AX), Y9, Y9
+	VCVTPH2PS    32(CX), Y10
+	VCVTPH2PS    48(CX), Y12
+	VPACKSSDW    Y12, Y10, Y13
+	VPAND        Y1, Y10, Y10
+	VPAND        Y1, Y12, Y12
+	VBROADCASTSS 4(DX)(R13*8), Y14
+	VMULPS       Y14, Y10, Y14
+	VBROADCASTSS (DX)(R13*8), Y15
+	VFMADD231PS  Y15, Y10, Y14
+	VBROADCASTSS 4(DX)(R13*8), Y10
+	VMULPS       Y10, Y12, Y10
+	VBROADCASTSS (DX)(R13*8), Y15
+	VFMADD231PS  Y15, Y12, Y10
+	VPAND        Y2, Y14, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y14
+	VPMADDWD     Y5, Y14, Y12
+	VPAND        Y2, Y10, Y14
+	VPMAXSD      Y3, Y14, Y14
+	VFMADD231PS  Y4, Y14, Y10
+	VPMADDWD     Y5, Y10, Y10
+	VPACKSSDW    Y10, Y12, Y10
+	VPMULHUW     224(AX), Y10, Y10
+	ADDQ         $0x00000040, CX
+	VPACKSSWB    Y13, Y11, Y11
+	TESTB        R12, R12
+	JZ           measure_handOver
 
 measure_finish:
-	VPACKUSWB  Y8, Y7, Y7
-	VPMINUB    256(AX), Y7, Y7
-	VPAND      Y6, Y9, Y8
-	VPOR       Y8, Y7, Y7
-	VMOVUPS    64(AX), Y8
-	VPERMD     Y7, Y8, Y7
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    256(AX), Y6, Y6
+	VPAND      288(AX), Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    64(AX), Y7
+	VPERMD     Y6, Y7, Y6
 	TESTB      R11, R11
 	JNZ        measure_stream
-	VMOVUPS    Y7, (R9)
+	VMOVUPS    Y6, (R9)
 	PREFETCHT0 1536(R9)
 
 measure_streamDone:
 	ADDQ $0x00000020, R9
 
 measure_handOver:
-	VMOVAPS Y11, Y7
-	VMOVAPS Y10, Y8
-	VMOVAPS Y12, Y9
+	VMOVAPS Y9, Y6
+	VMOVAPS Y10, Y7
+	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      measure_start
@@ -616,10 +644,10 @@ measure_raise:
 	RET
 
 measure_stream:
-	VMOVNTDQ Y7, (R9)
+	VMOVNTDQ Y6, (R9)
 	JMP      measure_streamDone
 
-// func quantizeRunsBF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsBF16AVX2(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·quantizeRunsBF16AVX2(SB), $9056-74
 	MOVB         measure+72(FP), AL
@@ -628,7 +656,7 @@ TEXT ·quantizeRunsBF16AVX2(SB), $9056-74
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         dst+0(FP), DI
@@ -661,80 +689,91 @@ TEXT ·quantizeRunsBF16AVX2(SB), $9056-74
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R8), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+24(FP), R8
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R10, R10
 
 plain_start:
-	VBROADCASTSS (DX)(SI*4), Y9
-	PREFETCHT0   16384(CX)
-	SUBQ         $0x00000020, BX
-	JNZ          plain_inRun
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R11
+	PREFETCHT0 16384(CX)
+	SUBQ       $0x00000020, BX
+	JNZ        plain_inRun
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 plain_inRun:
-	VMOVUPS     (CX), Y10
-	VPAND       (AX), Y10, Y11
-	VPUNPCKLWD  Y11, Y0, Y12
-	VPUNPCKHWD  Y11, Y0, Y11
-	VDIVPS      Y9, Y12, Y12
-	VDIVPS      Y9, Y11, Y11
-	VPAND       Y1, Y12, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y12
-	VPMADDWD    Y4, Y12, Y12
-	VPAND       Y1, Y11, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y11
-	VPMADDWD    Y4, Y11, Y11
-	VPACKSSDW   Y11, Y12, Y11
-	VPMULHUW    192(AX), Y11, Y11
-	VMOVUPS     32(CX), Y12
-	VPAND       (AX), Y12, Y13
-	VPUNPCKLWD  Y13, Y0, Y14
-	VPUNPCKHWD  Y13, Y0, Y13
-	VDIVPS      Y9, Y14, Y14
-	VDIVPS      Y9, Y13, Y9
-	VPAND       Y1, Y14, Y13
-	VPMAXSD     Y2, Y13, Y13
-	VFMADD231PS Y3, Y13, Y14
-	VPMADDWD    Y4, Y14, Y13
-	VPAND       Y1, Y9, Y14
-	VPMAXSD     Y2, Y14, Y14
-	VFMADD231PS Y3, Y14, Y9
-	VPMADDWD    Y4, Y9, Y9
-	VPACKSSDW   Y9, Y13, Y9
-	VPMULHUW    192(AX), Y9, Y9
-	ADDQ        $0x00000040, CX
-	VPACKSSWB   Y12, Y10, Y10
-	TESTB       R10, R10
-	JZ          plain_handOver
+	VMOVUPS      (CX), Y8
+	VPAND        (AX), Y8, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
+	VBROADCASTSS 4(DX)(R11*8), Y11
+	VMULPS       Y11, Y10, Y11
+	VBROADCASTSS (DX)(R11*8), Y12
+	VFMADD231PS  Y12, Y10, Y11
+	VBROADCASTSS 4(DX)(R11*8), Y10
+	VMULPS       Y10, Y9, Y10
+	VBROADCASTSS (DX)(R11*8), Y12
+	VFMADD231PS  Y12, Y9, Y10
+	VPAND        Y1, Y11, Y9
+	VPMAXSD      Y2, Y9, Y9
+	VFMADD231PS  Y3, Y9, Y11
+	VPMADDWD     Y4, Y11, Y9
+	VPAND        Y1, Y10, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y10
+	VPMADDWD     Y4, Y10, Y10
+	VPACKSSDW    Y10, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      32(CX), Y10
+	VPAND        (AX), Y10, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
+	VBROADCASTSS 4(DX)(R11*8), Y13
+	VMULPS       Y13, Y12, Y13
+	VBROADCASTSS (DX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y13
+	VBROADCASTSS 4(DX)(R11*8), Y12
+	VMULPS       Y12, Y11, Y12
+	VBROADCASTSS (DX)(R11*8), Y14
+	VFMADD231PS  Y14, Y11, Y12
+	VPAND        Y1, Y13, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y13
+	VPMADDWD     Y4, Y13, Y11
+	VPAND        Y1, Y12, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y12
+	VPMADDWD     Y4, Y12, Y12
+	VPACKSSDW    Y12, Y11, Y11
+	VPMULHUW     192(AX), Y11, Y11
+	ADDQ         $0x00000040, CX
+	VPACKSSWB    Y10, Y8, Y8
+	TESTB        R10, R10
+	JZ           plain_handOver
 
 plain_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R9, R9
 	JNZ        plain_stream
-	VMOVUPS    Y6, (DI)
+	VMOVUPS    Y5, (DI)
 	PREFETCHT0 1536(DI)
 
 plain_streamDone:
 	ADDQ $0x00000020, DI
 
 plain_handOver:
+	VMOVAPS Y9, Y5
 	VMOVAPS Y11, Y6
-	VMOVAPS Y9, Y7
-	VMOVAPS Y10, Y8
+	VMOVAPS Y8, Y7
 	MOVB    $0x01, R10
 	SUBQ    $0x00000020, R8
 	JG      plain_start
@@ -743,14 +782,14 @@ plain_handOver:
 	RET
 
 plain_stream:
-	VMOVNTDQ Y6, (DI)
+	VMOVNTDQ Y5, (DI)
 	JMP      plain_streamDone
 
 measure:
 	LEAQ         448(SP), AX
 	ANDQ         $-32, AX
 	MOVQ         src+8(FP), CX
-	MOVQ         scales+56(FP), DX
+	MOVQ         divisors+56(FP), DX
 	MOVQ         run+32(FP), BX
 	XORQ         SI, SI
 	MOVQ         next+16(FP), DI
@@ -799,91 +838,102 @@ measure_clear:
 	VMOVUPS      Y6, 256(AX)
 	VPBROADCASTB 1243(R10), Y6
 	VMOVUPS      Y6, 288(AX)
-	VMOVUPS      288(AX), Y6
 	MOVQ         n+24(FP), R10
+	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
 	XORB         R12, R12
 
 measure_start:
-	VBROADCASTSS (DX)(SI*4), Y10
-	PREFETCHT0   16384(DI)
-	PREFETCHT0   1536(CX)
-	VMOVUPS      (AX), Y11
-	VPAND        (DI), Y11, Y12
-	VPAND        32(DI), Y11, Y11
-	VPMAXUW      Y11, Y12, Y12
-	VPMAXUW      Y12, Y0, Y0
-	ADDQ         $0x00000040, DI
-	SUBQ         $0x00000020, BX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000020, SI, R13
-	VPMAXUW      (R8)(R13*1), Y0, Y0
-	VMOVUPS      Y0, (R8)(R13*1)
-	VXORPS       Y0, Y0, Y0
-	INCQ         SI
-	CMPQ         SI, period+40(FP)
-	CMOVQEQ      BX, SI
-	MOVQ         run+32(FP), BX
+	MOVQ       SI, R13
+	PREFETCHT0 16384(DI)
+	PREFETCHT0 8192(CX)
+	VMOVUPS    (AX), Y9
+	VPAND      (DI), Y9, Y10
+	VPAND      32(DI), Y9, Y9
+	VPMAXUW    Y9, Y10, Y10
+	VPMAXUW    Y10, Y0, Y0
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000020, BX
+	JNZ        measure_inRun
+	IMUL3Q     $0x00000020, SI, R14
+	VPMAXUW    (R8)(R14*1), Y0, Y0
+	VMOVUPS    Y0, (R8)(R14*1)
+	VXORPS     Y0, Y0, Y0
+	INCQ       SI
+	CMPQ       SI, period+40(FP)
+	CMOVQEQ    BX, SI
+	MOVQ       run+32(FP), BX
 
 measure_inRun:
-	VMOVUPS     (CX), Y11
-	VPAND       32(AX), Y11, Y12
-	VPUNPCKLWD  Y12, Y1, Y13
-	VPUNPCKHWD  Y12, Y1, Y12
-	VDIVPS      Y10, Y13, Y13
-	VDIVPS      Y10, Y12, Y12
-	VPAND       Y2, Y13, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y13
-	VPMADDWD    Y5, Y13, Y13
-	VPAND       Y2, Y12, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y12
-	VPMADDWD    Y5, Y12, Y12
-	VPACKSSDW   Y12, Y13, Y12
-	VPMULHUW    224(AX), Y12, Y12
-	VMOVUPS     32(CX), Y13
-	VPAND       32(AX), Y13, Y14
-	VPUNPCKLWD  Y14, Y1, Y15
-	VPUNPCKHWD  Y14, Y1, Y14
-	VDIVPS      Y10, Y15, Y15
-	VDIVPS      Y10, Y14, Y10
-	VPAND       Y2, Y15, Y14
-	VPMAXSD     Y3, Y14, Y14
-	VFMADD231PS Y4, Y14, Y15
-	VPMADDWD    Y5, Y15, Y14
-	VPAND       Y2, Y10, Y15
-	VPMAXSD     Y3, Y15, Y15
-	VFMADD231PS Y4, Y15, Y10
-	VPMADDWD    Y5, Y10, Y10
-	VPACKSSDW   Y10, Y14, Y10
-	VPMULHUW    224(AX), Y10, Y10
-	ADDQ        $0x00000040, CX
-	VPACKSSWB   Y13, Y11, Y11
-	TESTB       R12, R12
-	JZ          measure_handOver
+	VMOVUPS      (CX), Y9
+	VPAND        32(AX), Y9, Y10
+	VPUNPCKLWD   Y10, Y1, Y11
+	VPUNPCKHWD   Y10, Y1, Y10
+	VBROADCASTSS 4(DX)(R13*8), Y12
+	VMULPS       Y12, Y11, Y12
+	VBROADCASTSS (DX)(R13*8), Y13
+	VFMADD231PS  Y13, Y11, Y12
+	VBROADCASTSS 4(DX)(R13*8), Y11
+	VMULPS       Y11, Y10, Y11
+	VBROADCASTSS (DX)(R13*8), Y13
+	VFMADD231PS  Y13, Y10, Y11
+	VPAND        Y2, Y12, Y10
+	VPMAXSD      Y3, Y10, Y10
+	VFMADD231PS  Y4, Y10, Y12
+	VPMADDWD     Y5, Y12, Y10
+	VPAND        Y2, Y11, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y11
+	VPMADDWD     Y5, Y11, Y11
+	VPACKSSDW    Y11, Y10, Y10
+	VPMULHUW     224(AX), Y10, Y10
+	VMOVUPS      32(CX), Y11
+	VPAND        32(AX), Y11, Y12
+	VPUNPCKLWD   Y12, Y1, Y13
+	VPUNPCKHWD   Y12, Y1, Y12
+	VBROADCASTSS 4(DX)(R13*8), Y14
+	VMULPS       Y14, Y13, Y14
+	VBROADCASTSS (DX)(R13*8), Y15
+	VFMADD231PS  Y15, Y13, Y14
+	VBROADCASTSS 4(DX)(R13*8), Y13
+	VMULPS       Y13, Y12, Y13
+	VBROADCASTSS (DX)(R13*8), Y15
+	VFMADD231PS  Y15, Y12, Y13
+	VPAND        Y2, Y14, Y12
+	VPMAXSD      Y3, Y12, Y12
+	VFMADD231PS  Y4, Y12, Y14
+	VPMADDWD     Y5, Y14, Y12
+	VPAND        Y2, Y13, Y14
+	VPMAXSD      Y3, Y14, Y14
+	VFMADD231PS  Y4, Y14, Y13
+	VPMADDWD     Y5, Y13, Y13
+	VPACKSSDW    Y13, Y12, Y12
+	VPMULHUW     224(AX), Y12, Y12
+	ADDQ         $0x00000040, CX
+	VPACKSSWB    Y11, Y9, Y9
+	TESTB        R12, R12
+	JZ           measure_handOver
 
 measure_finish:
-	VPACKUSWB  Y8, Y7, Y7
-	VPMINUB    256(AX), Y7, Y7
-	VPAND      Y6, Y9, Y8
-	VPOR       Y8, Y7, Y7
-	VMOVUPS    64(AX), Y8
-	VPERMD     Y7, Y8, Y7
+	VPACKUSWB  Y7, Y6, Y6
+	VPMINUB    256(AX), Y6, Y6
+	VPAND      288(AX), Y8, Y7
+	VPOR       Y7, Y6, Y6
+	VMOVUPS    64(AX), Y7
+	VPERMD     Y6, Y7, Y6
 	TESTB      R11, R11
 	JNZ        measure_stream
-	VMOVUPS    Y7, (R9)
+	VMOVUPS    Y6, (R9)
 	PREFETCHT0 1536(R9)
 
 measure_streamDone:
 	ADDQ $0x00000020, R9
 
 measure_handOver:
+	VMOVAPS Y10, Y6
 	VMOVAPS Y12, Y7
-	VMOVAPS Y10, Y8
-	VMOVAPS Y11, Y9
+	VMOVAPS Y9, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      measure_start
@@ -914,7 +964,7 @@ measure_raise:
 	RET
 
 measure_stream:
-	VMOVNTDQ Y7, (R9)
+	VMOVNTDQ Y6, (R9)
 	JMP      measure_streamDone
 
 DATA transpose2x2AVX2<>+0(SB)/8, $0x0000000100000000
@@ -1482,7 +1532,6 @@ octets:
 	VMOVUPS      Y3, 512(DX)
 	VPBROADCASTB 1243(AX), Y3
 	VMOVUPS      Y3, 544(DX)
-	VMOVUPS      544(DX), Y3
 	LEAQ         2176(SP), R9
 	ANDQ         $-32, R9
 	MOVQ         R8, R13
@@ -1492,20 +1541,41 @@ octets:
 octets_group:
 	CMPQ         R10, DI
 	JEQ          octets_encode
-	VPAND        (R13), Y0, Y4
-	VPAND        32(R13), Y0, Y5
+	VPAND        (R13), Y0, Y3
+	VPAND        32(R13), Y0, Y4
+	VPMAXUW      Y4, Y3, Y3
+	VPAND        64(R13), Y0, Y4
+	VPAND        96(R13), Y0, Y5
 	VPMAXUW      Y5, Y4, Y4
-	VPAND        64(R13), Y0, Y5
-	VPAND        96(R13), Y0, Y6
+	VSHUFPS      $0x88, Y4, Y3, Y5
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPAND        128(R13), Y0, Y4
+	VPAND        160(R13), Y0, Y5
+	VPMAXUW      Y5, Y4, Y4
+	VPAND        192(R13), Y0, Y5
+	VPAND        224(R13), Y0, Y6
 	VPMAXUW      Y6, Y5, Y5
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VPMAXUW      Y6, Y4, Y4
-	VPAND        128(R13), Y0, Y5
-	VPAND        160(R13), Y0, Y6
+	VSHUFPS      $0x88, Y4, Y3, Y5
+	VSHUFPS      $0xdd, Y4, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPAND        256(R13), Y0, Y4
+	VPAND        288(R13), Y0, Y5
+	VPMAXUW      Y5, Y4, Y4
+	VPAND        320(R13), Y0, Y5
+	VPAND        352(R13), Y0, Y6
 	VPMAXUW      Y6, Y5, Y5
-	VPAND        192(R13), Y0, Y6
-	VPAND        224(R13), Y0, Y7
+	VSHUFPS      $0x88, Y5, Y4, Y6
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPAND        384(R13), Y0, Y5
+	VPAND        416(R13), Y0, Y6
+	VPMAXUW      Y6, Y5, Y5
+	VPAND        448(R13), Y0, Y6
+	VPAND        480(R13), Y0, Y7
 	VPMAXUW      Y7, Y6, Y6
 	VSHUFPS      $0x88, Y6, Y5, Y7
 	VSHUFPS      $0xdd, Y6, Y5, Y5
@@ -1513,60 +1583,39 @@ octets_group:
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
 	VPMAXUW      Y6, Y4, Y4
-	VPAND        256(R13), Y0, Y5
-	VPAND        288(R13), Y0, Y6
-	VPMAXUW      Y6, Y5, Y5
-	VPAND        320(R13), Y0, Y6
-	VPAND        352(R13), Y0, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y5, Y7
-	VSHUFPS      $0xdd, Y6, Y5, Y5
-	VPMAXUW      Y7, Y5, Y5
-	VPAND        384(R13), Y0, Y6
-	VPAND        416(R13), Y0, Y7
-	VPMAXUW      Y7, Y6, Y6
-	VPAND        448(R13), Y0, Y7
-	VPAND        480(R13), Y0, Y8
-	VPMAXUW      Y8, Y7, Y7
-	VSHUFPS      $0x88, Y7, Y6, Y8
-	VSHUFPS      $0xdd, Y7, Y6, Y6
-	VPMAXUW      Y8, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y5, Y7
-	VSHUFPS      $0xdd, Y6, Y5, Y5
-	VPMAXUW      Y7, Y5, Y5
-	VPERM2F128   $0x20, Y5, Y4, Y6
-	VPERM2F128   $0x31, Y5, Y4, Y4
-	VPMAXUW      Y6, Y4, Y4
-	VMOVUPS      192(DX), Y5
-	VPERMD       Y4, Y5, Y4
-	VPSLLD       $0x10, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPOR         Y5, Y6, Y5
-	VPMAXUW      Y4, Y5, Y4
-	VMOVUPS      160(DX), Y5
-	VPSUBUSW     Y4, Y5, Y5
-	VPMINUW      Y4, Y5, Y5
-	VPSUBUSW     all7f7f7f7f7f7f7f7fAVX2<>+0(SB), Y4, Y6
-	VPOR         Y5, Y6, Y5
-	VPTEST       Y5, Y5
+	VPERM2F128   $0x20, Y4, Y3, Y5
+	VPERM2F128   $0x31, Y4, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VMOVUPS      192(DX), Y4
+	VPERMD       Y3, Y4, Y3
+	VPSLLD       $0x10, Y3, Y4
+	VPSRLD       $0x10, Y3, Y5
+	VPOR         Y4, Y5, Y4
+	VPMAXUW      Y3, Y4, Y3
+	VMOVUPS      160(DX), Y4
+	VPSUBUSW     Y3, Y4, Y4
+	VPMINUW      Y3, Y4, Y4
+	VPSUBUSW     all7f7f7f7f7f7f7f7fAVX2<>+0(SB), Y3, Y5
+	VPOR         Y4, Y5, Y4
+	VPTEST       Y4, Y4
 	JNZ          giveUp
-	VPADDW       32(DX), Y4, Y4
-	VPSRLW       $0x07, Y4, Y4
-	VPSUBUSW     64(DX), Y4, Y4
-	VPMINUW      96(DX), Y4, Y4
-	VPSUBUSW     128(DX), Y4, Y5
-	VPSLLW       $0x07, Y5, Y5
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X6
-	VPACKUSWB    X6, X6, X6
-	VMOVQ        X6, (SI)
+	VPADDW       32(DX), Y3, Y3
+	VPSRLW       $0x07, Y3, Y3
+	VPSUBUSW     64(DX), Y3, Y3
+	VPMINUW      96(DX), Y3, Y3
+	VPSUBUSW     128(DX), Y3, Y4
+	VPSLLW       $0x07, Y4, Y4
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X5
+	VPACKUSDW    X5, X3, X5
+	VPACKUSWB    X5, X5, X5
+	VMOVQ        X5, (SI)
 	PREFETCHT0   1536(SI)
 	MOVQ         R10, AX
 	SHRQ         $0x03, AX
 	ANDQ         $0x00000060, AX
 	ADDQ         R9, AX
-	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y4, (AX)
 	ADDQ         $0x00000008, SI
 	ADDQ         $0x00000200, R13
 	ADDQ         $0x00000100, R10
@@ -1583,62 +1632,62 @@ octets_encode:
 octets_turn:
 	PREFETCHT0   16384(R8)
 	PREFETCHT0   16448(R8)
-	VPAND        (R8), Y0, Y4
-	VPAND        32(R8), Y0, Y5
-	VPAND        64(R8), Y0, Y6
-	VPAND        96(R8), Y0, Y7
-	VPBROADCASTD (AX), Y8
-	VPSUBUSW     Y8, Y4, Y4
-	VPBROADCASTD (AX), Y8
-	VPSUBUSW     Y8, Y5, Y5
-	VPBROADCASTD 4(AX), Y8
-	VPSUBUSW     Y8, Y6, Y6
-	VPBROADCASTD 4(AX), Y8
-	VPSUBUSW     Y8, Y7, Y7
+	VPAND        (R8), Y0, Y3
+	VPAND        32(R8), Y0, Y4
+	VPAND        64(R8), Y0, Y5
+	VPAND        96(R8), Y0, Y6
+	VPBROADCASTD (AX), Y7
+	VPSUBUSW     Y7, Y3, Y3
+	VPBROADCASTD (AX), Y7
+	VPSUBUSW     Y7, Y4, Y4
+	VPBROADCASTD 4(AX), Y7
+	VPSUBUSW     Y7, Y5, Y5
+	VPBROADCASTD 4(AX), Y7
+	VPSUBUSW     Y7, Y6, Y6
+	VPAND        352(DX), Y3, Y7
 	VPAND        352(DX), Y4, Y8
 	VPAND        352(DX), Y5, Y9
 	VPAND        352(DX), Y6, Y10
-	VPAND        352(DX), Y7, Y11
+	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y7, Y7
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y8, Y8
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y9, Y9
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y10, Y10
-	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y11, Y11
+	VPADDW       Y3, Y7, Y3
 	VPADDW       Y4, Y8, Y4
 	VPADDW       Y5, Y9, Y5
 	VPADDW       Y6, Y10, Y6
-	VPADDW       Y7, Y11, Y7
+	VPMULHRSW    384(DX), Y3, Y3
 	VPMULHRSW    384(DX), Y4, Y4
 	VPMULHRSW    384(DX), Y5, Y5
 	VPMULHRSW    384(DX), Y6, Y6
-	VPMULHRSW    384(DX), Y7, Y7
-	VPACKUSWB    Y5, Y4, Y4
-	VPACKUSWB    Y7, Y6, Y5
+	VPACKUSWB    Y4, Y3, Y3
+	VPACKUSWB    Y6, Y5, Y4
+	VPSUBUSB     416(DX), Y3, Y3
 	VPSUBUSB     416(DX), Y4, Y4
-	VPSUBUSB     416(DX), Y5, Y5
-	VPMINUB      Y4, Y5, Y6
-	VPSUBUSB     Y6, Y2, Y6
-	VPTEST       Y6, Y6
+	VPMINUB      Y3, Y4, Y5
+	VPSUBUSB     Y5, Y2, Y5
+	VPTEST       Y5, Y5
 	JNZ          octets_subnormal
 
 octets_subnormalDone:
-	VMOVUPS    (R8), Y6
-	VPACKSSWB  32(R8), Y6, Y6
-	VMOVUPS    64(R8), Y7
-	VPACKSSWB  96(R8), Y7, Y7
+	VMOVUPS    (R8), Y5
+	VPACKSSWB  32(R8), Y5, Y5
+	VMOVUPS    64(R8), Y6
+	VPACKSSWB  96(R8), Y6, Y6
+	VPMINUB    512(DX), Y3, Y3
 	VPMINUB    512(DX), Y4, Y4
-	VPMINUB    512(DX), Y5, Y5
-	VPAND      Y3, Y6, Y6
-	VPOR       Y6, Y4, Y4
-	VPAND      Y3, Y7, Y6
-	VPOR       Y6, Y5, Y5
-	VMOVUPS    480(DX), Y6
-	VPERMD     Y4, Y6, Y4
-	VMOVUPS    480(DX), Y6
-	VPERMD     Y5, Y6, Y5
+	VPAND      544(DX), Y5, Y5
+	VPOR       Y5, Y3, Y3
+	VPAND      544(DX), Y6, Y5
+	VPOR       Y5, Y4, Y4
+	VMOVUPS    480(DX), Y5
+	VPERMD     Y3, Y5, Y3
+	VMOVUPS    480(DX), Y5
+	VPERMD     Y4, Y5, Y4
 	TESTB      CL, CL
 	JNZ        octets_stream
-	VMOVUPS    Y4, (BX)
-	VMOVUPS    Y5, 32(BX)
+	VMOVUPS    Y3, (BX)
+	VMOVUPS    Y4, 32(BX)
 	PREFETCHT0 1536(BX)
 
 octets_streamDone:
@@ -1658,71 +1707,71 @@ octets_advance:
 	RET
 
 octets_subnormal:
-	VPAND        (R8), Y0, Y7
-	VPAND        32(R8), Y0, Y6
-	VPAND        64(R8), Y0, Y5
-	VPAND        96(R8), Y0, Y4
-	VPBROADCASTD (AX), Y8
-	VPSUBUSW     Y8, Y7, Y11
+	VPAND        (R8), Y0, Y6
+	VPAND        32(R8), Y0, Y5
+	VPAND        64(R8), Y0, Y4
+	VPAND        96(R8), Y0, Y3
 	VPBROADCASTD (AX), Y7
 	VPSUBUSW     Y7, Y6, Y10
-	VPBROADCASTD 4(AX), Y6
+	VPBROADCASTD (AX), Y6
 	VPSUBUSW     Y6, Y5, Y9
 	VPBROADCASTD 4(AX), Y5
 	VPSUBUSW     Y5, Y4, Y8
-	VPSRLW       $0x07, Y11, Y4
-	VPSRLW       $0x07, Y10, Y7
-	VPSRLW       $0x07, Y9, Y5
-	VPSRLW       $0x07, Y8, Y6
-	VPMINUW      224(DX), Y4, Y4
-	VPMINUW      224(DX), Y7, Y7
-	VPMINUW      224(DX), Y5, Y5
+	VPBROADCASTD 4(AX), Y4
+	VPSUBUSW     Y4, Y3, Y7
+	VPSRLW       $0x07, Y10, Y3
+	VPSRLW       $0x07, Y9, Y6
+	VPSRLW       $0x07, Y8, Y4
+	VPSRLW       $0x07, Y7, Y5
+	VPMINUW      224(DX), Y3, Y3
 	VPMINUW      224(DX), Y6, Y6
-	VPADDW       256(DX), Y11, Y11
+	VPMINUW      224(DX), Y4, Y4
+	VPMINUW      224(DX), Y5, Y5
 	VPADDW       256(DX), Y10, Y10
 	VPADDW       256(DX), Y9, Y9
 	VPADDW       256(DX), Y8, Y8
-	VPSHUFB      Y4, Y1, Y12
-	VPSLLW       $0x07, Y4, Y4
-	VPSUBW       Y4, Y11, Y4
-	VPMULLW      Y12, Y4, Y4
-	VPSHUFB      Y7, Y1, Y11
-	VPSLLW       $0x07, Y7, Y7
-	VPSUBW       Y7, Y10, Y7
-	VPMULLW      Y11, Y7, Y7
-	VPSHUFB      Y5, Y1, Y10
-	VPSLLW       $0x07, Y5, Y5
-	VPSUBW       Y5, Y9, Y5
-	VPMULLW      Y10, Y5, Y5
-	VPSHUFB      Y6, Y1, Y9
+	VPADDW       256(DX), Y7, Y7
+	VPSHUFB      Y3, Y1, Y11
+	VPSLLW       $0x07, Y3, Y3
+	VPSUBW       Y3, Y10, Y3
+	VPMULLW      Y11, Y3, Y3
+	VPSHUFB      Y6, Y1, Y10
 	VPSLLW       $0x07, Y6, Y6
-	VPSUBW       Y6, Y8, Y6
-	VPMULLW      Y9, Y6, Y6
-	VPAND        288(DX), Y4, Y11
-	VPAND        288(DX), Y7, Y10
-	VPAND        288(DX), Y5, Y9
-	VPAND        288(DX), Y6, Y8
-	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y11, Y11
+	VPSUBW       Y6, Y9, Y6
+	VPMULLW      Y10, Y6, Y6
+	VPSHUFB      Y4, Y1, Y9
+	VPSLLW       $0x07, Y4, Y4
+	VPSUBW       Y4, Y8, Y4
+	VPMULLW      Y9, Y4, Y4
+	VPSHUFB      Y5, Y1, Y8
+	VPSLLW       $0x07, Y5, Y5
+	VPSUBW       Y5, Y7, Y5
+	VPMULLW      Y8, Y5, Y5
+	VPAND        288(DX), Y3, Y10
+	VPAND        288(DX), Y6, Y9
+	VPAND        288(DX), Y4, Y8
+	VPAND        288(DX), Y5, Y7
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y10, Y10
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y9, Y9
 	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y8, Y8
-	VPADDW       Y4, Y11, Y4
-	VPADDW       Y7, Y10, Y7
-	VPADDW       Y5, Y9, Y5
-	VPADDW       Y6, Y8, Y6
-	VPMULHRSW    256(DX), Y4, Y4
-	VPMULHRSW    256(DX), Y7, Y7
-	VPMULHRSW    256(DX), Y5, Y5
+	VPCMPEQW     all0000000000000000AVX2<>+0(SB), Y7, Y7
+	VPADDW       Y3, Y10, Y3
+	VPADDW       Y6, Y9, Y6
+	VPADDW       Y4, Y8, Y4
+	VPADDW       Y5, Y7, Y5
+	VPMULHRSW    256(DX), Y3, Y3
 	VPMULHRSW    256(DX), Y6, Y6
-	VPACKUSWB    Y7, Y4, Y4
-	VPACKUSWB    Y6, Y5, Y5
+	VPMULHRSW    256(DX), Y4, Y4
+	VPMULHRSW    256(DX), Y5, Y5
+	VPACKUSWB    Y6, Y3, Y3
+	VPACKUSWB    Y5, Y4, Y4
+	VMOVUPS      Y3, Y3
 	VMOVUPS      Y4, Y4
-	VMOVUPS      Y5, Y5
 	JMP          octets_subnormalDone
 
 octets_stream:
-	VMOVNTDQ Y4, (BX)
-	VMOVNTDQ Y5, 32(BX)
+	VMOVNTDQ Y3, (BX)
+	VMOVNTDQ Y4, 32(BX)
 	JMP      octets_streamDone
 
 integers:
@@ -2023,14 +2072,14 @@ DATA threeDwordsOfFourAVX2<>+16(SB)/8, $0x0000000600000005
 DATA threeDwordsOfFourAVX2<>+24(SB)/8, $0x0000000900000008
 GLOBL threeDwordsOfFourAVX2<>(SB), RODATA|NOPTR, $32
 
-// func quantizeRunsF32AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsF32AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·quantizeRunsF32AVX512(SB), $16448-74
 	MOVB         measure+72(FP), AL
 	CMPB         AL, $0x01
 	JEQ          measure
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         dst+0(FP), SI
@@ -2076,65 +2125,67 @@ plain_streamDone:
 	ADDQ $0x00000040, SI
 
 plain_middle:
-	VPANDD       Z2, Z9, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z9
-	VPMADDWD     Z5, Z9, Z14
-	VPANDD       Z2, Z10, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z10
-	VPMADDWD     Z5, Z10, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VPANDD       Z2, Z11, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z15
-	VPANDD       Z2, Z12, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z16
-	VPACKSSDW    Z16, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
-	VMOVAPS      Z14, Z14
-	VMOVAPS      Z15, Z15
-	VMOVAPS      Z13, Z16
-	TESTQ        DI, DI
-	JLE          plain_started
-	VBROADCASTSS (CX)(BX*4), Z12
-	PREFETCHT0   16384(AX)
-	PREFETCHT0   16448(AX)
-	PREFETCHT0   16512(AX)
-	PREFETCHT0   16576(AX)
-	SUBQ         $0x00000040, DX
-	JNZ          plain_inRun
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z2, Z9, Z14
+	VPMAXSD     Z3, Z14, Z14
+	VFMADD231PS Z4, Z14, Z9
+	VPMADDWD    Z5, Z9, Z14
+	VPANDD      Z2, Z10, Z15
+	VPMAXSD     Z3, Z15, Z15
+	VFMADD231PS Z4, Z15, Z10
+	VPMADDWD    Z5, Z10, Z15
+	VPACKSSDW   Z15, Z14, Z14
+	VPMULHUW    Z6, Z14, Z14
+	VPANDD      Z2, Z11, Z15
+	VPMAXSD     Z3, Z15, Z15
+	VFMADD231PS Z4, Z15, Z11
+	VPMADDWD    Z5, Z11, Z15
+	VPANDD      Z2, Z12, Z16
+	VPMAXSD     Z3, Z16, Z16
+	VFMADD231PS Z4, Z16, Z12
+	VPMADDWD    Z5, Z12, Z16
+	VPACKSSDW   Z16, Z15, Z15
+	VPMULHUW    Z6, Z15, Z15
+	VMOVAPS     Z14, Z14
+	VMOVAPS     Z15, Z15
+	VMOVAPS     Z13, Z16
+	TESTQ       DI, DI
+	JLE         plain_started
+	MOVQ        BX, R10
+	PREFETCHT0  16384(AX)
+	PREFETCHT0  16448(AX)
+	PREFETCHT0  16512(AX)
+	PREFETCHT0  16576(AX)
+	SUBQ        $0x00000040, DX
+	JNZ         plain_inRun
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 plain_inRun:
-	VMOVUPS   (AX), Z9
-	VMOVUPS   64(AX), Z10
-	VPACKSSDW Z10, Z9, Z13
-	VPANDD    Z0, Z9, Z9
-	VPANDD    Z0, Z10, Z10
-	VDIVPS    Z12, Z9, Z9
-	VDIVPS    Z12, Z10, Z10
-	VMOVUPS   128(AX), Z11
-	VMOVUPS   192(AX), Z18
-	VPACKSSDW Z18, Z11, Z17
-	VPANDD    Z0, Z11, Z11
-	VPANDD    Z0, Z18, Z18
-	VDIVPS    Z12, Z11, Z11
-	VDIVPS    Z12, Z18, Z12
-	ADDQ      $0x00000100, AX
-	VPACKSSWB Z17, Z13, Z13
-	VMOVAPS   Z9, Z9
-	VMOVAPS   Z10, Z10
-	VMOVAPS   Z11, Z11
-	VMOVAPS   Z12, Z12
-	VMOVAPS   Z13, Z13
+	VMOVUPS      (AX), Z9
+	VMOVUPS      64(AX), Z10
+	VPACKSSDW    Z10, Z9, Z13
+	VPANDD       Z0, Z9, Z9
+	VPANDD       Z0, Z10, Z10
+	VBROADCASTSS (CX)(R10*8), Z11
+	VDIVPS       Z11, Z9, Z9
+	VDIVPS       Z11, Z10, Z10
+	VMOVUPS      128(AX), Z11
+	VMOVUPS      192(AX), Z12
+	VPACKSSDW    Z12, Z11, Z17
+	VPANDD       Z0, Z11, Z11
+	VPANDD       Z0, Z12, Z12
+	VBROADCASTSS (CX)(R10*8), Z18
+	VDIVPS       Z18, Z11, Z11
+	VDIVPS       Z18, Z12, Z12
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
 plain_started:
 	SUBQ $0x00000040, DI
@@ -2149,7 +2200,7 @@ plain_stream:
 
 measure:
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         next+16(FP), SI
@@ -2210,82 +2261,84 @@ measure_streamDone:
 	ADDQ $0x00000040, R8
 
 measure_middle:
-	VPANDD       Z4, Z11, Z16
-	VPMAXSD      Z5, Z16, Z16
-	VFMADD231PS  Z6, Z16, Z11
-	VPMADDWD     Z7, Z11, Z16
-	VPANDD       Z4, Z12, Z17
-	VPMAXSD      Z5, Z17, Z17
-	VFMADD231PS  Z6, Z17, Z12
-	VPMADDWD     Z7, Z12, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z8, Z16, Z16
-	VPANDD       Z4, Z13, Z17
-	VPMAXSD      Z5, Z17, Z17
-	VFMADD231PS  Z6, Z17, Z13
-	VPMADDWD     Z7, Z13, Z17
-	VPANDD       Z4, Z14, Z18
-	VPMAXSD      Z5, Z18, Z18
-	VFMADD231PS  Z6, Z18, Z14
-	VPMADDWD     Z7, Z14, Z18
-	VPACKSSDW    Z18, Z17, Z17
-	VPMULHUW     Z8, Z17, Z17
-	VMOVAPS      Z16, Z16
-	VMOVAPS      Z17, Z17
-	VMOVAPS      Z15, Z18
-	TESTQ        R9, R9
-	JLE          measure_started
-	VBROADCASTSS (CX)(BX*4), Z14
-	PREFETCHT0   16384(SI)
-	PREFETCHT0   16448(SI)
-	PREFETCHT0   16512(SI)
-	PREFETCHT0   16576(SI)
-	PREFETCHT0   1536(AX)
-	PREFETCHT0   1600(AX)
-	PREFETCHT0   1664(AX)
-	PREFETCHT0   1728(AX)
-	VPANDD       (SI), Z0, Z11
-	VPANDD       64(SI), Z0, Z12
-	VPMAXUD      Z12, Z11, Z11
-	VPANDD       128(SI), Z0, Z12
-	VPMAXUD      Z12, Z11, Z11
-	VPANDD       192(SI), Z0, Z12
-	VPMAXUD      Z12, Z11, Z11
-	VPMAXUD      Z11, Z1, Z1
-	ADDQ         $0x00000100, SI
-	SUBQ         $0x00000040, DX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000040, BX, R12
-	VPMAXUD      (DI)(R12*1), Z1, Z1
-	VMOVUPS      Z1, (DI)(R12*1)
-	VXORPS       Z1, Z1, Z1
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z4, Z11, Z16
+	VPMAXSD     Z5, Z16, Z16
+	VFMADD231PS Z6, Z16, Z11
+	VPMADDWD    Z7, Z11, Z16
+	VPANDD      Z4, Z12, Z17
+	VPMAXSD     Z5, Z17, Z17
+	VFMADD231PS Z6, Z17, Z12
+	VPMADDWD    Z7, Z12, Z17
+	VPACKSSDW   Z17, Z16, Z16
+	VPMULHUW    Z8, Z16, Z16
+	VPANDD      Z4, Z13, Z17
+	VPMAXSD     Z5, Z17, Z17
+	VFMADD231PS Z6, Z17, Z13
+	VPMADDWD    Z7, Z13, Z17
+	VPANDD      Z4, Z14, Z18
+	VPMAXSD     Z5, Z18, Z18
+	VFMADD231PS Z6, Z18, Z14
+	VPMADDWD    Z7, Z14, Z18
+	VPACKSSDW   Z18, Z17, Z17
+	VPMULHUW    Z8, Z17, Z17
+	VMOVAPS     Z16, Z16
+	VMOVAPS     Z17, Z17
+	VMOVAPS     Z15, Z18
+	TESTQ       R9, R9
+	JLE         measure_started
+	MOVQ        BX, R12
+	PREFETCHT0  16384(SI)
+	PREFETCHT0  16448(SI)
+	PREFETCHT0  16512(SI)
+	PREFETCHT0  16576(SI)
+	PREFETCHT0  8192(AX)
+	PREFETCHT0  8256(AX)
+	PREFETCHT0  8320(AX)
+	PREFETCHT0  8384(AX)
+	VPANDD      (SI), Z0, Z11
+	VPANDD      64(SI), Z0, Z12
+	VPMAXUD     Z12, Z11, Z11
+	VPANDD      128(SI), Z0, Z12
+	VPMAXUD     Z12, Z11, Z11
+	VPANDD      192(SI), Z0, Z12
+	VPMAXUD     Z12, Z11, Z11
+	VPMAXUD     Z11, Z1, Z1
+	ADDQ        $0x00000100, SI
+	SUBQ        $0x00000040, DX
+	JNZ         measure_inRun
+	IMUL3Q      $0x00000040, BX, R13
+	VPMAXUD     (DI)(R13*1), Z1, Z1
+	VMOVUPS     Z1, (DI)(R13*1)
+	VXORPS      Z1, Z1, Z1
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 measure_inRun:
-	VMOVUPS   (AX), Z11
-	VMOVUPS   64(AX), Z12
-	VPACKSSDW Z12, Z11, Z15
-	VPANDD    Z2, Z11, Z11
-	VPANDD    Z2, Z12, Z12
-	VDIVPS    Z14, Z11, Z11
-	VDIVPS    Z14, Z12, Z12
-	VMOVUPS   128(AX), Z13
-	VMOVUPS   192(AX), Z20
-	VPACKSSDW Z20, Z13, Z19
-	VPANDD    Z2, Z13, Z13
-	VPANDD    Z2, Z20, Z20
-	VDIVPS    Z14, Z13, Z13
-	VDIVPS    Z14, Z20, Z14
-	ADDQ      $0x00000100, AX
-	VPACKSSWB Z19, Z15, Z15
-	VMOVAPS   Z11, Z11
-	VMOVAPS   Z12, Z12
-	VMOVAPS   Z13, Z13
-	VMOVAPS   Z14, Z14
-	VMOVAPS   Z15, Z15
+	VMOVUPS      (AX), Z11
+	VMOVUPS      64(AX), Z12
+	VPACKSSDW    Z12, Z11, Z15
+	VPANDD       Z2, Z11, Z11
+	VPANDD       Z2, Z12, Z12
+	VBROADCASTSS (CX)(R12*8), Z13
+	VDIVPS       Z13, Z11, Z11
+	VDIVPS       Z13, Z12, Z12
+	VMOVUPS      128(AX), Z13
+	VMOVUPS      192(AX), Z14
+	VPACKSSDW    Z14, Z13, Z19
+	VPANDD       Z2, Z13, Z13
+	VPANDD       Z2, Z14, Z14
+	VBROADCASTSS (CX)(R12*8), Z20
+	VDIVPS       Z20, Z13, Z13
+	VDIVPS       Z20, Z14, Z14
+	ADDQ         $0x00000100, AX
+	VPACKSSWB    Z19, Z15, Z15
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
 
 measure_started:
 	SUBQ $0x00000040, R9
@@ -2328,14 +2381,14 @@ DATA transpose4x4AVX512<>+48(SB)/8, $0x0000000700000003
 DATA transpose4x4AVX512<>+56(SB)/8, $0x0000000f0000000b
 GLOBL transpose4x4AVX512<>(SB), RODATA|NOPTR, $64
 
-// func quantizeRunsF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·quantizeRunsF16AVX512(SB), $16448-74
 	MOVB         measure+72(FP), AL
 	CMPB         AL, $0x01
 	JEQ          measure
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         dst+0(FP), SI
@@ -2381,63 +2434,71 @@ plain_streamDone:
 	ADDQ $0x00000040, SI
 
 plain_middle:
-	VPANDD       Z2, Z9, Z14
-	VPMAXSD      Z3, Z14, Z14
-	VFMADD231PS  Z4, Z14, Z9
-	VPMADDWD     Z5, Z9, Z14
-	VPANDD       Z2, Z10, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z10
-	VPMADDWD     Z5, Z10, Z15
-	VPACKSSDW    Z15, Z14, Z14
-	VPMULHUW     Z6, Z14, Z14
-	VPANDD       Z2, Z11, Z15
-	VPMAXSD      Z3, Z15, Z15
-	VFMADD231PS  Z4, Z15, Z11
-	VPMADDWD     Z5, Z11, Z15
-	VPANDD       Z2, Z12, Z16
-	VPMAXSD      Z3, Z16, Z16
-	VFMADD231PS  Z4, Z16, Z12
-	VPMADDWD     Z5, Z12, Z16
-	VPACKSSDW    Z16, Z15, Z15
-	VPMULHUW     Z6, Z15, Z15
-	VMOVAPS      Z14, Z14
-	VMOVAPS      Z15, Z15
-	VMOVAPS      Z13, Z16
-	TESTQ        DI, DI
-	JLE          plain_started
-	VBROADCASTSS (CX)(BX*4), Z12
-	PREFETCHT0   16384(AX)
-	PREFETCHT0   16448(AX)
-	SUBQ         $0x00000040, DX
-	JNZ          plain_inRun
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z2, Z9, Z14
+	VPMAXSD     Z3, Z14, Z14
+	VFMADD231PS Z4, Z14, Z9
+	VPMADDWD    Z5, Z9, Z14
+	VPANDD      Z2, Z10, Z15
+	VPMAXSD     Z3, Z15, Z15
+	VFMADD231PS Z4, Z15, Z10
+	VPMADDWD    Z5, Z10, Z15
+	VPACKSSDW   Z15, Z14, Z14
+	VPMULHUW    Z6, Z14, Z14
+	VPANDD      Z2, Z11, Z15
+	VPMAXSD     Z3, Z15, Z15
+	VFMADD231PS Z4, Z15, Z11
+	VPMADDWD    Z5, Z11, Z15
+	VPANDD      Z2, Z12, Z16
+	VPMAXSD     Z3, Z16, Z16
+	VFMADD231PS Z4, Z16, Z12
+	VPMADDWD    Z5, Z12, Z16
+	VPACKSSDW   Z16, Z15, Z15
+	VPMULHUW    Z6, Z15, Z15
+	VMOVAPS     Z14, Z14
+	VMOVAPS     Z15, Z15
+	VMOVAPS     Z13, Z16
+	TESTQ       DI, DI
+	JLE         plain_started
+	MOVQ        BX, R10
+	PREFETCHT0  16384(AX)
+	PREFETCHT0  16448(AX)
+	SUBQ        $0x00000040, DX
+	JNZ         plain_inRun
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 plain_inRun:
-	VCVTPH2PS (AX), Z9
-	VCVTPH2PS 32(AX), Z10
-	VPACKSSDW Z10, Z9, Z13
-	VPANDD    Z0, Z9, Z9
-	VPANDD    Z0, Z10, Z10
-	VDIVPS    Z12, Z9, Z9
-	VDIVPS    Z12, Z10, Z10
-	VCVTPH2PS 64(AX), Z11
-	VCVTPH2PS 96(AX), Z18
-	VPACKSSDW Z18, Z11, Z17
-	VPANDD    Z0, Z11, Z11
-	VPANDD    Z0, Z18, Z18
-	VDIVPS    Z12, Z11, Z11
-	VDIVPS    Z12, Z18, Z12
-	ADDQ      $0x00000080, AX
-	VPACKSSWB Z17, Z13, Z13
-	VMOVAPS   Z9, Z9
-	VMOVAPS   Z10, Z10
-	VMOVAPS   Z11, Z11
-	VMOVAPS   Z12, Z12
-	VMOVAPS   Z13, Z13
+	VCVTPH2PS    (AX), Z10
+	VCVTPH2PS    32(AX), Z9
+	VPACKSSDW    Z9, Z10, Z13
+	VPANDD       Z0, Z10, Z10
+	VPANDD       Z0, Z9, Z11
+	VBROADCASTSS 4(CX)(R10*8), Z17
+	VMULPS       Z17, Z10, Z9
+	VBROADCASTSS (CX)(R10*8), Z12
+	VFMADD231PS  Z12, Z10, Z9
+	VMULPS       Z17, Z11, Z10
+	VFMADD231PS  Z12, Z11, Z10
+	VCVTPH2PS    64(AX), Z12
+	VCVTPH2PS    96(AX), Z11
+	VPACKSSDW    Z11, Z12, Z17
+	VPANDD       Z0, Z12, Z12
+	VPANDD       Z0, Z11, Z18
+	VBROADCASTSS 4(CX)(R10*8), Z20
+	VMULPS       Z20, Z12, Z11
+	VBROADCASTSS (CX)(R10*8), Z19
+	VFMADD231PS  Z19, Z12, Z11
+	VMULPS       Z20, Z18, Z12
+	VFMADD231PS  Z19, Z18, Z12
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z17, Z13, Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
 
 plain_started:
 	SUBQ $0x00000040, DI
@@ -2452,7 +2513,7 @@ plain_stream:
 
 measure:
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         next+16(FP), SI
@@ -2513,74 +2574,82 @@ measure_streamDone:
 	ADDQ $0x00000040, R8
 
 measure_middle:
-	VPANDD       Z4, Z11, Z16
-	VPMAXSD      Z5, Z16, Z16
-	VFMADD231PS  Z6, Z16, Z11
-	VPMADDWD     Z7, Z11, Z16
-	VPANDD       Z4, Z12, Z17
-	VPMAXSD      Z5, Z17, Z17
-	VFMADD231PS  Z6, Z17, Z12
-	VPMADDWD     Z7, Z12, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z8, Z16, Z16
-	VPANDD       Z4, Z13, Z17
-	VPMAXSD      Z5, Z17, Z17
-	VFMADD231PS  Z6, Z17, Z13
-	VPMADDWD     Z7, Z13, Z17
-	VPANDD       Z4, Z14, Z18
-	VPMAXSD      Z5, Z18, Z18
-	VFMADD231PS  Z6, Z18, Z14
-	VPMADDWD     Z7, Z14, Z18
-	VPACKSSDW    Z18, Z17, Z17
-	VPMULHUW     Z8, Z17, Z17
-	VMOVAPS      Z16, Z16
-	VMOVAPS      Z17, Z17
-	VMOVAPS      Z15, Z18
-	TESTQ        R9, R9
-	JLE          measure_started
-	VBROADCASTSS (CX)(BX*4), Z14
-	PREFETCHT0   16384(SI)
-	PREFETCHT0   16448(SI)
-	PREFETCHT0   1536(AX)
-	PREFETCHT0   1600(AX)
-	VPANDD       (SI), Z0, Z11
-	VPANDD       64(SI), Z0, Z12
-	VPMAXUW      Z12, Z11, Z11
-	VPMAXUW      Z11, Z1, Z1
-	ADDQ         $0x00000080, SI
-	SUBQ         $0x00000040, DX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000040, BX, R12
-	VPMAXUW      (DI)(R12*1), Z1, Z1
-	VMOVUPS      Z1, (DI)(R12*1)
-	VXORPS       Z1, Z1, Z1
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z4, Z11, Z16
+	VPMAXSD     Z5, Z16, Z16
+	VFMADD231PS Z6, Z16, Z11
+	VPMADDWD    Z7, Z11, Z16
+	VPANDD      Z4, Z12, Z17
+	VPMAXSD     Z5, Z17, Z17
+	VFMADD231PS Z6, Z17, Z12
+	VPMADDWD    Z7, Z12, Z17
+	VPACKSSDW   Z17, Z16, Z16
+	VPMULHUW    Z8, Z16, Z16
+	VPANDD      Z4, Z13, Z17
+	VPMAXSD     Z5, Z17, Z17
+	VFMADD231PS Z6, Z17, Z13
+	VPMADDWD    Z7, Z13, Z17
+	VPANDD      Z4, Z14, Z18
+	VPMAXSD     Z5, Z18, Z18
+	VFMADD231PS Z6, Z18, Z14
+	VPMADDWD    Z7, Z14, Z18
+	VPACKSSDW   Z18, Z17, Z17
+	VPMULHUW    Z8, Z17, Z17
+	VMOVAPS     Z16, Z16
+	VMOVAPS     Z17, Z17
+	VMOVAPS     Z15, Z18
+	TESTQ       R9, R9
+	JLE         measure_started
+	MOVQ        BX, R12
+	PREFETCHT0  16384(SI)
+	PREFETCHT0  16448(SI)
+	PREFETCHT0  8192(AX)
+	PREFETCHT0  8256(AX)
+	VPANDD      (SI), Z0, Z11
+	VPANDD      64(SI), Z0, Z12
+	VPMAXUW     Z12, Z11, Z11
+	VPMAXUW     Z11, Z1, Z1
+	ADDQ        $0x00000080, SI
+	SUBQ        $0x00000040, DX
+	JNZ         measure_inRun
+	IMUL3Q      $0x00000040, BX, R13
+	VPMAXUW     (DI)(R13*1), Z1, Z1
+	VMOVUPS     Z1, (DI)(R13*1)
+	VXORPS      Z1, Z1, Z1
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 measure_inRun:
-	VCVTPH2PS (AX), Z11
-	VCVTPH2PS 32(AX), Z12
-	VPACKSSDW Z12, Z11, Z15
-	VPANDD    Z2, Z11, Z11
-	VPANDD    Z2, Z12, Z12
-	VDIVPS    Z14, Z11, Z11
-	VDIVPS    Z14, Z12, Z12
-	VCVTPH2PS 64(AX), Z13
-	VCVTPH2PS 96(AX), Z20
-	VPACKSSDW Z20, Z13, Z19
-	VPANDD    Z2, Z13, Z13
-	VPANDD    Z2, Z20, Z20
-	VDIVPS    Z14, Z13, Z13
-	VDIVPS    Z14, Z20, Z14
-	ADDQ      $0x00000080, AX
-	VPACKSSWB Z19, Z15, Z15
-	VMOVAPS   Z11, Z11
-	VMOVAPS   Z12, Z12
-	VMOVAPS   Z13, Z13
-	VMOVAPS   Z14, Z14
-	VMOVAPS   Z15, Z15
+	VCVTPH2PS    (AX), Z12
+	VCVTPH2PS    32(AX), Z11
+	VPACKSSDW    Z11, Z12, Z15
+	VPANDD       Z2, Z12, Z12
+	VPANDD       Z2, Z11, Z13
+	VBROADCASTSS 4(CX)(R12*8), Z19
+	VMULPS       Z19, Z12, Z11
+	VBROADCASTSS (CX)(R12*8), Z14
+	VFMADD231PS  Z14, Z12, Z11
+	VMULPS       Z19, Z13, Z12
+	VFMADD231PS  Z14, Z13, Z12
+	VCVTPH2PS    64(AX), Z14
+	VCVTPH2PS    96(AX), Z13
+	VPACKSSDW    Z13, Z14, Z19
+	VPANDD       Z2, Z14, Z14
+	VPANDD       Z2, Z13, Z20
+	VBROADCASTSS 4(CX)(R12*8), Z22
+	VMULPS       Z22, Z14, Z13
+	VBROADCASTSS (CX)(R12*8), Z21
+	VFMADD231PS  Z21, Z14, Z13
+	VMULPS       Z22, Z20, Z14
+	VFMADD231PS  Z21, Z20, Z14
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z19, Z15, Z15
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
 
 measure_started:
 	SUBQ $0x00000040, R9
@@ -2618,14 +2687,14 @@ measure_stream:
 	VMOVNTDQ Z16, (R8)
 	JMP      measure_streamDone
 
-// func quantizeRunsBF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, scales *float32, peaks *uint32, measure bool, stream bool)
+// func quantizeRunsBF16AVX512(dst *byte, src *byte, next *byte, n int, run int, period int, c *Codec, divisors *divisor, peaks *uint32, measure bool, stream bool)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, CMOV, MMX+
 TEXT ·quantizeRunsBF16AVX512(SB), $16448-74
 	MOVB         measure+72(FP), AL
 	CMPB         AL, $0x01
 	JEQ          measure
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         dst+0(FP), SI
@@ -2672,61 +2741,69 @@ plain_streamDone:
 	ADDQ $0x00000040, SI
 
 plain_middle:
-	VPANDD       Z3, Z10, Z15
-	VPMAXSD      Z4, Z15, Z15
-	VFMADD231PS  Z5, Z15, Z10
-	VPMADDWD     Z6, Z10, Z15
-	VPANDD       Z3, Z11, Z16
-	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z11
-	VPMADDWD     Z6, Z11, Z16
-	VPACKSSDW    Z16, Z15, Z15
-	VPMULHUW     Z7, Z15, Z15
-	VPANDD       Z3, Z12, Z16
-	VPMAXSD      Z4, Z16, Z16
-	VFMADD231PS  Z5, Z16, Z12
-	VPMADDWD     Z6, Z12, Z16
-	VPANDD       Z3, Z13, Z17
-	VPMAXSD      Z4, Z17, Z17
-	VFMADD231PS  Z5, Z17, Z13
-	VPMADDWD     Z6, Z13, Z17
-	VPACKSSDW    Z17, Z16, Z16
-	VPMULHUW     Z7, Z16, Z16
-	VMOVAPS      Z15, Z15
-	VMOVAPS      Z16, Z16
-	VMOVAPS      Z14, Z17
-	TESTQ        DI, DI
-	JLE          plain_started
-	VBROADCASTSS (CX)(BX*4), Z13
-	PREFETCHT0   16384(AX)
-	PREFETCHT0   16448(AX)
-	SUBQ         $0x00000040, DX
-	JNZ          plain_inRun
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z3, Z10, Z15
+	VPMAXSD     Z4, Z15, Z15
+	VFMADD231PS Z5, Z15, Z10
+	VPMADDWD    Z6, Z10, Z15
+	VPANDD      Z3, Z11, Z16
+	VPMAXSD     Z4, Z16, Z16
+	VFMADD231PS Z5, Z16, Z11
+	VPMADDWD    Z6, Z11, Z16
+	VPACKSSDW   Z16, Z15, Z15
+	VPMULHUW    Z7, Z15, Z15
+	VPANDD      Z3, Z12, Z16
+	VPMAXSD     Z4, Z16, Z16
+	VFMADD231PS Z5, Z16, Z12
+	VPMADDWD    Z6, Z12, Z16
+	VPANDD      Z3, Z13, Z17
+	VPMAXSD     Z4, Z17, Z17
+	VFMADD231PS Z5, Z17, Z13
+	VPMADDWD    Z6, Z13, Z17
+	VPACKSSDW   Z17, Z16, Z16
+	VPMULHUW    Z7, Z16, Z16
+	VMOVAPS     Z15, Z15
+	VMOVAPS     Z16, Z16
+	VMOVAPS     Z14, Z17
+	TESTQ       DI, DI
+	JLE         plain_started
+	MOVQ        BX, R10
+	PREFETCHT0  16384(AX)
+	PREFETCHT0  16448(AX)
+	SUBQ        $0x00000040, DX
+	JNZ         plain_inRun
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 plain_inRun:
-	VMOVUPS    (AX), Z14
-	VPANDD     Z0, Z14, Z11
-	VPUNPCKLWD Z11, Z1, Z10
-	VPUNPCKHWD Z11, Z1, Z11
-	VDIVPS     Z13, Z10, Z10
-	VDIVPS     Z13, Z11, Z11
-	VMOVUPS    64(AX), Z18
-	VPANDD     Z0, Z18, Z19
-	VPUNPCKLWD Z19, Z1, Z12
-	VPUNPCKHWD Z19, Z1, Z19
-	VDIVPS     Z13, Z12, Z12
-	VDIVPS     Z13, Z19, Z13
-	ADDQ       $0x00000080, AX
-	VPACKSSWB  Z18, Z14, Z14
-	VMOVAPS    Z10, Z10
-	VMOVAPS    Z11, Z11
-	VMOVAPS    Z12, Z12
-	VMOVAPS    Z13, Z13
-	VMOVAPS    Z14, Z14
+	VMOVUPS      (AX), Z14
+	VPANDD       Z0, Z14, Z10
+	VPUNPCKLWD   Z10, Z1, Z11
+	VPUNPCKHWD   Z10, Z1, Z12
+	VBROADCASTSS 4(CX)(R10*8), Z18
+	VMULPS       Z18, Z11, Z10
+	VBROADCASTSS (CX)(R10*8), Z13
+	VFMADD231PS  Z13, Z11, Z10
+	VMULPS       Z18, Z12, Z11
+	VFMADD231PS  Z13, Z12, Z11
+	VMOVUPS      64(AX), Z18
+	VPANDD       Z0, Z18, Z12
+	VPUNPCKLWD   Z12, Z1, Z13
+	VPUNPCKHWD   Z12, Z1, Z19
+	VBROADCASTSS 4(CX)(R10*8), Z21
+	VMULPS       Z21, Z13, Z12
+	VBROADCASTSS (CX)(R10*8), Z20
+	VFMADD231PS  Z20, Z13, Z12
+	VMULPS       Z21, Z19, Z13
+	VFMADD231PS  Z20, Z19, Z13
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z18, Z14, Z14
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
 
 plain_started:
 	SUBQ $0x00000040, DI
@@ -2741,7 +2818,7 @@ plain_stream:
 
 measure:
 	MOVQ         src+8(FP), AX
-	MOVQ         scales+56(FP), CX
+	MOVQ         divisors+56(FP), CX
 	MOVQ         run+32(FP), DX
 	XORQ         BX, BX
 	MOVQ         next+16(FP), SI
@@ -2803,72 +2880,80 @@ measure_streamDone:
 	ADDQ $0x00000040, R8
 
 measure_middle:
-	VPANDD       Z5, Z12, Z17
-	VPMAXSD      Z6, Z17, Z17
-	VFMADD231PS  Z7, Z17, Z12
-	VPMADDWD     Z8, Z12, Z17
-	VPANDD       Z5, Z13, Z18
-	VPMAXSD      Z6, Z18, Z18
-	VFMADD231PS  Z7, Z18, Z13
-	VPMADDWD     Z8, Z13, Z18
-	VPACKSSDW    Z18, Z17, Z17
-	VPMULHUW     Z9, Z17, Z17
-	VPANDD       Z5, Z14, Z18
-	VPMAXSD      Z6, Z18, Z18
-	VFMADD231PS  Z7, Z18, Z14
-	VPMADDWD     Z8, Z14, Z18
-	VPANDD       Z5, Z15, Z19
-	VPMAXSD      Z6, Z19, Z19
-	VFMADD231PS  Z7, Z19, Z15
-	VPMADDWD     Z8, Z15, Z19
-	VPACKSSDW    Z19, Z18, Z18
-	VPMULHUW     Z9, Z18, Z18
-	VMOVAPS      Z17, Z17
-	VMOVAPS      Z18, Z18
-	VMOVAPS      Z16, Z19
-	TESTQ        R9, R9
-	JLE          measure_started
-	VBROADCASTSS (CX)(BX*4), Z15
-	PREFETCHT0   16384(SI)
-	PREFETCHT0   16448(SI)
-	PREFETCHT0   1536(AX)
-	PREFETCHT0   1600(AX)
-	VPANDD       (SI), Z0, Z12
-	VPANDD       64(SI), Z0, Z13
-	VPMAXUW      Z13, Z12, Z12
-	VPMAXUW      Z12, Z1, Z1
-	ADDQ         $0x00000080, SI
-	SUBQ         $0x00000040, DX
-	JNZ          measure_inRun
-	IMUL3Q       $0x00000040, BX, R12
-	VPMAXUW      (DI)(R12*1), Z1, Z1
-	VMOVUPS      Z1, (DI)(R12*1)
-	VXORPS       Z1, Z1, Z1
-	INCQ         BX
-	CMPQ         BX, period+40(FP)
-	CMOVQEQ      DX, BX
-	MOVQ         run+32(FP), DX
+	VPANDD      Z5, Z12, Z17
+	VPMAXSD     Z6, Z17, Z17
+	VFMADD231PS Z7, Z17, Z12
+	VPMADDWD    Z8, Z12, Z17
+	VPANDD      Z5, Z13, Z18
+	VPMAXSD     Z6, Z18, Z18
+	VFMADD231PS Z7, Z18, Z13
+	VPMADDWD    Z8, Z13, Z18
+	VPACKSSDW   Z18, Z17, Z17
+	VPMULHUW    Z9, Z17, Z17
+	VPANDD      Z5, Z14, Z18
+	VPMAXSD     Z6, Z18, Z18
+	VFMADD231PS Z7, Z18, Z14
+	VPMADDWD    Z8, Z14, Z18
+	VPANDD      Z5, Z15, Z19
+	VPMAXSD     Z6, Z19, Z19
+	VFMADD231PS Z7, Z19, Z15
+	VPMADDWD    Z8, Z15, Z19
+	VPACKSSDW   Z19, Z18, Z18
+	VPMULHUW    Z9, Z18, Z18
+	VMOVAPS     Z17, Z17
+	VMOVAPS     Z18, Z18
+	VMOVAPS     Z16, Z19
+	TESTQ       R9, R9
+	JLE         measure_started
+	MOVQ        BX, R12
+	PREFETCHT0  16384(SI)
+	PREFETCHT0  16448(SI)
+	PREFETCHT0  8192(AX)
+	PREFETCHT0  8256(AX)
+	VPANDD      (SI), Z0, Z12
+	VPANDD      64(SI), Z0, Z13
+	VPMAXUW     Z13, Z12, Z12
+	VPMAXUW     Z12, Z1, Z1
+	ADDQ        $0x00000080, SI
+	SUBQ        $0x00000040, DX
+	JNZ         measure_inRun
+	IMUL3Q      $0x00000040, BX, R13
+	VPMAXUW     (DI)(R13*1), Z1, Z1
+	VMOVUPS     Z1, (DI)(R13*1)
+	VXORPS      Z1, Z1, Z1
+	INCQ        BX
+	CMPQ        BX, period+40(FP)
+	CMOVQEQ     DX, BX
+	MOVQ        run+32(FP), DX
 
 measure_inRun:
-	VMOVUPS    (AX), Z16
-	VPANDD     Z2, Z16, Z13
-	VPUNPCKLWD Z13, Z3, Z12
-	VPUNPCKHWD Z13, Z3, Z13
-	VDIVPS     Z15, Z12, Z12
-	VDIVPS     Z15, Z13, Z13
-	VMOVUPS    64(AX), Z20
-	VPANDD     Z2, Z20, Z21
-	VPUNPCKLWD Z21, Z3, Z14
-	VPUNPCKHWD Z21, Z3, Z21
-	VDIVPS     Z15, Z14, Z14
-	VDIVPS     Z15, Z21, Z15
-	ADDQ       $0x00000080, AX
-	VPACKSSWB  Z20, Z16, Z16
-	VMOVAPS    Z12, Z12
-	VMOVAPS    Z13, Z13
-	VMOVAPS    Z14, Z14
-	VMOVAPS    Z15, Z15
-	VMOVAPS    Z16, Z16
+	VMOVUPS      (AX), Z16
+	VPANDD       Z2, Z16, Z12
+	VPUNPCKLWD   Z12, Z3, Z13
+	VPUNPCKHWD   Z12, Z3, Z14
+	VBROADCASTSS 4(CX)(R12*8), Z20
+	VMULPS       Z20, Z13, Z12
+	VBROADCASTSS (CX)(R12*8), Z15
+	VFMADD231PS  Z15, Z13, Z12
+	VMULPS       Z20, Z14, Z13
+	VFMADD231PS  Z15, Z14, Z13
+	VMOVUPS      64(AX), Z20
+	VPANDD       Z2, Z20, Z14
+	VPUNPCKLWD   Z14, Z3, Z15
+	VPUNPCKHWD   Z14, Z3, Z21
+	VBROADCASTSS 4(CX)(R12*8), Z23
+	VMULPS       Z23, Z15, Z14
+	VBROADCASTSS (CX)(R12*8), Z22
+	VFMADD231PS  Z22, Z15, Z14
+	VMULPS       Z23, Z21, Z15
+	VFMADD231PS  Z22, Z21, Z15
+	ADDQ         $0x00000080, AX
+	VPACKSSWB    Z20, Z16, Z16
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z16, Z16
 
 measure_started:
 	SUBQ $0x00000040, R9

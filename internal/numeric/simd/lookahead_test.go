@@ -1,9 +1,11 @@
 package simd_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -26,7 +28,7 @@ func rowsKernel(tier simd.Tier, from soft.Format, count int, shift uint, q simd.
 	codes := kerneltest.Operand{Type: packed(soft.E4M3FN).Type, Shape: whole}
 	in := []kerneltest.Operand{
 		{Type: packed(from).Type, Shape: whole, Fill: finiteValues(from)},
-		{Type: kerneltest.TypeOf[float32](), Shape: perRun, Fill: oneOf(1, 0.25, 3, 0.0123, 77.7, 0x1p-127, 0x1p127)},
+		{Type: kerneltest.TypeOf[float32](), Shape: perRun, Fill: oneOf(1, 0.25, 3, 0.0123, 77.7, 0x1p-60, 0x1.234p-60, 0x1.fp59)},
 		{Type: packed(from).Type, Shape: whole, Fill: kerneltest.Normal(0, 1)},
 	}
 	run := func(dst []byte, peaks []uint32, in []*kerneltest.Array) {
@@ -90,8 +92,41 @@ func TestQuantizeRows(t *testing.T) {
 				try("streamed", from, 3, simd.Quantizer{Stream: true}, 64, 130, 384, 640)
 			}
 			if !testing.Short() {
-				try("many rows", soft.BF16, 300, simd.Quantizer{}, 128)
+				try("many rows", soft.BF16, simd.MostScales, simd.Quantizer{}, 384)
+				try("too many rows", soft.BF16, simd.MostScales+1, simd.Quantizer{}, 128)
 				try("long rows", soft.BF16, 2, simd.Quantizer{}, 32768, 32768+128, 65536+64)
+			}
+		}
+	}
+}
+
+// The kernel multiplies 16-bit values by a reciprocal. That could change an element only where the quotient is within
+// a unit in the last place of a tie, which has at most five bits. Here is every such case, but for powers of two.
+func TestQuantizeRowsNearEveryTie(t *testing.T) {
+	const length, neighbours = 64, 3
+	q := simd.Quantizer{Codec: simd.CodecOf(soft.E4M3FN), Divide: true}
+	for _, from := range []soft.Format{soft.BF16, soft.F16} {
+		fractions := uint64(1) << from.Layout().FractionBits
+		one, _ := from.Encode(1, soft.Mode{})
+		for code := one; code < one+fractions && (!testing.Short() || code < one+8); code++ {
+			value := from.Decode(code)
+			var scales []float32
+			var want []byte
+			for element := range uint64(16) { // the subnormals, and one binade
+				tie := (soft.E4M3FN.Decode(element) + soft.E4M3FN.Decode(element+1)) / 2
+				for step := range uint32(2*neighbours + 1) {
+					scale := math.Float32frombits(math.Float32bits(float32(value/tie)) - neighbours + step)
+					nearest, _ := soft.E4M3FN.Encode(float64(float32(value)/scale), soft.Mode{})
+					scales, want = append(scales, scale), append(want, bytes.Repeat([]byte{byte(nearest)}, length)...)
+				}
+			}
+			src := simd.Operand{Format: from, Bytes: narrow.Cast[byte](slices.Repeat([]uint16{uint16(code)}, len(want)))}
+			for _, tier := range simd.Available() {
+				got := make([]byte, len(want))
+				tier.QuantizeRows(&q, got, src, simd.Rows{Count: len(scales), Length: length, Shift: simd.OneFactor}, scales, nil, src)
+				if !bytes.Equal(got, want) {
+					t.Fatalf("%v: %x in %v is rounded wrongly under some scale", tier, value, from)
+				}
 			}
 		}
 	}

@@ -7,15 +7,17 @@
 // func expF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·expF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
+	PREFETCHT0   1536(BX)(DI*1)
 	VCVTPH2PS    (BX), Y0
 	VMOVUPS      all41a0000041a00000AVX2<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y0
@@ -105,18 +107,18 @@ loop:
 	VCVTPS2PH    $0x00, Y3, X1
 	VINSERTI128  $0x01, X1, Y2, Y1
 	VPMINUW      all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y3
-	VPBROADCASTD 4(AX)(R8*8), Y4
+	VPBROADCASTD (AX)(R9*8), Y3
+	VPBROADCASTD 4(AX)(R9*8), Y4
 	VPCMPEQW     (BX), Y3, Y5
 	VPBLENDVB    Y5, Y4, Y0, Y0
 	VPCMPEQW     32(BX), Y3, Y3
 	VPBLENDVB    Y3, Y4, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -129,7 +131,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -228,15 +230,17 @@ GLOBL all7e007e007e007e00AVX2<>(SB), RODATA|NOPTR, $32
 // func logF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·logF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
+	PREFETCHT0  1536(BX)(DI*1)
 	VCVTPH2PS   (BX), Y0
 	VMOVUPS     all3f3504f33f3504f3AVX2<>+0(SB), Y1
 	VMOVUPS     all3f8000003f800000AVX2<>+0(SB), Y2
@@ -335,18 +339,18 @@ loop:
 	VPBLENDVB   Y5, Y2, Y1, Y1
 	VPCMPEQW    all0000000000000000AVX2<>+0(SB), Y4, Y2
 	VPBLENDVB   Y2, allfc00fc00fc00fc00AVX2<>+0(SB), Y1, Y1
-	MOVQ        CX, R8
-	TESTQ       R8, R8
+	MOVQ        CX, R9
+	TESTQ       R9, R9
 	JZ          corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y2
-	VPBROADCASTD 4(AX)(R8*8), Y4
+	VPBROADCASTD (AX)(R9*8), Y2
+	VPBROADCASTD 4(AX)(R9*8), Y4
 	VPCMPEQW     (BX), Y2, Y5
 	VPBLENDVB    Y5, Y4, Y0, Y0
 	VPCMPEQW     32(BX), Y2, Y2
 	VPBLENDVB    Y2, Y4, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -359,7 +363,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -446,15 +450,17 @@ GLOBL allfc00fc00fc00fc00AVX2<>(SB), RODATA|NOPTR, $32
 // func tanhF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·tanhF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
+	PREFETCHT0   1536(BX)(DI*1)
 	VCVTPH2PS    (BX), Y0
 	VMOVUPS      all4100000041000000AVX2<>+0(SB), Y1
 	VPAND        all7fffffff7fffffffAVX2<>+0(SB), Y0, Y0
@@ -564,18 +570,18 @@ loop:
 	VPMINUW      all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
 	VPCMPEQW     all7c017c017c017c01AVX2<>+0(SB), Y3, Y3
 	VPBLENDVB    Y3, all7e007e007e007e00AVX2<>+0(SB), Y1, Y1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y3
-	VPBROADCASTD 4(AX)(R8*8), Y4
+	VPBROADCASTD (AX)(R9*8), Y3
+	VPBROADCASTD 4(AX)(R9*8), Y4
 	VPCMPEQW     (BX), Y3, Y5
 	VPBLENDVB    Y5, Y4, Y0, Y0
 	VPCMPEQW     32(BX), Y3, Y3
 	VPBLENDVB    Y3, Y4, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -588,7 +594,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -627,15 +633,17 @@ GLOBL all4b40007f4b40007fAVX2<>(SB), RODATA|NOPTR, $32
 // func expBF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·expBF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
+	PREFETCHT0   1536(BX)(DI*1)
 	VMOVUPS      (BX), Y0
 	VPSLLD       $0x10, Y0, Y0
 	VMOVUPS      all42f0000042f00000AVX2<>+0(SB), Y1
@@ -737,18 +745,18 @@ loop:
 	VPSRLD       $0x10, Y2, Y2
 	VPBLENDW     $0xaa, Y1, Y2, Y1
 	VPMINUW      all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y2
-	VPBROADCASTD 4(AX)(R8*8), Y3
+	VPBROADCASTD (AX)(R9*8), Y2
+	VPBROADCASTD 4(AX)(R9*8), Y3
 	VPCMPEQW     (BX), Y2, Y4
 	VPBLENDVB    Y4, Y3, Y0, Y0
 	VPCMPEQW     32(BX), Y2, Y2
 	VPBLENDVB    Y2, Y3, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -761,7 +769,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -818,15 +826,17 @@ GLOBL all7fc07fc07fc07fc0AVX2<>(SB), RODATA|NOPTR, $32
 // func logBF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·logBF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0  1536(BX)
+	PREFETCHT0  1536(BX)(DI*1)
 	VMOVUPS     (BX), Y0
 	VPSLLD      $0x10, Y0, Y0
 	VMOVUPS     all3f3504f33f3504f3AVX2<>+0(SB), Y1
@@ -941,18 +951,18 @@ loop:
 	VPBLENDVB   Y4, Y2, Y1, Y1
 	VPCMPEQW    all0000000000000000AVX2<>+0(SB), Y3, Y2
 	VPBLENDVB   Y2, allff80ff80ff80ff80AVX2<>+0(SB), Y1, Y1
-	MOVQ        CX, R8
-	TESTQ       R8, R8
+	MOVQ        CX, R9
+	TESTQ       R9, R9
 	JZ          corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y2
-	VPBROADCASTD 4(AX)(R8*8), Y3
+	VPBROADCASTD (AX)(R9*8), Y2
+	VPBROADCASTD 4(AX)(R9*8), Y3
 	VPCMPEQW     (BX), Y2, Y4
 	VPBLENDVB    Y4, Y3, Y0, Y0
 	VPCMPEQW     32(BX), Y2, Y2
 	VPBLENDVB    Y2, Y3, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -965,7 +975,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1016,15 +1026,17 @@ GLOBL allff80ff80ff80ff80AVX2<>(SB), RODATA|NOPTR, $32
 // func tanhBF16AVX2(dst *byte, src *byte, n int, c *corrections, stream bool)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·tanhBF16AVX2(SB), $0-33
-	MOVQ c+24(FP), AX
-	MOVQ (AX), CX
-	MOVQ dst+0(FP), DX
-	MOVQ src+8(FP), BX
-	MOVB stream+32(FP), SI
-	MOVQ n+16(FP), DI
+	MOVQ    c+24(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    dst+0(FP), DX
+	MOVQ    src+8(FP), BX
+	MOVB    stream+32(FP), SI
+	MOVBQZX SI, DI
+	IMUL3Q  $0x00001a00, DI, DI
+	MOVQ    n+16(FP), R8
 
 loop:
-	PREFETCHT0   1536(BX)
+	PREFETCHT0   1536(BX)(DI*1)
 	VMOVUPS      (BX), Y0
 	VPSLLD       $0x10, Y0, Y0
 	VMOVUPS      all4100000041000000AVX2<>+0(SB), Y1
@@ -1135,18 +1147,18 @@ loop:
 	VPMINUW      all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
 	VPCMPEQW     all7f817f817f817f81AVX2<>+0(SB), Y2, Y2
 	VPBLENDVB    Y2, all7fc07fc07fc07fc0AVX2<>+0(SB), Y1, Y1
-	MOVQ         CX, R8
-	TESTQ        R8, R8
+	MOVQ         CX, R9
+	TESTQ        R9, R9
 	JZ           corrected
 
 correct:
-	VPBROADCASTD (AX)(R8*8), Y2
-	VPBROADCASTD 4(AX)(R8*8), Y3
+	VPBROADCASTD (AX)(R9*8), Y2
+	VPBROADCASTD 4(AX)(R9*8), Y3
 	VPCMPEQW     (BX), Y2, Y4
 	VPBLENDVB    Y4, Y3, Y0, Y0
 	VPCMPEQW     32(BX), Y2, Y2
 	VPBLENDVB    Y2, Y3, Y1, Y1
-	DECQ         R8
+	DECQ         R9
 	JNZ          correct
 
 corrected:
@@ -1159,7 +1171,7 @@ corrected:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -1186,7 +1198,7 @@ TEXT ·expF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -1463,7 +1475,7 @@ TEXT ·logF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -1729,7 +1741,7 @@ TEXT ·tanhF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -1926,7 +1938,7 @@ TEXT ·expBF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -2145,7 +2157,7 @@ TEXT ·logBF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:
@@ -2367,7 +2379,7 @@ TEXT ·tanhBF16AVX512(SB), $0-33
 	MOVQ    src+8(FP), BX
 	MOVB    stream+32(FP), SI
 	MOVBQZX SI, DI
-	IMUL3Q  $0x00000a00, DI, DI
+	IMUL3Q  $0x00001a00, DI, DI
 	MOVQ    n+16(FP), R8
 
 loop:

@@ -12,10 +12,12 @@ TEXT ·packNibblesAVX2(SB), $32-25
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
-	MOVQ         n+16(FP), BX
+	MOVBQZX      DL, BX
+	IMUL3Q       $0x00001a00, BX, BX
+	MOVQ         n+16(FP), SI
 
 loop:
-	PREFETCHT0   1536(CX)
+	PREFETCHT0   1536(CX)(BX*1)
 	VMOVUPS      (CX), Y0
 	VPMADDUBSW   (SP), Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
@@ -28,7 +30,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000010, AX
-	SUBQ  $0x00000020, BX
+	SUBQ  $0x00000020, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -55,10 +57,12 @@ TEXT ·unpackNibblesAVX2(SB), $32-25
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
-	MOVQ         n+16(FP), BX
+	MOVBQZX      DL, BX
+	IMUL3Q       $0x00001a00, BX, BX
+	MOVQ         n+16(FP), SI
 
 loop:
-	PREFETCHT0 1536(CX)
+	PREFETCHT0 1536(CX)(BX*1)
 	VPMOVZXBW  (CX), Y0
 	VPSLLW     $0x04, Y0, Y1
 	VPOR       Y1, Y0, Y0
@@ -71,7 +75,7 @@ loop:
 
 streamDone:
 	ADDQ  $0x00000020, AX
-	SUBQ  $0x00000020, BX
+	SUBQ  $0x00000020, SI
 	JG    loop
 	TESTB DL, DL
 	JNZ   fence
@@ -98,7 +102,7 @@ TEXT ·packNibblesAVX512(SB), $0-25
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
 	MOVBQZX      DL, BX
-	IMUL3Q       $0x00000a00, BX, BX
+	IMUL3Q       $0x00001a00, BX, BX
 	MOVQ         n+16(FP), SI
 
 loop:
@@ -141,7 +145,7 @@ TEXT ·unpackNibblesAVX512(SB), $0-25
 	MOVQ         src+8(FP), CX
 	MOVB         stream+24(FP), DL
 	MOVBQZX      DL, BX
-	IMUL3Q       $0x00000a00, BX, BX
+	IMUL3Q       $0x00001a00, BX, BX
 	MOVQ         n+16(FP), SI
 
 loop:

@@ -619,84 +619,83 @@ octets:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_multiply_start:
 	PREFETCHT0   (CX)(DX*1)
 	PREFETCHT0   64(CX)(DX*1)
-	VMOVUPS      (CX), Y9
-	VMOVUPS      32(CX), Y10
-	VPACKSSDW    Y10, Y9, Y11
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y9, Y9
-	VPAND        Y0, Y10, Y10
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VMULPS       Y12, Y9, Y9
-	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y9, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y9
+	VBROADCASTSS (SI)(R13*4), Y11
+	VMULPS       Y11, Y8, Y8
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(AX), Y9, Y9
-	VMOVUPS      64(CX), Y10
-	VMOVUPS      96(CX), Y12
-	VPACKSSDW    Y12, Y10, Y13
-	VPAND        Y0, Y10, Y10
-	VPAND        Y0, Y12, Y12
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VMOVUPS      64(CX), Y9
+	VMOVUPS      96(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VMULPS       Y14, Y10, Y10
-	VMULPS       Y14, Y12, Y12
-	VPAND        Y1, Y10, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
-	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(AX), Y10, Y10
+	VBROADCASTSS (SI)(R13*4), Y13
+	VMULPS       Y13, Y9, Y9
+	VMULPS       Y13, Y11, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
 	ADDQ         $0x00000080, CX
-	VPACKSSWB    Y13, Y11, Y11
+	VPACKSSWB    Y12, Y10, Y10
 	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_multiply_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_multiply_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
+	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
-	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
@@ -705,7 +704,7 @@ octets_multiply_handOver:
 	RET
 
 octets_multiply_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_multiply_streamDone
 
 octets_divide:
@@ -748,84 +747,83 @@ octets_divide:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_divide_start:
 	PREFETCHT0   (CX)(DX*1)
 	PREFETCHT0   64(CX)(DX*1)
-	VMOVUPS      (CX), Y9
-	VMOVUPS      32(CX), Y10
-	VPACKSSDW    Y10, Y9, Y11
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y9, Y9
-	VPAND        Y0, Y10, Y10
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VDIVPS       Y12, Y9, Y9
-	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y9, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y9
+	VBROADCASTSS (SI)(R13*4), Y11
+	VDIVPS       Y11, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(AX), Y9, Y9
-	VMOVUPS      64(CX), Y10
-	VMOVUPS      96(CX), Y12
-	VPACKSSDW    Y12, Y10, Y13
-	VPAND        Y0, Y10, Y10
-	VPAND        Y0, Y12, Y12
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VMOVUPS      64(CX), Y9
+	VMOVUPS      96(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VDIVPS       Y14, Y10, Y10
-	VDIVPS       Y14, Y12, Y12
-	VPAND        Y1, Y10, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
-	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(AX), Y10, Y10
+	VBROADCASTSS (SI)(R13*4), Y13
+	VDIVPS       Y13, Y9, Y9
+	VDIVPS       Y13, Y11, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
 	ADDQ         $0x00000080, CX
-	VPACKSSWB    Y13, Y11, Y11
+	VPACKSSWB    Y12, Y10, Y10
 	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_divide_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_divide_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
+	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
-	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
@@ -834,7 +832,7 @@ octets_divide_handOver:
 	RET
 
 octets_divide_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_divide_streamDone
 
 integers:
@@ -1914,83 +1912,82 @@ octets:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_multiply_start:
 	PREFETCHT0   (CX)(DX*1)
-	VCVTPH2PS    (CX), Y9
-	VCVTPH2PS    16(CX), Y10
-	VPACKSSDW    Y10, Y9, Y11
+	VCVTPH2PS    (CX), Y8
+	VCVTPH2PS    16(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y9, Y9
-	VPAND        Y0, Y10, Y10
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VMULPS       Y12, Y9, Y9
-	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y9, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y9
+	VBROADCASTSS (SI)(R13*4), Y11
+	VMULPS       Y11, Y8, Y8
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(AX), Y9, Y9
-	VCVTPH2PS    32(CX), Y10
-	VCVTPH2PS    48(CX), Y12
-	VPACKSSDW    Y12, Y10, Y13
-	VPAND        Y0, Y10, Y10
-	VPAND        Y0, Y12, Y12
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VCVTPH2PS    32(CX), Y9
+	VCVTPH2PS    48(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VMULPS       Y14, Y10, Y10
-	VMULPS       Y14, Y12, Y12
-	VPAND        Y1, Y10, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
-	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(AX), Y10, Y10
+	VBROADCASTSS (SI)(R13*4), Y13
+	VMULPS       Y13, Y9, Y9
+	VMULPS       Y13, Y11, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
 	ADDQ         $0x00000040, CX
-	VPACKSSWB    Y13, Y11, Y11
+	VPACKSSWB    Y12, Y10, Y10
 	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_multiply_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_multiply_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
+	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
-	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
@@ -1999,7 +1996,7 @@ octets_multiply_handOver:
 	RET
 
 octets_multiply_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_multiply_streamDone
 
 octets_divide:
@@ -2042,83 +2039,82 @@ octets_divide:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_divide_start:
 	PREFETCHT0   (CX)(DX*1)
-	VCVTPH2PS    (CX), Y9
-	VCVTPH2PS    16(CX), Y10
-	VPACKSSDW    Y10, Y9, Y11
+	VCVTPH2PS    (CX), Y8
+	VCVTPH2PS    16(CX), Y9
+	VPACKSSDW    Y9, Y8, Y10
+	VPAND        Y0, Y8, Y8
 	VPAND        Y0, Y9, Y9
-	VPAND        Y0, Y10, Y10
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VDIVPS       Y12, Y9, Y9
-	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y9, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y9
+	VBROADCASTSS (SI)(R13*4), Y11
+	VDIVPS       Y11, Y8, Y8
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y8, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y8
+	VPMADDWD     Y4, Y8, Y8
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
 	VPMADDWD     Y4, Y9, Y9
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y9, Y9
-	VPMULHUW     192(AX), Y9, Y9
-	VCVTPH2PS    32(CX), Y10
-	VCVTPH2PS    48(CX), Y12
-	VPACKSSDW    Y12, Y10, Y13
-	VPAND        Y0, Y10, Y10
-	VPAND        Y0, Y12, Y12
+	VPACKSSDW    Y9, Y8, Y8
+	VPMULHUW     192(AX), Y8, Y8
+	VCVTPH2PS    32(CX), Y9
+	VCVTPH2PS    48(CX), Y11
+	VPACKSSDW    Y11, Y9, Y12
+	VPAND        Y0, Y9, Y9
+	VPAND        Y0, Y11, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VDIVPS       Y14, Y10, Y10
-	VDIVPS       Y14, Y12, Y12
-	VPAND        Y1, Y10, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y10
-	VPMADDWD     Y4, Y10, Y10
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
-	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y10, Y10
-	VPMULHUW     192(AX), Y10, Y10
+	VBROADCASTSS (SI)(R13*4), Y13
+	VDIVPS       Y13, Y9, Y9
+	VDIVPS       Y13, Y11, Y11
+	VPAND        Y1, Y9, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y9, Y9
+	VPMULHUW     192(AX), Y9, Y9
 	ADDQ         $0x00000040, CX
-	VPACKSSWB    Y13, Y11, Y11
+	VPACKSSWB    Y12, Y10, Y10
 	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_divide_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_divide_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
+	VMOVAPS Y8, Y5
 	VMOVAPS Y9, Y6
 	VMOVAPS Y10, Y7
-	VMOVAPS Y11, Y8
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
@@ -2127,7 +2123,7 @@ octets_divide_handOver:
 	RET
 
 octets_divide_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_divide_streamDone
 
 integers:
@@ -3139,81 +3135,80 @@ octets:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_multiply_start:
 	PREFETCHT0   (CX)(DX*1)
-	VMOVUPS      (CX), Y9
-	VPAND        (AX), Y9, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
+	VMOVUPS      (CX), Y8
+	VPAND        (AX), Y8, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y12, Y10, Y10
-	VPAND        Y1, Y11, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y11
-	VPMADDWD     Y4, Y11, Y11
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
+	VBROADCASTSS (SI)(R13*4), Y11
+	VMULPS       Y11, Y10, Y10
+	VMULPS       Y11, Y9, Y9
+	VPAND        Y1, Y10, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(AX), Y10, Y10
-	VMOVUPS      32(CX), Y11
-	VPAND        (AX), Y11, Y12
-	VPUNPCKLWD   Y12, Y0, Y13
-	VPUNPCKHWD   Y12, Y0, Y12
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y10, Y9
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      32(CX), Y10
+	VPAND        (AX), Y10, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VMULPS       Y14, Y13, Y13
-	VMULPS       Y14, Y12, Y12
-	VPAND        Y1, Y13, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y13
-	VPMADDWD     Y4, Y13, Y13
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
+	VBROADCASTSS (SI)(R13*4), Y13
+	VMULPS       Y13, Y12, Y12
+	VMULPS       Y13, Y11, Y11
+	VPAND        Y1, Y12, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y12
 	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(AX), Y12, Y12
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y12, Y11
+	VPMULHUW     192(AX), Y11, Y11
 	ADDQ         $0x00000040, CX
-	VPACKSSWB    Y11, Y9, Y9
+	VPACKSSWB    Y10, Y8, Y8
 	TESTB        R12, R12
 	JZ           octets_multiply_handOver
 
 octets_multiply_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_multiply_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_multiply_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_multiply_handOver:
-	VMOVAPS Y10, Y6
-	VMOVAPS Y12, Y7
-	VMOVAPS Y9, Y8
+	VMOVAPS Y9, Y5
+	VMOVAPS Y11, Y6
+	VMOVAPS Y8, Y7
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_multiply_start
@@ -3222,7 +3217,7 @@ octets_multiply_handOver:
 	RET
 
 octets_multiply_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_multiply_streamDone
 
 octets_divide:
@@ -3265,81 +3260,80 @@ octets_divide:
 	VMOVUPS      Y5, 224(AX)
 	VPBROADCASTB 1243(R10), Y5
 	VMOVUPS      Y5, 256(AX)
-	VMOVUPS      256(AX), Y5
 	MOVQ         n+16(FP), R10
+	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
 	XORB         R12, R12
 
 octets_divide_start:
 	PREFETCHT0   (CX)(DX*1)
-	VMOVUPS      (CX), Y9
-	VPAND        (AX), Y9, Y10
-	VPUNPCKLWD   Y10, Y0, Y11
-	VPUNPCKHWD   Y10, Y0, Y10
+	VMOVUPS      (CX), Y8
+	VPAND        (AX), Y8, Y9
+	VPUNPCKLWD   Y9, Y0, Y10
+	VPUNPCKHWD   Y9, Y0, Y9
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y12
-	VDIVPS       Y12, Y11, Y11
-	VDIVPS       Y12, Y10, Y10
-	VPAND        Y1, Y11, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y11
-	VPMADDWD     Y4, Y11, Y11
-	VPAND        Y1, Y10, Y12
-	VPMAXSD      Y2, Y12, Y12
-	VFMADD231PS  Y3, Y12, Y10
+	VBROADCASTSS (SI)(R13*4), Y11
+	VDIVPS       Y11, Y10, Y10
+	VDIVPS       Y11, Y9, Y9
+	VPAND        Y1, Y10, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y10
 	VPMADDWD     Y4, Y10, Y10
-	VPACKSSDW    Y10, Y11, Y10
-	VPMULHUW     192(AX), Y10, Y10
-	VMOVUPS      32(CX), Y11
-	VPAND        (AX), Y11, Y12
-	VPUNPCKLWD   Y12, Y0, Y13
-	VPUNPCKHWD   Y12, Y0, Y12
+	VPAND        Y1, Y9, Y11
+	VPMAXSD      Y2, Y11, Y11
+	VFMADD231PS  Y3, Y11, Y9
+	VPMADDWD     Y4, Y9, Y9
+	VPACKSSDW    Y9, Y10, Y9
+	VPMULHUW     192(AX), Y9, Y9
+	VMOVUPS      32(CX), Y10
+	VPAND        (AX), Y10, Y11
+	VPUNPCKLWD   Y11, Y0, Y12
+	VPUNPCKHWD   Y11, Y0, Y11
 	MOVQ         R8, R13
 	ADDQ         BX, R8
 	SHRQ         $0x20, R13
 	MOVBQZX      (DI)(R13*1), R13
-	VBROADCASTSS (SI)(R13*4), Y14
-	VDIVPS       Y14, Y13, Y13
-	VDIVPS       Y14, Y12, Y12
-	VPAND        Y1, Y13, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y13
-	VPMADDWD     Y4, Y13, Y13
-	VPAND        Y1, Y12, Y14
-	VPMAXSD      Y2, Y14, Y14
-	VFMADD231PS  Y3, Y14, Y12
+	VBROADCASTSS (SI)(R13*4), Y13
+	VDIVPS       Y13, Y12, Y12
+	VDIVPS       Y13, Y11, Y11
+	VPAND        Y1, Y12, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y12
 	VPMADDWD     Y4, Y12, Y12
-	VPACKSSDW    Y12, Y13, Y12
-	VPMULHUW     192(AX), Y12, Y12
+	VPAND        Y1, Y11, Y13
+	VPMAXSD      Y2, Y13, Y13
+	VFMADD231PS  Y3, Y13, Y11
+	VPMADDWD     Y4, Y11, Y11
+	VPACKSSDW    Y11, Y12, Y11
+	VPMULHUW     192(AX), Y11, Y11
 	ADDQ         $0x00000040, CX
-	VPACKSSWB    Y11, Y9, Y9
+	VPACKSSWB    Y10, Y8, Y8
 	TESTB        R12, R12
 	JZ           octets_divide_handOver
 
 octets_divide_finish:
-	VPACKUSWB  Y7, Y6, Y6
-	VPMINUB    224(AX), Y6, Y6
-	VPAND      Y5, Y8, Y7
-	VPOR       Y7, Y6, Y6
-	VMOVUPS    32(AX), Y7
-	VPERMD     Y6, Y7, Y6
+	VPACKUSWB  Y6, Y5, Y5
+	VPMINUB    224(AX), Y5, Y5
+	VPAND      256(AX), Y7, Y6
+	VPOR       Y6, Y5, Y5
+	VMOVUPS    32(AX), Y6
+	VPERMD     Y5, Y6, Y5
 	TESTB      R11, R11
 	JNZ        octets_divide_stream
-	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y5, (R9)
 	PREFETCHT0 1536(R9)
 
 octets_divide_streamDone:
 	ADDQ $0x00000020, R9
 
 octets_divide_handOver:
-	VMOVAPS Y10, Y6
-	VMOVAPS Y12, Y7
-	VMOVAPS Y9, Y8
+	VMOVAPS Y9, Y5
+	VMOVAPS Y11, Y6
+	VMOVAPS Y8, Y7
 	MOVB    $0x01, R12
 	SUBQ    $0x00000020, R10
 	JG      octets_divide_start
@@ -3348,7 +3342,7 @@ octets_divide_handOver:
 	RET
 
 octets_divide_stream:
-	VMOVNTDQ Y6, (R9)
+	VMOVNTDQ Y5, (R9)
 	JMP      octets_divide_streamDone
 
 integers:

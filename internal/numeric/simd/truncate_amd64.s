@@ -31,11 +31,13 @@ TEXT ·truncateToBF16AVX2(SB), $1088-38
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+37(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 towardZero_loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    64(BX), Y2
@@ -70,7 +72,7 @@ towardZero_saturateDone:
 
 towardZero_streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    towardZero_loop
 	TESTB SI, SI
 	JNZ   towardZero_fence
@@ -188,11 +190,13 @@ stochastic:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+37(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 stochastic_loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Y6
 	VMOVUPS    32(BX), Y7
 	VMOVUPS    64(BX), Y8
@@ -267,7 +271,7 @@ stochastic_saturateDone:
 
 stochastic_streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    stochastic_loop
 	TESTB SI, SI
 	JNZ   stochastic_fence
@@ -376,11 +380,13 @@ TEXT ·truncateToByteAVX2(SB), $1088-64
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), SI
 	MOVB         stream+48(FP), DI
-	MOVQ         n+16(FP), R8
+	MOVBQZX      DI, R8
+	IMUL3Q       $0x00001a00, R8, R8
+	MOVQ         n+16(FP), R9
 
 towardZero_loop:
-	PREFETCHT0 1536(SI)
-	PREFETCHT0 1600(SI)
+	PREFETCHT0 1536(SI)(R8*1)
+	PREFETCHT0 1600(SI)(R8*1)
 	VMOVUPS    (SI), Y1
 	VMOVUPS    32(SI), Y2
 	VPACKSSDW  Y2, Y1, Y3
@@ -447,7 +453,7 @@ towardZero_unusualSignDone:
 
 towardZero_streamDone:
 	ADDQ $0x00000020, DX
-	SUBQ $0x00000020, R8
+	SUBQ $0x00000020, R9
 	JG   towardZero_loop
 
 towardZero_stop:
@@ -548,11 +554,13 @@ stochastic:
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), SI
 	MOVB         stream+48(FP), DI
-	MOVQ         n+16(FP), R8
+	MOVBQZX      DI, R8
+	IMUL3Q       $0x00001a00, R8, R8
+	MOVQ         n+16(FP), R9
 
 stochastic_loop:
-	PREFETCHT0 1536(SI)
-	PREFETCHT0 1600(SI)
+	PREFETCHT0 1536(SI)(R8*1)
+	PREFETCHT0 1600(SI)(R8*1)
 	VMOVUPS    (SI), Y7
 	VMOVUPS    32(SI), Y8
 	VPACKSSDW  Y8, Y7, Y9
@@ -659,7 +667,7 @@ stochastic_unusualSignDone:
 
 stochastic_streamDone:
 	ADDQ $0x00000020, DX
-	SUBQ $0x00000020, R8
+	SUBQ $0x00000020, R9
 	JG   stochastic_loop
 
 stochastic_stop:
@@ -715,7 +723,7 @@ TEXT ·truncateToBF16AVX512(SB), $0-38
 	MOVQ         src+8(FP), DX
 	MOVB         stream+37(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 towardZero_loop:
@@ -837,7 +845,7 @@ stochastic:
 	MOVQ         src+8(FP), DX
 	MOVB         stream+37(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 stochastic_loop:
@@ -1002,7 +1010,7 @@ TEXT ·truncateToByteAVX512(SB), $0-64
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
 	MOVBQZX      SI, DI
-	IMUL3Q       $0x00000a00, DI, DI
+	IMUL3Q       $0x00001a00, DI, DI
 	MOVQ         n+16(FP), R8
 
 towardZero_loop:
@@ -1149,7 +1157,7 @@ stochastic:
 	MOVQ         src+8(FP), BX
 	MOVB         stream+48(FP), SI
 	MOVBQZX      SI, DI
-	IMUL3Q       $0x00000a00, DI, DI
+	IMUL3Q       $0x00001a00, DI, DI
 	MOVQ         n+16(FP), R8
 
 stochastic_loop:

@@ -25,11 +25,13 @@ TEXT ·convertF32ToF32AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    64(BX), Y2
@@ -57,7 +59,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -138,11 +140,13 @@ TEXT ·convertF32ToF16AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    64(BX), Y2
@@ -173,7 +177,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -268,11 +272,13 @@ TEXT ·convertF32ToBF16AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
-	PREFETCHT0 1600(BX)
+	PREFETCHT0 1536(BX)(DI*1)
+	PREFETCHT0 1600(BX)(DI*1)
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    64(BX), Y2
@@ -323,7 +329,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -390,6 +396,43 @@ GLOBL transpose2x2AVX2<>(SB), RODATA|NOPTR, $32
 // func convertF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertF16ToF32AVX2(SB), $288-30
+	CMPQ    n+16(FP), $0x00008000
+	JG      carefully
+	MOVB    saturate+28(FP), AL
+	MOVB    stream+29(FP), CL
+	ORB     CL, AL
+	JNZ     carefully
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y1
+	MOVQ    n+16(FP), DX
+
+cached_loop:
+	PREFETCHT0 1536(CX)
+	VCVTPH2PS  (CX), Y2
+	VMOVUPS    Y2, (AX)
+	VCVTPH2PS  16(CX), Y2
+	VMOVUPS    Y2, 32(AX)
+	VCVTPH2PS  32(CX), Y2
+	VMOVUPS    Y2, 64(AX)
+	VCVTPH2PS  48(CX), Y2
+	VMOVUPS    Y2, 96(AX)
+	VPAND      (CX), Y1, Y2
+	VPAND      32(CX), Y1, Y3
+	VPMAXUW    Y3, Y2, Y2
+	VPMAXUW    Y2, Y0, Y0
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000080, AX
+	SUBQ       $0x00000020, DX
+	JG         cached_loop
+	VPSUBUSW   all7c007c007c007c00AVX2<>+0(SB), Y0, Y0
+	VPTEST     Y0, Y0
+	JNZ        carefully
+	VZEROUPPER
+	RET
+
+carefully:
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVL         $0x80000000, CX
@@ -408,10 +451,12 @@ TEXT ·convertF16ToF32AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VCVTPH2PS  (BX), Y0
 	VCVTPH2PS  16(BX), Y1
 	VCVTPH2PS  32(BX), Y2
@@ -439,7 +484,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -499,6 +544,18 @@ fence:
 	SFENCE
 	JMP fenceDone
 
+DATA all7fff7fff7fff7fffAVX2<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX2<>+8(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX2<>+16(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX2<>+24(SB)/8, $0x7fff7fff7fff7fff
+GLOBL all7fff7fff7fff7fffAVX2<>(SB), RODATA|NOPTR, $32
+
+DATA all7c007c007c007c00AVX2<>+0(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX2<>+8(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX2<>+16(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX2<>+24(SB)/8, $0x7c007c007c007c00
+GLOBL all7c007c007c007c00AVX2<>(SB), RODATA|NOPTR, $32
+
 // func convertF16ToBF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertF16ToBF16AVX2(SB), $288-30
@@ -534,10 +591,12 @@ TEXT ·convertF16ToBF16AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VCVTPH2PS  (BX), Y0
 	VCVTPH2PS  16(BX), Y1
 	VCVTPH2PS  32(BX), Y2
@@ -588,7 +647,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -649,6 +708,47 @@ fence:
 // func convertBF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·convertBF16ToF32AVX2(SB), $288-30
+	CMPQ    n+16(FP), $0x00008000
+	JG      carefully
+	MOVB    saturate+28(FP), AL
+	MOVB    stream+29(FP), CL
+	ORB     CL, AL
+	JNZ     carefully
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y1
+	MOVQ    n+16(FP), DX
+
+cached_loop:
+	PREFETCHT0 1536(CX)
+	VPMOVZXWD  (CX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	VPMOVZXWD  16(CX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMOVUPS    Y2, 32(AX)
+	VPMOVZXWD  32(CX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMOVUPS    Y2, 64(AX)
+	VPMOVZXWD  48(CX), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMOVUPS    Y2, 96(AX)
+	VPAND      (CX), Y1, Y2
+	VPAND      32(CX), Y1, Y3
+	VPMAXUW    Y3, Y2, Y2
+	VPMAXUW    Y2, Y0, Y0
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000080, AX
+	SUBQ       $0x00000020, DX
+	JG         cached_loop
+	VPSUBUSW   all7f807f807f807f80AVX2<>+0(SB), Y0, Y0
+	VPTEST     Y0, Y0
+	JNZ        carefully
+	VZEROUPPER
+	RET
+
+carefully:
 	LEAQ         32(SP), AX
 	ANDQ         $-32, AX
 	MOVL         $0x80000000, CX
@@ -667,10 +767,12 @@ TEXT ·convertBF16ToF32AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VPMOVZXWD  (BX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPMOVZXWD  16(BX), Y1
@@ -702,7 +804,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000080, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -762,6 +864,12 @@ fence:
 	SFENCE
 	JMP fenceDone
 
+DATA all7f807f807f807f80AVX2<>+0(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX2<>+8(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX2<>+16(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX2<>+24(SB)/8, $0x7f807f807f807f80
+GLOBL all7f807f807f807f80AVX2<>(SB), RODATA|NOPTR, $32
+
 // func convertBF16ToF16AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·convertBF16ToF16AVX2(SB), $288-30
@@ -783,10 +891,12 @@ TEXT ·convertBF16ToF16AVX2(SB), $288-30
 	MOVQ         dst+0(FP), DX
 	MOVQ         src+8(FP), BX
 	MOVB         stream+29(FP), SI
-	MOVQ         n+16(FP), DI
+	MOVBQZX      SI, DI
+	IMUL3Q       $0x00001a00, DI, DI
+	MOVQ         n+16(FP), R8
 
 loop:
-	PREFETCHT0 1536(BX)
+	PREFETCHT0 1536(BX)(DI*1)
 	VPMOVZXWD  (BX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPMOVZXWD  16(BX), Y1
@@ -821,7 +931,7 @@ saturateDone:
 
 streamDone:
 	ADDQ  $0x00000040, DX
-	SUBQ  $0x00000020, DI
+	SUBQ  $0x00000020, R8
 	JG    loop
 	TESTB SI, SI
 	JNZ   fence
@@ -897,7 +1007,7 @@ TEXT ·convertF32ToF32AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -995,7 +1105,7 @@ TEXT ·convertF32ToF16AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -1105,7 +1215,7 @@ TEXT ·convertF32ToBF16AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -1206,8 +1316,47 @@ DATA highWordsAVX512<>+56(SB)/8, $0x003f003d003b0039
 GLOBL highWordsAVX512<>(SB), RODATA|NOPTR, $64
 
 // func convertF16ToF32AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·convertF16ToF32AVX512(SB), $0-30
+	CMPQ    n+16(FP), $0x00008000
+	JG      carefully
+	MOVB    saturate+28(FP), AL
+	MOVB    stream+29(FP), CL
+	ORB     CL, AL
+	JNZ     carefully
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z1
+	MOVQ    n+16(FP), DX
+
+cached_loop:
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	VCVTPH2PS  (CX), Z2
+	VMOVUPS    Z2, (AX)
+	VCVTPH2PS  32(CX), Z2
+	VMOVUPS    Z2, 64(AX)
+	VCVTPH2PS  64(CX), Z2
+	VMOVUPS    Z2, 128(AX)
+	VCVTPH2PS  96(CX), Z2
+	VMOVUPS    Z2, 192(AX)
+	VPANDD     (CX), Z1, Z2
+	VPANDD     64(CX), Z1, Z3
+	VPMAXUW    Z3, Z2, Z2
+	VPMAXUW    Z2, Z0, Z0
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x00000040, DX
+	JG         cached_loop
+	VPSUBUSW   all7c007c007c007c00AVX512<>+0(SB), Z0, Z0
+	VPTESTMD   Z0, Z0, K1
+	KORTESTW   K1, K1
+	JNZ        carefully
+	VZEROUPPER
+	RET
+
+carefully:
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
@@ -1221,7 +1370,7 @@ TEXT ·convertF16ToF32AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -1301,6 +1450,26 @@ fence:
 	SFENCE
 	JMP fenceDone
 
+DATA all7fff7fff7fff7fffAVX512<>+0(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+8(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+16(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+24(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+32(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+40(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+48(SB)/8, $0x7fff7fff7fff7fff
+DATA all7fff7fff7fff7fffAVX512<>+56(SB)/8, $0x7fff7fff7fff7fff
+GLOBL all7fff7fff7fff7fffAVX512<>(SB), RODATA|NOPTR, $64
+
+DATA all7c007c007c007c00AVX512<>+0(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+8(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+16(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+24(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+32(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+40(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+48(SB)/8, $0x7c007c007c007c00
+DATA all7c007c007c007c00AVX512<>+56(SB)/8, $0x7c007c007c007c00
+GLOBL all7c007c007c007c00AVX512<>(SB), RODATA|NOPTR, $64
+
 // func convertF16ToBF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·convertF16ToBF16AVX512(SB), $0-30
@@ -1327,7 +1496,7 @@ TEXT ·convertF16ToBF16AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -1416,8 +1585,51 @@ fence:
 	JMP fenceDone
 
 // func convertBF16ToF32AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
 TEXT ·convertBF16ToF32AVX512(SB), $0-30
+	CMPQ    n+16(FP), $0x00008000
+	JG      carefully
+	MOVB    saturate+28(FP), AL
+	MOVB    stream+29(FP), CL
+	ORB     CL, AL
+	JNZ     carefully
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z1
+	MOVQ    n+16(FP), DX
+
+cached_loop:
+	PREFETCHT0 1536(CX)
+	PREFETCHT0 1600(CX)
+	VPMOVZXWD  (CX), Z2
+	VPSLLD     $0x10, Z2, Z2
+	VMOVUPS    Z2, (AX)
+	VPMOVZXWD  32(CX), Z2
+	VPSLLD     $0x10, Z2, Z2
+	VMOVUPS    Z2, 64(AX)
+	VPMOVZXWD  64(CX), Z2
+	VPSLLD     $0x10, Z2, Z2
+	VMOVUPS    Z2, 128(AX)
+	VPMOVZXWD  96(CX), Z2
+	VPSLLD     $0x10, Z2, Z2
+	VMOVUPS    Z2, 192(AX)
+	VPANDD     (CX), Z1, Z2
+	VPANDD     64(CX), Z1, Z3
+	VPMAXUW    Z3, Z2, Z2
+	VPMAXUW    Z2, Z0, Z0
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x00000040, DX
+	JG         cached_loop
+	VPSUBUSW   all7f807f807f807f80AVX512<>+0(SB), Z0, Z0
+	VPTESTMD   Z0, Z0, K1
+	KORTESTW   K1, K1
+	JNZ        carefully
+	VZEROUPPER
+	RET
+
+carefully:
 	MOVL         $0x80000000, AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
@@ -1431,7 +1643,7 @@ TEXT ·convertBF16ToF32AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:
@@ -1515,6 +1727,16 @@ fence:
 	SFENCE
 	JMP fenceDone
 
+DATA all7f807f807f807f80AVX512<>+0(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+8(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+16(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+24(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+32(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+40(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+48(SB)/8, $0x7f807f807f807f80
+DATA all7f807f807f807f80AVX512<>+56(SB)/8, $0x7f807f807f807f80
+GLOBL all7f807f807f807f80AVX512<>(SB), RODATA|NOPTR, $64
+
 // func convertBF16ToF16AVX512(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·convertBF16ToF16AVX512(SB), $0-30
@@ -1531,7 +1753,7 @@ TEXT ·convertBF16ToF16AVX512(SB), $0-30
 	MOVQ         src+8(FP), DX
 	MOVB         stream+29(FP), BL
 	MOVBQZX      BL, SI
-	IMUL3Q       $0x00000a00, SI, SI
+	IMUL3Q       $0x00001a00, SI, SI
 	MOVQ         n+16(FP), DI
 
 loop:

@@ -15,16 +15,16 @@ func lookaheadKernels(v isa) {
 	mxKernel(v)
 }
 
-// longestPeriod is as in package simd.
-const longestPeriod = 256
+// mostScales is as in package simd.
+const mostScales = 256
 
 func runKernel(v isa, from wideFormat) {
-	v.kernel("quantizeRuns"+from.name, "func(dst, src, next *byte, n, run, period int, c *Codec, scales *float32, peaks *uint32, measure, stream bool)",
-		"divides each run of values by its scale, and rounds to FP8. To measure is to raise each peak to that of a run of next.\n"+
-			"// After period runs, it goes back to the first scale and peak.")
+	v.kernel("quantizeRuns"+from.name, "func(dst, src, next *byte, n, run, period int, c *Codec, divisors *divisor, peaks *uint32, measure, stream bool)",
+		"divides each run of values by its divisor, and rounds to FP8. To measure is to raise each peak to that of a run of next.\n"+
+			"// After period runs, it goes back to the first divisor and peak.")
 	variants(Param("measure"), 0, []string{"plain", "measure"}, func(measure int) {
 		v.alignSlots(12)
-		src, scales, run, left := pointer("src"), pointer("scales"), address(Param("run")), GP64()
+		src, divisors, run, left := pointer("src"), pointer("divisors"), address(Param("run")), GP64()
 		period, index := address(Param("period")), GP64()
 		MOVQ(run, left)
 		XORQ(index, index)
@@ -33,9 +33,11 @@ func runKernel(v isa, from wideFormat) {
 		if measure == 1 {
 			look, endRun, raise = v.peakRaiser(from, src, index)
 		}
-		var scale vec
-		v.quantizeLoop(from, octets, src, VDIVPS, func() []vec { return []vec{scale, scale} }, func() {
-			scale = v.do(VBROADCASTSS, scales.Idx(index, 4))
+		var divisor reg.Register
+		scale := func(a, b vec) (vec, vec) { return v.divide(from, divisors.Idx(divisor, 8), a, b) }
+		v.quantizeLoop(from, octets, src, scale, func() {
+			divisor = GP64()
+			MOVQ(index, divisor)
 			look()
 			SUBQ(U32(v.bytes), left)
 			JNZ(LabelRef(scope + "inRun"))
@@ -51,10 +53,30 @@ func runKernel(v isa, from wideFormat) {
 	})
 }
 
+// divide returns the quotients of two vectors by a simd.divisor.
+func (v isa) divide(from wideFormat, divisor Mem, a, b vec) (vec, vec) {
+	var held [2]vec
+	part := func(i int) vec {
+		if held[i] == nil || v == avx2 { // which has no register to keep it in
+			held[i] = v.do(VBROADCASTSS, divisor.Offset(4*i))
+		}
+		return held[i]
+	}
+	quotient := func(x vec) vec {
+		if from == f32 {
+			return v.do(VDIVPS, part(0), x)
+		}
+		sum := v.do(VMULPS, part(1), x)
+		VFMADD231PS(part(0), x, sum)
+		return sum
+	}
+	return quotient(a), quotient(b)
+}
+
 // peakRaiser returns the steps that read a turn's worth of the argument next, that note what a run has held, and that at
 // last raise the argument peaks. Until then each peak is a whole vector, because a run may be too short to pay for folding it.
 func (v isa) peakRaiser(from wideFormat, src Mem, index reg.Register) (look, endRun, raise func()) {
-	next, srcBytes, notes := pointer("next"), v.bytes*from.bits/8, v.alignedRoom(longestPeriod)
+	next, srcBytes, notes := pointer("next"), v.bytes*from.bits/8, v.alignedRoom(mostScales)
 	maximum, magnitudes := from.magnitudeOrder()
 	mask, peak := v.dwords(magnitudes), v.zero()
 	note := func(index reg.Register) Mem {
@@ -74,7 +96,7 @@ func (v isa) peakRaiser(from wideFormat, src Mem, index reg.Register) (look, end
 
 	look = func() {
 		prefetchFar(next, srcBytes)
-		prefetch(src, srcBytes) // a band is too large for the nearest cache
+		prefetch(src.Offset(extraDistance), srcBytes) // two bands are too large for the nearer caches
 		maximum(v.largestOf(maximum, v.register(mask), next, srcBytes/v.bytes), peak, peak)
 		ADDQ(U32(srcBytes), next.Base)
 	}

@@ -12,13 +12,8 @@ import (
 // prefetchDistance is how many bytes ahead a kernel asks for memory.
 const prefetchDistance = 1536
 
-// extraDistance is added to that for an input in main memory. AVX-512 would catch up with its requests otherwise.
-func (v isa) extraDistance() int {
-	if v == avx512 {
-		return 2560
-	}
-	return 0
-}
+// extraDistance is added to that for an input in main memory. A kernel would catch up with its requests otherwise.
+const extraDistance = 8<<10 - prefetchDistance
 
 // prefetch asks for the lines that lie ahead of the given bytes.
 func prefetch(at Mem, size int) {
@@ -134,14 +129,11 @@ func (v isa) eachBlock(srcBits int, convert func(src Mem) []vec) {
 // eachBlockUnfenced emits the loop of eachBlock, and returns the flag that says whether its stores were streamed.
 func (v isa) eachBlockUnfenced(srcBits int, convert func(src Mem) []vec) reg.Register {
 	dst, src, stream := pointer("dst"), pointer("src"), flagParam("stream")
-	srcBytes, ahead := v.bytes*srcBits/8, src
-	if extra := v.extraDistance(); extra > 0 {
-		// A short input would only lose by it, and a long one has its output streamed.
-		ifStreamed := GP64()
-		MOVBQZX(stream, ifStreamed)
-		IMUL3Q(U32(extra), ifStreamed, ifStreamed)
-		ahead = src.Idx(ifStreamed, 1)
-	}
+	// A short input would only lose by the extra distance, and a long one has its output streamed.
+	srcBytes, ifStreamed := v.bytes*srcBits/8, GP64()
+	MOVBQZX(stream, ifStreamed)
+	IMUL3Q(U32(extraDistance), ifStreamed, ifStreamed)
+	ahead := src.Idx(ifStreamed, 1)
 	countDown(v.bytes, func() {
 		prefetch(ahead, srcBytes)
 		output := convert(src)

@@ -27,7 +27,12 @@ func quantizeKernel(v isa, from wideFormat) {
 		variants(Param("divide"), 0, []string{"multiply", "divide"}, func(divide int) {
 			v.alignSlots(12)
 			src, ahead := pointer("src"), Load(Param("ahead"), GP64())
-			v.quantizeLoop(from, p, src, []func(...Op){VMULPS, VDIVPS}[divide], v.factorLoader(from), func() {
+			instruction, factorsOf := []func(...Op){VMULPS, VDIVPS}[divide], v.factorLoader(from)
+			scale := func(a, b vec) (vec, vec) {
+				factors := factorsOf()
+				return v.do(instruction, factors[0], a), v.do(instruction, factors[1], b)
+			}
+			v.quantizeLoop(from, p, src, scale, func() {
 				for line := 0; line < v.bytes*from.bits/8; line += 64 {
 					PREFETCHT0(src.Idx(ahead, 1).Offset(line))
 				}
@@ -38,7 +43,7 @@ func quantizeKernel(v isa, from wideFormat) {
 }
 
 // quantizeLoop emits the loop of a kernel with the arguments dst, n, c and stream. A turn starts with eachTurn.
-func (v isa) quantizeLoop(from wideFormat, p packing, src Mem, scale func(...Op), factorsOf func() []vec, eachTurn func()) {
+func (v isa) quantizeLoop(from wideFormat, p packing, src Mem, scale func(a, b vec) (vec, vec), eachTurn func()) {
 	dst, grid := pointer("dst"), Dereference(Param("c")).Field("grid")
 	load, order := v.magnitudeLoader(from)
 	round := v.floatEncoder
@@ -49,8 +54,8 @@ func (v isa) quantizeLoop(from wideFormat, p packing, src Mem, scale func(...Op)
 
 	scaled := func(half int) []vec {
 		signs, a, b := load(src, half)
-		factors := factorsOf()
-		return []vec{v.do(scale, factors[0], a), v.do(scale, factors[1], b), signs}
+		a, b = scale(a, b)
+		return []vec{a, b, signs}
 	}
 	advance := func() { ADDQ(U32(v.bytes*from.bits/8), src.Base) }
 	store := func(held []vec) { finish(dst, []vec{v.do(VPACKUSWB, held[1], held[0])}, held[2:]) }
@@ -79,7 +84,10 @@ func (v isa) quantizeLoop(from wideFormat, p packing, src Mem, scale func(...Op)
 func (v isa) finisher(p packing, from wideFormat, grid gotypes.Component, order Op) func(dst Mem, codes, signs []vec) {
 	pack, stream := v.packer(p, from, order), flagParam("stream")
 	largest := v.broadcast(VPBROADCASTB, address(grid.Field("largestCode")))
-	signBits := v.register(v.broadcast(VPBROADCASTB, address(grid.Field("signBits"))))
+	signBits := v.broadcast(VPBROADCASTB, address(grid.Field("signBits")))
+	if p != octets {
+		signBits = v.register(signBits) // it serves as a table
+	}
 	return func(dst Mem, codes, signs []vec) {
 		codes = abreast(len(codes), func(i int) vec { return v.do(VPMINUB, largest, codes[i]) })
 		codes = abreast(len(codes), func(i int) vec { return v.withSigns(p, codes[i], signs[i], signBits) })

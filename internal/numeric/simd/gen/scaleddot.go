@@ -26,7 +26,7 @@ func scaledDotKernel(v isa) {
 			sums[i] = v.load(lanes.Offset(i * v.bytes))
 		}
 		countDown(v.bytes, func() {
-			prefetch(src.Offset(v.extraDistance()), 1)
+			prefetch(src.Offset(v.extraDistanceOfRows()), 1)
 			for i, weights := range decode(src) {
 				VFMADD231PS(x.Offset(i*v.bytes), weights, sums[i%len(sums)])
 			}
@@ -102,7 +102,7 @@ func mxfp4Kernel(v isa) {
 			}
 		}
 		for r, row := range pair {
-			prefetch(row.elements.Offset(v.extraDistance()), 1)
+			prefetch(row.elements.Offset(v.extraDistanceOfRows()), 1)
 			code := GP64()
 			MOVBQZX(row.scales, code)
 			SHLQ(U8(map[isa]int{avx2: 5, avx512: 6}[v]), code)
@@ -146,4 +146,12 @@ func (v isa) mxfp4Decoder() (decode func(block, table Mem, use func(i int, weigh
 			use(2*i+1, v.and(highWord, words))
 		}
 	}, 2
+}
+
+// extraDistanceOfRows is added to prefetchDistance for a matrix's elements. AVX-512 would catch up with its requests otherwise.
+func (v isa) extraDistanceOfRows() int {
+	if v == avx512 {
+		return 2560
+	}
+	return 0
 }

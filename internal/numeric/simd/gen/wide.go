@@ -50,8 +50,42 @@ func wideKernels(v isa) {
 func wideKernel(v isa, from, to wideFormat) {
 	v.kernel("convert"+from.name+"To"+to.name, "func(dst, src *byte, n int, limit float32, saturate, stream bool)",
 		"rounds to nearest even, after clamping to ±limit if saturate is set.")
+	if from != f32 && to == f32 {
+		v.widenInCache(from)
+	}
 	v.alignSlots(8)
 	v.eachTidyBlock(from, v.rounder(to))
+}
+
+// cachedLength is the most elements for which a kernel takes its output to be in the cache.
+const cachedLength = 32 << 10
+
+// widenInCache emits a short cut for a short input. It does not prefetch the output, which only pays in memory,
+// and it looks for NaN once, at the end. If there was one, the rest of the kernel starts again.
+func (v isa) widenInCache(from wideFormat) {
+	CMPQ(address(Param("n")), U32(cachedLength))
+	JG(LabelRef("carefully"))
+	special := flagParam("saturate")
+	ORB(flagParam("stream"), special)
+	JNZ(LabelRef("carefully"))
+
+	dst, src, peak, mask := pointer("dst"), pointer("src"), v.zero(), v.load(v.everyLane(16, 0x7fff))
+	scope = "cached_"
+	countDown(v.bytes, func() {
+		prefetch(src, 2*v.bytes)
+		for i := range 4 {
+			VMOVUPS(v.loadFloats(from, src, i), dst.Offset(i*v.bytes))
+		}
+		VPMAXUW(v.largestOf(VPMAXUW, mask, src, 2), peak, peak)
+		ADDQ(U32(2*v.bytes), src.Base)
+		ADDQ(U32(4*v.bytes), dst.Base)
+	})
+	scope = ""
+	infinity, _ := from.infAndNaN()
+	v.testAny(v.do(VPSUBUSW, v.everyLane(16, infinity), peak))
+	JNZ(LabelRef("carefully"))
+	leave()
+	Label("carefully")
 }
 
 // eachTidyBlock emits the rest of a kernel with the arguments limit and saturate.

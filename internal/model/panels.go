@@ -67,6 +67,7 @@ func (c *Panels) acquire(key panelKey, size, capacity int) *panel {
 			// Pages cost nothing until they are touched, so only a small model gets less than all at once.
 			if ring > smallArena {
 				c.arena = make([]byte, max(ring, capacity))
+				preferHugePages(c.arena)
 			} else {
 				c.arena = make([]byte, smallArena)
 			}

@@ -126,7 +126,10 @@ func (s *stack) fill(dst narrow.Array, start int64) error {
 	}
 	return s.cache.panels.readEach(dst, start, s.width()*s.cols, func(expert int64) *Turned {
 		members := s.members[int(expert)*s.PerExpert:][:s.PerExpert]
-		return &Turned{Members: members, IsInterleaved: s.IsInterleaved, Rows: s.rows, Cols: s.cols, Stride: s.cols, Format: s.format}
+		return &Turned{
+			Members: members, IsInterleaved: s.IsInterleaved, Rows: s.rows, Cols: s.cols, Stride: s.cols, Format: s.format,
+			capacity: PanelBytes * 3 / 4, // many more workers share a stack than a matrix that is being quantized
+		}
 	})
 }
 

@@ -106,6 +106,22 @@ func (c *Panels) ReadColumns(dst narrow.Array, m *Turned, left, cols, top int64)
 	return nil
 }
 
+// Borrow returns some whole columns where they lie in a panel, which spares a copy. They must not be changed, and last until
+// done is called. Until then the caller may not use the Panels again. The result is nil unless the columns follow one another there.
+func (c *Panels) Borrow(m *Turned, left, cols int64) (columns []byte, done func(), err error) {
+	f := turnedValues{m}
+	height, width := m.panelShape(f)
+	w := window{left: left - left%width, rows: m.height()}
+	if w.cols = min(width, m.Cols-w.left); m.pitch(height) != w.rows || height < w.rows || left+cols > w.left+w.cols || codesOf(m) != nil {
+		return nil, nil, nil
+	}
+	p, err := c.loaded(m, f, w, 0, w.rows)
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.data[f.bytesFor(left-w.left)*w.rows:][:f.bytesFor(cols)*w.rows], func() { c.release(p) }, nil
+}
+
 // ReadRows fills dst with whole rows as they are stored, from the given one on. That needs no panel.
 func (m *Turned) ReadRows(dst narrow.Array, top int64) error {
 	buffers := scratches.Get().(*scratch)
@@ -115,38 +131,57 @@ func (m *Turned) ReadRows(dst narrow.Array, top int64) error {
 
 // with calls use while a panel holds some rows of a window.
 func (c *Panels) with(m *Turned, f form, w window, top, rows int64, use func(*panel)) error {
-	size := container.CeilDiv(f.bytesFor(w.cols)*w.pitch(), cacheLine) * cacheLine
-	p := c.acquire(panelKey{matrixKey{m.Members[0], m.First, m.Stride, m.Unit, m.SkipsColumns, m.Format}, w}, int(size), int(cmp.Or(m.capacity, PanelBytes)))
-	defer c.release(p)
-	err := p.fill(top, top+rows, func(top, rows int64) error { return f.load(p, top, rows) })
+	p, err := c.loaded(m, f, w, top, rows)
 	if err == nil {
+		defer c.release(p)
 		use(p)
 	}
 	return err
 }
 
+// loaded returns a panel that holds some rows of a window. The caller must release it, unless there is an error.
+func (c *Panels) loaded(m *Turned, f form, w window, top, rows int64) (loaded *panel, err error) {
+	size := container.CeilDiv(f.bytesFor(w.cols)*m.pitch(w.rows), cacheLine) * cacheLine
+	p := c.acquire(panelKey{matrixKey{m.Members[0], m.First, m.Stride, m.Unit, m.SkipsColumns, m.Format}, w}, int(size), int(m.room()))
+	defer func() {
+		if loaded == nil { // after a panic too, or other workers would wait for ever
+			c.release(p)
+		}
+	}()
+	if err := p.fill(top, top+rows, func(top, rows int64) error { return f.load(p, top, rows) }); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (m *Turned) room() int64 { return cmp.Or(m.capacity, PanelBytes) }
+
 // panelShape makes panels as wide as they can be, and of about one width. Only a huge matrix needs several from top to bottom.
 func (m *Turned) panelShape(f form) (rows, cols int64) {
-	capacity, unit := cmp.Or(m.capacity, PanelBytes)-cacheLine, cmp.Or(m.Unit, 2)
+	capacity, unit := m.room(), cmp.Or(m.Unit, 2)
 	if unit >= m.Cols {
 		unit = m.Cols + m.Cols%2
 	}
 	rows = min(m.height(), max(capacity/f.bytesFor(unit)-2*stripRows, stripRows))
-	most := max(f.columnsWithin(min(capacity/window{rows: rows}.pitch(), longRead))/unit, 1)
+	most := max(f.columnsWithin(min(capacity/m.pitch(rows), longRead))/unit, 1)
 	units := container.CeilDiv(m.Cols, unit)
 	return rows, container.CeilDiv(units, container.CeilDiv(units, most)) * unit
 }
 
-// pitch returns how many rows each column of a panel has room for.
-func (w window) pitch() int64 { return spaced(w.rows, stripRows) }
-
-// spaced rounds a length up to an odd multiple of unit, unless it is short. Runs that lay a power of two apart
-// would compete for one set of the cache.
-func spaced(n, unit int64) int64 {
-	if n < 8*unit {
-		return n
+// pitch returns the distance between columns of so many rows in a panel. Those of a Unit have no gaps, so that they can be borrowed.
+func (m *Turned) pitch(rows int64) int64 {
+	if m.Unit > 0 {
+		return rows
 	}
-	return (container.CeilDiv(n, unit) | 1) * unit
+	return spaced(rows)
+}
+
+// spaced returns the distance at which to keep runs of n items. Near a large power of two, they would compete for one set of the cache.
+func spaced(n int64) int64 {
+	if lines := container.CeilDiv(n, cacheLine); lines%8 == 0 {
+		return (lines + 1) * cacheLine
+	}
+	return n
 }
 
 // A share is the rows that one member gives to a strip. They are the rows at, at+step and so on of that.
@@ -229,18 +264,18 @@ func (m turnedValues) columnsWithin(bytes int64) int64 { return bytes / m.Format
 func (m turnedValues) bytesFor(cols int64) int64       { return m.Format.Size(cols) }
 
 func (m turnedValues) read(dst narrow.Array, p *panel, col, row int64) {
-	copy(dst.Bytes(), p.data[m.Format.Size(col*p.pitch()+row):])
+	copy(dst.Bytes(), p.data[m.Format.Size(col*m.pitch(p.rows)+row):])
 }
 
 func (m turnedValues) load(p *panel, top, rows int64) error {
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
 	size := m.Format.Size(1)
-	stride := spaced(p.cols*size, cacheLine)
+	stride := spaced(p.cols * size)
 	stage := resized(&buffers.wide, rows*stride)
 	err := m.gatherRows(stage, stride, p.window, top, rows, buffers)
 	if err == nil {
-		simd.Active.Turn(p.data[top*size:], int(p.pitch()*size), stage, int(stride), int(rows), int(p.cols), int(size))
+		simd.Active.Turn(p.data[top*size:], int(m.pitch(p.rows)*size), stage, int(stride), int(rows), int(p.cols), int(size))
 	}
 	return err
 }

@@ -55,13 +55,13 @@ func (m *turnedCodes) bytesFor(cols int64) int64 {
 }
 
 func (m *turnedCodes) factors(p *panel) []float32 {
-	start := container.CeilDiv(p.cols/m.perByte*p.pitch(), factorBytes) * factorBytes
+	start := container.CeilDiv(p.cols/m.perByte*m.pitch(p.rows), factorBytes) * factorBytes
 	return narrow.Cast[float32](p.data[start:])
 }
 
 func (m *turnedCodes) read(dst narrow.Array, p *panel, col, row int64) {
-	codes := p.data[col/m.perByte*p.pitch()+row:]
-	factors := m.factors(p)[((p.left+col)/m.blockLen-p.left/m.blockLen)*p.pitch()+row:]
+	codes := p.data[col/m.perByte*m.pitch(p.rows)+row:]
+	factors := m.factors(p)[((p.left+col)/m.blockLen-p.left/m.blockLen)*m.pitch(p.rows)+row:]
 	if dst.Format() == f32 {
 		m.decode(narrow.Cast[float32](dst.Bytes()), codes, factors, col)
 		return
@@ -94,7 +94,7 @@ func (m *turnedCodes) load(p *panel, top, rows int64) error {
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
 	length, blocks := p.cols/m.perByte, (p.left+p.cols-1)/m.blockLen-p.left/m.blockLen+1
-	stride := spaced(length, cacheLine)
+	stride := spaced(length)
 	codes, factors := resized(&buffers.wide, rows*stride), resized(&buffers.floats, rows*blocks)
 	err := m.shares(p.window, top, rows, func(s share) error {
 		stored := runs{s.start / m.perByte, length, m.Stride / m.perByte, s.count}
@@ -104,8 +104,8 @@ func (m *turnedCodes) load(p *panel, top, rows int64) error {
 		return m.gatherFactors(factors[s.at*blocks:], s, blocks, buffers)
 	})
 	if err == nil {
-		simd.Active.Turn(p.data[top:], int(p.pitch()), codes, int(stride), int(rows), int(length), 1)
-		simd.Active.Transpose(m.factors(p)[top:], int(p.pitch()), factors, int(blocks), int(rows), int(blocks))
+		simd.Active.Turn(p.data[top:], int(m.pitch(p.rows)), codes, int(stride), int(rows), int(length), 1)
+		simd.Active.Transpose(m.factors(p)[top:], int(m.pitch(p.rows)), factors, int(blocks), int(rows), int(blocks))
 	}
 	return err
 }

@@ -16,10 +16,11 @@ type ggmlQuantizer struct{ quantizerOf[float32] }
 
 func (q ggmlQuantizer) quantize(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {
 	tile := q.tile(c)
-	values, err := q.read(tile, scratch)
+	values, done, err := q.read(tile, scratch)
 	if err != nil {
 		return found, err
 	}
+	defer done()
 	if err := q.checkRange(tile, values); err != nil {
 		return found, err
 	}

@@ -88,17 +88,24 @@ func (q *quantizer) kernels() tileKernels {
 	return quantizerOf[float32]{q}
 }
 
-func (q quantizerOf[T]) read(tile layout.Tile, scratch *parallel.Scratch) ([]T, error) {
-	values := bufferOf[T](scratch, valueBuffer, tile.Len())
-	return values, explainScale(q.plan, q.Tensor, readTile(values, q.tiling, tile, q.panels))
+// read returns the values of a tile, row by row. They must not be changed, and last until done is called.
+func (q quantizerOf[T]) read(tile layout.Tile, scratch *parallel.Scratch) (values []T, done func(), err error) {
+	if m := q.turned(); m != nil && int64(tile.Cols) == q.Cols {
+		if rows, done, err := q.panels.Borrow(m, tile.Top, int64(tile.Rows)); rows != nil || err != nil {
+			return narrow.Cast[T](rows), done, explainScale(q.plan, q.Tensor, err)
+		}
+	}
+	values = bufferOf[T](scratch, valueBuffer, tile.Len())
+	return values, func() {}, explainScale(q.plan, q.Tensor, readTile(values, q.tiling, tile, q.panels))
 }
 
 func (q quantizerOf[T]) findPeak(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {
 	tile := q.tile(c)
-	values, err := q.read(tile, scratch)
+	values, done, err := q.read(tile, scratch)
 	if err != nil {
 		return found, err
 	}
+	defer done()
 	found.peak, err = block.AbsMax(values)
 	return found, q.explainValue(err, tile, 0)
 }
@@ -128,10 +135,11 @@ func (q quantizerOf[T]) findPeakAsStored(c parallel.Chunk, scratch *parallel.Scr
 
 func (q quantizerOf[T]) quantize(c parallel.Chunk, scratch *parallel.Scratch) (found chunkResult, err error) {
 	tile, l := q.tile(c), q.plan.Recipe.Layout
-	values, err := q.read(tile, scratch)
+	values, done, err := q.read(tile, scratch)
 	if err != nil {
 		return found, err
 	}
+	defer done()
 	// Stochastic rounding counts through the tiles in order, which is row by row where they have whole rows.
 	options := q.options
 	options.Index = int64(streamOf(q.Name)) + (q.Slot*q.Rows+tile.Top)*q.Cols + tile.Left*int64(tile.Rows)

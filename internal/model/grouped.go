@@ -39,7 +39,7 @@ type Grouped struct {
 	// Load fills a band, whose slices have their lengths, and whose zero points are 0.
 	Load     func(*Band) error
 	Packing  simd.CodePacking // of a band
-	RowBytes int64            // of a band
+	RowBytes int64            // of a band; NewGrouped may add a gap to those of one that IsTransposed
 	// IsTransposed is set if a row is stored as a column. Bands are then tall, are kept for later reads,
 	// and start at a multiple of 8 rows.
 	IsTransposed bool
@@ -65,7 +65,9 @@ type Band struct {
 // NewGrouped returns the tensor that has the given codes, and is stored in the named layout.
 func NewGrouped(name string, shape []int64, layout string, codes *Stored, g *Grouped) *Tensor {
 	t := &Tensor{Name: name, Shape: shape, Layout: layout, Stored: codes}
-	t.Decoder = groupedDecoder{t, g}
+	if t.Decoder = (groupedDecoder{t, g}); g.IsTransposed {
+		g.RowBytes = spaced(g.RowBytes)
+	}
 	return t
 }
 
@@ -144,7 +146,7 @@ func (d groupedDecoder) decodeBand(dst []float32, b *Band, row int64, stream boo
 		simd.Active.DecodeGroups(dst, codes, &groups, stream)
 	} else {
 		for values := range slices.Chunk(dst, int(g.Cols)) {
-			decodeRow(values, codes, &groups, b.GroupOf, stream)
+			g.decodeRow(values, codes, &groups, b.GroupOf, stream)
 			codes, groups.Zeros, groups.Scales = codes[g.RowBytes:], groups.Zeros[g.Groups:], groups.Scales[g.Groups:]
 		}
 	}
@@ -171,7 +173,7 @@ func (g *Grouped) rowsFollowOn() bool {
 // unscaled makes the kernel give the codes themselves.
 var unscaled = simd.Groups{Zeros: []float32{0}, Scales: []float32{1}}
 
-func decodeRow(dst []float32, codes []byte, groups *simd.Groups, groupOf []int32, stream bool) {
+func (g *Grouped) decodeRow(dst []float32, codes []byte, groups *simd.Groups, groupOf []int32, stream bool) {
 	if len(groupOf) == 0 {
 		simd.Active.DecodeGroups(dst, codes, groups, stream)
 		return
@@ -179,10 +181,7 @@ func decodeRow(dst []float32, codes []byte, groups *simd.Groups, groupOf []int32
 	plain := unscaled
 	plain.Packing, plain.Len = groups.Packing, len(dst)
 	simd.Active.DecodeGroups(dst, codes, &plain, false)
-	zeros, scales := groups.Zeros, groups.Scales[:len(groups.Zeros)]
-	for i, group := range groupOf[:len(dst)] {
-		dst[i] = (dst[i] - zeros[group]) * scales[group]
-	}
+	simd.Active.ScaleByGroup(dst, groupOf, groups.Zeros[:g.Groups], groups.Scales)
 }
 
 // checkFinite is for the scales or the biases of the rows from the given one on.

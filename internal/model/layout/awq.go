@@ -119,45 +119,12 @@ func loadAWQCodes(b *model.Band, codes *model.Stored, rowBytes int64) error {
 				// Past the last input, any codes will do.
 				from[i] = s.data[min(top+int64(i), s.rows-1)*s.stride:][:length]
 			}
-			transposeNibbles(turned[top*stride:], int(stride), &from)
+			simd.Active.TurnNibbles(turned[top*stride:], int(stride), &from)
 		}
 		for nibble, output := range awqOutputs {
 			transposeWords(b.Codes[output*rowBytes+s.top/2:], 8*rowBytes, turned[int64(nibble)*stride:], 8*stride, eights, length/4)
 		}
 	})
-}
-
-// transposeNibbles turns each square of 8×8 nibbles that a word of every row makes, by trading the off-diagonal quarters
-// of ever larger squares. It takes two squares at a time, so the rows of dst must have room for an even number.
-func transposeNibbles(dst []byte, stride int, rows *[8][]byte) {
-	trade := func(upper, lower uint64, shift uint, mask uint64) (uint64, uint64) {
-		difference := (upper>>shift ^ lower) & mask
-		return upper ^ difference<<shift, lower ^ difference
-	}
-	const ones, twos, fours = 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
-	for at := 0; at < len(rows[0]); at += 8 {
-		load := func(i int) uint64 {
-			if row := rows[i][at:]; len(row) >= 8 {
-				return binary.LittleEndian.Uint64(row)
-			}
-			return uint64(binary.LittleEndian.Uint32(rows[i][at:]))
-		}
-		a, b := trade(load(0), load(1), 4, ones)
-		c, d := trade(load(2), load(3), 4, ones)
-		e, f := trade(load(4), load(5), 4, ones)
-		g, h := trade(load(6), load(7), 4, ones)
-		a, c = trade(a, c, 8, twos)
-		b, d = trade(b, d, 8, twos)
-		e, g = trade(e, g, 8, twos)
-		f, h = trade(f, h, 8, twos)
-		a, e = trade(a, e, 16, fours)
-		b, f = trade(b, f, 16, fours)
-		c, g = trade(c, g, 16, fours)
-		d, h = trade(d, h, 16, fours)
-		for i, words := range [...]uint64{a, b, c, d, e, f, g, h} {
-			binary.LittleEndian.PutUint64(dst[i*stride+at:], words)
-		}
-	}
 }
 
 // refuseScaledActivations finds the scales by which AWQ divides an activation where no layer can absorb them, as in

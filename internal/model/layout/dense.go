@@ -18,7 +18,7 @@ var Dense = register(&Layout{
 	},
 	room: func(w *Weight, rows, cols int64) int64 {
 		if w.IsTransposed() {
-			cols++ // for one column on its way out
+			return w.ValueFormat.Size(rows*cols + roomForColumns(rows, cols))
 		}
 		return w.ValueFormat.Size(rows * cols)
 	},

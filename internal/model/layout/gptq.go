@@ -12,6 +12,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/container"
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/config"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 const gptqName = "gptq"
@@ -141,6 +142,10 @@ func loadGPTQZeros(b *model.Band, zeros *model.Stored, f fields, isFirstVersion 
 	return share.loadGroups(b, b.Zeros, func(values []float32, row []byte) {
 		for word := range slices.Chunk(row, 4) {
 			binary.LittleEndian.PutUint32(word, binary.LittleEndian.Uint32(word)+toWord)
+		}
+		if f.bits == 4 { // a band starts with a word
+			simd.Active.DecodeGroups(values, row, &simd.Groups{Len: len(values), Zeros: []float32{0}, Scales: []float32{1}}, false)
+			return
 		}
 		for i := range values {
 			bit := firstShift + uint(i*f.bits)

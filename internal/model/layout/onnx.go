@@ -27,7 +27,7 @@ var ONNX = register(&Layout{
 			model.FloatHeader(w.Name+ONNXScales, w.ScaleFormat, []int64{down}),
 		}
 	},
-	room: func(_ *Weight, rows, _ int64) int64 { return rows },
+	room: func(_ *Weight, rows, cols int64) int64 { return roomForColumns(rows, cols) },
 	put: func(parts []io.WriterAt, w *Weight, at Tile, m *block.Matrix, room []byte) error {
 		if !w.IsTransposed() {
 			return putRowByRow(parts, w, at, m)

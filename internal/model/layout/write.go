@@ -10,6 +10,7 @@ import (
 	"github.com/narrowfloat/narrow/internal/model"
 	"github.com/narrowfloat/narrow/internal/model/family"
 	"github.com/narrowfloat/narrow/internal/model/reason"
+	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // Parts returns the tensors that hold a weight. The matrices that share a name share these too.
@@ -120,31 +121,23 @@ func putRows(out io.WriterAt, a narrow.Array, rows int, index, stride int64) err
 	return nil
 }
 
-// putColumns writes a tile of a transposed matrix to where it came from in its tensor. Room must hold one column.
+// columnsAtOnce is how many columns of a tile are transposed at a time: enough to use a cache line of each row.
+const columnsAtOnce = 64
+
+// roomForColumns returns how many elements putColumns needs room for.
+func roomForColumns(rows, cols int64) int64 { return rows * min(cols, columnsAtOnce) }
+
+// putColumns writes a tile of a transposed matrix to where it came from in its tensor.
 func putColumns(out io.WriterAt, w *Weight, at Tile, values narrow.Array, room []byte) error {
 	f := values.Format()
-	column := room[:f.Size(int64(at.Rows))]
-	for c := range at.Cols {
-		switch f.StorageWidth() {
-		case 8:
-			Gather(column, values.Bytes()[c:], at.Cols)
-		case 16:
-			Gather(narrow.Cast[uint16](column), narrow.Cast[uint16](values.Bytes())[c:], at.Cols)
-		case 32:
-			Gather(narrow.Cast[uint32](column), narrow.Cast[uint32](values.Bytes())[c:], at.Cols)
-		default:
-			Gather(narrow.Cast[uint64](column), narrow.Cast[uint64](values.Bytes())[c:], at.Cols)
-		}
-		if _, err := out.WriteAt(column, f.Size(w.Index(at.Top, at.Left+int64(c)))); err != nil {
+	size := int(f.Size(1))
+	for left := 0; left < at.Cols; left += columnsAtOnce {
+		cols := min(columnsAtOnce, at.Cols-left)
+		simd.Active.Turn(room, at.Rows*size, values.Bytes()[left*size:], at.Cols*size, at.Rows, cols, size)
+		columns := narrow.ArrayOf(f, room[:cols*at.Rows*size], cols*at.Rows)
+		if err := putRows(out, columns, cols, w.Index(at.Top, at.Left+int64(left)), w.ColStep); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Gather fills dst from every step'th element of src.
-func Gather[T any](dst, src []T, step int) {
-	for i := range dst {
-		dst[i] = src[i*step]
-	}
 }

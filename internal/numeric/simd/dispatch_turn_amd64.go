@@ -38,3 +38,19 @@ func (t Tier) scaleNibbles(dst *float32, codes *byte, factors *float32, n int, v
 		scaleNibblesAVX2(dst, codes, factors, n, values, shift)
 	}
 }
+
+func (t Tier) turnNibbles(dst *byte, stride int, rows *[8]*byte, n int) {
+	if t == AVX512 {
+		turnNibblesAVX512(dst, stride, rows, n)
+	} else {
+		turnNibblesAVX2(dst, stride, rows, n)
+	}
+}
+
+func (t Tier) scaleByGroup(dst *float32, groupOf *int32, n int, zeros, scales *float32, groups int) {
+	if t == AVX512 {
+		scaleByGroupAVX512(dst, groupOf, n, zeros, scales, groups)
+	} else {
+		scaleByGroupAVX2(dst, groupOf, n, zeros, scales, groups)
+	}
+}

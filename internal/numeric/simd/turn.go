@@ -66,28 +66,35 @@ func turnInGo[T uint8 | uint16 | uint64](dst []byte, dstStride int, src []byte, 
 	}
 }
 
-// turnSquare turns 8×8 bytes, by trading the off-diagonal quarters of ever larger squares.
+// turnSquare transposes 8×8 bytes.
 func turnSquare(dst []byte, dstStride int, src []byte, srcStride int) {
-	load := func(i int) uint64 { return binary.LittleEndian.Uint64(src[i*srcStride:]) }
-	store := func(i int, word uint64) { binary.LittleEndian.PutUint64(dst[i*dstStride:], word) }
+	var x [8]uint64
+	for i := range x {
+		x[i] = binary.LittleEndian.Uint64(src[i*srcStride:])
+	}
+	turnEight(&x, 8, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff)
+	for i, word := range &x {
+		binary.LittleEndian.PutUint64(dst[i*dstStride:], word)
+	}
+}
+
+// turnEight transposes squares of 8×8 items of so many bits, by trading the off-diagonal quarters of ever larger squares.
+// The masks have the lower of each two items, pairs and fours.
+func turnEight(x *[8]uint64, bits uint, ones, twos, fours uint64) {
 	trade := func(upper, lower uint64, shift uint, mask uint64) (uint64, uint64) {
-		difference := (upper>>shift ^ lower) & mask
-		return upper ^ difference<<shift, lower ^ difference
+		difference := (upper>>(shift&63) ^ lower) & mask
+		return upper ^ difference<<(shift&63), lower ^ difference
 	}
-	const ones, twos, fours = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff
-	a, b := trade(load(0), load(1), 8, ones)
-	c, d := trade(load(2), load(3), 8, ones)
-	e, f := trade(load(4), load(5), 8, ones)
-	g, h := trade(load(6), load(7), 8, ones)
-	a, c = trade(a, c, 16, twos)
-	b, d = trade(b, d, 16, twos)
-	e, g = trade(e, g, 16, twos)
-	f, h = trade(f, h, 16, twos)
-	a, e = trade(a, e, 32, fours)
-	b, f = trade(b, f, 32, fours)
-	c, g = trade(c, g, 32, fours)
-	d, h = trade(d, h, 32, fours)
-	for i, word := range [...]uint64{a, b, c, d, e, f, g, h} {
-		store(i, word)
-	}
+	a, b := trade(x[0], x[1], bits, ones)
+	c, d := trade(x[2], x[3], bits, ones)
+	e, f := trade(x[4], x[5], bits, ones)
+	g, h := trade(x[6], x[7], bits, ones)
+	a, c = trade(a, c, 2*bits, twos)
+	b, d = trade(b, d, 2*bits, twos)
+	e, g = trade(e, g, 2*bits, twos)
+	f, h = trade(f, h, 2*bits, twos)
+	x[0], x[4] = trade(a, e, 4*bits, fours)
+	x[1], x[5] = trade(b, f, 4*bits, fours)
+	x[2], x[6] = trade(c, g, 4*bits, fours)
+	x[3], x[7] = trade(d, h, 4*bits, fours)
 }

@@ -14,6 +14,11 @@ func turnWordsAVX2(dst *byte, dstStride int, src *byte, srcStride int, n int, co
 //go:noescape
 func turnBytesAVX2(dst *byte, dstStride int, src *byte, srcStride int, n int, cols int)
 
+// turnNibblesAVX2 transposes the squares in n bytes of each row, which fill whole vectors.
+//
+//go:noescape
+func turnNibblesAVX2(dst *byte, stride int, rows *[8]*byte, n int)
+
 // evenWordsAVX2 keeps the first word of each pair, for n bytes of dst that fill whole vectors.
 //
 //go:noescape
@@ -29,6 +34,11 @@ func multiplyEachAVX2(dst *float32, factors *float32, n int)
 //go:noescape
 func scaleNibblesAVX2(dst *float32, codes *byte, factors *float32, n int, values *[16]float32, shift uint32)
 
+// scaleByGroupAVX2 scales n values that fill whole vectors. It reads whole vectors of the tables.
+//
+//go:noescape
+func scaleByGroupAVX2(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
+
 // turnWordsAVX512 transposes n rows, which fill whole vectors once they are turned, and a multiple of 8 columns. Strides are in bytes.
 //
 //go:noescape
@@ -38,6 +48,11 @@ func turnWordsAVX512(dst *byte, dstStride int, src *byte, srcStride int, n int, 
 //
 //go:noescape
 func turnBytesAVX512(dst *byte, dstStride int, src *byte, srcStride int, n int, cols int)
+
+// turnNibblesAVX512 transposes the squares in n bytes of each row, which fill whole vectors.
+//
+//go:noescape
+func turnNibblesAVX512(dst *byte, stride int, rows *[8]*byte, n int)
 
 // evenWordsAVX512 keeps the first word of each pair, for n bytes of dst that fill whole vectors.
 //
@@ -53,3 +68,8 @@ func multiplyEachAVX512(dst *float32, factors *float32, n int)
 //
 //go:noescape
 func scaleNibblesAVX512(dst *float32, codes *byte, factors *float32, n int, values *[16]float32, shift uint32)
+
+// scaleByGroupAVX512 scales n values that fill whole vectors. It reads whole vectors of the tables.
+//
+//go:noescape
+func scaleByGroupAVX512(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)

@@ -282,6 +282,141 @@ loop:
 	VZEROUPPER
 	RET
 
+// func turnNibblesAVX2(dst *byte, stride int, rows *[8]*byte, n int)
+// Requires: AVX, AVX2
+TEXT ·turnNibblesAVX2(SB), $128-32
+	LEAQ         32(SP), AX
+	ANDQ         $-32, AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         stride+8(FP), DX
+	MOVQ         rows+16(FP), BX
+	MOVL         $0x0f0f0f0f, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVL         $0x00ff00ff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVL         $0x0000ffff, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 64(AX)
+	XORQ         SI, SI
+	MOVQ         n+24(FP), DI
+
+loop:
+	MOVQ    (BX), R8
+	VMOVUPS (R8)(SI*1), Y0
+	MOVQ    8(BX), R8
+	VMOVUPS (R8)(SI*1), Y1
+	MOVQ    16(BX), R8
+	VMOVUPS (R8)(SI*1), Y2
+	MOVQ    24(BX), R8
+	VMOVUPS (R8)(SI*1), Y3
+	MOVQ    32(BX), R8
+	VMOVUPS (R8)(SI*1), Y4
+	MOVQ    40(BX), R8
+	VMOVUPS (R8)(SI*1), Y5
+	MOVQ    48(BX), R8
+	VMOVUPS (R8)(SI*1), Y6
+	MOVQ    56(BX), R8
+	VMOVUPS (R8)(SI*1), Y7
+	VPSRLD  $0x04, Y0, Y8
+	VPXOR   Y1, Y8, Y8
+	VPAND   (AX), Y8, Y8
+	VPSLLD  $0x04, Y8, Y9
+	VPXOR   Y0, Y9, Y0
+	VPXOR   Y1, Y8, Y1
+	VPSRLD  $0x04, Y2, Y8
+	VPXOR   Y3, Y8, Y8
+	VPAND   (AX), Y8, Y8
+	VPSLLD  $0x04, Y8, Y9
+	VPXOR   Y2, Y9, Y2
+	VPXOR   Y3, Y8, Y3
+	VPSRLD  $0x04, Y4, Y8
+	VPXOR   Y5, Y8, Y8
+	VPAND   (AX), Y8, Y8
+	VPSLLD  $0x04, Y8, Y9
+	VPXOR   Y4, Y9, Y4
+	VPXOR   Y5, Y8, Y5
+	VPSRLD  $0x04, Y6, Y8
+	VPXOR   Y7, Y8, Y8
+	VPAND   (AX), Y8, Y8
+	VPSLLD  $0x04, Y8, Y9
+	VPXOR   Y6, Y9, Y6
+	VPXOR   Y7, Y8, Y7
+	VPSRLD  $0x08, Y0, Y8
+	VPXOR   Y2, Y8, Y8
+	VPAND   32(AX), Y8, Y8
+	VPSLLD  $0x08, Y8, Y9
+	VPXOR   Y0, Y9, Y0
+	VPXOR   Y2, Y8, Y2
+	VPSRLD  $0x08, Y1, Y8
+	VPXOR   Y3, Y8, Y8
+	VPAND   32(AX), Y8, Y8
+	VPSLLD  $0x08, Y8, Y9
+	VPXOR   Y1, Y9, Y1
+	VPXOR   Y3, Y8, Y3
+	VPSRLD  $0x08, Y4, Y8
+	VPXOR   Y6, Y8, Y8
+	VPAND   32(AX), Y8, Y8
+	VPSLLD  $0x08, Y8, Y9
+	VPXOR   Y4, Y9, Y4
+	VPXOR   Y6, Y8, Y6
+	VPSRLD  $0x08, Y5, Y8
+	VPXOR   Y7, Y8, Y8
+	VPAND   32(AX), Y8, Y8
+	VPSLLD  $0x08, Y8, Y9
+	VPXOR   Y5, Y9, Y5
+	VPXOR   Y7, Y8, Y7
+	VPSRLD  $0x10, Y0, Y8
+	VPXOR   Y4, Y8, Y8
+	VPAND   64(AX), Y8, Y8
+	VPSLLD  $0x10, Y8, Y9
+	VPXOR   Y0, Y9, Y0
+	VPXOR   Y4, Y8, Y4
+	VPSRLD  $0x10, Y1, Y8
+	VPXOR   Y5, Y8, Y8
+	VPAND   64(AX), Y8, Y8
+	VPSLLD  $0x10, Y8, Y9
+	VPXOR   Y1, Y9, Y1
+	VPXOR   Y5, Y8, Y5
+	VPSRLD  $0x10, Y2, Y8
+	VPXOR   Y6, Y8, Y8
+	VPAND   64(AX), Y8, Y8
+	VPSLLD  $0x10, Y8, Y9
+	VPXOR   Y2, Y9, Y2
+	VPXOR   Y6, Y8, Y6
+	VPSRLD  $0x10, Y3, Y8
+	VPXOR   Y7, Y8, Y8
+	VPAND   64(AX), Y8, Y8
+	VPSLLD  $0x10, Y8, Y9
+	VPXOR   Y3, Y9, Y3
+	VPXOR   Y7, Y8, Y7
+	LEAQ    (CX)(SI*1), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y1, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y2, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y3, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y4, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y5, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y6, (R8)
+	ADDQ    DX, R8
+	VMOVUPS Y7, (R8)
+	ADDQ    DX, R8
+	ADDQ    $0x20, SI
+	SUBQ    $0x00000020, DI
+	JG      loop
+	VZEROUPPER
+	RET
+
 // func evenWordsAVX2(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·evenWordsAVX2(SB), $64-24
@@ -365,6 +500,46 @@ loop:
 	ADDQ      $0x20, DX
 	ADDQ      $0x08, CX
 	SUBQ      $0x00000008, BX
+	JG        loop
+	VZEROUPPER
+	RET
+
+// func scaleByGroupAVX2(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
+// Requires: AVX, AVX2
+TEXT ·scaleByGroupAVX2(SB), $32-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         groupOf+8(FP), CX
+	MOVQ         zeros+24(FP), DX
+	MOVQ         scales+32(FP), BX
+	MOVQ         groups+40(FP), SI
+	MOVL         $0x00000008, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, (SP)
+	MOVQ         n+16(FP), DI
+
+loop:
+	VMOVUPS (CX), Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	XORQ    R8, R8
+
+table:
+	VPERMPS   (DX)(R8*4), Y0, Y3
+	VBLENDVPS Y0, Y1, Y3, Y1
+	VPERMPS   (BX)(R8*4), Y0, Y3
+	VBLENDVPS Y0, Y2, Y3, Y2
+	VPSUBD    (SP), Y0, Y0
+	ADDQ      $0x08, R8
+	CMPQ      R8, SI
+	JL        table
+	VMOVUPS   (AX), Y0
+	VSUBPS    Y1, Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $0x20, AX
+	ADDQ      $0x20, CX
+	SUBQ      $0x00000008, DI
 	JG        loop
 	VZEROUPPER
 	RET
@@ -791,6 +966,136 @@ loop:
 	VZEROUPPER
 	RET
 
+// func turnNibblesAVX512(dst *byte, stride int, rows *[8]*byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·turnNibblesAVX512(SB), $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         stride+8(FP), CX
+	MOVQ         rows+16(FP), DX
+	MOVL         $0x0f0f0f0f, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	MOVL         $0x00ff00ff, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Z1
+	MOVL         $0x0000ffff, BX
+	VMOVD        BX, X2
+	VPBROADCASTD X2, Z2
+	XORQ         BX, BX
+	MOVQ         n+24(FP), SI
+
+loop:
+	MOVQ    (DX), DI
+	VMOVUPS (DI)(BX*1), Z3
+	MOVQ    8(DX), DI
+	VMOVUPS (DI)(BX*1), Z4
+	MOVQ    16(DX), DI
+	VMOVUPS (DI)(BX*1), Z5
+	MOVQ    24(DX), DI
+	VMOVUPS (DI)(BX*1), Z6
+	MOVQ    32(DX), DI
+	VMOVUPS (DI)(BX*1), Z7
+	MOVQ    40(DX), DI
+	VMOVUPS (DI)(BX*1), Z8
+	MOVQ    48(DX), DI
+	VMOVUPS (DI)(BX*1), Z9
+	MOVQ    56(DX), DI
+	VMOVUPS (DI)(BX*1), Z10
+	VPSRLD  $0x04, Z3, Z11
+	VPXORD  Z4, Z11, Z11
+	VPANDD  Z0, Z11, Z11
+	VPSLLD  $0x04, Z11, Z12
+	VPXORD  Z3, Z12, Z3
+	VPXORD  Z4, Z11, Z4
+	VPSRLD  $0x04, Z5, Z11
+	VPXORD  Z6, Z11, Z11
+	VPANDD  Z0, Z11, Z11
+	VPSLLD  $0x04, Z11, Z12
+	VPXORD  Z5, Z12, Z5
+	VPXORD  Z6, Z11, Z6
+	VPSRLD  $0x04, Z7, Z11
+	VPXORD  Z8, Z11, Z11
+	VPANDD  Z0, Z11, Z11
+	VPSLLD  $0x04, Z11, Z12
+	VPXORD  Z7, Z12, Z7
+	VPXORD  Z8, Z11, Z8
+	VPSRLD  $0x04, Z9, Z11
+	VPXORD  Z10, Z11, Z11
+	VPANDD  Z0, Z11, Z11
+	VPSLLD  $0x04, Z11, Z12
+	VPXORD  Z9, Z12, Z9
+	VPXORD  Z10, Z11, Z10
+	VPSRLD  $0x08, Z3, Z11
+	VPXORD  Z5, Z11, Z11
+	VPANDD  Z1, Z11, Z11
+	VPSLLD  $0x08, Z11, Z12
+	VPXORD  Z3, Z12, Z3
+	VPXORD  Z5, Z11, Z5
+	VPSRLD  $0x08, Z4, Z11
+	VPXORD  Z6, Z11, Z11
+	VPANDD  Z1, Z11, Z11
+	VPSLLD  $0x08, Z11, Z12
+	VPXORD  Z4, Z12, Z4
+	VPXORD  Z6, Z11, Z6
+	VPSRLD  $0x08, Z7, Z11
+	VPXORD  Z9, Z11, Z11
+	VPANDD  Z1, Z11, Z11
+	VPSLLD  $0x08, Z11, Z12
+	VPXORD  Z7, Z12, Z7
+	VPXORD  Z9, Z11, Z9
+	VPSRLD  $0x08, Z8, Z11
+	VPXORD  Z10, Z11, Z11
+	VPANDD  Z1, Z11, Z11
+	VPSLLD  $0x08, Z11, Z12
+	VPXORD  Z8, Z12, Z8
+	VPXORD  Z10, Z11, Z10
+	VPSRLD  $0x10, Z3, Z11
+	VPXORD  Z7, Z11, Z11
+	VPANDD  Z2, Z11, Z11
+	VPSLLD  $0x10, Z11, Z12
+	VPXORD  Z3, Z12, Z3
+	VPXORD  Z7, Z11, Z7
+	VPSRLD  $0x10, Z4, Z11
+	VPXORD  Z8, Z11, Z11
+	VPANDD  Z2, Z11, Z11
+	VPSLLD  $0x10, Z11, Z12
+	VPXORD  Z4, Z12, Z4
+	VPXORD  Z8, Z11, Z8
+	VPSRLD  $0x10, Z5, Z11
+	VPXORD  Z9, Z11, Z11
+	VPANDD  Z2, Z11, Z11
+	VPSLLD  $0x10, Z11, Z12
+	VPXORD  Z5, Z12, Z5
+	VPXORD  Z9, Z11, Z9
+	VPSRLD  $0x10, Z6, Z11
+	VPXORD  Z10, Z11, Z11
+	VPANDD  Z2, Z11, Z11
+	VPSLLD  $0x10, Z11, Z12
+	VPXORD  Z6, Z12, Z6
+	VPXORD  Z10, Z11, Z10
+	LEAQ    (AX)(BX*1), DI
+	VMOVUPS Z3, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z4, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z5, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z6, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z7, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z8, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z9, (DI)
+	ADDQ    CX, DI
+	VMOVUPS Z10, (DI)
+	ADDQ    CX, DI
+	ADDQ    $0x40, BX
+	SUBQ    $0x00000040, SI
+	JG      loop
+	VZEROUPPER
+	RET
+
 // func evenWordsAVX512(dst *byte, src *byte, n int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·evenWordsAVX512(SB), $0-24
@@ -872,5 +1177,44 @@ loop:
 	ADDQ      $0x10, CX
 	SUBQ      $0x00000010, BX
 	JG        loop
+	VZEROUPPER
+	RET
+
+// func scaleByGroupAVX512(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·scaleByGroupAVX512(SB), $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         groupOf+8(FP), CX
+	MOVQ         zeros+24(FP), DX
+	MOVQ         scales+32(FP), BX
+	MOVQ         groups+40(FP), SI
+	MOVL         $0x00000010, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         n+16(FP), DI
+
+loop:
+	VMOVUPS (CX), Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	XORQ    R8, R8
+
+table:
+	VPMOVD2M Z1, K1
+	KNOTW    K1, K1
+	VPERMPS  (DX)(R8*4), Z1, K1, Z2
+	VPERMPS  (BX)(R8*4), Z1, K1, Z3
+	VPSUBD   Z0, Z1, Z1
+	ADDQ     $0x10, R8
+	CMPQ     R8, SI
+	JL       table
+	VMOVUPS  (AX), Z1
+	VSUBPS   Z2, Z1, Z1
+	VMULPS   Z3, Z1, Z1
+	VMOVUPS  Z1, (AX)
+	ADDQ     $0x40, AX
+	ADDQ     $0x40, CX
+	SUBQ     $0x00000010, DI
+	JG       loop
 	VZEROUPPER
 	RET

@@ -83,3 +83,48 @@ func TestAFactorForEachValue(t *testing.T) {
 		})
 	}
 }
+
+func TestTurnNibbles(t *testing.T) {
+	nibble := func(row []byte, i int) byte { return row[i/2] >> (i % 2 * 4) & 15 }
+	for _, tier := range simd.Available() {
+		t.Run(tier.String(), func(t *testing.T) {
+			for length := 4; length < 150; length += 4 {
+				var rows [8][]byte
+				for i := range rows {
+					rows[i] = seededBytes(8 * length)[i*length:][:length]
+				}
+				stride := length + 12
+				dst := make([]byte, 7*stride+length)
+				tier.TurnNibbles(dst, stride, &rows)
+				for i := range 16 * length {
+					if r, c := i%8, i/8; nibble(dst[c%8*stride:], c&^7+r) != nibble(rows[r], c) {
+						t.Fatalf("nibble %d of row %d is misplaced, in %d bytes", c, r, length)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestScaleByGroup(t *testing.T) {
+	for _, tier := range simd.Available() {
+		t.Run(tier.String(), func(t *testing.T) {
+			for groups := 1; groups < 140; groups++ {
+				zeros, scales := make([]float32, groups), make([]float32, groups)
+				for i := range zeros {
+					zeros[i], scales[i] = float32(i), float32(1+2*i)
+				}
+				values, groupOf := make([]float32, 200+groups), make([]int32, 200+groups)
+				for i := range values {
+					values[i], groupOf[i] = float32(i), int32(i*151%groups)
+				}
+				tier.ScaleByGroup(values, groupOf, zeros, scales)
+				for i, group := range groupOf {
+					if want := float32((int32(i) - group) * (1 + 2*group)); values[i] != want {
+						t.Fatalf("value %d, in group %d of %d, is %g, want %g", i, group, groups, values[i], want)
+					}
+				}
+			}
+		})
+	}
+}

@@ -15,9 +15,11 @@ func turnKernels(v isa) {
 		upper := v.do(VPBROADCASTQ, nextRow())
 		return v.do(VPUNPCKLBW, v.do(VPBROADCASTQ, nextRow()), upper)
 	})
+	v.turnNibblesKernel()
 	v.evenWordsKernel()
 	v.multiplyEachKernel()
 	v.scaleNibblesKernel()
+	v.scaleByGroupKernel()
 }
 
 // turnKernel gives each 128-bit lane a square of 8×8 words, from the rows below those of the lane before.
@@ -84,6 +86,38 @@ func (v isa) turnedWords(x []vec) []vec {
 	return x
 }
 
+// turnNibblesKernel has the steps of simd.turnEight.
+func (v isa) turnNibblesKernel() {
+	v.kernel("turnNibbles", "func(dst *byte, stride int, rows *[8]*byte, n int)", "transposes the squares in n bytes of each row, which fill whole vectors.")
+	v.alignSlots(3)
+	dst, stride, rows, done := pointer("dst"), Load(Param("stride"), GP64()), pointer("rows"), GP64()
+	masks := []Op{v.dwords(0x0f0f0f0f), v.dwords(0x00ff00ff), v.dwords(0x0000ffff)}
+	XORQ(done, done)
+	countDown(v.bytes, func() {
+		x, at := make([]vec, 8), Mem{Base: GP64()}
+		for i := range x {
+			MOVQ(rows.Offset(8*i), at.Base)
+			x[i] = v.load(at.Idx(done, 1))
+		}
+		for round, mask := range masks {
+			apart, shift := 1<<round, U8(4<<round)
+			for i := range x {
+				if i&apart == 0 {
+					difference := v.and(mask, v.xor(x[i+apart], v.do(VPSRLD, shift, x[i])))
+					x[i], x[i+apart] = v.xor(x[i], v.do(VPSLLD, shift, difference)), v.xor(x[i+apart], difference)
+				}
+			}
+		}
+		LEAQ(dst.Idx(done, 1), at.Base)
+		for _, row := range x {
+			VMOVUPS(row, at)
+			ADDQ(stride, at.Base)
+		}
+		ADDQ(U8(v.bytes), done)
+	})
+	leave()
+}
+
 func (v isa) evenWordsKernel() {
 	v.kernel("evenWords", "func(dst, src *byte, n int)", "keeps the first word of each pair, for n bytes of dst that fill whole vectors.")
 	dst, src, low, order := pointer("dst"), pointer("src"), v.dwords(0xffff), v.transposition(v.lanes(), 2)
@@ -126,4 +160,40 @@ func (v isa) storeProduct(dst Mem, x vec, factors Mem) {
 	VMOVUPS(v.do(VMULPS, factors, x), dst)
 	ADDQ(U8(v.bytes), dst.Base)
 	ADDQ(U8(v.bytes), factors.Base)
+}
+
+// scaleByGroupKernel looks in each vector of the tables in turn, and keeps what it finds in the last that a group reaches.
+// That is quicker than a gather.
+func (v isa) scaleByGroupKernel() {
+	v.kernel("scaleByGroup", "func(dst *float32, groupOf *int32, n int, zeros, scales *float32, groups int)",
+		"scales n values that fill whole vectors. It reads whole vectors of the tables.")
+	dst, groupOf, tables := pointer("dst"), pointer("groupOf"), []Mem{pointer("zeros"), pointer("scales")}
+	groups, step := Load(Param("groups"), GP64()), v.dwords(uint32(v.floats()))
+	countDown(v.floats(), func() {
+		place, first := v.load(groupOf), GP64()
+		found := []vec{v.zero(), v.zero()}
+		XORQ(first, first)
+		Label("table")
+		var reached Op
+		if v.hasMasks() {
+			reached = K()
+			VPMOVD2M(place, reached)
+			KNOTW(reached, reached)
+		}
+		for i, table := range tables {
+			if v.hasMasks() {
+				VPERMPS(table.Idx(first, 4), place, reached, found[i])
+			} else {
+				VBLENDVPS(place, found[i], v.do(VPERMPS, table.Idx(first, 4), place), found[i])
+			}
+		}
+		VPSUBD(step, place, place)
+		ADDQ(U8(v.floats()), first)
+		CMPQ(first, groups)
+		JL(LabelRef("table"))
+		VMOVUPS(v.do(VMULPS, found[1], v.do(VSUBPS, found[0], v.load(dst))), dst)
+		ADDQ(U8(v.bytes), dst.Base)
+		ADDQ(U8(v.bytes), groupOf.Base)
+	})
+	leave()
 }

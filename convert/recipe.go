@@ -43,7 +43,8 @@ type Recipe struct {
 	// ScaleRule is for each scheme that has that rule and names none itself.
 	ScaleRule block.ScaleRule
 	Rounding  narrow.Rounding
-	// Seed is for stochastic rounding, or picks the text that the model writes.
+	// Seed is for stochastic rounding, or picks the text that the model writes. Under a format, a tensor is rounded as by
+	// [narrow.Convert] with this seed, and the 64-bit FNV-1a hash of its name as [narrow.Mode].Index.
 	Seed uint64
 	// Overflow says what becomes of a value that a format has no room for: "auto", the default, clamps it and warns;
 	// "saturate" clamps Inf too; "nonfinite" gives Inf or NaN; "error" refuses it.

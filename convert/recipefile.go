@@ -52,6 +52,7 @@ type recipeJSON struct {
 }
 
 // ReadRecipe reads the JSON that [Recipe.MarshalJSON] writes, and checks all that does not depend on a model.
+// The file is UTF-8, or UTF-16 with a byte-order mark, of at most 64 MiB. Later releases will go on reading version 1.
 // A [*RecipeError] about the recipe, from here or from [NewPlan], has the file and the line.
 func ReadRecipe(path string) (Recipe, error) {
 	file, err := os.Open(path)

@@ -24,7 +24,7 @@ const (
 	maxGroupsYZ    = 65535
 
 	maxMachineBytes = 256 << 20 // of registers and variables
-	maxTotalBytes   = 2 << 30   // of all machines
+	maxTotalBytes   = 2 << 30   // of all machines; a dispatch that would need more gets fewer workers
 
 	// More lanes spread the cost of an instruction further, until the registers outgrow the cache.
 	batchLanes      = 1024

@@ -116,6 +116,7 @@ func partBlocks(blocks *model.Stored, kind gguf.Type) *model.Tensor {
 }
 
 // findGlobalScale finds that of NVFP4, which llama.cpp's converter keeps beside the weight: one, or one for each expert.
+// narrow never writes such a scale, since whether llama.cpp applies it is up to the code of each architecture.
 func findGlobalScale(t *model.Tensor, byName map[string]*model.Stored) {
 	layer, isWeight := strings.CutSuffix(t.Name, ".weight")
 	s, global := t.Scaled, byName[layer+".scale"]

@@ -41,8 +41,9 @@ Tensors are paired by name, and one that is missing, extra or of another shape
 is a difference. Two files of one tensor each are paired whatever the names, and
 so is a .npy or raw file with the one tensor that --only leaves of the other.
 A raw file with no --shape takes its partner's. A quantized tensor is decoded to
-f32, so that is the format of its steps. Activation scales are left out if only
-one side has any.
+f32, so --ulp counts steps of f32. A stack of experts is paired with the tensors
+that quantizing split it into. Activation scales are left out if only one side
+has any.
 
 By default values must be equal: any NaN equals any NaN, and +0 differs from -0.
 A finite value also passes if it is within --ulp, or if

@@ -85,8 +85,10 @@ and warnings; layout, scale_rule and set where they apply; and:
   tensors    for each, those keys and name, shape, from, to and action. That is
              converted or, with a reason, copied, decoded or dropped
   runtimes   for each, a status (loads, fails, wrong or unknown) and why
-  directory  complete; how many shards there are, and how many were written,
-             resumed or are pending; copied_files and left_out_files`,
+  directory  complete; the counts shards, written, resumed and pending; and the
+             lists copied_files and left_out_files
+  bits       what --bits or --size came to, for each quantized weight
+  score      with --calibrate, the keys of narrow score and a few more`,
 		Example: `  # Convert every tensor to FP8.
   narrow convert examples/silero-vad.safetensors fp8.safetensors --to e4m3fn
 

@@ -70,7 +70,7 @@ returns comes first, then any that it stores through a pointer.
 // functionList is a paragraph of help.
 func functionList() string {
 	const width = 80
-	lines := []string{"FUNC is one of:", " "}
+	lines := []string{"FUNC is a function of package nmath, in any case, or one of these:", " "}
 	for _, name := range mathnames.Names() {
 		if len(lines[len(lines)-1])+1+len(name) > width {
 			lines = append(lines, " ")

@@ -24,7 +24,12 @@ llama.cpp's mixes of them.
 Wherever a format is named, case is ignored and the spellings of torch,
 safetensors, ONNX and GLSL work too. Note that e4m3 means e4m3fn, while
 float8_e4m3 means e4m3ieee. A name of the form eXmY[bBIAS][fn|fnuz], such as
-e8m13, makes a format of your own.`,
+e8m13, makes a format of your own.
+
+The JSON is a list. Each entry has name, kind (format, scheme or gguf), bits,
+max, min_normal, min_subnormal (or null), epsilon, has_inf and has_nan. The last
+two kinds have the limits of their elements, and add element, block (rows and
+columns, where 0 is all), scale, global_scale and scale_rules.`,
 		Example: `  narrow formats
   narrow formats --json`,
 		Args:              arguments(0),

@@ -37,9 +37,9 @@ IN is a SPIR-V module, or GLSL source, which is compiled first.
 A BINDING is a name that info lists or [SET.]NUMBER, followed by [INDEX] for one
 of an array of buffers. Several, joined by commas, share one buffer.
 --in binds a tensor, the bytes of a .bin file, or a table of text, which is
-rounded to the buffer's type. --out saves a buffer. That starts as zeros or as
-the --in of its binding, which then also gives the type and shape. Otherwise the
-type is the shader's. A TYPE is a float format, i8 to i64, or u8 to u64.
+rounded to the buffer's type. --out saves a buffer. If its binding has an --in,
+it starts with that tensor's values, type and shape. Otherwise it starts as
+zeros, of the shader's type or of TYPE: a float format, i8 to i64, or u8 to u64.
 
 A tensor is never converted. A buffer of floats takes that format, bytes, or
 unsigned integers of the same width. One of integers or of mixed structures

@@ -43,7 +43,9 @@ For a language model, --score says better what is lost: see narrow score.
 
 The usual targets are bf16, f16, e4m3fn, the three fp8- schemes, mxfp8, nvfp4
 and mxfp4. The default layout is compressed-tensors, or dense for a scheme that
-it cannot hold. NaN or Inf in a weight is an error.
+it cannot hold. If some target is a type that only GGUF holds, such as q4_k_m,
+every target is tried as it would be in GGUF. NaN or Inf in a weight is an
+error.
 
 The JSON is a list with an object for each target. --score adds the keys of
 narrow score. A figure is null if the target converts nothing.

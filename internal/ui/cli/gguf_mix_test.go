@@ -122,6 +122,7 @@ func TestGGUFRulesNameOneTypeOrAMix(t *testing.T) {
 		same(t, flags, strings.Join(got, " "), want)
 	}
 	stdout, _ := run(t, 0, "sweep in.gguf --to q4_0,q4_k_m,mxfp4")
+	matches(t, stdout, "All are tried as GGUF, since only that holds q4_0")
 	matches(t, stdout, `q4_k_m +6\.05`) // three matrices in 210 bytes a block, and one in 144
 }
 

@@ -93,6 +93,9 @@ func (s Sweep) notes(bytesIn int64) string {
 	}
 	var notes strings.Builder
 	fmt.Fprintf(&notes, "\nTried on %s of %s; IN has %s.\n", humanize.Comma(most), spell.Count(int64(len(s.Model.Tensors)), "tensor"), sizeText(bytesIn))
+	if i := slices.IndexFunc(s.Outcomes, func(o sweep.Outcome) bool { return o.Target.NeedsGGUF() }); i >= 0 && len(s.Outcomes) > 1 {
+		fmt.Fprintf(&notes, "All are tried as GGUF, since only that holds %v.\n", s.Outcomes[i].Target)
+	}
 	for _, o := range s.Outcomes {
 		if o.Tensors < most {
 			fmt.Fprintf(&notes, "%v keeps %s more dense (%s).\n", o.Target, humanize.Comma(most-o.Tensors), s.whyFewer(o))

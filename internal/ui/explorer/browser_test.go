@@ -113,6 +113,22 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Shows("#code, #value", "0x2", "1")
 	})
 
+	t.Run("a click on a format reads the code that another refused", func(t *testing.T) {
+		tab := open(t, "?x=0x3c")
+		tab.Type("#x", "0x3c00")
+		tab.Expect("document.getElementById('number-problem').textContent.includes('does not fit e4m3fn')", "true")
+		tab.Click("#pick-f16")
+		tab.Shows("#number-problem, #code, #value", "", "0x3c00", "1")
+		tab.Expect(typed, "0x3c00")
+	})
+
+	t.Run("the page goes on if the history refuses an entry", func(t *testing.T) {
+		tab := open(t, "?x=1")
+		tab.Eval("history.pushState = () => { throw new DOMException('too often', 'SecurityError') }")
+		tab.Click("#above")
+		tab.Shows("#value", "1.125")
+	})
+
 	t.Run("the URL holds the state", func(t *testing.T) {
 		tab := open(t, "?x=500&rounding=up&block=7.5+1&left=mxfp4.floor&right=mxfp8&zoom=f32")
 		tab.Shows("#value", "nan")
@@ -166,6 +182,13 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Reload()
 		tab.Shows("#verdict, #shown", verdict, "65–128 of 4,096 numbers")
 		tab.Expect("[location.search, document.getElementById('unlinked').hidden]", "?right=mxfp8&page=2,false")
+
+		tab.Click("nav a") // a link within the page makes an entry of its own in the history
+		tab.Expect("location.hash", "#ranges-title")
+		tab.Reload()
+		tab.Shows("#verdict, #shown", verdict, "65–128 of 4,096 numbers")
+		tab.Eval("history.go(-3)")
+		tab.Shows("#shown", "1–16 of 16 numbers")
 	})
 
 	t.Run("bad input stays text, and can be put right", func(t *testing.T) {

@@ -15,12 +15,6 @@ import (
 	"github.com/narrowfloat/narrow/internal/numeric/stats"
 )
 
-// printed matches what NumPy and torch put around the numbers of an array or a scalar.
-var printed = lazy.Regexp(`Parameter containing:|\b(tensor|[aA]rray|np\.\w+)\(|\b(dtype|device|requires_grad|grad_fn)=[^\s,)]+`)
-
-// shortened matches the dots that NumPy, torch and pandas print in place of the middle of a long array.
-var shortened = lazy.Regexp(`\.\.\.|…|\s\.\.\s`)
-
 // maxValues is more than the longest row of any model's weights.
 const maxValues = 1 << 16
 
@@ -29,11 +23,10 @@ var accountant = lazy.Regexp(`\([\d.]+\)`)
 
 // readValues reads a list as people paste it, with any brackets, commas and white space. Each number is rounded once.
 func readValues(text string) ([]float32, error) {
-	if shortened().MatchString(text) {
-		return nil, errors.New(`this printout leaves numbers out at "...", and the scales depend on them; ` +
-			"in Python, print(x.tolist()) gives them all, and print(x[0].tolist()) those of a matrix's first row")
+	text = withoutPython(strings.ReplaceAll(plainMinus(text), "\ufeff", " "))
+	if err := checkPrintout(text); err != nil {
+		return nil, err
 	}
-	text = printed().ReplaceAllString(strings.ReplaceAll(plainMinus(text), "\ufeff", " "), "")
 	if word := accountant().FindString(text); word != "" && word != strings.TrimSpace(text) {
 		return nil, fmt.Errorf("%.40q could be negative; write a minus sign, or leave the brackets out", word)
 	}

@@ -33,7 +33,27 @@ func TestCommasInAList(t *testing.T) {
 	}
 }
 
-func TestAShortenedPrintoutIsRefusedWithAdvice(t *testing.T) {
+// The printouts are those of NumPy 2, torch 2 and JAX.
+func TestPrintouts(t *testing.T) {
+	for _, text := range []string{
+		"[ 0.31 -1.24]", "[[ 0.31]\n [-1.24]]", "matrix([[ 0.31, -1.24]])", "memmap([ 0.31, -1.24], dtype='>f4')",
+		"Array([ 0.31, -1.24], dtype=float32, weak_type=True)", "[np.float64(0.31), np.float16(-1.24)]",
+		"tensor([ 0.3100, -1.2400], device='cuda:0', dtype=torch.bfloat16,\n       grad_fn=<SelectBackward0>)",
+		">>> x = w[0]\n>>> x[:2]\ntensor([ 0.3100, -1.2400])", "In [3]: x[:2]\nOut[3]: array([ 0.31, -1.24])",
+		"x = torch.tensor([0.31, -1.24])", "row_1=numpy.array([0.31, -1.24], dtype=numpy.float32)",
+	} {
+		if got, err := readValues(text); err != nil || !slices.Equal(got, []float32{0.31, -1.24}) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+	for _, call := range []string{"np.arange(32)", "np.sqrt(2)", "[np.exp(1), 2]", "torch.Tensor(3, 4)", "np.ndarray(8)", "torch.Size([8, 32])"} {
+		if got, err := readValues(call); err == nil {
+			t.Errorf("%q gives %v, which are its arguments and not its values", call, got)
+		}
+	}
+}
+
+func TestAShortenedOrIndexedPrintoutIsRefusedWithAdvice(t *testing.T) {
 	for _, text := range []string{
 		"tensor([ 0.3100, -1.2400,  0.0700,  ..., -0.2600,  4.8000,  1.0000])",
 		"[ 0.31 -1.24  0.07 ... -0.26  4.8   1.  ]",
@@ -41,6 +61,7 @@ func TestAShortenedPrintoutIsRefusedWithAdvice(t *testing.T) {
 		"tensor([[1., 2.],\n        ...,\n        [3., 4.]])",
 		"0    0.31\n1   -1.24\n..    ..\n99   4.8",
 		"0,31 … 4,8",
+		"0    0.31\n1   -1.24\nName: w, dtype: float64",
 	} {
 		if got, err := readValues(text); err == nil || !strings.Contains(err.Error(), "print(x.tolist())") {
 			t.Errorf("%q gives %v, %v", text, got, err)

@@ -78,7 +78,7 @@ func readNumber(query url.Values) (number, error) {
 	if err != nil {
 		return number{}, err
 	}
-	n := number{Input: strings.TrimSpace(plainMinus(query.Get("x"))), Rounding: mode.Rounding}
+	n := number{Input: strings.TrimSpace(bareScalar(plainMinus(query.Get("x")))), Rounding: mode.Rounding}
 	code, err := readCode(chosen, query.Get("code"), n.Input)
 	if err != nil {
 		return number{}, err
@@ -91,7 +91,7 @@ func readNumber(query url.Values) (number, error) {
 	}
 	given, err := describe.Parse(narrow.FormatOf[float64](), n.Input, narrow.Mode{Rounding: narrow.ToOdd}, stats.Nonfinite)
 	if err != nil {
-		return number{}, err
+		return number{}, fmt.Errorf("%w; a code is written 0x7e or 0b0110", err)
 	}
 	if given.Finite() && given.Float != 0 {
 		n.Position = new(math.Log2(math.Abs(given.Significand)) + float64(given.Exponent))

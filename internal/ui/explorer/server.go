@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/ui/web"
 )
 
@@ -83,8 +85,11 @@ func answering[T any](calculate func(url.Values) (T, error)) http.HandlerFunc {
 			Problem string `json:"problem,omitempty"`
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
-		if err := r.ParseForm(); err != nil {
-			answer.Problem = fmt.Sprintf("the text cannot be read (%v); there is room for %d MiB", err, maxFormSize>>20)
+		err := r.ParseForm()
+		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+			answer.Problem = fmt.Sprintf("the text is too long; there is room for %s, in %d MiB", spell.Count(maxValues, "number"), maxFormSize>>20)
+		} else if err != nil {
+			answer.Problem = err.Error()
 		} else if result, err := calculate(r.Form); err != nil {
 			answer.Problem = err.Error()
 		} else {

@@ -78,6 +78,8 @@ func TestNumber(t *testing.T) {
 		"format=f16&x=0.1":                                      "0x2e66 0.099975586 0.024%",
 		"format=bf16&x=%E2%88%922.5":                            "0xc020 -2.5 exact",
 		"format=f16&x=1.00048828125000000000000001":             "0x3c01 1.0009766 0.049%", // a tie in float64
+		"format=f16&x=np.float32(0.1)":                          "0x2e66 0.099975586 0.024%",
+		"format=f16&x=tensor([-2.5000], dtype=torch.bfloat16)":  "0xc100 -2.5 exact",
 		"format=e4m3&x=464":                                     "0x7e 448 3.4%",
 		"format=e4m3&x=465":                                     "0x7f nan overflow",
 		"format=e4m3&x=465&overflow=saturate":                   "0x7e 448 overflow",
@@ -244,6 +246,8 @@ func TestProblems(t *testing.T) {
 	for target, want := range map[string]string{
 		"/number?format=f16":                                       "type a number",
 		"/number?format=f16&x=1,5":                                 `"1,5" is not a number; want a decimal`,
+		"/number?format=e4m3&x=0+1111+110":                         "a code is written 0x7e or 0b0110",
+		"/number?format=f16&x=tensor([1., 2.])":                    "is not a number",
 		"/number?format=f17&x=1":                                   "f16",
 		"/number?format=e2m1&code=16":                              "codes run from 0 to 0xf",
 		"/number?format=e4m3&x=0x3c00":                             "codes run from 0 to 0xff; choose its format",
@@ -255,7 +259,7 @@ func TestProblems(t *testing.T) {
 		"/blocks?left=mxfp4&block=1+two":                           `number 2: "two" is not a number`,
 		"/blocks?left=mxfp4&block=1+2+1e39":                        `number 3: "1e39" is not finite`,
 		"/blocks?left=mxfp4&block=" + strings.Repeat("1+", 65_537): "room for 65,536 numbers",
-		"/blocks?left=mxfp4&block=" + strings.Repeat("1", 5<<20):   "room for 4 MiB",
+		"/blocks?left=mxfp4&block=" + strings.Repeat("1", 5<<20):   "too long; there is room for 65,536 numbers, in 4 MiB",
 		"/blocks?left=mxfp4&block=1,5%3B2":                         `"1,5" could be one number or two`,
 		"/blocks?left=mxfp4&block=1,5+2,5":                         `"1,5" could be one number or two`,
 		"/blocks?left=mxfp4&block=1,(2.5)":                         `"(2.5)" could be negative`,

@@ -128,6 +128,9 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Shows("#snr .tip b, .chosen .name", "layer.3", "layer.3")
 		tab.Shows(".detail li", "5% too small", "45% subnormal", "40% normal", "10% zero")
 		tab.CheckLooks("convert")
+		// On a phone, a tensor that was only copied does not list the figures that it lacks.
+		tab.Expect("[...document.querySelector('#tensor-1').closest('tr').cells].filter(e => e.checkVisibility()).map(e => e.textContent)",
+			"norm,10×100,1.95 KiB,bf16,bf16,skipped,")
 	})
 
 	t.Run("sweep", func(t *testing.T) {
@@ -238,6 +241,20 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		// The five bars of the others keep 4 pixels each, and the outlier, in the first row, is still there.
 		tab.Expect("[...document.querySelectorAll('#tensors svg')].map(e => Math.min(e.getBBox().width, 20))", "1,20,20,20,20")
 		tab.CheckLooks("odd")
+	})
+
+	t.Run("names and flags can be read", func(t *testing.T) {
+		p := Page{Command: Convert, Input: "tiny-llama.safetensors", Targets: []Target{{Name: "mxfp4", SNR: 19}}}
+		for spaces := range 40 { // one of these has the flag at the end of a line, whatever the font
+			p.Warnings = append(p.Warnings, strings.Repeat("a ", spaces)+"--min-snr=-inf accepts the loss")
+		}
+		for i := range 14 {
+			name := fmt.Sprintf("model.layers.%d.self_attn.%c_proj.weight", i/4, "qkvo"[i%4])
+			p.Tensors = append(p.Tensors, tensor(name, measured("mxfp4", 531, 19)))
+		}
+		tab := open(t, p)
+		tab.Expect("[...document.querySelectorAll('#snr text')].some(e => /[qkvo]_proj/.test(e.textContent))", "true")
+		tab.CheckLooks("names")
 	})
 
 	t.Run("text stays text", func(t *testing.T) {

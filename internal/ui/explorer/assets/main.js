@@ -4,7 +4,7 @@ import { onTyping, watchPresses } from "./input.js";
 import { moveByArrows } from "./number.js";
 import { changeNumber, drawNumber, followNumber, selectFormat, setNumber, stepTo } from "./reading.js";
 import { zooms } from "./ranges.js";
-import { catalogue, loadState } from "./state.js";
+import { catalogue, keepInHistory, loadState } from "./state.js";
 
 const examples = ["0.1", "-2.5", "464", "465", "65504", "6e-8", "1e30", "-0", "inf", "nan"];
 
@@ -49,5 +49,6 @@ onResize(() => {
   drawNumber();
   fitTables();
 });
-window.addEventListener("popstate", followURL);
+// Only an entry that a link within the page has just made is without a state. It takes over the present one, long list and all.
+window.addEventListener("popstate", ({ state }) => (state ? followURL() : keepInHistory("replaceState")));
 followURL();

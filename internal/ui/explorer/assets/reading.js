@@ -11,6 +11,8 @@ import { ask, saveState, showProblem, state } from "./state.js";
 
 /** @type {Reading | undefined} the last that had no problem */
 let lastReading;
+/** Whether what is in the box has been refused since. */
+let isRefused = false;
 // Answers can overtake one another. Each is dropped unless it is to the latest question.
 let numberQuestions = 0, awaitingNumber = false;
 
@@ -45,9 +47,10 @@ function whenRead(click) {
 /** @type {Actions} */
 const numberActions = {
   chooseCode: (format, code) => setNumber({ format, code }),
-  // A code means nothing in another format, so its value takes over.
+  // A code means nothing in another format, so its value takes over. One that was refused has no value, and may be meant for this format.
   chooseFormat: (format) => whenRead(({ isCode, input, rows, chosen }) => {
-    if (format !== rows[chosen].format) changeNumber({ format, code: "", x: isCode ? input : state.x });
+    if (isRefused && !state.code) changeNumber({ format });
+    else if (format !== rows[chosen].format) changeNumber({ format, code: "", x: isCode ? input : state.x });
   }),
   // After one flip the code is known, so a run of flips need not wait for the answers.
   flip: (format, place) => doInOrder(() => {
@@ -141,6 +144,7 @@ async function updateNumber() {
   if (question !== numberQuestions) return;
   awaitingNumber = false;
   lastReading = result ?? lastReading;
+  isRefused = !result;
   doInOrder();
   if (awaitingNumber) return;
 

@@ -32,6 +32,21 @@ export const longestListInURL = 8000;
 export function loadState() {
   const query = new URLSearchParams(location.search);
   for (const key of stateKeys) state[key] = query.get(key) ?? history.state?.[key] ?? defaults[key];
+  keepInHistory("replaceState");
+}
+
+/**
+ * Puts the state in an entry of the tab's history.
+ * @param {"pushState" | "replaceState"} method
+ * @param {string} [url]
+ * @returns {void}
+ */
+export function keepInHistory(method, url) {
+  try {
+    history[method](state, "", url);
+  } catch {
+    // A browser refuses a huge state, or the many entries that a key held down makes. Back then misses a step, and no more is lost.
+  }
 }
 
 /**
@@ -44,7 +59,7 @@ export function saveState(change, amends = false) {
   Object.assign(state, change);
   const unlisted = (/** @type {keyof State} */ key) => (key === "x" && state.code) || (key === "block" && state.block.length > longestListInURL);
   const query = String(new URLSearchParams(stateKeys.filter((key) => state[key] !== defaults[key] && !unlisted(key)).map((key) => [key, state[key]])));
-  history[amends ? "replaceState" : "pushState"](state, "", query ? `?${query}` : location.pathname);
+  keepInHistory(amends ? "replaceState" : "pushState", query ? `?${query}` : location.pathname);
 }
 
 /**

@@ -171,7 +171,10 @@ export function drawSNR(target, open) {
 
   const pitch = (right - left) / measured.length;
   if (pitch >= 4) drawing.append(...measured.map((i) => line("stem", x(i), bottom, x(i), y(target.snr[i]))));
-  const every = Math.ceil((pitch >= 64 ? pitch : 130) / pitch), room = Math.floor((every * pitch) / 6.5);
+  // Every tensor is named only if the names still differ once they are cut to fit.
+  const roomIn = (/** @type {number} */ pixels) => Math.floor(pixels / 6.5);
+  const namesAll = pitch >= 64 && new Set(measured.map((i) => nameLines(report.names[i], roomIn(pitch)).join())).size === measured.length;
+  const every = namesAll ? 1 : Math.ceil(130 / pitch), room = roomIn(every * pitch);
   for (let place = Math.floor((every - 1) / 2); place < measured.length; place += every) {
     const lines = nameLines(report.names[measured[place]], room), at = scale(place);
     if (lines.some((text) => at + 3 * text.length > right + 10)) continue;

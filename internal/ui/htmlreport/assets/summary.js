@@ -17,14 +17,15 @@ export function drawHeading() {
     compare: ["against", second],
   }[command];
   fill(byId("command"), command);
-  fill(byId("title"), ...wrappable(first), html("span", { class: "link" }, ` ${link} `), ...wrappable(other));
+  fill(byId("title"), html("span", { class: "name" }, ...wrappable(first)), html("span", { class: "link" }, ` ${link} `),
+    html("span", { class: "name" }, ...wrappable(other)));
 
   const paths = [[comparing ? "got" : "input", input === first ? "" : input], ["want", against === second ? "" : against]];
   fill(byId("facts"), ...[...paths, ...facts].map(([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, ...wrappable(value)))));
   byId("specials").hidden = specials.length === 0;
   fill(byId("specials"), ...specials.map((sentence) => html("p", { class: "notice" }, sentence)));
   byId("warnings").hidden = warnings.length === 0;
-  for (const warning of warnings) byId("warnings").append(html("p", { class: "notice" }, warning));
+  for (const warning of warnings) byId("warnings").append(html("p", { class: "notice" }, ...wrappable(warning)));
 }
 
 /**

@@ -202,7 +202,7 @@ export class TensorTable {
       this.draw();
     };
     const cells = this.columns.slice(1).map(({ text, figure, kind }) =>
-      html("td", { class: [figure && "number", kind?.(tensor)].filter(Boolean).join(" ") }, text(tensor)));
+      html("td", { class: [figure && "number", figure?.(tensor) === null && "absent", kind?.(tensor)].filter(Boolean).join(" ") }, text(tensor)));
     return html("tr", { class: open ? "row chosen" : "row", click },
       html("th", { scope: "row" }, html("button", { class: "name", id: `tensor-${tensor}`, "aria-expanded": String(open) }, ...wrappable(report.names[tensor]))),
       ...cells, html("td", {}, sparkline));

@@ -129,14 +129,14 @@ export function sizedFor(element, text) {
 }
 
 /**
- * Returns text that wraps between words, or after a dot or a slash in a name, and keeps a short number whole.
- * Left to itself a browser would break 1e-10 at its minus sign, and layers.12 between the digits.
+ * Returns text that wraps between words, or after a dot or a slash in a name, and keeps a short number or a flag whole.
+ * Left to itself a browser would break 1e-10 and --min-snr at a hyphen, and layers.12 between the digits.
  * @param {string} text
  * @returns {(string | HTMLElement)[]}
  */
 export function wrappable(text) {
   const name = (/** @type {string} */ part) => part.split(/(?<=\/|\.(?=\D)|\D\.)/).flatMap((piece, i) => (i ? [html("wbr"), piece] : piece));
-  return text.split(/(-?(?<![\d.])\d[\d.]{0,18}e-\d{1,4})/).flatMap((part, i) => (i % 2 ? html("span", { class: "whole" }, part) : name(part)));
+  return text.split(/(-?(?<![\d.])\d[\d.]{0,18}e-\d{1,4}|(?<!\S)--[a-z][\w=-]{1,24})/).flatMap((part, i) => (i % 2 ? html("span", { class: "whole" }, part) : name(part)));
 }
 
 /** @returns {unknown} what the Go side put in the page */

@@ -24,12 +24,12 @@ const cutNumbers = `(() => {
 	return cut.concat([...document.querySelectorAll('input, textarea')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.value));
 })()`
 
-// brokenNumbers lists the numbers that run on to a second line. One of over 26 characters fits no phone's line, and may.
+// brokenNumbers lists the numbers and flags that run on to a second line. One of over 26 characters fits no phone's line, and may.
 const brokenNumbers = `(() => {
 	const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
 	for (let text; text = texts.nextNode();) {
 		if (text.parentElement.closest('script, textarea')) continue;
-		for (const {0: number, index} of text.data.matchAll(/\d([\d,.]*\d)?(e[-+]\d+)?/g)) {
+		for (const {0: number, index} of text.data.matchAll(/--[a-z-]+|\d([\d,.]*\d)?(e[-+]\d+)?/g)) {
 			range.setStart(text, index);
 			range.setEnd(text, index + number.length);
 			if (number.length <= 26 && new Set([...range.getClientRects()].filter(box => box.width).map(box => box.top)).size > 1) broken.push(number);

@@ -187,6 +187,21 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.Expect("[...document.querySelectorAll('#tradeoff text')].map(e => e.textContent).filter(s => /dB|exact/.test(s)).slice(0, 3)", "exact,>90 dB,18 dB")
 	})
 
+	t.Run("a crowded target's name does not stand beside another's dot", func(t *testing.T) {
+		tab := open(t, Page{Command: Sweep, Targets: []Target{
+			{"bf16", 30_000, math.Inf(1), nil}, {"e4m3fn", 17_700, 31.5, nil}, {"fp8-tensor", 17_760, 31.6, nil},
+			{"fp8-channel", 18_500, 32.4, nil}, {"mxfp8", 18_100, 31.5, nil}, {"mxfp4", 11_970, 19.1, nil},
+		}})
+		tab.Resize(320)
+		tab.Expect("document.querySelector('#tradeoff > svg').getAttribute('width') < 320", "true")
+		// The dots are drawn from left to right, so the fifth is that of fp8-channel.
+		tab.Expect(`(chart => {
+			const [x, y] = chart.querySelector('.dot').getAttribute('d').split('M')[5].split(/[ h]/);
+			const distance = e => Math.hypot(e.getAttribute('x') - x, e.getAttribute('y') - 4 - y);
+			return [...chart.querySelectorAll('.halo')].sort((a, b) => distance(a) - distance(b))[0].textContent;
+		})(document.getElementById('tradeoff'))`, "fp8-channel")
+	})
+
 	t.Run("the reach of NVFP4", func(t *testing.T) {
 		// The least value is 0.5 × 2^-9 and the largest 6 × 448, which lies 21 binades higher.
 		wide := tensor("wide", measured("nvfp4", 1000, 20))

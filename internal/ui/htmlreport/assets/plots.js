@@ -205,6 +205,38 @@ export function drawSizes(target, open) {
 }
 
 /**
+ * Finds each dot's name a place to its left or right that is clear of the other names and dots.
+ * @param {Plot} plot
+ * @param {Dot[]} dots
+ * @param {(item: number) => number} widthOf a name, in pixels
+ * @returns {{side: number, y: number}[]} side is 1 for the right, and -1 for the left
+ */
+function placeNames({ left, right, bottom }, dots, widthOf) {
+  const choices = dots.map((dot) => [0, 12, -12, 24, -24].flatMap((dy) => [1, -1].map((side) => {
+    const width = widthOf(dot.item), edge = dot.x + 11 * side, y = dot.y + dy;
+    const distance = (/** @type {Dot} */ from) => Math.hypot(from.x - edge, from.y - y);
+    const misleads = dots.some((other) => distance(other) < distance(dot) - 2);
+    return { side, x: side > 0 ? edge : edge - width, y, width, rank: misleads ? 2 : dy ? 1 : 0 };
+  })));
+  const taken = dots.map((dot) => ({ x: dot.x - 5, y: dot.y, width: 10 }));
+  const isFree = (/** @type {typeof taken[0]} */ a) => a.x > left && a.x + a.width < right + 10 && a.y > 5 && a.y < bottom - 4
+    && taken.every((b) => Math.abs(a.y - b.y) >= 11 || a.x > b.x + b.width || b.x > a.x + a.width);
+
+  // Names that can be level with their dots go first, so that no other takes their place. Last come those nearer to another dot.
+  /** @type {typeof choices[0]} */
+  const places = [];
+  for (const rank of [0, 1, 2]) {
+    choices.forEach((own, i) => {
+      const place = places[i] ? undefined : own.find((choice) => choice.rank === rank && isFree(choice));
+      if (!place) return;
+      places[i] = place;
+      taken.push(place);
+    });
+  }
+  return choices.map((own, i) => places[i] ?? own[0]);
+}
+
+/**
  * Plots the targets of a sweep, and joins those that no smaller one beats.
  * @param {Target | undefined} chosen by the reader
  * @param {(target: Target) => void} choose
@@ -229,14 +261,9 @@ export function drawTradeoff(chosen, choose) {
   const frontier = dots.filter((dot, i) => dots.slice(0, i).every((smaller) => dot.y < smaller.y));
   plot.drawing.append(svg("polyline", { class: "frontier", points: frontier.map((dot) => `${dot.x},${dot.y}`).join(" ") }));
 
-  const taken = dots.map((dot) => ({ x: dot.x - 5, y: dot.y, width: 10 }));
-  for (const dot of dots) {
-    const target = targets[dot.item], width = 6.5 * target.name.length;
-    const places = [0, 12, -12, 24, -24].flatMap((dy) => [dot.x + 11, dot.x - 11 - width].map((start) => ({ x: start, y: dot.y + dy, width })));
-    const place = places.find((a) => a.x > plot.left && a.x + width < plot.right + 10 && a.y > 5 && a.y < plot.bottom - 4
-      && taken.every((b) => Math.abs(a.y - b.y) >= 11 || a.x > b.x + b.width || b.x > a.x + width)) ?? places[0];
-    taken.push(place);
-    const side = Math.sign(place.x - dot.x);
+  const places = placeNames(plot, dots, (item) => 6.5 * targets[item].name.length);
+  for (const [i, dot] of dots.entries()) {
+    const target = targets[dot.item], place = places[i], { side } = place;
     if (place.y !== dot.y) plot.drawing.append(line("leader", dot.x, dot.y, dot.x + 10 * side, place.y));
     plot.drawing.append(label(dot.x + 11 * side, place.y + 4, side > 0 ? "start" : "end", target.name, target === chosen ? "strong halo" : "halo"));
     if (target === chosen) plot.drawing.append(svg("circle", { class: "ring", cx: dot.x, cy: dot.y, r: 7.5 }));

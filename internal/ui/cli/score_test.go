@@ -83,6 +83,7 @@ func TestSweepScoresWhatConvertWouldWrite(t *testing.T) {
 		t.Errorf("the KLs are %v", kls)
 	}
 	matches(t, string(read(t, "page.html")), `"kl":0\.`)
+	matches(t, string(read(t, "page.html")), `"scored on","128 tokens".*"KL of fp8-channel","includes quantized activations"`)
 	stdout, _ = run(t, 0, "sweep in --score --tokens 64 --to mxfp4,fp8-channel")
 	matches(t, strings.Join(strings.Fields(stdout), " "), "That of fp8-channel includes quantized activations")
 	run(t, 0, "sweep in --score --tokens 64 --to f16,nvfp4 --layout modelopt")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/narrowfloat/narrow/convert"
+	"github.com/narrowfloat/narrow/internal/base/spell"
 	"github.com/narrowfloat/narrow/internal/base/warning"
 	"github.com/narrowfloat/narrow/internal/infer/score"
 	"github.com/narrowfloat/narrow/internal/inspect/sweep"
@@ -126,6 +127,9 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 
 func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.Warning) htmlreport.Page {
 	page := htmlreport.Page{Command: htmlreport.Sweep, Input: in.Path, Warnings: warning.Messages(warnings)}
+	if scored := outcomes[0].Score; scored != nil {
+		page.Facts = append(page.Facts, htmlreport.Fact{Label: "scored on", Value: spell.Count(int64(scored.Tokens), "token")})
+	}
 	for _, t := range in.Tensors {
 		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: t.StoredSize()})
 	}
@@ -136,6 +140,9 @@ func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.War
 		}
 		if o.Score != nil {
 			target.KL = &o.Score.KL
+			if len(o.Score.Activations) > 0 {
+				page.Facts = append(page.Facts, htmlreport.Fact{Label: "KL of " + target.Name, Value: "includes quantized activations"})
+			}
 		}
 		page.Targets = append(page.Targets, target)
 		for i, d := range o.Details {

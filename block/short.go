@@ -26,6 +26,7 @@ func (j *job) shortBlocks(f family) bool {
 	case mx:
 		mxScales, factors.Values, j.quantizer.Divide = j.mxRule(), mxReciprocals[:], false
 		search.Scales, search.Highest, search.Offsets = simd.CodecOf(soft.E8M0).Values(), mxScales.Highest, mxOffsets
+		search.Reciprocals = &mxReciprocals
 	case nv:
 		j.m.Global = globalScale(j.options)
 		nvScales.open(j.m)

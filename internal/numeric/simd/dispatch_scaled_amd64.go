@@ -72,10 +72,14 @@ func (t Tier) ratios(scales, peaks *float32, n int, r *Ratio) {
 }
 
 func (t Tier) search(s *Search, codes *byte, peaks *uint32, x *float32, n int) {
+	factors, divide := s.Reciprocals, s.Reciprocals == nil
+	if divide {
+		factors = s.Scales
+	}
 	if t == AVX512 {
-		searchAVX512(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0])
+		searchAVX512(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0], &factors[0], divide)
 	} else {
-		searchAVX2(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0])
+		searchAVX2(codes, peaks, x, n, s, uint8(s.Shift), s.Codec, &s.Scales[0], &factors[0], divide)
 	}
 }
 

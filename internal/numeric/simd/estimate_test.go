@@ -114,9 +114,13 @@ func TestEstimatesSettleMostBlocks(t *testing.T) {
 
 func TestSearchHasTheBitsOfItsTwin(t *testing.T) {
 	searches := map[string]*simd.Search{"nvfp4": nvSearch(0x1.3p-12), "nvfp4 of tiny values": nvSearch(0x1.7p-135)}
+	var reciprocals [256]float32
+	for code, scale := range simd.CodecOf(soft.E8M0).Values() {
+		reciprocals[code] = 1 / scale
+	}
 	for _, f := range schemeElements {
 		searches["mx of "+f.String()] = &simd.Search{Codec: simd.CodecOf(f), Shift: 5, Scales: simd.CodecOf(soft.E8M0).Values(),
-			Highest: 254 - int32(math.Ilogb(f.Max())), Offsets: []int32{0, 1, -1}}
+			Reciprocals: &reciprocals, Highest: 254 - int32(math.Ilogb(f.Max())), Offsets: []int32{0, 1, -1}}
 	}
 	for name, s := range searches {
 		for _, tier := range simd.Available()[1:] {

@@ -99,6 +99,7 @@ type Search struct {
 	Codec           *Codec        // one that CanRound
 	Shift           uint          // a block has 1<<Shift values, 16 or 32
 	Scales          *[256]float32 // of each code
+	Reciprocals     *[256]float32 // of the scales if those are powers of two, which saves dividing; or else nil
 	Lowest, Highest int32         // the codes between these are positive, and keep every element finite
 	Offsets         []int32       // from the guess; of equal errors the first wins
 

@@ -44,10 +44,10 @@ func exponentsAVX2(codes *byte, peaks *uint32, n int, r *ExponentRule)
 //go:noescape
 func ratiosAVX2(dst *float32, src *float32, n int, r *Ratio)
 
-// searchAVX2 does as Search.best for n blocks.
+// searchAVX2 does as Search.best for n blocks. It divides the values by factors that are the scales, or multiplies by their exact reciprocals.
 //
 //go:noescape
-func searchAVX2(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)
+func searchAVX2(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32, factors *float32, divide bool)
 
 // estimateAVX2 sets the code that Search.best gives each of n blocks of NVFP4, or 0 where it cannot be sure.
 //
@@ -104,10 +104,10 @@ func exponentsAVX512(codes *byte, peaks *uint32, n int, r *ExponentRule)
 //go:noescape
 func ratiosAVX512(dst *float32, src *float32, n int, r *Ratio)
 
-// searchAVX512 does as Search.best for n blocks.
+// searchAVX512 does as Search.best for n blocks. It divides the values by factors that are the scales, or multiplies by their exact reciprocals.
 //
 //go:noescape
-func searchAVX512(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)
+func searchAVX512(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32, factors *float32, divide bool)
 
 // estimateAVX512 sets the code that Search.best gives each of n blocks of NVFP4, or 0 where it cannot be sure.
 //

@@ -167,59 +167,65 @@ func ratioKernel(v isa) {
 }
 
 func searchKernel(v isa) {
-	v.kernel("search", "func(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales *float32)",
-		"does as Search.best for n blocks.")
+	v.kernel("search", "func(codes *byte, peaks *uint32, x *float32, n int, s *Search, shift uint8, c *Codec, scales, factors *float32, divide bool)",
+		"does as Search.best for n blocks. It divides the values by factors that are the scales, or multiplies by their exact reciprocals.")
 	eachBlockSize(func(size int) {
-		v.alignSlots(14)
-		codes, peaks, x, scales := pointer("codes"), pointer("peaks"), pointer("x"), pointer("scales")
-		s := Dereference(Param("s"))
-		lowest, highest := v.constantFrom(s.Field("Lowest")), v.constantFrom(s.Field("Highest"))
-		largestExponent, twiceBias, infinity := v.dwords(253), v.dwords(254), v.dwords(0x7f800000)
-		errorOf, reduce := v.errorFinder(), blockFolder{v, VADDPS, size}.reducer()
-		trials, units := v.slot(), v.slot()
-		blocks := v.bytes / 4
-
-		countDown(blocks, func() {
-			exponents := v.do(VPMINSD, largestExponent, v.do(VPSRLD, U8(23), v.load(peaks)))
-			VMOVUPS(v.do(VPSLLD, U8(23), v.do(VPSUBD, exponents, v.register(twiceBias))), units)
-			best, least := v.do(VPMOVZXBD, codes), v.load(infinity)
-			offset, left := Mem{Base: Load(s.Field("Offsets").Base(), GP64())}, Load(s.Field("Offsets").Len(), GP64())
-
-			Label(scope + "trial")
-			trial := v.do(VPMINSD, highest, v.do(VPMAXSD, lowest, v.do(VPADDD, v.do(VPBROADCASTD, offset), v.do(VPMOVZXBD, codes))))
-			VMOVUPS(trial, trials)
-			sums := reduce(func(i int) vec {
-				at, code := i*blocks/size*4, GP64()
-				MOVL(trials.Offset(at), code.As32())
-				return errorOf(x.Offset(i*v.bytes), v.do(VBROADCASTSS, scales.Idx(code, 4)), units.Offset(at))
-			})
-			v.replaceWhereLess(sums, least, best, trials)
-			VPMINSD(sums, least, least)
-			ADDQ(U8(4), offset.Base)
-			DECQ(left)
-			JNZ(LabelRef(scope + "trial"))
-
-			v.storeLowBytes(best, codes)
-			ADDQ(U32(blocks), codes.Base)
-			ADDQ(U32(v.bytes), peaks.Base)
-			ADDQ(U32(size*v.bytes), x.Base)
+		variants(Param("divide"), 0, []string{"multiply", "divide"}, func(divide int) {
+			v.searchLoop(size, []func(...Op){VMULPS, VDIVPS}[divide])
 		})
-		leave()
 	})
 }
 
+func (v isa) searchLoop(size int, apply func(...Op)) {
+	v.alignSlots(14)
+	codes, peaks, x, scales, factors := pointer("codes"), pointer("peaks"), pointer("x"), pointer("scales"), pointer("factors")
+	s := Dereference(Param("s"))
+	lowest, highest := v.constantFrom(s.Field("Lowest")), v.constantFrom(s.Field("Highest"))
+	largestExponent, twiceBias, infinity := v.dwords(253), v.dwords(254), v.dwords(0x7f800000)
+	errorOf, reduce := v.errorFinder(apply), blockFolder{v, VADDPS, size}.reducer()
+	trials, units := v.slot(), v.slot()
+	blocks := v.bytes / 4
+
+	countDown(blocks, func() {
+		exponents := v.do(VPMINSD, largestExponent, v.do(VPSRLD, U8(23), v.load(peaks)))
+		VMOVUPS(v.do(VPSLLD, U8(23), v.do(VPSUBD, exponents, v.register(twiceBias))), units)
+		best, least := v.do(VPMOVZXBD, codes), v.load(infinity)
+		offset, left := Mem{Base: Load(s.Field("Offsets").Base(), GP64())}, Load(s.Field("Offsets").Len(), GP64())
+
+		Label(scope + "trial")
+		trial := v.do(VPMINSD, highest, v.do(VPMAXSD, lowest, v.do(VPADDD, v.do(VPBROADCASTD, offset), v.do(VPMOVZXBD, codes))))
+		VMOVUPS(trial, trials)
+		sums := reduce(func(i int) vec {
+			at, code := i*blocks/size*4, GP64()
+			MOVL(trials.Offset(at), code.As32())
+			return errorOf(x.Offset(i*v.bytes), scales.Idx(code, 4), factors.Idx(code, 4), units.Offset(at))
+		})
+		v.replaceWhereLess(sums, least, best, trials)
+		VPMINSD(sums, least, least)
+		ADDQ(U8(4), offset.Base)
+		DECQ(left)
+		JNZ(LabelRef(scope + "trial"))
+
+		v.storeLowBytes(best, codes)
+		ADDQ(U32(blocks), codes.Base)
+		ADDQ(U32(v.bytes), peaks.Base)
+		ADDQ(U32(size*v.bytes), x.Base)
+	})
+	leave()
+}
+
 // errorFinder returns the step that is grid.squaredError.
-func (v isa) errorFinder() func(x Mem, scale vec, unit Mem) vec {
+func (v isa) errorFinder(apply func(...Op)) func(x, scale, factor, unit Mem) vec {
 	grid := Dereference(Param("c")).Field("grid")
 	binadeOf, lift := v.binadeFinder(grid), v.constantFrom(grid.Field("lift"))
 	largest, magnitudeMask := v.constantFrom(grid.Field("largest")), v.dwords(1<<31-1)
-	return func(x Mem, scale vec, unit Mem) vec {
+	return func(x, scale, factor, unit Mem) vec {
 		magnitude := v.and(magnitudeMask, v.load(x))
-		element := v.do(VPMINSD, largest, v.do(VDIVPS, scale, magnitude))
+		element := v.do(VPMINSD, largest, v.do(apply, v.do(VBROADCASTSS, factor), magnitude))
 		binade := binadeOf(element)
 		VFMADD231PS(lift, binade, element)
 		VFNMADD231PS(lift, binade, element)
-		miss := v.do(VMULPS, v.do(VBROADCASTSS, unit), v.do(VSUBPS, v.do(VMULPS, scale, element), magnitude))
+		miss := v.do(VMULPS, v.do(VBROADCASTSS, unit), v.do(VSUBPS, v.do(VMULPS, v.do(VBROADCASTSS, scale), element), magnitude))
 		return v.do(VMULPS, miss, miss)
 	}
 }

@@ -20,7 +20,7 @@ PEER_ROWS = 256
 
 METHOD = """\
 One thread, in Gelem/s, on a normally distributed 8192 x 4096 matrix in bf16. The yardstick for quantize is the limit:
-the best of four loops that only read the values once and write as many bytes as the elements take. For decode it is
+the best of five loops that only read the values once and write as many bytes as the elements take. For decode it is
 narrow's e4m3fn to f32, and for matvec vec.MatVec in bf16. fp8-tensor and nvfp4 read the matrix twice, first for its
 largest magnitude, unless that is given. A peer's cell has its rate and then narrow's ratio to it. ggml is its
 reference C code, from and to f32, on the whole matrix for decode and otherwise on the first 256 rows.

@@ -67,11 +67,12 @@ CONTENDER(highway_f32_bf16, DemotePairs)
 CONTENDER(highway_f16_f32, Promote<hwy::float16_t>)
 CONTENDER(highway_bf16_f32, Promote<hwy::bfloat16_t>)
 
-#define LIMITS(in, out)                                   \
-  CONTENDER(store_##in##_##out, Move<in, out, false, 0>)  \
-  CONTENDER(stream_##in##_##out, Move<in, out, true, 0>)  \
-  CONTENDER(near_##in##_##out, Move<in, out, true, 2048>) \
-  CONTENDER(far_##in##_##out, Move<in, out, true, 4096>)
+#define LIMITS(in, out)                                        \
+  CONTENDER(store_##in##_##out, Move<in, out, false, 0>)       \
+  CONTENDER(stream_##in##_##out, Move<in, out, true, 0>)       \
+  CONTENDER(near_##in##_##out, Move<in, out, true, 2048>)      \
+  CONTENDER(far_##in##_##out, Move<in, out, true, 4096>)       \
+  CONTENDER(farthest_##in##_##out, Move<in, out, true, 16384>)
 
 LIMITS(4, 2)
 LIMITS(4, 1)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import cache, partial
 from pathlib import Path
 
+from . import HELD_TO_AVX2
 from .data import DTYPES, Bytes
 from .kernels import Call, Loop, Peer
 
@@ -18,7 +19,8 @@ LIMITS = "store", "stream", "near", "far"
 def library(scratch: Path) -> ctypes.CDLL:
     """Highway's headers are expected where this Python is installed."""
     source, built = Path(__file__).with_suffix(".cc"), scratch / "native.so"
-    flags = ["-O3", "-march=native", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    cpu = ["-march=haswell", "-maes"] if HELD_TO_AVX2 else ["-march=native"]  # Highway's AVX2 asks for AES too
+    flags = ["-O3", *cpu, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
     subprocess.run(["g++", *flags, "-isystem", f"{sys.base_prefix}/include", "-o", built, source], check=True)
     return ctypes.CDLL(str(built))
 
@@ -40,4 +42,5 @@ def limits(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
 def packing_limits(scratch: Path, output: Bytes, source: Bytes) -> list[Call]:
     """Return the loops that read all of source and write all of output, which is shorter."""
     read, written = Fraction(source.size, output.size).as_integer_ratio()
-    return [bind(scratch, f"{name}_{read}_{written}", output, source, source.size // read) for name in LIMITS]
+    names = *LIMITS, "farthest"  # which prefetches as far ahead as quantizing does
+    return [bind(scratch, f"{name}_{read}_{written}", output, source, source.size // read) for name in names]

@@ -405,27 +405,29 @@ TEXT ·convertF16ToF32AVX2(SB), $288-30
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	VXORPS  Y0, Y0, Y0
-	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y1
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y2
 	MOVQ    n+16(FP), DX
 
 cached_loop:
 	PREFETCHT0 1536(CX)
 	VCVTPH2PS  (CX), Y2
 	VMOVUPS    Y2, (AX)
-	VCVTPH2PS  16(CX), Y2
-	VMOVUPS    Y2, 32(AX)
+	VCVTPH2PS  16(CX), Y3
+	VMOVUPS    Y3, 32(AX)
+	VCMPPS     $0x03, Y2, Y3, Y2
+	VPOR       Y2, Y0, Y0
 	VCVTPH2PS  32(CX), Y2
 	VMOVUPS    Y2, 64(AX)
-	VCVTPH2PS  48(CX), Y2
-	VMOVUPS    Y2, 96(AX)
-	VPAND      (CX), Y1, Y2
-	VPAND      32(CX), Y1, Y3
-	VPMAXUW    Y3, Y2, Y2
-	VPMAXUW    Y2, Y0, Y0
+	VCVTPH2PS  48(CX), Y3
+	VMOVUPS    Y3, 96(AX)
+	VCMPPS     $0x03, Y2, Y3, Y2
+	VPOR       Y2, Y1, Y1
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000020, DX
 	JG         cached_loop
+	VPMAXUW    Y0, Y1, Y0
 	VPSUBUSW   all7c007c007c007c00AVX2<>+0(SB), Y0, Y0
 	VPTEST     Y0, Y0
 	JNZ        carefully
@@ -707,7 +709,7 @@ fence:
 
 // func convertBF16ToF32AVX2(dst *byte, src *byte, n int, limit float32, saturate bool, stream bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·convertBF16ToF32AVX2(SB), $288-30
+TEXT ·convertBF16ToF32AVX2(SB), $320-30
 	CMPQ    n+16(FP), $0x00008000
 	JG      carefully
 	MOVB    saturate+28(FP), AL
@@ -717,31 +719,35 @@ TEXT ·convertBF16ToF32AVX2(SB), $288-30
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	VXORPS  Y0, Y0, Y0
-	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y1
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS all7fff7fff7fff7fffAVX2<>+0(SB), Y2
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS transpose2x2AVX2<>+0(SB), Y4
+	VMOVUPS Y4, (SP)
+	VMOVUPS (SP), Y4
 	MOVQ    n+16(FP), DX
 
 cached_loop:
 	PREFETCHT0 1536(CX)
-	VPMOVZXWD  (CX), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VMOVUPS    Y2, (AX)
-	VPMOVZXWD  16(CX), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VMOVUPS    Y2, 32(AX)
-	VPMOVZXWD  32(CX), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VMOVUPS    Y2, 64(AX)
-	VPMOVZXWD  48(CX), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VMOVUPS    Y2, 96(AX)
-	VPAND      (CX), Y1, Y2
-	VPAND      32(CX), Y1, Y3
-	VPMAXUW    Y3, Y2, Y2
-	VPMAXUW    Y2, Y0, Y0
+	VPERMD     (CX), Y4, Y5
+	VPUNPCKLWD Y5, Y3, Y6
+	VMOVUPS    Y6, (AX)
+	VPUNPCKHWD Y5, Y3, Y6
+	VMOVUPS    Y6, 32(AX)
+	VPAND      Y2, Y5, Y5
+	VPMAXUW    Y5, Y0, Y0
+	VPERMD     32(CX), Y4, Y5
+	VPUNPCKLWD Y5, Y3, Y6
+	VMOVUPS    Y6, 64(AX)
+	VPUNPCKHWD Y5, Y3, Y6
+	VMOVUPS    Y6, 96(AX)
+	VPAND      Y2, Y5, Y5
+	VPMAXUW    Y5, Y1, Y1
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000020, DX
 	JG         cached_loop
+	VPMAXUW    Y0, Y1, Y0
 	VPSUBUSW   all7f807f807f807f80AVX2<>+0(SB), Y0, Y0
 	VPTEST     Y0, Y0
 	JNZ        carefully
@@ -749,7 +755,7 @@ cached_loop:
 	RET
 
 carefully:
-	LEAQ         32(SP), AX
+	LEAQ         64(SP), AX
 	ANDQ         $-32, AX
 	MOVL         $0x80000000, CX
 	VMOVD        CX, X0
@@ -1327,28 +1333,30 @@ TEXT ·convertF16ToF32AVX512(SB), $0-30
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	VXORPS  Z0, Z0, Z0
-	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z1
+	VXORPS  Z1, Z1, Z1
+	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z2
 	MOVQ    n+16(FP), DX
 
 cached_loop:
 	PREFETCHT0 1536(CX)
 	PREFETCHT0 1600(CX)
-	VCVTPH2PS  (CX), Z2
-	VMOVUPS    Z2, (AX)
-	VCVTPH2PS  32(CX), Z2
-	VMOVUPS    Z2, 64(AX)
-	VCVTPH2PS  64(CX), Z2
-	VMOVUPS    Z2, 128(AX)
-	VCVTPH2PS  96(CX), Z2
-	VMOVUPS    Z2, 192(AX)
-	VPANDD     (CX), Z1, Z2
-	VPANDD     64(CX), Z1, Z3
-	VPMAXUW    Z3, Z2, Z2
-	VPMAXUW    Z2, Z0, Z0
+	VCVTPH2PS  (CX), Z3
+	VMOVUPS    Z3, (AX)
+	VCVTPH2PS  32(CX), Z3
+	VMOVUPS    Z3, 64(AX)
+	VPANDD     (CX), Z2, Z3
+	VPMAXUW    Z3, Z0, Z0
+	VCVTPH2PS  64(CX), Z3
+	VMOVUPS    Z3, 128(AX)
+	VCVTPH2PS  96(CX), Z3
+	VMOVUPS    Z3, 192(AX)
+	VPANDD     64(CX), Z2, Z3
+	VPMAXUW    Z3, Z1, Z1
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000040, DX
 	JG         cached_loop
+	VPMAXUW    Z0, Z1, Z0
 	VPSUBUSW   all7c007c007c007c00AVX512<>+0(SB), Z0, Z0
 	VPTESTMD   Z0, Z0, K1
 	KORTESTW   K1, K1
@@ -1596,32 +1604,34 @@ TEXT ·convertBF16ToF32AVX512(SB), $0-30
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	VXORPS  Z0, Z0, Z0
-	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z1
+	VXORPS  Z1, Z1, Z1
+	VMOVUPS all7fff7fff7fff7fffAVX512<>+0(SB), Z2
 	MOVQ    n+16(FP), DX
 
 cached_loop:
 	PREFETCHT0 1536(CX)
 	PREFETCHT0 1600(CX)
-	VPMOVZXWD  (CX), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VMOVUPS    Z2, (AX)
-	VPMOVZXWD  32(CX), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VMOVUPS    Z2, 64(AX)
-	VPMOVZXWD  64(CX), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VMOVUPS    Z2, 128(AX)
-	VPMOVZXWD  96(CX), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VMOVUPS    Z2, 192(AX)
-	VPANDD     (CX), Z1, Z2
-	VPANDD     64(CX), Z1, Z3
-	VPMAXUW    Z3, Z2, Z2
-	VPMAXUW    Z2, Z0, Z0
+	VPMOVZXWD  (CX), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VMOVUPS    Z3, (AX)
+	VPMOVZXWD  32(CX), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VMOVUPS    Z3, 64(AX)
+	VPANDD     (CX), Z2, Z3
+	VPMAXUW    Z3, Z0, Z0
+	VPMOVZXWD  64(CX), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VMOVUPS    Z3, 128(AX)
+	VPMOVZXWD  96(CX), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VMOVUPS    Z3, 192(AX)
+	VPANDD     64(CX), Z2, Z3
+	VPMAXUW    Z3, Z1, Z1
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000040, DX
 	JG         cached_loop
+	VPMAXUW    Z0, Z1, Z0
 	VPSUBUSW   all7f807f807f807f80AVX512<>+0(SB), Z0, Z0
 	VPTESTMD   Z0, Z0, K1
 	KORTESTW   K1, K1

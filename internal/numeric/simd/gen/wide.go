@@ -69,23 +69,52 @@ func (v isa) widenInCache(from wideFormat) {
 	ORB(flagParam("stream"), special)
 	JNZ(LabelRef("carefully"))
 
-	dst, src, peak, mask := pointer("dst"), pointer("src"), v.zero(), v.load(v.everyLane(16, 0x7fff))
+	dst, src := pointer("dst"), pointer("src")
+	// Each half of a turn has its own note of NaNs, or it would wait for the other.
+	seen, widen := []vec{v.zero(), v.zero()}, v.wordWidener(from)
 	scope = "cached_"
 	countDown(v.bytes, func() {
 		prefetch(src, 2*v.bytes)
-		for i := range 4 {
-			VMOVUPS(v.loadFloats(from, src, i), dst.Offset(i*v.bytes))
+		for half := range seen {
+			widen(dst.Offset(2*half*v.bytes), src.Offset(half*v.bytes), seen[half])
 		}
-		VPMAXUW(v.largestOf(VPMAXUW, mask, src, 2), peak, peak)
 		ADDQ(U32(2*v.bytes), src.Base)
 		ADDQ(U32(4*v.bytes), dst.Base)
 	})
 	scope = ""
 	infinity, _ := from.infAndNaN()
-	v.testAny(v.do(VPSUBUSW, v.everyLane(16, infinity), peak))
+	v.testAny(v.do(VPSUBUSW, v.everyLane(16, infinity), v.do(VPMAXUW, seen[0], seen[1])))
 	JNZ(LabelRef("carefully"))
 	leave()
 	Label("carefully")
+}
+
+// wordWidener returns the step that converts a vector of words, and takes a word of seen above Inf if one is NaN.
+// With AVX2, to load the words a second time for that would cost a quarter of the speed.
+func (v isa) wordWidener(from wideFormat) func(dst, src Mem, seen vec) {
+	mask := v.load(v.everyLane(16, 0x7fff))
+	if v == avx2 && from == bf16 {
+		// Unpacking works within lanes, so deal the words out to the lanes first.
+		zero, order := v.zero(), v.register(v.transposition(2, 2))
+		return func(dst, src Mem, seen vec) {
+			words := v.do(VPERMD, src, order)
+			VMOVUPS(v.do(VPUNPCKLWD, words, zero), dst)
+			VMOVUPS(v.do(VPUNPCKHWD, words, zero), dst.Offset(v.bytes))
+			VPMAXUW(v.and(mask, words), seen, seen)
+		}
+	}
+	return func(dst, src Mem, seen vec) {
+		var floats [2]vec
+		for i := range floats {
+			floats[i] = v.loadFloats(from, src, i)
+			VMOVUPS(floats[i], dst.Offset(i*v.bytes))
+		}
+		if v == avx2 {
+			VPOR(v.eitherIsNaN(floats[0], floats[1]), seen, seen)
+		} else {
+			VPMAXUW(v.and(src, mask), seen, seen)
+		}
+	}
 }
 
 // eachTidyBlock emits the rest of a kernel with the arguments limit and saturate.

@@ -9,11 +9,18 @@ const (
 	SiftF16
 )
 
-// What the kernel of a Sieve looks for.
+// How far apart the pairs have been so far. The nearer, the less the kernel has to check.
 const (
-	siftEqual    uint8 = iota // any difference
-	siftAbsolute              // pairs past bounds that do not depend on their size
-	siftRelative
+	reachEqual uint8 = iota
+	reachNear        // by less than half the wanted value
+	reachFar
+)
+
+// The kinds of bounds.
+const (
+	boundsMet      uint8 = iota // by the worst errors so far, which leaves nothing to count
+	boundsAbsolute              // they do not depend on the wanted value
+	boundsRelative
 )
 
 // A Sieve holds the terms of a [Screen] in float32, where a vector has twice the lanes.
@@ -24,7 +31,7 @@ const (
 type Sieve struct {
 	Got, Want uint8 // their formats, such as SiftF32
 
-	mode                 uint8
+	reach, bounds        uint8
 	boundAbs, boundCodes int32 // distances are given by their bits, which sort as they do
 	abs, rel             float64
 
@@ -52,13 +59,17 @@ func (v *Sieve) SetWorst(s *Screen) {
 	if s.Flush != 0 {
 		v.worstRel = min(v.worstRel, 0.5) // a value that became zero has a relative error of 1
 	}
-	switch {
+	switch v.reach = reachFar; {
 	case s.WorstAbs == 0:
-		v.mode = siftEqual
-	case v.rel == 0:
-		v.mode = siftAbsolute
-	default:
-		v.mode = siftRelative
+		v.reach = reachEqual
+	case v.worstRel < 0.5:
+		v.reach = reachNear
+	}
+	switch v.bounds = boundsRelative; {
+	case s.WorstSteps <= s.Steps || s.WorstAbs <= s.Abs || s.WorstRel <= s.Rel:
+		v.bounds = boundsMet
+	case s.Rel == 0:
+		v.bounds = boundsAbsolute
 	}
 }
 

@@ -46,9 +46,9 @@ TEXT ·siftAVX2(SB), $352-32
 	JEQ          f32_f16
 	MOVB         2(CX), DL
 	CMPB         DL, $0x01
-	JEQ          f32_f32_absolute
+	JEQ          f32_f32_near
 	CMPB         DL, $0x02
-	JEQ          f32_f32_relative
+	JEQ          f32_f32_far
 	MOVQ         got+8(FP), AX
 	MOVQ         want+16(FP), DX
 	VXORPS       Y0, Y0, Y0
@@ -116,7 +116,12 @@ f32_f32_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f32_f32_absolute:
+f32_f32_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_f32_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_f32_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -130,50 +135,39 @@ f32_f32_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_f32_absolute_from0loop:
+f32_f32_near_met_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VMOVUPS      (BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_f32_absolute_from0loop
+	JG           f32_f32_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -199,50 +193,39 @@ f32_f32_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_f32_absolute_from8loop:
+f32_f32_near_met_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VMOVUPS      32(BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_f32_absolute_from8loop
+	JG           f32_f32_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -258,7 +241,7 @@ f32_f32_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f32_f32_relative:
+f32_f32_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -272,39 +255,32 @@ f32_f32_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_f32_relative_from0loop:
+f32_f32_near_absolute_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VMOVUPS      (BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -313,18 +289,9 @@ f32_f32_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_f32_relative_from0loop
+	JG           f32_f32_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -350,39 +317,98 @@ f32_f32_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_f32_relative_from8loop:
+f32_f32_near_absolute_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VMOVUPS      32(BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f32_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f32_near_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -402,7 +428,519 @@ f32_f32_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_f32_relative_from8loop
+	JG           f32_f32_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f32_near_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f32_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_f32_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_f32_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f32_far_met_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f32_far_met_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f32_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f32_far_absolute_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f32_far_absolute_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f32_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f32_far_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f32_far_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f32_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -421,9 +959,9 @@ f32_f32_relative_from8loop:
 f32_bf16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    f32_bf16_absolute
+	JEQ    f32_bf16_near
 	CMPB   DL, $0x02
-	JEQ    f32_bf16_relative
+	JEQ    f32_bf16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -493,7 +1031,12 @@ f32_bf16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f32_bf16_absolute:
+f32_bf16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_bf16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_bf16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -507,7 +1050,7 @@ f32_bf16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_bf16_absolute_from0loop:
+f32_bf16_near_met_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VPMOVZXWD    (BX), Y10
@@ -515,43 +1058,32 @@ f32_bf16_absolute_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_bf16_absolute_from0loop
+	JG           f32_bf16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -577,7 +1109,7 @@ f32_bf16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_bf16_absolute_from8loop:
+f32_bf16_near_met_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VPMOVZXWD    16(BX), Y10
@@ -585,43 +1117,32 @@ f32_bf16_absolute_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_bf16_absolute_from8loop
+	JG           f32_bf16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -637,7 +1158,7 @@ f32_bf16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f32_bf16_relative:
+f32_bf16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -651,7 +1172,7 @@ f32_bf16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_bf16_relative_from0loop:
+f32_bf16_near_absolute_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VPMOVZXWD    (BX), Y10
@@ -659,32 +1180,25 @@ f32_bf16_relative_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -693,18 +1207,9 @@ f32_bf16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_bf16_relative_from0loop
+	JG           f32_bf16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -730,7 +1235,7 @@ f32_bf16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_bf16_relative_from8loop:
+f32_bf16_near_absolute_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VPMOVZXWD    16(BX), Y10
@@ -738,32 +1243,92 @@ f32_bf16_relative_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_bf16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_bf16_near_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -783,7 +1348,526 @@ f32_bf16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_bf16_relative_from8loop
+	JG           f32_bf16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_bf16_near_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_bf16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_bf16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_bf16_far_met_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_bf16_far_met_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_bf16_far_absolute_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_bf16_far_absolute_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_bf16_far_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_bf16_far_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_bf16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -802,9 +1886,9 @@ f32_bf16_relative_from8loop:
 f32_f16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    f32_f16_absolute
+	JEQ    f32_f16_near
 	CMPB   DL, $0x02
-	JEQ    f32_f16_relative
+	JEQ    f32_f16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -872,7 +1956,12 @@ f32_f16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f32_f16_absolute:
+f32_f16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_f16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_f16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -886,50 +1975,39 @@ f32_f16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_f16_absolute_from0loop:
+f32_f16_near_met_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VCVTPH2PS    (BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_f16_absolute_from0loop
+	JG           f32_f16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -955,50 +2033,39 @@ f32_f16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_f16_absolute_from8loop:
+f32_f16_near_met_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VCVTPH2PS    16(BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f32_f16_absolute_from8loop
+	JG           f32_f16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1014,7 +2081,7 @@ f32_f16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f32_f16_relative:
+f32_f16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -1028,39 +2095,32 @@ f32_f16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f32_f16_relative_from0loop:
+f32_f16_near_absolute_from0loop:
 	VMOVUPS      (DX), Y9
 	ADDQ         $0x40, DX
 	VCVTPH2PS    (BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1069,18 +2129,9 @@ f32_f16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_f16_relative_from0loop
+	JG           f32_f16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1106,39 +2157,98 @@ f32_f16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f32_f16_relative_from8loop:
+f32_f16_near_absolute_from8loop:
 	VMOVUPS      32(DX), Y9
 	ADDQ         $0x40, DX
 	VCVTPH2PS    16(BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f16_near_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1158,7 +2268,519 @@ f32_f16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f32_f16_relative_from8loop
+	JG           f32_f16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f16_near_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f32_f16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f32_f16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f16_far_met_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f16_far_met_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f16_far_absolute_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f16_far_absolute_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f32_f16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f32_f16_far_relative_from0loop:
+	VMOVUPS      (DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f32_f16_far_relative_from8loop:
+	VMOVUPS      32(DX), Y9
+	ADDQ         $0x40, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f32_f16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1182,9 +2804,9 @@ bf16:
 	JEQ    bf16_f16
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    bf16_f32_absolute
+	JEQ    bf16_f32_near
 	CMPB   DL, $0x02
-	JEQ    bf16_f32_relative
+	JEQ    bf16_f32_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -1254,7 +2876,12 @@ bf16_f32_equal_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_f32_absolute:
+bf16_f32_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_f32_near_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_f32_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -1268,7 +2895,7 @@ bf16_f32_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_f32_absolute_from0loop:
+bf16_f32_near_met_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1276,43 +2903,32 @@ bf16_f32_absolute_from0loop:
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_f32_absolute_from0loop
+	JG           bf16_f32_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1338,7 +2954,7 @@ bf16_f32_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_f32_absolute_from8loop:
+bf16_f32_near_met_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1346,43 +2962,32 @@ bf16_f32_absolute_from8loop:
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_f32_absolute_from8loop
+	JG           bf16_f32_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1398,7 +3003,7 @@ bf16_f32_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_f32_relative:
+bf16_f32_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -1412,7 +3017,7 @@ bf16_f32_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_f32_relative_from0loop:
+bf16_f32_near_absolute_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1420,32 +3025,25 @@ bf16_f32_relative_from0loop:
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1454,18 +3052,9 @@ bf16_f32_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_f32_relative_from0loop
+	JG           bf16_f32_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1491,7 +3080,7 @@ bf16_f32_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_f32_relative_from8loop:
+bf16_f32_near_absolute_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1499,32 +3088,92 @@ bf16_f32_relative_from8loop:
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f32_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f32_near_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1544,7 +3193,526 @@ bf16_f32_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_f32_relative_from8loop
+	JG           bf16_f32_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f32_near_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_f32_far_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_f32_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f32_far_met_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f32_far_met_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f32_far_absolute_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f32_far_absolute_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f32_far_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f32_far_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f32_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1563,9 +3731,9 @@ bf16_f32_relative_from8loop:
 bf16_bf16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    bf16_bf16_absolute
+	JEQ    bf16_bf16_near
 	CMPB   DL, $0x02
-	JEQ    bf16_bf16_relative
+	JEQ    bf16_bf16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -1637,7 +3805,12 @@ bf16_bf16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_bf16_absolute:
+bf16_bf16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_bf16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_bf16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -1651,7 +3824,7 @@ bf16_bf16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_bf16_absolute_from0loop:
+bf16_bf16_near_met_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1660,43 +3833,32 @@ bf16_bf16_absolute_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_bf16_absolute_from0loop
+	JG           bf16_bf16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1722,7 +3884,7 @@ bf16_bf16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_bf16_absolute_from8loop:
+bf16_bf16_near_met_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1731,43 +3893,32 @@ bf16_bf16_absolute_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_bf16_absolute_from8loop
+	JG           bf16_bf16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1783,7 +3934,7 @@ bf16_bf16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_bf16_relative:
+bf16_bf16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -1797,7 +3948,7 @@ bf16_bf16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_bf16_relative_from0loop:
+bf16_bf16_near_absolute_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1806,32 +3957,25 @@ bf16_bf16_relative_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1840,18 +3984,9 @@ bf16_bf16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_bf16_relative_from0loop
+	JG           bf16_bf16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1877,7 +4012,7 @@ bf16_bf16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_bf16_relative_from8loop:
+bf16_bf16_near_absolute_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -1886,32 +4021,93 @@ bf16_bf16_relative_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_bf16_near_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -1931,7 +4127,533 @@ bf16_bf16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_bf16_relative_from8loop
+	JG           bf16_bf16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_bf16_near_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_bf16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_bf16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_bf16_far_met_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_bf16_far_met_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_bf16_far_absolute_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_bf16_far_absolute_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_bf16_far_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_bf16_far_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_bf16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -1950,9 +4672,9 @@ bf16_bf16_relative_from8loop:
 bf16_f16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    bf16_f16_absolute
+	JEQ    bf16_f16_near
 	CMPB   DL, $0x02
-	JEQ    bf16_f16_relative
+	JEQ    bf16_f16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -2022,7 +4744,12 @@ bf16_f16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_f16_absolute:
+bf16_f16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_f16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_f16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2036,7 +4763,7 @@ bf16_f16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_f16_absolute_from0loop:
+bf16_f16_near_met_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -2044,43 +4771,32 @@ bf16_f16_absolute_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_f16_absolute_from0loop
+	JG           bf16_f16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2106,7 +4822,7 @@ bf16_f16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_f16_absolute_from8loop:
+bf16_f16_near_met_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -2114,43 +4830,32 @@ bf16_f16_absolute_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           bf16_f16_absolute_from8loop
+	JG           bf16_f16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2166,7 +4871,7 @@ bf16_f16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-bf16_f16_relative:
+bf16_f16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2180,7 +4885,7 @@ bf16_f16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-bf16_f16_relative_from0loop:
+bf16_f16_near_absolute_from0loop:
 	VPMOVZXWD    (DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -2188,32 +4893,25 @@ bf16_f16_relative_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -2222,18 +4920,9 @@ bf16_f16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_f16_relative_from0loop
+	JG           bf16_f16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2259,7 +4948,7 @@ bf16_f16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-bf16_f16_relative_from8loop:
+bf16_f16_near_absolute_from8loop:
 	VPMOVZXWD    16(DX), Y9
 	VPSLLD       $0x10, Y9, Y9
 	ADDQ         $0x20, DX
@@ -2267,32 +4956,92 @@ bf16_f16_relative_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f16_near_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -2312,7 +5061,526 @@ bf16_f16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           bf16_f16_relative_from8loop
+	JG           bf16_f16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f16_near_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     bf16_f16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     bf16_f16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f16_far_met_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f16_far_met_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f16_far_absolute_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f16_far_absolute_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+bf16_f16_far_relative_from0loop:
+	VPMOVZXWD    (DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+bf16_f16_far_relative_from8loop:
+	VPMOVZXWD    16(DX), Y9
+	VPSLLD       $0x10, Y9, Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           bf16_f16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2336,9 +5604,9 @@ f16:
 	JEQ    f16_f16
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    f16_f32_absolute
+	JEQ    f16_f32_near
 	CMPB   DL, $0x02
-	JEQ    f16_f32_relative
+	JEQ    f16_f32_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -2406,7 +5674,12 @@ f16_f32_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f16_f32_absolute:
+f16_f32_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_f32_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_f32_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2420,50 +5693,39 @@ f16_f32_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_f32_absolute_from0loop:
+f16_f32_near_met_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VMOVUPS      (BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_f32_absolute_from0loop
+	JG           f16_f32_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2489,50 +5751,39 @@ f16_f32_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_f32_absolute_from8loop:
+f16_f32_near_met_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VMOVUPS      32(BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_f32_absolute_from8loop
+	JG           f16_f32_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2548,7 +5799,7 @@ f16_f32_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f16_f32_relative:
+f16_f32_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2562,39 +5813,32 @@ f16_f32_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_f32_relative_from0loop:
+f16_f32_near_absolute_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VMOVUPS      (BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -2603,18 +5847,9 @@ f16_f32_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_f32_relative_from0loop
+	JG           f16_f32_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2640,39 +5875,98 @@ f16_f32_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_f32_relative_from8loop:
+f16_f32_near_absolute_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VMOVUPS      32(BX), Y10
 	ADDQ         $0x40, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f32_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f32_near_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -2692,7 +5986,519 @@ f16_f32_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_f32_relative_from8loop
+	JG           f16_f32_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f32_near_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f32_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_f32_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_f32_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f32_far_met_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f32_far_met_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f32_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f32_far_absolute_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f32_far_absolute_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f32_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f32_far_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      (BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f32_far_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VMOVUPS      32(BX), Y10
+	ADDQ         $0x40, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f32_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2711,9 +6517,9 @@ f16_f32_relative_from8loop:
 f16_bf16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    f16_bf16_absolute
+	JEQ    f16_bf16_near
 	CMPB   DL, $0x02
-	JEQ    f16_bf16_relative
+	JEQ    f16_bf16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -2783,7 +6589,12 @@ f16_bf16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f16_bf16_absolute:
+f16_bf16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_bf16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_bf16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2797,7 +6608,7 @@ f16_bf16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_bf16_absolute_from0loop:
+f16_bf16_near_met_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VPMOVZXWD    (BX), Y10
@@ -2805,43 +6616,32 @@ f16_bf16_absolute_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_bf16_absolute_from0loop
+	JG           f16_bf16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2867,7 +6667,7 @@ f16_bf16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_bf16_absolute_from8loop:
+f16_bf16_near_met_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VPMOVZXWD    16(BX), Y10
@@ -2875,43 +6675,32 @@ f16_bf16_absolute_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_bf16_absolute_from8loop
+	JG           f16_bf16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -2927,7 +6716,7 @@ f16_bf16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f16_bf16_relative:
+f16_bf16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -2941,7 +6730,7 @@ f16_bf16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_bf16_relative_from0loop:
+f16_bf16_near_absolute_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VPMOVZXWD    (BX), Y10
@@ -2949,32 +6738,25 @@ f16_bf16_relative_from0loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -2983,18 +6765,9 @@ f16_bf16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_bf16_relative_from0loop
+	JG           f16_bf16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3020,7 +6793,7 @@ f16_bf16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_bf16_relative_from8loop:
+f16_bf16_near_absolute_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VPMOVZXWD    16(BX), Y10
@@ -3028,32 +6801,92 @@ f16_bf16_relative_from8loop:
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_bf16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_bf16_near_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -3073,7 +6906,526 @@ f16_bf16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_bf16_relative_from8loop
+	JG           f16_bf16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_bf16_near_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_bf16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_bf16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_bf16_far_met_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_bf16_far_met_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_bf16_far_absolute_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_bf16_far_absolute_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_bf16_far_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    (BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_bf16_far_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VPMOVZXWD    16(BX), Y10
+	VPSLLD       $0x10, Y10, Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_bf16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3092,9 +7444,9 @@ f16_bf16_relative_from8loop:
 f16_f16:
 	MOVB   2(CX), DL
 	CMPB   DL, $0x01
-	JEQ    f16_f16_absolute
+	JEQ    f16_f16_near
 	CMPB   DL, $0x02
-	JEQ    f16_f16_relative
+	JEQ    f16_f16_far
 	MOVQ   got+8(FP), AX
 	MOVQ   want+16(FP), DX
 	VXORPS Y0, Y0, Y0
@@ -3162,7 +7514,12 @@ f16_f16_equal_from8loop:
 	VZEROUPPER
 	RET
 
-f16_f16_absolute:
+f16_f16_near:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_f16_near_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_f16_near_relative
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -3176,50 +7533,39 @@ f16_f16_absolute:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_f16_absolute_from0loop:
+f16_f16_near_met_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VCVTPH2PS    (BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_f16_absolute_from0loop
+	JG           f16_f16_near_met_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3245,50 +7591,39 @@ f16_f16_absolute_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_f16_absolute_from8loop:
+f16_f16_near_met_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VCVTPH2PS    16(BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
-	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
-	VPCMPGTD     224(AX), Y9, Y9
-	VPCMPGTD     192(AX), Y11, Y10
-	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
-	VCVTPS2PD    X10, Y10
-	VEXTRACTF128 $0x01, Y11, X13
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
 	VCVTPS2PD    X11, Y11
-	VCVTPS2PD    X13, Y13
-	VFMADD231PD  Y12, Y12, Y0
-	VFMADD231PD  Y10, Y10, Y1
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
 	VFMADD231PD  Y11, Y11, Y2
-	VFMADD231PD  Y13, Y13, Y3
-	VPSUBD       Y9, Y7, Y7
+	VFMADD231PD  Y12, Y12, Y3
 	SUBQ         $0x00000010, SI
-	JG           f16_f16_absolute_from8loop
+	JG           f16_f16_near_met_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3304,7 +7639,7 @@ f16_f16_absolute_from8loop:
 	VZEROUPPER
 	RET
 
-f16_f16_relative:
+f16_f16_near_absolute:
 	MOVQ    got+8(FP), DX
 	MOVQ    want+16(FP), BX
 	VXORPS  Y0, Y0, Y0
@@ -3318,39 +7653,32 @@ f16_f16_relative:
 	VMOVUPS 64(AX), Y8
 	MOVQ    n+24(FP), SI
 
-f16_f16_relative_from0loop:
+f16_f16_near_absolute_from0loop:
 	VCVTPH2PS    (DX), Y9
 	ADDQ         $0x20, DX
 	VCVTPH2PS    (BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -3359,18 +7687,9 @@ f16_f16_relative_from0loop:
 	VFMADD231PD  Y10, Y10, Y1
 	VFMADD231PD  Y11, Y11, Y2
 	VFMADD231PD  Y13, Y13, Y3
-	VMULPD       288(AX), Y12, Y12
-	VADDPD       256(AX), Y12, Y12
-	VCMPPD       $0x1e, Y12, Y11, Y12
-	VMULPD       288(AX), Y10, Y10
-	VADDPD       256(AX), Y10, Y10
-	VCMPPD       $0x1e, Y10, Y13, Y10
-	VSHUFPS      $0x88, Y10, Y12, Y10
-	VPERMPD      $0xd8, Y10, Y10
-	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_f16_relative_from0loop
+	JG           f16_f16_near_absolute_from0loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3396,39 +7715,98 @@ f16_f16_relative_from0loop:
 	VMOVUPS      64(AX), Y8
 	MOVQ         n+24(FP), SI
 
-f16_f16_relative_from8loop:
+f16_f16_near_absolute_from8loop:
 	VCVTPH2PS    16(DX), Y9
 	ADDQ         $0x20, DX
 	VCVTPH2PS    16(BX), Y10
 	ADDQ         $0x20, BX
 	VSUBPS       Y9, Y10, Y11
 	VPAND        32(AX), Y11, Y11
-	VPAND        32(AX), Y9, Y12
-	VPAND        32(AX), Y10, Y13
-	VPXOR        Y10, Y9, Y9
-	VPXOR        64(AX), Y9, Y9
-	VPMINUD      Y9, Y8, Y8
-	VPMINUD      Y12, Y13, Y9
-	VPMAXUD      Y12, Y13, Y10
-	VSUBPS       Y11, Y10, Y12
-	VPXOR        Y12, Y9, Y12
-	VPOR         Y12, Y5, Y5
-	VPSUBD       Y9, Y10, Y9
+	VPAND        32(AX), Y10, Y12
 	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
 	VMOVUPS      96(AX), Y10
 	VPSUBD       Y11, Y10, Y10
-	VMOVUPS      128(AX), Y12
-	VPSUBD       Y9, Y12, Y12
-	VPAND        Y10, Y12, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
 	VPOR         Y10, Y6, Y6
-	VMOVUPS      160(AX), Y10
-	VFMSUB213PS  Y11, Y13, Y10
-	VORPS        Y10, Y6, Y6
 	VPCMPGTD     224(AX), Y9, Y9
 	VPCMPGTD     192(AX), Y11, Y10
 	VPAND        Y9, Y10, Y9
-	VEXTRACTF128 $0x01, Y13, X10
-	VCVTPS2PD    X13, Y12
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_near_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f16_near_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f16_near_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
 	VCVTPS2PD    X10, Y10
 	VEXTRACTF128 $0x01, Y11, X13
 	VCVTPS2PD    X11, Y11
@@ -3448,7 +7826,519 @@ f16_f16_relative_from8loop:
 	VPAND        Y9, Y10, Y9
 	VPSUBD       Y9, Y7, Y7
 	SUBQ         $0x00000010, SI
-	JG           f16_f16_relative_from8loop
+	JG           f16_f16_near_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f16_near_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPSUBD       Y9, Y10, Y9
+	VPABSD       Y9, Y9
+	VPOR         Y13, Y9, Y10
+	VPOR         Y10, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_near_relative_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f16_far:
+	MOVB    3(CX), DL
+	CMPB    DL, $0x01
+	JEQ     f16_f16_far_absolute
+	CMPB    DL, $0x02
+	JEQ     f16_f16_far_relative
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f16_far_met_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_met_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f16_far_met_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y9
+	VPAND        Y10, Y9, Y9
+	VPOR         Y9, Y6, Y6
+	VEXTRACTF128 $0x01, Y12, X9
+	VCVTPS2PD    X12, Y10
+	VCVTPS2PD    X9, Y9
+	VEXTRACTF128 $0x01, Y11, X12
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X12, Y12
+	VFMADD231PD  Y10, Y10, Y0
+	VFMADD231PD  Y9, Y9, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y12, Y12, Y3
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_met_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f16_far_absolute:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f16_far_absolute_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_absolute_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f16_far_absolute_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_absolute_from8loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 112(CX)
+	VMOVUPS      Y2, 240(CX)
+	VMOVUPS      Y1, 144(CX)
+	VMOVUPS      Y3, 272(CX)
+	VMOVUPS      Y4, 336(CX)
+	VMOVUPS      Y7, 400(CX)
+	VMOVUPS      Y5, 464(CX)
+	VZEROUPPER
+	RET
+
+f16_f16_far_relative:
+	MOVQ    got+8(FP), DX
+	MOVQ    want+16(FP), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VMOVUPS 64(AX), Y8
+	MOVQ    n+24(FP), SI
+
+f16_f16_far_relative_from0loop:
+	VCVTPH2PS    (DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    (BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_relative_from0loop
+	VPSUBD       (AX), Y8, Y9
+	VPANDN       Y9, Y8, Y8
+	VPOR         Y6, Y8, Y6
+	VPAND        64(AX), Y6, Y6
+	VPOR         Y5, Y6, Y5
+	VMOVUPS      Y0, 48(CX)
+	VMOVUPS      Y2, 176(CX)
+	VMOVUPS      Y1, 80(CX)
+	VMOVUPS      Y3, 208(CX)
+	VMOVUPS      Y4, 304(CX)
+	VMOVUPS      Y7, 368(CX)
+	VMOVUPS      Y5, 432(CX)
+	MOVQ         got+8(FP), DX
+	MOVQ         want+16(FP), BX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	MOVQ         n+24(FP), SI
+
+f16_f16_far_relative_from8loop:
+	VCVTPH2PS    16(DX), Y9
+	ADDQ         $0x20, DX
+	VCVTPH2PS    16(BX), Y10
+	ADDQ         $0x20, BX
+	VSUBPS       Y9, Y10, Y11
+	VPAND        32(AX), Y11, Y11
+	VPAND        32(AX), Y10, Y12
+	VPMAXUD      Y11, Y4, Y4
+	VMOVUPS      160(AX), Y13
+	VFMSUB213PS  Y11, Y12, Y13
+	VPAND        32(AX), Y9, Y14
+	VPXOR        Y10, Y9, Y9
+	VPXOR        64(AX), Y9, Y9
+	VPMINUD      Y9, Y8, Y8
+	VPMINUD      Y14, Y12, Y9
+	VPMAXUD      Y14, Y12, Y10
+	VSUBPS       Y11, Y10, Y14
+	VPXOR        Y14, Y9, Y14
+	VPOR         Y14, Y5, Y5
+	VPSUBD       Y9, Y10, Y9
+	VORPS        Y13, Y6, Y6
+	VMOVUPS      96(AX), Y10
+	VPSUBD       Y11, Y10, Y10
+	VMOVUPS      128(AX), Y13
+	VPSUBD       Y9, Y13, Y13
+	VPAND        Y10, Y13, Y10
+	VPOR         Y10, Y6, Y6
+	VPCMPGTD     224(AX), Y9, Y9
+	VPCMPGTD     192(AX), Y11, Y10
+	VPAND        Y9, Y10, Y9
+	VEXTRACTF128 $0x01, Y12, X10
+	VCVTPS2PD    X12, Y12
+	VCVTPS2PD    X10, Y10
+	VEXTRACTF128 $0x01, Y11, X13
+	VCVTPS2PD    X11, Y11
+	VCVTPS2PD    X13, Y13
+	VFMADD231PD  Y12, Y12, Y0
+	VFMADD231PD  Y10, Y10, Y1
+	VFMADD231PD  Y11, Y11, Y2
+	VFMADD231PD  Y13, Y13, Y3
+	VMULPD       288(AX), Y12, Y12
+	VADDPD       256(AX), Y12, Y12
+	VCMPPD       $0x1e, Y12, Y11, Y12
+	VMULPD       288(AX), Y10, Y10
+	VADDPD       256(AX), Y10, Y10
+	VCMPPD       $0x1e, Y10, Y13, Y10
+	VSHUFPS      $0x88, Y10, Y12, Y10
+	VPERMPD      $0xd8, Y10, Y10
+	VPAND        Y9, Y10, Y9
+	VPSUBD       Y9, Y7, Y7
+	SUBQ         $0x00000010, SI
+	JG           f16_f16_far_relative_from8loop
 	VPSUBD       (AX), Y8, Y9
 	VPANDN       Y9, Y8, Y8
 	VPOR         Y6, Y8, Y6
@@ -3496,9 +8386,9 @@ TEXT ·siftAVX512(SB), $0-32
 	JEQ          f32_f16
 	MOVB         2(AX), CL
 	CMPB         CL, $0x01
-	JEQ          f32_f32_absolute
+	JEQ          f32_f32_near
 	CMPB         CL, $0x02
-	JEQ          f32_f32_relative
+	JEQ          f32_f32_far
 	MOVQ         got+8(FP), CX
 	MOVQ         want+16(FP), DX
 	VXORPS       Z0, Z0, Z0
@@ -3533,7 +8423,70 @@ f32_f32_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f32_f32_absolute:
+f32_f32_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_f32_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_f32_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_f32_near_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_f32_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f32_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -3547,33 +8500,27 @@ f32_f32_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f32_f32_absolute_from0loop:
+f32_f32_near_absolute_from0loop:
 	VMOVUPS       (CX), Z17
 	ADDQ          $0x40, CX
 	VMOVUPS       (DX), Z18
 	ADDQ          $0x40, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -3584,7 +8531,7 @@ f32_f32_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f32_f32_absolute_from0loop
+	JG            f32_f32_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -3600,7 +8547,7 @@ f32_f32_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f32_f32_relative:
+f32_f32_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -3614,33 +8561,27 @@ f32_f32_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f32_f32_relative_from0loop:
+f32_f32_near_relative_from0loop:
 	VMOVUPS       (CX), Z19
 	ADDQ          $0x40, CX
 	VMOVUPS       (DX), Z20
 	ADDQ          $0x40, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -3659,7 +8600,218 @@ f32_f32_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f32_f32_relative_from0loop
+	JG            f32_f32_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f32_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_f32_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_f32_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_f32_far_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_f32_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f32_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f32_f32_far_absolute_from0loop:
+	VMOVUPS       (CX), Z17
+	ADDQ          $0x40, CX
+	VMOVUPS       (DX), Z18
+	ADDQ          $0x40, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f32_f32_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f32_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f32_f32_far_relative_from0loop:
+	VMOVUPS       (CX), Z19
+	ADDQ          $0x40, CX
+	VMOVUPS       (DX), Z20
+	ADDQ          $0x40, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f32_f32_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -3678,9 +8830,9 @@ f32_f32_relative_from0loop:
 f32_bf16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    f32_bf16_absolute
+	JEQ    f32_bf16_near
 	CMPB   CL, $0x02
-	JEQ    f32_bf16_relative
+	JEQ    f32_bf16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -3716,7 +8868,71 @@ f32_bf16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f32_bf16_absolute:
+f32_bf16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_bf16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_bf16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_bf16_near_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_bf16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_bf16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -3730,7 +8946,7 @@ f32_bf16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f32_bf16_absolute_from0loop:
+f32_bf16_near_absolute_from0loop:
 	VMOVUPS       (CX), Z17
 	ADDQ          $0x40, CX
 	VPMOVZXWD     (DX), Z18
@@ -3738,26 +8954,20 @@ f32_bf16_absolute_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -3768,7 +8978,7 @@ f32_bf16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f32_bf16_absolute_from0loop
+	JG            f32_bf16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -3784,7 +8994,7 @@ f32_bf16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f32_bf16_relative:
+f32_bf16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -3798,7 +9008,7 @@ f32_bf16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f32_bf16_relative_from0loop:
+f32_bf16_near_relative_from0loop:
 	VMOVUPS       (CX), Z19
 	ADDQ          $0x40, CX
 	VPMOVZXWD     (DX), Z20
@@ -3806,26 +9016,20 @@ f32_bf16_relative_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -3844,7 +9048,221 @@ f32_bf16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f32_bf16_relative_from0loop
+	JG            f32_bf16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_bf16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_bf16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_bf16_far_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_bf16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f32_bf16_far_absolute_from0loop:
+	VMOVUPS       (CX), Z17
+	ADDQ          $0x40, CX
+	VPMOVZXWD     (DX), Z18
+	VPSLLD        $0x10, Z18, Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f32_bf16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_bf16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f32_bf16_far_relative_from0loop:
+	VMOVUPS       (CX), Z19
+	ADDQ          $0x40, CX
+	VPMOVZXWD     (DX), Z20
+	VPSLLD        $0x10, Z20, Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f32_bf16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -3863,9 +9281,9 @@ f32_bf16_relative_from0loop:
 f32_f16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    f32_f16_absolute
+	JEQ    f32_f16_near
 	CMPB   CL, $0x02
-	JEQ    f32_f16_relative
+	JEQ    f32_f16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -3900,7 +9318,70 @@ f32_f16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f32_f16_absolute:
+f32_f16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_f16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_f16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_f16_near_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_f16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -3914,33 +9395,27 @@ f32_f16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f32_f16_absolute_from0loop:
+f32_f16_near_absolute_from0loop:
 	VMOVUPS       (CX), Z17
 	ADDQ          $0x40, CX
 	VCVTPH2PS     (DX), Z18
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -3951,7 +9426,7 @@ f32_f16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f32_f16_absolute_from0loop
+	JG            f32_f16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -3967,7 +9442,7 @@ f32_f16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f32_f16_relative:
+f32_f16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -3981,33 +9456,27 @@ f32_f16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f32_f16_relative_from0loop:
+f32_f16_near_relative_from0loop:
 	VMOVUPS       (CX), Z19
 	ADDQ          $0x40, CX
 	VCVTPH2PS     (DX), Z20
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4026,7 +9495,218 @@ f32_f16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f32_f16_relative_from0loop
+	JG            f32_f16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f32_f16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f32_f16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f32_f16_far_met_from0loop:
+	VMOVUPS       (CX), Z15
+	ADDQ          $0x40, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f32_f16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f32_f16_far_absolute_from0loop:
+	VMOVUPS       (CX), Z17
+	ADDQ          $0x40, CX
+	VCVTPH2PS     (DX), Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f32_f16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f32_f16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f32_f16_far_relative_from0loop:
+	VMOVUPS       (CX), Z19
+	ADDQ          $0x40, CX
+	VCVTPH2PS     (DX), Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f32_f16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4050,9 +9730,9 @@ bf16:
 	JEQ    bf16_f16
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    bf16_f32_absolute
+	JEQ    bf16_f32_near
 	CMPB   CL, $0x02
-	JEQ    bf16_f32_relative
+	JEQ    bf16_f32_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -4088,7 +9768,71 @@ bf16_f32_equal_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_f32_absolute:
+bf16_f32_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_f32_near_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_f32_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_f32_near_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_f32_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f32_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -4102,7 +9846,7 @@ bf16_f32_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-bf16_f32_absolute_from0loop:
+bf16_f32_near_absolute_from0loop:
 	VPMOVZXWD     (CX), Z17
 	VPSLLD        $0x10, Z17, Z17
 	ADDQ          $0x20, CX
@@ -4110,26 +9854,20 @@ bf16_f32_absolute_from0loop:
 	ADDQ          $0x40, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -4140,7 +9878,7 @@ bf16_f32_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            bf16_f32_absolute_from0loop
+	JG            bf16_f32_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -4156,7 +9894,7 @@ bf16_f32_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_f32_relative:
+bf16_f32_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -4170,7 +9908,7 @@ bf16_f32_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-bf16_f32_relative_from0loop:
+bf16_f32_near_relative_from0loop:
 	VPMOVZXWD     (CX), Z19
 	VPSLLD        $0x10, Z19, Z19
 	ADDQ          $0x20, CX
@@ -4178,26 +9916,20 @@ bf16_f32_relative_from0loop:
 	ADDQ          $0x40, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4216,7 +9948,221 @@ bf16_f32_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            bf16_f32_relative_from0loop
+	JG            bf16_f32_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_f32_far_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_f32_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_f32_far_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_f32_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+bf16_f32_far_absolute_from0loop:
+	VPMOVZXWD     (CX), Z17
+	VPSLLD        $0x10, Z17, Z17
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z18
+	ADDQ          $0x40, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            bf16_f32_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f32_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+bf16_f32_far_relative_from0loop:
+	VPMOVZXWD     (CX), Z19
+	VPSLLD        $0x10, Z19, Z19
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z20
+	ADDQ          $0x40, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            bf16_f32_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4235,9 +10181,9 @@ bf16_f32_relative_from0loop:
 bf16_bf16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    bf16_bf16_absolute
+	JEQ    bf16_bf16_near
 	CMPB   CL, $0x02
-	JEQ    bf16_bf16_relative
+	JEQ    bf16_bf16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -4274,7 +10220,72 @@ bf16_bf16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_bf16_absolute:
+bf16_bf16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_bf16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_bf16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_bf16_near_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_bf16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -4288,7 +10299,7 @@ bf16_bf16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-bf16_bf16_absolute_from0loop:
+bf16_bf16_near_absolute_from0loop:
 	VPMOVZXWD     (CX), Z17
 	VPSLLD        $0x10, Z17, Z17
 	ADDQ          $0x20, CX
@@ -4297,26 +10308,20 @@ bf16_bf16_absolute_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -4327,7 +10332,7 @@ bf16_bf16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            bf16_bf16_absolute_from0loop
+	JG            bf16_bf16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -4343,7 +10348,7 @@ bf16_bf16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_bf16_relative:
+bf16_bf16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -4357,7 +10362,7 @@ bf16_bf16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-bf16_bf16_relative_from0loop:
+bf16_bf16_near_relative_from0loop:
 	VPMOVZXWD     (CX), Z19
 	VPSLLD        $0x10, Z19, Z19
 	ADDQ          $0x20, CX
@@ -4366,26 +10371,20 @@ bf16_bf16_relative_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4404,7 +10403,224 @@ bf16_bf16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            bf16_bf16_relative_from0loop
+	JG            bf16_bf16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_bf16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_bf16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_bf16_far_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_bf16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+bf16_bf16_far_absolute_from0loop:
+	VPMOVZXWD     (CX), Z17
+	VPSLLD        $0x10, Z17, Z17
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z18
+	VPSLLD        $0x10, Z18, Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            bf16_bf16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_bf16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+bf16_bf16_far_relative_from0loop:
+	VPMOVZXWD     (CX), Z19
+	VPSLLD        $0x10, Z19, Z19
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z20
+	VPSLLD        $0x10, Z20, Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            bf16_bf16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4423,9 +10639,9 @@ bf16_bf16_relative_from0loop:
 bf16_f16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    bf16_f16_absolute
+	JEQ    bf16_f16_near
 	CMPB   CL, $0x02
-	JEQ    bf16_f16_relative
+	JEQ    bf16_f16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -4461,7 +10677,71 @@ bf16_f16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_f16_absolute:
+bf16_f16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_f16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_f16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_f16_near_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_f16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -4475,7 +10755,7 @@ bf16_f16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-bf16_f16_absolute_from0loop:
+bf16_f16_near_absolute_from0loop:
 	VPMOVZXWD     (CX), Z17
 	VPSLLD        $0x10, Z17, Z17
 	ADDQ          $0x20, CX
@@ -4483,26 +10763,20 @@ bf16_f16_absolute_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -4513,7 +10787,7 @@ bf16_f16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            bf16_f16_absolute_from0loop
+	JG            bf16_f16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -4529,7 +10803,7 @@ bf16_f16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-bf16_f16_relative:
+bf16_f16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -4543,7 +10817,7 @@ bf16_f16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-bf16_f16_relative_from0loop:
+bf16_f16_near_relative_from0loop:
 	VPMOVZXWD     (CX), Z19
 	VPSLLD        $0x10, Z19, Z19
 	ADDQ          $0x20, CX
@@ -4551,26 +10825,20 @@ bf16_f16_relative_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4589,7 +10857,221 @@ bf16_f16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            bf16_f16_relative_from0loop
+	JG            bf16_f16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     bf16_f16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     bf16_f16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+bf16_f16_far_met_from0loop:
+	VPMOVZXWD     (CX), Z15
+	VPSLLD        $0x10, Z15, Z15
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            bf16_f16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+bf16_f16_far_absolute_from0loop:
+	VPMOVZXWD     (CX), Z17
+	VPSLLD        $0x10, Z17, Z17
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            bf16_f16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+bf16_f16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+bf16_f16_far_relative_from0loop:
+	VPMOVZXWD     (CX), Z19
+	VPSLLD        $0x10, Z19, Z19
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            bf16_f16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4613,9 +11095,9 @@ f16:
 	JEQ    f16_f16
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    f16_f32_absolute
+	JEQ    f16_f32_near
 	CMPB   CL, $0x02
-	JEQ    f16_f32_relative
+	JEQ    f16_f32_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -4650,7 +11132,70 @@ f16_f32_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f16_f32_absolute:
+f16_f32_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_f32_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_f32_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_f32_near_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_f32_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f32_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -4664,33 +11209,27 @@ f16_f32_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f16_f32_absolute_from0loop:
+f16_f32_near_absolute_from0loop:
 	VCVTPH2PS     (CX), Z17
 	ADDQ          $0x20, CX
 	VMOVUPS       (DX), Z18
 	ADDQ          $0x40, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -4701,7 +11240,7 @@ f16_f32_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f16_f32_absolute_from0loop
+	JG            f16_f32_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -4717,7 +11256,7 @@ f16_f32_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f16_f32_relative:
+f16_f32_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -4731,33 +11270,27 @@ f16_f32_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f16_f32_relative_from0loop:
+f16_f32_near_relative_from0loop:
 	VCVTPH2PS     (CX), Z19
 	ADDQ          $0x20, CX
 	VMOVUPS       (DX), Z20
 	ADDQ          $0x40, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4776,7 +11309,218 @@ f16_f32_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f16_f32_relative_from0loop
+	JG            f16_f32_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f32_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_f32_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_f32_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_f32_far_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z16
+	ADDQ          $0x40, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_f32_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f32_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f16_f32_far_absolute_from0loop:
+	VCVTPH2PS     (CX), Z17
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z18
+	ADDQ          $0x40, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f16_f32_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f32_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f16_f32_far_relative_from0loop:
+	VCVTPH2PS     (CX), Z19
+	ADDQ          $0x20, CX
+	VMOVUPS       (DX), Z20
+	ADDQ          $0x40, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f16_f32_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4795,9 +11539,9 @@ f16_f32_relative_from0loop:
 f16_bf16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    f16_bf16_absolute
+	JEQ    f16_bf16_near
 	CMPB   CL, $0x02
-	JEQ    f16_bf16_relative
+	JEQ    f16_bf16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -4833,7 +11577,71 @@ f16_bf16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f16_bf16_absolute:
+f16_bf16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_bf16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_bf16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_bf16_near_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_bf16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_bf16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -4847,7 +11655,7 @@ f16_bf16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f16_bf16_absolute_from0loop:
+f16_bf16_near_absolute_from0loop:
 	VCVTPH2PS     (CX), Z17
 	ADDQ          $0x20, CX
 	VPMOVZXWD     (DX), Z18
@@ -4855,26 +11663,20 @@ f16_bf16_absolute_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -4885,7 +11687,7 @@ f16_bf16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f16_bf16_absolute_from0loop
+	JG            f16_bf16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -4901,7 +11703,7 @@ f16_bf16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f16_bf16_relative:
+f16_bf16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -4915,7 +11717,7 @@ f16_bf16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f16_bf16_relative_from0loop:
+f16_bf16_near_relative_from0loop:
 	VCVTPH2PS     (CX), Z19
 	ADDQ          $0x20, CX
 	VPMOVZXWD     (DX), Z20
@@ -4923,26 +11725,20 @@ f16_bf16_relative_from0loop:
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -4961,7 +11757,221 @@ f16_bf16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f16_bf16_relative_from0loop
+	JG            f16_bf16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_bf16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_bf16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_bf16_far_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z16
+	VPSLLD        $0x10, Z16, Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_bf16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f16_bf16_far_absolute_from0loop:
+	VCVTPH2PS     (CX), Z17
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z18
+	VPSLLD        $0x10, Z18, Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f16_bf16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_bf16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f16_bf16_far_relative_from0loop:
+	VCVTPH2PS     (CX), Z19
+	ADDQ          $0x20, CX
+	VPMOVZXWD     (DX), Z20
+	VPSLLD        $0x10, Z20, Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f16_bf16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0
@@ -4980,9 +11990,9 @@ f16_bf16_relative_from0loop:
 f16_f16:
 	MOVB   2(AX), CL
 	CMPB   CL, $0x01
-	JEQ    f16_f16_absolute
+	JEQ    f16_f16_near
 	CMPB   CL, $0x02
-	JEQ    f16_f16_relative
+	JEQ    f16_f16_far
 	MOVQ   got+8(FP), CX
 	MOVQ   want+16(FP), DX
 	VXORPS Z0, Z0, Z0
@@ -5017,7 +12027,70 @@ f16_f16_equal_from0loop:
 	VZEROUPPER
 	RET
 
-f16_f16_absolute:
+f16_f16_near:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_f16_near_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_f16_near_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_f16_near_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPSUBD        Z15, Z16, Z15
+	VPABSD        Z15, Z15
+	VPTERNLOGD    $0xfe, Z19, Z15, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_f16_near_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f16_near_absolute:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z8, Z8, Z8
@@ -5031,33 +12104,27 @@ f16_f16_absolute:
 	VMOVUPS Z2, Z16
 	MOVQ    n+24(FP), BX
 
-f16_f16_absolute_from0loop:
+f16_f16_near_absolute_from0loop:
 	VCVTPH2PS     (CX), Z17
 	ADDQ          $0x20, CX
 	VCVTPH2PS     (DX), Z18
 	ADDQ          $0x20, DX
 	VSUBPS        Z17, Z18, Z19
 	VPANDD        Z1, Z19, Z19
-	VPANDD        Z1, Z17, Z20
-	VPANDD        Z1, Z18, Z21
-	VPTERNLOGD    $0x96, Z2, Z18, Z17
-	VPMINUD       Z17, Z16, Z16
-	VPMINUD       Z20, Z21, Z17
-	VPMAXUD       Z20, Z21, Z18
-	VSUBPS        Z19, Z18, Z20
-	VPTERNLOGD    $0xf6, Z20, Z17, Z13
-	VPSUBD        Z17, Z18, Z17
+	VPANDD        Z1, Z18, Z20
 	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPSUBD        Z17, Z18, Z17
+	VPABSD        Z17, Z17
+	VPTERNLOGD    $0xfe, Z21, Z17, Z14
 	VPSUBD        Z19, Z3, Z18
-	VPSUBD        Z17, Z4, Z20
-	VPTERNLOGD    $0xf8, Z18, Z20, Z14
-	VMOVUPS       Z5, Z18
-	VFMSUB213PS   Z19, Z21, Z18
-	VORPS         Z18, Z14, Z14
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
 	VPCMPGTD      Z7, Z17, K1
 	VPCMPGTD      Z6, Z19, K1, K1
-	VEXTRACTF64X4 $0x01, Z21, Y17
-	VCVTPS2PD     Y21, Z18
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
 	VCVTPS2PD     Y17, Z17
 	VEXTRACTF64X4 $0x01, Z19, Y20
 	VCVTPS2PD     Y19, Z19
@@ -5068,7 +12135,7 @@ f16_f16_absolute_from0loop:
 	VFMADD231PD   Z20, Z20, Z11
 	VPADDD        Z0, Z15, K1, Z15
 	SUBQ          $0x00000010, BX
-	JG            f16_f16_absolute_from0loop
+	JG            f16_f16_near_absolute_from0loop
 	VPSUBD        Z0, Z16, Z0
 	VPANDND       Z0, Z16, Z0
 	VPORD         Z14, Z0, Z0
@@ -5084,7 +12151,7 @@ f16_f16_absolute_from0loop:
 	VZEROUPPER
 	RET
 
-f16_f16_relative:
+f16_f16_near_relative:
 	MOVQ    got+8(FP), CX
 	MOVQ    want+16(FP), DX
 	VXORPS  Z10, Z10, Z10
@@ -5098,33 +12165,27 @@ f16_f16_relative:
 	VMOVUPS Z2, Z18
 	MOVQ    n+24(FP), BX
 
-f16_f16_relative_from0loop:
+f16_f16_near_relative_from0loop:
 	VCVTPH2PS     (CX), Z19
 	ADDQ          $0x20, CX
 	VCVTPH2PS     (DX), Z20
 	ADDQ          $0x20, DX
 	VSUBPS        Z19, Z20, Z21
 	VPANDD        Z1, Z21, Z21
-	VPANDD        Z1, Z19, Z22
-	VPANDD        Z1, Z20, Z23
-	VPTERNLOGD    $0x96, Z2, Z20, Z19
-	VPMINUD       Z19, Z18, Z18
-	VPMINUD       Z22, Z23, Z19
-	VPMAXUD       Z22, Z23, Z20
-	VSUBPS        Z21, Z20, Z22
-	VPTERNLOGD    $0xf6, Z22, Z19, Z15
-	VPSUBD        Z19, Z20, Z19
+	VPANDD        Z1, Z20, Z22
 	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPSUBD        Z19, Z20, Z19
+	VPABSD        Z19, Z19
+	VPTERNLOGD    $0xfe, Z23, Z19, Z16
 	VPSUBD        Z21, Z3, Z20
-	VPSUBD        Z19, Z4, Z22
-	VPTERNLOGD    $0xf8, Z20, Z22, Z16
-	VMOVUPS       Z5, Z20
-	VFMSUB213PS   Z21, Z23, Z20
-	VORPS         Z20, Z16, Z16
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
 	VPCMPGTD      Z7, Z19, K1
 	VPCMPGTD      Z6, Z21, K1, K1
-	VEXTRACTF64X4 $0x01, Z23, Y19
-	VCVTPS2PD     Y23, Z20
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
 	VCVTPS2PD     Y19, Z19
 	VEXTRACTF64X4 $0x01, Z21, Y22
 	VCVTPS2PD     Y21, Z21
@@ -5143,7 +12204,218 @@ f16_f16_relative_from0loop:
 	KANDW         K1, K2, K2
 	VPADDD        Z0, Z17, K2, Z17
 	SUBQ          $0x00000010, BX
-	JG            f16_f16_relative_from0loop
+	JG            f16_f16_near_relative_from0loop
+	VPSUBD        Z0, Z18, Z0
+	VPANDND       Z0, Z18, Z0
+	VPORD         Z16, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z15, Z0, Z0
+	VMOVUPS       Z10, 48(AX)
+	VMOVUPS       Z12, 176(AX)
+	VMOVUPS       Z11, 112(AX)
+	VMOVUPS       Z13, 240(AX)
+	VMOVUPS       Z14, 304(AX)
+	VMOVUPS       Z17, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f16_far:
+	MOVB    3(AX), CL
+	CMPB    CL, $0x01
+	JEQ     f16_f16_far_absolute
+	CMPB    CL, $0x02
+	JEQ     f16_f16_far_relative
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS Z2, Z14
+	MOVQ    n+24(FP), BX
+
+f16_f16_far_met_from0loop:
+	VCVTPH2PS     (CX), Z15
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z16
+	ADDQ          $0x20, DX
+	VSUBPS        Z15, Z16, Z17
+	VPANDD        Z1, Z17, Z17
+	VPANDD        Z1, Z16, Z18
+	VPMAXUD       Z17, Z10, Z10
+	VMOVUPS       Z5, Z19
+	VFMSUB213PS   Z17, Z18, Z19
+	VPANDD        Z1, Z15, Z20
+	VPTERNLOGD    $0x96, Z2, Z16, Z15
+	VPMINUD       Z15, Z14, Z14
+	VPMINUD       Z20, Z18, Z15
+	VPMAXUD       Z20, Z18, Z16
+	VSUBPS        Z17, Z16, Z20
+	VPTERNLOGD    $0xf6, Z20, Z15, Z11
+	VPSUBD        Z15, Z16, Z15
+	VORPS         Z19, Z12, Z12
+	VPSUBD        Z17, Z3, Z16
+	VPSUBD        Z15, Z4, Z15
+	VPTERNLOGD    $0xf8, Z16, Z15, Z12
+	VEXTRACTF64X4 $0x01, Z18, Y15
+	VCVTPS2PD     Y18, Z16
+	VCVTPS2PD     Y15, Z15
+	VEXTRACTF64X4 $0x01, Z17, Y18
+	VCVTPS2PD     Y17, Z17
+	VCVTPS2PD     Y18, Z18
+	VFMADD231PD   Z16, Z16, Z6
+	VFMADD231PD   Z15, Z15, Z7
+	VFMADD231PD   Z17, Z17, Z8
+	VFMADD231PD   Z18, Z18, Z9
+	SUBQ          $0x00000010, BX
+	JG            f16_f16_far_met_from0loop
+	VPSUBD        Z0, Z14, Z0
+	VPANDND       Z0, Z14, Z0
+	VPORD         Z12, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z11, Z0, Z0
+	VMOVUPS       Z6, 48(AX)
+	VMOVUPS       Z8, 176(AX)
+	VMOVUPS       Z7, 112(AX)
+	VMOVUPS       Z9, 240(AX)
+	VMOVUPS       Z10, 304(AX)
+	VMOVUPS       Z13, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f16_far_absolute:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS Z2, Z16
+	MOVQ    n+24(FP), BX
+
+f16_f16_far_absolute_from0loop:
+	VCVTPH2PS     (CX), Z17
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z18
+	ADDQ          $0x20, DX
+	VSUBPS        Z17, Z18, Z19
+	VPANDD        Z1, Z19, Z19
+	VPANDD        Z1, Z18, Z20
+	VPMAXUD       Z19, Z12, Z12
+	VMOVUPS       Z5, Z21
+	VFMSUB213PS   Z19, Z20, Z21
+	VPANDD        Z1, Z17, Z22
+	VPTERNLOGD    $0x96, Z2, Z18, Z17
+	VPMINUD       Z17, Z16, Z16
+	VPMINUD       Z22, Z20, Z17
+	VPMAXUD       Z22, Z20, Z18
+	VSUBPS        Z19, Z18, Z22
+	VPTERNLOGD    $0xf6, Z22, Z17, Z13
+	VPSUBD        Z17, Z18, Z17
+	VORPS         Z21, Z14, Z14
+	VPSUBD        Z19, Z3, Z18
+	VPSUBD        Z17, Z4, Z21
+	VPTERNLOGD    $0xf8, Z18, Z21, Z14
+	VPCMPGTD      Z7, Z17, K1
+	VPCMPGTD      Z6, Z19, K1, K1
+	VEXTRACTF64X4 $0x01, Z20, Y17
+	VCVTPS2PD     Y20, Z18
+	VCVTPS2PD     Y17, Z17
+	VEXTRACTF64X4 $0x01, Z19, Y20
+	VCVTPS2PD     Y19, Z19
+	VCVTPS2PD     Y20, Z20
+	VFMADD231PD   Z18, Z18, Z8
+	VFMADD231PD   Z17, Z17, Z9
+	VFMADD231PD   Z19, Z19, Z10
+	VFMADD231PD   Z20, Z20, Z11
+	VPADDD        Z0, Z15, K1, Z15
+	SUBQ          $0x00000010, BX
+	JG            f16_f16_far_absolute_from0loop
+	VPSUBD        Z0, Z16, Z0
+	VPANDND       Z0, Z16, Z0
+	VPORD         Z14, Z0, Z0
+	VPANDD        Z2, Z0, Z0
+	VPORD         Z13, Z0, Z0
+	VMOVUPS       Z8, 48(AX)
+	VMOVUPS       Z10, 176(AX)
+	VMOVUPS       Z9, 112(AX)
+	VMOVUPS       Z11, 240(AX)
+	VMOVUPS       Z12, 304(AX)
+	VMOVUPS       Z15, 368(AX)
+	VMOVUPS       Z0, 432(AX)
+	VZEROUPPER
+	RET
+
+f16_f16_far_relative:
+	MOVQ    got+8(FP), CX
+	MOVQ    want+16(FP), DX
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS Z2, Z18
+	MOVQ    n+24(FP), BX
+
+f16_f16_far_relative_from0loop:
+	VCVTPH2PS     (CX), Z19
+	ADDQ          $0x20, CX
+	VCVTPH2PS     (DX), Z20
+	ADDQ          $0x20, DX
+	VSUBPS        Z19, Z20, Z21
+	VPANDD        Z1, Z21, Z21
+	VPANDD        Z1, Z20, Z22
+	VPMAXUD       Z21, Z14, Z14
+	VMOVUPS       Z5, Z23
+	VFMSUB213PS   Z21, Z22, Z23
+	VPANDD        Z1, Z19, Z24
+	VPTERNLOGD    $0x96, Z2, Z20, Z19
+	VPMINUD       Z19, Z18, Z18
+	VPMINUD       Z24, Z22, Z19
+	VPMAXUD       Z24, Z22, Z20
+	VSUBPS        Z21, Z20, Z24
+	VPTERNLOGD    $0xf6, Z24, Z19, Z15
+	VPSUBD        Z19, Z20, Z19
+	VORPS         Z23, Z16, Z16
+	VPSUBD        Z21, Z3, Z20
+	VPSUBD        Z19, Z4, Z23
+	VPTERNLOGD    $0xf8, Z20, Z23, Z16
+	VPCMPGTD      Z7, Z19, K1
+	VPCMPGTD      Z6, Z21, K1, K1
+	VEXTRACTF64X4 $0x01, Z22, Y19
+	VCVTPS2PD     Y22, Z20
+	VCVTPS2PD     Y19, Z19
+	VEXTRACTF64X4 $0x01, Z21, Y22
+	VCVTPS2PD     Y21, Z21
+	VCVTPS2PD     Y22, Z22
+	VFMADD231PD   Z20, Z20, Z10
+	VFMADD231PD   Z19, Z19, Z11
+	VFMADD231PD   Z21, Z21, Z12
+	VFMADD231PD   Z22, Z22, Z13
+	VMULPD        Z9, Z20, Z20
+	VADDPD        Z8, Z20, Z20
+	VCMPPD        $0x1e, Z20, Z21, K2
+	VMULPD        Z9, Z19, Z19
+	VADDPD        Z8, Z19, Z19
+	VCMPPD        $0x1e, Z19, Z22, K3
+	KUNPCKBW      K2, K3, K2
+	KANDW         K1, K2, K2
+	VPADDD        Z0, Z17, K2, Z17
+	SUBQ          $0x00000010, BX
+	JG            f16_f16_far_relative_from0loop
 	VPSUBD        Z0, Z18, Z0
 	VPANDND       Z0, Z18, Z0
 	VPORD         Z16, Z0, Z0

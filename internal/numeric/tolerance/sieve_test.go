@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/narrowfloat/narrow"
@@ -19,7 +20,7 @@ func judgeOf(tier simd.Tier, got, want narrow.Format, bounds tolerance.Tolerance
 }
 
 // pairs rounds random values to two formats, the second of them first. Some stretches are equal, and some have an odd pair.
-func pairs(random *rand.Rand, gotFormat, wantFormat narrow.Format, n int, scale float64, isEqual bool) (got, want narrow.Array) {
+func pairs(random *rand.Rand, gotFormat, wantFormat narrow.Format, n int, scale float64, isEqual bool) (got, want narrow.Array, isOdd bool) {
 	got, want = narrow.NewArray(gotFormat, n), narrow.NewArray(wantFormat, n)
 	values := make([]float32, n)
 	for i := range values {
@@ -50,8 +51,10 @@ func pairs(random *rand.Rand, gotFormat, wantFormat narrow.Format, n int, scale 
 		values[i] = []float32{float32(math.NaN()), float32(math.Inf(1))}[i%2]
 		narrow.Pack(want, values, narrow.Mode{})
 		narrow.Pack(got, values, narrow.Mode{})
+	default:
+		return got, want, false
 	}
-	return got, want
+	return got, want, true
 }
 
 func unpacked(a narrow.Array) tolerance.Run[float32] {
@@ -69,9 +72,10 @@ func siftsLikeCompare(t *testing.T, tier simd.Tier, g, w narrow.Format, bounds t
 	quick, plain := judgeOf(tier, g, w, bounds), judgeOf(simd.Scalar, g, w, bounds)
 	var total, wanted tolerance.Tally
 	for i := range int64(stretches) {
-		gotCodes, wantCodes := pairs(random, g, w, n, scale, i < 6)
+		gotCodes, wantCodes, isOdd := pairs(random, g, w, n, scale, i < 6)
 		got, want := unpacked(gotCodes), unpacked(wantCodes)
 		var own, plainOwn tolerance.Tally
+		before := total
 		tolerance.Compare(plain, &plainOwn, i*n, got, want)
 		plain.Merge(&wanted, &plainOwn)
 
@@ -86,6 +90,10 @@ func siftsLikeCompare(t *testing.T, tier simd.Tier, g, w narrow.Format, bounds t
 		}
 		if quick.Merge(&total, &own); !reflect.DeepEqual(total, wanted) {
 			t.Fatalf("%v against %v within %+v, stretch %d of scale %g:\n got %+v\nwant %+v", g, w, bounds, i, scale, total, wanted)
+		}
+		if isOdd && i < stretches*2/3 { // or the worst errors would soon be too large for the kernel's quicker ways
+			total, wanted = before, before
+			total.First, wanted.First = slices.Clone(before.First), slices.Clone(before.First)
 		}
 	}
 	return sifted

@@ -11,7 +11,8 @@ import (
 // These follow the constants of package simd.
 var (
 	siftedKinds = []string{"f32", "bf16", "f16"}
-	siftModes   = []string{"equal", "absolute", "relative"}
+	siftReaches = []string{"equal", "near", "far"}
+	siftBounds  = []string{"met", "absolute", "relative"}
 )
 
 func siftKernels(v isa) {
@@ -27,9 +28,15 @@ func siftKernels(v isa) {
 	}
 	variants(s.Field("Got"), 0, siftedKinds, func(got int) {
 		variants(s.Field("Want"), 0, siftedKinds, func(want int) {
-			variants(s.Field("mode"), 0, siftModes, func(mode int) {
-				k.got, k.want = siftedKinds[got], siftedKinds[want]
-				k.emit(siftModes[mode])
+			k.got, k.want = siftedKinds[got], siftedKinds[want]
+			variants(s.Field("reach"), 0, siftReaches, func(reach int) {
+				if siftReaches[reach] == "equal" {
+					k.emit(sifter.equalPass)
+					return
+				}
+				variants(s.Field("bounds"), 0, siftBounds, func(bounds int) {
+					k.emit(func(k sifter) { k.pass(siftReaches[reach] == "near", siftBounds[bounds]) })
+				})
 			})
 		})
 	})
@@ -48,14 +55,11 @@ type sifter struct {
 }
 
 // emit makes a pass for each vector of the 16 lanes, since AVX2 lacks the registers for all the sums at once.
-func (k sifter) emit(mode string) {
+func (k sifter) emit(pass func(sifter)) {
 	variant := scope
 	for k.first = 0; k.first < sumLanes; k.first += k.floats() {
-		if scope = fmt.Sprint(variant, "from", k.first); mode == "equal" {
-			k.equalPass()
-		} else {
-			k.pass(mode == "relative")
-		}
+		scope = fmt.Sprint(variant, "from", k.first)
+		pass(k)
 	}
 	leave()
 }
@@ -65,40 +69,52 @@ func (k sifter) equalPass() {
 	got, want, signal, differences := pointer("got"), pointer("want"), k.sums(), k.zero()
 	countDown(sumLanes, func() {
 		g, w := k.next(got, k.got), k.next(want, k.want)
-		k.gather(differences, g, w, false)
+		k.gather(differences, g, w, inOne)
 		addSquares(signal, k.widened(w))
 	})
 	k.finish(signal, k.sums(), k.zero(), k.zero(), differences)
 }
 
-func (k sifter) pass(isRelative bool) {
+func (k sifter) pass(isNear bool, bounds string) {
 	got, want, signal, noise := pointer("got"), pointer("want"), k.sums(), k.sums()
 	worst, inexact, records, mismatches, unlike := k.zero(), k.zero(), k.zero(), k.zero(), k.load(k.sign)
 	countDown(sumLanes, func() {
 		g, w := k.next(got, k.got), k.next(want, k.want)
 		distance := k.and(k.magnitude, k.do(VSUBPS, g, w))
-		a, size := k.and(k.magnitude, g), k.and(k.magnitude, w)
-		VPMINUD(k.xor3(k.sign, w, g), unlike, unlike) // zero where g is -w, as the two zeros are
-		low, high := k.do(VPMINUD, a, size), k.do(VPMAXUD, a, size)
-		// This gives the smaller magnitude back only if the distance was not rounded, and does not span two signs.
-		k.gather(inexact, k.do(VSUBPS, distance, high), low, false)
-		codes := k.do(VPSUBD, low, high)
+		size := k.and(k.magnitude, w)
 		VPMAXUD(distance, worst, worst)
-
-		// These are negative where there is a new worst error.
-		k.gather(records, k.do(VPSUBD, distance, k.register(k.worstAbs)), k.do(VPSUBD, codes, k.register(k.worstCodes)), true)
 		room := k.load(k.worstRel)
-		VFMSUB213PS(distance, size, room)
-		VORPS(room, records, records)
+		VFMSUB213PS(distance, size, room) // negative at a new worst relative error
 
-		outside := k.above(distance, k.boundAbs, k.above(codes, k.boundCodes, nil))
+		var codes vec
+		if isNear {
+			// Within half of w, g has its sign and the distance is exact. That leaves the two zeros, whose codes stay negative.
+			codes = k.do(VPABSD, k.do(VPSUBD, g, w))
+			k.gather(records, room, codes, inEither)
+		} else {
+			a := k.and(k.magnitude, g)
+			VPMINUD(k.xor3(k.sign, w, g), unlike, unlike) // zero where g is -w, as the two zeros are
+			low, high := k.do(VPMINUD, a, size), k.do(VPMAXUD, a, size)
+			// This gives the smaller magnitude back only if the distance was not rounded, and does not span two signs.
+			k.gather(inexact, k.do(VSUBPS, distance, high), low, inOne)
+			codes = k.do(VPSUBD, low, high)
+			VORPS(room, records, records)
+		}
+		k.gather(records, k.do(VPSUBD, distance, k.register(k.worstAbs)), k.do(VPSUBD, codes, k.register(k.worstCodes)), inBoth)
+
+		var outside Op
+		if bounds != "met" {
+			outside = k.above(distance, k.boundAbs, k.above(codes, k.boundCodes, nil))
+		}
 		sizes, distances := k.widened(size), k.widened(distance)
 		addSquares(signal, sizes)
 		addSquares(noise, distances)
-		if isRelative {
+		if bounds == "relative" {
 			outside = k.aboveRelativeBound(distances, sizes, outside)
 		}
-		k.tally(mismatches, outside)
+		if bounds != "met" {
+			k.tally(mismatches, outside)
+		}
 	})
 	isOpposite := k.andNot(k.do(VPSUBD, k.one, unlike), unlike) // negative where that is zero
 	k.finish(signal, noise, worst, mismatches, k.or(inexact, k.and(k.sign, k.or(records, isOpposite))))
@@ -146,16 +162,21 @@ func (k sifter) next(from Mem, kind string) (x vec) {
 	return x
 }
 
-// gather sets those bits of total that both x and y have or else, those that just one has.
-func (k sifter) gather(total, x, y vec, both bool) {
-	switch {
-	case k.hasMasks():
-		VPTERNLOGD(map[bool]U8{true: 0xf8, false: 0xf6}[both], x, y, total)
-	case both:
-		VPOR(k.and(x, y), total, total)
-	default:
-		VPOR(k.xor(x, y), total, total)
+// These choose among the bits of two vectors. Each is the table of VPTERNLOGD that also keeps those of a third.
+const (
+	inBoth   = U8(0xf8)
+	inOne    = U8(0xf6)
+	inEither = U8(0xfe)
+)
+
+// gather sets some bits of x and y in total.
+func (k sifter) gather(total, x, y vec, which U8) {
+	if k.hasMasks() {
+		VPTERNLOGD(which, x, y, total)
+		return
 	}
+	combine := map[U8]func(a, b Op) vec{inBoth: k.and, inOne: k.xor, inEither: k.or}[which]
+	VPOR(combine(x, y), total, total)
 }
 
 // aboveRelativeBound is above for the bound of tolerance.skim, in its arithmetic: float64, with nothing fused.

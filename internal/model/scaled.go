@@ -86,8 +86,13 @@ func (d scaledDecoder) Parts() []*Stored {
 	return parts
 }
 
-// codes returns the elements of a scaled tensor, in C order.
-func (t *Tensor) codes() *Stored { return cmp.Or(t.Scaled.Codes, t.Stored) }
+// codes returns the elements of a quantized tensor, in C order.
+func (t *Tensor) codes() *Stored {
+	if t.Scaled == nil {
+		return t.Stored
+	}
+	return cmp.Or(t.Scaled.Codes, t.Stored)
+}
 
 func (d scaledDecoder) Decode(dst narrow.Array, start int64) error {
 	return inSteps(dst, start, d.t.Len(), d.t.Scaled.ElementFormat, d.decodeAligned)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/narrowfloat/narrow"
+	"github.com/narrowfloat/narrow/block"
 	"github.com/narrowfloat/narrow/internal/container"
 )
 
@@ -137,6 +138,33 @@ func TestTurnedNamesABadScale(t *testing.T) {
 	err := new(Panels).Read(narrow.NewArray(f32, 200*96), m, 0)
 	if err == nil || !strings.Contains(err.Error(), `"scale" is +Inf at index 861 [71, 9]`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTurnedInt4(t *testing.T) {
+	const rows, cols, groupLen = 150, 384, 128
+	random := rand.New(rand.NewPCG(2, 2))
+	packed, _ := turnedKind{elements: e2m1}.matrix(random, rows, cols)
+	scales := make([]float32, rows*cols/groupLen)
+	for i := range scales {
+		scales[i] = random.Float32()
+	}
+	g := &Grouped{
+		Scheme: block.Int4, Scales: storedOf("scale", ArrayOf(scales), rows, cols/groupLen),
+		Bits: 4, Cols: cols, Groups: cols / groupLen, GroupLen: groupLen, RowBytes: cols / 2,
+	}
+	g.Load = func(b *Band) error {
+		copy(b.Scales, scales[b.First*g.Groups:])
+		copy(b.Zeros, slices.Repeat([]float32{8}, len(b.Zeros)))
+		return packed.Stored.Fill(b.Codes, b.First*g.RowBytes)
+	}
+	member := NewGrouped("w", packed.Shape, "layout", packed.Stored, g)
+	m := &Turned{Members: []*Tensor{member, member}, IsInterleaved: true, Rows: rows, Cols: cols, Stride: cols, Format: f32, capacity: 24 << 10}
+	checkTurned(t, m)
+
+	scales[100*3+2] = float32(math.NaN())
+	if err := new(Panels).Read(narrow.NewArray(f32, 2*rows*cols), m, 0); err == nil || !strings.Contains(err.Error(), "[100, 256]") {
+		t.Errorf("a NaN among the scales gave %v", err)
 	}
 }
 

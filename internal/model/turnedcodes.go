@@ -10,12 +10,12 @@ import (
 	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
-// turnedCodes is the form that holds FP8 or FP4 elements undecoded, so that a panel has up to six times the columns.
+// turnedCodes is the form that holds FP8, FP4 or int4 elements undecoded, so that a panel has up to seven times the columns.
 // First come the bytes of the elements, a column of bytes at a time, and then the factors, a column of blocks at a time.
 // A factor is a scale with the global scale applied.
 type turnedCodes struct {
 	*Turned
-	elements narrow.Format
+	elements narrow.Format // the zero Format for int4
 	perByte  int64
 	blockLen int64 // columns that share a factor
 }
@@ -24,26 +24,36 @@ const factorBytes = 4
 
 // codesOf returns nil unless every member has such elements, in blocks of one width.
 func codesOf(m *Turned) *turnedCodes {
-	var common turnedCodes
-	for i, t := range m.Members {
-		if _, is := t.Decoder.(scaledDecoder); !is {
-			return nil
-		}
-		s := t.Scaled
-		c := turnedCodes{m, s.ElementFormat, 8 / int64(s.ElementFormat.StorageWidth()), min(s.Grid.Block.Cols, m.Stride)}
-		hasPlainRows := s.Grid.Cols == m.Stride || s.Grid.Cols%m.Stride == 0 && s.Grid.Block.Cols >= s.Grid.Cols
-		hasPlainElements := s.ElementFormat.StorageWidth() == 8 || s.ElementFormat == e2m1 && m.Stride%2 == 0
-		hasPlainScales := !s.ByColumn && s.ScaleFormat.Width() >= 8 && s.ScaleFormat.Width() <= 32 && (s.Global == nil || s.Global.Len() == 1)
-		if !hasPlainRows || !hasPlainElements || !hasPlainScales || i > 0 && c != common {
-			return nil
-		}
-		common = c
+	first, ok := codesIn(m, m.Members[0])
+	for _, t := range m.Members[1:] {
+		other, isToo := codesIn(m, t)
+		ok = ok && isToo && other == first
 	}
-	if m.Cols != m.Stride || m.Unit%2 != 0 {
+	if !ok || m.Cols != m.Stride || m.Unit%2 != 0 {
 		return nil
 	}
-	return &common
+	return &first
 }
+
+func codesIn(m *Turned, t *Tensor) (c turnedCodes, ok bool) {
+	if g := t.Grouped(); g != nil {
+		return turnedCodes{Turned: m, perByte: 2, blockLen: g.GroupLen}, g.Scheme == block.Int4 && g.Cols == m.Stride
+	}
+	if _, is := t.Decoder.(scaledDecoder); !is {
+		return c, false
+	}
+	s := t.Scaled
+	hasPlainRows := s.Grid.Cols == m.Stride || s.Grid.Cols%m.Stride == 0 && s.Grid.Block.Cols >= s.Grid.Cols
+	hasPlainElements := s.ElementFormat.StorageWidth() == 8 || s.ElementFormat == e2m1 && m.Stride%2 == 0
+	hasPlainScales := !s.ByColumn && s.ScaleFormat.Width() >= 8 && s.ScaleFormat.Width() <= 32 && (s.Global == nil || s.Global.Len() == 1)
+	c = turnedCodes{m, s.ElementFormat, 8 / int64(s.ElementFormat.StorageWidth()), min(s.Grid.Block.Cols, m.Stride)}
+	return c, hasPlainRows && hasPlainElements && hasPlainScales
+}
+
+func (m *turnedCodes) isInt4() bool { return m.elements == narrow.Format{} }
+
+// int4Values has the value of each stored nibble.
+var int4Values = [16]float32{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7}
 
 func (m *turnedCodes) columnsWithin(bytes int64) int64 {
 	return (bytes - m.bytesFor(0) - factorBytes) * m.perByte * m.blockLen / (m.blockLen + factorBytes*m.perByte)
@@ -77,7 +87,11 @@ func (m *turnedCodes) read(dst narrow.Array, p *panel, col, row int64) {
 
 func (m *turnedCodes) decode(dst []float32, codes []byte, factors []float32, col int64) {
 	if m.perByte == 2 {
-		simd.Active.ScaleNibbles(dst, codes, factors, (*[16]float32)(valuesOfCodes(e2m1)[:]), uint32(col%2*4))
+		values := &int4Values
+		if !m.isInt4() {
+			values = (*[16]float32)(valuesOfCodes(e2m1)[:])
+		}
+		simd.Active.ScaleNibbles(dst, codes, factors, values, uint32(col%2*4))
 		return
 	}
 	const piece = 4096 // values that stay in the first-level cache until they are scaled
@@ -101,11 +115,30 @@ func (m *turnedCodes) load(p *panel, top, rows int64) error {
 		if err := stored.copyTo(codes[s.at*stride:], s.step*stride, s.member.codes(), &buffers.elements); err != nil {
 			return err
 		}
+		if m.isInt4() {
+			return m.gatherGroupScales(factors[s.at*blocks:], s, blocks, buffers)
+		}
 		return m.gatherFactors(factors[s.at*blocks:], s, blocks, buffers)
 	})
 	if err == nil {
 		simd.Active.Turn(p.data[top:], int(m.pitch(p.rows)), codes, int(stride), int(rows), int(length), 1)
 		simd.Active.Transpose(m.factors(p)[top:], int(m.pitch(p.rows)), factors, int(blocks), int(rows), int(blocks))
+	}
+	return err
+}
+
+// gatherGroupScales is gatherFactors for int4.
+func (m *turnedCodes) gatherGroupScales(dst []float32, s share, blocks int64, buffers *scratch) error {
+	g := s.member.Grouped()
+	f := g.Scales.Format
+	err := runs{f.Size(s.start / m.blockLen), f.Size(blocks), f.Size(g.Groups), s.count}.each(g.Scales, &buffers.elements, func(row int64, run []byte) {
+		narrow.Unpack(dst[row*s.step*blocks:][:blocks], narrow.ArrayOf(f, run, int(blocks)), narrow.Mode{})
+	})
+	// The member's own decoder names a bad scale, and checks the stored shape along with the first row.
+	for row := int64(0); row < s.count && err == nil; row++ {
+		if start := s.start + row*m.Stride; start < m.Stride || firstNonFinite(dst[row*s.step*blocks:][:blocks]) >= 0 {
+			err = s.member.Decode(narrow.NewArray(f32, 1), start)
+		}
 	}
 	return err
 }

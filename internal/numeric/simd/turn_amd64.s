@@ -472,7 +472,7 @@ loop:
 
 // func scaleNibblesAVX2(dst *float32, codes *byte, factors *float32, n int, values *[16]float32, shift uint32)
 // Requires: AVX, AVX2
-TEXT ·scaleNibblesAVX2(SB), $32-44
+TEXT ·scaleNibblesAVX2(SB), $0-44
 	MOVQ         dst+0(FP), AX
 	MOVQ         codes+8(FP), CX
 	MOVQ         factors+16(FP), DX
@@ -480,26 +480,21 @@ TEXT ·scaleNibblesAVX2(SB), $32-44
 	MOVL         shift+40(FP), SI
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      (BX), Y1
-	MOVL         $0x80000000, BX
-	VMOVD        BX, X2
-	VPBROADCASTD X2, Y2
-	VMOVUPS      Y2, (SP)
-	MOVQ         n+24(FP), BX
+	MOVQ         n+24(FP), SI
 
 loop:
-	VPMOVZXBD (CX), Y2
-	VPSRLVD   Y0, Y2, Y2
-	VPERMD    Y1, Y2, Y3
-	VPSLLD    $0x1c, Y2, Y2
-	VPAND     (SP), Y2, Y2
-	VPOR      Y3, Y2, Y2
-	VMULPS    (DX), Y2, Y2
-	VMOVUPS   Y2, (AX)
+	VPMOVZXBD (CX), Y1
+	VPSRLVD   Y0, Y1, Y1
+	VPERMPS   (BX), Y1, Y2
+	VPSLLD    $0x1c, Y1, Y3
+	VPERMPS   32(BX), Y1, Y1
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VMULPS    (DX), Y2, Y1
+	VMOVUPS   Y1, (AX)
 	ADDQ      $0x20, AX
 	ADDQ      $0x20, DX
 	ADDQ      $0x08, CX
-	SUBQ      $0x00000008, BX
+	SUBQ      $0x00000008, SI
 	JG        loop
 	VZEROUPPER
 	RET
@@ -1160,22 +1155,18 @@ TEXT ·scaleNibblesAVX512(SB), $0-44
 	MOVL         shift+40(FP), SI
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Z0
-	VMOVUPS      (BX), Z1
-	MOVL         $0x80000000, BX
-	VMOVD        BX, X2
-	VPBROADCASTD X2, Z2
-	MOVQ         n+24(FP), BX
+	MOVQ         n+24(FP), SI
 
 loop:
-	VPMOVZXBD (CX), Z2
-	VPSRLVD   Z0, Z2, Z2
-	VPERMD    Z1, Z2, Z2
-	VMULPS    (DX), Z2, Z2
-	VMOVUPS   Z2, (AX)
+	VPMOVZXBD (CX), Z1
+	VPSRLVD   Z0, Z1, Z1
+	VPERMPS   (BX), Z1, Z1
+	VMULPS    (DX), Z1, Z1
+	VMOVUPS   Z1, (AX)
 	ADDQ      $0x40, AX
 	ADDQ      $0x40, DX
 	ADDQ      $0x10, CX
-	SUBQ      $0x00000010, BX
+	SUBQ      $0x00000010, SI
 	JG        loop
 	VZEROUPPER
 	RET

@@ -59,10 +59,7 @@ func TestEveryOther(t *testing.T) {
 }
 
 func TestAFactorForEachValue(t *testing.T) {
-	values := [16]float32{0, 0.5, 1, 1.5, 2, 3, 4, 6}
-	for i, x := range values[:8] {
-		values[8+i] = -x
-	}
+	values := [16]float32{0, 0.5, 1, 1.5, 2, 3, 4, 6, -8, -7, -6, -5, -4, -3, -2, -1}
 	for _, tier := range simd.Available() {
 		t.Run(tier.String(), func(t *testing.T) {
 			for n := range 70 {

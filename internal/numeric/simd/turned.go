@@ -42,7 +42,7 @@ func (t Tier) MultiplyEach(values, factors []float32) {
 }
 
 // ScaleNibbles sets each element of dst to the value of a nibble times its factor. The nibble is at the given shift, 0 or 4,
-// in the element's byte of codes. The last eight values must be the first eight negated.
+// in the element's byte of codes.
 func (t Tier) ScaleNibbles(dst []float32, codes []byte, factors []float32, values *[16]float32, shift uint32) {
 	codes, factors = codes[:len(dst)], factors[:len(dst)]
 	for n := 0; t >= AVX2 && len(dst) >= 16; dst, codes, factors = dst[n:], codes[n:], factors[n:] {

@@ -142,12 +142,12 @@ func (v isa) scaleNibblesKernel() {
 		"decodes and scales one nibble from each of n bytes, which fill whole vectors of dst.")
 	dst, codes, factors, values, low := pointer("dst"), pointer("codes"), pointer("factors"), pointer("values"), XMM()
 	VMOVD(Load(Param("shift"), GP32()), low)
-	shift, table, sign := v.do(VPBROADCASTD, low), v.load(values), v.dwords(1<<31)
+	shift := v.do(VPBROADCASTD, low)
 	countDown(v.floats(), func() {
 		code := v.do(VPSRLVD, shift, v.do(VPMOVZXBD, codes))
-		value := v.do(VPERMD, table, code)
-		if v == avx2 { // its table has only the magnitudes
-			value = v.or(value, v.and(sign, v.do(VPSLLD, U8(28), code)))
+		value := v.do(VPERMPS, values, code)
+		if v == avx2 { // a vector has only half of the values
+			VBLENDVPS(v.do(VPSLLD, U8(28), code), v.do(VPERMPS, values.Offset(v.bytes), code), value, value)
 		}
 		v.storeProduct(dst, value, factors)
 		ADDQ(U8(v.floats()), codes.Base)

@@ -4,6 +4,7 @@ import (
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/numeric/element"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // A Lead is what earlier elements have shown. Later ones that are no worse need only be counted,
@@ -47,29 +48,31 @@ func (j *Judge) NewSieve(earlier Lead) Sieve {
 
 // sieveTerms are the same for all the Sieves of a Judge.
 type sieveTerms struct {
-	kernel                    simd.Sieve
-	isGotStored, isWantStored bool // as the kernel takes them
+	kernel              simd.Sieve
+	widenGot, widenWant *simd.Plan // nil if the kernel takes the elements as they are stored
 }
 
 func (j *Judge) prepareSieve() {
 	fits := func(t element.Type) bool { return t.IsFloat() && t.Width() <= 32 }
 	terms := new(sieveTerms)
-	terms.kernel.Got, terms.isGotStored = siftedAs(j.got)
-	terms.kernel.Want, terms.isWantStored = siftedAs(j.want)
 	if j.tier >= simd.AVX2 && fits(j.got) && fits(j.want) && terms.kernel.SetBounds(&j.screen) {
+		terms.kernel.Got, terms.widenGot = siftedAs(j.got)
+		terms.kernel.Want, terms.widenWant = siftedAs(j.want)
 		j.sieve = terms
 	}
 }
 
-// siftedAs returns the format in which the kernel takes a type, and whether that is the type's own.
-func siftedAs(t element.Type) (format uint8, isStored bool) {
+// siftedAs returns the format in which the kernel takes a type and, unless that is the type's own, the way there.
+func siftedAs(t element.Type) (format uint8, widen *simd.Plan) {
 	switch t.Format() {
 	case narrow.FormatOf[narrow.BF16]():
-		return simd.SiftBF16, true
+		return simd.SiftBF16, nil
 	case narrow.FormatOf[narrow.F16]():
-		return simd.SiftF16, true
+		return simd.SiftF16, nil
+	case narrow.FormatOf[float32]():
+		return simd.SiftF32, nil
 	}
-	return simd.SiftF32, t.Format() == narrow.FormatOf[float32]()
+	return simd.SiftF32, simd.PlanFor(soft.F32, soft.Format(t.Format()), false, true, &soft.Mode{})
 }
 
 // Sift adds the mismatches among n stored pairs to a tally, and returns their sums, with no count of lost values.
@@ -85,12 +88,7 @@ func (s *Sieve) Sift(t *Tally, got, want []byte, n int, room []float32) (d simd.
 		screen.WorstSteps, screen.WorstAbs, screen.WorstRel = s.lead.steps, s.lead.abs, s.lead.rel
 		s.kernel.SetWorst(&screen)
 	}
-	if !j.sieve.isGotStored {
-		got = widened(room[:n], j.got.Format(), got)
-	}
-	if !j.sieve.isWantStored {
-		want = widened(room[n:2*n], j.want.Format(), want)
-	}
+	got, want = j.widened(room[:n], got, j.sieve.widenGot), j.widened(room[n:2*n], want, j.sieve.widenWant)
 	d, mismatches, ok := j.tier.Sift(&s.kernel, got, want, n)
 	if s.isStale = !ok || mismatches > 0 && !s.lead.hasFirst; s.isStale {
 		return d, false
@@ -99,8 +97,12 @@ func (s *Sieve) Sift(t *Tally, got, want []byte, n int, room []float32) (d simd.
 	return d, true
 }
 
-// widened returns packed elements as the bytes of float32s.
-func widened(room []float32, f narrow.Format, data []byte) []byte {
-	narrow.Unpack(room, narrow.ArrayOf(f, data, len(room)), narrow.Mode{})
-	return narrow.Cast[byte](room)
+// widened returns some elements as the kernel takes them.
+func (j *Judge) widened(room []float32, data []byte, widen *simd.Plan) []byte {
+	if widen == nil {
+		return data
+	}
+	values := narrow.Cast[byte](room)
+	j.tier.Run(widen, values, data, len(room), &soft.Mode{})
+	return values
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// PanelBytes is the most memory that [Panels] hold.
-const PanelBytes = 20 << 20
+// panelBytes is the most memory that [Panels] hold.
+const panelBytes = 20 << 20
 
 // Panels keep the parts of [Turned] matrices that were read last. The zero value is ready for use.
 // The members of a matrix must not themselves be read through the same Panels.
@@ -45,7 +45,9 @@ type strip struct {
 func (c *Panels) acquire(key panelKey, size, capacity int) *panel {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.freed.L = &c.mu
+	if c.freed.L == nil {
+		c.freed.L = &c.mu
+	}
 	// A ring of a few panels lets some workers finish one while others start the next. A longer one would only leave the cache.
 	ring := max(min(4*size, capacity), size)
 	for {
@@ -64,13 +66,7 @@ func (c *Panels) acquire(key panelKey, size, capacity int) *panel {
 		}
 		c.held = slices.DeleteFunc(c.held, isInTheWay)
 		if len(c.arena) < ring {
-			// Pages cost nothing until they are touched, so only a small model gets less than all at once.
-			if ring > smallArena {
-				c.arena = make([]byte, max(ring, capacity))
-				preferHugePages(c.arena)
-			} else {
-				c.arena = make([]byte, smallArena)
-			}
+			c.arena = newArena(ring, capacity)
 		}
 		added := &panel{panelKey: key, start: start, data: c.arena[start:][:size], users: 1, strips: make([]strip, (key.rows-1)/stripRows+1)}
 		c.held, c.next = append(c.held, added), start+size
@@ -78,7 +74,17 @@ func (c *Panels) acquire(key panelKey, size, capacity int) *panel {
 	}
 }
 
-const smallArena = 256 << 10
+// newArena has at least the size that is needed. Pages cost nothing until they are touched, so unless
+// the matrices are small it has the whole capacity, and need not grow again.
+func newArena(needed, capacity int) []byte {
+	const small = 256 << 10
+	if needed <= small {
+		return make([]byte, small)
+	}
+	arena := make([]byte, max(needed, capacity))
+	preferHugePages(arena)
+	return arena
+}
 
 func (c *Panels) release(p *panel) {
 	c.mu.Lock()

@@ -128,7 +128,7 @@ func (s *stack) fill(dst narrow.Array, start int64) error {
 		members := s.members[int(expert)*s.PerExpert:][:s.PerExpert]
 		return &Turned{
 			Members: members, IsInterleaved: s.IsInterleaved, Rows: s.rows, Cols: s.cols, Stride: s.cols, Format: s.format,
-			capacity: PanelBytes * 3 / 4, // many more workers share a stack than a matrix that is being quantized
+			capacity: panelBytes * 3 / 4, // many more workers share a stack than a matrix that is being quantized
 		}
 	})
 }

@@ -12,7 +12,7 @@ func (d transposedDecoder) Decode(dst narrow.Array, start int64) error {
 	rows, cols := d.t.Shape[2], d.t.Shape[1]
 	return d.t.model().panels.readEach(dst, start, rows*cols, func(i int64) *Turned {
 		// The rows of gpt-oss are short, so wider panels would spare little.
-		return &Turned{Members: []*Tensor{d.untransposed}, Rows: rows, Cols: cols, First: i * rows * cols, Stride: cols, Format: dst.Format(), capacity: PanelBytes / 2}
+		return &Turned{Members: []*Tensor{d.untransposed}, Rows: rows, Cols: cols, First: i * rows * cols, Stride: cols, Format: dst.Format(), capacity: panelBytes / 2}
 	})
 }
 

@@ -37,7 +37,7 @@ type Turned struct {
 	Format narrow.Format // f16, bf16, f32 or f64
 	Unit   int64         // columns that are read together, and should be in one panel; may be 0
 
-	capacity int64 // if less than PanelBytes will do
+	capacity int64 // if less than panelBytes will do
 }
 
 // A matrixKey tells apart the matrices that share some Panels.
@@ -154,7 +154,7 @@ func (c *Panels) loaded(m *Turned, f form, w window, top, rows int64) (loaded *p
 	return p, nil
 }
 
-func (m *Turned) room() int64 { return cmp.Or(m.capacity, PanelBytes) }
+func (m *Turned) room() int64 { return cmp.Or(m.capacity, panelBytes) }
 
 // panelShape makes panels as wide as they can be, and of about one width. Only a huge matrix needs several from top to bottom.
 func (m *Turned) panelShape(f form) (rows, cols int64) {

@@ -168,6 +168,23 @@ func TestTurnedInt4(t *testing.T) {
 	}
 }
 
+func TestBorrowedColumns(t *testing.T) {
+	const rows, cols, unit = 200, 50, 8
+	m := &Turned{Members: numbered(1, rows, cols), Rows: rows, Cols: cols, Stride: cols, Format: f32, Unit: unit, capacity: 16 << 10}
+	want, panels := columnsOf(t, m), new(Panels)
+	for left := int64(0); left < cols; left += unit {
+		n := min(unit, cols-left)
+		got, done, err := panels.Borrow(m, left, n)
+		if err != nil || !bytes.Equal(got, want[4*rows*left:][:4*rows*n]) {
+			t.Fatalf("the columns from %d on are wrong: %v", left, err)
+		}
+		done()
+	}
+	if got, _, _ := panels.Borrow(m, 0, cols); got != nil {
+		t.Error("it lent more than a panel holds")
+	}
+}
+
 func TestTurnedRowsAsStored(t *testing.T) {
 	m := &Turned{Members: numbered(1, 4, 6), Rows: 4, Cols: 3, First: 1, Stride: 6, SkipsColumns: true, Format: f32}
 	got := make([]float32, 6)

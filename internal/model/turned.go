@@ -5,19 +5,14 @@ import (
 
 	"github.com/narrowfloat/narrow"
 	"github.com/narrowfloat/narrow/internal/container"
-	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 const (
 	// stripRows stored rows are turned at a time. They fill a cache line of each column, even with a byte for each.
 	stripRows = 64
 	// longRead is as much as is worth reading of a row at once. A strip then stays in the cache.
-	longRead = 8 << 10
-	// worthSeek is the most bytes between two wanted runs that are read through, to spare a call.
-	worthSeek = 8 << 10
-	// throughBytes is the most that is read at once for that.
-	throughBytes = 128 << 10
-	cacheLine    = 64
+	longRead  = 8 << 10
+	cacheLine = 64
 )
 
 // A Turned is a matrix that is read column by column.
@@ -217,97 +212,4 @@ func (m *Turned) spread(n int64) int64 {
 		return 2 * n
 	}
 	return n
-}
-
-// Runs are stretches of a stored tensor of one length, at even distances. All is in bytes but the count.
-type runs struct{ offset, length, stride, count int64 }
-
-// each calls use on each run in turn. It reads those that are close together at once.
-func (r runs) each(part *Stored, buffer *[]byte, use func(i int64, run []byte)) error {
-	together := int64(1)
-	if r.stride-r.length <= worthSeek {
-		together = max(throughBytes/r.stride, 1)
-	}
-	for first := int64(0); first < r.count; first += together {
-		n := min(together, r.count-first)
-		data := resized(buffer, (n-1)*r.stride+r.length)
-		if err := part.Fill(data, r.offset+first*r.stride); err != nil {
-			return err
-		}
-		for i := range n {
-			use(first+i, data[i*r.stride:][:r.length])
-		}
-	}
-	return nil
-}
-
-// copyTo puts the runs the given distance apart in dst.
-func (r runs) copyTo(dst []byte, stride int64, part *Stored, buffer *[]byte) error {
-	if r.stride == r.length && stride == r.length {
-		return part.Fill(dst[:r.count*stride], r.offset)
-	}
-	if r.stride-r.length <= worthSeek {
-		return r.each(part, buffer, func(i int64, run []byte) { copy(dst[i*stride:], run) })
-	}
-	for i := range r.count {
-		if err := part.Fill(dst[i*stride:][:r.length], r.offset+i*r.stride); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// turnedValues is the form that holds the values themselves.
-type turnedValues struct{ *Turned }
-
-func (m turnedValues) columnsWithin(bytes int64) int64 { return bytes / m.Format.Size(1) }
-func (m turnedValues) bytesFor(cols int64) int64       { return m.Format.Size(cols) }
-
-func (m turnedValues) read(dst narrow.Array, p *panel, col, row int64) {
-	copy(dst.Bytes(), p.data[m.Format.Size(col*m.pitch(p.rows)+row):])
-}
-
-func (m turnedValues) load(p *panel, top, rows int64) error {
-	buffers := scratches.Get().(*scratch)
-	defer scratches.Put(buffers)
-	size := m.Format.Size(1)
-	stride := spaced(p.cols * size)
-	stage := resized(&buffers.wide, rows*stride)
-	err := m.gatherRows(stage, stride, p.window, top, rows, buffers)
-	if err == nil {
-		simd.Active.Turn(p.data[top*size:], int(m.pitch(p.rows)*size), stage, int(stride), int(rows), int(p.cols), int(size))
-	}
-	return err
-}
-
-// gatherRows puts some rows of a window the given distance apart in dst.
-func (m turnedValues) gatherRows(dst []byte, stride int64, w window, top, rows int64, buffers *scratch) error {
-	return m.shares(w, top, rows, func(s share) error { return m.gather(dst[s.at*stride:], s.step*stride, s, w.cols, buffers) })
-}
-
-func (m turnedValues) gather(dst []byte, stride int64, s share, cols int64, buffers *scratch) error {
-	size, span := m.Format.Size(1), m.spread(cols-1)+1
-	skip := func(i int64, run []byte) { simd.Active.EveryOther(dst[i*stride:][:cols*size], run, int(size)) }
-	if plain, is := s.member.Decoder.(plainDecoder); is && plain.Format() == m.Format {
-		stored := runs{s.start * size, span * size, m.Stride * size, s.count}
-		if m.SkipsColumns {
-			return stored.each(plain.stored, &buffers.elements, skip)
-		}
-		return stored.copyTo(dst, stride, plain.stored, &buffers.elements)
-	}
-	member, done := readingAhead(s.member)
-	defer done()
-	for i := range s.count {
-		run := dst[i*stride:][:cols*size]
-		if m.SkipsColumns {
-			run = resized(&buffers.elements, span*size)
-		}
-		if err := member.Decode(narrow.ArrayOf(m.Format, run, int(span)), s.start+i*m.Stride); err != nil {
-			return err
-		}
-		if m.SkipsColumns {
-			skip(i, run)
-		}
-	}
-	return nil
 }

@@ -67,7 +67,7 @@ def check(narrow: Path, scheme: str, dense: list[Path], quantized: list[Path]) -
     for pair in zip(quantized, dense, strict=True):
         report = json.loads(subprocess.run([narrow, "compare", *pair, "--json"], capture_output=True).stdout)
         figures.append(sorted(float(tensor["snr_db"]) for tensor in report["tensors"]))
-    if not np.isfinite(figures).all() or not np.allclose(*np.array(figures), rtol=0, atol=1e-6):
+    if not np.isfinite(figures).all() or not np.allclose(figures[0], figures[1], rtol=0, atol=1e-6):
         raise BenchError(f"{scheme}: the transposed stacks and the plain ones have different SNRs: {figures}")
 
 

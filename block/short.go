@@ -53,7 +53,7 @@ func (j *job) shortBlocks(f family) bool {
 		n := min(total-i, stretch)
 		peaks, codes := peakBuffer[:n>>factors.Shift], scales.From(i>>factors.Shift)
 		simd.Active.BlockPeaks(peaks, j.src.From(i), n, factors.Shift)
-		if simd.Active.Peak(narrow.Cast[byte](peaks), 32, math.MaxInt32) >= j.limit {
+		if !j.knownFinite && simd.Active.Peak(narrow.Cast[byte](peaks), 32, math.MaxInt32) >= j.limit {
 			return false
 		}
 		switch f {

@@ -144,7 +144,7 @@ func (t mxTurn) encoder(p packing) func() []vec {
 	case octets:
 		return t.fp8Encoder()
 	}
-	return t.anyEncoder()
+	return t.anyEncoder(p)
 }
 
 // aboveBases returns how far each magnitude is above its base, or zero.
@@ -176,23 +176,26 @@ func (t mxTurn) lowerWhereClear(bit Op, x []vec) []vec {
 	return x
 }
 
-func (t mxTurn) anyEncoder() func() []vec {
+// anyEncoder shifts each significand by its binade, which makes a code with 8 bits of fraction.
+func (t mxTurn) anyEncoder(p packing) func() []vec {
 	normal, oneBinade, lastPlace := t.field("normal"), t.words(1<<7), t.words(1<<8)
 	powers := t.register(t.literal("powersOfTwo", 1, func(i int) int { return 1 << (i % 16) >> 1 & math.MaxUint8 }))
 	return func() []vec {
 		above := t.aboveBases()
-		binades := t.each(VPMINUW, normal, t.each(VPSRLW, U8(7), above))
-		above = t.each(VPADDW, oneBinade, above)
-		codes := abreast(mxVectors, func(i int) vec { // with 8 bits of fraction
-			return t.do(VPMULLW, t.lookup(powers, binades[i]), t.do(VPSUBW, t.do(VPSLLW, U8(7), binades[i]), above[i]))
-		})
+		binades := t.each(VPSRLW, U8(7), above)
+		significand := func(i int) vec { return t.or(oneBinade, t.and(t.everyLane(16, 1<<7-1), above[i])) }
+		if p != integers { // which have no binade above that of the least normal element
+			binades, above = t.each(VPMINUW, normal, binades), t.each(VPADDW, oneBinade, above)
+			significand = func(i int) vec { return t.do(VPSUBW, t.do(VPSLLW, U8(7), binades[i]), above[i]) }
+		}
+		codes := abreast(mxVectors, func(i int) vec { return t.do(VPMULLW, t.lookup(powers, binades[i]), significand(i)) })
 		return t.inBytes(t.each(VPMULHRSW, oneBinade, t.lowerWhereClear(lastPlace, codes)))
 	}
 }
 
 // fp8Encoder takes every element for normal, which is half the work. FP8 has so many binades that a turn is seldom done again.
 func (t mxTurn) fp8Encoder() func() []vec {
-	again, lastPlace, lower := t.anyEncoder(), t.field("lastPlace"), t.field("lower")
+	again, lastPlace, lower := t.anyEncoder(octets), t.field("lastPlace"), t.field("lower")
 	excess, leastNormal := t.field("excess"), t.register(t.field("leastNormal"))
 	return func() []vec {
 		codes := t.inBytes(t.each(VPMULHRSW, lower, t.lowerWhereClear(lastPlace, t.aboveBases())))
@@ -221,8 +224,7 @@ func (t mxTurn) e2m1Encoder() func() []vec {
 	table := t.register(t.literal("e2m1ByQuarters", 1, func(i int) int { return codeOf(8 + i%16) }))
 	four := t.octets(4)
 	return func() []vec {
-		index := t.each(VPSUBB, four, t.inBytes(quarters()))
-		index = t.each(VPSUBUSB, four, index)
+		index := t.each(VPSUBUSB, four, t.each(VPSUBB, four, t.inBytes(quarters())))
 		return abreast(len(index), func(i int) vec { return t.lookup(table, index[i]) })
 	}
 }

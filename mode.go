@@ -24,11 +24,15 @@ type Mode struct {
 	Seed, Index uint64
 }
 
-func (m Mode) soft() soft.Mode {
-	return soft.Mode{
-		Rounding: soft.Rounding(m.Rounding), Saturate: m.Saturate, FlushSubnormals: m.FlushSubnormals,
-		Seed: m.Seed, Index: m.Index,
-	}
+func (m Mode) soft() (s soft.Mode) {
+	m.setSoft(&s)
+	return s
+}
+
+// setSoft is for a soft.Mode whose address is taken. Copying one whole, just after its small fields were stored, stalls the CPU.
+func (m *Mode) setSoft(s *soft.Mode) {
+	s.Rounding, s.Saturate, s.FlushSubnormals = soft.Rounding(m.Rounding), m.Saturate, m.FlushSubnormals
+	s.Seed, s.Index = m.Seed, m.Index
 }
 
 // Rounding says which neighbour an inexact value goes to.

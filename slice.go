@@ -6,6 +6,7 @@ import (
 
 	"github.com/narrowfloat/narrow/internal/base/overlap"
 	"github.com/narrowfloat/narrow/internal/numeric/simd"
+	"github.com/narrowfloat/narrow/internal/numeric/soft"
 )
 
 // Word is any sized integer type.
@@ -23,7 +24,8 @@ type Word interface {
 func Convert[D, S Float](dst []D, src []S, m Mode) {
 	checkRoom(len(dst), len(src))
 	checkOverlap(overlap.Of(dst[:len(src)]), overlap.Of(src))
-	mode := m.soft()
+	var mode soft.Mode
+	m.setSoft(&mode)
 	plan := simd.PlanFor(FormatOf[D]().soft(), FormatOf[S]().soft(), false, false, &mode)
 	simd.Active.Run(plan, Cast[byte](dst), Cast[byte](src), len(src), &mode)
 }

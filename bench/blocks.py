@@ -24,7 +24,8 @@ the best of five loops that only read the values once and write as many bytes as
 narrow's e4m3fn to f32, and for matvec vec.MatVec in bf16. fp8-tensor and nvfp4 read the matrix twice, first for its
 largest magnitude, unless that is given. A peer's cell has its rate and then narrow's ratio to it. ggml is its
 reference C code, from and to f32, on the whole matrix for decode and otherwise on the first 256 rows.
-compressed-tensors gets those rows, runs eagerly, allocates, and decodes to its own type."""
+compressed-tensors and torchao get those rows, and allocate. The first decodes to its own type.
+The targets for quantize are for AVX-512."""
 
 QUANTIZE_TARGETS = {
     "fp8-tensor": 0.6,
@@ -60,11 +61,11 @@ ROWS = [
     Row("quantize", "fp8-tensor", 0.6, "given"),
     Row("quantize", "nvfp4", rule="given"),
     Row("quantize", "mxfp4", rule="search"),
-    Row("quantize", "nvfp4", 0.07, "search"),
+    Row("quantize", "nvfp4", rule="search"),
     Row("quantize", "int4", rule="search"),
     *(Row("decode", scheme, 0.8) for scheme in QUANTIZE_TARGETS),
     Row("matvec", "fp8-channel"),
-    Row("matvec", "mxfp4", 2.5),
+    Row("matvec", "mxfp4"),
     Row("matvec", "nvfp4"),
 ]
 

@@ -33,8 +33,8 @@ OVER_PEERS = {"cache": 0.95, "memory": 1.15}
 OVER_LIMIT = 0.8
 
 NATIVE_METHOD = f"""\
-The same races, with loops that g++ builds for this CPU. Highway has f16 and bf16 only. The limit is the best of four
-loops that only move the same bytes: with ordinary stores, or non-temporal ones and prefetching 0, 2 or 4 KiB ahead.
+The same races, with loops that g++ builds for this CPU. Highway has f16 and bf16 only. The limit is the best of five
+loops that only move the same bytes: with ordinary stores, or non-temporal ones and prefetching 0, 2, 4 or 16 KiB ahead.
 The targets are {OVER_PEERS["cache"]} of Highway in cache, and in memory {OVER_PEERS["memory"]} times the best peer \
 and {OVER_LIMIT} of the limit."""
 

@@ -12,7 +12,7 @@ from .data import DTYPES, Bytes
 from .kernels import Call, Loop, Peer
 
 HIGHWAY_PAIRS = {("f32", "f16"), ("f32", "bf16"), ("f16", "f32"), ("bf16", "f32")}
-LIMITS = "store", "stream", "near", "far"
+LIMITS = "store", "stream", "near", "far", "farthest"
 
 
 @cache
@@ -42,5 +42,4 @@ def limits(scratch: Path, src: str, dst: str) -> dict[str, Peer]:
 def packing_limits(scratch: Path, output: Bytes, source: Bytes) -> list[Call]:
     """Return the loops that read all of source and write all of output, which is shorter."""
     read, written = Fraction(source.size, output.size).as_integer_ratio()
-    names = *LIMITS, "farthest"  # which prefetches as far ahead as quantizing does
-    return [bind(scratch, f"{name}_{read}_{written}", output, source, source.size // read) for name in names]
+    return [bind(scratch, f"{name}_{read}_{written}", output, source, source.size // read) for name in LIMITS]

@@ -115,11 +115,11 @@ func TestDecodeGroups(t *testing.T) {
 
 func TestAddBiases(t *testing.T) {
 	for _, tier := range simd.Available() {
-		t.Run(tier.String(), func(t *testing.T) {
-			r := rand.New(rand.NewPCG(3, 7))
-			for in, f := range map[soft.Format]narrow.Format{
-				soft.F16: narrow.FormatOf[narrow.F16](), soft.BF16: narrow.FormatOf[narrow.BF16](), soft.F32: narrow.FormatOf[float32](),
-			} {
+		for in, f := range map[soft.Format]narrow.Format{
+			soft.F16: narrow.FormatOf[narrow.F16](), soft.BF16: narrow.FormatOf[narrow.BF16](), soft.F32: narrow.FormatOf[float32](),
+		} {
+			t.Run(fmt.Sprintf("%v/to_%v", tier, f), func(t *testing.T) {
+				r := rand.New(rand.NewPCG(3, 7))
 				round := func(x float32) float32 {
 					code, _ := f.Encode(float64(x), narrow.Mode{})
 					return float32(f.Decode(code))
@@ -131,7 +131,7 @@ func TestAddBiases(t *testing.T) {
 					tier.AddBiases(x, biases, c.groupLen, in)
 					hasBits(t, f.String(), x, func(i int) float32 { return round(round(before[i]) + biases[i/c.groupLen]) })
 				}
-			}
-		})
+			})
+		}
 	}
 }

@@ -120,6 +120,7 @@ const (
 	beforeBuffer // a band of the values, and the same after the round trip
 	afterBuffer
 	layoutBuffer // for layout.Layout.Put
+	panelShare   // no buffer, but what a worker counts for of the panels that all share
 	buffers
 )
 
@@ -148,5 +149,9 @@ func (sizes *bufferSizes) include(p *plan.Plan) {
 		need(beforeBuffer, f32.Size(max(bandLen, t.width)))
 		need(afterBuffer, f32.Size(max(bandLen, t.width)))
 		need(layoutBuffer, p.Recipe.Layout.Room(t.Weight, t.height, t.width))
+		// A tile that is borrowed from a panel leaves the valueBuffer untouched, which makes up for the panels.
+		if t.turned() != nil && (t.width < t.Cols || t.Tensor.IsQuantized()) {
+			need(panelShare, tallBytes)
+		}
 	}
 }

@@ -85,15 +85,16 @@ func (t *Tally) counts() [11]*int64 {
 	}
 }
 
-func (t *Tally) noteWorst(d Difference) {
-	if d.Steps > t.WorstSteps.Steps {
-		t.WorstSteps = d
+// noteWorst takes a candidate for each measure. Of equal errors, the one that is noted first stays.
+func (t *Tally) noteWorst(steps, abs, rel *Difference) {
+	if steps.Steps > t.WorstSteps.Steps {
+		t.WorstSteps = *steps
 	}
-	if d.Abs > t.WorstAbs.Abs {
-		t.WorstAbs = d
+	if abs.Abs > t.WorstAbs.Abs {
+		t.WorstAbs = *abs
 	}
-	if d.Rel > t.WorstRel.Rel {
-		t.WorstRel = d
+	if rel.Rel > t.WorstRel.Rel {
+		t.WorstRel = *rel
 	}
 }
 
@@ -111,9 +112,7 @@ func (j *Judge) Merge(t, next *Tally) {
 		t.firstLone = next.firstLone
 	}
 	t.AddCounts(next)
-	t.noteWorst(next.WorstSteps)
-	t.noteWorst(next.WorstAbs)
-	t.noteWorst(next.WorstRel)
+	t.noteWorst(&next.WorstSteps, &next.WorstAbs, &next.WorstRel)
 	t.First = append(t.First, next.First[:min(len(next.First), j.keep-len(t.First))]...)
 }
 

@@ -146,7 +146,7 @@ func (j *Judge) examine(t *Tally, d Difference, g, w float64) {
 		if j.allows(t, d.Reason) {
 			return
 		}
-		t.noteWorst(d)
+		t.noteWorst(&d, &d, &d)
 		mismatch = d.Reason == ZeroSign || j.exceeds(d.Steps, d.Abs, math.Abs(w)) == 1
 	} else {
 		mismatch = j.examineNonFinite(t, &d, g, w)

@@ -69,9 +69,6 @@ func compareAs[T float32 | float64](m *method, c parallel.Chunk, got, want []byt
 			g = decode(m.got, values[n:2*n], gotBytes)
 			tolerance.Compare(m.judge, &f.Tally, c.Start+int64(start), g, w)
 		}
-		if !earlier.Lasts(&f.Tally) {
-			return compareAs[T](m, c, got, want, tolerance.Lead{})
-		}
 		f.loss.Add(stats.Measure(g.Values, w.Values))
 	}
 	return f

@@ -19,12 +19,6 @@ func (j *Judge) LeadOf(t *Tally) Lead {
 	return Lead{t.WorstSteps.Steps, t.WorstAbs.Abs, t.WorstRel.Rel, len(t.First) == j.keep}
 }
 
-// Lasts reports whether a tally that was made under the Lead has no worse error. If it has, it must be made again
-// under no Lead, since [Judge.Merge] settles ties among the worst errors by all that a tally has.
-func (l Lead) Lasts(t *Tally) bool {
-	return l == Lead{} || t.WorstSteps.Steps <= l.steps && t.WorstAbs.Abs <= l.abs && t.WorstRel.Rel <= l.rel
-}
-
 func (l Lead) joined(other Lead) Lead {
 	return Lead{max(l.steps, other.steps), max(l.abs, other.abs), max(l.rel, other.rel), l.hasFirst || other.hasFirst}
 }

@@ -163,7 +163,9 @@ func dequantizeColumns(dst narrow.Array, m *block.Matrix, s *scratch) {
 	narrow.Unpack(values, m.Elements, narrow.Mode{})
 	narrow.Unpack(scales, m.Scales, narrow.Mode{})
 	if m.Global.Op == block.GlobalMultiply {
-		multiplyColumns(scales, []float32{m.Global.Scale})
+		for i := range scales {
+			scales[i] *= m.Global.Scale
+		}
 	}
 	for band := range slices.Chunk(values, m.Block.Rows*m.Cols) {
 		multiplyColumns(band, scales[:m.Cols])

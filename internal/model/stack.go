@@ -37,7 +37,7 @@ func (c *Stacker) Stack(name string, members []*Tensor, order StackOrder) *Tenso
 	if len(first.Shape) != 1 && len(first.Shape) != 2 {
 		return nil
 	}
-	s := &stack{StackOrder: order, cache: c, members: members, format: first.Format(), rows: first.Shape[0], cols: first.Len() / first.Shape[0]}
+	s := &stack{StackOrder: order, panels: &c.panels, members: members, format: first.Format(), rows: first.Shape[0], cols: first.Len() / first.Shape[0]}
 	if firstQuantized >= 0 {
 		s.format = f32
 	}
@@ -111,7 +111,7 @@ func (d stackDecoder) Parts() (parts []*Stored) {
 // A stack gives the bytes of stacked members.
 type stack struct {
 	StackOrder
-	cache      *Stacker
+	panels     *Panels
 	members    []*Tensor
 	format     narrow.Format
 	rows, cols int64 // of a member
@@ -124,7 +124,7 @@ func (s *stack) fill(dst narrow.Array, start int64) error {
 	if !s.IsTransposed {
 		return s.readInOrder(dst.Bytes(), start)
 	}
-	return s.cache.panels.readEach(dst, start, s.width()*s.cols, func(expert int64) *Turned {
+	return s.panels.readEach(dst, start, s.width()*s.cols, func(expert int64) *Turned {
 		members := s.members[int(expert)*s.PerExpert:][:s.PerExpert]
 		return &Turned{
 			Members: members, IsInterleaved: s.IsInterleaved, Rows: s.rows, Cols: s.cols, Stride: s.cols, Format: s.format,

@@ -90,6 +90,9 @@ func (f *FS) readAhead(file *remote, first, end, size int64, wantsAll bool) {
 	for number := first; number < end && !isMiss; number++ {
 		isMiss = f.pages.pages[pageKey{file, number}].isAbsent()
 	}
+	if !isMiss {
+		f.creditStraggler(file, first, end)
+	}
 	// Workers take chunks in order, but may come to read them in any.
 	slack := max(shortestGap, 8*size)
 	i := slices.IndexFunc(f.runs, func(r *run) bool { return r.file == file && r.reached-slack <= end && first <= r.requested+slack })
@@ -115,6 +118,19 @@ func (f *FS) readAhead(file *remote, first, end, size int64, wantsAll bool) {
 		next := r.requested + min(max(r.reached-r.requested, 0)+r.lead, longestRequest)
 		f.request(file, r.requested, next)
 		r.requested = next
+	}
+}
+
+// creditStraggler gives back the lead that a run lost by skipping some pages, when those are read after all.
+// Workers that share out the rows of a transposed matrix skip each other's, and would otherwise never get ahead.
+func (f *FS) creditStraggler(file *remote, first, end int64) {
+	if f.pages.pages[pageKey{file, end - 1}].queue == &f.pages.read {
+		return
+	}
+	for _, r := range f.runs {
+		if r.file == file && r.reached-mostAhead <= first && end < r.reached {
+			r.lead = min(r.lead+end-first, mostAhead)
+		}
 	}
 }
 

@@ -88,6 +88,16 @@ func TestCostOfReading(t *testing.T) {
 				}
 			}
 		}, 70, 160, 100},
+		{"strips of rows, shared among four workers", nil, func(t *testing.T, file io.ReaderAt) {
+			const workers, stripBytes, rowBytes = 4, 1 << 20, 16 << 10
+			for top := 0; top < 64*stripBytes; top += workers * stripBytes {
+				for row := 0; row < stripBytes; row += rowBytes {
+					for worker := range workers {
+						checkRead(t, file, data, top+worker*stripBytes+row, rowBytes/2)
+					}
+				}
+			}
+		}, 80, 90, 72},
 		{"ranges ignored", ignoreRanges, func(t *testing.T, file io.ReaderAt) {
 			checkRead(t, file, data, 0, 8)
 			inChunks(t, file, data)

@@ -6,8 +6,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-
-	"github.com/narrowfloat/narrow/internal/numeric/simd"
 )
 
 // An axis has n elements, which lie so many bytes apart where they come from and where they go to.
@@ -105,21 +103,8 @@ func (b box) gather(dst []byte, src io.ReaderAt, limit int64) error {
 		}
 		return err
 	}
-	if !b.turn(dst, *buffer) {
-		b.inRuns().move(dst, *buffer)
-	}
+	b.inRuns().move(dst, *buffer)
 	return nil
-}
-
-// turn is a quicker move for a box that is a matrix on its way to being transposed. It returns false for any other.
-func (b box) turn(dst, src []byte) bool {
-	axes := slices.DeleteFunc(slices.Clone(b.axes), func(a axis) bool { return a.n == 1 })
-	if len(axes) != 2 || axes[0].from != b.itemSize || axes[1].to != b.itemSize || !slices.Contains([]int64{1, 2, 4, 8}, b.itemSize) {
-		return false
-	}
-	across, down := axes[0], axes[1]
-	simd.Active.Turn(dst, int(across.to), src, int(down.from), int(down.n), int(across.n), int(b.itemSize))
-	return true
 }
 
 // inRuns returns the box with its last axis made into one item, if that is contiguous on both sides.

@@ -31,12 +31,15 @@ TARGETS: dict[tuple[str, str], dict[str, float]] = {
 # The least ratio to the best peer of any kind, and to the limit. In cache, only a native peer sets a target.
 OVER_PEERS = {"cache": 0.95, "memory": 1.15}
 OVER_LIMIT = 0.8
+OVER_NUMKONG = 2  # to or from FP8, in memory
 
 NATIVE_METHOD = f"""\
-The same races, with loops that g++ builds for this CPU. Highway has f16 and bf16 only. The limit is the best of five
+The same races, with NumKong, and with loops that g++ builds for this CPU.
+Highway has f16 and bf16 only. The limit is the best of five
 loops that only move the same bytes: with ordinary stores, or non-temporal ones and prefetching 0, 2, 4 or 16 KiB ahead.
 The targets are {OVER_PEERS["cache"]} of Highway in cache, and in memory {OVER_PEERS["memory"]} times the best peer \
-and {OVER_LIMIT} of the limit."""
+and {OVER_LIMIT} of the limit.
+To or from FP8 in memory, another is {OVER_NUMKONG} times NumKong."""
 
 # Neither torch nor onnxruntime converts to e2m1 on a CPU. ml_dtypes stores one in a byte, as narrow.Convert does.
 TORCH_TYPES = {
@@ -123,15 +126,19 @@ def native_row(result: Result) -> str:
     ours, limit = rates.pop("narrow"), max(rates.pop(name) for name in native.LIMITS)
     theirs, peer = max((rate, name) for name, rate in rates.items())
     met = ours / theirs >= OVER_PEERS[result.place] and (result.place == "cache" or ours / limit >= OVER_LIMIT)
+    numkong_rate = rates.get("NumKong", rates.get("NumKong*"))
+    if numkong_rate and result.place == "memory" and any(fp8 in result.operation.name for fp8 in ("e4m3", "e5m2")):
+        met = met and ours / numkong_rate >= OVER_NUMKONG
     judged = result.place == "memory" or "Highway" in rates
     cells = f"{theirs:.3g}", f"{ours / theirs:.2f}", f"{limit:.3g}", f"{ours / limit:.2f}"
-    return table_row(result.operation.name, result.place, f"{ours:.3g}", peer, *cells, verdict(met) if judged else "")
+    last = f"{ours / numkong_rate:.2f}" if numkong_rate else "", verdict(met) if judged else ""
+    return table_row(result.operation.name, result.place, f"{ours:.3g}", peer, *cells, *last)
 
 
 def report(session: Session) -> Iterator[str]:
     results = kernels.results(session, "Conversions", [with_native(session, *pair) for pair in TARGETS])
-    yield from kernels.table("Conversions", kernels.METHOD, results, leave_out=("Highway", *native.LIMITS))
+    yield from kernels.table("Conversions", kernels.METHOD, results, leave_out=("Highway", "NumKong", *native.LIMITS))
     if results:
-        columns = "operation", "in", "narrow", "best peer", "its rate", "ratio", "limit", "ratio", "met"
+        columns = "operation", "in", "narrow", "best peer", "its rate", "ratio", "limit", "ratio", "over NumKong", "met"
         yield from table_head("Conversions beside native code", NATIVE_METHOD, *columns)
         yield from map(native_row, results)

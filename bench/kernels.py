@@ -185,12 +185,13 @@ def results(session: Session, title: str, operations: Sequence[Operation], tier:
 
 
 def table(title: str, method: str, rows: Sequence[Result], leave_out: Sequence[str] = ()) -> Iterator[str]:
+    left_out = "narrow", *leave_out
     if rows:
         columns = "operation", "in", "narrow", "best peer", "its rate", "ratio", "target", "met"
         yield from table_head(title, method, *columns)
     for row in rows:
         ours = row.rates["narrow"]
-        theirs, peer = max((rate, name) for name, rate in row.rates.items() if name not in ("narrow", *leave_out))
+        theirs, peer = max((rate, name) for name, rate in row.rates.items() if name.rstrip("*") not in left_out)
         ratio, target = ours / theirs, row.operation.targets.get(row.place)
         goal = (f"{target:g}", verdict(ratio >= target)) if target else ("", "")
         yield table_row(row.operation.name, row.place, f"{ours:.3g}", peer, f"{theirs:.3g}", f"{ratio:.2f}", *goal)

@@ -51,7 +51,7 @@ type Band struct {
 	Codes         []byte
 	Zeros, Scales []float32 // row by row
 
-	// Biases are added to the values in the format of the scales, which rounds twice. Groups must be whole multiples of 16.
+	// Biases are added to the values in the format of the scales, which rounds twice.
 	Biases []float32
 	// GroupOf is empty, or has the group of each column, as [Band.ReadGroupOf] gives it.
 	GroupOf []int32
@@ -140,27 +140,24 @@ func (d groupedDecoder) decodeBand(dst []float32, b *Band, row int64, stream boo
 	if len(b.Levels) > 0 {
 		groups.Levels = (*[16]float32)(b.Levels)
 	}
-	stream = stream && g.Biases == nil && g.Factor == 0 // those read the values again
+	if g.Biases != nil {
+		groups.Biases = b.Biases[from:to]
+		groups.BiasFormat, _ = soft.Lookup(g.Scales.DType)
+		if err := d.checkFinite(g.Biases, groups.Biases, b.First+row); err != nil {
+			return err
+		}
+	}
+	stream = stream && g.Factor == 0 // which reads the values again
 	codes := b.Codes[row*g.RowBytes:]
 	if g.rowsFollowOn() && len(b.GroupOf) == 0 {
 		simd.Active.DecodeGroups(dst, codes, &groups, stream)
 	} else {
-		for values := range slices.Chunk(dst, int(g.Cols)) {
-			g.decodeRow(values, codes, &groups, b.GroupOf, stream)
-			codes, groups.Zeros, groups.Scales = codes[g.RowBytes:], groups.Zeros[g.Groups:], groups.Scales[g.Groups:]
-		}
+		g.decodeByRow(dst, codes, &groups, b.GroupOf, stream)
 	}
 	if g.Factor != 0 {
 		for i := range dst {
 			dst[i] *= g.Factor
 		}
-	}
-	if g.Biases != nil {
-		if err := d.checkFinite(g.Biases, b.Biases[from:to], b.First+row); err != nil {
-			return err
-		}
-		format, _ := soft.Lookup(g.Scales.DType)
-		simd.Active.AddBiases(dst, b.Biases[from:to], int(g.GroupLen), format)
 	}
 	return nil
 }
@@ -170,18 +167,19 @@ func (g *Grouped) rowsFollowOn() bool {
 	return g.Cols == g.Groups*g.GroupLen && int64(g.Packing.Size(int(2*g.Cols))) == 2*g.RowBytes
 }
 
-// unscaled makes the kernel give the codes themselves.
-var unscaled = simd.Groups{Zeros: []float32{0}, Scales: []float32{1}}
-
-func (g *Grouped) decodeRow(dst []float32, codes []byte, groups *simd.Groups, groupOf []int32, stream bool) {
-	if len(groupOf) == 0 {
-		simd.Active.DecodeGroups(dst, codes, groups, stream)
-		return
+func (g *Grouped) decodeByRow(dst []float32, codes []byte, all *simd.Groups, groupOf []int32, stream bool) {
+	row, first := *all, int64(0)
+	for values := range slices.Chunk(dst, int(g.Cols)) {
+		if row.Zeros, row.Scales = all.Zeros[first:][:g.Groups], all.Scales[first:]; g.Biases != nil {
+			row.Biases = all.Biases[first:]
+		}
+		if len(groupOf) == 0 {
+			simd.Active.DecodeGroups(values, codes, &row, stream)
+		} else {
+			simd.Active.DecodeScattered(values, codes, &row, groupOf, stream)
+		}
+		codes, first = codes[g.RowBytes:], first+g.Groups
 	}
-	plain := unscaled
-	plain.Packing, plain.Len = groups.Packing, len(dst)
-	simd.Active.DecodeGroups(dst, codes, &plain, false)
-	simd.Active.ScaleByGroup(dst, groupOf, groups.Zeros[:g.Groups], groups.Scales)
 }
 
 // checkFinite is for the scales or the biases of the rows from the given one on.

@@ -9,18 +9,18 @@ func (t Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, stream bo
 	return decodeGGMLAVX2(dst, src, n, kernel, stream)
 }
 
-func (t Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, p CodePacking, stream bool) {
+func (t Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels, biases *float32, p CodePacking, in wideness, stream bool) {
 	if t == AVX512 {
-		decodeGroupsAVX512(dst, src, n, groupLen, zeros, scales, levels, uint8(p), stream)
+		decodeGroupsAVX512(dst, src, n, groupLen, zeros, scales, levels, biases, uint8(p), uint8(in), stream)
 	} else {
-		decodeGroupsAVX2(dst, src, n, groupLen, zeros, scales, levels, uint8(p), stream)
+		decodeGroupsAVX2(dst, src, n, groupLen, zeros, scales, levels, biases, uint8(p), uint8(in), stream)
 	}
 }
 
-func (t Tier) addBiases(x *float32, n, groupLen int, biases *float32, in wideness) {
+func (t Tier) decodeScattered(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros, scales, levels *float32, p CodePacking, stream bool) {
 	if t == AVX512 {
-		addBiasesAVX512(x, n, groupLen, biases, uint8(in))
+		decodeScatteredAVX512(dst, src, n, groupOf, groups, zeros, scales, levels, uint8(p), stream)
 	} else {
-		addBiasesAVX2(x, n, groupLen, biases, uint8(in))
+		decodeScatteredAVX2(dst, src, n, groupOf, groups, zeros, scales, levels, uint8(p), stream)
 	}
 }

@@ -6,6 +6,7 @@ func (Tier) decodeGGML(dst *float32, src *byte, n int, kernel uint8, _ bool) boo
 	return decodeGGMLNEON(dst, src, n, kernel)
 }
 
-func (Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, p CodePacking, _ bool) {
+// decodeGroups adds no biases.
+func (Tier) decodeGroups(dst *float32, src *byte, n, groupLen int, zeros, scales, levels, _ *float32, p CodePacking, _ wideness, _ bool) {
 	decodeGroupsNEON(dst, src, n, groupLen, zeros, scales, levels, uint8(p))
 }

@@ -2,4 +2,6 @@
 
 package simd
 
-func (Tier) addBiases(*float32, int, int, *float32, wideness) { panic(noAssembly) }
+func (Tier) decodeScattered(_ *float32, _ *byte, _ int, _ *int32, _ int, _, _, _ *float32, _ CodePacking, _ bool) {
+	panic(noAssembly)
+}

@@ -25,6 +25,6 @@ func (Tier) estimate(*Search, *byte, *byte, *uint32, *float32, int, float32) { p
 func (Tier) quantizeInt4(*byte, *float32, *float32, int)                     { panic(noAssembly) }
 func (Tier) int4Errors(*float32, *float32, *float32, int)                    { panic(noAssembly) }
 
-func (Tier) decodeGroups(_ *float32, _ *byte, _, _ int, _, _, _ *float32, _ CodePacking, _ bool) {
+func (Tier) decodeGroups(_ *float32, _ *byte, _, _ int, _, _, _, _ *float32, _ CodePacking, _ wideness, _ bool) {
 	panic(noAssembly)
 }

@@ -46,11 +46,3 @@ func (t Tier) turnNibbles(dst *byte, stride int, rows *[8]*byte, n int) {
 		turnNibblesAVX2(dst, stride, rows, n)
 	}
 }
-
-func (t Tier) scaleByGroup(dst *float32, groupOf *int32, n int, zeros, scales *float32, groups int) {
-	if t == AVX512 {
-		scaleByGroupAVX512(dst, groupOf, n, zeros, scales, groups)
-	} else {
-		scaleByGroupAVX2(dst, groupOf, n, zeros, scales, groups)
-	}
-}

@@ -8,4 +8,3 @@ func (Tier) evenWords(_, _ *byte, _ int)                                       {
 func (Tier) multiplyEach(_, _ *float32, _ int)                                 { panic(noAssembly) }
 func (Tier) scaleNibbles(*float32, *byte, *float32, int, *[16]float32, uint32) { panic(noAssembly) }
 func (Tier) turnNibbles(*byte, int, *[8]*byte, int)                            { panic(noAssembly) }
-func (Tier) scaleByGroup(*float32, *int32, int, *float32, *float32, int)       { panic(noAssembly) }

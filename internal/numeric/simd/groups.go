@@ -28,28 +28,70 @@ type Groups struct {
 	Len     int
 
 	Zeros, Scales []float32 // all finite
+
+	// Biases is empty, or has a finite number to add in each group, as arithmetic in BiasFormat would:
+	// both the value and the sum are rounded to that, which is f16, bf16 or f32.
+	Biases     []float32
+	BiasFormat soft.Format
 }
 
 // shortestGroup is the number of codes that the assembly takes at a time.
 const shortestGroup = 16
 
+func (g *Groups) levels() *[16]float32 {
+	if g.Levels == nil {
+		return (*[16]float32)(smallIntegers[:])
+	}
+	return g.Levels
+}
+
 // DecodeGroups fills dst, which may end inside a group. Stream is as for [Tier.Dequantize].
 func (t Tier) DecodeGroups(dst []float32, src []byte, g *Groups, stream bool) {
-	levels, done := g.Levels, 0
-	if levels == nil {
-		levels = (*[16]float32)(smallIntegers[:])
-	}
+	levels, done, biased := g.levels(), 0, 0
 	if t != Scalar && g.Len%shortestGroup == 0 {
 		stream = stream && startsLine(dst)
 		for whole := len(dst) - len(dst)%g.Len; done < whole; {
 			end := min(whole, done+max(maxCall/g.Len, 1)*g.Len)
 			codes, first, last := src[g.Packing.Size(done):g.Packing.Size(end)], done/g.Len, end/g.Len
-			t.decodeGroups(&dst[done], &codes[0], end-done, g.Len, &g.Zeros[first:last][0], &g.Scales[first:last][0], &levels[0], g.Packing, stream)
+			var biases *float32
+			var format wideness
+			if len(g.Biases) > 0 && t >= AVX2 {
+				biases, format, biased = &g.Biases[first:last][0], widenessOf(g.BiasFormat), end
+			}
+			t.decodeGroups(&dst[done], &codes[0], end-done, g.Len, &g.Zeros[first:last][0], &g.Scales[first:last][0], &levels[0], biases, g.Packing, format, stream)
 			done = end
 		}
 	}
 	for ; done < len(dst); done += g.Len {
 		g.decodeOne(dst[done:min(done+g.Len, len(dst))], src, done, levels)
+	}
+	if len(g.Biases) > 0 && biased < len(dst) {
+		t.addBiases(dst[biased:], g.Biases[biased/g.Len:], g.Len, g.BiasFormat)
+	}
+}
+
+// DecodeScattered is [Tier.DecodeGroups] for codes that are each in the group that groupOf names.
+// It ignores Len and Biases, and every group must have a scale if it has a zero point.
+func (t Tier) DecodeScattered(dst []float32, src []byte, g *Groups, groupOf []int32, stream bool) {
+	// With more groups, searching them all takes longer than plain loads.
+	const mostForAVX2, mostForAVX512 = 64, 256
+	groups := len(g.Zeros)
+	if groupOf = groupOf[:len(dst)]; t == AVX512 && groups <= mostForAVX512 || t == AVX2 && groups <= mostForAVX2 {
+		var zeros, scales [mostForAVX512]float32 // the kernel reads whole vectors
+		copy(zeros[:], g.Zeros)
+		copy(scales[:], g.Scales[:groups])
+		stream = stream && startsLine(dst)
+		for n := 0; len(dst) >= shortestGroup; dst, src, groupOf = dst[n:], src[g.Packing.Size(n):], groupOf[n:] {
+			n = min(len(dst)&^(shortestGroup-1), maxCall)
+			t.decodeScattered(&dst[0], &src[:g.Packing.Size(n)][0], n, &groupOf[0], groups, &zeros[0], &scales[0], &g.levels()[0], g.Packing, stream)
+		}
+	}
+	if len(dst) == 0 {
+		return
+	}
+	t.DecodeGroups(dst, src, &Groups{Packing: g.Packing, Levels: g.Levels, Len: len(dst), Zeros: []float32{0}, Scales: []float32{1}}, false)
+	for i, group := range groupOf {
+		dst[i] = (dst[i] - g.Zeros[group]) * g.Scales[group]
 	}
 }
 
@@ -73,25 +115,15 @@ func (g *Groups) decodeOne(dst []float32, src []byte, start int, levels *[16]flo
 	}
 }
 
-// AddBiases adds a finite bias to each group of x, as arithmetic in f16, bf16 or f32 would: it rounds both the value and
-// the sum to that format. The groups are whole, and their length is a multiple of 16.
-func (t Tier) AddBiases(x, biases []float32, groupLen int, in soft.Format) {
-	for perCall := max(maxCall/groupLen, 1); len(x) > 0; {
-		count := min(len(x)/groupLen, perCall)
-		if part := x[:count*groupLen]; t >= AVX2 {
-			t.addBiases(&part[0], len(part), groupLen, &biases[:count][0], widenessOf(in))
-		} else {
-			t.roundThrough(part, in)
-			for i, bias := range biases[:count] {
-				group := part[i*groupLen:][:groupLen]
-				for j := range group {
-					group[j] += bias
-				}
-			}
-			t.roundThrough(part, in)
+func (t Tier) addBiases(x, biases []float32, groupLen int, in soft.Format) {
+	t.roundThrough(x, in)
+	for start := 0; start < len(x); start += groupLen {
+		group, bias := x[start:min(start+groupLen, len(x))], biases[start/groupLen]
+		for i := range group {
+			group[i] += bias
 		}
-		x, biases = x[count*groupLen:], biases[count:]
 	}
+	t.roundThrough(x, in)
 }
 
 // roundThrough rounds x to the nearest values of a format.

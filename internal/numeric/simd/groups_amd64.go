@@ -4,22 +4,22 @@
 
 package simd
 
-// decodeGroupsAVX2 gives (code - zero) * scale for whole groups.
+// decodeGroupsAVX2 gives (code - zero) * scale for whole groups. With a format, it adds a bias, and rounds both the value and the sum to that.
 //
 //go:noescape
-func decodeGroupsAVX2(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
+func decodeGroupsAVX2(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, biases *float32, packing uint8, biasFormat uint8, stream bool)
 
-// addBiasesAVX2 adds a bias to each group, and rounds both the value and the sum to a format.
+// decodeScatteredAVX2 is decodeGroups for codes that each name their group. It reads whole pairs of vectors of the zeros and the scales.
 //
 //go:noescape
-func addBiasesAVX2(x *float32, n int, groupLen int, biases *float32, format uint8)
+func decodeScatteredAVX2(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
 
-// decodeGroupsAVX512 gives (code - zero) * scale for whole groups.
+// decodeGroupsAVX512 gives (code - zero) * scale for whole groups. With a format, it adds a bias, and rounds both the value and the sum to that.
 //
 //go:noescape
-func decodeGroupsAVX512(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
+func decodeGroupsAVX512(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, biases *float32, packing uint8, biasFormat uint8, stream bool)
 
-// addBiasesAVX512 adds a bias to each group, and rounds both the value and the sum to a format.
+// decodeScatteredAVX512 is decodeGroups for codes that each name their group. It reads whole pairs of vectors of the zeros and the scales.
 //
 //go:noescape
-func addBiasesAVX512(x *float32, n int, groupLen int, biases *float32, format uint8)
+func decodeScatteredAVX512(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)

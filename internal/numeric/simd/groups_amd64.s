@@ -4,21 +4,29 @@
 
 #include "textflag.h"
 
-// func decodeGroupsAVX2(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
-// Requires: AVX, AVX2, MMX+
-TEXT ·decodeGroupsAVX2(SB), $64-58
-	MOVB    packing+56(FP), AL
+// func decodeGroupsAVX2(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, biases *float32, packing uint8, biasFormat uint8, stream bool)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·decodeGroupsAVX2(SB), $256-67
+	MOVB    packing+64(FP), AL
 	CMPB    AL, $0x01
 	JEQ     highNibbleFirst
 	CMPB    AL, $0x02
 	JEQ     unsignedBytes
 	CMPB    AL, $0x03
 	JEQ     signedBytes
+	MOVB    biasFormat+65(FP), AL
+	CMPB    AL, $0x01
+	JEQ     lowNibbleFirst_f32
+	CMPB    AL, $0x02
+	JEQ     lowNibbleFirst_f16
+	CMPB    AL, $0x03
+	JEQ     lowNibbleFirst_bf16
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    zeros+32(FP), DX
 	MOVQ    scales+40(FP), BX
-	MOVB    stream+57(FP), SI
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), SI
 	VMOVUPS lowNibbleFirstAVX2<>+0(SB), Y0
 	VMOVUPS Y0, (SP)
 	VMOVUPS (SP), Y0
@@ -28,7 +36,7 @@ TEXT ·decodeGroupsAVX2(SB), $64-58
 	MOVQ    n+16(FP), DI
 	MOVQ    groupLen+24(FP), R8
 
-lowNibbleFirst_group:
+lowNibbleFirst_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Y3
 	ADDQ         $0x04, DX
@@ -40,7 +48,7 @@ lowNibbleFirst_group:
 	VMULPS       Y4, Y3, Y3
 	MOVQ         R8, R9
 
-lowNibbleFirst_turn:
+lowNibbleFirst_unbiased_turn:
 	VPBROADCASTD (CX), Y4
 	VPSRLVD      Y0, Y4, Y4
 	VPSLLD       $0x1c, Y4, Y6
@@ -54,42 +62,276 @@ lowNibbleFirst_turn:
 	VPERMPS      Y5, Y6, Y6
 	VBLENDVPS    Y7, Y8, Y6, Y6
 	TESTB        SI, SI
-	JNZ          lowNibbleFirst_stream
+	JNZ          lowNibbleFirst_unbiased_stream
 	VMOVUPS      Y4, (AX)
 	VMOVUPS      Y6, 32(AX)
 	PREFETCHT0   1536(AX)
 
-lowNibbleFirst_streamDone:
+lowNibbleFirst_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x08, CX
 	SUBQ $0x10, R9
-	JG   lowNibbleFirst_turn
+	JG   lowNibbleFirst_unbiased_turn
 	SUBQ R8, DI
-	JG   lowNibbleFirst_group
+	JG   lowNibbleFirst_unbiased_group
 	VZEROUPPER
 	RET
 
-lowNibbleFirst_stream:
+lowNibbleFirst_unbiased_stream:
 	VMOVNTDQ Y4, (AX)
 	VMOVNTDQ Y6, 32(AX)
-	JMP      lowNibbleFirst_streamDone
+	JMP      lowNibbleFirst_unbiased_streamDone
 
-highNibbleFirst:
+lowNibbleFirst_f32:
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    zeros+32(FP), DX
 	MOVQ    scales+40(FP), BX
-	MOVB    stream+57(FP), SI
-	VMOVUPS highNibbleFirstAVX2<>+0(SB), Y0
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX2<>+0(SB), Y0
 	VMOVUPS Y0, 32(SP)
 	VMOVUPS 32(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y5, Y6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVQ         R9, R10
+
+lowNibbleFirst_f32_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_f32_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_f32_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_f32_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_f32_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      lowNibbleFirst_f32_streamDone
+
+lowNibbleFirst_f16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 64(SP)
+	VMOVUPS 64(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VADDPS       Y5, Y6, Y6
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y5, Y3, Y3
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPH2PS    X3, Y3
+	MOVQ         R9, R10
+
+lowNibbleFirst_f16_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_f16_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_f16_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_f16_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_f16_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      lowNibbleFirst_f16_streamDone
+
+lowNibbleFirst_bf16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 96(SP)
+	VMOVUPS 96(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VPAND        all0000000100000001AVX2<>+0(SB), Y7, Y7
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y6, Y6
+	VADDPS       Y5, Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VPAND        all0000000100000001AVX2<>+0(SB), Y7, Y7
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	MOVQ         R9, R10
+
+lowNibbleFirst_bf16_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_bf16_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_bf16_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_bf16_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_bf16_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      lowNibbleFirst_bf16_streamDone
+
+highNibbleFirst:
+	MOVB    biasFormat+65(FP), AL
+	CMPB    AL, $0x01
+	JEQ     highNibbleFirst_f32
+	CMPB    AL, $0x02
+	JEQ     highNibbleFirst_f16
+	CMPB    AL, $0x03
+	JEQ     highNibbleFirst_bf16
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), SI
+	VMOVUPS highNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 128(SP)
+	VMOVUPS 128(SP), Y0
 	MOVQ    levels+48(FP), DI
 	VMOVUPS (DI), Y1
 	VMOVUPS 32(DI), Y2
 	MOVQ    n+16(FP), DI
 	MOVQ    groupLen+24(FP), R8
 
-highNibbleFirst_group:
+highNibbleFirst_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Y3
 	ADDQ         $0x04, DX
@@ -101,7 +343,7 @@ highNibbleFirst_group:
 	VMULPS       Y4, Y3, Y3
 	MOVQ         R8, R9
 
-highNibbleFirst_turn:
+highNibbleFirst_unbiased_turn:
 	VPBROADCASTD (CX), Y4
 	VPSRLVD      Y0, Y4, Y4
 	VPSLLD       $0x1c, Y4, Y6
@@ -115,36 +357,270 @@ highNibbleFirst_turn:
 	VPERMPS      Y5, Y6, Y6
 	VBLENDVPS    Y7, Y8, Y6, Y6
 	TESTB        SI, SI
-	JNZ          highNibbleFirst_stream
+	JNZ          highNibbleFirst_unbiased_stream
 	VMOVUPS      Y4, (AX)
 	VMOVUPS      Y6, 32(AX)
 	PREFETCHT0   1536(AX)
 
-highNibbleFirst_streamDone:
+highNibbleFirst_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x08, CX
 	SUBQ $0x10, R9
-	JG   highNibbleFirst_turn
+	JG   highNibbleFirst_unbiased_turn
 	SUBQ R8, DI
-	JG   highNibbleFirst_group
+	JG   highNibbleFirst_unbiased_group
 	VZEROUPPER
 	RET
 
-highNibbleFirst_stream:
+highNibbleFirst_unbiased_stream:
 	VMOVNTDQ Y4, (AX)
 	VMOVNTDQ Y6, 32(AX)
-	JMP      highNibbleFirst_streamDone
+	JMP      highNibbleFirst_unbiased_streamDone
+
+highNibbleFirst_f32:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 160(SP)
+	VMOVUPS 160(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y5, Y6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVQ         R9, R10
+
+highNibbleFirst_f32_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_f32_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_f32_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_f32_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_f32_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      highNibbleFirst_f32_streamDone
+
+highNibbleFirst_f16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 192(SP)
+	VMOVUPS 192(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VADDPS       Y5, Y6, Y6
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y5, Y3, Y3
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPH2PS    X3, Y3
+	MOVQ         R9, R10
+
+highNibbleFirst_f16_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_f16_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_f16_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_f16_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_f16_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      highNibbleFirst_f16_streamDone
+
+highNibbleFirst_bf16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS Y0, 224(SP)
+	VMOVUPS 224(SP), Y0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y3
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y5
+	ADDQ         $0x04, SI
+	VSUBPS       Y3, Y1, Y6
+	VMULPS       Y4, Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VPAND        all0000000100000001AVX2<>+0(SB), Y7, Y7
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y6, Y6
+	VADDPS       Y5, Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VPAND        all0000000100000001AVX2<>+0(SB), Y7, Y7
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y6, Y6
+	VSUBPS       Y3, Y2, Y3
+	VMULPS       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD       all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPAND        allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	MOVQ         R9, R10
+
+highNibbleFirst_bf16_turn:
+	VPBROADCASTD (CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y3, Y4, Y7
+	VPERMPS      Y6, Y4, Y4
+	VBLENDVPS    Y5, Y7, Y4, Y4
+	VPBROADCASTD 4(CX), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VPSLLD       $0x1c, Y5, Y7
+	VPERMPS      Y3, Y5, Y8
+	VPERMPS      Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_bf16_stream
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_bf16_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_bf16_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_bf16_stream:
+	VMOVNTDQ Y4, (AX)
+	VMOVNTDQ Y5, 32(AX)
+	JMP      highNibbleFirst_bf16_streamDone
 
 unsignedBytes:
+	MOVB biasFormat+65(FP), AL
+	CMPB AL, $0x01
+	JEQ  unsignedBytes_f32
+	CMPB AL, $0x02
+	JEQ  unsignedBytes_f16
+	CMPB AL, $0x03
+	JEQ  unsignedBytes_bf16
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ zeros+32(FP), DX
 	MOVQ scales+40(FP), BX
-	MOVB stream+57(FP), SI
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), SI
 	MOVQ n+16(FP), DI
 	MOVQ groupLen+24(FP), R8
 
-unsignedBytes_group:
+unsignedBytes_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Y0
 	ADDQ         $0x04, DX
@@ -152,7 +628,7 @@ unsignedBytes_group:
 	ADDQ         $0x04, BX
 	MOVQ         R8, R9
 
-unsignedBytes_turn:
+unsignedBytes_unbiased_turn:
 	VPMOVZXBD  (CX), Y2
 	VCVTDQ2PS  Y2, Y2
 	VSUBPS     Y0, Y2, Y2
@@ -162,36 +638,228 @@ unsignedBytes_turn:
 	VSUBPS     Y0, Y3, Y3
 	VMULPS     Y1, Y3, Y3
 	TESTB      SI, SI
-	JNZ        unsignedBytes_stream
+	JNZ        unsignedBytes_unbiased_stream
 	VMOVUPS    Y2, (AX)
 	VMOVUPS    Y3, 32(AX)
 	PREFETCHT0 1536(AX)
 
-unsignedBytes_streamDone:
+unsignedBytes_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x10, CX
 	SUBQ $0x10, R9
-	JG   unsignedBytes_turn
+	JG   unsignedBytes_unbiased_turn
 	SUBQ R8, DI
-	JG   unsignedBytes_group
+	JG   unsignedBytes_unbiased_group
 	VZEROUPPER
 	RET
 
-unsignedBytes_stream:
+unsignedBytes_unbiased_stream:
 	VMOVNTDQ Y2, (AX)
 	VMOVNTDQ Y3, 32(AX)
-	JMP      unsignedBytes_streamDone
+	JMP      unsignedBytes_unbiased_streamDone
 
-signedBytes:
+unsignedBytes_f32:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ zeros+32(FP), DX
 	MOVQ scales+40(FP), BX
-	MOVB stream+57(FP), SI
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_f32_turn:
+	VPMOVZXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VPMOVZXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	TESTB      DI, DI
+	JNZ        unsignedBytes_f32_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_f32_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_f32_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_f32_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      unsignedBytes_f32_streamDone
+
+unsignedBytes_f16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_f16_turn:
+	VPMOVZXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VCVTPS2PH  $0x00, Y3, X3
+	VCVTPH2PS  X3, Y3
+	VADDPS     Y2, Y3, Y3
+	VCVTPS2PH  $0x00, Y3, X3
+	VCVTPH2PS  X3, Y3
+	VPMOVZXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VCVTPS2PH  $0x00, Y4, X4
+	VCVTPH2PS  X4, Y4
+	VADDPS     Y2, Y4, Y4
+	VCVTPS2PH  $0x00, Y4, X4
+	VCVTPH2PS  X4, Y4
+	TESTB      DI, DI
+	JNZ        unsignedBytes_f16_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_f16_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_f16_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_f16_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      unsignedBytes_f16_streamDone
+
+unsignedBytes_bf16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_bf16_turn:
+	VPMOVZXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VPMOVZXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VPSRLD     $0x10, Y4, Y5
+	VPAND      all0000000100000001AVX2<>+0(SB), Y5, Y5
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	VPSRLD     $0x10, Y4, Y5
+	VPAND      all0000000100000001AVX2<>+0(SB), Y5, Y5
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y4, Y4
+	TESTB      DI, DI
+	JNZ        unsignedBytes_bf16_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_bf16_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_bf16_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_bf16_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      unsignedBytes_bf16_streamDone
+
+signedBytes:
+	MOVB biasFormat+65(FP), AL
+	CMPB AL, $0x01
+	JEQ  signedBytes_f32
+	CMPB AL, $0x02
+	JEQ  signedBytes_f16
+	CMPB AL, $0x03
+	JEQ  signedBytes_bf16
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), SI
 	MOVQ n+16(FP), DI
 	MOVQ groupLen+24(FP), R8
 
-signedBytes_group:
+signedBytes_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Y0
 	ADDQ         $0x04, DX
@@ -199,7 +867,7 @@ signedBytes_group:
 	ADDQ         $0x04, BX
 	MOVQ         R8, R9
 
-signedBytes_turn:
+signedBytes_unbiased_turn:
 	VPMOVSXBD  (CX), Y2
 	VCVTDQ2PS  Y2, Y2
 	VSUBPS     Y0, Y2, Y2
@@ -209,150 +877,215 @@ signedBytes_turn:
 	VSUBPS     Y0, Y3, Y3
 	VMULPS     Y1, Y3, Y3
 	TESTB      SI, SI
-	JNZ        signedBytes_stream
+	JNZ        signedBytes_unbiased_stream
 	VMOVUPS    Y2, (AX)
 	VMOVUPS    Y3, 32(AX)
 	PREFETCHT0 1536(AX)
 
-signedBytes_streamDone:
+signedBytes_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x10, CX
 	SUBQ $0x10, R9
-	JG   signedBytes_turn
+	JG   signedBytes_unbiased_turn
 	SUBQ R8, DI
-	JG   signedBytes_group
+	JG   signedBytes_unbiased_group
 	VZEROUPPER
 	RET
 
-signedBytes_stream:
+signedBytes_unbiased_stream:
 	VMOVNTDQ Y2, (AX)
 	VMOVNTDQ Y3, 32(AX)
-	JMP      signedBytes_streamDone
+	JMP      signedBytes_unbiased_streamDone
+
+signedBytes_f32:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_f32_turn:
+	VPMOVSXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VPMOVSXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	TESTB      DI, DI
+	JNZ        signedBytes_f32_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_f32_turn
+	SUBQ R9, R8
+	JG   signedBytes_f32_group
+	VZEROUPPER
+	RET
+
+signedBytes_f32_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      signedBytes_f32_streamDone
+
+signedBytes_f16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_f16_turn:
+	VPMOVSXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VCVTPS2PH  $0x00, Y3, X3
+	VCVTPH2PS  X3, Y3
+	VADDPS     Y2, Y3, Y3
+	VCVTPS2PH  $0x00, Y3, X3
+	VCVTPH2PS  X3, Y3
+	VPMOVSXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VCVTPS2PH  $0x00, Y4, X4
+	VCVTPH2PS  X4, Y4
+	VADDPS     Y2, Y4, Y4
+	VCVTPS2PH  $0x00, Y4, X4
+	VCVTPH2PS  X4, Y4
+	TESTB      DI, DI
+	JNZ        signedBytes_f16_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_f16_turn
+	SUBQ R9, R8
+	JG   signedBytes_f16_group
+	VZEROUPPER
+	RET
+
+signedBytes_f16_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      signedBytes_f16_streamDone
+
+signedBytes_bf16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Y0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Y1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Y2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_bf16_turn:
+	VPMOVSXBD  (CX), Y3
+	VCVTDQ2PS  Y3, Y3
+	VSUBPS     Y0, Y3, Y3
+	VMULPS     Y1, Y3, Y3
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VADDPS     Y2, Y3, Y3
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      all0000000100000001AVX2<>+0(SB), Y4, Y4
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y3, Y3
+	VPMOVSXBD  8(CX), Y4
+	VCVTDQ2PS  Y4, Y4
+	VSUBPS     Y0, Y4, Y4
+	VMULPS     Y1, Y4, Y4
+	VPSRLD     $0x10, Y4, Y5
+	VPAND      all0000000100000001AVX2<>+0(SB), Y5, Y5
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y4, Y4
+	VADDPS     Y2, Y4, Y4
+	VPSRLD     $0x10, Y4, Y5
+	VPAND      all0000000100000001AVX2<>+0(SB), Y5, Y5
+	VPADDD     all00007fff00007fffAVX2<>+0(SB), Y4, Y4
+	VPADDD     Y5, Y4, Y4
+	VPAND      allffff0000ffff0000AVX2<>+0(SB), Y4, Y4
+	TESTB      DI, DI
+	JNZ        signedBytes_bf16_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_bf16_turn
+	SUBQ R9, R8
+	JG   signedBytes_bf16_group
+	VZEROUPPER
+	RET
+
+signedBytes_bf16_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      signedBytes_bf16_streamDone
 
 DATA lowNibbleFirstAVX2<>+0(SB)/8, $0x0000000400000000
 DATA lowNibbleFirstAVX2<>+8(SB)/8, $0x0000000c00000008
 DATA lowNibbleFirstAVX2<>+16(SB)/8, $0x0000001400000010
 DATA lowNibbleFirstAVX2<>+24(SB)/8, $0x0000001c00000018
 GLOBL lowNibbleFirstAVX2<>(SB), RODATA|NOPTR, $32
-
-DATA highNibbleFirstAVX2<>+0(SB)/8, $0x0000000000000004
-DATA highNibbleFirstAVX2<>+8(SB)/8, $0x000000080000000c
-DATA highNibbleFirstAVX2<>+16(SB)/8, $0x0000001000000014
-DATA highNibbleFirstAVX2<>+24(SB)/8, $0x000000180000001c
-GLOBL highNibbleFirstAVX2<>(SB), RODATA|NOPTR, $32
-
-// func addBiasesAVX2(x *float32, n int, groupLen int, biases *float32, format uint8)
-// Requires: AVX, AVX2, F16C
-TEXT ·addBiasesAVX2(SB), $0-33
-	MOVB format+32(FP), AL
-	CMPB AL, $0x02
-	JEQ  f16
-	CMPB AL, $0x03
-	JEQ  bf16
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-f32_group:
-	VBROADCASTSS (CX), Y0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-f32_turn:
-	VMOVUPS (AX), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(AX), Y1
-	VADDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $0x40, AX
-	SUBQ    $0x10, SI
-	JG      f32_turn
-	SUBQ    BX, DX
-	JG      f32_group
-	VZEROUPPER
-	RET
-
-f16:
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-f16_group:
-	VBROADCASTSS (CX), Y0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-f16_turn:
-	VMOVUPS   (AX), Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y0, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPH2PS X1, Y1
-	VMOVUPS   Y1, (AX)
-	VMOVUPS   32(AX), Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPH2PS X1, Y1
-	VADDPS    Y0, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VCVTPH2PS X1, Y1
-	VMOVUPS   Y1, 32(AX)
-	ADDQ      $0x40, AX
-	SUBQ      $0x10, SI
-	JG        f16_turn
-	SUBQ      BX, DX
-	JG        f16_group
-	VZEROUPPER
-	RET
-
-bf16:
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-bf16_group:
-	VBROADCASTSS (CX), Y0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-bf16_turn:
-	VMOVUPS (AX), Y1
-	VPSRLD  $0x10, Y1, Y2
-	VPAND   all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD  all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD  Y2, Y1, Y1
-	VPAND   allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VADDPS  Y0, Y1, Y1
-	VPSRLD  $0x10, Y1, Y2
-	VPAND   all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD  all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD  Y2, Y1, Y1
-	VPAND   allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)
-	VMOVUPS 32(AX), Y1
-	VPSRLD  $0x10, Y1, Y2
-	VPAND   all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD  all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD  Y2, Y1, Y1
-	VPAND   allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VADDPS  Y0, Y1, Y1
-	VPSRLD  $0x10, Y1, Y2
-	VPAND   all0000000100000001AVX2<>+0(SB), Y2, Y2
-	VPADDD  all00007fff00007fffAVX2<>+0(SB), Y1, Y1
-	VPADDD  Y2, Y1, Y1
-	VPAND   allffff0000ffff0000AVX2<>+0(SB), Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	ADDQ    $0x40, AX
-	SUBQ    $0x10, SI
-	JG      bf16_turn
-	SUBQ    BX, DX
-	JG      bf16_group
-	VZEROUPPER
-	RET
 
 DATA all0000000100000001AVX2<>+0(SB)/8, $0x0000000100000001
 DATA all0000000100000001AVX2<>+8(SB)/8, $0x0000000100000001
@@ -372,21 +1105,356 @@ DATA all00007fff00007fffAVX2<>+16(SB)/8, $0x00007fff00007fff
 DATA all00007fff00007fffAVX2<>+24(SB)/8, $0x00007fff00007fff
 GLOBL all00007fff00007fffAVX2<>(SB), RODATA|NOPTR, $32
 
-// func decodeGroupsAVX512(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
+DATA highNibbleFirstAVX2<>+0(SB)/8, $0x0000000000000004
+DATA highNibbleFirstAVX2<>+8(SB)/8, $0x000000080000000c
+DATA highNibbleFirstAVX2<>+16(SB)/8, $0x0000001000000014
+DATA highNibbleFirstAVX2<>+24(SB)/8, $0x000000180000001c
+GLOBL highNibbleFirstAVX2<>(SB), RODATA|NOPTR, $32
+
+// func decodeScatteredAVX2(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·decodeScatteredAVX2(SB), $192-66
+	MOVB         packing+64(FP), AL
+	CMPB         AL, $0x01
+	JEQ          highNibbleFirst
+	CMPB         AL, $0x02
+	JEQ          unsignedBytes
+	CMPB         AL, $0x03
+	JEQ          signedBytes
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	VMOVUPS      lowNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS      Y0, (SP)
+	VMOVUPS      (SP), Y0
+	MOVQ         levels+56(FP), SI
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000008, R9
+	VMOVD        R9, X3
+	VPBROADCASTD X3, Y3
+	VMOVUPS      Y3, 32(SP)
+	MOVQ         n+16(FP), R9
+
+lowNibbleFirst_loop:
+	VPBROADCASTD (CX), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VPSLLD       $0x1c, Y3, Y4
+	VPERMPS      Y2, Y3, Y5
+	VPERMPS      Y1, Y3, Y3
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VPBROADCASTD 4(CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y2, Y4, Y6
+	VPERMPS      Y1, Y4, Y4
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (DX), Y7
+	XORQ         R10, R10
+
+lowNibbleFirst_table0:
+	VPERMPS   (SI)(R10*4), Y5, Y8
+	VBLENDVPS Y5, Y6, Y8, Y6
+	VPERMPS   (DI)(R10*4), Y5, Y8
+	VBLENDVPS Y5, Y7, Y8, Y7
+	VPSUBD    32(SP), Y5, Y5
+	ADDQ      $0x08, R10
+	CMPQ      R10, R8
+	JL        lowNibbleFirst_table0
+	VSUBPS    Y6, Y3, Y3
+	VMULPS    Y7, Y3, Y3
+	VMOVUPS   32(DX), Y5
+	VMOVUPS   32(DX), Y6
+	VMOVUPS   32(DX), Y7
+	XORQ      R10, R10
+
+lowNibbleFirst_table1:
+	VPERMPS    (SI)(R10*4), Y5, Y8
+	VBLENDVPS  Y5, Y6, Y8, Y6
+	VPERMPS    (DI)(R10*4), Y5, Y8
+	VBLENDVPS  Y5, Y7, Y8, Y7
+	VPSUBD     32(SP), Y5, Y5
+	ADDQ       $0x08, R10
+	CMPQ       R10, R8
+	JL         lowNibbleFirst_table1
+	VSUBPS     Y6, Y4, Y4
+	VMULPS     Y7, Y4, Y4
+	TESTB      BL, BL
+	JNZ        lowNibbleFirst_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+lowNibbleFirst_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   lowNibbleFirst_loop
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      lowNibbleFirst_streamDone
+
+highNibbleFirst:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	VMOVUPS      highNibbleFirstAVX2<>+0(SB), Y0
+	VMOVUPS      Y0, 64(SP)
+	VMOVUPS      64(SP), Y0
+	MOVQ         levels+56(FP), SI
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000008, R9
+	VMOVD        R9, X3
+	VPBROADCASTD X3, Y3
+	VMOVUPS      Y3, 96(SP)
+	MOVQ         n+16(FP), R9
+
+highNibbleFirst_loop:
+	VPBROADCASTD (CX), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VPSLLD       $0x1c, Y3, Y4
+	VPERMPS      Y2, Y3, Y5
+	VPERMPS      Y1, Y3, Y3
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VPBROADCASTD 4(CX), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VPSLLD       $0x1c, Y4, Y5
+	VPERMPS      Y2, Y4, Y6
+	VPERMPS      Y1, Y4, Y4
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (DX), Y7
+	XORQ         R10, R10
+
+highNibbleFirst_table0:
+	VPERMPS   (SI)(R10*4), Y5, Y8
+	VBLENDVPS Y5, Y6, Y8, Y6
+	VPERMPS   (DI)(R10*4), Y5, Y8
+	VBLENDVPS Y5, Y7, Y8, Y7
+	VPSUBD    96(SP), Y5, Y5
+	ADDQ      $0x08, R10
+	CMPQ      R10, R8
+	JL        highNibbleFirst_table0
+	VSUBPS    Y6, Y3, Y3
+	VMULPS    Y7, Y3, Y3
+	VMOVUPS   32(DX), Y5
+	VMOVUPS   32(DX), Y6
+	VMOVUPS   32(DX), Y7
+	XORQ      R10, R10
+
+highNibbleFirst_table1:
+	VPERMPS    (SI)(R10*4), Y5, Y8
+	VBLENDVPS  Y5, Y6, Y8, Y6
+	VPERMPS    (DI)(R10*4), Y5, Y8
+	VBLENDVPS  Y5, Y7, Y8, Y7
+	VPSUBD     96(SP), Y5, Y5
+	ADDQ       $0x08, R10
+	CMPQ       R10, R8
+	JL         highNibbleFirst_table1
+	VSUBPS     Y6, Y4, Y4
+	VMULPS     Y7, Y4, Y4
+	TESTB      BL, BL
+	JNZ        highNibbleFirst_stream
+	VMOVUPS    Y3, (AX)
+	VMOVUPS    Y4, 32(AX)
+	PREFETCHT0 1536(AX)
+
+highNibbleFirst_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   highNibbleFirst_loop
+	VZEROUPPER
+	RET
+
+highNibbleFirst_stream:
+	VMOVNTDQ Y3, (AX)
+	VMOVNTDQ Y4, 32(AX)
+	JMP      highNibbleFirst_streamDone
+
+unsignedBytes:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000008, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 128(SP)
+	MOVQ         n+16(FP), R9
+
+unsignedBytes_loop:
+	VPMOVZXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VPMOVZXBD 8(CX), Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   (DX), Y2
+	VMOVUPS   (DX), Y3
+	VMOVUPS   (DX), Y4
+	XORQ      R10, R10
+
+unsignedBytes_table0:
+	VPERMPS   (SI)(R10*4), Y2, Y5
+	VBLENDVPS Y2, Y3, Y5, Y3
+	VPERMPS   (DI)(R10*4), Y2, Y5
+	VBLENDVPS Y2, Y4, Y5, Y4
+	VPSUBD    128(SP), Y2, Y2
+	ADDQ      $0x08, R10
+	CMPQ      R10, R8
+	JL        unsignedBytes_table0
+	VSUBPS    Y3, Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VMOVUPS   32(DX), Y2
+	VMOVUPS   32(DX), Y3
+	VMOVUPS   32(DX), Y4
+	XORQ      R10, R10
+
+unsignedBytes_table1:
+	VPERMPS    (SI)(R10*4), Y2, Y5
+	VBLENDVPS  Y2, Y3, Y5, Y3
+	VPERMPS    (DI)(R10*4), Y2, Y5
+	VBLENDVPS  Y2, Y4, Y5, Y4
+	VPSUBD     128(SP), Y2, Y2
+	ADDQ       $0x08, R10
+	CMPQ       R10, R8
+	JL         unsignedBytes_table1
+	VSUBPS     Y3, Y1, Y1
+	VMULPS     Y4, Y1, Y1
+	TESTB      BL, BL
+	JNZ        unsignedBytes_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   unsignedBytes_loop
+	VZEROUPPER
+	RET
+
+unsignedBytes_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      unsignedBytes_streamDone
+
+signedBytes:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000008, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      Y0, 160(SP)
+	MOVQ         n+16(FP), R9
+
+signedBytes_loop:
+	VPMOVSXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VPMOVSXBD 8(CX), Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   (DX), Y2
+	VMOVUPS   (DX), Y3
+	VMOVUPS   (DX), Y4
+	XORQ      R10, R10
+
+signedBytes_table0:
+	VPERMPS   (SI)(R10*4), Y2, Y5
+	VBLENDVPS Y2, Y3, Y5, Y3
+	VPERMPS   (DI)(R10*4), Y2, Y5
+	VBLENDVPS Y2, Y4, Y5, Y4
+	VPSUBD    160(SP), Y2, Y2
+	ADDQ      $0x08, R10
+	CMPQ      R10, R8
+	JL        signedBytes_table0
+	VSUBPS    Y3, Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VMOVUPS   32(DX), Y2
+	VMOVUPS   32(DX), Y3
+	VMOVUPS   32(DX), Y4
+	XORQ      R10, R10
+
+signedBytes_table1:
+	VPERMPS    (SI)(R10*4), Y2, Y5
+	VBLENDVPS  Y2, Y3, Y5, Y3
+	VPERMPS    (DI)(R10*4), Y2, Y5
+	VBLENDVPS  Y2, Y4, Y5, Y4
+	VPSUBD     160(SP), Y2, Y2
+	ADDQ       $0x08, R10
+	CMPQ       R10, R8
+	JL         signedBytes_table1
+	VSUBPS     Y3, Y1, Y1
+	VMULPS     Y4, Y1, Y1
+	TESTB      BL, BL
+	JNZ        signedBytes_stream
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    Y1, 32(AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   signedBytes_loop
+	VZEROUPPER
+	RET
+
+signedBytes_stream:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	JMP      signedBytes_streamDone
+
+// func decodeGroupsAVX512(dst *float32, src *byte, n int, groupLen int, zeros *float32, scales *float32, levels *float32, biases *float32, packing uint8, biasFormat uint8, stream bool)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·decodeGroupsAVX512(SB), $0-58
-	MOVB    packing+56(FP), AL
+TEXT ·decodeGroupsAVX512(SB), $0-67
+	MOVB    packing+64(FP), AL
 	CMPB    AL, $0x01
 	JEQ     highNibbleFirst
 	CMPB    AL, $0x02
 	JEQ     unsignedBytes
 	CMPB    AL, $0x03
 	JEQ     signedBytes
+	MOVB    biasFormat+65(FP), AL
+	CMPB    AL, $0x01
+	JEQ     lowNibbleFirst_f32
+	CMPB    AL, $0x02
+	JEQ     lowNibbleFirst_f16
+	CMPB    AL, $0x03
+	JEQ     lowNibbleFirst_bf16
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    zeros+32(FP), DX
 	MOVQ    scales+40(FP), BX
-	MOVB    stream+57(FP), SI
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), SI
 	VMOVUPS lowNibbleFirstAVX512<>+0(SB), Z0
 	MOVQ    levels+48(FP), DI
 	VMOVUPS (DI), Z1
@@ -395,7 +1463,7 @@ TEXT ·decodeGroupsAVX512(SB), $0-58
 	MOVQ    n+16(FP), DI
 	MOVQ    groupLen+24(FP), R8
 
-lowNibbleFirst_group:
+lowNibbleFirst_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Z2
 	ADDQ         $0x04, DX
@@ -405,36 +1473,214 @@ lowNibbleFirst_group:
 	VMULPS       Z3, Z2, Z2
 	MOVQ         R8, R9
 
-lowNibbleFirst_turn:
+lowNibbleFirst_unbiased_turn:
 	VPBROADCASTD (CX), Z3
 	VPBROADCASTD 4(CX), K1, Z3
 	VPSRLVD      Z0, Z3, Z3
 	VPERMPS      Z2, Z3, Z3
 	TESTB        SI, SI
-	JNZ          lowNibbleFirst_stream
+	JNZ          lowNibbleFirst_unbiased_stream
 	VMOVUPS      Z3, (AX)
 	PREFETCHT0   1536(AX)
 
-lowNibbleFirst_streamDone:
+lowNibbleFirst_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x08, CX
 	SUBQ $0x10, R9
-	JG   lowNibbleFirst_turn
+	JG   lowNibbleFirst_unbiased_turn
 	SUBQ R8, DI
-	JG   lowNibbleFirst_group
+	JG   lowNibbleFirst_unbiased_group
 	VZEROUPPER
 	RET
 
-lowNibbleFirst_stream:
+lowNibbleFirst_unbiased_stream:
 	VMOVNTDQ Z3, (AX)
-	JMP      lowNibbleFirst_streamDone
+	JMP      lowNibbleFirst_unbiased_streamDone
 
-highNibbleFirst:
+lowNibbleFirst_f32:
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    zeros+32(FP), DX
 	MOVQ    scales+40(FP), BX
-	MOVB    stream+57(FP), SI
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	MOVQ         R9, R10
+
+lowNibbleFirst_f32_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_f32_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_f32_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_f32_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_f32_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      lowNibbleFirst_f32_streamDone
+
+lowNibbleFirst_f16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VCVTPH2PS    Y2, Z2
+	VADDPS       Z4, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VCVTPH2PS    Y2, Z2
+	MOVQ         R9, R10
+
+lowNibbleFirst_f16_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_f16_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_f16_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_f16_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_f16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      lowNibbleFirst_f16_streamDone
+
+lowNibbleFirst_bf16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS lowNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+lowNibbleFirst_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VPSRLD       $0x10, Z2, Z3
+	VPANDD       all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD       all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD       Z3, Z2, Z2
+	VPANDD       allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VPSRLD       $0x10, Z2, Z3
+	VPANDD       all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD       all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD       Z3, Z2, Z2
+	VPANDD       allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	MOVQ         R9, R10
+
+lowNibbleFirst_bf16_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          lowNibbleFirst_bf16_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+lowNibbleFirst_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   lowNibbleFirst_bf16_turn
+	SUBQ R9, R8
+	JG   lowNibbleFirst_bf16_group
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_bf16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      lowNibbleFirst_bf16_streamDone
+
+highNibbleFirst:
+	MOVB    biasFormat+65(FP), AL
+	CMPB    AL, $0x01
+	JEQ     highNibbleFirst_f32
+	CMPB    AL, $0x02
+	JEQ     highNibbleFirst_f16
+	CMPB    AL, $0x03
+	JEQ     highNibbleFirst_bf16
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), SI
 	VMOVUPS highNibbleFirstAVX512<>+0(SB), Z0
 	MOVQ    levels+48(FP), DI
 	VMOVUPS (DI), Z1
@@ -443,7 +1689,7 @@ highNibbleFirst:
 	MOVQ    n+16(FP), DI
 	MOVQ    groupLen+24(FP), R8
 
-highNibbleFirst_group:
+highNibbleFirst_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Z2
 	ADDQ         $0x04, DX
@@ -453,40 +1699,218 @@ highNibbleFirst_group:
 	VMULPS       Z3, Z2, Z2
 	MOVQ         R8, R9
 
-highNibbleFirst_turn:
+highNibbleFirst_unbiased_turn:
 	VPBROADCASTD (CX), Z3
 	VPBROADCASTD 4(CX), K1, Z3
 	VPSRLVD      Z0, Z3, Z3
 	VPERMPS      Z2, Z3, Z3
 	TESTB        SI, SI
-	JNZ          highNibbleFirst_stream
+	JNZ          highNibbleFirst_unbiased_stream
 	VMOVUPS      Z3, (AX)
 	PREFETCHT0   1536(AX)
 
-highNibbleFirst_streamDone:
+highNibbleFirst_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x08, CX
 	SUBQ $0x10, R9
-	JG   highNibbleFirst_turn
+	JG   highNibbleFirst_unbiased_turn
 	SUBQ R8, DI
-	JG   highNibbleFirst_group
+	JG   highNibbleFirst_unbiased_group
 	VZEROUPPER
 	RET
 
-highNibbleFirst_stream:
+highNibbleFirst_unbiased_stream:
 	VMOVNTDQ Z3, (AX)
-	JMP      highNibbleFirst_streamDone
+	JMP      highNibbleFirst_unbiased_streamDone
+
+highNibbleFirst_f32:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	MOVQ         R9, R10
+
+highNibbleFirst_f32_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_f32_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_f32_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_f32_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_f32_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      highNibbleFirst_f32_streamDone
+
+highNibbleFirst_f16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VCVTPH2PS    Y2, Z2
+	VADDPS       Z4, Z2, Z2
+	VCVTPS2PH    $0x00, Z2, Y2
+	VCVTPH2PS    Y2, Z2
+	MOVQ         R9, R10
+
+highNibbleFirst_f16_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_f16_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_f16_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_f16_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_f16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      highNibbleFirst_f16_streamDone
+
+highNibbleFirst_bf16:
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    zeros+32(FP), DX
+	MOVQ    scales+40(FP), BX
+	MOVQ    biases+56(FP), SI
+	MOVB    stream+66(FP), DI
+	VMOVUPS highNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ    levels+48(FP), R8
+	VMOVUPS (R8), Z1
+	MOVL    $0x0000ff00, R8
+	KMOVW   R8, K1
+	MOVQ    n+16(FP), R8
+	MOVQ    groupLen+24(FP), R9
+
+highNibbleFirst_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z2
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z3
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z4
+	ADDQ         $0x04, SI
+	VSUBPS       Z2, Z1, Z2
+	VMULPS       Z3, Z2, Z2
+	VPSRLD       $0x10, Z2, Z3
+	VPANDD       all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD       all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD       Z3, Z2, Z2
+	VPANDD       allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VPSRLD       $0x10, Z2, Z3
+	VPANDD       all0000000100000001AVX512<>+0(SB), Z3, Z3
+	VPADDD       all00007fff00007fffAVX512<>+0(SB), Z2, Z2
+	VPADDD       Z3, Z2, Z2
+	VPANDD       allffff0000ffff0000AVX512<>+0(SB), Z2, Z2
+	MOVQ         R9, R10
+
+highNibbleFirst_bf16_turn:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z2, Z3, Z3
+	TESTB        DI, DI
+	JNZ          highNibbleFirst_bf16_stream
+	VMOVUPS      Z3, (AX)
+	PREFETCHT0   1536(AX)
+
+highNibbleFirst_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	SUBQ $0x10, R10
+	JG   highNibbleFirst_bf16_turn
+	SUBQ R9, R8
+	JG   highNibbleFirst_bf16_group
+	VZEROUPPER
+	RET
+
+highNibbleFirst_bf16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      highNibbleFirst_bf16_streamDone
 
 unsignedBytes:
+	MOVB biasFormat+65(FP), AL
+	CMPB AL, $0x01
+	JEQ  unsignedBytes_f32
+	CMPB AL, $0x02
+	JEQ  unsignedBytes_f16
+	CMPB AL, $0x03
+	JEQ  unsignedBytes_bf16
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ zeros+32(FP), DX
 	MOVQ scales+40(FP), BX
-	MOVB stream+57(FP), SI
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), SI
 	MOVQ n+16(FP), DI
 	MOVQ groupLen+24(FP), R8
 
-unsignedBytes_group:
+unsignedBytes_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Z0
 	ADDQ         $0x04, DX
@@ -494,40 +1918,197 @@ unsignedBytes_group:
 	ADDQ         $0x04, BX
 	MOVQ         R8, R9
 
-unsignedBytes_turn:
+unsignedBytes_unbiased_turn:
 	VPMOVZXBD  (CX), Z2
 	VCVTDQ2PS  Z2, Z2
 	VSUBPS     Z0, Z2, Z2
 	VMULPS     Z1, Z2, Z2
 	TESTB      SI, SI
-	JNZ        unsignedBytes_stream
+	JNZ        unsignedBytes_unbiased_stream
 	VMOVUPS    Z2, (AX)
 	PREFETCHT0 1536(AX)
 
-unsignedBytes_streamDone:
+unsignedBytes_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x10, CX
 	SUBQ $0x10, R9
-	JG   unsignedBytes_turn
+	JG   unsignedBytes_unbiased_turn
 	SUBQ R8, DI
-	JG   unsignedBytes_group
+	JG   unsignedBytes_unbiased_group
 	VZEROUPPER
 	RET
 
-unsignedBytes_stream:
+unsignedBytes_unbiased_stream:
 	VMOVNTDQ Z2, (AX)
-	JMP      unsignedBytes_streamDone
+	JMP      unsignedBytes_unbiased_streamDone
 
-signedBytes:
+unsignedBytes_f32:
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ zeros+32(FP), DX
 	MOVQ scales+40(FP), BX
-	MOVB stream+57(FP), SI
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_f32_turn:
+	VPMOVZXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VADDPS     Z2, Z3, Z3
+	TESTB      DI, DI
+	JNZ        unsignedBytes_f32_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_f32_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_f32_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_f32_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      unsignedBytes_f32_streamDone
+
+unsignedBytes_f16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_f16_turn:
+	VPMOVZXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VCVTPS2PH  $0x00, Z3, Y3
+	VCVTPH2PS  Y3, Z3
+	VADDPS     Z2, Z3, Z3
+	VCVTPS2PH  $0x00, Z3, Y3
+	VCVTPH2PS  Y3, Z3
+	TESTB      DI, DI
+	JNZ        unsignedBytes_f16_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_f16_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_f16_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_f16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      unsignedBytes_f16_streamDone
+
+unsignedBytes_bf16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+unsignedBytes_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+unsignedBytes_bf16_turn:
+	VPMOVZXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VPSRLD     $0x10, Z3, Z4
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z4, Z4
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z3
+	VPADDD     Z4, Z3, Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VADDPS     Z2, Z3, Z3
+	VPSRLD     $0x10, Z3, Z4
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z4, Z4
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z3
+	VPADDD     Z4, Z3, Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	TESTB      DI, DI
+	JNZ        unsignedBytes_bf16_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   unsignedBytes_bf16_turn
+	SUBQ R9, R8
+	JG   unsignedBytes_bf16_group
+	VZEROUPPER
+	RET
+
+unsignedBytes_bf16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      unsignedBytes_bf16_streamDone
+
+signedBytes:
+	MOVB biasFormat+65(FP), AL
+	CMPB AL, $0x01
+	JEQ  signedBytes_f32
+	CMPB AL, $0x02
+	JEQ  signedBytes_f16
+	CMPB AL, $0x03
+	JEQ  signedBytes_bf16
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), SI
 	MOVQ n+16(FP), DI
 	MOVQ groupLen+24(FP), R8
 
-signedBytes_group:
+signedBytes_unbiased_group:
 	PREFETCHT0   1536(CX)
 	VBROADCASTSS (DX), Z0
 	ADDQ         $0x04, DX
@@ -535,29 +2116,178 @@ signedBytes_group:
 	ADDQ         $0x04, BX
 	MOVQ         R8, R9
 
-signedBytes_turn:
+signedBytes_unbiased_turn:
 	VPMOVSXBD  (CX), Z2
 	VCVTDQ2PS  Z2, Z2
 	VSUBPS     Z0, Z2, Z2
 	VMULPS     Z1, Z2, Z2
 	TESTB      SI, SI
-	JNZ        signedBytes_stream
+	JNZ        signedBytes_unbiased_stream
 	VMOVUPS    Z2, (AX)
 	PREFETCHT0 1536(AX)
 
-signedBytes_streamDone:
+signedBytes_unbiased_streamDone:
 	ADDQ $0x00000040, AX
 	ADDQ $0x10, CX
 	SUBQ $0x10, R9
-	JG   signedBytes_turn
+	JG   signedBytes_unbiased_turn
 	SUBQ R8, DI
-	JG   signedBytes_group
+	JG   signedBytes_unbiased_group
 	VZEROUPPER
 	RET
 
-signedBytes_stream:
+signedBytes_unbiased_stream:
 	VMOVNTDQ Z2, (AX)
-	JMP      signedBytes_streamDone
+	JMP      signedBytes_unbiased_streamDone
+
+signedBytes_f32:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_f32_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_f32_turn:
+	VPMOVSXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VADDPS     Z2, Z3, Z3
+	TESTB      DI, DI
+	JNZ        signedBytes_f32_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_f32_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_f32_turn
+	SUBQ R9, R8
+	JG   signedBytes_f32_group
+	VZEROUPPER
+	RET
+
+signedBytes_f32_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      signedBytes_f32_streamDone
+
+signedBytes_f16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_f16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_f16_turn:
+	VPMOVSXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VCVTPS2PH  $0x00, Z3, Y3
+	VCVTPH2PS  Y3, Z3
+	VADDPS     Z2, Z3, Z3
+	VCVTPS2PH  $0x00, Z3, Y3
+	VCVTPH2PS  Y3, Z3
+	TESTB      DI, DI
+	JNZ        signedBytes_f16_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_f16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_f16_turn
+	SUBQ R9, R8
+	JG   signedBytes_f16_group
+	VZEROUPPER
+	RET
+
+signedBytes_f16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      signedBytes_f16_streamDone
+
+signedBytes_bf16:
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ zeros+32(FP), DX
+	MOVQ scales+40(FP), BX
+	MOVQ biases+56(FP), SI
+	MOVB stream+66(FP), DI
+	MOVQ n+16(FP), R8
+	MOVQ groupLen+24(FP), R9
+
+signedBytes_bf16_group:
+	PREFETCHT0   1536(CX)
+	VBROADCASTSS (DX), Z0
+	ADDQ         $0x04, DX
+	VBROADCASTSS (BX), Z1
+	ADDQ         $0x04, BX
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	MOVQ         R9, R10
+
+signedBytes_bf16_turn:
+	VPMOVSXBD  (CX), Z3
+	VCVTDQ2PS  Z3, Z3
+	VSUBPS     Z0, Z3, Z3
+	VMULPS     Z1, Z3, Z3
+	VPSRLD     $0x10, Z3, Z4
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z4, Z4
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z3
+	VPADDD     Z4, Z3, Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	VADDPS     Z2, Z3, Z3
+	VPSRLD     $0x10, Z3, Z4
+	VPANDD     all0000000100000001AVX512<>+0(SB), Z4, Z4
+	VPADDD     all00007fff00007fffAVX512<>+0(SB), Z3, Z3
+	VPADDD     Z4, Z3, Z3
+	VPANDD     allffff0000ffff0000AVX512<>+0(SB), Z3, Z3
+	TESTB      DI, DI
+	JNZ        signedBytes_bf16_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_bf16_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	SUBQ $0x10, R10
+	JG   signedBytes_bf16_turn
+	SUBQ R9, R8
+	JG   signedBytes_bf16_group
+	VZEROUPPER
+	RET
+
+signedBytes_bf16_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      signedBytes_bf16_streamDone
 
 DATA lowNibbleFirstAVX512<>+0(SB)/8, $0x0000000400000000
 DATA lowNibbleFirstAVX512<>+8(SB)/8, $0x0000000c00000008
@@ -568,106 +2298,6 @@ DATA lowNibbleFirstAVX512<>+40(SB)/8, $0x0000000c00000008
 DATA lowNibbleFirstAVX512<>+48(SB)/8, $0x0000001400000010
 DATA lowNibbleFirstAVX512<>+56(SB)/8, $0x0000001c00000018
 GLOBL lowNibbleFirstAVX512<>(SB), RODATA|NOPTR, $64
-
-DATA highNibbleFirstAVX512<>+0(SB)/8, $0x0000000000000004
-DATA highNibbleFirstAVX512<>+8(SB)/8, $0x000000080000000c
-DATA highNibbleFirstAVX512<>+16(SB)/8, $0x0000001000000014
-DATA highNibbleFirstAVX512<>+24(SB)/8, $0x000000180000001c
-DATA highNibbleFirstAVX512<>+32(SB)/8, $0x0000000000000004
-DATA highNibbleFirstAVX512<>+40(SB)/8, $0x000000080000000c
-DATA highNibbleFirstAVX512<>+48(SB)/8, $0x0000001000000014
-DATA highNibbleFirstAVX512<>+56(SB)/8, $0x000000180000001c
-GLOBL highNibbleFirstAVX512<>(SB), RODATA|NOPTR, $64
-
-// func addBiasesAVX512(x *float32, n int, groupLen int, biases *float32, format uint8)
-// Requires: AVX, AVX512F
-TEXT ·addBiasesAVX512(SB), $0-33
-	MOVB format+32(FP), AL
-	CMPB AL, $0x02
-	JEQ  f16
-	CMPB AL, $0x03
-	JEQ  bf16
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-f32_group:
-	VBROADCASTSS (CX), Z0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-f32_turn:
-	VMOVUPS (AX), Z1
-	VADDPS  Z0, Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $0x40, AX
-	SUBQ    $0x10, SI
-	JG      f32_turn
-	SUBQ    BX, DX
-	JG      f32_group
-	VZEROUPPER
-	RET
-
-f16:
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-f16_group:
-	VBROADCASTSS (CX), Z0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-f16_turn:
-	VMOVUPS   (AX), Z1
-	VCVTPS2PH $0x00, Z1, Y1
-	VCVTPH2PS Y1, Z1
-	VADDPS    Z0, Z1, Z1
-	VCVTPS2PH $0x00, Z1, Y1
-	VCVTPH2PS Y1, Z1
-	VMOVUPS   Z1, (AX)
-	ADDQ      $0x40, AX
-	SUBQ      $0x10, SI
-	JG        f16_turn
-	SUBQ      BX, DX
-	JG        f16_group
-	VZEROUPPER
-	RET
-
-bf16:
-	MOVQ x+0(FP), AX
-	MOVQ biases+24(FP), CX
-	MOVQ n+8(FP), DX
-	MOVQ groupLen+16(FP), BX
-
-bf16_group:
-	VBROADCASTSS (CX), Z0
-	ADDQ         $0x04, CX
-	MOVQ         BX, SI
-
-bf16_turn:
-	VMOVUPS (AX), Z1
-	VPSRLD  $0x10, Z1, Z2
-	VPANDD  all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD  all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD  Z2, Z1, Z1
-	VPANDD  allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VADDPS  Z0, Z1, Z1
-	VPSRLD  $0x10, Z1, Z2
-	VPANDD  all0000000100000001AVX512<>+0(SB), Z2, Z2
-	VPADDD  all00007fff00007fffAVX512<>+0(SB), Z1, Z1
-	VPADDD  Z2, Z1, Z1
-	VPANDD  allffff0000ffff0000AVX512<>+0(SB), Z1, Z1
-	VMOVUPS Z1, (AX)
-	ADDQ    $0x40, AX
-	SUBQ    $0x10, SI
-	JG      bf16_turn
-	SUBQ    BX, DX
-	JG      bf16_group
-	VZEROUPPER
-	RET
 
 DATA all0000000100000001AVX512<>+0(SB)/8, $0x0000000100000001
 DATA all0000000100000001AVX512<>+8(SB)/8, $0x0000000100000001
@@ -698,3 +2328,240 @@ DATA all00007fff00007fffAVX512<>+40(SB)/8, $0x00007fff00007fff
 DATA all00007fff00007fffAVX512<>+48(SB)/8, $0x00007fff00007fff
 DATA all00007fff00007fffAVX512<>+56(SB)/8, $0x00007fff00007fff
 GLOBL all00007fff00007fffAVX512<>(SB), RODATA|NOPTR, $64
+
+DATA highNibbleFirstAVX512<>+0(SB)/8, $0x0000000000000004
+DATA highNibbleFirstAVX512<>+8(SB)/8, $0x000000080000000c
+DATA highNibbleFirstAVX512<>+16(SB)/8, $0x0000001000000014
+DATA highNibbleFirstAVX512<>+24(SB)/8, $0x000000180000001c
+DATA highNibbleFirstAVX512<>+32(SB)/8, $0x0000000000000004
+DATA highNibbleFirstAVX512<>+40(SB)/8, $0x000000080000000c
+DATA highNibbleFirstAVX512<>+48(SB)/8, $0x0000001000000014
+DATA highNibbleFirstAVX512<>+56(SB)/8, $0x000000180000001c
+GLOBL highNibbleFirstAVX512<>(SB), RODATA|NOPTR, $64
+
+// func decodeScatteredAVX512(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros *float32, scales *float32, levels *float32, packing uint8, stream bool)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·decodeScatteredAVX512(SB), $0-66
+	MOVB         packing+64(FP), AL
+	CMPB         AL, $0x01
+	JEQ          highNibbleFirst
+	CMPB         AL, $0x02
+	JEQ          unsignedBytes
+	CMPB         AL, $0x03
+	JEQ          signedBytes
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	VMOVUPS      lowNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ         levels+56(FP), SI
+	VMOVUPS      (SI), Z1
+	MOVL         $0x0000ff00, SI
+	KMOVW        SI, K1
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000020, R9
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         n+16(FP), R9
+
+lowNibbleFirst_loop:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z1, Z3, Z3
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (DX), Z6
+	XORQ         R10, R10
+
+lowNibbleFirst_table0:
+	VPCMPUD    $0x01, Z2, Z4, K2
+	VMOVUPS    (SI)(R10*4), Z7
+	VPERMI2PS  64(SI)(R10*4), Z7, K2, Z5
+	VMOVUPS    (DI)(R10*4), Z7
+	VPERMI2PS  64(DI)(R10*4), Z7, K2, Z6
+	VPSUBD     Z2, Z4, Z4
+	ADDQ       $0x20, R10
+	CMPQ       R10, R8
+	JL         lowNibbleFirst_table0
+	VSUBPS     Z5, Z3, Z3
+	VMULPS     Z6, Z3, Z3
+	TESTB      BL, BL
+	JNZ        lowNibbleFirst_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+lowNibbleFirst_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   lowNibbleFirst_loop
+	VZEROUPPER
+	RET
+
+lowNibbleFirst_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      lowNibbleFirst_streamDone
+
+highNibbleFirst:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	VMOVUPS      highNibbleFirstAVX512<>+0(SB), Z0
+	MOVQ         levels+56(FP), SI
+	VMOVUPS      (SI), Z1
+	MOVL         $0x0000ff00, SI
+	KMOVW        SI, K1
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000020, R9
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         n+16(FP), R9
+
+highNibbleFirst_loop:
+	VPBROADCASTD (CX), Z3
+	VPBROADCASTD 4(CX), K1, Z3
+	VPSRLVD      Z0, Z3, Z3
+	VPERMPS      Z1, Z3, Z3
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (DX), Z6
+	XORQ         R10, R10
+
+highNibbleFirst_table0:
+	VPCMPUD    $0x01, Z2, Z4, K2
+	VMOVUPS    (SI)(R10*4), Z7
+	VPERMI2PS  64(SI)(R10*4), Z7, K2, Z5
+	VMOVUPS    (DI)(R10*4), Z7
+	VPERMI2PS  64(DI)(R10*4), Z7, K2, Z6
+	VPSUBD     Z2, Z4, Z4
+	ADDQ       $0x20, R10
+	CMPQ       R10, R8
+	JL         highNibbleFirst_table0
+	VSUBPS     Z5, Z3, Z3
+	VMULPS     Z6, Z3, Z3
+	TESTB      BL, BL
+	JNZ        highNibbleFirst_stream
+	VMOVUPS    Z3, (AX)
+	PREFETCHT0 1536(AX)
+
+highNibbleFirst_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x08, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   highNibbleFirst_loop
+	VZEROUPPER
+	RET
+
+highNibbleFirst_stream:
+	VMOVNTDQ Z3, (AX)
+	JMP      highNibbleFirst_streamDone
+
+unsignedBytes:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000020, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         n+16(FP), R9
+
+unsignedBytes_loop:
+	VPMOVZXBD (CX), Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS   (DX), Z2
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (DX), Z4
+	XORQ      R10, R10
+
+unsignedBytes_table0:
+	VPCMPUD    $0x01, Z0, Z2, K1
+	VMOVUPS    (SI)(R10*4), Z5
+	VPERMI2PS  64(SI)(R10*4), Z5, K1, Z3
+	VMOVUPS    (DI)(R10*4), Z5
+	VPERMI2PS  64(DI)(R10*4), Z5, K1, Z4
+	VPSUBD     Z0, Z2, Z2
+	ADDQ       $0x20, R10
+	CMPQ       R10, R8
+	JL         unsignedBytes_table0
+	VSUBPS     Z3, Z1, Z1
+	VMULPS     Z4, Z1, Z1
+	TESTB      BL, BL
+	JNZ        unsignedBytes_stream
+	VMOVUPS    Z1, (AX)
+	PREFETCHT0 1536(AX)
+
+unsignedBytes_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   unsignedBytes_loop
+	VZEROUPPER
+	RET
+
+unsignedBytes_stream:
+	VMOVNTDQ Z1, (AX)
+	JMP      unsignedBytes_streamDone
+
+signedBytes:
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groupOf+24(FP), DX
+	MOVB         stream+65(FP), BL
+	MOVQ         zeros+40(FP), SI
+	MOVQ         scales+48(FP), DI
+	MOVQ         groups+32(FP), R8
+	MOVL         $0x00000020, R9
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         n+16(FP), R9
+
+signedBytes_loop:
+	VPMOVSXBD (CX), Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS   (DX), Z2
+	VMOVUPS   (DX), Z3
+	VMOVUPS   (DX), Z4
+	XORQ      R10, R10
+
+signedBytes_table0:
+	VPCMPUD    $0x01, Z0, Z2, K1
+	VMOVUPS    (SI)(R10*4), Z5
+	VPERMI2PS  64(SI)(R10*4), Z5, K1, Z3
+	VMOVUPS    (DI)(R10*4), Z5
+	VPERMI2PS  64(DI)(R10*4), Z5, K1, Z4
+	VPSUBD     Z0, Z2, Z2
+	ADDQ       $0x20, R10
+	CMPQ       R10, R8
+	JL         signedBytes_table0
+	VSUBPS     Z3, Z1, Z1
+	VMULPS     Z4, Z1, Z1
+	TESTB      BL, BL
+	JNZ        signedBytes_stream
+	VMOVUPS    Z1, (AX)
+	PREFETCHT0 1536(AX)
+
+signedBytes_streamDone:
+	ADDQ $0x00000040, AX
+	ADDQ $0x10, CX
+	ADDQ $0x40, DX
+	SUBQ $0x00000010, R9
+	JG   signedBytes_loop
+	VZEROUPPER
+	RET
+
+signedBytes_stream:
+	VMOVNTDQ Z1, (AX)
+	JMP      signedBytes_streamDone

@@ -113,7 +113,7 @@ func TestDecodeGroups(t *testing.T) {
 	}
 }
 
-func TestAddBiases(t *testing.T) {
+func TestDecodeGroupsWithBiases(t *testing.T) {
 	for _, tier := range simd.Available() {
 		for in, f := range map[soft.Format]narrow.Format{
 			soft.F16: narrow.FormatOf[narrow.F16](), soft.BF16: narrow.FormatOf[narrow.BF16](), soft.F32: narrow.FormatOf[float32](),
@@ -124,14 +124,51 @@ func TestAddBiases(t *testing.T) {
 					code, _ := f.Encode(float64(x), narrow.Mode{})
 					return float32(f.Decode(code))
 				}
-				for _, c := range []struct{ groups, groupLen int }{{1, 16}, {3, 32}, {520, 128}} {
-					x, biases := fenced(t, c.groups*c.groupLen, randomFloats(r)), fenced(t, c.groups, randomFloats(r))
-					x[0], x[1] = 1+0x1p-8, 1+0x3p-11 // a tie in bf16, and one in f16
-					before := append([]float32(nil), x...)
-					tier.AddBiases(x, biases, c.groupLen, in)
-					hasBits(t, f.String(), x, func(i int) float32 { return round(round(before[i]) + biases[i/c.groupLen]) })
+				for packing := range simd.SignedBytes + 1 {
+					for _, c := range []struct{ n, groupLen int }{{32, 16}, {96, 32}, {99, 32}, {99, 7}, {66560, 128}} {
+						count := (c.n + c.groupLen - 1) / c.groupLen
+						g := &simd.Groups{
+							Packing: packing, Len: c.groupLen, Zeros: make([]float32, count), Scales: fenced(t, count, randomFloats(r)),
+							Biases: fenced(t, count, randomFloats(r)), BiasFormat: in,
+						}
+						g.Scales[0], g.Scales[1] = 1+0x1p-8, 1+0x3p-11 // times a power of two, a tie in bf16 and one in f16
+						src, got := fenced(t, packing.Size(c.n), randomBytes(r)), fenced(t, c.n, func() float32 { return 1 })
+						tier.DecodeGroups(got, src, g, r.IntN(2) == 0)
+						tier.Fence()
+						hasBits(t, fmt.Sprint(packing, c), got, func(i int) float32 {
+							return round(round(codeAt(g, src, i)*g.Scales[i/g.Len]) + g.Biases[i/g.Len])
+						})
+					}
 				}
 			})
 		}
+	}
+}
+
+func TestDecodeScattered(t *testing.T) {
+	for _, tier := range simd.Available() {
+		t.Run(tier.String(), func(t *testing.T) {
+			r := rand.New(rand.NewPCG(4, 7))
+			for groups := 1; groups < 270; groups++ {
+				n := 200 + groups
+				if groups == 40 {
+					n = 66000 // more than one call takes
+				}
+				g := &simd.Groups{
+					Packing: simd.CodePacking(r.IntN(4)), Scales: fenced(t, groups, randomFloats(r)),
+					Zeros: fenced(t, groups, func() float32 { return float32(r.IntN(20) - 4) }),
+				}
+				groupOf := make([]int32, n)
+				for i := range groupOf {
+					groupOf[i] = int32(i * 271 % groups)
+				}
+				src, got := fenced(t, g.Packing.Size(n), randomBytes(r)), fenced(t, n, func() float32 { return 1 })
+				tier.DecodeScattered(got, src, g, groupOf, r.IntN(2) == 0)
+				tier.Fence()
+				hasBits(t, fmt.Sprint(g.Packing, " in ", groups), got, func(i int) float32 {
+					return (codeAt(g, src, i) - g.Zeros[groupOf[i]]) * g.Scales[groupOf[i]]
+				})
+			}
+		})
 	}
 }

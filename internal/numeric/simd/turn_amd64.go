@@ -34,11 +34,6 @@ func multiplyEachAVX2(dst *float32, factors *float32, n int)
 //go:noescape
 func scaleNibblesAVX2(dst *float32, codes *byte, factors *float32, n int, values *[16]float32, shift uint32)
 
-// scaleByGroupAVX2 scales n values that fill whole vectors. It reads whole vectors of the tables.
-//
-//go:noescape
-func scaleByGroupAVX2(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
-
 // turnWordsAVX512 transposes n rows, which fill whole vectors once they are turned, and a multiple of 8 columns. Strides are in bytes.
 //
 //go:noescape
@@ -68,8 +63,3 @@ func multiplyEachAVX512(dst *float32, factors *float32, n int)
 //
 //go:noescape
 func scaleNibblesAVX512(dst *float32, codes *byte, factors *float32, n int, values *[16]float32, shift uint32)
-
-// scaleByGroupAVX512 scales n values that fill whole vectors. It reads whole vectors of the tables.
-//
-//go:noescape
-func scaleByGroupAVX512(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)

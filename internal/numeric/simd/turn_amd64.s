@@ -499,46 +499,6 @@ loop:
 	VZEROUPPER
 	RET
 
-// func scaleByGroupAVX2(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
-// Requires: AVX, AVX2
-TEXT ·scaleByGroupAVX2(SB), $32-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         groupOf+8(FP), CX
-	MOVQ         zeros+24(FP), DX
-	MOVQ         scales+32(FP), BX
-	MOVQ         groups+40(FP), SI
-	MOVL         $0x00000008, DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      Y0, (SP)
-	MOVQ         n+16(FP), DI
-
-loop:
-	VMOVUPS (CX), Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	XORQ    R8, R8
-
-table:
-	VPERMPS   (DX)(R8*4), Y0, Y3
-	VBLENDVPS Y0, Y1, Y3, Y1
-	VPERMPS   (BX)(R8*4), Y0, Y3
-	VBLENDVPS Y0, Y2, Y3, Y2
-	VPSUBD    (SP), Y0, Y0
-	ADDQ      $0x08, R8
-	CMPQ      R8, SI
-	JL        table
-	VMOVUPS   (AX), Y0
-	VSUBPS    Y1, Y0, Y0
-	VMULPS    Y2, Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $0x20, AX
-	ADDQ      $0x20, CX
-	SUBQ      $0x00000008, DI
-	JG        loop
-	VZEROUPPER
-	RET
-
 // func turnWordsAVX512(dst *byte, dstStride int, src *byte, srcStride int, n int, cols int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·turnWordsAVX512(SB), $0-48
@@ -1168,44 +1128,5 @@ loop:
 	ADDQ      $0x10, CX
 	SUBQ      $0x00000010, SI
 	JG        loop
-	VZEROUPPER
-	RET
-
-// func scaleByGroupAVX512(dst *float32, groupOf *int32, n int, zeros *float32, scales *float32, groups int)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·scaleByGroupAVX512(SB), $0-48
-	MOVQ         dst+0(FP), AX
-	MOVQ         groupOf+8(FP), CX
-	MOVQ         zeros+24(FP), DX
-	MOVQ         scales+32(FP), BX
-	MOVQ         groups+40(FP), SI
-	MOVL         $0x00000010, DI
-	VMOVD        DI, X0
-	VPBROADCASTD X0, Z0
-	MOVQ         n+16(FP), DI
-
-loop:
-	VMOVUPS (CX), Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	XORQ    R8, R8
-
-table:
-	VPMOVD2M Z1, K1
-	KNOTW    K1, K1
-	VPERMPS  (DX)(R8*4), Z1, K1, Z2
-	VPERMPS  (BX)(R8*4), Z1, K1, Z3
-	VPSUBD   Z0, Z1, Z1
-	ADDQ     $0x10, R8
-	CMPQ     R8, SI
-	JL       table
-	VMOVUPS  (AX), Z1
-	VSUBPS   Z2, Z1, Z1
-	VMULPS   Z3, Z1, Z1
-	VMOVUPS  Z1, (AX)
-	ADDQ     $0x40, AX
-	ADDQ     $0x40, CX
-	SUBQ     $0x00000010, DI
-	JG       loop
 	VZEROUPPER
 	RET

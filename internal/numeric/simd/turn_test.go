@@ -102,26 +102,3 @@ func TestTurnNibbles(t *testing.T) {
 		})
 	}
 }
-
-func TestScaleByGroup(t *testing.T) {
-	for _, tier := range simd.Available() {
-		t.Run(tier.String(), func(t *testing.T) {
-			for groups := 1; groups < 140; groups++ {
-				zeros, scales := make([]float32, groups), make([]float32, groups)
-				for i := range zeros {
-					zeros[i], scales[i] = float32(i), float32(1+2*i)
-				}
-				values, groupOf := make([]float32, 200+groups), make([]int32, 200+groups)
-				for i := range values {
-					values[i], groupOf[i] = float32(i), int32(i*151%groups)
-				}
-				tier.ScaleByGroup(values, groupOf, zeros, scales)
-				for i, group := range groupOf {
-					if want := float32((int32(i) - group) * (1 + 2*group)); values[i] != want {
-						t.Fatalf("value %d, in group %d of %d, is %g, want %g", i, group, groups, values[i], want)
-					}
-				}
-			}
-		})
-	}
-}

@@ -53,21 +53,3 @@ func (t Tier) ScaleNibbles(dst []float32, codes []byte, factors []float32, value
 		dst[i] = values[code>>(shift&4)&15] * factors[i]
 	}
 }
-
-// ScaleByGroup sets each value to (value − zero) × scale, with those of its own group. Every group must have both.
-func (t Tier) ScaleByGroup(values []float32, groupOf []int32, zeros, scales []float32) {
-	const mostVectors = 8 // of scales; with more, searching them all takes longer than plain loads
-	groupOf, scales = groupOf[:len(values)], scales[:len(zeros)]
-	if t >= AVX2 && len(zeros) <= mostVectors*t.floatsInVector() {
-		var tables [2][mostVectors * 16]float32 // the kernel reads whole vectors
-		copy(tables[0][:], zeros)
-		copy(tables[1][:], scales)
-		for n := 0; len(values) >= 16; values, groupOf = values[n:], groupOf[n:] {
-			n = min(len(values)&^15, maxCall)
-			t.scaleByGroup(&values[0], &groupOf[0], n, &tables[0][0], &tables[1][0], len(zeros))
-		}
-	}
-	for i, group := range groupOf {
-		values[i] = (values[i] - zeros[group]) * scales[group]
-	}
-}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -12,40 +14,91 @@ var codePackings = []string{"lowNibbleFirst", "highNibbleFirst", "unsignedBytes"
 const shortestGroup = 16
 
 func groupKernels(v isa) {
-	v.kernel("decodeGroups", "func(dst *float32, src *byte, n, groupLen int, zeros, scales, levels *float32, packing uint8, stream bool)",
-		"gives (code - zero) * scale for whole groups.")
-	variants(Param("packing"), 0, codePackings, func(packing int) {
-		dst, src, zeros, scales, stream := pointer("dst"), pointer("src"), pointer("zeros"), pointer("scales"), flagParam("stream")
-		prepare, size := v.byteDecoder(packing == 3), shortestGroup
-		if packing < 2 {
-			prepare, size = v.nibbleDecoder(packing), shortestGroup/2
-		}
-		eachGroup(func() func() {
-			prefetch(src, 1)
-			zero, scale := v.nextFloat(zeros), v.nextFloat(scales)
-			decode := prepare(func(x vec) vec { return v.do(VMULPS, scale, v.do(VSUBPS, zero, x)) })
-			return func() {
-				storeAndAdvance(dst, stream, decode(src))
-				ADDQ(U8(size), src.Base)
-			}
-		})
-	})
+	v.decodeGroupsKernel()
+	v.decodeScatteredKernel()
+}
 
-	v.kernel("addBiases", "func(x *float32, n, groupLen int, biases *float32, format uint8)",
-		"adds a bias to each group, and rounds both the value and the sum to a format.")
+func (v isa) decodeGroupsKernel() {
+	v.kernel("decodeGroups",
+		"func(dst *float32, src *byte, n, groupLen int, zeros, scales, levels, biases *float32, packing, biasFormat uint8, stream bool)",
+		"gives (code - zero) * scale for whole groups. With a format, it adds a bias, and rounds both the value and the sum to that.")
 	formats := []wideFormat{f32, f16, bf16}
-	variants(Param("format"), 1, []string{"f32", "f16", "bf16"}, func(i int) {
-		x, biases, f := pointer("x"), pointer("biases"), formats[i-1]
-		eachGroup(func() func() {
-			bias := v.nextFloat(biases)
-			return func() {
-				for at := 0; at < 4*shortestGroup; at += v.bytes {
-					VMOVUPS(v.roundThrough(f, v.do(VADDPS, bias, v.roundThrough(f, v.load(x.Offset(at))))), x.Offset(at))
+	variants(Param("packing"), 0, codePackings, func(packing int) {
+		variants(Param("biasFormat"), 0, []string{"unbiased", "f32", "f16", "bf16"}, func(format int) {
+			dst, src, zeros, scales, biases := pointer("dst"), pointer("src"), pointer("zeros"), pointer("scales"), pointer("biases")
+			stream := flagParam("stream")
+			prepare, size := v.codeDecoder(packing)
+			eachGroup(func() func() {
+				prefetch(src, 1)
+				zero, scale := v.nextFloat(zeros), v.nextFloat(scales)
+				value := func(x vec) vec { return v.do(VMULPS, scale, v.do(VSUBPS, zero, x)) }
+				if format > 0 {
+					f, bias, unbiased := formats[format-1], v.nextFloat(biases), value
+					value = func(x vec) vec { return v.roundThrough(f, v.do(VADDPS, bias, v.roundThrough(f, unbiased(x)))) }
 				}
-				ADDQ(U8(4*shortestGroup), x.Base)
-			}
+				decode := prepare(value)
+				return func() {
+					storeAndAdvance(dst, stream, decode(src))
+					ADDQ(U8(size), src.Base)
+				}
+			})
 		})
 	})
+}
+
+func (v isa) decodeScatteredKernel() {
+	v.kernel("decodeScattered",
+		"func(dst *float32, src *byte, n int, groupOf *int32, groups int, zeros, scales, levels *float32, packing uint8, stream bool)",
+		"is decodeGroups for codes that each name their group. It reads whole pairs of vectors of the zeros and the scales.")
+	variants(Param("packing"), 0, codePackings, func(packing int) {
+		dst, src, groupOf, stream := pointer("dst"), pointer("src"), pointer("groupOf"), flagParam("stream")
+		prepare, size := v.codeDecoder(packing)
+		decode, find := prepare(func(x vec) vec { return x }), v.groupFinder()
+		countDown(shortestGroup, func() {
+			values := decode(src)
+			for i, x := range values {
+				zero, scale := find(fmt.Sprint(scope, "table", i), groupOf.Offset(i*v.bytes))
+				values[i] = v.do(VMULPS, scale, v.do(VSUBPS, zero, x))
+			}
+			storeAndAdvance(dst, stream, values)
+			ADDQ(U8(size), src.Base)
+			ADDQ(U8(4*shortestGroup), groupOf.Base)
+		})
+		leave()
+	})
+}
+
+// groupFinder returns the step from some groups to their zeros and scales. It looks in each stretch of the two tables
+// in turn, and keeps what it finds in the one that has the group. That is quicker than a gather.
+func (v isa) groupFinder() func(label string, groupOf Mem) (zero, scale vec) {
+	stretch := v.floats()
+	if v.hasMasks() {
+		stretch *= 2
+	}
+	tables, groups, step := []Mem{pointer("zeros"), pointer("scales")}, Load(Param("groups"), GP64()), v.dwords(uint32(stretch))
+	return func(label string, groupOf Mem) (zero, scale vec) {
+		// With masks, a lane holds its group until the value is found.
+		place, found, first := v.load(groupOf), []vec{v.load(groupOf), v.load(groupOf)}, GP64()
+		XORQ(first, first)
+		Label(label)
+		isHere := K()
+		if v.hasMasks() {
+			const less = U8(1)
+			VPCMPUD(less, step, place, isHere)
+		}
+		for i, table := range tables {
+			if at := table.Idx(first, 4); v.hasMasks() {
+				VPERMI2PS(at.Offset(v.bytes), v.load(at), isHere, found[i])
+			} else { // a place is negative once its stretch has passed
+				VBLENDVPS(place, found[i], v.do(VPERMPS, at, place), found[i])
+			}
+		}
+		VPSUBD(step, place, place)
+		ADDQ(U8(stretch), first)
+		CMPQ(first, groups)
+		JL(LabelRef(label))
+		return found[0], found[1]
+	}
 }
 
 // eachGroup emits the rest of a kernel. Start begins a group, and returns the body of a turn.
@@ -72,6 +125,14 @@ func (v isa) nextFloat(p Mem) vec {
 
 // A groupDecoder is given the step from codes to a group's values, and returns the step that decodes a turn.
 type groupDecoder func(apply func(vec) vec) func(src Mem) []vec
+
+// codeDecoder also returns the bytes of a turn.
+func (v isa) codeDecoder(packing int) (groupDecoder, int) {
+	if packing < 2 {
+		return v.nibbleDecoder(packing), shortestGroup / 2
+	}
+	return v.byteDecoder(packing == 3), shortestGroup
+}
 
 func (v isa) byteDecoder(isSigned bool) groupDecoder {
 	widen := VPMOVZXBD

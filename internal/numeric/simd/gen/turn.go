@@ -19,7 +19,6 @@ func turnKernels(v isa) {
 	v.evenWordsKernel()
 	v.multiplyEachKernel()
 	v.scaleNibblesKernel()
-	v.scaleByGroupKernel()
 }
 
 // turnKernel gives each 128-bit lane a square of 8×8 words, from the rows below those of the lane before.
@@ -160,40 +159,4 @@ func (v isa) storeProduct(dst Mem, x vec, factors Mem) {
 	VMOVUPS(v.do(VMULPS, factors, x), dst)
 	ADDQ(U8(v.bytes), dst.Base)
 	ADDQ(U8(v.bytes), factors.Base)
-}
-
-// scaleByGroupKernel looks in each vector of the tables in turn, and keeps what it finds in the last that a group reaches.
-// That is quicker than a gather.
-func (v isa) scaleByGroupKernel() {
-	v.kernel("scaleByGroup", "func(dst *float32, groupOf *int32, n int, zeros, scales *float32, groups int)",
-		"scales n values that fill whole vectors. It reads whole vectors of the tables.")
-	dst, groupOf, tables := pointer("dst"), pointer("groupOf"), []Mem{pointer("zeros"), pointer("scales")}
-	groups, step := Load(Param("groups"), GP64()), v.dwords(uint32(v.floats()))
-	countDown(v.floats(), func() {
-		place, first := v.load(groupOf), GP64()
-		found := []vec{v.zero(), v.zero()}
-		XORQ(first, first)
-		Label("table")
-		var reached Op
-		if v.hasMasks() {
-			reached = K()
-			VPMOVD2M(place, reached)
-			KNOTW(reached, reached)
-		}
-		for i, table := range tables {
-			if v.hasMasks() {
-				VPERMPS(table.Idx(first, 4), place, reached, found[i])
-			} else {
-				VBLENDVPS(place, found[i], v.do(VPERMPS, table.Idx(first, 4), place), found[i])
-			}
-		}
-		VPSUBD(step, place, place)
-		ADDQ(U8(v.floats()), first)
-		CMPQ(first, groups)
-		JL(LabelRef("table"))
-		VMOVUPS(v.do(VMULPS, found[1], v.do(VSUBPS, found[0], v.load(dst))), dst)
-		ADDQ(U8(v.bytes), dst.Base)
-		ADDQ(U8(v.bytes), groupOf.Base)
-	})
-	leave()
 }

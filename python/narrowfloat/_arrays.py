@@ -167,13 +167,19 @@ def _format_name(to: Any) -> str:
     return name
 
 
+# The result's dtype, and then what narrow_convert takes beside addresses and a mode.
+Route: TypeAlias = "tuple[np.dtype[Any], ctypes.c_size_t, bytes, ctypes.c_size_t, bytes, ctypes.c_size_t]"
+
+
 @functools.lru_cache(1024)
-def numpy_route(source: Any, to: Any) -> tuple[bytes, bytes, np.dtype[Any]] | None:
-    """Return both types for the library, and the result's dtype; or None unless numpy holds both as they are."""
+def numpy_route(source: Any, count: int, to: Any) -> Route | None:
+    """Return how to convert so many elements, or None unless numpy holds both types as they are."""
     if source not in _NUMPY_TYPES or is_torch(to):
         return None
-    name = format_name(to)
-    return _NUMPY_TYPES[source], _NUMPY_SPELLINGS[name], DTYPES[name]
+    name, size = format_name(to), ctypes.c_size_t
+    result = DTYPES[name]
+    result_size, source_size = size(count * result.itemsize), size(count * source.itemsize)
+    return result, result_size, _NUMPY_SPELLINGS[name], source_size, _NUMPY_TYPES[source], size(count)
 
 
 def allocate(name: str, shape: Shape, for_torch: bool) -> Buffer:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+from ctypes import byref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
@@ -90,12 +91,12 @@ def convert(
     `out` receives the result, and may be x's own memory if its elements are no wider.
     """
     mode, loaded = _mode(rounding, seed, saturate, flush_subnormals), library()
-    route = out is None and x.__class__ is np.ndarray and x.flags.c_contiguous and numpy_route(x.dtype, to)  # type: ignore[arg-type]
-    if route:  # the usual case, which on a short array would spend half its time making Buffers
-        source_type, result_type, dtype = route
+    route = out is None and x.__class__ is np.ndarray and numpy_route(x.dtype, x.size, to)  # type: ignore[arg-type]
+    if route and x.flags.c_contiguous:  # the usual case, which on a short array would spend half its time making Buffers
+        dtype, y_size, y_type, x_size, x_type, count = route
         y = np.empty(x.shape, dtype)
         at_y, at_x = pointer_at(id(y) + DATA_OFFSET), pointer_at(id(x) + DATA_OFFSET)
-        status = loaded.narrow_convert(at_y, y.nbytes, result_type, at_x, x.nbytes, source_type, x.size, mode)
+        status = loaded.convert_undeclared(at_y, y_size, y_type, at_x, x_size, x_type, count, mode and byref(mode))
     else:
         source = Buffer(x)
         result = destination(format_name(to), source.shape, source.is_torch or is_torch(to), out)

@@ -56,6 +56,8 @@ class Library(ctypes.CDLL):
         array, mode = POINTER(Array), POINTER(Mode)
         self.narrow_message.restype = c_char_p
         self.narrow_convert.argtypes = c_void_p, c_size_t, c_char_p, c_void_p, c_size_t, c_char_p, c_size_t, mode
+        # The same function for arguments that already have C's types. To coerce them takes longer than a short call.
+        self.convert_undeclared = self["narrow_convert"]
         self.narrow_layout_of.argtypes = array, POINTER(Layout)
         self.narrow_quantize.argtypes = array, array, mode
         self.narrow_dequantize.argtypes = array, array

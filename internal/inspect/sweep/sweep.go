@@ -54,10 +54,12 @@ type Outcome struct {
 	BytesOut       int64 // of all the tensors
 }
 
-// A Detail is the rest of what is found in one tensor. Magnitudes are the same for every target, so only one counts them.
+// A Detail is the rest of what is found in one tensor. There is one for each target, so it is kept small.
 type Detail struct {
-	run.Figures
-	BytesOut int64
+	MaxError            float64
+	Overflow, Underflow int64
+	BytesOut            int64
+	Magnitudes          *stats.Histogram // the same for every target, so all but one have nil
 }
 
 // Bits returns the size of a converted element, with its share of the scales.
@@ -187,25 +189,29 @@ func (o *Options) measure(ctx context.Context, m *model.Model, trials []trial) e
 // include adds a step that has been measured to the outcome.
 func (t trial) include(step int, withDetail bool) error {
 	s := t.plan.Steps[step]
-	d := Detail{BytesOut: bytesOut(t.plan, s)}
+	size, found := bytesOut(t.plan, s), new(run.Figures)
 	if s.IsConverted() {
-		d.Figures = *t.run.Figures[step]
+		found = t.run.Figures[step]
 	}
+	loss := found.Loss
 	// A scheme has refused these already. A format would keep them, and leave them out of its SNR.
-	if d.Loss.NaN+d.Loss.Inf > 0 {
+	if loss.NaN+loss.Inf > 0 {
 		return fmt.Errorf("%s: tensor %q holds NaN or Inf; `narrow check` says where, and --skip leaves it out", t.plan.Model.Path, s.Tensor.Name)
 	}
-	snr := d.Loss.SNR()
+	snr := loss.SNR()
 	t.SNRs[step] = snr
 	if withDetail {
-		t.Details[step] = d
+		t.Details[step] = Detail{MaxError: loss.MaxError, Overflow: loss.Overflow, Underflow: loss.Underflow, BytesOut: size}
+		if t.run.Histograms {
+			t.Details[step].Magnitudes = new(found.Magnitudes)
+		}
 	}
-	if t.BytesOut += d.BytesOut; !s.IsConverted() {
+	if t.BytesOut += size; !s.IsConverted() {
 		return nil
 	}
 	t.Tensors++
-	t.ConvertedBytes += d.BytesOut
-	if t.Loss.Add(d.Loss); t.Worst == nil || snr < t.WorstSNR {
+	t.ConvertedBytes += size
+	if t.Loss.Add(loss); t.Worst == nil || snr < t.WorstSNR {
 		t.Worst, t.WorstSNR = s.Tensor, snr
 	}
 	return nil

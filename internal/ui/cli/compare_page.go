@@ -47,7 +47,7 @@ func (c *compareCommand) newPage(got, want *model.Model, comparison report.Compa
 		if t.Problem != compare.Missing {
 			result.Type, result.Bytes = t.Got.DType(), t.Got.StoredSize()
 		}
-		tensor.Results = []htmlreport.Result{result}
+		tensor.Result = func(int) htmlreport.Result { return result }
 		page.Tensors = append(page.Tensors, tensor)
 	}
 	return page

@@ -44,10 +44,11 @@ func conversionPage(c report.Conversion, warnings []warning.Warning) htmlreport.
 	}
 	fact(true, "rounding", r.Rounding)
 	fact(c.Result.Layout == "" || r.Overflow != "", "overflow", cmp.Or(r.Overflow, "auto"))
-	for _, s := range c.Result.Tensors {
+	for i := range c.Result.Tensors {
+		s := &c.Result.Tensors[i]
 		page.Tensors = append(page.Tensors, htmlreport.Tensor{
 			Name: s.Name, Shape: s.Shape, Type: s.From, Bytes: s.BytesIn,
-			Magnitudes: stats.Histogram(s.Magnitudes), Results: []htmlreport.Result{pageResult(&s)},
+			Magnitudes: stats.Histogram(s.Magnitudes), Result: func(int) htmlreport.Result { return pageResult(s) },
 		})
 	}
 	return page

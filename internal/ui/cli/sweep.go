@@ -130,8 +130,12 @@ func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.War
 	if scored := outcomes[0].Score; scored != nil {
 		page.Facts = append(page.Facts, htmlreport.Fact{Label: "scored on", Value: spell.Count(int64(scored.Tokens), "token")})
 	}
-	for _, t := range in.Tensors {
-		page.Tensors = append(page.Tensors, htmlreport.Tensor{Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: t.StoredSize()})
+	page.Tensors = make([]htmlreport.Tensor, 0, len(in.Tensors))
+	for i, t := range in.Tensors {
+		page.Tensors = append(page.Tensors, htmlreport.Tensor{
+			Name: t.Name, Shape: t.Shape, Type: t.DType(), Bytes: t.StoredSize(),
+			Result: func(target int) htmlreport.Result { return sweptResult(&outcomes[target], i) },
+		})
 	}
 	for _, o := range outcomes {
 		target := htmlreport.Target{Name: o.Target.String(), Bytes: o.BytesOut, SNR: o.Loss.SNR()}
@@ -146,13 +150,18 @@ func sweepPage(in *model.Model, outcomes []sweep.Outcome, warnings []warning.War
 		}
 		page.Targets = append(page.Targets, target)
 		for i, d := range o.Details {
-			s := o.Steps[i]
-			page.Tensors[i].Magnitudes.Add(d.Magnitudes) // only one target has counted them
-			page.Tensors[i].Results = append(page.Tensors[i].Results, pageResult(&convert.Outcome{
-				Step: convert.Step{To: s.To(), Action: convert.Action(s.Action.String()), Reason: string(s.Reason), BytesOut: d.BytesOut},
-				Loss: convert.Loss{SNR: d.Loss.SNR(), MaxError: d.Loss.MaxError, Overflow: d.Loss.Overflow, Underflow: d.Loss.Underflow},
-			}))
+			if d.Magnitudes != nil {
+				page.Tensors[i].Magnitudes = *d.Magnitudes
+			}
 		}
 	}
 	return page
+}
+
+func sweptResult(o *sweep.Outcome, tensor int) htmlreport.Result {
+	s, d := o.Steps[tensor], o.Details[tensor]
+	return pageResult(&convert.Outcome{
+		Step: convert.Step{To: s.To(), Action: convert.Action(s.Action.String()), Reason: string(s.Reason), BytesOut: d.BytesOut},
+		Loss: convert.Loss{SNR: o.SNRs[tensor], MaxError: d.MaxError, Overflow: d.Overflow, Underflow: d.Underflow},
+	})
 }

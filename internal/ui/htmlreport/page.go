@@ -1,6 +1,6 @@
 // Package htmlreport writes what convert, sweep or compare found as one self-contained web page.
 //
-// A [Page] is plain data. It travels in the file as JSON, and the page's script draws it,
+// A [Page] travels in the file as JSON, and the page's script draws it,
 // so that no text from a tensor file is ever read as markup.
 package htmlreport
 
@@ -54,7 +54,9 @@ type Tensor struct {
 	Type       string // its format or scheme
 	Bytes      int64
 	Magnitudes stats.Histogram // of its values; empty if they were not read
-	Results    []Result        // one for each of the page's targets, in their order
+
+	// Result gives that of one of the page's targets. A sweep of a large model has too many to keep them all.
+	Result func(target int) Result
 }
 
 // A Result is what a tensor became under one target, or what it is in GOT.
@@ -86,7 +88,7 @@ func (p *Page) specials() (sentences []string) {
 	var overflow int64
 	var holders, overflowed []string
 	for i := range p.Tensors {
-		name, r := p.Tensors[i].Name, p.Tensors[i].Results[0]
+		name, r := p.Tensors[i].Name, p.Tensors[i].Result(0)
 		if r.Specials.Any() {
 			given.Add(r.Specials)
 			holders = append(holders, name)

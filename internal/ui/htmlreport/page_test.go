@@ -2,7 +2,6 @@ package htmlreport
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"net/url"
 	"os"
@@ -29,7 +28,11 @@ func measured(typeName string, bytes int64, snr float64) Result {
 // tensor has 1,000 values in bf16, with magnitudes from 2^-10 to 2^-5, and a zero for every ten.
 func tensor(name string, results ...Result) Tensor {
 	magnitudes := stats.Histogram{Zeros: 100, Low: -10, Counts: []int64{50, 100, 150, 200, 400}}
-	return Tensor{Name: name, Shape: []int64{10, 100}, Type: "bf16", Bytes: 2000, Magnitudes: magnitudes, Results: results}
+	return Tensor{Name: name, Shape: []int64{10, 100}, Type: "bf16", Bytes: 2000, Magnitudes: magnitudes, Result: oneOf(results...)}
+}
+
+func oneOf(results ...Result) func(int) Result {
+	return func(target int) Result { return results[target] }
 }
 
 func conversion() Page {
@@ -54,7 +57,9 @@ func many(n int) Page {
 		snr := 19 + math.Sin(float64(i))*math.Cos(float64(i)/4000)
 		p.Tensors = append(p.Tensors, tensor(fmt.Sprintf("model.layers.%d.experts.%d.weight", i/100, i%100), measured("mxfp4", 531<<(i%7), snr)))
 	}
-	p.Tensors[n*3/4].Results[0].SNR = 5
+	worst := p.Tensors[n*3/4].Result(0)
+	worst.SNR = 5
+	p.Tensors[n*3/4].Result = oneOf(worst)
 	return p
 }
 
@@ -70,14 +75,6 @@ func text(t *testing.T, p Page) string {
 func TestSizeOfFile(t *testing.T) {
 	if size := len(text(t, many(10_000))); size > 10_000*130 {
 		t.Errorf("10,000 tensors take %d bytes", size)
-	}
-}
-
-func TestInconsistentPageIsRefused(t *testing.T) {
-	p := conversion()
-	p.Tensors[1].Results = nil
-	if err := p.Write(io.Discard); err == nil || !strings.Contains(err.Error(), `"norm" has 0 results for 1 targets`) {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -227,8 +224,9 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		tab.CheckLooks("compare")
 
 		for snr, want := range map[float64][]string{50: {"Within tolerance", "passes"}, math.Inf(1): {"Equal", "equal"}} {
-			p := Page{Command: Compare, Targets: []Target{{SNR: snr}}, Tensors: []Tensor{tensor("w", measured("f16", 2000, snr))}}
-			p.Tensors[0].Results[0].Tolerated = snr == 50
+			result := measured("f16", 2000, snr)
+			result.Tolerated = snr == 50
+			p := Page{Command: Compare, Targets: []Target{{SNR: snr}}, Tensors: []Tensor{tensor("w", result)}}
 			open(t, p).Shows("#totals :first-child > .figure, #tensors td:nth-child(2)", want...)
 		}
 	})
@@ -249,7 +247,9 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		p := conversion()
 		p.Tensors[0].Name, p.Tensors[2].Name, p.Tensors[3].Name = "", strings.Repeat("😀", 200), strings.Repeat("😀", 200)+"x"
 		p.Tensors[4].Magnitudes = stats.Histogram{Low: 127, Counts: []int64{1000}}
-		p.Tensors[2].Results[0].Overflow = 12_345_678_901
+		overflowed := p.Tensors[2].Result(0)
+		overflowed.Overflow = 12_345_678_901
+		p.Tensors[2].Result = oneOf(overflowed)
 		tab := open(t, p)
 		tab.Expect("document.getElementById('tensor-0').offsetHeight > 0", "true")
 		tab.Expect("[...document.querySelectorAll('#snr text')].every(e => e.textContent.isWellFormed())", "true")
@@ -290,7 +290,7 @@ func testIn(t *testing.T, browser browsertest.Browser) {
 		p := Page{Command: Convert, Input: "empty", Targets: []Target{{Name: "f16", SNR: math.NaN()}}}
 		open(t, p).Shows(".empty, #shown", "Nothing was measured.", "Nothing was measured.", "No values were counted.", "0 tensors")
 
-		p.Tensors = []Tensor{{Name: "zeros", Magnitudes: stats.Histogram{Zeros: 1}, Results: []Result{measured("f16", 0, math.Inf(1))}}}
+		p.Tensors = []Tensor{{Name: "zeros", Magnitudes: stats.Histogram{Zeros: 1}, Result: oneOf(measured("f16", 0, math.Inf(1)))}}
 		open(t, p).Shows(".empty, #snr text", "exact", "zeros", "1 zero and 0 NaN or Inf, and no other values.")
 	})
 

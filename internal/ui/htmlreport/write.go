@@ -127,9 +127,6 @@ func (p *Page) data() (*pageData, error) {
 		d.Warnings = append(d.Warnings, report.Escape(warning))
 	}
 	for i, t := range p.Tensors {
-		if len(t.Results) != len(p.Targets) {
-			return nil, fmt.Errorf("tensor %q has %d results for %d targets", t.Name, len(t.Results), len(p.Targets))
-		}
 		shape, elements := describeShape(t.Shape)
 		d.Names[i], d.Shapes[i], d.Types[i] = report.Escape(t.Name), d.word(shape), d.word(t.Type)
 		d.Elements[i], d.Bytes[i] = elements, t.Bytes
@@ -152,9 +149,12 @@ func (d *pageData) target(p *Page, k int) targetData {
 		Types: make([]int, n), Notes: make([]int, n), Bytes: make([]int64, n), SNR: make(figures, n), MaxError: make(figures, n),
 		NaN: map[int]int64{}, Inf: map[int]int64{},
 	}
+	if p.Command != Compare {
+		t.Overflow, t.Underflow = make([]int64, n), make([]int64, n)
+	}
 	known := map[int]bool{}
 	for i := range p.Tensors {
-		r := p.Tensors[i].Results[k]
+		r := p.Tensors[i].Result(k)
 		if !r.Measured {
 			r.SNR, r.MaxError, r.MaxULP = math.NaN(), math.NaN(), math.NaN()
 		}
@@ -172,7 +172,7 @@ func (d *pageData) target(p *Page, k int) targetData {
 			t.NaN[i], t.Inf[i] = r.Specials.NaN, r.Specials.Inf
 		}
 		if p.Command != Compare {
-			t.Overflow, t.Underflow = append(t.Overflow, r.Overflow), append(t.Underflow, r.Underflow)
+			t.Overflow[i], t.Underflow[i] = r.Overflow, r.Underflow
 			continue
 		}
 		t.Differs, t.Tolerated = append(t.Differs, bit(r.Differs)), append(t.Tolerated, bit(r.Tolerated))

@@ -92,7 +92,7 @@ def convert(
     """
     mode, loaded = _mode(rounding, seed, saturate, flush_subnormals), library()
     route = out is None and x.__class__ is np.ndarray and numpy_route(x.dtype, x.size, to)  # type: ignore[arg-type]
-    if route and x.flags.c_contiguous:  # the usual case, which on a short array would spend half its time making Buffers
+    if route and x.flags.c_contiguous:  # the usual case; on a short array, making Buffers would take half the time
         dtype, y_size, y_type, x_size, x_type, count = route
         y = np.empty(x.shape, dtype)
         at_y, at_x = pointer_at(id(y) + DATA_OFFSET), pointer_at(id(x) + DATA_OFFSET)

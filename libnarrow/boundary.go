@@ -4,7 +4,7 @@ package main
 
 /*
 #cgo LDFLAGS: -lm
-#include "jobs.h"
+#include "for_python.h"
 */
 import "C"
 

@@ -1,6 +1,6 @@
 package main
 
-// #include "jobs.h"
+// #include "for_python.h"
 // extern char **environ;
 import "C"
 

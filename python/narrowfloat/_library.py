@@ -1,4 +1,4 @@
-"""Loads libnarrow, and declares what narrow.h and jobs.h do. ctypes releases the GIL in every call."""
+"""Loads libnarrow, and declares what narrow.h and for_python.h do. ctypes releases the GIL in every call."""
 
 import ctypes
 import os

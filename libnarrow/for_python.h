@@ -1,6 +1,6 @@
 /* The calls that only the Python package makes. They may change in any release; internal/binding describes them. */
-#ifndef NARROW_JOBS_H
-#define NARROW_JOBS_H
+#ifndef NARROW_FOR_PYTHON_H
+#define NARROW_FOR_PYTHON_H
 
 #include "narrow.h"
 

@@ -4,6 +4,17 @@
 
 #include "narrow.h"
 
+/* What narrow_convert takes beside addresses and a mode, and where an object of numpy points to its data. */
+typedef struct {
+    const char *to, *from;
+    size_t dst_size, src_size, count, data_offset;
+} narrow_route;
+
+/* narrow_convert for two arrays of numpy. To ask for their addresses in Python would take longer than a short call,
+ * since an audit hook, which transformers brings, runs at each id() and each ctypes object made from an address. */
+narrow_status narrow_convert_objects(const char *dst, const char *src, const narrow_route *route,
+                                     const narrow_mode *mode);
+
 /* The arrays' buffers are in use until the job is closed. */
 narrow_status narrow_job_start(const char *kind, const char *request, const narrow_array *arrays, size_t count,
                                uint64_t *job);

@@ -112,6 +112,12 @@ narrow_status narrow_shader_run(narrow_shader shader, const narrow_dispatch *dis
 
 narrow_status narrow_shader_free(narrow_shader shader) { return narrow_handle_close(shader); }
 
+narrow_status narrow_convert_objects(const char *dst, const char *src, const narrow_route *route,
+                                     const narrow_mode *mode) {
+    void *out = *(void *const *)(dst + route->data_offset), *in = *(void *const *)(src + route->data_offset);
+    return narrow_convert(out, route->dst_size, route->to, in, route->src_size, route->from, route->count, mode);
+}
+
 narrow_status narrow_job_start(const char *kind, const char *request, const narrow_array *arrays, size_t count,
                                uint64_t *job) {
     RETURN_FROM_GO(narrowGoJobStart(IN(kind), IN(request), IN(arrays), count, job));

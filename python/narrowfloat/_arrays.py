@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._errors import NarrowError
-from ._library import Array, Layout, c_string, library
+from ._library import Array, Layout, Route, c_string, library
 
 if TYPE_CHECKING:
     import torch
@@ -59,8 +59,7 @@ _TORCH_TYPES = {f"torch.{name}": ours.encode() for ours, name in reversed(_TORCH
 
 # numpy's C interface fixes that an array's first field points to its data. Reading it there, as an extension would,
 # takes a tenth of the time of ndarray.ctypes, which would be most of a short call.
-DATA_OFFSET = object.__basicsize__
-pointer_at = ctypes.c_void_p.from_address
+_DATA_OFFSET = object.__basicsize__
 
 
 def is_torch(x: object) -> bool:
@@ -98,7 +97,7 @@ class Buffer:
             x = np.ascontiguousarray(x)
         self.array, self.type, self.is_torch = x, type, False
         self.shape, self.count, self.size = x.shape, x.size, x.nbytes
-        self.address = pointer_at(id(x) + DATA_OFFSET).value
+        self.address = ctypes.c_void_p.from_address(id(x) + _DATA_OFFSET).value
 
     def _view_torch(self, x: torch.Tensor, type: bytes | None) -> None:
         if x.device.type != "cpu" or str(x.layout) != "torch.strided":
@@ -167,19 +166,14 @@ def _format_name(to: Any) -> str:
     return name
 
 
-# The result's dtype, and then what narrow_convert takes beside addresses and a mode.
-Route: TypeAlias = "tuple[np.dtype[Any], ctypes.c_size_t, bytes, ctypes.c_size_t, bytes, ctypes.c_size_t]"
-
-
 @functools.lru_cache(1024)
-def numpy_route(source: Any, count: int, to: Any) -> Route | None:
-    """Return how to convert so many elements, or None unless numpy holds both types as they are."""
+def numpy_route(source: Any, count: int, to: Any) -> tuple[np.dtype[Any], object] | None:
+    """Return the result's dtype and a pointer to a Route, or None unless numpy holds both types as they are."""
     if source not in _NUMPY_TYPES or is_torch(to):
         return None
-    name, size = format_name(to), ctypes.c_size_t
-    result = DTYPES[name]
-    result_size, source_size = size(count * result.itemsize), size(count * source.itemsize)
-    return result, result_size, _NUMPY_SPELLINGS[name], source_size, _NUMPY_TYPES[source], size(count)
+    name = format_name(to)
+    sizes = count * DTYPES[name].itemsize, count * source.itemsize
+    return DTYPES[name], ctypes.byref(Route(_NUMPY_SPELLINGS[name], _NUMPY_TYPES[source], *sizes, count, _DATA_OFFSET))
 
 
 def allocate(name: str, shape: Shape, for_torch: bool) -> Buffer:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from ctypes import byref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from ._arrays import (
-    DATA_OFFSET,
     DTYPES,
     PACKED,
     Buffer,
@@ -27,7 +25,6 @@ from ._arrays import (
     is_torch,
     layout_of,
     numpy_route,
-    pointer_at,
 )
 from ._errors import NarrowError
 from ._library import Array, Mode, c_string, library
@@ -93,10 +90,9 @@ def convert(
     mode, loaded = _mode(rounding, seed, saturate, flush_subnormals), library()
     route = out is None and x.__class__ is np.ndarray and numpy_route(x.dtype, x.size, to)  # type: ignore[arg-type]
     if route and x.flags.c_contiguous:  # the usual case; on a short array, making Buffers would take half the time
-        dtype, y_size, y_type, x_size, x_type, count = route
+        dtype, how = route
         y = np.empty(x.shape, dtype)
-        at_y, at_x = pointer_at(id(y) + DATA_OFFSET), pointer_at(id(x) + DATA_OFFSET)
-        status = loaded.convert_undeclared(at_y, y_size, y_type, at_x, x_size, x_type, count, mode and byref(mode))
+        status = loaded.narrow_convert_objects(y, x, how, mode)
     else:
         source = Buffer(x)
         result = destination(format_name(to), source.shape, source.is_torch or is_torch(to), out)

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import threading
-from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p, py_object
 from pathlib import Path
 
 from ._errors import BY_STATUS, ForkError, NarrowError
@@ -50,14 +50,24 @@ class Layout(ctypes.Structure):
     )
 
 
+class Route(ctypes.Structure):
+    _fields_ = (
+        ("to", c_char_p),
+        ("source", c_char_p),
+        ("dst_size", c_size_t),
+        ("src_size", c_size_t),
+        ("count", c_size_t),
+        ("data_offset", c_size_t),
+    )
+
+
 class Library(ctypes.CDLL):
     def __init__(self, path: str) -> None:
         super().__init__(path)
         array, mode = POINTER(Array), POINTER(Mode)
         self.narrow_message.restype = c_char_p
         self.narrow_convert.argtypes = c_void_p, c_size_t, c_char_p, c_void_p, c_size_t, c_char_p, c_size_t, mode
-        # The same function for arguments that already have C's types. To coerce them takes longer than a short call.
-        self.convert_undeclared = self["narrow_convert"]
+        self.narrow_convert_objects.argtypes = py_object, py_object, c_void_p, mode
         self.narrow_layout_of.argtypes = array, POINTER(Layout)
         self.narrow_quantize.argtypes = array, array, mode
         self.narrow_dequantize.argtypes = array, array
